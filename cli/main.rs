@@ -1,0 +1,3 @@
+//! The `fanout` command.
+
+fn main() {}

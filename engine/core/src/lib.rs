@@ -1,0 +1,1 @@
+//! Plans, the task graph and the scheduler of fanout, with no clock or I/O.
