@@ -1,0 +1,82 @@
+use std::fs;
+use std::sync::Arc;
+
+use fanout_store::{Log, RunId, Store};
+use tempfile::TempDir;
+
+use crate::conformance::{id, journal};
+
+async fn place() -> Option<(TempDir, Arc<dyn Store>)> {
+    let folder = TempDir::new().unwrap();
+    let store = fanout_store::open(folder.path().join("runs").to_str().unwrap())
+        .await
+        .unwrap();
+    Some((folder, store))
+}
+
+conformance!(place);
+
+#[tokio::test]
+async fn a_torn_line_is_never_read_and_is_written_over() {
+    let (folder, store) = place().await.unwrap();
+    store.hold(&id("a")).await.unwrap();
+    let torn = "whole\na line cut inside 字"
+        .as_bytes()
+        .split_last()
+        .unwrap()
+        .1;
+    fs::write(folder.path().join("runs/a/journal.jsonl"), torn).unwrap();
+    assert_eq!(journal(&*store, "a").await, "whole\n");
+
+    let mut hold = store.hold(&id("a")).await.unwrap();
+    hold.append(Log::Journal, "next\n").await.unwrap();
+    assert_eq!(journal(&*store, "a").await, "whole\nnext\n");
+}
+
+#[tokio::test]
+async fn the_users_own_folders_are_not_runs() {
+    let (folder, store) = place().await.unwrap();
+    let source = folder.path().join("runs/src");
+    fs::create_dir_all(&source).unwrap();
+    fs::write(source.join("main.c"), "").unwrap();
+
+    assert!(store.hold(&id("src")).await.is_err());
+    assert!(store.remove(&id("src")).await.is_err());
+    assert_eq!(store.list().await.unwrap(), []);
+    assert!(source.join("main.c").exists());
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn only_the_owner_can_read_a_run() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let (folder, store) = place().await.unwrap();
+    let mut hold = store.hold(&id("a")).await.unwrap();
+    hold.append(Log::Journal, "line\n").await.unwrap();
+    hold.replace(Log::Summary, "line\n").await.unwrap();
+    for path in ["runs/a", "runs/a/journal.jsonl", "runs/a/summary.jsonl"] {
+        let mode = fs::metadata(folder.path().join(path))
+            .unwrap()
+            .permissions()
+            .mode();
+        assert_eq!(mode & 0o077, 0, "{path}");
+    }
+}
+
+#[test]
+fn an_id_cannot_name_another_folder() {
+    for text in [
+        "",
+        ".",
+        "..",
+        "../a",
+        "a/b",
+        "a\\b",
+        "-a",
+        "a b",
+        &"a".repeat(129),
+    ] {
+        assert!(text.parse::<RunId>().is_err(), "{text}");
+    }
+}
