@@ -1,1 +1,34 @@
 //! Plans, the task graph and the scheduler of fanout, with no clock or I/O.
+//!
+//! Input becomes a [`Graph`]. A [`Scheduler`] decides how it runs, a driver carries that out in
+//! virtual or real time, and every view is computed from the [`Event`]s. Start at [`Scheduler`].
+
+mod backoff;
+mod call;
+mod event;
+mod graph;
+mod limits;
+mod outcome;
+mod price;
+mod protocol;
+pub mod random;
+mod scheduler;
+mod settings;
+mod state;
+mod units;
+
+pub use backoff::Backoff;
+pub use call::{CallError, CallSize, ErrorKind, Next};
+pub use event::{Event, EventKind, WaitReason};
+pub use graph::{
+    Acceptance, AgentId, AgentSpec, Barrier, Graph, ModelId, ModelSpec, NodeKind, OnFail, PhaseId,
+    PhaseSpec, RoleId,
+};
+pub use limits::{Dimension, LimitReading, LimitReport, PerDimension, StatedLimits};
+pub use outcome::{AgentCounts, CallCounts, Cause, CauseKind, Outcome, StopReason, Summary, Tally};
+pub use price::{LongContext, Price, Usage};
+pub use protocol::{Action, Input, Opening, Replay};
+pub use scheduler::Scheduler;
+pub use settings::{BadConcurrency, Budget, Concurrency, Dispatch, Policy, Settings};
+pub use state::RunState;
+pub use units::{Micros, Usd};

@@ -1,1 +1,17 @@
 //! A deterministic model of a rate-limited LLM gateway.
+//!
+//! A [`Gateway`] has no clock and draws nothing itself, so it runs in virtual or real time alike.
+
+mod call;
+mod config;
+mod headers;
+mod model;
+mod quantity;
+mod quota;
+
+pub use call::{Admission, Ending, Luck, PreviousCall, Request};
+pub use config::{
+    GatewayConfig, HeaderStyle, Incident, IncidentKind, Limiter, MaxTokensCharge, Overflow,
+};
+pub use model::{Gateway, Ledger, Refusal};
+pub use quantity::Quantity;

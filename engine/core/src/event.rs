@@ -1,0 +1,185 @@
+//! The event stream. Every view of a run is a fold over it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Budget, Cause, Concurrency, Dimension, Dispatch, ErrorKind, LimitReport, Micros, NodeKind,
+    Policy, RunState, Summary, Tally, Usage, Usd,
+};
+
+/// One step of a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// What happened.
+    #[serde(flatten)]
+    pub kind: EventKind,
+    /// When, since the run began.
+    #[serde(rename = "atMs")]
+    pub at: Micros,
+}
+
+/// What happened. `agent` is a node's key, and phases count from 0.
+///
+/// Planners and critics are announced by `agent_added` and then appear only in calls and waits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(
+    tag = "type",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
+#[expect(missing_docs, reason = "fields are described with their variant")]
+pub enum EventKind {
+    /// The first event, with the settings in force. `ceiling` is the most agents at once.
+    RunStart {
+        policy: Policy,
+        concurrency: Concurrency,
+        ceiling: u32,
+        dispatch: Dispatch,
+        #[serde(flatten)]
+        budget: Budget,
+    },
+    /// The run moved between states.
+    StateChanged { from: RunState, to: RunState },
+    /// A phase joined the graph.
+    PhaseAdded { phase: u32, title: Arc<str> },
+    /// A node joined the graph.
+    AgentAdded {
+        agent: Arc<str>,
+        label: Arc<str>,
+        kind: NodeKind,
+        phase: u32,
+        role: Arc<str>,
+        model: Arc<str>,
+    },
+    /// A phase's first agent is about to be queued, or to settle without running.
+    PhaseStart { phase: u32, title: Arc<str> },
+    /// An agent whose inputs have ended entered the queue.
+    AgentQueued {
+        agent: Arc<str>,
+        phase: u32,
+        role: Arc<str>,
+        inputs: Vec<Arc<str>>,
+    },
+    /// An agent took a slot.
+    AgentStart { agent: Arc<str> },
+    /// An agent's next call is held back, until its `call_start`.
+    CallWaiting { agent: Arc<str>, reason: WaitReason },
+    /// A call went out. Turns count from 1, and a retry keeps its turn.
+    CallStart {
+        agent: Arc<str>,
+        turn: u32,
+        max_tokens: u64,
+    },
+    /// A call's reply began, with the limits in its headers.
+    FirstToken {
+        agent: Arc<str>,
+        turn: u32,
+        #[serde(default, skip_serializing_if = "LimitReport::is_empty")]
+        limits: Box<LimitReport>,
+    },
+    /// A call ended. `status` is 200 only on success, and 0 for a failure with no error status.
+    CallEnd {
+        agent: Arc<str>,
+        turn: u32,
+        status: u16,
+        #[serde(flatten)]
+        usage: Usage,
+        cost_usd: Option<Usd>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<ErrorKind>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        retry_after_ms: Option<Micros>,
+        #[serde(default, skip_serializing_if = "LimitReport::is_empty")]
+        limits: Box<LimitReport>,
+    },
+    /// Under a budget: what is spent, and what is held for calls in flight, after a change.
+    Spending {
+        spent_usd: Usd,
+        held_usd: Usd,
+        spent_tokens: u64,
+        held_tokens: u64,
+    },
+    /// An agent's tools began.
+    ToolStart { agent: Arc<str> },
+    /// An agent's tools ended.
+    ToolEnd { agent: Arc<str> },
+    /// An agent gave up its slot while a critic judges its answer.
+    ReviewStart { agent: Arc<str> },
+    /// An attempt failed. The agent holds no slot until its `attempt_start`.
+    AttemptFailed {
+        agent: Arc<str>,
+        attempt: u32,
+        cause: Cause,
+    },
+    /// An agent took a slot for another attempt. Attempts count from 1.
+    AttemptStart { agent: Arc<str>, attempt: u32 },
+    /// An agent that had started settled. If not `ok`, it failed, unless it is `unfinished`:
+    /// stopped with the run, or left for a person to review.
+    AgentEnd {
+        agent: Arc<str>,
+        ok: bool,
+        unfinished: bool,
+        #[serde(flatten)]
+        tally: Tally,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cause: Option<Cause>,
+    },
+    /// An agent settled without starting.
+    AgentSkipped { agent: Arc<str>, cause: Cause },
+    /// An agent settled with the answer, and the tally, of an earlier try of the run.
+    AgentReplayed {
+        agent: Arc<str>,
+        #[serde(flatten)]
+        tally: Tally,
+    },
+    /// A node waits for a person: to review its answer or, with a `cause`, to see to its failure.
+    Escalated {
+        agent: Arc<str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cause: Option<Cause>,
+    },
+    /// A finished task's compensation ended.
+    Compensated { agent: Arc<str>, ok: bool },
+    /// Every agent of a phase has settled. A script can start the phase again.
+    PhaseEnd { phase: u32 },
+    /// The last event.
+    RunEnd(Box<Summary>),
+}
+
+/// Why a call is held back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitReason {
+    /// The gateway is being tried out, a few calls at a time.
+    Ramp,
+    /// The gateway serves only so many calls at once.
+    InFlight,
+    /// The gateway refused calls without saying which limit they met.
+    Cooldown,
+    /// The gateway is down, and one call is probing it.
+    Outage,
+    /// The call failed, and waits to be tried again.
+    Retry,
+    /// The budget is held by calls in flight.
+    Budget,
+    /// This limit has no room yet.
+    #[serde(untagged)]
+    Limit(Dimension),
+}
+
+impl fmt::Display for WaitReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ramp => f.write_str("ramping up"),
+            Self::InFlight => f.write_str("limit on calls in flight"),
+            Self::Cooldown => f.write_str("rate limit"),
+            Self::Outage => f.write_str("outage"),
+            Self::Retry => f.write_str("retrying"),
+            Self::Budget => f.write_str("budget"),
+            Self::Limit(dimension) => write!(f, "limit on {dimension}"),
+        }
+    }
+}

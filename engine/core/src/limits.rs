@@ -1,0 +1,139 @@
+//! Rate limits, as a gateway reports them and as a user states them.
+
+use std::fmt;
+use std::ops::{Index, IndexMut};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Micros;
+
+/// What a rate limit counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dimension {
+    /// Requests (`rpm`).
+    Requests,
+    /// Input tokens (`input_tpm`).
+    InputTokens,
+    /// Output tokens (`output_tpm`).
+    OutputTokens,
+    /// Input and output tokens together (`tpm`).
+    Tokens,
+}
+
+impl Dimension {
+    /// Every dimension.
+    pub const ALL: [Self; 4] = [
+        Self::Requests,
+        Self::InputTokens,
+        Self::OutputTokens,
+        Self::Tokens,
+    ];
+
+    /// The key that sets this limit in a scenario or in settings.
+    pub fn key(self) -> &'static str {
+        ["rpm", "input_tpm", "output_tpm", "tpm"][self as usize]
+    }
+}
+
+impl fmt::Display for Dimension {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["requests", "input tokens", "output tokens", "tokens"][*self as usize])
+    }
+}
+
+/// A value for each dimension that has one, indexed by [`Dimension`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PerDimension<T> {
+    /// For requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requests: Option<T>,
+    /// For input tokens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_tokens: Option<T>,
+    /// For output tokens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_tokens: Option<T>,
+    /// For input and output tokens together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<T>,
+}
+
+impl<T> PerDimension<T> {
+    /// The dimensions that have a value, with it.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (Dimension, &T)> {
+        Dimension::ALL
+            .into_iter()
+            .filter_map(|dimension| Some((dimension, self[dimension].as_ref()?)))
+    }
+
+    /// Whether no dimension has a value.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.iter().next().is_none()
+    }
+}
+
+impl<T> Default for PerDimension<T> {
+    #[inline]
+    fn default() -> Self {
+        Self {
+            requests: None,
+            input_tokens: None,
+            output_tokens: None,
+            tokens: None,
+        }
+    }
+}
+
+impl<T> Index<Dimension> for PerDimension<T> {
+    type Output = Option<T>;
+
+    #[inline]
+    fn index(&self, dimension: Dimension) -> &Option<T> {
+        match dimension {
+            Dimension::Requests => &self.requests,
+            Dimension::InputTokens => &self.input_tokens,
+            Dimension::OutputTokens => &self.output_tokens,
+            Dimension::Tokens => &self.tokens,
+        }
+    }
+}
+
+impl<T> IndexMut<Dimension> for PerDimension<T> {
+    #[inline]
+    fn index_mut(&mut self, dimension: Dimension) -> &mut Option<T> {
+        match dimension {
+            Dimension::Requests => &mut self.requests,
+            Dimension::InputTokens => &mut self.input_tokens,
+            Dimension::OutputTokens => &mut self.output_tokens,
+            Dimension::Tokens => &mut self.tokens,
+        }
+    }
+}
+
+/// One limit as a reply's headers give it: as it stood when the call was admitted or refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LimitReading {
+    /// The limit's stated size, usually per minute.
+    pub limit: u64,
+    /// What was left, perhaps rounded.
+    pub remaining: u64,
+    /// How long from then until the limit is whole again.
+    #[serde(rename = "resetMs", skip_serializing_if = "Option::is_none")]
+    pub reset: Option<Micros>,
+}
+
+/// All the limits in one reply's headers; empty if it had none.
+pub type LimitReport = PerDimension<LimitReading>;
+
+/// Limits that users typed into their own settings. The pacer keeps under them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StatedLimits {
+    /// Limits per minute.
+    pub per_minute: PerDimension<u64>,
+    /// The most calls at once.
+    pub max_in_flight: Option<u32>,
+}

@@ -1,0 +1,141 @@
+//! What the scheduler and a driver say to each other.
+
+use std::sync::Arc;
+
+use crate::{
+    AgentId, CallError, CallSize, Cause, LimitReport, Next, Outcome, RunState, StopReason, Tally,
+    Usage, Usd,
+};
+
+/// Something for the driver to do. A node has at most one operation outstanding.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// Begin a fresh conversation from the node's prompt and inputs (for a critic: its subject's
+    /// answer). Answer with [`Input::Prepared`], or with [`Input::Concluded`] if that fails.
+    Start {
+        /// The node.
+        agent: AgentId,
+        /// Which attempt this is, from 1. A later one follows [`Scheduler::last_failure`].
+        ///
+        /// [`Scheduler::last_failure`]: crate::Scheduler::last_failure
+        attempt: u32,
+    },
+    /// Send the conversation as it stands. Report [`Input::FirstToken`] if the reply begins, then
+    /// answer with [`Input::Replied`] or [`Input::CallFailed`].
+    Call {
+        /// The node.
+        agent: AgentId,
+        /// Which of this attempt's calls it is, from 1. A retry keeps its turn.
+        turn: u32,
+        /// The output cap, which a budget may have lowered.
+        max_tokens: u64,
+        /// Whether the agent has no turn after this one, so tools must be forbidden.
+        last_turn: bool,
+    },
+    /// Run the tools that the last reply asked for. Answer with [`Input::Prepared`], or with
+    /// [`Input::Concluded`] if the tools ended the agent's work.
+    RunTools {
+        /// The node.
+        agent: AgentId,
+    },
+    /// Keep the node's work and check its answer's text; for a critic, read its verdict.
+    /// Answer with [`Input::Concluded`].
+    Conclude {
+        /// The node.
+        agent: AgentId,
+    },
+    /// Cut the node's outstanding operation short. It must still be answered, and any answer
+    /// will do; for a call, [`Input::CallFailed`] with the usage so far.
+    Abort {
+        /// The node.
+        agent: AgentId,
+    },
+    /// Undo a finished task, if it has a compensation that has not run yet.
+    /// Answer with [`Input::Compensated`].
+    Compensate {
+        /// The task.
+        agent: AgentId,
+    },
+    /// Take note that a node has settled, before any reader starts. It needs no answer.
+    /// Critics and replayed nodes are not announced.
+    Settled {
+        /// The node.
+        agent: AgentId,
+        /// How it ended.
+        outcome: Outcome,
+    },
+}
+
+/// Something that happened outside the scheduler.
+#[derive(Clone, Debug, PartialEq)]
+#[expect(missing_docs, reason = "fields are described with their variant")]
+pub enum Input {
+    /// The node's next call is ready, and has this size.
+    Prepared { agent: AgentId, size: CallSize },
+    /// The node's call was admitted and its reply has begun.
+    FirstToken { agent: AgentId, limits: LimitReport },
+    /// The node's call ended with a complete reply.
+    Replied {
+        agent: AgentId,
+        usage: Usage,
+        next: Next,
+    },
+    /// The node's call gave no usable reply. If the driver has since changed the request so that
+    /// it may pass, as by compacting it, `amended` is its new size, and it is sent again.
+    CallFailed {
+        agent: AgentId,
+        error: Box<CallError>,
+        amended: Option<CallSize>,
+    },
+    /// The node's attempt is over: its answer stands, or it does not. A critic that rejects its
+    /// subject gives a cause of kind [`Rejected`](crate::CauseKind::Rejected), with its reason.
+    Concluded {
+        agent: AgentId,
+        result: Result<(), Cause>,
+    },
+    /// The task's compensation ended, or there was none to run (`ran` is false).
+    Compensated { agent: AgentId, ran: bool, ok: bool },
+    /// The graph will not grow any more. A run can only end once it is sealed or stopped.
+    Sealed,
+    /// Hold back every new call, as while the store is away, or let them go again.
+    Hold(bool),
+    /// End the run. Operations under way are aborted, but those of a `Suspended` run may finish.
+    Stop {
+        reason: StopReason,
+        detail: Option<Arc<str>>,
+    },
+    /// The time that [`Scheduler::next_deadline`](crate::Scheduler::next_deadline) named has come.
+    Tick,
+}
+
+/// What a driver tells the scheduler about the run as it creates it.
+#[derive(Clone, Debug, Default)]
+pub struct Opening {
+    /// The seed of retry jitter.
+    pub seed: u64,
+    /// Whether to produce events. A sweep that only wants summaries is faster without them.
+    pub record_events: bool,
+    /// The state that an earlier try of the run ended in.
+    pub state: RunState,
+    /// The dollars that earlier tries spent. They count against the budget, not in the summary.
+    pub spent_usd: Usd,
+    /// The output tokens that earlier tries spent, likewise.
+    pub spent_tokens: u64,
+    /// Answers from earlier tries, in the order in which they were given.
+    pub replays: Vec<Replay>,
+    /// Whether an earlier try was cut short while compensating, so only that is left to do.
+    pub compensating: bool,
+}
+
+/// An answer from an earlier try of the run, which settles a node at no cost.
+///
+/// The driver decides what still holds. It must not replay a node whose inputs run again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Replay {
+    /// The node.
+    pub agent: AgentId,
+    /// What it used then.
+    pub tally: Tally,
+    /// Whether the answer still waits for a person's approval.
+    pub awaiting_review: bool,
+}

@@ -1,0 +1,210 @@
+//! The settings of one run: the `[engine]` table.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::de::{self, IntoDeserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::{Micros, Usd};
+
+/// How a run is scheduled, and when it is stopped.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    /// How calls are paced and retried.
+    pub policy: Policy,
+    /// How many agents run at once.
+    pub concurrency: Concurrency,
+    /// The ceiling for [`Concurrency::Auto`].
+    pub max_concurrency: u32,
+    /// How many agents the queue holds. The rest wait their turn outside it.
+    pub queue: u32,
+    /// When an agent may start. Baseline policies always dispatch by phases.
+    pub dispatch: Dispatch,
+    /// What the run may spend.
+    pub budget: Budget,
+    /// The most agents in the run.
+    pub max_agents: u32,
+    /// The longest chain of dependent agents, rework included.
+    pub max_rounds: u32,
+    /// The longest the run may take.
+    pub timeout: Micros,
+    /// How long a call may stay silent. Drivers keep this timer, since only they see the stream.
+    pub stall_timeout: Micros,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            policy: Policy::Paced,
+            concurrency: Concurrency::Fixed(10),
+            max_concurrency: 64,
+            queue: 100,
+            dispatch: Dispatch::Ready,
+            budget: Budget::default(),
+            max_agents: 200,
+            max_rounds: 500,
+            timeout: Micros::secs(4 * 3600),
+            stall_timeout: Micros::secs(300),
+        }
+    }
+}
+
+impl Settings {
+    /// The most agents that can run at once.
+    pub fn ceiling(&self) -> u32 {
+        match self.concurrency {
+            Concurrency::Fixed(slots) => slots,
+            Concurrency::Auto => self.max_concurrency,
+        }
+        .max(1)
+    }
+
+    /// The dispatch in force under the policy.
+    pub fn effective_dispatch(&self) -> Dispatch {
+        if self.policy == Policy::Paced {
+            self.dispatch
+        } else {
+            Dispatch::Phases
+        }
+    }
+}
+
+/// Limits on spending that are never passed. The default has none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Budget {
+    /// Dollars.
+    #[serde(rename = "budgetUsd")]
+    pub usd: Option<Usd>,
+    /// Output tokens.
+    #[serde(rename = "budgetTokens")]
+    pub tokens: Option<u64>,
+}
+
+impl Budget {
+    /// Whether there is any limit.
+    pub fn is_limited(self) -> bool {
+        self.usd.is_some() || self.tokens.is_some()
+    }
+}
+
+/// How calls are paced and retried. All but the first are what people use today, as baselines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Policy {
+    /// Learns the gateway's limits and sends each call when it will be admitted.
+    Paced,
+    /// Three quick retries, then the agent fails.
+    Classic,
+    /// The official SDKs: two retries that obey Retry-After.
+    Sdk,
+    /// Exponential backoff with full jitter that never gives up.
+    Backoff,
+    /// A shared window of calls in flight, with additive increase and multiplicative decrease.
+    Aimd,
+}
+
+impl Policy {
+    /// Every policy.
+    pub const ALL: [Self; 5] = [
+        Self::Paced,
+        Self::Classic,
+        Self::Sdk,
+        Self::Backoff,
+        Self::Aimd,
+    ];
+}
+
+/// When an agent of a later phase may start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dispatch {
+    /// As soon as its inputs have ended, unless it has tools and may depend on earlier files.
+    Ready,
+    /// When every earlier phase has ended.
+    Phases,
+}
+
+/// Reads and writes an enum of unit variants by its serde names.
+macro_rules! named_by_serde {
+    ($($name:ty),*) => {$(
+        impl FromStr for $name {
+            type Err = de::value::Error;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                Self::deserialize(text.trim().to_lowercase().into_deserializer())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+
+named_by_serde!(Policy, Dispatch, crate::StopReason, crate::RunState);
+
+/// How many agents run at once. In JSON it is a number or `"auto"`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Concurrency {
+    /// This many, at least 1.
+    Fixed(u32),
+    /// As many as the gateway can keep busy, up to [`Settings::max_concurrency`].
+    Auto,
+}
+
+/// Text that names no [`Concurrency`].
+#[derive(Debug, thiserror::Error)]
+#[error("concurrency must be a whole number from 1, or `auto`, not `{0}`")]
+pub struct BadConcurrency(String);
+
+impl FromStr for Concurrency {
+    type Err = BadConcurrency;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.trim().parse() {
+            Ok(slots @ 1..) => Ok(Self::Fixed(slots)),
+            _ if text.trim().eq_ignore_ascii_case("auto") => Ok(Self::Auto),
+            _ => Err(BadConcurrency(text.to_owned())),
+        }
+    }
+}
+
+impl fmt::Display for Concurrency {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(slots) => slots.fmt(f),
+            Self::Auto => f.pad("auto"),
+        }
+    }
+}
+
+impl Serialize for Concurrency {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Fixed(slots) => serializer.serialize_u32(slots),
+            Self::Auto => serializer.serialize_str("auto"),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Concurrency {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(
+            untagged,
+            expecting = "concurrency must be a whole number from 1, or \"auto\""
+        )]
+        enum Written {
+            Number(i64),
+            Text(String),
+        }
+        match Written::deserialize(deserializer)? {
+            Written::Number(number) => number.to_string().parse(),
+            Written::Text(text) => text.parse(),
+        }
+        .map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,161 @@
+//! What a simulated gateway is like: the `[gateway]` table.
+
+use fanout_core::{Micros, PerDimension};
+use serde::{Deserialize, Serialize};
+
+use crate::Quantity;
+
+/// The limits, speed and faults of one model behind a gateway.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GatewayConfig {
+    /// Limits per minute, each at least 1.
+    pub per_minute: PerDimension<u64>,
+    /// How the limits recover.
+    pub limiter: Limiter,
+    /// How much quota a limit holds at once, as a time. A request limit holds at least one.
+    pub period: Micros,
+    /// Whether a call's output cap is charged on arrival.
+    pub max_tokens_charge: MaxTokensCharge,
+    /// How long a conversation's input stays cached after a call ends, if there is a cache.
+    pub cache_ttl: Option<Micros>,
+    /// Whether cached input counts against the limits.
+    pub cached_input_counts: bool,
+    /// Whether a refused call uses a request.
+    pub rejections_count: bool,
+    /// The most calls served at once.
+    pub max_in_flight: Option<u32>,
+    /// What happens to calls beyond `max_in_flight`.
+    pub overflow: Overflow,
+    /// Which rate-limit headers replies carry.
+    pub headers: HeaderStyle,
+    /// Whether a refusal by a rate limit says when to return.
+    pub retry_after: bool,
+    /// Seconds until a reply's first token.
+    pub first_token: Quantity,
+    /// Output tokens per second after that.
+    pub tokens_per_s: Quantity,
+    /// Seconds that a refusal takes.
+    pub reject_time: Quantity,
+    /// The share of admitted calls that get a 500.
+    pub error_rate: f64,
+    /// The share of admitted calls that break mid-stream.
+    pub cut_rate: f64,
+    /// The share of admitted calls that go silent mid-stream.
+    pub hang_rate: f64,
+    /// The longest input, in tokens.
+    pub context_window: Option<u64>,
+    /// Spells of trouble.
+    pub incidents: Vec<Incident>,
+}
+
+impl Default for GatewayConfig {
+    fn default() -> Self {
+        Self {
+            per_minute: PerDimension::default(),
+            limiter: Limiter::Bucket,
+            period: Micros::secs(60),
+            max_tokens_charge: MaxTokensCharge::None,
+            cache_ttl: None,
+            cached_input_counts: true,
+            rejections_count: false,
+            max_in_flight: None,
+            overflow: Overflow::Reject,
+            headers: HeaderStyle::Anthropic,
+            retry_after: true,
+            first_token: Quantity::constant(1.0),
+            tokens_per_s: Quantity::constant(60.0),
+            reject_time: Quantity::constant(0.05),
+            error_rate: 0.0,
+            cut_rate: 0.0,
+            hang_rate: 0.0,
+            context_window: None,
+            incidents: Vec::new(),
+        }
+    }
+}
+
+/// How a limit recovers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Limiter {
+    /// It starts full and refills continuously.
+    Bucket,
+    /// It resets at each multiple of the period.
+    Window,
+}
+
+/// Whether a call's output cap is charged on arrival.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MaxTokensCharge {
+    /// No: the real output is charged when the call ends, and may overdraw.
+    None,
+    /// Yes, and the unused part is returned when the call ends.
+    Refunded,
+    /// Yes, and it is never returned.
+    Kept,
+}
+
+/// What happens to a call that finds every place taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Overflow {
+    /// It gets a 429 with no headers.
+    Reject,
+    /// It waits for a place, first come first served.
+    Queue,
+}
+
+/// Which rate-limit headers replies carry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HeaderStyle {
+    /// Each limit, with remaining tokens to the nearest thousand and resets in whole seconds.
+    Anthropic,
+    /// Requests and one token limit (the one with least left), with resets in milliseconds.
+    Openai,
+    /// None.
+    None,
+}
+
+/// A spell of trouble.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Incident {
+    /// When it begins.
+    pub at: Micros,
+    /// How long it lasts; [`Micros::NEVER`] for good.
+    pub lasts: Micros,
+    /// What it does.
+    pub kind: IncidentKind,
+}
+
+impl Incident {
+    /// When it ends.
+    pub fn end(&self) -> Micros {
+        self.at + self.lasts
+    }
+
+    /// Whether it is under way at `now`.
+    pub fn covers(&self, now: Micros) -> bool {
+        (self.at..self.end()).contains(&now)
+    }
+}
+
+/// What an incident does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum IncidentKind {
+    /// New calls get a 503.
+    Outage,
+    /// New calls take longer.
+    Slow {
+        /// How many times as long.
+        factor: f64,
+    },
+    /// Another client uses part of each rate limit.
+    Neighbour {
+        /// Which part, from 0 to 1.
+        share: f64,
+    },
+    /// New calls are told that the quota is spent.
+    Quota,
+}

@@ -1,0 +1,90 @@
+//! What a simulated run is made of, and what it gives.
+
+use std::sync::Arc;
+
+use fanout_core::{Dimension, Event, Graph, Micros, ModelId, Settings, Summary};
+use fanout_gateway::{GatewayConfig, Ledger, Quantity};
+use serde::Serialize;
+
+/// A workload and the gateways that it runs against. One serves every setting and seed of a sweep.
+#[derive(Clone, Debug)]
+pub struct Experiment {
+    /// The agents. An agent's `prompt_tokens` is its own text plus its role's median.
+    pub graph: Arc<Graph>,
+    /// The sizes of each of the graph's roles, by `RoleId`.
+    pub roles: Vec<RoleSizes>,
+    /// The gateway of each of the graph's models, by `ModelId`.
+    pub gateways: Vec<GatewayConfig>,
+    /// For each node, by `AgentId`, the chance that its answer is turned down as it concludes: by
+    /// a check of its text or, for a critic, by its verdict. Nodes past the end are never.
+    pub rejection: Vec<Rejection>,
+}
+
+/// How large the agents of one role are.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RoleSizes {
+    /// Calls per agent.
+    pub turns: Quantity,
+    /// Tokens of the first call, beside its inputs and the prompt's own text.
+    pub prompt_tokens: Quantity,
+    /// Tokens of each reply.
+    pub output_tokens: Quantity,
+    /// Seconds that tools take between calls.
+    pub tool_time: Quantity,
+    /// Tokens that tools add between calls.
+    pub tool_tokens: Quantity,
+}
+
+/// The chance that an answer is turned down.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Rejection {
+    /// For the first answer.
+    pub first: f64,
+    /// For each reworked one.
+    pub rework: f64,
+}
+
+/// The result of one simulated run. It serialises as a result line of `sim --json`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Simulation {
+    /// The seed.
+    pub seed: u64,
+    /// What the scheduler reported.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The least time in which any schedule could have made the same calls.
+    #[serde(rename = "lowerBoundMs")]
+    pub lower_bound: Micros,
+    /// What sets that bound.
+    #[serde(skip)]
+    pub bottleneck: Bottleneck,
+    /// Each gateway's own account, by `ModelId`.
+    #[serde(skip)]
+    pub ledgers: Vec<Ledger>,
+}
+
+/// What keeps a run from being shorter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Bottleneck {
+    /// The longest chain of dependent agents.
+    Chain,
+    /// The number of agents that may run at once.
+    Concurrency,
+    /// One of a model's rate limits.
+    Limit(ModelId, Dimension),
+    /// A model's cap on calls in flight.
+    InFlight(ModelId),
+}
+
+impl Experiment {
+    /// Simulates one run.
+    pub fn run(&self, _settings: &Settings, _seed: u64) -> Simulation {
+        unimplemented!()
+    }
+
+    /// Simulates the same run as [`run`](Self::run), and keeps its events.
+    pub fn record(&self, _settings: &Settings, _seed: u64) -> (Simulation, Vec<Event>) {
+        unimplemented!()
+    }
+}
