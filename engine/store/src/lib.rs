@@ -6,6 +6,8 @@
 
 mod error;
 mod file;
+#[cfg(feature = "servers")]
+mod leased;
 mod memory;
 mod name;
 
@@ -79,9 +81,14 @@ pub struct Listing {
     pub summary: String,
 }
 
-/// Opens the store at `place`: `memory`, or a folder.
-pub async fn open(place: &str) -> Result<Arc<dyn Store>, StoreError> {
+/// Opens the store at `place`: a folder, `memory`, or a `postgres://`, `redis://` or `rediss://`
+/// URL. A server is not contacted until the store is used.
+pub fn open(place: &str) -> Result<Arc<dyn Store>, StoreError> {
     match place.split_once("://") {
+        #[cfg(feature = "servers")]
+        Some(("postgres" | "postgresql", _)) => leased::postgres(place),
+        #[cfg(feature = "servers")]
+        Some(("redis" | "rediss", _)) => leased::redis(place),
         Some((scheme, _)) => Err(StoreError::UnknownScheme(scheme.to_owned())),
         None if place == "memory" => Ok(Arc::new(MemoryStore::default())),
         None => Ok(Arc::new(FileStore::new(place))),

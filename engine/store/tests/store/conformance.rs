@@ -2,10 +2,10 @@
 
 use fanout_store::{Listing, Log, RunId, Store, StoreError};
 
-/// Makes a test of each case. `$place` gives a guard and an empty store, or `None` to leave out.
+/// Makes a test of each case. `$place` gives a guard to keep alive, and an empty store.
 macro_rules! conformance {
-    ($place:ident) => {
-        conformance!($place:
+    ($place:expr $(, $attribute:meta)?) => {
+        conformance!(@each $place, [$($attribute)?]:
             lines_come_back_exactly,
             a_reader_follows_a_held_run,
             a_later_holder_appends_to_the_same_log,
@@ -17,14 +17,17 @@ macro_rules! conformance {
             a_missing_run_is_named
         );
     };
-    ($place:ident: $($case:ident),*) => {$(
+    (@each $place:expr, $attributes:tt: $($case:ident),*) => {
+        $(conformance!(@one $place, $attributes: $case);)*
+    };
+    (@one $place:expr, [$($attribute:meta)?]: $case:ident) => {
         #[tokio::test]
+        $(#[$attribute])?
         async fn $case() {
-            if let Some((_guard, store)) = $place().await {
-                $crate::conformance::$case(&*store).await;
-            }
+            let (_guard, store) = $place;
+            $crate::conformance::$case(&*store).await;
         }
-    )*};
+    };
 }
 
 pub fn id(text: &str) -> RunId {

@@ -6,19 +6,17 @@ use tempfile::TempDir;
 
 use crate::conformance::{id, journal};
 
-async fn place() -> Option<(TempDir, Arc<dyn Store>)> {
+fn place() -> (TempDir, Arc<dyn Store>) {
     let folder = TempDir::new().unwrap();
-    let store = fanout_store::open(folder.path().join("runs").to_str().unwrap())
-        .await
-        .unwrap();
-    Some((folder, store))
+    let store = fanout_store::open(folder.path().join("runs").to_str().unwrap()).unwrap();
+    (folder, store)
 }
 
-conformance!(place);
+conformance!(place());
 
 #[tokio::test]
 async fn a_torn_line_is_never_read_and_is_written_over() {
-    let (folder, store) = place().await.unwrap();
+    let (folder, store) = place();
     store.hold(&id("a")).await.unwrap();
     let torn = "whole\na line cut inside 字"
         .as_bytes()
@@ -35,7 +33,7 @@ async fn a_torn_line_is_never_read_and_is_written_over() {
 
 #[tokio::test]
 async fn the_users_own_folders_are_not_runs() {
-    let (folder, store) = place().await.unwrap();
+    let (folder, store) = place();
     let source = folder.path().join("runs/src");
     fs::create_dir_all(&source).unwrap();
     fs::write(source.join("main.c"), "").unwrap();
@@ -51,7 +49,7 @@ async fn the_users_own_folders_are_not_runs() {
 async fn only_the_owner_can_read_a_run() {
     use std::os::unix::fs::PermissionsExt;
 
-    let (folder, store) = place().await.unwrap();
+    let (folder, store) = place();
     let mut hold = store.hold(&id("a")).await.unwrap();
     hold.append(Log::Journal, "line\n").await.unwrap();
     hold.replace(Log::Summary, "line\n").await.unwrap();

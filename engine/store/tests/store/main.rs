@@ -3,11 +3,11 @@
 #[macro_use]
 mod conformance;
 mod file;
+#[cfg(all(unix, feature = "servers"))]
+mod leased;
+#[cfg(all(unix, feature = "servers"))]
+mod server;
 
 mod memory {
-    async fn place() -> Option<((), std::sync::Arc<dyn fanout_store::Store>)> {
-        Some(((), fanout_store::open("memory").await.unwrap()))
-    }
-
-    conformance!(place);
+    conformance!(((), fanout_store::open("memory").unwrap()));
 }

@@ -1,0 +1,137 @@
+//! A lease that outlives its connection.
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+
+use super::{Epoch, Remote, Session, Target};
+use crate::{Hold, Log, Renewal, RunId, StoreError};
+
+pub(super) struct Lease {
+    remote: Remote,
+    /// Taken out for each call, and kept only if that succeeds.
+    session: Option<Box<dyn Session>>,
+    id: RunId,
+    epoch: Epoch,
+    lengths: HashMap<Log, u64>,
+    /// A copy to restore from. With its default settings, Redis comes back from a crash without
+    /// its latest writes.
+    journal: String,
+}
+
+impl Lease {
+    pub(super) async fn begin(
+        remote: Remote,
+        mut session: Box<dyn Session>,
+        id: RunId,
+        epoch: Epoch,
+    ) -> Result<Self, StoreError> {
+        let journal = remote.ask(session.read(&id, Log::Journal, 0)).await?;
+        let journal = remote.text(journal.unwrap_or_default())?;
+        let lengths = HashMap::from([(Log::Journal, journal.len() as u64)]);
+        Ok(Self {
+            remote,
+            session: Some(session),
+            id,
+            epoch,
+            lengths,
+            journal,
+        })
+    }
+
+    fn lost(&self) -> StoreError {
+        StoreError::HoldLost(self.id.clone())
+    }
+
+    async fn session(&mut self) -> Result<Box<dyn Session>, StoreError> {
+        match self.session.take() {
+            Some(session) => Ok(session),
+            None => self.reconnect().await,
+        }
+    }
+
+    async fn reconnect(&mut self) -> Result<Box<dyn Session>, StoreError> {
+        let mut session = self.remote.connect().await?;
+        if !self
+            .remote
+            .ask(session.reclaim(&self.id, self.epoch))
+            .await?
+        {
+            return Err(self.lost());
+        }
+        for (&log, length) in &mut self.lengths {
+            let stored = self.remote.ask(session.length(&self.id, log)).await?;
+            if stored < *length && log == Log::Journal {
+                let target = Target {
+                    id: &self.id,
+                    epoch: self.epoch,
+                    log,
+                };
+                if !self
+                    .remote
+                    .ask(session.write(target, 0, &self.journal))
+                    .await?
+                {
+                    return Err(StoreError::HoldLost(self.id.clone()));
+                }
+            } else {
+                *length = stored.min(*length);
+            }
+        }
+        Ok(session)
+    }
+
+    async fn write(
+        &mut self,
+        mut session: Box<dyn Session>,
+        log: Log,
+        start: u64,
+        lines: &str,
+    ) -> Result<(), StoreError> {
+        let target = Target {
+            id: &self.id,
+            epoch: self.epoch,
+            log,
+        };
+        if !self.remote.ask(session.write(target, start, lines)).await? {
+            return Err(self.lost());
+        }
+        self.session = Some(session);
+        self.lengths.insert(log, start + lines.len() as u64);
+        if log == Log::Journal {
+            self.journal.replace_range(start as usize.., lines);
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Hold for Lease {
+    async fn append(&mut self, log: Log, lines: &str) -> Result<(), StoreError> {
+        let mut session = self.session().await?;
+        let end = match self.lengths.get(&log) {
+            Some(&length) => length,
+            None => self.remote.ask(session.length(&self.id, log)).await?,
+        };
+        self.lengths.insert(log, end);
+        self.write(session, log, end, lines).await
+    }
+
+    async fn replace(&mut self, log: Log, lines: &str) -> Result<(), StoreError> {
+        let session = self.session().await?;
+        self.write(session, log, 0, lines).await
+    }
+
+    async fn renew(&mut self) -> Result<Renewal, StoreError> {
+        let mut session = self.session().await?;
+        let renewal = self.remote.ask(session.renew(&self.id, self.epoch)).await?;
+        let renewal = renewal.ok_or_else(|| self.lost())?;
+        self.session = Some(session);
+        Ok(renewal)
+    }
+
+    async fn release(mut self: Box<Self>) -> Result<(), StoreError> {
+        let mut session = self.session().await?;
+        self.remote.ask(session.release(&self.id, self.epoch)).await
+    }
+}
