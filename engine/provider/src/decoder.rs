@@ -1,0 +1,249 @@
+//! Turns the bytes of a successful response into a [`Reply`], with no I/O.
+
+use fanout_core::{CallError, ErrorKind, Usage};
+use serde_json::Value;
+
+use crate::draft::{Draft, Stop};
+use crate::failure::{self, Complaint};
+use crate::sse::{self, MAX_EVENT_BYTES};
+use crate::{Api, Block, Reply, Request, Secrets, Turn, Warning, wire};
+
+/// What a body has turned out to be. Servers mislabel both, so its first byte decides.
+enum Body {
+    Unknown,
+    Events(sse::Parser),
+    Whole(Vec<u8>),
+}
+
+/// Reads one reply, streamed or whole. The result does not depend on how the bytes are chunked.
+///
+/// A reply is complete once its end marker has come: the stop reason, or the stream's last event.
+/// Nothing less is a success.
+pub struct Decoder<'a> {
+    request: Request<'a>,
+    secrets: Secrets,
+    body: Body,
+    draft: Draft,
+}
+
+impl<'a> Decoder<'a> {
+    /// A decoder for the reply to `request`, which masks `secrets` in all that it gives.
+    pub fn new(request: Request<'a>, secrets: &Secrets) -> Self {
+        Self {
+            request,
+            secrets: secrets.clone(),
+            body: Body::Unknown,
+            draft: Draft::new(&request, secrets),
+        }
+    }
+
+    /// Takes the next bytes of the body.
+    pub fn feed(&mut self, mut bytes: &[u8]) {
+        if let Body::Unknown = self.body {
+            bytes = bytes.trim_ascii_start();
+            self.body = match bytes.first() {
+                None => return,
+                Some(b'{') => Body::Whole(Vec::new()),
+                Some(_) => Body::Events(sse::Parser::default()),
+            };
+        }
+        let is_overfull = match &mut self.body {
+            Body::Unknown => false,
+            Body::Events(parser) => {
+                parser.feed(bytes, |event| {
+                    read_event(&self.request, event, &mut self.draft)
+                });
+                parser.is_overfull()
+            }
+            Body::Whole(whole) => {
+                whole.extend_from_slice(bytes);
+                whole.len() > MAX_EVENT_BYTES
+            }
+        };
+        if is_overfull {
+            self.draft
+                .broken
+                .get_or_insert((ErrorKind::Cut, "an event is longer than 16 MiB".into()));
+        }
+    }
+
+    /// The reply, given that the body has ended.
+    pub fn finish(mut self) -> Reply {
+        self.end_body();
+        self.into_reply(ErrorKind::Cut, "the stream ended before its end marker")
+    }
+
+    /// Reads what only the body's end completes.
+    pub(crate) fn end_body(&mut self) {
+        match std::mem::replace(&mut self.body, Body::Unknown) {
+            Body::Unknown => {}
+            Body::Events(mut parser) => {
+                // A last event that does not parse was cut off; the lack of an end marker says so.
+                parser.finish(|event| {
+                    if !event.data.starts_with(b"{")
+                        || serde_json::from_slice::<Value>(event.data).is_ok()
+                    {
+                        read_event(&self.request, event, &mut self.draft);
+                    }
+                });
+            }
+            Body::Whole(whole) => {
+                read_event(
+                    &self.request,
+                    sse::Event {
+                        name: b"",
+                        data: &whole,
+                    },
+                    &mut self.draft,
+                );
+                if !self.draft.is_over()
+                    && (self.draft.has_calls() || !self.draft.final_text.is_empty())
+                {
+                    self.draft.close();
+                }
+            }
+        }
+        self.draft.settle_text();
+    }
+
+    pub(crate) fn draft(&mut self) -> &mut Draft {
+        &mut self.draft
+    }
+
+    /// The reply as it stands. If its end marker has not come, it fails as `kind`, for `cause`.
+    pub(crate) fn into_reply(mut self, kind: ErrorKind, cause: &str) -> Reply {
+        self.draft.settle_text();
+        let (usage, usage_is_exact, mut warnings) = self.usage();
+        let (error, context_window) = match self.fault(kind, cause) {
+            Some((error, window)) => (Some(error), window),
+            None => (None, None),
+        };
+        let was_cut = self.draft.stop == Some(Stop::OutputLimit);
+        let mut turn = self.draft.into_turn(&self.request);
+        let result = match error.or_else(|| lack_of_answer(&turn, was_cut)) {
+            None => Ok(usage),
+            Some(error) => Err(Box::new(CallError { usage, ..error })),
+        };
+        if result.is_err() {
+            turn.blocks.retain(|block| matches!(block, Block::Text(_)));
+        } else if was_cut {
+            warnings.push(Warning::CutShort);
+        }
+        Reply {
+            turn,
+            result,
+            usage_is_exact,
+            context_window,
+            warnings,
+        }
+    }
+
+    /// Why the reply cannot be used whatever it holds, with any context window that was named.
+    fn fault(&self, kind: ErrorKind, cause: &str) -> Option<(CallError, Option<u64>)> {
+        if let Some(event) = &self.draft.error {
+            let complaint = Complaint::in_stream(event);
+            return Some((
+                complaint.to_error(&self.secrets),
+                complaint.context_window(),
+            ));
+        }
+        let (kind, cause) = match (&self.draft.broken, self.draft.stop) {
+            (Some((kind, cause)), _) => (*kind, cause.as_str()),
+            (None, None) => (kind, cause),
+            (None, Some(Stop::Refusal)) => (ErrorKind::Declined, "refusal"),
+            (None, Some(Stop::ContentFilter)) => {
+                (ErrorKind::Declined, "stopped by a content filter")
+            }
+            (None, Some(Stop::Aborted)) => (ErrorKind::Server, "the server gave up part-way"),
+            (None, Some(Stop::Finished | Stop::OutputLimit)) => return None,
+        };
+        Some((failure::plain(kind, cause, &self.secrets), None))
+    }
+
+    /// The server's counts, with estimates for those that it did not give.
+    fn usage(&self) -> (Usage, bool, Vec<Warning>) {
+        let (counts, limit) = (self.draft.counts, self.request.max_tokens);
+        let counted = counts.fresh + counts.cache_read + counts.cache_write;
+        let sent = self.request.estimated_input_tokens();
+        let was_turned_away = self.draft.error.is_some() && self.draft.output_bytes == 0;
+        let overran = matches!(self.draft.broken, Some((ErrorKind::Overrun, _)));
+        // An estimate passes the limit only if the server clearly did.
+        let guess =
+            self.draft
+                .estimated_output_tokens()
+                .min(if overran { u64::MAX } else { limit });
+        let output = match (counts.output, self.draft.stop) {
+            (0, _) | (_, None) => guess.max(counts.output),
+            (output, Some(_)) => output,
+        };
+        let usage = Usage {
+            input: if counted > 0 || was_turned_away {
+                counted
+            } else {
+                sent
+            },
+            cached: counts.cache_read,
+            cache_write: counts.cache_write,
+            output,
+        };
+        let mut warnings = Vec::new();
+        // The estimate is never out by half on a prompt of any length.
+        let dropped = counted > 0 && sent > 1000 && counted < sent / 2;
+        warnings.extend(dropped.then_some(Warning::InputDropped { sent, counted }));
+        warnings.extend((output > limit).then_some(Warning::OutputLimitIgnored { limit, output }));
+        (
+            usage,
+            counted > 0 && counts.output == output && !dropped,
+            warnings,
+        )
+    }
+}
+
+fn read_event(request: &Request<'_>, event: sse::Event<'_>, draft: &mut Draft) {
+    if draft.is_over() {
+        return;
+    }
+    let name = std::str::from_utf8(event.name).unwrap_or_default();
+    let data = String::from_utf8_lossy(event.data);
+    match serde_json::from_str(&data) {
+        Ok(value) => wire::decode(request.model.api, name, &value, draft),
+        Err(_) if name == "error" => draft.error = Some(data.into()),
+        Err(_) if data == "[DONE]" && request.model.api == Api::OpenAi => draft.close(),
+        Err(error) if data.starts_with('{') => {
+            draft.broken = Some((
+                ErrorKind::Cut,
+                format!("an event is not valid JSON: {error}"),
+            ));
+        }
+        // A keep-alive word.
+        Err(_) => {}
+    }
+    // Twice the limit, since the count is an estimate.
+    if draft.stop.is_none()
+        && draft.estimated_output_tokens() > request.max_tokens.saturating_mul(2).saturating_add(64)
+    {
+        let cause = format!(
+            "more than twice the {} tokens asked for",
+            request.max_tokens
+        );
+        draft.broken = Some((ErrorKind::Overrun, cause));
+    }
+}
+
+/// Why a reply that ended properly is still of no use.
+fn lack_of_answer(turn: &Turn, was_cut: bool) -> Option<CallError> {
+    let has_calls = turn.tool_calls().next().is_some();
+    let has_text = || !turn.text().trim().is_empty();
+    let (kind, cause) = match (was_cut, has_calls) {
+        (true, true) if turn.tool_calls().all(|call| call.arguments.is_err()) => {
+            (ErrorKind::Truncated, "the reply ended inside a tool call")
+        }
+        (true, false) if !has_text() => (
+            ErrorKind::Truncated,
+            "the limit was spent before any answer",
+        ),
+        (false, false) if !has_text() => (ErrorKind::Cut, "the answer was empty"),
+        _ => return None,
+    };
+    Some(failure::plain(kind, cause, &Secrets::default()))
+}

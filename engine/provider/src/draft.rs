@@ -1,0 +1,269 @@
+//! A reply as far as it has arrived. Each wire format writes into one.
+
+use std::collections::HashMap;
+
+use fanout_core::ErrorKind;
+use serde_json::Value;
+
+use crate::conversation::estimate_tokens;
+use crate::text::TextFilter;
+use crate::tool_calls::{Finisher, PartialCall, split_calls_from_text};
+use crate::{Block, Reasoning, Request, Secrets, Turn};
+
+/// Why the model stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    Finished,
+    OutputLimit,
+    Refusal,
+    ContentFilter,
+    /// The server gave up part-way, and what it sent is no answer.
+    Aborted,
+}
+
+impl Stop {
+    /// Compatible servers mix the three APIs' words, so all are read everywhere.
+    pub fn from_reason(reason: &Value) -> Option<Self> {
+        Some(match reason.as_str()?.to_ascii_lowercase().as_str() {
+            "" | "null" => return None,
+            "length" | "max_tokens" | "max_output_tokens" => Self::OutputLimit,
+            "model_length" | "model_context_window_exceeded" => Self::OutputLimit,
+            "refusal" => Self::Refusal,
+            "content_filter" | "safety" | "recitation" | "prohibited_content" => {
+                Self::ContentFilter
+            }
+            "error" | "abort" | "insufficient_system_resource" => Self::Aborted,
+            "schema_enforcement_failed" | "malformed_function_call" | "pause_turn" => Self::Aborted,
+            _ => Self::Finished,
+        })
+    }
+}
+
+/// Token counts as the server gave them. Zero stands for "not said".
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Counts {
+    /// Input that was neither read from the cache nor written to it.
+    pub fresh: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub output: u64,
+}
+
+enum Part {
+    Text(String),
+    Reasoning(Value),
+    Call(PartialCall),
+}
+
+pub(crate) struct Draft {
+    parts: Vec<Part>,
+    /// Where the server's index for a call or a thought points in `parts`.
+    calls: HashMap<u64, usize>,
+    thoughts: HashMap<u64, usize>,
+    secrets: Secrets,
+    filter: TextFilter,
+    /// Visible text that the caller has not been given yet.
+    pub unreported: String,
+    /// The text of a closing message that repeats the reply, for when none was streamed.
+    pub final_text: String,
+    pub has_thought: bool,
+    /// Bytes of text, reasoning and arguments so far.
+    pub output_bytes: usize,
+    pub counts: Counts,
+    /// The end marker: a reply without it is not whole.
+    pub stop: Option<Stop>,
+    /// Nothing more will come, not even usage.
+    pub closed: bool,
+    /// An error that the server sent.
+    pub error: Option<Value>,
+    /// A fault that the client found.
+    pub broken: Option<(ErrorKind, String)>,
+}
+
+impl Draft {
+    pub fn new(request: &Request<'_>, secrets: &Secrets) -> Self {
+        Self {
+            parts: Vec::new(),
+            calls: HashMap::new(),
+            thoughts: HashMap::new(),
+            secrets: secrets.clone(),
+            filter: TextFilter::new(secrets.clone(), request.model.info.is_none()),
+            unreported: String::new(),
+            final_text: String::new(),
+            has_thought: false,
+            output_bytes: 0,
+            counts: Counts::default(),
+            stop: None,
+            closed: false,
+            error: None,
+            broken: None,
+        }
+    }
+
+    pub fn estimated_output_tokens(&self) -> u64 {
+        estimate_tokens(self.output_bytes)
+    }
+
+    pub fn push_text(&mut self, delta: &str) {
+        self.output_bytes += delta.len();
+        self.show(|filter, shown| filter.push(delta, shown));
+        self.has_thought |= self.filter.is_thinking();
+    }
+
+    /// Records a stop reason. A refusal stands, whatever ordinary ending follows it.
+    pub fn stop_with(&mut self, stop: Option<Stop>) {
+        if matches!(self.stop, None | Some(Stop::Finished)) {
+            self.stop = stop.or(self.stop);
+        }
+    }
+
+    /// Records the stream's last event.
+    pub fn close(&mut self) {
+        self.stop_with(Some(Stop::Finished));
+        self.closed = true;
+    }
+
+    /// A value that changes with all real progress, and not with keep-alives.
+    pub fn extent(&self) -> (usize, usize, bool) {
+        (self.output_bytes, self.parts.len(), self.stop.is_some())
+    }
+
+    /// Whether later events can change nothing.
+    pub fn is_over(&self) -> bool {
+        self.closed || self.error.is_some() || self.broken.is_some()
+    }
+
+    /// Counts reasoning that streamed past, whether or not it is kept.
+    pub fn note_thought(&mut self, delta: &str) {
+        self.has_thought = true;
+        self.output_bytes += delta.len();
+    }
+
+    /// The reasoning item at the server's `index`, begun if it is new.
+    pub fn thought(&mut self, index: u64) -> &mut Value {
+        let at = self.thoughts.get(&index).copied();
+        let at = at.unwrap_or_else(|| self.begin(Part::Reasoning(Value::Null)));
+        self.thoughts.insert(index, at);
+        match &mut self.parts[at] {
+            Part::Reasoning(item) => item,
+            _ => unreachable!("thoughts point at reasoning"),
+        }
+    }
+
+    /// The call at the server's `index`, begun if it is new.
+    pub fn call(&mut self, index: u64) -> &mut PartialCall {
+        if !self.calls.contains_key(&index) {
+            self.begin_call(index, PartialCall::default());
+        }
+        match &mut self.parts[self.calls[&index]] {
+            Part::Call(call) => call,
+            _ => unreachable!("calls point at calls"),
+        }
+    }
+
+    /// The call with this `id`; or else the one at `index`, unless that has another id.
+    pub fn call_by_id(&mut self, id: &str, index: u64) -> &mut PartialCall {
+        let has_id = |part: &Part| matches!(part, Part::Call(call) if call.id == id);
+        if let Some(at) = self
+            .parts
+            .iter()
+            .rposition(has_id)
+            .filter(|_| !id.is_empty())
+        {
+            self.calls.insert(index, at);
+        } else if !self.call(index).id.is_empty() {
+            self.begin_call(index, PartialCall::default());
+        }
+        self.call(index)
+    }
+
+    /// Begins a call, which takes over `index` from any earlier one.
+    pub fn begin_call(&mut self, index: u64, call: PartialCall) {
+        // Counted even when empty, so that no stream can add calls without end.
+        self.output_bytes += 1 + call.name.len() + call.whole_arguments.len();
+        let at = self.begin(Part::Call(call));
+        self.calls.insert(index, at);
+    }
+
+    pub fn has_calls(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
+    /// Releases held text, and falls back on the final message if nothing else was said.
+    pub fn settle_text(&mut self) {
+        self.show(TextFilter::flush);
+        let said = |part: &Part| matches!(part, Part::Text(text) if !text.trim().is_empty());
+        if !self.final_text.trim().is_empty() && !self.parts.iter().any(said) {
+            self.parts.retain(|part| !matches!(part, Part::Text(_)));
+            let text = std::mem::take(&mut self.final_text);
+            self.push_text(&text);
+            self.show(TextFilter::flush);
+        }
+    }
+
+    /// The whole turn.
+    pub fn into_turn(mut self, request: &Request<'_>) -> Turn {
+        if !self.has_calls() {
+            self.recover_calls_from_text(request);
+        }
+        let was_cut = self.stop == Some(Stop::OutputLimit);
+        let last_call = self
+            .parts
+            .iter()
+            .rposition(|part| matches!(part, Part::Call(_)));
+        let mut finisher = Finisher::new(*request);
+        let blocks = self
+            .parts
+            .into_iter()
+            .enumerate()
+            .filter_map(|(at, part)| match part {
+                Part::Text(text) => (!text.is_empty()).then_some(Block::Text(text)),
+                Part::Reasoning(mut item) => {
+                    self.secrets.mask_json(&mut item);
+                    Some(Block::Reasoning(Reasoning {
+                        api: request.model.api,
+                        item,
+                    }))
+                }
+                Part::Call(partial) => {
+                    let mut call = finisher.finish(&partial, was_cut && Some(at) == last_call)?;
+                    self.secrets.mask_in_place(&mut call.id);
+                    self.secrets.mask_in_place(&mut call.name);
+                    call.arguments
+                        .iter_mut()
+                        .for_each(|value| self.secrets.mask_json(value));
+                    Some(Block::ToolCall(call))
+                }
+            });
+        Turn {
+            blocks: blocks.collect(),
+        }
+    }
+
+    fn recover_calls_from_text(&mut self, request: &Request<'_>) {
+        let Some(Part::Text(text)) = self.parts.last_mut() else {
+            return;
+        };
+        if let Some((before, calls)) = split_calls_from_text(text, request) {
+            *text = before.to_owned();
+            self.parts.extend(calls.into_iter().map(Part::Call));
+        }
+    }
+
+    fn begin(&mut self, part: Part) -> usize {
+        self.show(TextFilter::flush);
+        self.parts.push(part);
+        self.parts.len() - 1
+    }
+
+    /// Adds to the turn whatever `release` lets out of the filter.
+    fn show(&mut self, release: impl FnOnce(&mut TextFilter, &mut String)) {
+        let start = self.unreported.len();
+        release(&mut self.filter, &mut self.unreported);
+        match (&self.unreported[start..], self.parts.last_mut()) {
+            ("", _) => {}
+            (shown, Some(Part::Text(text))) => text.push_str(shown),
+            (shown, _) => self.parts.push(Part::Text(shown.to_owned())),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What a call gives back, as it goes and when it ends.
+
+use std::fmt;
+
+use fanout_core::{CallError, LimitReport, Usage};
+
+use crate::Turn;
+
+/// News from a call that is under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress<'a> {
+    /// The reply has begun. It comes once, before the others, with the limits in the headers.
+    FirstToken(LimitReport),
+    /// The model has begun to reason. It comes at most once.
+    Thinking,
+    /// More visible text, with keys masked.
+    Text(&'a str),
+}
+
+/// How a call ended.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reply {
+    /// What the model said. After a success it holds text or a tool call that can be answered.
+    /// After an error it holds only the text so far, which is no part of the conversation.
+    pub turn: Turn,
+    /// What a usable reply cost, or why there is none and what that cost.
+    pub result: Result<Usage, Box<CallError>>,
+    /// Whether the usage is the server's own count of the whole request, and so fit to learn from.
+    pub usage_is_exact: bool,
+    /// The model's context window, if the server named it in refusing a longer request.
+    pub context_window: Option<u64>,
+    /// What the user should know although it did not fail the call.
+    pub warnings: Vec<Warning>,
+}
+
+impl Reply {
+    pub(crate) fn failed(error: CallError) -> Self {
+        Self {
+            turn: Turn::default(),
+            result: Err(Box::new(error)),
+            usage_is_exact: false,
+            context_window: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// What the call is billed for, however it ended.
+    pub fn usage(&self) -> Usage {
+        self.result
+            .as_ref()
+            .map_or_else(|error| error.usage, |usage| *usage)
+    }
+}
+
+/// Something amiss in a call that may still have succeeded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Warning {
+    /// The answer stops where the output limit or the context window ended it.
+    CutShort,
+    /// The server produced more than it was allowed to.
+    OutputLimitIgnored {
+        /// The limit that was sent.
+        limit: u64,
+        /// The tokens that came.
+        output: u64,
+    },
+    /// The server counted far less input than was sent.
+    InputDropped {
+        /// About how many tokens were sent.
+        sent: u64,
+        /// How many the server counted.
+        counted: u64,
+    },
+    /// The server refused this optional field, so calls to the model now go without it.
+    FieldRefused(&'static str),
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CutShort => f.write_str("the answer was cut short by the output limit"),
+            Self::OutputLimitIgnored { limit, output } => {
+                write!(
+                    f,
+                    "the server ignored the output limit: {output} tokens for a limit of {limit}"
+                )
+            }
+            Self::InputDropped { sent, counted } => write!(
+                f,
+                "the server probably truncated the prompt: it counted {counted} of about {sent} tokens"
+            ),
+            Self::FieldRefused(field) => {
+                write!(f, "the server refuses `{field}`, so it is no longer sent")
+            }
+        }
+    }
+}
