@@ -5,20 +5,24 @@
 
 mod backoff;
 mod call;
+mod engine_table;
 mod event;
 mod graph;
 mod limits;
 mod outcome;
+pub mod plan;
 mod price;
 mod protocol;
 pub mod random;
 mod scheduler;
 mod settings;
+pub mod source;
 mod state;
 mod units;
 
 pub use backoff::Backoff;
 pub use call::{CallError, CallSize, ErrorKind, Next};
+pub use engine_table::{EngineTable, LimitsTable, set};
 pub use event::{Event, EventKind, WaitReason};
 pub use graph::{
     Acceptance, AgentId, AgentSpec, Barrier, Graph, ModelId, ModelSpec, NodeKind, OnFail, PhaseId,

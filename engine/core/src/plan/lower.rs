@@ -1,0 +1,213 @@
+//! From a plan to the scheduler's graph. Forecasts and real runs both go through here.
+
+use std::collections::HashMap;
+
+use super::{Acceptance, Agent, JUDGE, OnFail, Phase, Plan, Role, order::Order};
+use crate::{
+    AgentId, AgentSpec, Barrier, Budget, Graph, Micros, ModelSpec, NodeKind, PhaseId, PhaseSpec,
+};
+
+/// The key of the node that carries a plan's own acceptance.
+pub const FINAL_REVIEW: &str = "#review";
+
+const DEFAULT_ATTEMPTS: u32 = 3;
+const BYTES_PER_TOKEN: usize = 4;
+
+/// What only a driver knows about an agent.
+#[derive(Clone, Debug)]
+pub struct Casting {
+    /// Its tools, turns and output cap: [`Roles::of`](super::Roles::of), and any agent type's.
+    pub role: Role,
+    /// The model that it calls.
+    pub model: ModelSpec,
+    /// A guess at the tokens that go before its own prompt, such as a system prompt and tools.
+    pub preamble_tokens: u64,
+}
+
+/// A plan as the scheduler runs it.
+#[derive(Clone, Debug, Default)]
+pub struct Lowered {
+    /// The graph.
+    pub graph: Graph,
+    /// What the plan says of each node, by [`AgentId`]. A critic is a judge whose prompt is the
+    /// rubric; the final review has the plan's purpose and acceptance.
+    pub agents: Vec<Agent>,
+}
+
+impl Plan {
+    /// The graph of a valid plan. `cast` is asked about every node, critics included.
+    ///
+    /// # Panics
+    /// If an input is unknown or circular, which [`problems`](Self::problems) rules out.
+    pub fn lower<E>(&self, cast: impl FnMut(&Agent) -> Result<Casting, E>) -> Result<Lowered, E> {
+        let mut builder = Builder {
+            plan: self,
+            cast,
+            ids: HashMap::new(),
+            lowered: Lowered::default(),
+        };
+        for (number, phase) in self.phases.iter().enumerate() {
+            let id = builder.lowered.graph.add_phase(phase_spec(phase, number));
+            phase
+                .agents
+                .iter()
+                .try_for_each(|agent| builder.add_agent(agent, id))?;
+        }
+        builder.add_tasks()?;
+        builder.add_final_review()?;
+        Ok(builder.lowered)
+    }
+}
+
+fn phase_spec(phase: &Phase, number: usize) -> PhaseSpec {
+    let title = match phase.title.trim() {
+        "" => format!("Phase {}", number + 1).into(),
+        title => title.into(),
+    };
+    let budget = Budget {
+        usd: phase.budget_usd.map(Into::into),
+        tokens: phase.budget_tokens.map(Into::into),
+    };
+    PhaseSpec { title, budget }
+}
+
+struct Builder<'a, C> {
+    plan: &'a Plan,
+    cast: C,
+    ids: HashMap<&'a str, AgentId>,
+    lowered: Lowered,
+}
+
+impl<'a, E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'a, C> {
+    fn add_tasks(&mut self) -> Result<(), E> {
+        let mut tasks: Vec<_> = Order::of(&self.plan.tasks)
+            .waves
+            .into_iter()
+            .zip(&self.plan.tasks)
+            .collect();
+        tasks.sort_by_key(|(wave, _)| *wave);
+        for wave in tasks.chunk_by(|a, b| a.0 == b.0) {
+            let title = format!("Wave {}", wave[0].0 + 1).into();
+            let phase = self.lowered.graph.add_phase(PhaseSpec {
+                title,
+                ..PhaseSpec::default()
+            });
+            wave.iter()
+                .try_for_each(|(_, task)| self.add_agent(task, phase))?;
+        }
+        Ok(())
+    }
+
+    fn add_agent(&mut self, agent: &'a Agent, phase: PhaseId) -> Result<(), E> {
+        let spec = self.spec(agent, phase)?;
+        let id = self.add_node(agent, spec)?;
+        self.ids.insert(&agent.id, id);
+        Ok(())
+    }
+
+    /// Reviews what no agent reads, which is the plan's combined output.
+    fn add_final_review(&mut self) -> Result<(), E> {
+        let graph = &self.lowered.graph;
+        if self.plan.acceptance.is_none() || graph.agents().is_empty() {
+            return Ok(());
+        }
+        let is_sink =
+            |&id: &AgentId| graph[id].kind == NodeKind::Agent && graph.dependents(id).is_empty();
+        let inputs: Vec<AgentId> = graph.ids().filter(is_sink).collect();
+        let last_phase = PhaseId(graph.phases().len() as u32 - 1);
+        let review = Agent {
+            label: Some("Final review".to_owned()),
+            role: Some(JUDGE.to_owned()),
+            inputs_from: inputs.iter().map(|&id| graph[id].key.to_string()).collect(),
+            acceptance: self.plan.acceptance.clone(),
+            ..Agent::new(FINAL_REVIEW, self.plan.purpose().unwrap_or_default())
+        };
+        // Another attempt would only review the same text again.
+        let on_fail = crate::OnFail::Retry { max_attempts: 1 };
+        let spec = AgentSpec {
+            kind: NodeKind::FinalReview,
+            on_fail,
+            ..self.spec(&review, last_phase)?
+        };
+        self.add_node(&review, spec).map(drop)
+    }
+
+    fn spec(&mut self, agent: &Agent, phase: PhaseId) -> Result<AgentSpec, E> {
+        let Casting {
+            role,
+            model,
+            preamble_tokens,
+        } = (self.cast)(agent)?;
+        let graph = &mut self.lowered.graph;
+        let base = AgentSpec::new(
+            &*agent.id,
+            phase,
+            graph.add_role(agent.role()),
+            graph.add_model(model),
+        );
+        // A task names what it depends on; a phase's agent may also rely on earlier agents' files.
+        let may_read_files = role.has_tools() && self.plan.tasks.is_empty();
+        Ok(AgentSpec {
+            label: agent.label().into(),
+            inputs: agent
+                .inputs_from
+                .iter()
+                .map(|id| self.ids[id.as_str()])
+                .collect(),
+            barrier: if may_read_files {
+                Barrier::Always
+            } else {
+                Barrier::ByDispatch
+            },
+            has_tools: role.has_tools(),
+            max_turns: role.max_turns.get(),
+            max_tokens: role.max_tokens.get().into(),
+            prompt_tokens: preamble_tokens
+                .saturating_add(agent.prompt.len().div_ceil(BYTES_PER_TOKEN) as u64),
+            on_fail: self.on_fail(agent),
+            max_duration: agent
+                .max_duration_ms
+                .map(|millis| Micros::millis(millis.get())),
+            max_total_tokens: agent.max_tokens.map(Into::into),
+            ..base
+        })
+    }
+
+    fn add_node(&mut self, agent: &Agent, mut spec: AgentSpec) -> Result<AgentId, E> {
+        self.lowered.agents.push(agent.clone());
+        spec.acceptance = match &agent.acceptance {
+            Acceptance::None | Acceptance::Contains { .. } => crate::Acceptance::None,
+            Acceptance::Manual => crate::Acceptance::Manual,
+            Acceptance::LlmJudge { rubric } => {
+                let critic = Agent {
+                    role: Some(JUDGE.to_owned()),
+                    ..Agent::new(format!("{}#critic", agent.id), rubric)
+                };
+                let Casting { role, model, .. } = (self.cast)(&critic)?;
+                self.lowered.agents.push(critic);
+                crate::Acceptance::Critic {
+                    model: self.lowered.graph.add_model(model),
+                    max_tokens: role.max_tokens.get().into(),
+                }
+            }
+        };
+        Ok(self.lowered.graph.add_agent(spec))
+    }
+
+    fn on_fail(&self, agent: &Agent) -> crate::OnFail {
+        let usual = if self.plan.tasks.is_empty() {
+            OnFail::Degrade
+        } else {
+            OnFail::Retry
+        };
+        let attempts = agent.max_attempts.or(self.plan.max_attempts);
+        match agent.on_fail.or(self.plan.on_fail).unwrap_or(usual) {
+            OnFail::Retry => crate::OnFail::Retry {
+                max_attempts: attempts.map_or(DEFAULT_ATTEMPTS, Into::into),
+            },
+            OnFail::Degrade => crate::OnFail::Degrade,
+            OnFail::Compensate => crate::OnFail::Compensate,
+            OnFail::Escalate => crate::OnFail::Escalate,
+        }
+    }
+}

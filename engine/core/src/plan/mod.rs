@@ -1,0 +1,147 @@
+//! Plans: phases of agents, or a graph of tasks.
+//!
+//! ```
+//! use fanout_core::{plan::{Plan, Roles}, source::Source};
+//!
+//! let text = r#"{"tasks": [
+//!     {"id": "a", "goal": "Write it", "dependsOn": ["b"]},
+//!     {"id": "b", "goal": "Test it", "dependsOn": ["a"]}]}"#;
+//! let errors = Plan::parse(&Source::new("plan.json", text), &Roles::default(), 200).unwrap_err();
+//! assert!(errors.to_string().contains("`a` → `b` → `a`"));
+//! ```
+
+mod agent;
+mod lower;
+mod order;
+mod role;
+mod validate;
+
+use std::num::{NonZeroU32, NonZeroU64};
+
+use serde::{Deserialize, Serialize, Serializer};
+
+pub use agent::{Acceptance, Agent, Isolation, OnFail};
+pub use lower::{Casting, FINAL_REVIEW, Lowered};
+pub use role::{JUDGE, Role, Roles, SYNTH, WORKER};
+
+use crate::source::{Diagnostics, Document, Problem, Source};
+
+/// A job for many agents. It has `phases`, or `tasks`, or only a `goal` that is yet to be planned.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Plan {
+    /// What a phased plan is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objective: Option<String>,
+    /// What a task graph is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goal: Option<String>,
+    /// What happens when an agent fails: by default `degrade` in phases, and `retry` in a graph.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_fail: Option<OnFail>,
+    /// The most attempts at a task under `retry`: by default 3.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_attempts: Option<NonZeroU32>,
+    /// The final review of the combined output.
+    #[serde(skip_serializing_if = "Acceptance::is_none")]
+    pub acceptance: Acceptance,
+    /// The phases, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub phases: Vec<Phase>,
+    /// The tasks, in any order.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_tasks")]
+    pub tasks: Vec<Agent>,
+}
+
+/// Agents that may run together.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Phase {
+    /// What views call it, if not by its number.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    /// The most that its agents may cost together, in US dollars.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget_usd: Option<f64>,
+    /// The most output tokens that its agents may use together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget_tokens: Option<NonZeroU64>,
+    /// Its agents.
+    pub agents: Vec<Agent>,
+}
+
+impl Plan {
+    /// Reads and validates a JSON plan, giving every mistake in it at once.
+    pub fn parse(source: &Source, roles: &Roles, max_agents: usize) -> Result<Self, Diagnostics> {
+        let mut document = Document::json(source)?;
+        let mut plan = document.read::<Self>();
+        if let Some(plan) = &mut plan {
+            plan.respell_roles(roles);
+            plan.problems(roles, max_agents)
+                .into_iter()
+                .for_each(|problem| document.report(problem));
+        }
+        document.finish(plan)
+    }
+
+    /// Everything that is wrong with a plan, such as one that was built in code.
+    pub fn problems(&self, roles: &Roles, max_agents: usize) -> Vec<Problem> {
+        validate::problems(self, roles, max_agents)
+    }
+
+    /// Its agents or tasks, in the order of the file.
+    pub fn agents(&self) -> impl Iterator<Item = &Agent> {
+        self.phases
+            .iter()
+            .flat_map(|phase| &phase.agents)
+            .chain(&self.tasks)
+    }
+
+    /// Its objective or goal.
+    pub fn purpose(&self) -> Option<&str> {
+        let mut stated = self
+            .goal
+            .iter()
+            .chain(&self.objective)
+            .map(|text| text.trim());
+        stated.find(|text| !text.is_empty())
+    }
+
+    /// Whether it has no agents yet, so that a planner must write them from its goal.
+    pub fn needs_planning(&self) -> bool {
+        self.phases.is_empty() && self.tasks.is_empty()
+    }
+
+    fn respell_roles(&mut self, roles: &Roles) {
+        let agents = self
+            .phases
+            .iter_mut()
+            .flat_map(|phase| &mut phase.agents)
+            .chain(&mut self.tasks);
+        for role in agents.filter_map(|agent| agent.role.as_mut()) {
+            if let Some(spelling) = roles.spelling(role) {
+                spelling.clone_into(role);
+            }
+        }
+    }
+}
+
+/// Writes agents with the keys that tasks use.
+fn as_tasks<S: Serializer>(tasks: &[Agent], serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Task {
+        id: String,
+        goal: String,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        depends_on: Vec<String>,
+        #[serde(flatten)]
+        rest: Agent,
+    }
+    serializer.collect_seq(tasks.iter().cloned().map(|mut rest| Task {
+        id: std::mem::take(&mut rest.id),
+        goal: std::mem::take(&mut rest.prompt),
+        depends_on: std::mem::take(&mut rest.inputs_from),
+        rest,
+    }))
+}

@@ -1,0 +1,323 @@
+//! The rules that a plan must meet before any call is made.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Acceptance, Agent, FINAL_REVIEW, Plan, Roles, order::Order};
+use crate::{
+    path,
+    source::{Problem, Step, nearest, quoted, suggest},
+};
+
+/// Looking for a near id costs a pass over the plan, so only this many problems get one.
+const MAX_SUGGESTIONS: usize = 200;
+
+/// The words in which the two forms of plan differ.
+struct Form {
+    noun: &'static str,
+    prompt: &'static str,
+    inputs: &'static str,
+}
+
+const PHASED: Form = Form {
+    noun: "agent",
+    prompt: "prompt",
+    inputs: "inputsFrom",
+};
+const GRAPH: Form = Form {
+    noun: "task",
+    prompt: "goal",
+    inputs: "dependsOn",
+};
+
+/// An agent, and where the plan has it.
+#[derive(Clone, Copy)]
+struct Placed<'a> {
+    agent: &'a Agent,
+    /// `None` for a task.
+    phase: Option<usize>,
+    index: usize,
+}
+
+impl Placed<'_> {
+    fn form(&self) -> &'static Form {
+        if self.phase.is_some() {
+            &PHASED
+        } else {
+            &GRAPH
+        }
+    }
+
+    fn path(&self, within: Vec<Step>) -> Vec<Step> {
+        let own = match self.phase {
+            Some(phase) => path!["phases", phase, "agents", self.index],
+            None => path!["tasks", self.index],
+        };
+        [own, within].concat()
+    }
+
+    fn name(&self) -> String {
+        match self.agent.id.trim() {
+            "" => format!("this {}", self.form().noun),
+            _ => format!("{} {}", self.form().noun, quoted(&self.agent.id)),
+        }
+    }
+}
+
+pub(super) fn problems(plan: &Plan, roles: &Roles, max_agents: usize) -> Vec<Problem> {
+    let phased = plan
+        .phases
+        .iter()
+        .enumerate()
+        .flat_map(|(number, phase)| placed(&phase.agents, Some(number)));
+    let agents: Vec<Placed<'_>> = phased.chain(placed(&plan.tasks, None)).collect();
+    let mut checker = Checker {
+        agents: &agents,
+        by_id: HashMap::new(),
+        problems: Vec::new(),
+    };
+    checker.check_outline(plan);
+    checker.check_size(max_agents);
+    checker.check_ids();
+    for &agent in &agents {
+        checker.check_agent(agent, roles);
+        checker.check_inputs(agent);
+    }
+    checker.check_cycles(&plan.tasks);
+    checker.problems
+}
+
+fn placed(agents: &[Agent], phase: Option<usize>) -> impl Iterator<Item = Placed<'_>> {
+    agents.iter().enumerate().map(move |(index, agent)| Placed {
+        agent,
+        phase,
+        index,
+    })
+}
+
+struct Checker<'a> {
+    agents: &'a [Placed<'a>],
+    by_id: HashMap<&'a str, Placed<'a>>,
+    problems: Vec<Problem>,
+}
+
+impl<'a> Checker<'a> {
+    fn note(&mut self, path: Vec<Step>, message: impl Into<String>, help: impl Into<String>) {
+        self.problems.push(Problem::new(path, message, help));
+    }
+
+    fn check_outline(&mut self, plan: &Plan) {
+        let has_goal = plan
+            .goal
+            .as_ref()
+            .is_some_and(|goal| !goal.trim().is_empty());
+        if plan.needs_planning() && !has_goal {
+            let help = "give it `phases` with at least one agent each, or `tasks`, or a `goal` to be planned";
+            self.note(path!["phases"], "the plan has no phases", help);
+        }
+        if !plan.phases.is_empty() && !plan.tasks.is_empty() {
+            self.note(
+                path!["tasks"],
+                "the plan has both `phases` and `tasks`",
+                "keep one of them",
+            );
+        }
+        for (number, phase) in plan.phases.iter().enumerate() {
+            if phase.agents.is_empty() {
+                let name = if phase.title.is_empty() {
+                    (number + 1).to_string()
+                } else {
+                    quoted(&phase.title)
+                };
+                self.note(
+                    path!["phases", number, "agents"],
+                    format!("phase {name} is empty"),
+                    "add an agent, or remove the phase",
+                );
+            }
+            if phase
+                .budget_usd
+                .is_some_and(|usd| !usd.is_finite() || usd <= 0.0)
+            {
+                self.note(
+                    path!["phases", number, "budgetUsd"],
+                    "a budget must be above zero",
+                    "leave it out for no limit",
+                );
+            }
+        }
+        if let Some((key, message, help)) = acceptance_problem(&plan.acceptance) {
+            self.note(path!["acceptance", key], message, help);
+        }
+    }
+
+    fn check_size(&mut self, max_agents: usize) {
+        if let Some(first_over) = self.agents.get(max_agents) {
+            let (count, noun) = (self.agents.len(), first_over.form().noun);
+            self.note(
+                first_over.path(path![]),
+                format!("the plan has {count} {noun}s, and `max_agents` is {max_agents}"),
+                format!("split the plan, or raise the limit with `--max-agents {count}`"),
+            );
+        }
+    }
+
+    fn check_ids(&mut self) {
+        for &placed in self.agents {
+            let (id, noun) = (placed.agent.id.as_str(), placed.form().noun);
+            if id.trim().is_empty() {
+                self.note(
+                    placed.path(path!["id"]),
+                    format!("this {noun} has no `id`"),
+                    "give it a short name that no other has",
+                );
+            } else if id == FINAL_REVIEW || id.ends_with("#critic") {
+                self.note(
+                    placed.path(path!["id"]),
+                    format!("the id {} is kept for reviews", quoted(id)),
+                    "choose another",
+                );
+            } else if self.by_id.contains_key(id) {
+                self.note(
+                    placed.path(path!["id"]),
+                    format!("duplicate id {}", quoted(id)),
+                    format!("give each {noun} an id of its own"),
+                );
+            } else {
+                self.by_id.insert(id, placed);
+            }
+        }
+    }
+
+    fn check_agent(&mut self, placed: Placed<'a>, roles: &Roles) {
+        let (agent, prompt) = (placed.agent, placed.form().prompt);
+        if agent.prompt.trim().is_empty() {
+            self.note(
+                placed.path(path![prompt]),
+                format!("{} has no `{prompt}`", placed.name()),
+                "say what it should do",
+            );
+        }
+        if roles.get(agent.role()).is_none() {
+            let help = suggest(agent.role(), roles.names())
+                .unwrap_or_else(|| "name a role that is defined".to_owned());
+            self.note(
+                placed.path(path!["role"]),
+                format!("unknown role {}", quoted(agent.role())),
+                help,
+            );
+        }
+        for (key, text) in [
+            ("model", &agent.model),
+            ("agentType", &agent.agent_type),
+            ("compensation", &agent.compensation),
+        ] {
+            if text.as_ref().is_some_and(|text| text.trim().is_empty()) {
+                self.note(
+                    placed.path(path![key]),
+                    format!("`{key}` is blank"),
+                    "fill it in, or leave it out",
+                );
+            }
+        }
+        if let Some((key, message, help)) = acceptance_problem(&agent.acceptance) {
+            self.note(placed.path(path!["acceptance", key]), message, help);
+        }
+    }
+
+    fn check_inputs(&mut self, reader: Placed<'a>) {
+        let mut seen = HashSet::new();
+        for (index, id) in reader.agent.inputs_from.iter().enumerate() {
+            let (fault, help) = match self
+                .by_id
+                .get(id.as_str())
+                .map(|input| input.phase.zip(reader.phase))
+            {
+                _ if !seen.insert(id) => (" twice", "name it once".to_owned()),
+                None => (", which does not exist", self.help_for_unknown(id, reader)),
+                Some(Some(_)) if *id == reader.agent.id => (
+                    ", which is itself",
+                    "name an agent of an earlier phase".to_owned(),
+                ),
+                Some(Some((written, read))) if written >= read => (
+                    ", which is not in an earlier phase",
+                    format!(
+                        "move {} to a later phase than {}",
+                        reader.name(),
+                        quoted(id)
+                    ),
+                ),
+                Some(_) => continue,
+            };
+            let verb = if reader.phase.is_some() {
+                "reads"
+            } else {
+                "depends on"
+            };
+            let message = format!("{} {verb} {}{fault}", reader.name(), quoted(id));
+            self.note(
+                reader.path(path![reader.form().inputs, index]),
+                message,
+                help,
+            );
+        }
+    }
+
+    fn help_for_unknown(&self, id: &str, reader: Placed<'_>) -> String {
+        let legal = self
+            .agents
+            .iter()
+            .filter(|other| reader.phase.is_none() || other.phase < reader.phase);
+        let ids = legal
+            .map(|other| other.agent.id.as_str())
+            .filter(|other| *other != reader.agent.id);
+        match (self.problems.len() < MAX_SUGGESTIONS)
+            .then(|| nearest(id, ids))
+            .flatten()
+        {
+            Some(near) => format!("did you mean {}?", quoted(near)),
+            None if reader.phase.is_some() => {
+                "name the id of an agent in an earlier phase".to_owned()
+            }
+            None => "name the id of another task".to_owned(),
+        }
+    }
+
+    fn check_cycles(&mut self, tasks: &[Agent]) {
+        for cycle in Order::of(tasks).cycles {
+            let ids: Vec<String> = cycle
+                .iter()
+                .chain(cycle.first())
+                .map(|&task| quoted(&tasks[task].id))
+                .collect();
+            let message = format!("dependency cycle: {}", ids.join(" → "));
+            self.note(
+                path!["tasks", cycle[0], "dependsOn"],
+                message,
+                "each waits for the next, so none can start; remove one dependency",
+            );
+        }
+    }
+}
+
+/// The key at fault, what is wrong with it, and what to do.
+fn acceptance_problem(
+    acceptance: &Acceptance,
+) -> Option<(&'static str, &'static str, &'static str)> {
+    match acceptance {
+        Acceptance::Contains { any_of }
+            if any_of.is_empty() || any_of.iter().any(String::is_empty) =>
+        {
+            Some((
+                "anyOf",
+                "`contains` needs text to look for",
+                "list texts that are not empty, as in \"anyOf\": [\"PASS\"]",
+            ))
+        }
+        Acceptance::LlmJudge { rubric } if rubric.trim().is_empty() => Some((
+            "rubric",
+            "`llm-judge` needs a `rubric`",
+            "say what the output must do to be accepted",
+        )),
+        _ => None,
+    }
+}

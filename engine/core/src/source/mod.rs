@@ -1,0 +1,93 @@
+//! Users' files: their text, their structure, and what is wrong with them.
+//!
+//! A [`Source`] is a file's text. A [`Document`] is its JSON or TOML structure, which reads into
+//! any serde type and collects every mistake instead of stopping at the first. [`Diagnostics`]
+//! shows those mistakes with their file, line, snippet and suggestion.
+
+mod de;
+mod diagnostic;
+mod document;
+mod node;
+mod suggest;
+mod values;
+
+use std::io::{self, Read};
+use std::{ops::Range, sync::Arc};
+
+pub use diagnostic::{Diagnostic, Diagnostics};
+pub use document::{Document, Problem, Step};
+pub use suggest::{nearest, printable, quoted, suggest};
+pub use values::{Amount, BadValue, Count, Dollars, Share, Time};
+
+/// The largest file that is read, in bytes.
+pub const MAX_FILE_BYTES: usize = 32 << 20;
+
+/// The text of a file, with the name to call it by. Cheap to clone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    name: Arc<str>,
+    text: Arc<str>,
+}
+
+impl Source {
+    /// Wraps text that is already decoded.
+    pub fn new(name: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
+        Self {
+            name: name.into(),
+            text: text.into(),
+        }
+    }
+
+    /// Reads and decodes what the caller opened, as in `Source::read(name, File::open(path))`.
+    pub fn read(name: &str, opened: io::Result<impl Read>) -> Result<Self, Diagnostics> {
+        let mut bytes = Vec::new();
+        opened
+            .and_then(|reader| {
+                reader
+                    .take(MAX_FILE_BYTES as u64 + 1)
+                    .read_to_end(&mut bytes)
+            })
+            .map_err(|cause| Self::new(name, "").error(format!("cannot read the file: {cause}")))?;
+        Self::from_bytes(name, &bytes)
+    }
+
+    /// Decodes a file's bytes: UTF-8, or UTF-16 with a byte order mark.
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, Diagnostics> {
+        if bytes.len() > MAX_FILE_BYTES {
+            let message = format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
+            return Err(Self::new(name, "").error(message).into());
+        }
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+        let source = Self::new(name, text);
+        let is_garbled = |c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER);
+        match source.text.find(is_garbled) {
+            None => Ok(source),
+            Some(at) => {
+                let error = source.error_at(at..at + 1, "the file is not UTF-8 text");
+                Err(error.with_help("save it as UTF-8").into())
+            }
+        }
+    }
+
+    /// What messages call the file.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The file's text, without a byte order mark.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// A mistake in the file as a whole.
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(self.clone(), None, message.into())
+    }
+
+    /// A mistake at these bytes of the text. The span is widened to whole characters.
+    pub fn error_at(&self, span: Range<usize>, message: impl Into<String>) -> Diagnostic {
+        let start = self.text.floor_char_boundary(span.start);
+        let end = self.text.ceil_char_boundary(span.end).max(start);
+        Diagnostic::new(self.clone(), Some(start..end), message.into())
+    }
+}

@@ -1,0 +1,5 @@
+//! Plans and files, through the public interface.
+
+mod plan;
+mod plan_properties;
+mod source;
