@@ -166,12 +166,10 @@ impl<'a> Decoder<'a> {
         let counted = counts.fresh + counts.cache_read + counts.cache_write;
         let sent = self.request.estimated_input_tokens();
         let was_turned_away = self.draft.error.is_some() && self.draft.output_bytes == 0;
-        let overran = matches!(self.draft.broken, Some((ErrorKind::Overrun, _)));
-        // An estimate passes the limit only if the server clearly did.
-        let guess =
-            self.draft
-                .estimated_output_tokens()
-                .min(if overran { u64::MAX } else { limit });
+        let guess = match self.draft.estimated_output_tokens() {
+            guess if is_overrun(guess, limit) => guess,
+            guess => guess.min(limit),
+        };
         let output = match (counts.output, self.draft.stop) {
             (0, _) | (_, None) => guess.max(counts.output),
             (output, Some(_)) => output,
@@ -218,16 +216,18 @@ fn read_event(request: &Request<'_>, event: sse::Event<'_>, draft: &mut Draft) {
         // A keep-alive word.
         Err(_) => {}
     }
-    // Twice the limit, since the count is an estimate.
-    if draft.stop.is_none()
-        && draft.estimated_output_tokens() > request.max_tokens.saturating_mul(2).saturating_add(64)
-    {
+    if draft.stop.is_none() && is_overrun(draft.estimated_output_tokens(), request.max_tokens) {
         let cause = format!(
             "more than twice the {} tokens asked for",
             request.max_tokens
         );
         draft.broken = Some((ErrorKind::Overrun, cause));
     }
+}
+
+/// Whether an estimate is so far past the limit that the real count must be past it too.
+fn is_overrun(estimate: u64, limit: u64) -> bool {
+    estimate > limit.saturating_mul(2).saturating_add(64)
 }
 
 /// Why a reply that ended properly is still of no use.

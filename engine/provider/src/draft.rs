@@ -141,6 +141,7 @@ impl Draft {
 
     /// The reasoning item at the server's `index`, begun if it is new.
     pub fn thought(&mut self, index: u64) -> &mut Value {
+        self.has_thought = true;
         let at = self.thoughts.get(&index).copied();
         let at = at.unwrap_or_else(|| self.begin(Part::Reasoning(Value::Null)));
         self.thoughts.insert(index, at);
@@ -161,22 +162,6 @@ impl Draft {
         }
     }
 
-    /// The call with this `id`; or else the one at `index`, unless that has another id.
-    pub fn call_by_id(&mut self, id: &str, index: u64) -> &mut PartialCall {
-        let has_id = |part: &Part| matches!(part, Part::Call(call) if call.id == id);
-        if let Some(at) = self
-            .parts
-            .iter()
-            .rposition(has_id)
-            .filter(|_| !id.is_empty())
-        {
-            self.calls.insert(index, at);
-        } else if !self.call(index).id.is_empty() {
-            self.begin_call(index, PartialCall::default());
-        }
-        self.call(index)
-    }
-
     /// Begins a call, which takes over `index` from any earlier one.
     pub fn begin_call(&mut self, index: u64, call: PartialCall) {
         // Counted even when empty, so that no stream can add calls without end.
@@ -187,6 +172,13 @@ impl Draft {
 
     pub fn has_calls(&self) -> bool {
         !self.calls.is_empty()
+    }
+
+    pub fn call_count(&self) -> usize {
+        self.parts
+            .iter()
+            .filter(|part| matches!(part, Part::Call(_)))
+            .count()
     }
 
     /// Releases held text, and falls back on the final message if nothing else was said.

@@ -23,6 +23,8 @@ pub(crate) struct PartialCall {
     pub arguments: String,
     /// The arguments as given whole, at the call's start or its end.
     pub whole_arguments: String,
+    /// Whether the server has marked its end.
+    pub has_ended: bool,
 }
 
 impl PartialCall {
@@ -30,8 +32,8 @@ impl PartialCall {
         Self {
             id: id.as_str().unwrap_or_default().to_owned(),
             name: name.as_str().unwrap_or_default().to_owned(),
-            arguments: String::new(),
             whole_arguments: arguments_text(arguments),
+            ..Self::default()
         }
     }
 
@@ -49,7 +51,8 @@ impl PartialCall {
             return other_id || !self.arguments.is_empty();
         }
         let opens = arguments.is_empty() || arguments.trim_start().starts_with('{');
-        let differs = other_id || (!arguments.is_empty() && arguments != self.arguments);
+        let differs =
+            other_id || (!has_ids && !arguments.is_empty() && arguments != self.arguments);
         opens && differs && arguments::is_complete(&self.arguments)
     }
 

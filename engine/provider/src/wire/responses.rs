@@ -119,8 +119,12 @@ fn end_item(index: u64, item: &Value, draft: &mut Draft) {
     match text(&item["type"]) {
         "function_call" => {
             let mut whole = whole_call(item);
-            // Found by id first, since some servers leave out the index.
-            let call = draft.call_by_id(&whole.id, index);
+            // Without indexes, a call that was never announced follows one that has ended.
+            if draft.call(index).has_ended && draft.call(index).id != whole.id {
+                draft.begin_call(index, PartialCall::default());
+            }
+            let call = draft.call(index);
+            whole.has_ended = true;
             whole.arguments = std::mem::take(&mut call.arguments);
             *call = whole;
         }
@@ -135,10 +139,10 @@ fn end_item(index: u64, item: &Value, draft: &mut Draft) {
 fn end_response(response: &Value, draft: &mut Draft) {
     read_openai_usage(&response["usage"], &mut draft.counts);
     let output = items(&response["output"]);
-    if !draft.has_calls() {
-        (0..)
-            .zip(output)
-            .for_each(|(index, item)| end_item(index, item, draft));
+    // Counted and not matched by id, since proxies renumber the calls that they repeat here.
+    let calls = output.iter().filter(|item| item["type"] == "function_call");
+    for call in calls.skip(draft.call_count()) {
+        draft.begin_call(0, whole_call(call));
     }
     let messages = output.iter().filter(|item| item["type"] == "message");
     let parts: Vec<&Value> = messages.flat_map(|item| items(&item["content"])).collect();

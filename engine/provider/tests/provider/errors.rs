@@ -1,0 +1,277 @@
+use fanout_core::ErrorKind::*;
+use fanout_core::Micros;
+use fanout_provider::{Api, Client, Endpoint};
+use serde_json::json;
+
+use crate::server::*;
+use crate::wire::{KEY, kind};
+
+fn error(code: &str, message: &str) -> String {
+    json!({"error": {"type": code, "message": message}}).to_string()
+}
+
+#[tokio::test]
+async fn errors_are_told_apart_by_their_bodies() {
+    let nginx = "<html><head><title>503 Service Temporarily Unavailable</title></head><hr><center>nginx/1.22.1</center>";
+    let gemini = |quota: &str| {
+        let details = json!([{"violations": [{"quotaId": quota}]}, {"retryDelay": "7s"}]);
+        json!([{"error": {"message": "You exceeded your current quota", "details": details}}])
+            .to_string()
+    };
+    let spend_cap = json!({"error": {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}});
+    let key_limit = |left| {
+        error(
+            "throttling_error",
+            &format!("Limit type: tokens. Current limit: 100, Remaining: {left}."),
+        )
+    };
+    let cases = [
+        (429, String::new(), Throttled),
+        (
+            429,
+            error(
+                "tokens",
+                "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29937",
+            ),
+            Throttled,
+        ),
+        (
+            429,
+            error(
+                "requests",
+                "Rate limit reached on requests per day (RPD). Please try again in 8.6s.",
+            ),
+            Throttled,
+        ),
+        (429, gemini("RequestsPerMinute"), Throttled),
+        (429, key_limit(18), Throttled),
+        (402, error("in_flight_budget_exhausted", ""), Throttled),
+        (503, nginx.into(), Throttled),
+        (429, gemini("RequestsPerDay"), QuotaSpent),
+        (429, error("insufficient_quota", ""), QuotaSpent),
+        (429, spend_cap.to_string(), QuotaSpent),
+        (
+            429,
+            error("rate_limit_error", "Your allowance returns tomorrow."),
+            QuotaSpent,
+        ),
+        (
+            400,
+            error("invalid_request_error", "Your credit balance is too low"),
+            QuotaSpent,
+        ),
+        (402, String::new(), QuotaSpent),
+        (
+            429,
+            error(
+                "tokens",
+                "Request too large for m on tokens per min (TPM): Limit 8000, Requested 9000.",
+            ),
+            TooLarge {
+                limit: 8000,
+                requested: 9000,
+            },
+        ),
+        (
+            429,
+            key_limit(100),
+            TooLarge {
+                limit: 100,
+                requested: 0,
+            },
+        ),
+        (
+            413,
+            String::new(),
+            TooLarge {
+                limit: 0,
+                requested: 0,
+            },
+        ),
+        (
+            400,
+            error(
+                "invalid_request_error",
+                "prompt is too long: 250000 tokens > 200000 maximum",
+            ),
+            ContextOverflow,
+        ),
+        (
+            500,
+            error("server_error", "failed to find free space in the KV cache"),
+            Crowded,
+        ),
+        (400, error("content_filter", ""), Declined),
+        (401, String::new(), Fatal),
+        (404, error("not_found_error", "model: nope"), Fatal),
+        (
+            400,
+            error("None", "Invalid model name passed in model=nope"),
+            Fatal,
+        ),
+        (422, "{\"detail\":\"bad\"}".into(), BadRequest),
+        (529, error("overloaded_error", ""), Unavailable),
+        (502, "Bad Gateway".into(), Server),
+        (408, String::new(), Server),
+    ];
+    for (status, body, expected) in cases {
+        let error = reply_to(response(status, &[], &body))
+            .await
+            .result
+            .unwrap_err();
+        assert_eq!(
+            (error.kind, error.status, error.usage.input),
+            (expected, status, 0),
+            "{body}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_server_can_overrule_the_status() {
+    assert_eq!(
+        kind(&reply_to(response(500, &["x-should-retry: false"], "")).await),
+        Some(BadRequest)
+    );
+    assert_eq!(
+        kind(&reply_to(response(400, &["x-should-retry: true"], "")).await),
+        Some(Server)
+    );
+    assert_eq!(
+        kind(&reply_to(response(200, &[], &error("rate_limit_error", ""))).await),
+        Some(Throttled)
+    );
+}
+
+#[tokio::test]
+async fn waits_are_read_from_headers_and_bodies() {
+    let date = "date: Sat, 02 Jan 2021 00:00:00 GMT";
+    let cases: [(&[&str], &str, _); 13] = [
+        (&["retry-after: 2"], "", Some(2_000)),
+        (&["retry-after: 0.25"], "", Some(250)),
+        (&["retry-after: 2", "retry-after-ms: 1500"], "", Some(1_500)),
+        (&["retry-after: 90000"], "", Some(90_000_000)),
+        (&["llm_provider-retry-after: 3"], "", Some(3_000)),
+        (&[], "Please try again in 644ms.", Some(644)),
+        (&[], "Please retry after 20 seconds.", Some(20_000)),
+        (
+            &["retry-after: 60"],
+            "Limit type: max_parallel_requests.",
+            None,
+        ),
+        (&["retry-after: 1e30"], "", None),
+        (&["retry-after: -4"], "", None),
+        (&["retry-after: NaN"], "", None),
+        (&["retry-after: soon"], "", None),
+        (&["retry-after: Fri, 01 Jan 2021 00:00:00 GMT"], "", None),
+    ];
+    for (headers, body, millis) in cases {
+        let error = reply_to(response(429, headers, body))
+            .await
+            .result
+            .unwrap_err();
+        assert_eq!(
+            error.retry_after,
+            millis.map(Micros::millis),
+            "{headers:?} {body}"
+        );
+    }
+    let by_its_clock = response(
+        429,
+        &[date, "retry-after: Sat, 02 Jan 2021 00:10:00 GMT"],
+        "",
+    );
+    let wait = reply_to(by_its_clock)
+        .await
+        .result
+        .unwrap_err()
+        .retry_after
+        .unwrap();
+    assert!(
+        (Micros::secs(590)..=Micros::secs(600)).contains(&wait),
+        "{wait}"
+    );
+}
+
+#[tokio::test]
+async fn an_overflow_is_permanent_only_if_the_call_fails_alone() {
+    let overflow = |window| {
+        response(
+            400,
+            &[],
+            &error(
+                "",
+                &format!("exceeds the available context size ({window} tokens)"),
+            ),
+        )
+    };
+    for (window, in_company) in [(4000, Crowded), (90, ContextOverflow)] {
+        let client = crate::server::Server::start(vec![overflow(window)])
+            .await
+            .client(Api::OpenAi);
+        let (first, second) = tokio::join!(ask(&client), ask(&client));
+        assert_eq!([kind(&first), kind(&second)], [Some(in_company); 2]);
+        let alone = ask(&client).await;
+        assert_eq!(
+            (kind(&alone), alone.context_window),
+            (Some(ContextOverflow), Some(window))
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_echoed_key_is_masked_and_the_message_is_one_short_line() {
+    let message = format!(
+        "Incorrect API key:\n\u{1b}[2J{KEY}. {}",
+        "word ".repeat(1000)
+    );
+    let reply = reply_to(response(401, &[], &error("invalid_api_key", &message))).await;
+    assert!(!format!("{reply:?}").contains(KEY));
+    let shown = reply.result.unwrap_err().to_string();
+    assert!(
+        shown.contains("key: [2J[redacted]. word") && shown.len() < 500,
+        "{shown}"
+    );
+}
+
+#[tokio::test]
+async fn a_redirect_does_not_carry_the_key_elsewhere() {
+    let elsewhere = crate::server::Server::start(vec![response(200, &[], "")]).await;
+    let reply = reply_to(response(
+        307,
+        &[&format!("location: {}", elsewhere.url)],
+        "",
+    ))
+    .await;
+    assert_eq!((kind(&reply), elsewhere.bodies().len()), (Some(Fatal), 0));
+}
+
+#[tokio::test]
+async fn a_wrong_address_is_named_without_its_secrets() {
+    let page = reply_to(response(
+        200,
+        &["content-type: text/html"],
+        "<html>Hello</html>",
+    ))
+    .await;
+    assert!(
+        page.result
+            .unwrap_err()
+            .to_string()
+            .contains("check the base URL")
+    );
+
+    // Bound, so that nothing else can take the port, but not listening.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let address = socket.local_addr().unwrap();
+    let client = Client::new(Endpoint::new(
+        Api::OpenAi,
+        format!("http://me:hunter2@{address}/v1?key=hunter2"),
+    ));
+    let error = ask(&client.unwrap()).await.result.unwrap_err();
+    assert_eq!(error.kind, Unreachable);
+    assert!(
+        error.to_string().contains(&address.to_string()) && !error.to_string().contains("hunter2")
+    );
+}
