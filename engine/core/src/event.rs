@@ -145,6 +145,10 @@ pub enum EventKind {
     Compensated { agent: Arc<str>, ok: bool },
     /// Every agent of a phase has settled. A script can start the phase again.
     PhaseEnd { phase: u32 },
+    /// A script logged a line.
+    ScriptLog { text: Arc<str> },
+    /// Something went wrong in a script and it went on, as after a throw inside `parallel()`.
+    ScriptWarning { text: Arc<str> },
     /// The last event.
     RunEnd(Box<Summary>),
 }

@@ -1,0 +1,144 @@
+//! Stops a script that passes its limit of memory or computing time, whatever it catches.
+//!
+//! QuickJS's own memory limit raises an error that a script can catch, and its interrupt is
+//! swallowed by a promise's executor. Closing those two gaps takes the crate's only unsafe code.
+#![expect(
+    unsafe_code,
+    reason = "an allocator, and one call into QuickJS while it is running"
+)]
+
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use rquickjs::allocator::{Allocator, RustAllocator};
+use rquickjs::{Context, Runtime, qjs};
+
+use super::Limits;
+use super::sandbox::lock;
+
+/// Room past the limit for the error that reports it.
+const GRACE_BYTES: usize = 1 << 20;
+
+/// Watches one runtime. This is the only use of real time, and it never changes a result.
+pub(super) struct Guard {
+    compute: Duration,
+    awake_since: Mutex<Instant>,
+    out_of_time: AtomicBool,
+    out_of_memory: AtomicBool,
+}
+
+impl Guard {
+    /// A runtime, and the guard that watches it.
+    pub fn runtime(limits: &Limits) -> rquickjs::Result<(Runtime, Arc<Self>)> {
+        let guard = Arc::new(Self {
+            compute: limits.compute,
+            awake_since: Mutex::new(Instant::now()),
+            out_of_time: AtomicBool::new(false),
+            out_of_memory: AtomicBool::new(false),
+        });
+        let heap = Heap {
+            used: 0,
+            limit: limits.memory_bytes,
+            guard: guard.clone(),
+        };
+        Ok((Runtime::new_with_alloc(heap)?, guard))
+    }
+
+    /// Has the runtime of `context` interrupted once a limit is passed.
+    pub fn watch(self: Arc<Self>, context: &Context) {
+        let runtime = AtomicPtr::new(context.get_runtime_ptr());
+        let mut interrupted = false;
+        context
+            .runtime()
+            .set_interrupt_handler(Some(Box::new(move || {
+                if interrupted {
+                    // Something swallowed the interrupt. With no stack, no function can do so again.
+                    // SAFETY: the runtime owns this handler and calls it on the thread that holds its
+                    // lock, and the call only sets a number.
+                    unsafe { qjs::JS_SetMaxStackSize(runtime.load(Relaxed), 1) };
+                }
+                if lock(&self.awake_since).elapsed() > self.compute {
+                    self.out_of_time.store(true, Relaxed);
+                }
+                interrupted = self.out_of_time() || self.out_of_memory();
+                interrupted
+            })));
+    }
+
+    /// The script has been waiting, and starts to compute again.
+    pub fn wake(&self) {
+        *lock(&self.awake_since) = Instant::now();
+    }
+
+    pub fn out_of_time(&self) -> bool {
+        self.out_of_time.load(Relaxed)
+    }
+
+    pub fn out_of_memory(&self) -> bool {
+        self.out_of_memory.load(Relaxed)
+    }
+}
+
+/// Rust's allocator, with a limit.
+struct Heap {
+    used: usize,
+    limit: usize,
+    guard: Arc<Guard>,
+}
+
+impl Heap {
+    /// Calls `allocate` if there is room for `size` bytes in place of `replaced`, and counts its block.
+    fn grant(
+        &mut self,
+        size: usize,
+        replaced: usize,
+        allocate: impl FnOnce() -> *mut u8,
+    ) -> *mut u8 {
+        if (self.used - replaced).saturating_add(size) > self.limit {
+            if !self.guard.out_of_memory.swap(true, Relaxed) {
+                self.limit += GRACE_BYTES;
+            }
+            return std::ptr::null_mut();
+        }
+        let block = allocate();
+        if !block.is_null() {
+            // SAFETY: every caller allocates with `RustAllocator`.
+            self.used = self.used - replaced + unsafe { Self::usable_size(block) };
+        }
+        block
+    }
+}
+
+// SAFETY: every block comes from `RustAllocator` and goes back to it, so its guarantees carry over,
+// and each method's caller makes the promises that the same method of `RustAllocator` needs.
+unsafe impl Allocator for Heap {
+    fn alloc(&mut self, size: usize) -> *mut u8 {
+        self.grant(size, 0, || RustAllocator.alloc(size))
+    }
+
+    fn calloc(&mut self, count: usize, size: usize) -> *mut u8 {
+        self.grant(count.saturating_mul(size), 0, || {
+            RustAllocator.calloc(count, size)
+        })
+    }
+
+    unsafe fn realloc(&mut self, block: *mut u8, size: usize) -> *mut u8 {
+        if block.is_null() {
+            return self.alloc(size);
+        }
+        let replaced = unsafe { Self::usable_size(block) };
+        self.grant(size, replaced, || unsafe {
+            RustAllocator.realloc(block, size)
+        })
+    }
+
+    unsafe fn dealloc(&mut self, block: *mut u8) {
+        self.used -= unsafe { Self::usable_size(block) };
+        unsafe { RustAllocator.dealloc(block) }
+    }
+
+    unsafe fn usable_size(block: *mut u8) -> usize {
+        unsafe { RustAllocator::usable_size(block) }
+    }
+}

@@ -1,0 +1,329 @@
+//! Runs a script as a state machine.
+
+mod bindings;
+mod guard;
+mod host;
+pub(crate) mod inspect;
+mod rejections;
+mod sandbox;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use fanout_core::StopReason;
+use rquickjs::{Context, Ctx, Function};
+
+use self::host::{Awaited, Failure, Host, Launch, MAIN, Scope, Step};
+use self::rejections::Rejection;
+use self::sandbox::{Sandbox, Thrown, lock};
+use crate::{AgentCall, CallId, ErrorKind, Library, Reply, Script, ScriptError};
+
+/// What a run may use before it is stopped. The main script and its children share them.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// `agent()` calls, replayed ones included.
+    pub agents: usize,
+    /// Items in one `parallel()` or `pipeline()`.
+    pub items: usize,
+    /// Timers set.
+    pub timers: usize,
+    /// Computing without waiting for an agent or a timer.
+    pub compute: Duration,
+    /// The JavaScript heap.
+    pub memory_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            agents: 1000,
+            items: 4096,
+            timers: 100_000,
+            compute: Duration::from_secs(5),
+            memory_bytes: 256 << 20,
+        }
+    }
+}
+
+/// What a script is run with.
+#[derive(Clone, Debug)]
+pub struct RunOptions {
+    /// The script's `args`, as JSON text.
+    pub args: Option<String>,
+    /// `budget.total`, in output tokens.
+    pub budget: Option<u64>,
+    /// What the run may use.
+    pub limits: Limits,
+    /// Where `workflow()` looks, and the script's `cwd`.
+    pub library: Arc<Library>,
+    /// Whether each [`AgentCall`] carries its stack, which slows it down.
+    pub trace_calls: bool,
+}
+
+impl RunOptions {
+    /// No arguments, no budget, and the default limits.
+    pub fn new(library: Arc<Library>) -> Self {
+        Self {
+            args: None,
+            budget: None,
+            limits: Limits::default(),
+            library,
+            trace_calls: false,
+        }
+    }
+}
+
+/// Something a script has asked for or said.
+#[derive(Clone, Debug)]
+pub enum Output {
+    /// Run this agent, then call [`Run::reply`].
+    Agent(AgentCall),
+    /// Wait, then call [`Run::fire`].
+    Timer(Timer),
+    /// A line from `log()` or `console`.
+    Log(String),
+    /// Something went wrong and the script goes on, such as a throw inside `parallel()`.
+    Warning(String),
+}
+
+/// A `setTimeout`.
+#[derive(Clone, Debug)]
+pub struct Timer {
+    /// What to pass to [`Run::fire`].
+    pub id: CallId,
+    /// The same in every run of the script, like an agent's key.
+    pub key: String,
+    /// How long to wait, on the engine's clock.
+    pub delay_ms: u64,
+}
+
+/// One execution of a script.
+///
+/// JavaScript runs only inside [`start`](Self::start), [`reply`](Self::reply) and
+/// [`fire`](Self::fire), until everything in it waits. After each of these, drain
+/// [`poll`](Self::poll) and look at [`ending`](Self::ending). The same inputs in the same order
+/// always give the same outputs.
+pub struct Run {
+    /// The globals of each script, by [`Scope`].
+    scopes: Vec<(Context, Script)>,
+    sandbox: Sandbox,
+    host: Arc<Mutex<Host>>,
+    ending: Option<Result<Option<String>, ScriptError>>,
+}
+
+/// How a promise is settled. The names are the ones `prelude.js` expects.
+enum Settlement {
+    Text(String),
+    Json(Option<String>),
+    Error(String),
+}
+
+impl Run {
+    /// Starts a script and runs it until it first waits.
+    ///
+    /// # Panics
+    /// If there is no memory even for an empty JavaScript runtime.
+    pub fn start(script: &Script, options: RunOptions) -> Self {
+        let launch = Launch {
+            script: script.clone(),
+            args: options.args.clone(),
+            phase: None,
+            caller: None,
+        };
+        let (sandbox, context) =
+            Sandbox::new(&options.limits).expect("memory for a JavaScript runtime");
+        let mut run = Self {
+            scopes: Vec::new(),
+            sandbox,
+            host: Arc::new(Mutex::new(Host::new(options))),
+            ending: None,
+        };
+        run.launch(context, launch);
+        run.advance();
+        run
+    }
+
+    /// The next thing the script has asked for or said.
+    pub fn poll(&mut self) -> Option<Output> {
+        lock(&self.host).outbox.pop_front()
+    }
+
+    /// Ends an `agent()` call. `output_tokens` is added to `budget.spent()`.
+    pub fn reply(&mut self, id: CallId, reply: Reply, output_tokens: u64) {
+        let Some(scope) = self.claim(id, Awaited::Agent) else {
+            return;
+        };
+        let mut host = lock(&self.host);
+        host.agents_open -= 1;
+        host.spent += output_tokens;
+        let settlement = match reply {
+            Reply::Text(text) => Settlement::Text(text),
+            Reply::Structured(json) => Settlement::Json(Some(json)),
+            Reply::Failed => Settlement::Json(Some("null".into())),
+            Reply::OverBudget => Settlement::Error(host.over_budget()),
+        };
+        drop(host);
+        self.resume(scope, id, settlement);
+    }
+
+    /// A timer has expired. One that the script has cleared is ignored.
+    pub fn fire(&mut self, id: CallId) {
+        if let Some(scope) = self.claim(id, Awaited::Timer) {
+            self.resume(scope, id, Settlement::Json(None));
+        }
+    }
+
+    /// How the script ended, once it has: its result as JSON, unless it returned nothing.
+    ///
+    /// A result waits for agents that the script did not await, but not for timers.
+    pub fn ending(&self) -> Option<Result<Option<&str>, &ScriptError>> {
+        self.ending
+            .as_ref()
+            .map(|ending| ending.as_ref().map(Option::as_deref))
+    }
+
+    /// The limit for which a call was refused, and its message, even if the script caught that.
+    pub fn limit_met(&self) -> Option<(StopReason, String)> {
+        lock(&self.host).limit_met.clone()
+    }
+
+    /// Takes `id` off the awaited list, and says which script awaits it.
+    fn claim(&mut self, id: CallId, expected: Awaited) -> Option<Scope> {
+        let (scope, awaited) = lock(&self.host).awaited.remove(&id)?;
+        assert!(
+            awaited == expected,
+            "{id:?} was answered as something it is not"
+        );
+        self.ending.is_none().then_some(scope)
+    }
+
+    fn resume(&mut self, scope: Scope, id: CallId, settlement: Settlement) {
+        self.sandbox.guard.wake();
+        self.settle(scope, id, settlement);
+        self.advance();
+    }
+
+    fn launch(&mut self, context: Context, launch: Launch) {
+        let scope = self.scopes.len();
+        self.scopes.push((context, launch.script.clone()));
+        self.enter(scope, |ctx| bindings::start(ctx, &self.host, scope, launch));
+    }
+
+    fn settle(&self, scope: Scope, id: CallId, settlement: Settlement) {
+        let (how, payload) = match settlement {
+            Settlement::Text(text) => ("text", Some(text)),
+            Settlement::Json(json) => ("json", json),
+            Settlement::Error(message) => ("error", Some(message)),
+        };
+        self.enter(scope, |ctx| {
+            ctx.globals()
+                .get::<_, Function>(bindings::SETTLE)?
+                .call((id.0, how, payload))
+        });
+    }
+
+    /// Runs `job`, then every promise reaction it leads to. An exception that gets this far ends the run.
+    fn enter(&self, scope: Scope, job: impl FnOnce(&Ctx) -> rquickjs::Result<()>) {
+        let (context, _) = &self.scopes[scope];
+        let outcome = context.with(|ctx| {
+            job(&ctx).map_err(|error| Thrown::caught(&ctx, error))?;
+            ctx.drain_jobs()
+                .map_err(|error| match error.into_value(&ctx) {
+                    Ok(value) => Thrown::of(&value),
+                    Err(error) => Thrown::from(error),
+                })
+        });
+        let mut host = lock(&self.host);
+        if let Err(thrown) = outcome {
+            host.fail(ErrorKind::Threw, scope, thrown);
+        }
+        if self.sandbox.guard.out_of_memory() {
+            host.out_of_memory(scope);
+        } else if self.sandbox.guard.out_of_time() {
+            host.out_of_time(scope);
+        }
+    }
+
+    /// Starts and ends child workflows until every script waits, then sees whether the run is over.
+    fn advance(&mut self) {
+        while let Some(step) = self.next_step() {
+            match step {
+                Step::Start(launch) => match self.sandbox.context() {
+                    Ok(context) => self.launch(context, launch),
+                    Err(_) => lock(&self.host).out_of_memory(MAIN),
+                },
+                Step::Return(id, result) => {
+                    let settlement = result.map_or_else(
+                        |error| Settlement::Error(error.to_string()),
+                        Settlement::Json,
+                    );
+                    if let Some(scope) = self.claim(id, Awaited::Child) {
+                        self.settle(scope, id, settlement);
+                    }
+                }
+            }
+        }
+        self.ending = self.conclude();
+    }
+
+    fn next_step(&self) -> Option<Step> {
+        let mut host = lock(&self.host);
+        host.steps.pop_front().filter(|_| host.failure.is_none())
+    }
+
+    fn conclude(&self) -> Option<Result<Option<String>, ScriptError>> {
+        let mut host = lock(&self.host);
+        if host.failure.is_none() {
+            if host.agents_open > 0 {
+                return None;
+            }
+            if let Some(result) = host.returned.take() {
+                self.warn_of_rejections(&mut host);
+                return Some(Ok(result));
+            }
+            if host
+                .awaited
+                .values()
+                .any(|&(_, awaited)| awaited == Awaited::Timer)
+            {
+                return None;
+            }
+            let message =
+                "the script awaits a promise that can never settle: no agent or timer is pending";
+            host.fail(ErrorKind::Stuck, MAIN, Thrown::new(message));
+        }
+        // Nobody would read these results, so nobody should pay for them.
+        host.outbox
+            .retain(|output| !matches!(output, Output::Agent(_) | Output::Timer(_)));
+        let Failure {
+            kind,
+            scope,
+            thrown,
+        } = host.failure.take()?;
+        Some(Err(ScriptError {
+            kind,
+            diagnostic: thrown.within(&self.scopes[scope].1),
+        }))
+    }
+
+    fn warn_of_rejections(&self, host: &mut Host) {
+        let warnings =
+            self.sandbox
+                .rejections
+                .take()
+                .filter_map(|Rejection { context, thrown }| {
+                    let (_, script) = self
+                        .scopes
+                        .iter()
+                        .find(|(scope, _)| scope.as_raw().addr().get() == context)?;
+                    Some(format!(
+                        "nothing caught an error: {}",
+                        thrown.within(script)
+                    ))
+                });
+        for warning in warnings.collect::<BTreeSet<_>>() {
+            host.say(Output::Warning, warning);
+        }
+    }
+}

@@ -1,0 +1,195 @@
+// Builds a script's globals from the native functions in bindings.rs, then starts its body.
+// This is compiled for every simulated run: what few scripts need belongs in standard.js.
+(function (native, body) {
+  "use strict";
+  const { parse, stringify } = JSON;
+  const waiting = new Map();
+  const timers = new Map();
+  let currentPhase = native.phase;
+
+  const fromJson = (json) => (json === undefined ? undefined : parse(json));
+  const toJson = (value) => stringify(value, asData);
+  const show = (value) => {
+    if (typeof value !== "object" || value instanceof Error) return String(value).toWellFormed();
+    try {
+      return stringify(value) ?? "undefined";
+    } catch {
+      return String(value);
+    }
+  };
+
+  function asData(key, value) {
+    if (typeof value === "string") return value.toWellFormed();
+    if (typeof value !== "function" && !(value instanceof Promise)) return value;
+    const what = typeof value === "function" ? "a function" : "a promise (is an `await` missing?)";
+    throw new TypeError(`the result${key && ` at \`${key}\``} is ${what}, not data`);
+  }
+
+  // Cutting a string can split an emoji, and half of one cannot leave JavaScript.
+  function text(value, name) {
+    if (typeof value !== "string") throw new TypeError(`${name} must be a string, not ${value === null ? null : typeof value}`);
+    return value.toWellFormed();
+  }
+  const option = (value, name) => (value == null || value === "" ? undefined : text(value, name));
+
+  function list(items, name) {
+    if (!Array.isArray(items)) throw new TypeError(`${name} needs an array, not ${items === null ? null : typeof items}`);
+    if (items.length > native.maxItems) throw new RangeError(`${name} takes at most ${native.maxItems} items, not ${items.length}`);
+    return Array.from(items);
+  }
+
+  // The error is made at the call, while the stack still shows the script's line.
+  function wait(id, error) {
+    return new Promise((resolve, reject) => waiting.set(id, { resolve, reject, error }));
+  }
+
+  function settle(id, how, payload) {
+    const { resolve, reject, error } = waiting.get(id);
+    waiting.delete(id);
+    if (how === "error") reject(Object.assign(error ?? new Error(), { message: payload }));
+    else resolve(how === "text" ? payload : fromJson(payload));
+  }
+
+  function agent(prompt, options) {
+    try {
+      const { label, phase, schema, model, effort, agentType, isolation } = options ?? {};
+      if (isolation && isolation !== "worktree" && isolation !== "none") {
+        throw new TypeError(`agent()'s isolation must be "worktree", not ${show(isolation)}`);
+      }
+      return wait(
+        native.agent({
+          prompt: text(prompt, "agent()'s prompt"),
+          label: option(label, "agent()'s label"),
+          phase: option(phase, "agent()'s phase") ?? currentPhase,
+          model: option(model, "agent()'s model"),
+          effort: option(effort, "agent()'s effort"),
+          agentType: option(agentType, "agent()'s agentType"),
+          schema: schema ? stringify(schema) : undefined,
+          worktree: isolation === "worktree",
+          stack: native.traceCalls ? new Error().stack : undefined,
+        }),
+        native.budget === undefined ? undefined : new Error(),
+      );
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  async function parallel(tasks) {
+    const all = list(tasks, "parallel()");
+    const stray = all.findIndex((task) => typeof task !== "function" && !(task instanceof Promise));
+    if (stray >= 0) throw new TypeError(`parallel()'s item ${stray} must be a function, such as () => agent(...)`);
+    const run = async (task, index) => {
+      try {
+        return await (typeof task === "function" ? task() : task);
+      } catch (error) {
+        native.dropped(`parallel() item ${index}`, error);
+        return null;
+      }
+    };
+    return Promise.all(all.map(run));
+  }
+
+  async function pipeline(items, ...stages) {
+    const all = list(items, "pipeline()");
+    const stray = stages.findIndex((stage) => typeof stage !== "function");
+    if (stray >= 0) throw new TypeError(`pipeline()'s stage ${stray + 1} must be a function`);
+    const run = async (item, index) => {
+      let value = item;
+      try {
+        for (const stage of stages) {
+          value = await stage(value, item, index);
+          if (value === null) break;
+        }
+        return value;
+      } catch (error) {
+        native.dropped(`pipeline() item ${index}`, error);
+        return null;
+      }
+    };
+    return Promise.all(all.map(run));
+  }
+
+  async function workflow(target, args) {
+    const name = typeof target === "string" ? target : target?.name;
+    const path = name === undefined ? text(target?.scriptPath, "workflow()'s name or scriptPath") : undefined;
+    return wait(native.workflow({ name, path, args: stringify(args), phase: currentPhase }), new Error());
+  }
+
+  function phase(title) {
+    currentPhase = show(title);
+  }
+
+  function log(...values) {
+    native.log(values.map(show).join(" "));
+  }
+
+  // As in Node, a delay that is out of range means one millisecond.
+  function schedule(handle, callback, delay) {
+    const id = native.timer(delay >= 1 && delay < 2 ** 31 ? +delay : 1);
+    timers.set((handle ??= id + 1), id);
+    waiting.set(id, { resolve: () => (timers.delete(handle), callback(handle)) });
+    return handle;
+  }
+
+  function clearTimeout(handle) {
+    const id = timers.get(handle);
+    if (timers.delete(handle) && waiting.delete(id)) native.clearTimer(id);
+  }
+
+  function setInterval(callback, delay, ...values) {
+    const tick = (handle) => (schedule(handle, tick, delay), callback(...values));
+    return schedule(undefined, tick, delay);
+  }
+
+  const forbid = (name, what) => () => {
+    throw new Error(`${name} is not allowed: a script cannot ${what}, or it could not be resumed`);
+  };
+  const now = forbid("asking for the time", "read the clock");
+  Math.random = forbid("Math.random()", "draw random numbers");
+  Date.now = now;
+  Date = Date.prototype.constructor = new Proxy(Date, {
+    apply: now,
+    construct: (date, values, target) => (values.length ? Reflect.construct(date, values, target) : now()),
+  });
+
+  let standard;
+  const lazily = (owner, name) =>
+    Object.defineProperty(owner, name, {
+      configurable: true,
+      get: () => (standard ??= native.standard())[name],
+      set(value) {
+        Object.defineProperty(this, name, { value, writable: true, configurable: true });
+      },
+    });
+  for (const name of ["URL", "URLSearchParams", "Intl", "TextEncoder", "structuredClone"]) lazily(globalThis, name);
+  lazily(String.prototype, "localeCompare");
+  lazily(Number.prototype, "toLocaleString");
+
+  const total = native.budget ?? null;
+  Object.defineProperty(globalThis, native.settleName, { value: settle });
+  Object.assign(globalThis, {
+    agent,
+    parallel,
+    pipeline,
+    workflow,
+    phase,
+    log,
+    meta: parse(native.meta),
+    args: fromJson(native.args),
+    cwd: native.cwd,
+    process: { cwd: () => native.cwd, env: {} },
+    console: { log, info: log, warn: log, error: log, debug: log },
+    budget: Object.freeze({
+      total,
+      spent: native.spent,
+      remaining: () => (total === null ? Infinity : Math.max(0, total - native.spent())),
+    }),
+    setTimeout: (callback, delay, ...values) => schedule(undefined, () => callback(...values), delay),
+    setInterval,
+    clearTimeout,
+    clearInterval: clearTimeout,
+  });
+
+  body().then(toJson).then(native.returned, native.threw);
+});

@@ -1,0 +1,99 @@
+//! The JSON Schema of a structured result.
+
+use std::fmt;
+
+use boon::{Compiler, Draft, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
+use serde_json::Value;
+
+const LOCATION: &str = "urn:schema";
+/// More complaints than this do not help a model to mend its answer.
+const MAX_COMPLAINTS: usize = 10;
+
+/// A compiled JSON Schema.
+pub struct Schema {
+    value: Value,
+    text: String,
+    canonical: String,
+    compiled: Schemas,
+    root: SchemaIndex,
+}
+
+/// The text is not a usable JSON Schema.
+#[derive(Debug, thiserror::Error)]
+#[error("the schema is not valid: {0}")]
+pub struct InvalidSchema(String);
+
+impl Schema {
+    /// Compiles a schema. A `$ref` may point only inside it.
+    pub fn parse(text: &str) -> Result<Self, InvalidSchema> {
+        let value: Value =
+            serde_json::from_str(text).map_err(|error| InvalidSchema(error.to_string()))?;
+        let mut compiler = Compiler::new();
+        // Draft 7 is what both dialects assume. With no scheme registered, nothing can be fetched.
+        compiler.set_default_draft(Draft::V7);
+        compiler.use_loader(Box::new(SchemeUrlLoader::new()));
+        compiler.enable_format_assertions();
+        let mut compiled = Schemas::new();
+        let root = compiler
+            .add_resource(LOCATION, value.clone())
+            .and_then(|()| compiler.compile(LOCATION, &mut compiled))
+            .map_err(|error| match error {
+                boon::CompileError::ValidationError { src, .. } => InvalidSchema(complaints(&src)),
+                other => InvalidSchema(format!("{other:#}")),
+            })?;
+        Ok(Self {
+            canonical: value.to_string(),
+            text: text.to_owned(),
+            value,
+            compiled,
+            root,
+        })
+    }
+
+    /// Checks a value. The error says what to mend, in words fit to send back to a model.
+    pub fn check(&self, value: &Value) -> Result<(), String> {
+        self.compiled
+            .validate(value, self.root)
+            .map_err(|error| complaints(&error))
+    }
+
+    /// The schema as a value.
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// The schema as JSON, with its keys in the script's order.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub(crate) fn canonical(&self) -> &str {
+        &self.canonical
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Schema").field(&self.text).finish()
+    }
+}
+
+fn complaints(error: &ValidationError) -> String {
+    let mut lines = Vec::new();
+    let mut unread = vec![error];
+    while let Some(error) = unread.pop() {
+        if error.causes.is_empty() {
+            let location = error.instance_location.to_string();
+            let location = if location.is_empty() {
+                "the top level"
+            } else {
+                &location
+            };
+            lines.push(format!("at {location}: {}", error.kind));
+        }
+        unread.extend(&error.causes);
+    }
+    lines.sort();
+    lines.truncate(MAX_COMPLAINTS);
+    lines.join("; ")
+}

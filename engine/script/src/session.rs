@@ -1,0 +1,280 @@
+//! Joins a running script to the scheduler. Forecasts and real runs both go through here.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use fanout_core::{
+    AgentId, AgentSpec, Barrier, CauseKind, Event, EventKind, Graph, Input, Micros, OnFail,
+    Outcome, PhaseId, PhaseSpec, Replay, Scheduler, StopReason,
+};
+
+use crate::replay::Replayer;
+use crate::{
+    AgentCall, CallId, Output, Recorded, Reply, Run, RunOptions, Script, ScriptError, Timer,
+};
+
+/// A script whose `agent()` calls become nodes of a scheduler's graph.
+///
+/// The driver calls [`sync`](Self::sync) at the start, after each [`settled`](Self::settled), and
+/// when [`next_timer`](Self::next_timer) comes. The session seals or stops the run when the script
+/// ends. It decides nothing about when agents run.
+pub struct Session {
+    run: Run,
+    script: Script,
+    calls: HashMap<AgentId, AgentCall>,
+    replayer: Replayer<Waiter>,
+    /// The agent whose answer the script saw last, and which its next calls therefore follow.
+    last_seen: Option<AgentId>,
+    timers: BTreeMap<(Micros, CallId), String>,
+    expired: Vec<String>,
+    events: VecDeque<Event>,
+    closed: bool,
+}
+
+enum Waiter {
+    Agent(AgentId),
+    Timer(CallId),
+}
+
+impl Session {
+    /// Starts a script. `recorded` is what earlier tries of the run finished, in that order.
+    pub fn start(script: &Script, options: RunOptions, recorded: Vec<Recorded>) -> Self {
+        Self {
+            run: Run::start(script, options),
+            script: script.clone(),
+            calls: HashMap::new(),
+            replayer: Replayer::new(recorded),
+            last_seen: None,
+            timers: BTreeMap::new(),
+            expired: Vec::new(),
+            events: VecDeque::new(),
+            closed: false,
+        }
+    }
+
+    /// Hands the script's requests to the scheduler, and lets the script go on for as long as it
+    /// needs no live answer.
+    ///
+    /// `cast` makes the node for a call in the given phase, choosing its role, model and sizes.
+    /// Its key, label and place in the graph are filled in here.
+    pub fn sync(
+        &mut self,
+        scheduler: &mut Scheduler,
+        now: Micros,
+        mut cast: impl FnMut(&mut Graph, &AgentCall, PhaseId) -> AgentSpec,
+    ) {
+        loop {
+            let calls = self.take_outputs(now);
+            if !calls.is_empty() {
+                self.submit(scheduler, now, calls, &mut cast);
+            } else if !self.replay_next() && !self.fire_next(now) {
+                break;
+            }
+        }
+        if !self.closed
+            && let Some(input) = self.closing()
+        {
+            self.closed = true;
+            scheduler.handle(now, input);
+        }
+    }
+
+    /// Tells the script how an agent ended. `answer` is its text or, with a schema, checked JSON.
+    ///
+    /// An agent that was stopped with the run stays unanswered: a script that took it for a failure
+    /// would go on to a misleading result.
+    pub fn settled(
+        &mut self,
+        agent: AgentId,
+        outcome: &Outcome,
+        answer: String,
+        output_tokens: u64,
+    ) {
+        let Some(call) = self.calls.get(&agent) else {
+            return;
+        };
+        let reply = match outcome {
+            Outcome::Done => answered(call, answer),
+            Outcome::Failed(cause) | Outcome::Skipped(cause) if cause.kind == CauseKind::Budget => {
+                Reply::OverBudget
+            }
+            Outcome::Failed(_) => Reply::Failed,
+            Outcome::Skipped(_) | Outcome::AwaitingReview => return,
+        };
+        self.replayer.saw_live();
+        self.last_seen = Some(agent);
+        self.run.reply(call.id, reply, output_tokens);
+    }
+
+    /// The call that a node stands for, if it is one of the script's.
+    pub fn call(&self, agent: AgentId) -> Option<&AgentCall> {
+        self.calls.get(&agent)
+    }
+
+    /// When the script's next timer expires.
+    pub fn next_timer(&self) -> Option<Micros> {
+        self.timers.first_key_value().map(|(&(at, _), _)| at)
+    }
+
+    /// The keys of the timers that have expired since this was last called. A driver that can resume
+    /// records them among the answers, so that a replay keeps their order and skips their wait.
+    pub fn take_expired(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.expired)
+    }
+
+    /// The script's next log line or warning.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    /// How the script ended, if it has; see [`Run::ending`].
+    pub fn ending(&self) -> Option<Result<Option<&str>, &ScriptError>> {
+        self.run.ending()
+    }
+
+    /// Takes in logs and timers, and returns the new calls.
+    fn take_outputs(&mut self, now: Micros) -> Vec<AgentCall> {
+        let mut calls = Vec::new();
+        while let Some(output) = self.run.poll() {
+            let mut tell = |kind| self.events.push_back(Event { kind, at: now });
+            match output {
+                Output::Agent(call) => calls.push(call),
+                Output::Log(text) => tell(EventKind::ScriptLog { text: text.into() }),
+                Output::Warning(text) => tell(EventKind::ScriptWarning { text: text.into() }),
+                Output::Timer(timer) => self.set_timer(timer, now),
+            }
+        }
+        calls
+    }
+
+    fn set_timer(&mut self, Timer { id, key, delay_ms }: Timer, now: Micros) {
+        if !self.replayer.claim_timer(&key, Waiter::Timer(id)) {
+            self.timers
+                .insert((now + Micros::millis(delay_ms), id), key);
+        }
+    }
+
+    fn submit(
+        &mut self,
+        scheduler: &mut Scheduler,
+        now: Micros,
+        calls: Vec<AgentCall>,
+        cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId) -> AgentSpec,
+    ) {
+        if let Some(summary) = scheduler.summary() {
+            // Out of budget, a script may still catch the error and return what it has.
+            if summary.stop_reason == StopReason::Budget {
+                calls
+                    .iter()
+                    .for_each(|call| self.run.reply(call.id, Reply::OverBudget, 0));
+            }
+            return;
+        }
+        scheduler.extend(now, |graph| {
+            calls
+                .into_iter()
+                .filter_map(|call| self.add(graph, call, cast))
+                .collect()
+        });
+    }
+
+    fn add(
+        &mut self,
+        graph: &mut Graph,
+        call: AgentCall,
+        cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId) -> AgentSpec,
+    ) -> Option<Replay> {
+        let phase = phase_named(
+            graph,
+            call.phase.as_ref().unwrap_or(&self.script.meta().name),
+        );
+        let node = AgentSpec {
+            key: call.key.as_str().into(),
+            label: call.label.as_str().into(),
+            after: self.last_seen,
+            barrier: Barrier::Never,
+            on_fail: OnFail::Degrade,
+            ..cast(graph, &call, phase)
+        };
+        let agent = graph.add_agent(node);
+        let tally = self
+            .replayer
+            .claim(&call.key, Waiter::Agent(agent))
+            .map(|record| record.tally);
+        self.calls.insert(agent, call);
+        Some(Replay {
+            agent,
+            tally: tally?,
+            awaiting_review: false,
+        })
+    }
+
+    fn replay_next(&mut self) -> bool {
+        match self.replayer.next_due() {
+            None => return false,
+            Some((_, Waiter::Timer(id), _)) => self.run.fire(id),
+            Some((position, Waiter::Agent(agent), record)) => {
+                let call = &self.calls[&agent];
+                self.run.reply(
+                    call.id,
+                    answered(call, record.text.clone()),
+                    record.tally.usage.output,
+                );
+                self.replayer.saw_recorded(position);
+                self.last_seen = Some(agent);
+            }
+        }
+        true
+    }
+
+    fn fire_next(&mut self, now: Micros) -> bool {
+        let Some(timer) = self
+            .timers
+            .first_entry()
+            .filter(|timer| timer.key().0 <= now)
+        else {
+            return false;
+        };
+        let ((_, id), key) = timer.remove_entry();
+        self.expired.push(key);
+        self.run.fire(id);
+        true
+    }
+
+    /// What to tell the scheduler, once the script has ended. A limit counts even if it was caught.
+    fn closing(&self) -> Option<Input> {
+        let error = self.run.ending()?.err();
+        let (reason, detail) = match (self.run.limit_met(), error) {
+            (None, None) => return Some(Input::Sealed),
+            (None, Some(error)) => (StopReason::Failed, error.to_string()),
+            (Some((reason, message)), error) => {
+                (reason, error.map_or(message, ToString::to_string))
+            }
+        };
+        Some(Input::Stop {
+            reason,
+            detail: Some(detail.into()),
+        })
+    }
+}
+
+fn answered(call: &AgentCall, answer: String) -> Reply {
+    if call.options.schema.is_some() {
+        Reply::Structured(answer)
+    } else {
+        Reply::Text(answer)
+    }
+}
+
+fn phase_named(graph: &mut Graph, title: &str) -> PhaseId {
+    match graph
+        .phases()
+        .iter()
+        .position(|phase| *phase.title == *title)
+    {
+        Some(index) => PhaseId(index as u32),
+        None => graph.add_phase(PhaseSpec {
+            title: title.into(),
+            ..PhaseSpec::default()
+        }),
+    }
+}

@@ -1,0 +1,207 @@
+//! Turns a script's text into a program that is known to be well formed, without running it.
+
+mod forbidden;
+mod lexer;
+mod meta;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use fanout_core::source::{Diagnostic, Diagnostics, Source};
+
+pub use self::meta::{Meta, MetaPhase};
+use crate::runtime::inspect;
+use crate::{InvalidSchema, Schema};
+
+const MAX_BYTES: usize = 4 << 20;
+
+/// The body goes between these. The head is exactly one line, and the body keeps every byte's
+/// position, so QuickJS's positions map straight back to the script.
+const PROGRAM_HEAD: &str = "(async function (_default) {\n";
+const PROGRAM_TAIL: &str = "\n;return _default})";
+
+/// A checked script. Clones are cheap, and any number of runs may share one.
+#[derive(Clone, Debug)]
+pub struct Script(Arc<Checked>);
+
+#[derive(Debug)]
+struct Checked {
+    source: Source,
+    program: String,
+    meta: Meta,
+    meta_json: String,
+    /// A sweep runs a script thousands of times, and meets the same few schemas in each.
+    schemas: Mutex<HashMap<String, Arc<Schema>>>,
+}
+
+/// What is wrong with a source, at which byte.
+struct Fault {
+    offset: usize,
+    message: String,
+}
+
+impl Fault {
+    fn new(offset: usize, message: impl Into<String>) -> Self {
+        Self {
+            offset,
+            message: message.into(),
+        }
+    }
+}
+
+impl Script {
+    /// Reads and checks the script at `path`.
+    pub fn load(path: &Path) -> Result<Self, Diagnostics> {
+        Self::parse(&Source::read(&path.to_string_lossy(), File::open(path))?)
+    }
+
+    /// Checks a script: its `meta`, its syntax, and that it shows no use of what is forbidden.
+    pub fn parse(source: &Source) -> Result<Self, Diagnostics> {
+        let checked = check(source).map_err(|fault| point(source, fault.offset, fault.message))?;
+        Ok(Self(Arc::new(checked)))
+    }
+
+    /// What the script says about itself.
+    pub fn meta(&self) -> &Meta {
+        &self.0.meta
+    }
+
+    /// Its name and text, as given.
+    pub fn source(&self) -> &Source {
+        &self.0.source
+    }
+
+    /// An expression whose value is the script's body as an async function.
+    pub(crate) fn program(&self) -> &str {
+        &self.0.program
+    }
+
+    pub(crate) fn meta_json(&self) -> &str {
+        &self.0.meta_json
+    }
+
+    pub(crate) fn schema(&self, text: &str) -> Result<Arc<Schema>, InvalidSchema> {
+        let mut schemas = self
+            .0
+            .schemas
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Some(schema) = schemas.get(text) {
+            return Ok(schema.clone());
+        }
+        let schema = Arc::new(Schema::parse(text)?);
+        schemas.insert(text.to_owned(), schema.clone());
+        Ok(schema)
+    }
+
+    /// A message at the innermost place of a JavaScript stack trace that lies in this script.
+    pub fn at_stack(&self, stack: &str, message: impl Into<String>) -> Diagnostic {
+        match offset_in(self.source().text(), stack) {
+            Some(offset) => point(self.source(), offset, message.into()),
+            None => self.source().error(message),
+        }
+    }
+}
+
+fn point(source: &Source, offset: usize, message: String) -> Diagnostic {
+    source.error_at(offset..offset + 1, message)
+}
+
+/// The file name that QuickJS knows a script's program by.
+pub(crate) const PROGRAM_NAME: &str = "<script>";
+
+fn offset_in(text: &str, stack: &str) -> Option<usize> {
+    let (_, position) = stack.split_once(PROGRAM_NAME)?;
+    let mut numbers = position
+        .split([':', ')', '\n'])
+        .skip(1)
+        .map(str::parse::<usize>);
+    let line = numbers.next()?.ok()?;
+    let column = numbers.next().and_then(Result::ok).unwrap_or(1);
+    let line_start: usize = text
+        .split_inclusive('\n')
+        .take(line.saturating_sub(2))
+        .map(str::len)
+        .sum();
+    Some((line_start + column.saturating_sub(1)).min(text.trim_end().len()))
+}
+
+fn check(source: &Source) -> Result<Checked, Fault> {
+    let text = source.text();
+    if text.len() > MAX_BYTES {
+        return Err(Fault::new(
+            0,
+            format!("the script is larger than {} MiB", MAX_BYTES >> 20),
+        ));
+    }
+    let code = without_wrapping(text);
+    let tokens = lexer::tokens(&code);
+    let (literal, rest) = meta::split(&code, &tokens)?;
+    forbidden::check(rest)?;
+
+    let mut body = code.clone();
+    blank(&mut body, tokens[0].start..literal.end);
+    for pair in rest
+        .windows(2)
+        .filter(|pair| pair[0].text == "export" && pair[1].text == "default")
+    {
+        body.replace_range(
+            pair[0].start..pair[1].end(),
+            &assignment(&code[pair[0].end()..pair[1].start]),
+        );
+    }
+    let program = [PROGRAM_HEAD, &body, PROGRAM_TAIL].concat();
+    inspect::syntax(&program).map_err(|thrown| {
+        Fault::new(offset_in(text, &thrown.stack).unwrap_or(0), thrown.message)
+    })?;
+
+    let in_meta = |message| Fault::new(literal.start, message);
+    let meta_json =
+        inspect::literal(&code[literal.clone()]).map_err(|thrown| in_meta(thrown.message))?;
+    let value = serde_json::from_str(&meta_json)
+        .map_err(|error| in_meta(format!("`meta` is not valid: {error}")))?;
+    let meta = Meta::from_value(&value).map_err(in_meta)?;
+    Ok(Checked {
+        source: source.clone(),
+        program,
+        meta,
+        meta_json,
+        schemas: Mutex::default(),
+    })
+}
+
+/// What stands in for `export`, `gap`, `default`: the same length, with the same line breaks.
+fn assignment(gap: &str) -> String {
+    let mut gap = gap.to_owned();
+    let whole = 0..gap.len();
+    blank(&mut gap, whole);
+    format!(";_default=   {gap}")
+}
+
+/// Blanks a `#!` line, or the Markdown fence that a pasted script may still have round it.
+fn without_wrapping(text: &str) -> String {
+    let mut code = text.to_owned();
+    let trimmed = text.trim_start();
+    let start = text.len() - trimmed.len();
+    let first_line = start..start + trimmed.find('\n').unwrap_or(0);
+    let end = text.trim_end().len();
+    if trimmed.starts_with("#!") {
+        blank(&mut code, first_line);
+    } else if trimmed.starts_with("```") && text[..end].ends_with("```") {
+        blank(&mut code, first_line);
+        blank(&mut code, end - "```".len()..end);
+    }
+    code
+}
+
+/// Overwrites a range with spaces, keeping its length and its line breaks.
+fn blank(code: &mut String, range: Range<usize>) {
+    let spaces: String = code[range.clone()]
+        .bytes()
+        .map(|byte| if byte == b'\n' { '\n' } else { ' ' })
+        .collect();
+    code.replace_range(range, &spaces);
+}

@@ -1,0 +1,107 @@
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use fanout_script::{Library, RunOptions};
+use serde_json::json;
+
+use crate::harness::*;
+
+fn save(root: &Path, path: &str, body: &str) {
+    let path = root.join(path);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, format!("{META}{body}")).unwrap();
+}
+
+fn in_folder(folder: &Path) -> RunOptions {
+    RunOptions::new(Arc::new(Library::new(folder, None)))
+}
+
+#[test]
+fn the_nearest_workflow_of_a_name_wins() {
+    let root = tempfile::tempdir().unwrap();
+    let visible = [
+        "repo/sub/.claude/workflows/a.js",
+        "repo/.fanout/workflows/b.js",
+        "repo/.pi/ultracode/workflows/c.workflow.js",
+        "home/.claude/workflows/d.js",
+    ];
+    let hidden = [
+        "repo/.fanout/workflows/a.js",
+        "repo/.claude/workflows/b.js",
+        "repo/.pi/ultracode/workflows/c.js",
+        "home/.fanout/workflows/a.js",
+        ".claude/workflows/outside.js",
+        "repo/.git/HEAD",
+    ];
+    visible
+        .iter()
+        .chain(&hidden)
+        .for_each(|path| save(root.path(), path, ""));
+    let library = Library::new(
+        &root.path().join("repo/sub"),
+        Some(&root.path().join("home")),
+    );
+    let paths: Vec<_> = library
+        .saved()
+        .iter()
+        .map(|saved| saved.path.clone())
+        .collect();
+    assert_eq!(paths, visible.map(|path| root.path().join(path)));
+    assert!(library.find("test").is_ok(), "found by meta.name");
+}
+
+#[test]
+fn a_child_has_fresh_globals_and_shares_the_counts() {
+    let root = tempfile::tempdir().unwrap();
+    let child = "const seen = typeof leak; leak = 2; await agent(args.ask); phase('Inner'); return [seen, budget.spent()]";
+    save(root.path(), ".fanout/workflows/child.js", child);
+    let parent = "leak = 1; phase('Outer'); await agent('a')
+        const byName = await workflow('child', { ask: 'a' })
+        const byPath = await workflow({ scriptPath: '.fanout/workflows/child.js' }, { ask: 'b' })
+        await agent('c'); return [byName, byPath, leak]";
+    let played = play_with(parent, in_folder(root.path()));
+    assert_eq!(
+        played.result.unwrap(),
+        json!([["undefined", 200], ["undefined", 300], 1])
+    );
+    assert!(
+        played
+            .calls
+            .iter()
+            .all(|call| call.phase.as_deref() == Some("Outer"))
+    );
+    assert_ne!(played.calls[0].key, played.calls[1].key);
+
+    let mut options = in_folder(root.path());
+    options.limits.agents = 2;
+    assert!(
+        play_with(parent, options)
+            .result
+            .unwrap_err()
+            .to_string()
+            .contains("limit of 2 agents")
+    );
+}
+
+#[test]
+fn a_childs_faults_can_be_caught() {
+    let root = tempfile::tempdir().unwrap();
+    for (name, body) in [
+        ("broken", "let = = 1"),
+        ("throws", "\nnull.x"),
+        ("nests", "await workflow('throws')"),
+    ] {
+        save(root.path(), &format!(".claude/workflows/{name}.js"), body);
+    }
+    for (name, expected) in [
+        ("missing", "missing: no saved workflow"),
+        ("broken", "broken.js:2:"),
+        ("throws", "throws.js:3:"),
+        ("nests", "only one level deep"),
+    ] {
+        let body = format!("return workflow('{name}').catch((error) => error.message)");
+        let message = play_with(&body, in_folder(root.path())).result.unwrap();
+        assert!(message.as_str().unwrap().contains(expected), "{message}");
+    }
+}

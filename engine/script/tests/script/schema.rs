@@ -1,0 +1,46 @@
+use fanout_script::Schema;
+use serde_json::json;
+
+use crate::harness::*;
+
+#[test]
+fn complaints_name_each_place() {
+    let schema = json!({
+        "type": "object", "required": ["n", "tags"], "additionalProperties": false,
+        "properties": {
+            "n": { "type": ["integer", "null"], "minimum": 1 },
+            "tags": { "type": "array", "items": { "type": "string", "pattern": "^[a-z]+$" } },
+        },
+    });
+    let schema = Schema::parse(&schema.to_string()).unwrap();
+    assert_eq!(schema.check(&json!({"n": null, "tags": ["a"]})), Ok(()));
+    let complaints = schema
+        .check(&json!({"n": 0, "tags": ["a", "B"], "extra": 1}))
+        .unwrap_err();
+    for part in ["at /n:", "at /tags/1:", "extra"] {
+        assert!(complaints.contains(part), "{complaints}");
+    }
+}
+
+#[test]
+fn a_broken_schema_throws_before_any_call() {
+    let played = play("await agent('a', { schema: { type: 'text' } })");
+    assert!(played.calls.is_empty());
+    assert!(
+        played
+            .result
+            .unwrap_err()
+            .to_string()
+            .contains("the schema is not valid: at /type")
+    );
+}
+
+#[test]
+fn a_reference_cannot_read_a_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("other.json");
+    std::fs::write(&path, "{}").unwrap();
+    assert!(
+        Schema::parse(&json!({"$ref": format!("file://{}", path.display())}).to_string()).is_err()
+    );
+}
