@@ -122,9 +122,9 @@ pub struct AgentSpec {
     pub acceptance: Acceptance,
     /// What its failure or rejection leads to.
     pub on_fail: OnFail,
-    /// The longest that one attempt may take.
+    /// The longest that it may take from its start, over all attempts.
     pub max_duration: Option<Micros>,
-    /// The most tokens, in and out, that one attempt may use.
+    /// The most tokens, in and out, that it may use over all attempts.
     pub max_total_tokens: Option<u64>,
 }
 

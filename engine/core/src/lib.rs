@@ -4,12 +4,14 @@
 //! virtual or real time, and every view is computed from the [`Event`]s. Start at [`Scheduler`].
 
 mod backoff;
+mod budget;
 mod call;
 mod engine_table;
 mod event;
 mod graph;
 mod limits;
 mod outcome;
+mod pacing;
 pub mod plan;
 mod price;
 mod protocol;

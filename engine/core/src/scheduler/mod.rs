@@ -1,9 +1,39 @@
-//! The scheduler.
-#![allow(unused)]
+//! The scheduler. Each file follows one stretch of a node's life:
+//!
+//! - `enrol`: it joins the run, and waits for its inputs and its phase's barrier;
+//! - `dispatch`: it queues for a slot;
+//! - `calls`: its calls wait in their model's `lane`, go out and come back;
+//! - `settle`: its answer is checked, and its failure policy applied;
+//! - `ending`: the run stops, compensates and sums up.
+//!
+//! `spending` keeps it all within budget, by what `outlook` has seen of each role.
 
+mod calls;
+mod dispatch;
+mod ending;
+mod enrol;
+mod lane;
+mod node;
+mod outlook;
+mod settle;
+mod spending;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
-use crate::*;
+use self::dispatch::Queue;
+use self::ending::{Ending, Halt};
+use self::enrol::Phase;
+use self::lane::Lane;
+use self::node::{Node, Stage};
+use self::outlook::Outlook;
+use self::spending::Treasury;
+use crate::budget::Amount;
+use crate::{
+    Action, AgentCounts, AgentId, CallCounts, Cause, Event, EventKind, Graph, Input, Micros, Opening, Outcome, Replay,
+    RunState, Settings, StopReason, Summary, Tally, Usage,
+};
 
 /// Decides everything about a run, with no clock, I/O or threads.
 ///
@@ -18,56 +48,255 @@ use crate::*;
 /// The run begins at time zero. Until the driver sends [`Input::Sealed`], it may add to the graph
 /// with [`extend`](Self::extend).
 pub struct Scheduler {
+    settings: Settings,
     graph: Arc<Graph>,
+    seed: u64,
+    now: Micros,
+    state: RunState,
+    sealed: bool,
+    on_hold: bool,
+
+    nodes: Vec<Node>,
+    phases: Vec<Phase>,
+    /// The first phase with an unsettled node. Its barrier, and all before it, are open.
+    open_phase: usize,
+    /// Nodes whose dependencies have just ended.
+    unblocked: VecDeque<AgentId>,
+    queue: Queue,
+    lanes: Vec<Lane>,
+    timers: BinaryHeap<Reverse<(Micros, AgentId)>>,
+    outlooks: Vec<Outlook>,
+    /// There is none unless the run or a phase has a budget.
+    treasury: Option<Treasury>,
+    ending: Ending,
+    counts: Counts,
+
+    actions: VecDeque<Action>,
+    /// There is none unless the driver wants events.
+    events: Option<VecDeque<Event>>,
+}
+
+#[derive(Default)]
+struct Counts {
+    agents: AgentCounts,
+    calls: CallCounts,
+    /// The sum over all calls.
+    total: Tally,
+    unsettled: u32,
+    slots_taken: u32,
+    agents_running: u32,
+    peak_running: u32,
+    /// Actions that the driver has yet to answer.
+    operations: u32,
 }
 
 impl Scheduler {
     /// Begins a run of `graph`.
     pub fn new(settings: Settings, graph: Arc<Graph>, opening: Opening) -> Self {
-        unimplemented!()
+        let spent_before = Amount { usd: opening.spent_usd, tokens: opening.spent_tokens };
+        let mut scheduler = Self {
+            seed: opening.seed,
+            now: Micros::ZERO,
+            state: opening.state,
+            sealed: false,
+            on_hold: false,
+            nodes: Vec::new(),
+            phases: Vec::new(),
+            open_phase: 0,
+            unblocked: VecDeque::new(),
+            queue: Queue::default(),
+            lanes: Vec::new(),
+            timers: BinaryHeap::new(),
+            outlooks: Vec::new(),
+            treasury: settings.budget.is_limited().then(|| Treasury::new(settings.budget, spent_before)),
+            ending: Ending::default(),
+            counts: Counts::default(),
+            actions: VecDeque::new(),
+            events: opening.record_events.then(VecDeque::new),
+            settings,
+            graph,
+        };
+        scheduler.emit(|Self { settings, .. }| EventKind::RunStart {
+            policy: settings.policy,
+            concurrency: settings.concurrency,
+            ceiling: settings.ceiling(),
+            dispatch: settings.effective_dispatch(),
+            budget: settings.budget,
+        });
+        if opening.state == RunState::Compensated {
+            scheduler.stop(StopReason::Failed, Halt::Abort, "the run's work was undone, so it cannot be resumed");
+        } else if opening.compensating {
+            scheduler.begin_compensating("an earlier try of the run failed".into());
+        }
+        scheduler.enrol(opening.replays);
+        scheduler.advance();
+        scheduler
     }
+
     /// Grows the graph. `grow` returns the replays of those new nodes that have one.
+    /// Nothing happens once the run is over.
     pub fn extend(&mut self, now: Micros, grow: impl FnOnce(&mut Graph) -> Vec<Replay>) {
-        unimplemented!()
+        if self.summary().is_some() {
+            return;
+        }
+        assert!(!self.sealed, "the graph grew after it was sealed");
+        self.now = self.now.max(now);
+        let replays = grow(Arc::make_mut(&mut self.graph));
+        self.enrol(replays);
+        self.advance();
     }
-    /// Takes in something that happened at `now`.
+
+    /// Takes in something that happened at `now`. Nothing happens once the run is over.
+    ///
+    /// # Panics
+    /// If the input answers an action that the scheduler did not ask for.
     pub fn handle(&mut self, now: Micros, input: Input) {
-        unimplemented!()
+        if self.summary().is_some() {
+            return;
+        }
+        self.now = self.now.max(now);
+        match input {
+            Input::Prepared { agent, size } => self.on_prepared(agent, size),
+            Input::FirstToken { agent, limits } => self.on_first_token(agent, &limits),
+            Input::Replied { agent, usage, next } => self.on_replied(agent, usage, next),
+            Input::CallFailed { agent, error, amended } => self.on_call_failed(agent, &error, amended),
+            Input::Concluded { agent, result } => self.on_concluded(agent, result),
+            Input::Compensated { agent, ran, ok } => self.on_compensated(agent, ran, ok),
+            Input::Sealed => self.sealed = true,
+            Input::Hold(on) => self.on_hold = on,
+            Input::Stop { reason, detail } => self.on_stop(reason, detail),
+            Input::Tick => {}
+        }
+        self.advance();
     }
+
     /// The next thing for the driver to do.
+    #[inline]
     pub fn poll(&mut self) -> Option<Action> {
-        unimplemented!()
+        self.actions.pop_front()
     }
+
     /// The next event.
+    #[inline]
     pub fn poll_event(&mut self) -> Option<Event> {
-        unimplemented!()
+        self.events.as_mut()?.pop_front()
     }
+
     /// When the scheduler needs an [`Input::Tick`], unless something else happens first.
+    #[inline]
     pub fn next_deadline(&self) -> Micros {
-        unimplemented!()
+        if self.ending.halt == Halt::Abort {
+            return Micros::NEVER;
+        }
+        let timer = self.timers.peek().map_or(Micros::NEVER, |Reverse((at, _))| *at);
+        let lanes = if self.may_call() { &self.lanes[..] } else { &[] };
+        lanes.iter().map(Lane::wake_at).fold(timer.min(self.settings.timeout), Micros::min)
     }
+
     /// The result, once the run is over.
+    #[inline]
     pub fn summary(&self) -> Option<&Summary> {
-        unimplemented!()
+        self.ending.summary.as_ref()
     }
+
     /// The graph as it stands.
+    #[inline]
     pub fn graph(&self) -> &Arc<Graph> {
         &self.graph
     }
+
     /// How a node ended, if it has.
+    #[inline]
     pub fn outcome(&self, agent: AgentId) -> Option<&Outcome> {
-        unimplemented!()
+        self.nodes[agent.index()].outcome.as_ref()
     }
+
     /// What a node has used so far.
     pub fn tally(&self, agent: AgentId) -> Tally {
-        unimplemented!()
+        self.nodes[agent.index()].tally
     }
+
     /// Why a node's last attempt failed, if one has.
     pub fn last_failure(&self, agent: AgentId) -> Option<&Cause> {
-        unimplemented!()
+        self.nodes[agent.index()].last_failure.as_ref()
     }
+
     /// The tokens of this try's calls so far.
     pub fn usage(&self) -> Usage {
-        unimplemented!()
+        self.counts.total.usage
+    }
+
+    /// Does all that can be done at this instant.
+    fn advance(&mut self) {
+        self.fire_timers();
+        loop {
+            while let Some(agent) = self.unblocked.pop_front() {
+                self.on_unblocked(agent);
+            }
+            let slots_taken = self.counts.slots_taken;
+            self.send_calls();
+            self.fill_slots();
+            // Either step can settle a node without waiting for the driver.
+            if self.unblocked.is_empty() && self.counts.slots_taken >= slots_taken {
+                break;
+            }
+        }
+        self.end_if_idle();
+    }
+
+    fn fire_timers(&mut self) {
+        if self.now >= self.settings.timeout && self.ending.halt < Halt::Abort && !self.is_complete() {
+            let detail = format!("the run reached its timeout of {}", self.settings.timeout);
+            self.stop(StopReason::Timeout, Halt::Abort, detail);
+        }
+        while let Some(&Reverse((at, agent))) = self.timers.peek().filter(|Reverse((at, _))| *at <= self.now) {
+            self.timers.pop();
+            let node = &self.nodes[agent.index()];
+            match node.stage {
+                _ if node.deadline == at => self.on_overdue(agent),
+                Stage::BackingOff { until } if until == at => self.line_up(agent),
+                Stage::Resting { until } if until == at => self.enqueue(agent),
+                _ => {}
+            }
+        }
+    }
+
+    /// Asks the driver for something that it must answer.
+    #[inline]
+    fn begin(&mut self, agent: AgentId, stage: Stage, action: Action) {
+        self.nodes[agent.index()].stage = stage;
+        self.counts.operations += 1;
+        self.actions.push_back(action);
+    }
+
+    /// Notes that the driver has answered.
+    #[inline]
+    fn answered(&mut self, agent: AgentId, expected: fn(Stage) -> bool) {
+        let stage = std::mem::replace(&mut self.nodes[agent.index()].stage, Stage::Idle);
+        assert!(expected(stage), "the driver's answer does not fit `{}`, which is {stage:?}", self.graph[agent].key);
+        self.counts.operations -= 1;
+    }
+
+    #[inline]
+    fn emit(&mut self, describe: impl FnOnce(&Self) -> EventKind) {
+        let kind = self.events.is_some().then(|| describe(self));
+        if let (Some(kind), Some(events)) = (kind, &mut self.events) {
+            events.push_back(Event { kind, at: self.now });
+        }
+    }
+
+    /// Emits an event about one node, given its key.
+    #[inline]
+    fn emit_for(&mut self, agent: AgentId, describe: impl FnOnce(Arc<str>) -> EventKind) {
+        self.emit(|scheduler| describe(scheduler.graph[agent].key.clone()));
+    }
+
+    fn change_state(&mut self, to: RunState) {
+        let from = self.state;
+        if from != to {
+            assert!(from.may_become(to), "illegal move from {from} to {to}");
+            self.state = to;
+            self.emit(|_| EventKind::StateChanged { from, to });
+        }
     }
 }

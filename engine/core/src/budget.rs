@@ -1,0 +1,85 @@
+//! Money and tokens: what is spent, and what is held for calls in flight.
+
+use std::ops::{Add, Sub};
+
+use crate::{Budget, Price, Usage, Usd};
+
+/// An amount of both things that a budget limits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Amount {
+    pub usd: Usd,
+    pub tokens: u64,
+}
+
+impl Amount {
+    /// What a call came to.
+    pub fn billed(price: Option<&Price>, usage: Usage) -> Self {
+        Self { usd: price.map_or(Usd::ZERO, |price| price.cost(usage)), tokens: usage.output }
+    }
+
+    /// The most that a call of this size can come to.
+    pub fn at_worst(price: Option<&Price>, input: u64, output: u64) -> Self {
+        Self { usd: price.map_or(Usd::ZERO, |price| price.worst_cost(input, output)), tokens: output }
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        Self { usd: Usd((self.usd.0 as f64 * factor) as u64), tokens: (self.tokens as f64 * factor) as u64 }
+    }
+
+    pub fn covers(self, other: Self) -> bool {
+        self.usd >= other.usd && self.tokens >= other.tokens
+    }
+
+    pub fn larger_of_each(self, other: Self) -> Self {
+        Self { usd: self.usd.max(other.usd), tokens: self.tokens.max(other.tokens) }
+    }
+
+    pub fn smaller_of_each(self, other: Self) -> Self {
+        Self { usd: self.usd.min(other.usd), tokens: self.tokens.min(other.tokens) }
+    }
+}
+
+impl Add for Amount {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { usd: self.usd + other.usd, tokens: self.tokens.saturating_add(other.tokens) }
+    }
+}
+
+impl Sub for Amount {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { usd: self.usd - other.usd, tokens: self.tokens.saturating_sub(other.tokens) }
+    }
+}
+
+/// One budget: the run's, or a phase's.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Purse {
+    pub limit: Amount,
+    pub spent: Amount,
+    pub held: Amount,
+}
+
+impl Purse {
+    pub fn new(budget: Budget, spent: Amount) -> Self {
+        let limit = Amount { usd: budget.usd.unwrap_or(Usd(u64::MAX)), tokens: budget.tokens.unwrap_or(u64::MAX) };
+        Self { limit, spent, held: Amount::default() }
+    }
+
+    pub fn unspent(&self) -> Amount {
+        self.limit - self.spent
+    }
+
+    pub fn hold(&mut self, amount: Amount) {
+        self.held = self.held + amount;
+    }
+
+    /// Swaps what was held for a call for what it came to.
+    pub fn settle(&mut self, held: Amount, billed: Amount) {
+        self.held = self.held - held;
+        self.spent = self.spent + billed;
+    }
+}

@@ -1,0 +1,64 @@
+//! A cap on calls in flight, found from where bare refusals begin.
+
+/// Seconds before a cap is first tested. The pause triples each time that it holds.
+const FIRST_PAUSE: f64 = 1.0;
+const LONGEST_PAUSE: f64 = 60.0;
+
+#[derive(Debug, Default)]
+pub(super) struct Ceiling {
+    /// The most calls that have been in flight together since a cap was last found.
+    most_admitted: u32,
+    cap: Option<Cap>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Cap {
+    found_at: f64,
+    next_test: f64,
+    pause: f64,
+    /// Whether it has refused a call on a later occasion too. A rate limit would have refilled.
+    has_held: bool,
+}
+
+impl Ceiling {
+    /// `in_flight` counts the call itself. Returns whether this disproves a cap that never held,
+    /// so that its refusals need another explanation.
+    pub fn on_admitted(&mut self, in_flight: u32) -> bool {
+        if in_flight <= self.most_admitted {
+            return false;
+        }
+        self.most_admitted = in_flight;
+        self.cap.take().is_some_and(|cap| !cap.has_held)
+    }
+
+    /// Whether a cap can explain a bare refusal with this many in flight, the call itself counted.
+    pub fn could_explain(&self, in_flight: u32) -> bool {
+        in_flight > self.most_admitted && self.most_admitted > 0
+    }
+
+    pub fn has_held(&self) -> bool {
+        self.cap.is_some_and(|cap| cap.has_held)
+    }
+
+    pub fn on_refused(&mut self, at: f64) {
+        let cap = self.cap.get_or_insert(Cap { found_at: at, next_test: at + FIRST_PAUSE, pause: FIRST_PAUSE, has_held: false });
+        if at >= cap.found_at + FIRST_PAUSE {
+            cap.has_held = true;
+            cap.pause = (cap.pause * 3.0).min(LONGEST_PAUSE);
+            cap.next_test = at + cap.pause;
+        }
+    }
+
+    pub fn forget(&mut self) {
+        self.cap = None;
+    }
+
+    /// When another call may join `in_flight`: at once under the cap, and at the cap as a test.
+    pub fn ready_at(&self, now: f64, in_flight: u32) -> f64 {
+        match self.cap {
+            Some(_) if in_flight > self.most_admitted => f64::INFINITY,
+            Some(cap) if in_flight == self.most_admitted => cap.next_test.max(now),
+            _ => now,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The pacer's recent calls, in order.
+//!
+//! News of a call comes late: its headers with its first token, a refusal after a round trip.
+//! Keeping the record lets a model go back to that moment and replay what has happened since.
+
+use std::collections::VecDeque;
+
+use super::Demand;
+
+/// Enough to learn a limiter from, and more than can happen while one call waits for its headers.
+const LENGTH: usize = 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Entry {
+    /// Seconds since the run began.
+    pub at: f64,
+    pub step: Step,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Step {
+    Arrival(Demand, Fate),
+    /// An admitted call ended.
+    End { arrived: f64, max_tokens: u64, output: u64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Fate {
+    /// No refusal has come.
+    Admitted,
+    /// Turned away for a known reason: a limit in its headers, its size, an outage.
+    Explained,
+    /// Refused, with no sign of why; perhaps with a wait hint, in seconds.
+    Unexplained { hint: Option<f64> },
+}
+
+/// Entries are numbered from the start of the run, and only the latest are kept.
+#[derive(Debug, Default)]
+pub(super) struct History {
+    entries: VecDeque<Entry>,
+    first: u64,
+    in_flight_at_first: u32,
+}
+
+impl History {
+    /// Returns the entry's number.
+    #[inline]
+    pub fn push(&mut self, entry: Entry) -> u64 {
+        if self.entries.len() == LENGTH {
+            let oldest = self.entries.pop_front();
+            self.in_flight_at_first = oldest.map_or(0, |oldest| oldest.in_flight_after(self.in_flight_at_first));
+            self.first += 1;
+        }
+        self.entries.push_back(entry);
+        self.end() - 1
+    }
+
+    pub fn first(&self) -> u64 {
+        self.first
+    }
+
+    /// The number that the next entry will get.
+    #[inline]
+    pub fn end(&self) -> u64 {
+        self.first + self.entries.len() as u64
+    }
+
+    pub fn in_flight_at_first(&self) -> u32 {
+        self.in_flight_at_first
+    }
+
+    #[inline]
+    pub fn get(&self, number: u64) -> Option<&Entry> {
+        self.entries.get(number.checked_sub(self.first)? as usize)
+    }
+
+    /// The entries from `from` to before `to` that are still kept.
+    #[inline]
+    pub fn between(&self, from: u64, to: u64) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
+        self.entries.range(from.saturating_sub(self.first) as usize..to.saturating_sub(self.first) as usize)
+    }
+
+    pub fn set_fate(&mut self, number: u64, fate: Fate) {
+        match number.checked_sub(self.first).map(|index| &mut self.entries[index as usize].step) {
+            Some(Step::Arrival(_, recorded)) => *recorded = fate,
+            _ => self.in_flight_at_first = self.in_flight_at_first.saturating_sub(1),
+        }
+    }
+}
+
+impl Entry {
+    #[inline]
+    pub fn in_flight_after(&self, before: u32) -> u32 {
+        match self.step {
+            Step::Arrival(_, fate) => before + u32::from(fate == Fate::Admitted),
+            Step::End { .. } => before.saturating_sub(1),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! When a model's calls may go, and what follows when one fails.
+//!
+//! A [`Gate`] is either one of the `baseline` policies or the `pacer`. The pacer keeps a `history`
+//! of its calls and explains it in two ways: a `meter` for each limit that headers show, and
+//! `blind` inference for refusals that no header accounts for.
+
+mod baseline;
+mod blind;
+mod cache;
+mod ceiling;
+mod history;
+mod meter;
+mod pacer;
+mod shape;
+mod spell;
+mod tariff;
+mod theories;
+mod theory;
+
+use self::baseline::Baseline;
+use self::pacer::Pacer;
+use crate::{CallError, LimitReport, Micros, Policy, Settings, StatedLimits, Usage, WaitReason};
+
+/// What a call is about to ask of the limits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Demand {
+    pub input: u64,
+    /// The part of the input that is expected to be cached.
+    pub cached: u64,
+    pub max_tokens: u64,
+}
+
+/// A conversation's last successful call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LastCall {
+    pub input: u64,
+    pub ended: Micros,
+}
+
+/// A call in flight.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Flight {
+    sent_at: Micros,
+    /// Grows with each call sent.
+    number: u64,
+    demand: Demand,
+    has_first_token: bool,
+    was_first_in_flight: bool,
+}
+
+/// How often one call has been tried again at its own expense.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Retries {
+    pub spent: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Permit {
+    Go,
+    /// Until then, or until a call in flight brings news.
+    Wait { until: Micros, reason: WaitReason },
+}
+
+/// What to do about a failed call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Recovery {
+    /// Put it back in the lane; the gate decides when it goes.
+    LineUp,
+    RetryAfter(Micros),
+    /// The agent's attempt fails.
+    Fail,
+    /// Nothing can be done for now, for this reason.
+    Suspend(String),
+    /// Nothing can be done at all.
+    Abandon,
+}
+
+#[derive(Debug)]
+pub(crate) enum Gate {
+    Paced(Box<Pacer>),
+    Baseline(Baseline),
+}
+
+impl Gate {
+    pub fn new(settings: &Settings, stated: &StatedLimits) -> Self {
+        match settings.policy {
+            Policy::Paced => Self::Paced(Box::new(Pacer::new(settings, stated))),
+            policy => Self::Baseline(Baseline::new(policy)),
+        }
+    }
+
+    #[inline]
+    pub fn in_flight(&self) -> u32 {
+        match self {
+            Self::Paced(pacer) => pacer.in_flight(),
+            Self::Baseline(baseline) => baseline.in_flight(),
+        }
+    }
+
+    /// How long a conversation can wait before its input is no longer cached.
+    #[inline]
+    pub fn cache_lifetime(&self) -> Micros {
+        match self {
+            Self::Paced(pacer) => pacer.cache.lifetime(),
+            Self::Baseline(_) => Micros::NEVER,
+        }
+    }
+
+    #[inline]
+    pub fn demand(&self, now: Micros, input: u64, max_tokens: u64, last_call: Option<LastCall>) -> Demand {
+        let cached = match self {
+            Self::Paced(pacer) => pacer.cache.expected(now, last_call).min(input),
+            Self::Baseline(_) => 0,
+        };
+        Demand { input, cached, max_tokens }
+    }
+
+    #[inline]
+    pub fn permit(&mut self, now: Micros, demand: &Demand) -> Permit {
+        match self {
+            Self::Paced(pacer) => pacer.permit(now, demand),
+            Self::Baseline(baseline) => baseline.permit(now),
+        }
+    }
+
+    #[inline]
+    pub fn on_sent(&mut self, now: Micros, demand: Demand) -> Flight {
+        let was_first_in_flight = self.in_flight() == 0;
+        let number = match self {
+            Self::Paced(pacer) => pacer.on_sent(now, demand),
+            Self::Baseline(baseline) => baseline.on_sent(),
+        };
+        Flight { sent_at: now, number, demand, has_first_token: false, was_first_in_flight }
+    }
+
+    #[inline]
+    pub fn on_first_token(&mut self, now: Micros, flight: &mut Flight, limits: &LimitReport) {
+        flight.has_first_token = true;
+        if let Self::Paced(pacer) = self {
+            pacer.on_first_token(now, flight, limits);
+        }
+    }
+
+    #[inline]
+    pub fn on_replied(&mut self, now: Micros, flight: &Flight, usage: Usage, last_call: Option<LastCall>) {
+        match self {
+            Self::Paced(pacer) => pacer.on_replied(now, flight, usage, last_call),
+            Self::Baseline(baseline) => baseline.on_replied(),
+        }
+    }
+
+    /// `jitter` gives a uniform draw that belongs to this retry.
+    pub fn on_failed(
+        &mut self,
+        now: Micros,
+        flight: &Flight,
+        error: &CallError,
+        retries: &mut Retries,
+        jitter: impl FnOnce() -> f64,
+    ) -> Recovery {
+        match self {
+            Self::Paced(pacer) => pacer.on_failed(now, flight, error, retries, jitter),
+            Self::Baseline(baseline) => baseline.on_failed(now, flight, error, retries, jitter),
+        }
+    }
+}

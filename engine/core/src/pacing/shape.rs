@@ -1,0 +1,158 @@
+//! How a limit recovers, worked out from the way its `reset` header moves.
+
+use crate::{Dimension, LimitReading};
+
+/// How much of an explanation's past error is still held against it after each reading.
+const MEMORY: f64 = 0.9;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Shape {
+    /// Refills by `rate` a second, up to `size`.
+    Bucket { rate: f64, size: f64 },
+    /// Whole again at `ends`, and each `period` before and after.
+    Window { ends: f64, period: f64 },
+}
+
+/// A header's reading, with its rounding made explicit. Times are seconds.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Reading {
+    pub at: f64,
+    /// What was left lay between these.
+    pub least: f64,
+    pub most: f64,
+    reset: f64,
+    /// How far `reset` may have been rounded up.
+    tick: f64,
+    /// A reading of zero hides how far the limit was overdrawn.
+    pub may_be_overdrawn: bool,
+}
+
+/// Three explanations of a limit's readings, and how badly each has foretold the next `reset`.
+#[derive(Debug)]
+pub(super) struct ShapeFinder {
+    limit: f64,
+    counts_tokens: bool,
+    rounds_to_thousands: bool,
+    rounds_to_seconds: bool,
+    last: Option<Reading>,
+    /// A bucket that refills by the stated limit each minute, whatever its size.
+    per_minute_error: f64,
+    per_minute_size: f64,
+    /// A bucket of the stated size, whatever its refill, which the deepest reading measures best.
+    sized_error: f64,
+    deepest: Option<Reading>,
+    window_error: f64,
+    window_ends: f64,
+    window_period: f64,
+}
+
+impl ShapeFinder {
+    pub fn new(dimension: Dimension, limit: u64) -> Self {
+        let counts_tokens = dimension != Dimension::Requests;
+        Self {
+            limit: limit as f64,
+            counts_tokens,
+            rounds_to_thousands: counts_tokens,
+            rounds_to_seconds: true,
+            last: None,
+            per_minute_error: 0.0,
+            per_minute_size: 0.0,
+            sized_error: 0.0,
+            deepest: None,
+            window_error: 0.0,
+            window_ends: 0.0,
+            window_period: 0.0,
+        }
+    }
+
+    /// Takes in a header that described the limit at `at`.
+    #[inline]
+    pub fn observe(&mut self, at: f64, header: &LimitReading) -> (Reading, Shape) {
+        let reset = header.reset.unwrap_or_default();
+        self.rounds_to_thousands &= header.remaining.is_multiple_of(1000);
+        self.rounds_to_seconds &= reset.0.is_multiple_of(1_000_000);
+        let remaining = header.remaining as f64;
+        let (below, above) = if self.rounds_to_thousands { (500.0, 500.0) } else { (0.0, 1.0) };
+        let reading = Reading {
+            at,
+            least: (remaining - below).max(0.0),
+            most: remaining + above,
+            reset: reset.as_secs_f64(),
+            tick: if self.rounds_to_seconds { 1.0 } else { 0.001 },
+            may_be_overdrawn: self.counts_tokens && header.remaining == 0,
+        };
+        self.score(&reading);
+        self.measure(&reading);
+        (reading, self.shape())
+    }
+
+    #[inline]
+    fn score(&mut self, reading: &Reading) {
+        let (Some(last), Some(deepest)) = (&self.last, &self.deepest) else { return };
+        let is_same_window = reading.at < last.at + last.reset - last.tick;
+        if reading.may_be_overdrawn || last.may_be_overdrawn || last.reset == 0.0 || reading.reset == 0.0 {
+            return;
+        }
+        let blur = reading.most - reading.least;
+        let bucket_error = |earlier: &Reading, rate: f64| {
+            let foretold = earlier.reset + (earlier.least - reading.least) / rate;
+            ((reading.reset - foretold).abs() - reading.tick - blur / rate).max(0.0)
+        };
+        let drift = (reading.at + reading.reset - last.at - last.reset).abs();
+        let (per_minute, sized) = (bucket_error(last, self.limit / 60.0), bucket_error(deepest, self.sized_rate(deepest)));
+        // Across a reset a window foretells nothing, so nothing is learnt either way.
+        if is_same_window {
+            self.per_minute_error = self.per_minute_error * MEMORY + per_minute;
+            self.sized_error = self.sized_error * MEMORY + sized;
+            self.window_error = self.window_error * MEMORY + (drift - reading.tick).max(0.0);
+        }
+    }
+
+    #[inline]
+    fn measure(&mut self, reading: &Reading) {
+        let rate = self.limit / 60.0;
+        if !reading.may_be_overdrawn {
+            let least = reading.least + (reading.reset - reading.tick).max(0.0) * rate;
+            let holds_a_minute = least <= self.limit && self.limit <= reading.most + reading.reset * rate;
+            self.per_minute_size = self.per_minute_size.max(if holds_a_minute { self.limit } else { least });
+            if self.deepest.is_none_or(|deepest| reading.reset >= deepest.reset) {
+                self.deepest = Some(*reading);
+            }
+        }
+        if reading.reset > 0.0 {
+            let ends = reading.at + reading.reset;
+            self.window_period = self.window_period.max(reading.reset.ceil());
+            // A rounded reset is late by up to a tick, so the earliest end that still fits is best.
+            let known = self.window_ends + ((ends - self.window_ends) / self.window_period).round() * self.window_period;
+            self.window_ends = if self.last.is_some() && ends - reading.tick < known && known < ends { known } else { ends };
+        }
+        self.last = Some(*reading);
+    }
+
+    #[inline]
+    fn sized_rate(&self, deepest: &Reading) -> f64 {
+        (self.limit - deepest.least).max(1.0) / deepest.reset.max(deepest.tick)
+    }
+
+    #[inline]
+    fn shape(&self) -> Shape {
+        // Ties go to the commoner kind.
+        const BENEFIT: f64 = 0.02;
+        match self.deepest {
+            _ if self.window_error + BENEFIT < self.per_minute_error.min(self.sized_error + 2.0 * BENEFIT) => {
+                Shape::Window { ends: self.window_ends, period: self.window_period }
+            }
+            Some(deepest) if self.sized_error * 4.0 + BENEFIT < self.per_minute_error => {
+                Shape::Bucket { rate: self.sized_rate(&deepest), size: self.limit }
+            }
+            Some(_) => Shape::Bucket { rate: self.limit / 60.0, size: self.per_minute_size.max(1.0) },
+            None => Shape::Bucket { rate: self.limit / 60.0, size: self.limit },
+        }
+    }
+}
+
+/// When the window that holds `at` began, for windows of `period` with an edge at `edge`.
+#[inline]
+pub(super) fn window_start(at: f64, edge: f64, period: f64) -> f64 {
+    edge + ((at - edge) / period + 1e-9).floor() * period
+}

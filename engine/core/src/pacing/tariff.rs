@@ -1,0 +1,79 @@
+//! The ways in which a limit may charge for a call. Gateways do not say which they use.
+
+use super::Demand;
+use crate::Dimension;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tariff {
+    Requests,
+    Tokens(InputRule, OutputRule),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum InputRule {
+    Free,
+    All,
+    Uncached,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum OutputRule {
+    Free,
+    /// The real output, when the call ends.
+    Actual,
+    /// The cap on arrival, and the unused part back at the end.
+    Refunded,
+    /// The cap on arrival.
+    Kept,
+}
+
+use InputRule::{All, Uncached};
+use OutputRule::{Actual, Kept, Refunded};
+
+const TOKEN_TARIFFS: [Tariff; 11] = [
+    Tariff::Tokens(All, Actual),
+    Tariff::Tokens(All, Kept),
+    Tariff::Tokens(All, Refunded),
+    Tariff::Tokens(Uncached, Actual),
+    Tariff::Tokens(Uncached, Kept),
+    Tariff::Tokens(Uncached, Refunded),
+    Tariff::Tokens(All, OutputRule::Free),
+    Tariff::Tokens(Uncached, OutputRule::Free),
+    Tariff::Tokens(InputRule::Free, Actual),
+    Tariff::Tokens(InputRule::Free, Kept),
+    Tariff::Tokens(InputRule::Free, Refunded),
+];
+
+impl Tariff {
+    /// What a limit of this name may charge, the plainest reading first. A header that says only
+    /// "tokens" may stand for any token limit.
+    pub fn candidates(dimension: Dimension) -> &'static [Self] {
+        match dimension {
+            Dimension::Requests => &[Self::Requests],
+            Dimension::InputTokens => &TOKEN_TARIFFS[6..8],
+            Dimension::OutputTokens => &TOKEN_TARIFFS[8..],
+            Dimension::Tokens => &TOKEN_TARIFFS,
+        }
+    }
+
+    #[inline]
+    pub fn on_arrival(self, demand: &Demand) -> f64 {
+        let Self::Tokens(input, output) = self else { return 1.0 };
+        let input = match input {
+            InputRule::Free => 0,
+            All => demand.input,
+            Uncached => demand.input - demand.cached,
+        };
+        (input + if matches!(output, Refunded | Kept) { demand.max_tokens } else { 0 }) as f64
+    }
+
+    /// What the call's end adds to that; negative for a refund.
+    #[inline]
+    pub fn at_end(self, max_tokens: u64, output: u64) -> f64 {
+        match self {
+            Self::Tokens(_, Actual) => output as f64,
+            Self::Tokens(_, Refunded) => -(max_tokens.saturating_sub(output) as f64),
+            _ => 0.0,
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! One guess at a hidden limiter.
+//!
+//! Given how a limiter charges and recovers, its load at each call follows from our own history,
+//! whatever its size. Each admission then says that the size is at least that load, and each
+//! refusal that it is less. So a theory needs no guess at the size: it narrows a range.
+
+use super::Demand;
+use super::shape::window_start;
+use super::tariff::Tariff;
+
+/// The likelihood of what a theory holds impossible. Not zero: there may be a second limit.
+const ANOMALY: f64 = 0.002;
+/// How far the true refill may be from a theory's. The range of sizes widens by as much.
+pub(super) const DRIFT: f64 = 0.025;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Law {
+    /// Refills by `rate` a second. If `refusals_count`, a refused call empties it.
+    Bucket { rate: f64, refusals_count: bool },
+    /// Resets at `edge` and each `period` from it.
+    Window { period: f64, edge: f64 },
+    /// Each call takes a place until it ends.
+    InFlight,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Theory {
+    pub weight: f64,
+    pub law: Law,
+    pub tariff: Tariff,
+    load: f64,
+    as_of: f64,
+    /// The limiter's size is at least `least` and under `most`.
+    least: f64,
+    most: f64,
+    /// The largest call admitted, which no drift can bring the size below.
+    floor: f64,
+}
+
+impl Theory {
+    pub fn new(weight: f64, law: Law, tariff: Tariff, most: f64) -> Self {
+        Self { weight, law, tariff, load: 0.0, as_of: 0.0, least: 1.0, most, floor: 1.0 }
+    }
+
+    /// The load at `at`, if nothing more is charged.
+    #[inline]
+    pub fn load_at(&self, at: f64) -> f64 {
+        match self.law {
+            Law::Bucket { rate, .. } => (self.load - (at - self.as_of) * rate).max(0.0),
+            Law::Window { period, edge } if self.as_of < window_start(at, edge, period) - 1e-6 => 0.0,
+            Law::Window { .. } | Law::InFlight => self.load,
+        }
+    }
+
+    #[inline]
+    fn need(&self, at: f64, demand: &Demand) -> f64 {
+        self.load_at(at) + self.tariff.on_arrival(demand).max(1.0)
+    }
+
+    /// The chance that a call at `at` would be refused.
+    #[inline]
+    pub fn risk(&self, at: f64, demand: &Demand) -> f64 {
+        self.risk_of(self.need(at, demand))
+    }
+
+    /// Small sizes are taken to be likelier than large, so that an open range has a finite sum.
+    #[inline]
+    fn risk_of(&self, need: f64) -> f64 {
+        if need <= self.least + 1e-9 {
+            0.0
+        } else if need >= self.most {
+            1.0
+        } else {
+            (1.0 - self.least / need) / (1.0 - self.least / self.most)
+        }
+    }
+
+    /// Learns that a call at `at` was, or would have been, admitted.
+    #[inline]
+    pub fn learn_admission(&mut self, at: f64, demand: &Demand) {
+        let need = self.need(at, demand);
+        self.weight *= (1.0 - self.risk_of(need)).max(ANOMALY);
+        self.least = self.least.max(need);
+        self.floor = self.floor.max(self.tariff.on_arrival(demand));
+        if self.most <= need {
+            self.most = need + self.floor;
+        }
+    }
+
+    /// Learns that a call at `at` was, or would have been, refused.
+    #[inline]
+    pub fn learn_refusal(&mut self, at: f64, demand: &Demand) {
+        let need = self.need(at, demand);
+        self.weight *= self.risk_of(need).max(ANOMALY);
+        if need > self.floor {
+            self.most = self.most.min(need);
+            if self.least >= need - 1e-9 {
+                self.least = (need - self.floor).max(self.floor);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn on_admitted(&mut self, at: f64, demand: &Demand) {
+        self.charge(at, self.tariff.on_arrival(demand));
+    }
+
+    #[inline]
+    pub fn on_refused(&mut self, at: f64) {
+        if let Law::Bucket { refusals_count: true, .. } = self.law
+            && self.most.is_finite()
+        {
+            // It is empty, so whatever its size, the load is now the size.
+            (self.load, self.as_of) = (self.least, at);
+            self.most = self.least + DRIFT;
+        }
+    }
+
+    #[inline]
+    pub fn on_end(&mut self, at: f64, arrived: f64, max_tokens: u64, output: u64) {
+        let change = self.tariff.at_end(max_tokens, output);
+        match self.law {
+            Law::InFlight => self.load = (self.load - 1.0).max(0.0),
+            Law::Window { period, edge } if change < 0.0 && arrived < window_start(at, edge, period) => {}
+            _ if change != 0.0 => self.charge(at, change),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn charge(&mut self, at: f64, amount: f64) {
+        let load = self.load_at(at);
+        match self.law {
+            Law::Bucket { .. } => {
+                let drift = (self.load - load) * DRIFT;
+                self.least = (self.least - drift).max(self.floor.min(self.least));
+                self.most += drift;
+            }
+            // These are exact, but a neighbour may leave.
+            Law::Window { .. } | Law::InFlight => self.most += amount.max(0.0) * DRIFT,
+        }
+        (self.load, self.as_of) = ((load + amount).max(0.0), at);
+    }
+}

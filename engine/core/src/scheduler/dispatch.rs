@@ -1,0 +1,149 @@
+//! Nodes that are free to run queue for a slot.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::Scheduler;
+use super::ending::Halt;
+use super::node::Stage;
+use super::outlook::assumed_calls;
+use super::spending::Funding;
+use crate::{Action, AgentId, Concurrency, EventKind, NodeKind, Policy, RunState, StopReason};
+
+/// The greatest goes first: the longest remaining chain, then the order of the plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate(u64);
+
+impl Candidate {
+    fn new(urgency: u32, agent: AgentId) -> Self {
+        Self(u64::from(urgency) << 32 | u64::from(!agent.0))
+    }
+
+    fn agent(self) -> AgentId {
+        AgentId(!(self.0 as u32))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Queue {
+    /// Agents that have yet to get into the queue.
+    outside: BinaryHeap<Candidate>,
+    /// The queue itself, by model, so that a busy model holds up no other.
+    by_model: Vec<BinaryHeap<Candidate>>,
+    len: u32,
+}
+
+impl Scheduler {
+    /// Queues a node for its first attempt or a later one.
+    pub(super) fn enqueue(&mut self, agent: AgentId) {
+        let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
+        if node.round > self.settings.max_rounds && spec.kind == NodeKind::Agent {
+            let detail = format!("`{}` would make a chain longer than max_rounds ({})", spec.key, self.settings.max_rounds);
+            return self.stop(StopReason::MaxRounds, Halt::NoNewAgents, detail);
+        }
+        node.stage = Stage::Queued;
+        if spec.kind != NodeKind::Agent || node.attempt > 0 {
+            // Work that has begun goes before any that has not.
+            return self.admit(Candidate::new(u32::MAX, agent));
+        }
+        let urgency = if self.settings.policy == Policy::Paced { node.calls_after + assumed_calls(spec) } else { 0 };
+        self.queue.outside.push(Candidate::new(urgency, agent));
+    }
+
+    fn admit(&mut self, candidate: Candidate) {
+        self.queue.by_model.resize_with(self.lanes.len(), BinaryHeap::new);
+        self.queue.by_model[self.graph[candidate.agent()].model.index()].push(candidate);
+        self.queue.len += 1;
+    }
+
+    fn top_up_queue(&mut self) {
+        while self.queue.len < self.settings.queue.max(1)
+            && let Some(candidate) = self.queue.outside.pop()
+        {
+            let agent = candidate.agent();
+            self.enter(RunState::Executing);
+            self.start_phase(self.graph[agent].phase);
+            self.emit(|Self { graph, .. }| EventKind::AgentQueued {
+                agent: graph[agent].key.clone(),
+                phase: graph[agent].phase.0,
+                role: graph[graph[agent].role].clone(),
+                inputs: graph[agent].inputs.iter().map(|&input| graph[input].key.clone()).collect(),
+            });
+            self.admit(candidate);
+        }
+    }
+
+    /// Starts queued nodes while there are slots, and the budget allows.
+    #[inline]
+    pub(super) fn fill_slots(&mut self) {
+        while self.may_call() {
+            if self.ending.halt < Halt::NoNewAgents {
+                self.top_up_queue();
+            }
+            if self.counts.slots_taken >= self.settings.ceiling() {
+                return;
+            }
+            let Some(agent) = self.next_in_queue() else { return };
+            let is_wanted = self.nodes[agent.index()].stage == Stage::Queued
+                && (self.ending.halt < Halt::NoNewAgents || self.graph[agent].kind == NodeKind::Critic);
+            let funding = if is_wanted { self.funding_to_start(agent) } else { Funding::Never };
+            if funding == Funding::Later {
+                return;
+            }
+            self.queue.by_model[self.graph[agent].model.index()].pop();
+            self.queue.len -= 1;
+            match funding {
+                Funding::Now => self.start(agent),
+                _ if is_wanted => self.give_up_for_budget(agent),
+                _ => {}
+            }
+        }
+    }
+
+    #[inline]
+    fn next_in_queue(&self) -> Option<AgentId> {
+        let finds_own_level = self.settings.concurrency == Concurrency::Auto && self.settings.policy == Policy::Paced;
+        let queues = self.queue.by_model.iter().zip(&self.lanes);
+        let heads = queues.filter_map(|(queue, lane)| queue.peek().filter(|_| !finds_own_level || lane.wants_more(self.now)));
+        heads.max().map(|candidate| candidate.agent())
+    }
+
+    fn start(&mut self, agent: AgentId) {
+        let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
+        node.begin_attempt();
+        self.counts.slots_taken += 1;
+        self.lanes[spec.model.index()].expect_newcomer();
+        let (kind, attempt) = (spec.kind, node.attempt);
+        if attempt == 1 {
+            node.started_at = self.now;
+            if let Some(limit) = spec.max_duration {
+                node.deadline = self.now + limit;
+                self.timers.push(Reverse((node.deadline, agent)));
+            }
+        }
+        self.commit_to(agent);
+        match kind {
+            NodeKind::Agent => {
+                self.counts.agents_running += 1;
+                self.counts.peak_running = self.counts.peak_running.max(self.counts.agents_running);
+                self.emit_for(agent, |agent| match attempt {
+                    1 => EventKind::AgentStart { agent },
+                    _ => EventKind::AttemptStart { agent, attempt },
+                });
+            }
+            NodeKind::Planner => self.enter(RunState::Planning),
+            NodeKind::Critic | NodeKind::FinalReview => {}
+        }
+        self.begin(agent, Stage::Starting, Action::Start { agent, attempt });
+    }
+
+    #[inline]
+    pub(super) fn release_slot(&mut self, agent: AgentId) {
+        self.leave_lane(agent);
+        if std::mem::take(&mut self.nodes[agent.index()].holds_slot) {
+            self.counts.slots_taken -= 1;
+            self.counts.agents_running -= u32::from(self.graph[agent].kind == NodeKind::Agent);
+            self.release_commitment(agent);
+        }
+    }
+}

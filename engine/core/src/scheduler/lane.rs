@@ -1,0 +1,120 @@
+//! The calls that wait for one model, in the order in which they should go.
+
+use std::collections::{BinaryHeap, VecDeque};
+
+use crate::pacing::Gate;
+use crate::{AgentId, Micros, ModelSpec, Settings, WaitReason};
+
+/// Under `auto`, how many started agents may be without a call out before no more start.
+const NEWCOMERS: u32 = 4;
+
+/// A node's place in a lane. The greatest goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    /// Urgency in the high half, and in the low half the ticket inverted, so earlier ones win ties.
+    rank: u64,
+    agent: AgentId,
+}
+
+/// One model's gate and the line before it. Places that were left are dropped as they surface.
+#[derive(Debug)]
+pub(super) struct Lane {
+    pub gate: Gate,
+    by_urgency: BinaryHeap<Place>,
+    /// The same places by ticket, from `first_ticket`: who waits, and since when.
+    by_age: VecDeque<Option<(AgentId, Micros)>>,
+    first_ticket: u32,
+    newcomers: u32,
+    /// When the first in line may go, unless news comes sooner.
+    wake_at: Micros,
+    pub has_news: bool,
+    pub reason: WaitReason,
+    /// The first ticket whose wait has not been announced.
+    unannounced: u32,
+}
+
+impl Lane {
+    pub fn new(settings: &Settings, model: &ModelSpec) -> Self {
+        Self {
+            gate: Gate::new(settings, &model.limits),
+            by_urgency: BinaryHeap::new(),
+            by_age: VecDeque::new(),
+            first_ticket: 0,
+            newcomers: 0,
+            wake_at: Micros::NEVER,
+            has_news: false,
+            reason: WaitReason::Ramp,
+            unannounced: 0,
+        }
+    }
+
+    /// Returns the place's ticket.
+    #[inline]
+    pub fn join(&mut self, now: Micros, agent: AgentId, urgency: u32) -> u32 {
+        let ticket = self.first_ticket + self.by_age.len() as u32;
+        self.by_age.push_back(Some((agent, now)));
+        self.by_urgency.push(Place { rank: u64::from(urgency) << 32 | u64::from(!ticket), agent });
+        self.has_news = true;
+        ticket
+    }
+
+    #[inline]
+    pub fn leave(&mut self, ticket: u32) {
+        self.by_age[(ticket - self.first_ticket) as usize] = None;
+        while self.by_age.pop_front_if(|place| place.is_none()).is_some() {
+            self.first_ticket += 1;
+        }
+        while self.by_urgency.peek().is_some_and(|place| !self.is_taken(!(place.rank as u32))) {
+            self.by_urgency.pop();
+        }
+        self.has_news = true;
+    }
+
+    #[inline]
+    fn is_taken(&self, ticket: u32) -> bool {
+        ticket >= self.first_ticket && self.by_age[(ticket - self.first_ticket) as usize].is_some()
+    }
+
+    /// The most urgent call, unless another has waited so long that it would lose its cache or starve.
+    #[inline]
+    pub fn first_in_line(&self, now: Micros) -> Option<AgentId> {
+        let (oldest, since) = (*self.by_age.front()?)?;
+        let is_overdue = now - since >= self.gate.cache_lifetime().scaled(0.6);
+        if is_overdue { Some(oldest) } else { self.by_urgency.peek().map(|place| place.agent) }
+    }
+
+    /// Whether another agent would find this model able to serve it soon.
+    #[inline]
+    pub fn wants_more(&self, now: Micros) -> bool {
+        let longest_wait = self.by_age.front().copied().flatten().map_or(Micros::ZERO, |(_, since)| now - since);
+        self.newcomers < NEWCOMERS.max(self.gate.in_flight()) && longest_wait < self.gate.cache_lifetime().scaled(0.3)
+    }
+
+    #[inline]
+    pub fn expect_newcomer(&mut self) {
+        self.newcomers += 1;
+    }
+
+    #[inline]
+    pub fn greet_newcomer(&mut self) {
+        self.newcomers -= 1;
+    }
+
+    #[inline]
+    pub fn wake_at(&self) -> Micros {
+        self.wake_at
+    }
+
+    #[inline]
+    pub fn sleep(&mut self, until: Micros) {
+        self.wake_at = until;
+        self.has_news = false;
+    }
+
+    /// Those who have joined, and not left, since this was last asked.
+    pub fn newly_waiting(&mut self) -> Vec<AgentId> {
+        let seen = self.unannounced.saturating_sub(self.first_ticket) as usize;
+        self.unannounced = self.first_ticket + self.by_age.len() as u32;
+        self.by_age.range(seen..).flatten().map(|&(agent, _)| agent).collect()
+    }
+}

@@ -1,0 +1,119 @@
+//! What the scheduler keeps about each node.
+
+use crate::budget::Amount;
+use crate::pacing::{Flight, LastCall, Retries};
+use crate::{CallSize, Cause, Micros, Outcome, Tally};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// Waiting for something that will move it on: its dependencies, a barrier, its critic.
+    Idle,
+    /// Waiting for a slot.
+    Queued,
+    /// The driver is building its conversation.
+    Starting,
+    /// Its next call waits in its model's lane.
+    InLane,
+    /// Its call is in flight.
+    Calling,
+    /// Its call failed, and it waits to send it again.
+    BackingOff { until: Micros },
+    /// Its tools are running.
+    UsingTools,
+    /// The driver is keeping its work and checking its answer.
+    Concluding,
+    /// An attempt failed, and it waits for the next without a slot.
+    Resting { until: Micros },
+    /// Its work is being undone.
+    Compensating,
+}
+
+impl Stage {
+    /// Whether the driver is doing something for it that can be cut short. Concluding cannot:
+    /// the answer is paid for, and a merge must not stop halfway.
+    pub fn can_abort(self) -> bool {
+        matches!(self, Self::Starting | Self::Calling | Self::UsingTools | Self::Compensating)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Node {
+    pub stage: Stage,
+    pub outcome: Option<Outcome>,
+    pub unsettled_dependencies: u32,
+    /// The length of the longest chain of agents that ends with it, rework included.
+    pub round: u32,
+    /// A guess at the calls on the longest chain that follows it.
+    pub calls_after: u32,
+    /// The tokens of its inputs' answers so far.
+    pub input_tokens: u64,
+
+    /// The attempt under way, from 1; 0 until it starts.
+    pub attempt: u32,
+    pub started_at: Micros,
+    pub deadline: Micros,
+    pub holds_slot: bool,
+    /// Whether it has started and has yet to send a call.
+    pub is_newcomer: bool,
+    pub last_failure: Option<Cause>,
+    pub tally: Tally,
+    pub answer_tokens: u64,
+
+    /// The next call, or the one in flight, from 1.
+    pub turn: u32,
+    pub tool_rounds: u32,
+    pub size: CallSize,
+    pub last_call: Option<LastCall>,
+    pub retries: Retries,
+    /// Tells its present place in a lane from places that it has left.
+    pub lane_ticket: u32,
+    pub flight: Flight,
+    pub held: Amount,
+}
+
+impl Node {
+    #[inline]
+    pub fn new() -> Self {
+        Self {
+            stage: Stage::Idle,
+            outcome: None,
+            unsettled_dependencies: 0,
+            round: 1,
+            calls_after: 0,
+            input_tokens: 0,
+            attempt: 0,
+            started_at: Micros::ZERO,
+            deadline: Micros::NEVER,
+            holds_slot: false,
+            is_newcomer: false,
+            last_failure: None,
+            tally: Tally::default(),
+            answer_tokens: 0,
+            turn: 0,
+            tool_rounds: 0,
+            size: CallSize::default(),
+            last_call: None,
+            retries: Retries::default(),
+            lane_ticket: 0,
+            flight: Flight::default(),
+            held: Amount::default(),
+        }
+    }
+
+    /// Forgets the conversation, for a fresh attempt.
+    #[inline]
+    pub fn begin_attempt(&mut self) {
+        self.attempt += 1;
+        self.holds_slot = true;
+        self.is_newcomer = true;
+        self.turn = 1;
+        self.tool_rounds = 0;
+        self.last_call = None;
+        self.retries = Retries::default();
+    }
+
+    /// What its calls have come to.
+    pub fn billed(&self) -> Amount {
+        Amount { usd: self.tally.cost.unwrap_or_default(), tokens: self.tally.usage.output }
+    }
+}
