@@ -14,16 +14,25 @@ pub(crate) struct Amount {
 impl Amount {
     /// What a call came to.
     pub fn billed(price: Option<&Price>, usage: Usage) -> Self {
-        Self { usd: price.map_or(Usd::ZERO, |price| price.cost(usage)), tokens: usage.output }
+        Self {
+            usd: price.map_or(Usd::ZERO, |price| price.cost(usage)),
+            tokens: usage.output,
+        }
     }
 
     /// The most that a call of this size can come to.
     pub fn at_worst(price: Option<&Price>, input: u64, output: u64) -> Self {
-        Self { usd: price.map_or(Usd::ZERO, |price| price.worst_cost(input, output)), tokens: output }
+        Self {
+            usd: price.map_or(Usd::ZERO, |price| price.worst_cost(input, output)),
+            tokens: output,
+        }
     }
 
     pub fn scaled(self, factor: f64) -> Self {
-        Self { usd: Usd((self.usd.0 as f64 * factor) as u64), tokens: (self.tokens as f64 * factor) as u64 }
+        Self {
+            usd: Usd((self.usd.0 as f64 * factor) as u64),
+            tokens: (self.tokens as f64 * factor) as u64,
+        }
     }
 
     pub fn covers(self, other: Self) -> bool {
@@ -31,11 +40,17 @@ impl Amount {
     }
 
     pub fn larger_of_each(self, other: Self) -> Self {
-        Self { usd: self.usd.max(other.usd), tokens: self.tokens.max(other.tokens) }
+        Self {
+            usd: self.usd.max(other.usd),
+            tokens: self.tokens.max(other.tokens),
+        }
     }
 
     pub fn smaller_of_each(self, other: Self) -> Self {
-        Self { usd: self.usd.min(other.usd), tokens: self.tokens.min(other.tokens) }
+        Self {
+            usd: self.usd.min(other.usd),
+            tokens: self.tokens.min(other.tokens),
+        }
     }
 }
 
@@ -43,7 +58,10 @@ impl Add for Amount {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { usd: self.usd + other.usd, tokens: self.tokens.saturating_add(other.tokens) }
+        Self {
+            usd: self.usd + other.usd,
+            tokens: self.tokens.saturating_add(other.tokens),
+        }
     }
 }
 
@@ -51,7 +69,10 @@ impl Sub for Amount {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        Self { usd: self.usd - other.usd, tokens: self.tokens.saturating_sub(other.tokens) }
+        Self {
+            usd: self.usd - other.usd,
+            tokens: self.tokens.saturating_sub(other.tokens),
+        }
     }
 }
 
@@ -65,8 +86,15 @@ pub(crate) struct Purse {
 
 impl Purse {
     pub fn new(budget: Budget, spent: Amount) -> Self {
-        let limit = Amount { usd: budget.usd.unwrap_or(Usd(u64::MAX)), tokens: budget.tokens.unwrap_or(u64::MAX) };
-        Self { limit, spent, held: Amount::default() }
+        let limit = Amount {
+            usd: budget.usd.unwrap_or(Usd(u64::MAX)),
+            tokens: budget.tokens.unwrap_or(u64::MAX),
+        };
+        Self {
+            limit,
+            spent,
+            held: Amount::default(),
+        }
     }
 
     pub fn unspent(&self) -> Amount {

@@ -8,6 +8,7 @@ mod headers;
 mod model;
 mod quantity;
 mod quota;
+mod supply;
 
 pub use call::{Admission, Ending, Luck, PreviousCall, Request};
 pub use config::{
@@ -15,3 +16,4 @@ pub use config::{
 };
 pub use model::{Gateway, Ledger, Refusal};
 pub use quantity::Quantity;
+pub use supply::Supply;

@@ -2,7 +2,8 @@
 
 use fanout_core::{Dimension, Micros};
 
-use crate::{GatewayConfig, Incident, IncidentKind, Limiter};
+use crate::supply::neighbours_share;
+use crate::{GatewayConfig, Incident, Limiter};
 
 /// Levels are kept in these parts of a unit, so a limit per minute refills by a whole number of
 /// them each microsecond.
@@ -75,15 +76,8 @@ impl Quota {
 
     /// A neighbour drains a bucket steadily, and takes its part of a window as soon as it can.
     fn meet_neighbours(&mut self, incidents: &[Incident]) {
-        let shares = incidents
-            .iter()
-            .filter(|incident| incident.covers(self.as_of))
-            .map(|incident| match incident.kind {
-                IncidentKind::Neighbour { share } => share,
-                _ => 0.0,
-            });
         let before = self.left_by_neighbour(self.capacity);
-        self.share = shares.sum::<f64>().min(1.0);
+        self.share = neighbours_share(incidents, self.as_of);
         if self.limiter == Limiter::Window {
             let taken = before - self.left_by_neighbour(self.capacity);
             self.level -= taken.clamp(0, self.level.max(0));

@@ -6,6 +6,8 @@ use fanout_core::{Dimension, Event, Graph, Micros, ModelId, Settings, Summary};
 use fanout_gateway::{GatewayConfig, Ledger, Quantity};
 use serde::Serialize;
 
+use crate::driver::Driver;
+
 /// A workload and the gateways that it runs against. One serves every setting and seed of a sweep.
 #[derive(Clone, Debug)]
 pub struct Experiment {
@@ -79,12 +81,12 @@ pub enum Bottleneck {
 
 impl Experiment {
     /// Simulates one run.
-    pub fn run(&self, _settings: &Settings, _seed: u64) -> Simulation {
-        unimplemented!()
+    pub fn run(&self, settings: &Settings, seed: u64) -> Simulation {
+        Driver::new(self, settings, seed, false).run().0
     }
 
     /// Simulates the same run as [`run`](Self::run), and keeps its events.
-    pub fn record(&self, _settings: &Settings, _seed: u64) -> (Simulation, Vec<Event>) {
-        unimplemented!()
+    pub fn record(&self, settings: &Settings, seed: u64) -> (Simulation, Vec<Event>) {
+        Driver::new(self, settings, seed, true).run()
     }
 }

@@ -1,5 +1,7 @@
 //! Scenarios, the virtual-time driver and sweeps of fanout.
 
+mod driver;
 mod experiment;
 
+pub use driver::{Agenda, Due};
 pub use experiment::{Bottleneck, Experiment, Rejection, RoleSizes, Simulation};

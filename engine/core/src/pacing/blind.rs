@@ -57,18 +57,31 @@ impl Blind {
     }
 
     /// When a call may go, and what holds it until then.
-    pub fn ready_at(&mut self, history: &History, now: f64, demand: &Demand, in_flight: u32) -> (f64, WaitReason) {
+    pub fn ready_at(
+        &mut self,
+        history: &History,
+        now: f64,
+        demand: &Demand,
+        in_flight: u32,
+    ) -> (f64, WaitReason) {
         self.catch_up(history, now);
         let unsure = history.between(self.cursor, history.end());
-        let sure_at = history.get(self.cursor).map_or(f64::INFINITY, |entry| entry.at + self.grace);
-        if unsure.clone().any(|entry| matches!(entry.step, Step::Arrival(_, Fate::Unexplained { .. }))) {
+        let sure_at = history
+            .get(self.cursor)
+            .map_or(f64::INFINITY, |entry| entry.at + self.grace);
+        if unsure
+            .clone()
+            .any(|entry| matches!(entry.step, Step::Arrival(_, Fate::Unexplained { .. })))
+        {
             return (sure_at, WaitReason::Cooldown);
         }
         let under_ceiling = self.ceiling.ready_at(now, in_flight);
         if under_ceiling > now {
             return (under_ceiling.min(sure_at), WaitReason::InFlight);
         }
-        let Some(theories) = &self.theories else { return (now, WaitReason::Cooldown) };
+        let Some(theories) = &self.theories else {
+            return (now, WaitReason::Cooldown);
+        };
         let at = match self.verdict {
             Some((asked, entries, at)) if (asked, entries) == (*demand, history.end()) => at,
             _ => {
@@ -76,7 +89,11 @@ impl Blind {
                 unsure.for_each(|entry| leading.follow(entry));
                 let at = leading.ready_at(now, demand);
                 // With nothing in flight no news can come, so only a probe can tell more.
-                if at.is_infinite() && in_flight == 0 { now } else { at }
+                if at.is_infinite() && in_flight == 0 {
+                    now
+                } else {
+                    at
+                }
             }
         };
         self.verdict = Some((*demand, history.end(), at));
@@ -86,10 +103,15 @@ impl Blind {
     /// Learns from every entry whose fate is sure by now, in order.
     fn catch_up(&mut self, history: &History, now: f64) {
         if self.cursor < history.first() {
-            *self = Self { grace: self.grace, ..Self::new(history) };
+            *self = Self {
+                grace: self.grace,
+                ..Self::new(history)
+            };
         }
         while let Some(entry) = history.get(self.cursor) {
-            if matches!(entry.step, Step::Arrival(_, Fate::Admitted)) && now < entry.at + self.grace - 1e-6 {
+            if matches!(entry.step, Step::Arrival(_, Fate::Admitted))
+                && now < entry.at + self.grace - 1e-6
+            {
                 break;
             }
             self.cursor += 1;
@@ -100,12 +122,18 @@ impl Blind {
 
     fn learn(&mut self, history: &History, entry: &Entry) {
         match entry.step {
-            Step::Arrival(demand, Fate::Unexplained { hint }) => self.learn_refusal(history, entry, &demand, hint.is_some()),
-            Step::Arrival(_, Fate::Admitted) if self.ceiling.on_admitted(self.in_flight + 1) && self.theories.is_none() => {
+            Step::Arrival(demand, Fate::Unexplained { hint }) => {
+                self.learn_refusal(history, entry, &demand, hint.is_some())
+            }
+            Step::Arrival(_, Fate::Admitted)
+                if self.ceiling.on_admitted(self.in_flight + 1) && self.theories.is_none() =>
+            {
                 self.rethink(history, history.first());
             }
             _ => {
-                let Some(theories) = &mut self.theories else { return };
+                let Some(theories) = &mut self.theories else {
+                    return;
+                };
                 self.run_likelihood *= theories.learn(entry);
                 if self.run_likelihood < SURPRISING_RUN {
                     self.rethink(history, self.run_start);
@@ -115,8 +143,14 @@ impl Blind {
     }
 
     fn learn_refusal(&mut self, history: &History, entry: &Entry, demand: &Demand, has_hint: bool) {
-        let was_foreseen = self.theories.as_ref().is_some_and(|theories| theories.risk(entry.at, demand) > 0.02);
-        if !has_hint && self.ceiling.could_explain(self.in_flight + 1) && (self.ceiling.has_held() || !was_foreseen) {
+        let was_foreseen = self
+            .theories
+            .as_ref()
+            .is_some_and(|theories| theories.risk(entry.at, demand) > 0.02);
+        if !has_hint
+            && self.ceiling.could_explain(self.in_flight + 1)
+            && (self.ceiling.has_held() || !was_foreseen)
+        {
             return self.ceiling.on_refused(entry.at);
         }
         match self.theories.as_mut().map(|theories| theories.learn(entry)) {
@@ -136,8 +170,10 @@ impl Blind {
         let mut theories = Theories::all(entries.clone());
         let mut in_flight = history.in_flight_at_first();
         for (number, entry) in (history.first()..).zip(entries) {
-            let is_at_ceiling = matches!(entry.step, Step::Arrival(_, Fate::Unexplained { hint: None }))
-                && self.ceiling.has_held()
+            let is_at_ceiling = matches!(
+                entry.step,
+                Step::Arrival(_, Fate::Unexplained { hint: None })
+            ) && self.ceiling.has_held()
                 && self.ceiling.could_explain(in_flight + 1);
             match entry.step {
                 _ if is_at_ceiling => {}

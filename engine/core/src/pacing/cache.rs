@@ -26,7 +26,9 @@ impl CacheModel {
     /// The tokens that a conversation's next call would find cached.
     #[inline]
     pub fn expected(&self, now: Micros, last_call: Option<LastCall>) -> u64 {
-        last_call.filter(|last| self.longest_hit.is_some() && now - last.ended <= self.lifetime()).map_or(0, |last| last.input)
+        last_call
+            .filter(|last| self.longest_hit.is_some() && now - last.ended <= self.lifetime())
+            .map_or(0, |last| last.input)
     }
 
     #[inline]
@@ -35,7 +37,9 @@ impl CacheModel {
         if cached * 2 > last_call.input {
             self.longest_hit = self.longest_hit.max(pause);
             self.shortest_miss = self.shortest_miss.filter(|&miss| Some(miss) > pause);
-        } else if pause > self.longest_hit && self.shortest_miss.is_none_or(|miss| Some(miss) > pause) {
+        } else if pause > self.longest_hit
+            && self.shortest_miss.is_none_or(|miss| Some(miss) > pause)
+        {
             self.shortest_miss = pause;
         }
     }

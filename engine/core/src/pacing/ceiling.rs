@@ -41,7 +41,12 @@ impl Ceiling {
     }
 
     pub fn on_refused(&mut self, at: f64) {
-        let cap = self.cap.get_or_insert(Cap { found_at: at, next_test: at + FIRST_PAUSE, pause: FIRST_PAUSE, has_held: false });
+        let cap = self.cap.get_or_insert(Cap {
+            found_at: at,
+            next_test: at + FIRST_PAUSE,
+            pause: FIRST_PAUSE,
+            has_held: false,
+        });
         if at >= cap.found_at + FIRST_PAUSE {
             cap.has_held = true;
             cap.pause = (cap.pause * 3.0).min(LONGEST_PAUSE);

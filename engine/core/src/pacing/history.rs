@@ -21,7 +21,11 @@ pub(super) struct Entry {
 pub(super) enum Step {
     Arrival(Demand, Fate),
     /// An admitted call ended.
-    End { arrived: f64, max_tokens: u64, output: u64 },
+    End {
+        arrived: f64,
+        max_tokens: u64,
+        output: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,7 +52,8 @@ impl History {
     pub fn push(&mut self, entry: Entry) -> u64 {
         if self.entries.len() == LENGTH {
             let oldest = self.entries.pop_front();
-            self.in_flight_at_first = oldest.map_or(0, |oldest| oldest.in_flight_after(self.in_flight_at_first));
+            self.in_flight_at_first =
+                oldest.map_or(0, |oldest| oldest.in_flight_after(self.in_flight_at_first));
             self.first += 1;
         }
         self.entries.push_back(entry);
@@ -77,11 +82,15 @@ impl History {
     /// The entries from `from` to before `to` that are still kept.
     #[inline]
     pub fn between(&self, from: u64, to: u64) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
-        self.entries.range(from.saturating_sub(self.first) as usize..to.saturating_sub(self.first) as usize)
+        self.entries
+            .range(from.saturating_sub(self.first) as usize..to.saturating_sub(self.first) as usize)
     }
 
     pub fn set_fate(&mut self, number: u64, fate: Fate) {
-        match number.checked_sub(self.first).map(|index| &mut self.entries[index as usize].step) {
+        match number
+            .checked_sub(self.first)
+            .map(|index| &mut self.entries[index as usize].step)
+        {
             Some(Step::Arrival(_, recorded)) => *recorded = fate,
             _ => self.in_flight_at_first = self.in_flight_at_first.saturating_sub(1),
         }

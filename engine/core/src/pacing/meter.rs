@@ -56,11 +56,30 @@ impl Meter {
 
     pub fn shown(dimension: Dimension, limit: u64) -> Self {
         let size = limit as f64;
-        let open = |&tariff| Account { tariff, as_of: 0.0, used: 0.0, refill_share: 1.0, window_size: size, error: 0.0 };
+        let open = |&tariff| Account {
+            tariff,
+            as_of: 0.0,
+            used: 0.0,
+            refill_share: 1.0,
+            window_size: size,
+            error: 0.0,
+        };
         let accounts: Vec<_> = Tariff::candidates(dimension).iter().map(open).collect();
         let finder = Some(ShapeFinder::new(dimension, limit));
-        let shape = Shape::Bucket { rate: size / 60.0, size };
-        Self { dimension, limit, finder, shape, live: accounts[0], accounts, settled_to: 0, read_at: 0.0 }
+        let shape = Shape::Bucket {
+            rate: size / 60.0,
+            size,
+        };
+        Self {
+            dimension,
+            limit,
+            finder,
+            shape,
+            live: accounts[0],
+            accounts,
+            settled_to: 0,
+            read_at: 0.0,
+        }
     }
 
     #[inline]
@@ -82,32 +101,65 @@ impl Meter {
     /// Takes in the header that came for the call at entry `number`, unless a later one has been.
     #[inline]
     pub fn read(&mut self, history: &History, number: u64, header: &LimitReading) {
-        let (Some(finder), Some(call)) = (&mut self.finder, history.get(number)) else { return };
+        let (Some(finder), Some(call)) = (&mut self.finder, history.get(number)) else {
+            return;
+        };
         if number < self.settled_to {
             return;
         }
         let (reading, shape) = finder.observe(call.at, header);
         let is_reshaped = std::mem::discriminant(&shape) != std::mem::discriminant(&self.shape);
-        let from = if is_reshaped { history.first() } else { self.settled_to };
+        let from = if is_reshaped {
+            history.first()
+        } else {
+            self.settled_to
+        };
         for account in &mut self.accounts {
             if is_reshaped {
-                *account = Account { as_of: 0.0, used: 0.0, refill_share: 1.0, error: 0.0, ..*account };
+                *account = Account {
+                    as_of: 0.0,
+                    used: 0.0,
+                    refill_share: 1.0,
+                    error: 0.0,
+                    ..*account
+                };
             }
             let since = account.as_of;
-            history.between(from, number + 1).for_each(|entry| account.apply(shape, entry));
-            account.correct(shape, &reading, reading.at - since, is_reshaped || self.settled_to == 0);
+            history
+                .between(from, number + 1)
+                .for_each(|entry| account.apply(shape, entry));
+            account.correct(
+                shape,
+                &reading,
+                reading.at - since,
+                is_reshaped || self.settled_to == 0,
+            );
         }
         (self.shape, self.settled_to, self.read_at) = (shape, number + 1, call.at);
-        let best = self.accounts.iter().min_by(|a, b| a.error.total_cmp(&b.error));
+        let best = self
+            .accounts
+            .iter()
+            .min_by(|a, b| a.error.total_cmp(&b.error));
         self.live = best.copied().unwrap_or(self.live);
-        history.between(self.settled_to, history.end()).for_each(|entry| self.live.apply(shape, entry));
+        history
+            .between(self.settled_to, history.end())
+            .for_each(|entry| self.live.apply(shape, entry));
     }
 
     /// Whether this header, on a refusal, shows a limit that the call did not fit.
     pub fn explains(&self, header: &LimitReading, demand: &Demand) -> bool {
-        let rounding = if self.dimension == Dimension::Requests { 0.0 } else { 500.0 };
+        let rounding = if self.dimension == Dimension::Requests {
+            0.0
+        } else {
+            500.0
+        };
         let is_plausible = |account: &&Account| account.error <= self.live.error + rounding;
-        let charge = self.accounts.iter().filter(is_plausible).map(|account| account.tariff.on_arrival(demand)).fold(1.0, f64::max);
+        let charge = self
+            .accounts
+            .iter()
+            .filter(is_plausible)
+            .map(|account| account.tariff.on_arrival(demand))
+            .fold(1.0, f64::max);
         header.remaining as f64 - rounding < charge
     }
 
@@ -130,7 +182,11 @@ impl Meter {
             Shape::Window { ends, period } => {
                 let start = window_start(now, ends, period);
                 let fits = account.used + charge <= account.window_size || account.used == 0.0;
-                if fits { now.max(start + LEEWAY) } else { start + period + LEEWAY }
+                if fits {
+                    now.max(start + LEEWAY)
+                } else {
+                    start + period + LEEWAY
+                }
             }
         }
     }
@@ -140,8 +196,14 @@ impl Account {
     #[inline]
     fn recover(&mut self, shape: Shape, now: f64) {
         match shape {
-            Shape::Bucket { rate, .. } => self.used = (self.used - (now - self.as_of) * rate * self.refill_share).max(0.0),
-            Shape::Window { ends, period } if self.as_of < window_start(now, ends, period) - 1e-6 => self.used = 0.0,
+            Shape::Bucket { rate, .. } => {
+                self.used = (self.used - (now - self.as_of) * rate * self.refill_share).max(0.0)
+            }
+            Shape::Window { ends, period }
+                if self.as_of < window_start(now, ends, period) - 1e-6 =>
+            {
+                self.used = 0.0
+            }
             Shape::Window { .. } => {}
         }
         self.as_of = now;
@@ -153,7 +215,11 @@ impl Account {
         match entry.step {
             Step::Arrival(demand, Fate::Admitted) => self.used += self.tariff.on_arrival(&demand),
             Step::Arrival(..) => {}
-            Step::End { arrived, max_tokens, output } => {
+            Step::End {
+                arrived,
+                max_tokens,
+                output,
+            } => {
                 let change = self.tariff.at_end(max_tokens, output);
                 let is_lapsed = matches!(shape, Shape::Window { ends, period } if change < 0.0 && arrived < window_start(entry.at, ends, period));
                 if !is_lapsed {
@@ -171,16 +237,28 @@ impl Account {
             Shape::Window { .. } => self.window_size,
         };
         let left = size - self.used;
-        let least = if reading.may_be_overdrawn { f64::MIN } else { reading.least };
+        let least = if reading.may_be_overdrawn {
+            f64::MIN
+        } else {
+            reading.least
+        };
         // An account that is too high may be so by the whole of the rounding.
-        let correction = if left < least - 1e-6 { least - left } else if left >= reading.most { reading.least - left } else { 0.0 };
+        let correction = if left < least - 1e-6 {
+            least - left
+        } else if left >= reading.most {
+            reading.least - left
+        } else {
+            0.0
+        };
         let miss = (least - left).max(left - reading.most).max(0.0);
         match shape {
             Shape::Bucket { rate, .. } => {
                 self.used = (self.used - correction).max(0.0);
                 if !is_first {
-                    let expected_refill = (rate * REFILL_HORIZON.max(elapsed)).max(6.0 * (reading.most - reading.least));
-                    self.refill_share = (self.refill_share + correction / expected_refill).clamp(0.05, 1.0);
+                    let expected_refill = (rate * REFILL_HORIZON.max(elapsed))
+                        .max(6.0 * (reading.most - reading.least));
+                    self.refill_share =
+                        (self.refill_share + correction / expected_refill).clamp(0.05, 1.0);
                 }
                 self.error = self.error * MEMORY + miss;
             }

@@ -58,7 +58,10 @@ pub(crate) struct Retries {
 pub(crate) enum Permit {
     Go,
     /// Until then, or until a call in flight brings news.
-    Wait { until: Micros, reason: WaitReason },
+    Wait {
+        until: Micros,
+        reason: WaitReason,
+    },
 }
 
 /// What to do about a failed call.
@@ -107,12 +110,22 @@ impl Gate {
     }
 
     #[inline]
-    pub fn demand(&self, now: Micros, input: u64, max_tokens: u64, last_call: Option<LastCall>) -> Demand {
+    pub fn demand(
+        &self,
+        now: Micros,
+        input: u64,
+        max_tokens: u64,
+        last_call: Option<LastCall>,
+    ) -> Demand {
         let cached = match self {
             Self::Paced(pacer) => pacer.cache.expected(now, last_call).min(input),
             Self::Baseline(_) => 0,
         };
-        Demand { input, cached, max_tokens }
+        Demand {
+            input,
+            cached,
+            max_tokens,
+        }
     }
 
     #[inline]
@@ -130,7 +143,13 @@ impl Gate {
             Self::Paced(pacer) => pacer.on_sent(now, demand),
             Self::Baseline(baseline) => baseline.on_sent(),
         };
-        Flight { sent_at: now, number, demand, has_first_token: false, was_first_in_flight }
+        Flight {
+            sent_at: now,
+            number,
+            demand,
+            has_first_token: false,
+            was_first_in_flight,
+        }
     }
 
     #[inline]
@@ -142,7 +161,13 @@ impl Gate {
     }
 
     #[inline]
-    pub fn on_replied(&mut self, now: Micros, flight: &Flight, usage: Usage, last_call: Option<LastCall>) {
+    pub fn on_replied(
+        &mut self,
+        now: Micros,
+        flight: &Flight,
+        usage: Usage,
+        last_call: Option<LastCall>,
+    ) {
         match self {
             Self::Paced(pacer) => pacer.on_replied(now, flight, usage, last_call),
             Self::Baseline(baseline) => baseline.on_replied(),

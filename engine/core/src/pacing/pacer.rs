@@ -7,7 +7,10 @@ use super::history::{Entry, Fate, History, Step};
 use super::meter::Meter;
 use super::spell::Spell;
 use super::{Demand, Flight, LastCall, Permit, Recovery, Retries};
-use crate::{CallError, Concurrency, ErrorKind, LimitReport, Micros, Settings, StatedLimits, Usage, WaitReason};
+use crate::{
+    CallError, Concurrency, ErrorKind, LimitReport, Micros, Settings, StatedLimits, Usage,
+    WaitReason,
+};
 
 /// Under `auto`, calls beyond this many in flight go one at a time into untried territory.
 const OPENING_BURST: u32 = 8;
@@ -46,14 +49,22 @@ impl Pacer {
         Self {
             cache: CacheModel::default(),
             history: History::default(),
-            meters: stated.per_minute.iter().map(|(dimension, &limit)| Meter::stated(dimension, limit.max(1))).collect(),
+            meters: stated
+                .per_minute
+                .iter()
+                .map(|(dimension, &limit)| Meter::stated(dimension, limit.max(1)))
+                .collect(),
             blind: None,
             spell: Spell::default(),
             run_deadline: settings.timeout,
             in_flight: 0,
             stated_in_flight: stated.max_in_flight.unwrap_or(u32::MAX).max(1),
             room: f64::INFINITY,
-            tried_in_flight: if settings.concurrency == Concurrency::Auto { OPENING_BURST } else { u32::MAX },
+            tried_in_flight: if settings.concurrency == Concurrency::Auto {
+                OPENING_BURST
+            } else {
+                u32::MAX
+            },
             last_sent: (Micros::ZERO, 0),
             longest_recent_first_token: Micros::ZERO,
             has_been_reached: false,
@@ -72,7 +83,14 @@ impl Pacer {
             return wait(Micros::NEVER, WaitReason::Outage);
         }
         if now < self.spell.cooldown_until {
-            return wait(self.spell.cooldown_until, if self.spell.is_outage() { WaitReason::Outage } else { WaitReason::Cooldown });
+            return wait(
+                self.spell.cooldown_until,
+                if self.spell.is_outage() {
+                    WaitReason::Outage
+                } else {
+                    WaitReason::Cooldown
+                },
+            );
         }
         if self.in_flight >= self.stated_in_flight || f64::from(self.in_flight + 1) > self.room {
             return wait(Micros::NEVER, WaitReason::InFlight);
@@ -81,8 +99,15 @@ impl Pacer {
             return wait(self.last_sent.0 + RAMP_GAP, WaitReason::Ramp);
         }
         let seconds = now.as_secs_f64();
-        let by_meter = self.meters.iter().map(|meter| (meter.ready_at(seconds, demand), WaitReason::Limit(meter.dimension)));
-        let mut latest = by_meter.fold((seconds, WaitReason::Cooldown), |a, b| if b.0 > a.0 { b } else { a });
+        let by_meter = self.meters.iter().map(|meter| {
+            (
+                meter.ready_at(seconds, demand),
+                WaitReason::Limit(meter.dimension),
+            )
+        });
+        let mut latest = by_meter.fold((seconds, WaitReason::Cooldown), |a, b| {
+            if b.0 > a.0 { b } else { a }
+        });
         if let Some(blind) = self.blind.as_mut().filter(|_| latest.0 <= seconds + 1e-6) {
             latest = blind.ready_at(&self.history, seconds, demand, self.in_flight);
         }
@@ -105,13 +130,20 @@ impl Pacer {
     #[inline]
     pub(super) fn on_first_token(&mut self, now: Micros, flight: &Flight, limits: &LimitReport) {
         self.has_been_reached = true;
-        self.longest_recent_first_token = (now - flight.sent_at).max(Micros(self.longest_recent_first_token.0 / 16 * 15));
+        self.longest_recent_first_token =
+            (now - flight.sent_at).max(Micros(self.longest_recent_first_token.0 / 16 * 15));
         self.spell.on_served(now, flight);
         self.read_headers(flight, limits);
     }
 
     #[inline]
-    pub(super) fn on_replied(&mut self, now: Micros, flight: &Flight, usage: Usage, last_call: Option<LastCall>) {
+    pub(super) fn on_replied(
+        &mut self,
+        now: Micros,
+        flight: &Flight,
+        usage: Usage,
+        last_call: Option<LastCall>,
+    ) {
         self.on_ended(now, flight, usage.output);
         self.room += 0.25 / self.room;
         if let Some(last_call) = last_call {
@@ -128,12 +160,18 @@ impl Pacer {
         jitter: impl FnOnce() -> f64,
     ) -> Recovery {
         let had_company = !flight.was_first_in_flight || self.last_sent.1 != flight.number;
-        let was_queued = !flight.has_first_token && self.longest_recent_first_token * 2 > now - flight.sent_at;
+        let was_queued =
+            !flight.has_first_token && self.longest_recent_first_token * 2 > now - flight.sent_at;
         match error.kind {
-            ErrorKind::Throttled | ErrorKind::Unavailable | ErrorKind::Unreachable if !flight.has_first_token => {
+            ErrorKind::Throttled | ErrorKind::Unavailable | ErrorKind::Unreachable
+                if !flight.has_first_token =>
+            {
                 return self.on_refused(now, flight, error);
             }
-            ErrorKind::TooLarge { .. } | ErrorKind::QuotaSpent | ErrorKind::ContextOverflow | ErrorKind::BadRequest => {
+            ErrorKind::TooLarge { .. }
+            | ErrorKind::QuotaSpent
+            | ErrorKind::ContextOverflow
+            | ErrorKind::BadRequest => {
                 self.spell.on_served(now, flight);
                 self.on_turned_away(now, flight, error, false);
             }
@@ -148,51 +186,92 @@ impl Pacer {
             // A limit met in mid-stream costs the agent no retry, but the waits grow.
             ErrorKind::Throttled | ErrorKind::Unavailable if retries.spent < 8 * QUICK_RETRIES => {
                 retries.spent += 1;
-                Recovery::RetryAfter(QUICK.full_jitter(retries.spent, jitter()).max(error.retry_after.unwrap_or_default()))
+                Recovery::RetryAfter(
+                    QUICK
+                        .full_jitter(retries.spent, jitter())
+                        .max(error.retry_after.unwrap_or_default()),
+                )
             }
             kind if kind.would_repeat() || retries.spent >= QUICK_RETRIES => Recovery::Fail,
             _ => {
                 retries.spent += 1;
-                Recovery::RetryAfter(QUICK.full_jitter(retries.spent - 1, jitter()).max(error.retry_after.unwrap_or_default()))
+                Recovery::RetryAfter(
+                    QUICK
+                        .full_jitter(retries.spent - 1, jitter())
+                        .max(error.retry_after.unwrap_or_default()),
+                )
             }
         }
     }
 
     /// A limit or an outage turned the call away. That costs its agent nothing.
     fn on_refused(&mut self, now: Micros, flight: &Flight, error: &CallError) -> Recovery {
-        let is_relapse = self.spell.outage_ended.is_some_and(|ended| now - ended < RELAPSE) || self.blind.is_some();
-        let is_limit = error.kind == ErrorKind::Throttled || (error.kind == ErrorKind::Unavailable && is_relapse && self.spell.repeats() < 3 && self.spell.outage_ended.is_some());
+        let is_relapse = self
+            .spell
+            .outage_ended
+            .is_some_and(|ended| now - ended < RELAPSE)
+            || self.blind.is_some();
+        let is_limit = error.kind == ErrorKind::Throttled
+            || (error.kind == ErrorKind::Unavailable
+                && is_relapse
+                && self.spell.repeats() < 3
+                && self.spell.outage_ended.is_some());
         self.has_been_reached |= error.kind != ErrorKind::Unreachable;
         self.on_turned_away(now, flight, error, is_limit);
-        self.spell.on_refused(now, flight, error.retry_after, !is_limit);
+        self.spell
+            .on_refused(now, flight, error.retry_after, !is_limit);
         match error.retry_after {
-            Some(hint) if now + hint >= self.run_deadline => {
-                Recovery::Suspend(format!("the gateway says to wait {hint}, which is past the run's timeout"))
+            Some(hint) if now + hint >= self.run_deadline => Recovery::Suspend(format!(
+                "the gateway says to wait {hint}, which is past the run's timeout"
+            )),
+            _ if !self.has_been_reached && self.spell.repeats() >= QUICK_RETRIES => {
+                Recovery::Abandon
             }
-            _ if !self.has_been_reached && self.spell.repeats() >= QUICK_RETRIES => Recovery::Abandon,
-            None if self.spell.unexplained_for(now) >= LONGEST_SPELL => {
-                Recovery::Suspend(format!("every call has been refused for {}: {error}", self.spell.unexplained_for(now)))
-            }
+            None if self.spell.unexplained_for(now) >= LONGEST_SPELL => Recovery::Suspend(format!(
+                "every call has been refused for {}: {error}",
+                self.spell.unexplained_for(now)
+            )),
             _ => Recovery::LineUp,
         }
     }
 
     /// The call never took a place or a charge. If it `met_a_limit`, something must explain that.
-    fn on_turned_away(&mut self, now: Micros, flight: &Flight, error: &CallError, met_a_limit: bool) {
+    fn on_turned_away(
+        &mut self,
+        now: Micros,
+        flight: &Flight,
+        error: &CallError,
+        met_a_limit: bool,
+    ) {
         self.in_flight -= 1;
         self.history.set_fate(flight.number, Fate::Explained);
-        self.meters.iter_mut().for_each(|meter| meter.refund(&flight.demand));
+        self.meters
+            .iter_mut()
+            .for_each(|meter| meter.refund(&flight.demand));
         self.read_headers(flight, &error.limits);
         let is_shown = |meter: &Meter| {
-            error.limits[meter.dimension].is_some_and(|header| header.limit == meter.limit && meter.explains(&header, &flight.demand))
+            error.limits[meter.dimension].is_some_and(|header| {
+                header.limit == meter.limit && meter.explains(&header, &flight.demand)
+            })
         };
-        if met_a_limit && !self.meters.iter().any(|meter| !meter.is_stated() && is_shown(meter)) {
+        if met_a_limit
+            && !self
+                .meters
+                .iter()
+                .any(|meter| !meter.is_stated() && is_shown(meter))
+        {
             let hint = error.retry_after.map(Micros::as_secs_f64);
-            self.history.set_fate(flight.number, Fate::Unexplained { hint });
-            self.blind.get_or_insert_with(|| Box::new(Blind::new(&self.history)));
+            self.history
+                .set_fate(flight.number, Fate::Unexplained { hint });
+            self.blind
+                .get_or_insert_with(|| Box::new(Blind::new(&self.history)));
         }
         if let Some(blind) = &mut self.blind {
-            blind.on_turned_away(&self.history, flight.number, (now - flight.sent_at).as_secs_f64());
+            blind.on_turned_away(
+                &self.history,
+                flight.number,
+                (now - flight.sent_at).as_secs_f64(),
+            );
         }
     }
 
@@ -201,27 +280,47 @@ impl Pacer {
         self.in_flight -= 1;
         self.has_been_reached = true;
         self.spell.on_served(now, flight);
-        self.record(now, Step::End { arrived: flight.sent_at.as_secs_f64(), max_tokens: flight.demand.max_tokens, output });
+        self.record(
+            now,
+            Step::End {
+                arrived: flight.sent_at.as_secs_f64(),
+                max_tokens: flight.demand.max_tokens,
+                output,
+            },
+        );
     }
 
     /// Calls are failing for want of room that they share, so fewer go at once.
     fn make_room(&mut self) -> Recovery {
-        self.room = self.room.min((f64::from(self.in_flight + 1) * 0.7).floor()).max(1.0);
+        self.room = self
+            .room
+            .min((f64::from(self.in_flight + 1) * 0.7).floor())
+            .max(1.0);
         Recovery::LineUp
     }
 
     #[inline]
     fn record(&mut self, now: Micros, step: Step) -> u64 {
-        let entry = Entry { at: now.as_secs_f64(), step };
-        self.meters.iter_mut().for_each(|meter| meter.follow(&entry));
+        let entry = Entry {
+            at: now.as_secs_f64(),
+            step,
+        };
+        self.meters
+            .iter_mut()
+            .for_each(|meter| meter.follow(&entry));
         self.history.push(entry)
     }
 
     /// A header with no reset says too little of how its limit recovers, which is left to `blind`.
     #[inline]
     fn read_headers(&mut self, flight: &Flight, limits: &LimitReport) {
-        for (dimension, header) in limits.iter().filter(|(_, header)| header.reset.is_some() && header.limit > 0) {
-            let is_same = |meter: &Meter| !meter.is_stated() && meter.dimension == dimension && meter.limit == header.limit;
+        for (dimension, header) in limits
+            .iter()
+            .filter(|(_, header)| header.reset.is_some() && header.limit > 0)
+        {
+            let is_same = |meter: &Meter| {
+                !meter.is_stated() && meter.dimension == dimension && meter.limit == header.limit
+            };
             let index = self.meters.iter().position(is_same).unwrap_or_else(|| {
                 self.meters.push(Meter::shown(dimension, header.limit));
                 self.meters.len() - 1
@@ -229,9 +328,14 @@ impl Pacer {
             self.meters[index].read(&self.history, flight.number, header);
         }
         if self.meters.len() > 1 && !limits.is_empty() {
-            let lifetime = if self.meters.len() > MOST_METERS { 0.0 } else { METER_LIFETIME };
+            let lifetime = if self.meters.len() > MOST_METERS {
+                0.0
+            } else {
+                METER_LIFETIME
+            };
             let oldest = flight.sent_at.as_secs_f64() - lifetime;
-            self.meters.retain(|meter| meter.is_stated() || meter.read_at >= oldest);
+            self.meters
+                .retain(|meter| meter.is_stated() || meter.read_at >= oldest);
         }
     }
 }

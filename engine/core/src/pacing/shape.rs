@@ -72,7 +72,11 @@ impl ShapeFinder {
         self.rounds_to_thousands &= header.remaining.is_multiple_of(1000);
         self.rounds_to_seconds &= reset.0.is_multiple_of(1_000_000);
         let remaining = header.remaining as f64;
-        let (below, above) = if self.rounds_to_thousands { (500.0, 500.0) } else { (0.0, 1.0) };
+        let (below, above) = if self.rounds_to_thousands {
+            (500.0, 500.0)
+        } else {
+            (0.0, 1.0)
+        };
         let reading = Reading {
             at,
             least: (remaining - below).max(0.0),
@@ -88,9 +92,15 @@ impl ShapeFinder {
 
     #[inline]
     fn score(&mut self, reading: &Reading) {
-        let (Some(last), Some(deepest)) = (&self.last, &self.deepest) else { return };
+        let (Some(last), Some(deepest)) = (&self.last, &self.deepest) else {
+            return;
+        };
         let is_same_window = reading.at < last.at + last.reset - last.tick;
-        if reading.may_be_overdrawn || last.may_be_overdrawn || last.reset == 0.0 || reading.reset == 0.0 {
+        if reading.may_be_overdrawn
+            || last.may_be_overdrawn
+            || last.reset == 0.0
+            || reading.reset == 0.0
+        {
             return;
         }
         let blur = reading.most - reading.least;
@@ -99,7 +109,10 @@ impl ShapeFinder {
             ((reading.reset - foretold).abs() - reading.tick - blur / rate).max(0.0)
         };
         let drift = (reading.at + reading.reset - last.at - last.reset).abs();
-        let (per_minute, sized) = (bucket_error(last, self.limit / 60.0), bucket_error(deepest, self.sized_rate(deepest)));
+        let (per_minute, sized) = (
+            bucket_error(last, self.limit / 60.0),
+            bucket_error(deepest, self.sized_rate(deepest)),
+        );
         // Across a reset a window foretells nothing, so nothing is learnt either way.
         if is_same_window {
             self.per_minute_error = self.per_minute_error * MEMORY + per_minute;
@@ -113,9 +126,15 @@ impl ShapeFinder {
         let rate = self.limit / 60.0;
         if !reading.may_be_overdrawn {
             let least = reading.least + (reading.reset - reading.tick).max(0.0) * rate;
-            let holds_a_minute = least <= self.limit && self.limit <= reading.most + reading.reset * rate;
-            self.per_minute_size = self.per_minute_size.max(if holds_a_minute { self.limit } else { least });
-            if self.deepest.is_none_or(|deepest| reading.reset >= deepest.reset) {
+            let holds_a_minute =
+                least <= self.limit && self.limit <= reading.most + reading.reset * rate;
+            self.per_minute_size =
+                self.per_minute_size
+                    .max(if holds_a_minute { self.limit } else { least });
+            if self
+                .deepest
+                .is_none_or(|deepest| reading.reset >= deepest.reset)
+            {
                 self.deepest = Some(*reading);
             }
         }
@@ -123,8 +142,14 @@ impl ShapeFinder {
             let ends = reading.at + reading.reset;
             self.window_period = self.window_period.max(reading.reset.ceil());
             // A rounded reset is late by up to a tick, so the earliest end that still fits is best.
-            let known = self.window_ends + ((ends - self.window_ends) / self.window_period).round() * self.window_period;
-            self.window_ends = if self.last.is_some() && ends - reading.tick < known && known < ends { known } else { ends };
+            let known = self.window_ends
+                + ((ends - self.window_ends) / self.window_period).round() * self.window_period;
+            self.window_ends = if self.last.is_some() && ends - reading.tick < known && known < ends
+            {
+                known
+            } else {
+                ends
+            };
         }
         self.last = Some(*reading);
     }
@@ -139,14 +164,28 @@ impl ShapeFinder {
         // Ties go to the commoner kind.
         const BENEFIT: f64 = 0.02;
         match self.deepest {
-            _ if self.window_error + BENEFIT < self.per_minute_error.min(self.sized_error + 2.0 * BENEFIT) => {
-                Shape::Window { ends: self.window_ends, period: self.window_period }
+            _ if self.window_error + BENEFIT
+                < self.per_minute_error.min(self.sized_error + 2.0 * BENEFIT) =>
+            {
+                Shape::Window {
+                    ends: self.window_ends,
+                    period: self.window_period,
+                }
             }
             Some(deepest) if self.sized_error * 4.0 + BENEFIT < self.per_minute_error => {
-                Shape::Bucket { rate: self.sized_rate(&deepest), size: self.limit }
+                Shape::Bucket {
+                    rate: self.sized_rate(&deepest),
+                    size: self.limit,
+                }
             }
-            Some(_) => Shape::Bucket { rate: self.limit / 60.0, size: self.per_minute_size.max(1.0) },
-            None => Shape::Bucket { rate: self.limit / 60.0, size: self.limit },
+            Some(_) => Shape::Bucket {
+                rate: self.limit / 60.0,
+                size: self.per_minute_size.max(1.0),
+            },
+            None => Shape::Bucket {
+                rate: self.limit / 60.0,
+                size: self.limit,
+            },
         }
     }
 }

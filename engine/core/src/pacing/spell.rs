@@ -4,7 +4,10 @@ use super::Flight;
 use crate::{Backoff, Micros};
 
 /// Added to a wait hint each time that obeying it was not enough.
-const BEYOND_HINT: Backoff = Backoff { base: Micros::millis(250), cap: Micros::secs(60) };
+const BEYOND_HINT: Backoff = Backoff {
+    base: Micros::millis(250),
+    cap: Micros::secs(60),
+};
 /// Probes come this part of the spell's length apart, so its end is found at most that much late.
 const PROBE_SPACING: f64 = 1.0 / 12.0;
 const FIRST_OUTAGE_PROBE: Micros = Micros::millis(500);
@@ -36,7 +39,8 @@ impl Spell {
 
     #[inline]
     pub fn awaits_probe(&self) -> bool {
-        self.current.is_some_and(|spell| spell.is_outage && spell.has_probe_out)
+        self.current
+            .is_some_and(|spell| spell.is_outage && spell.has_probe_out)
     }
 
     /// How often calls sent in full knowledge of the spell have been refused.
@@ -46,7 +50,8 @@ impl Spell {
 
     /// How long refusals have gone on with no word of when they end.
     pub fn unexplained_for(&self, now: Micros) -> Micros {
-        self.current.map_or(Micros::ZERO, |spell| now - spell.last_hint_ended)
+        self.current
+            .map_or(Micros::ZERO, |spell| now - spell.last_hint_ended)
     }
 
     #[inline]
@@ -59,15 +64,25 @@ impl Spell {
     /// The gateway has taken a call on, or answered it on its merits.
     #[inline]
     pub fn on_served(&mut self, now: Micros, flight: &Flight) {
-        let Some(spell) = self.current.filter(|spell| flight.sent_at >= spell.began) else { return };
+        let Some(spell) = self.current.filter(|spell| flight.sent_at >= spell.began) else {
+            return;
+        };
         if spell.is_outage {
             self.outage_ended = Some(now);
         }
         self.current = None;
     }
 
-    pub fn on_refused(&mut self, now: Micros, flight: &Flight, hint: Option<Micros>, is_outage: bool) {
-        let is_repeat = self.current.is_some_and(|spell| flight.sent_at >= spell.last_news);
+    pub fn on_refused(
+        &mut self,
+        now: Micros,
+        flight: &Flight,
+        hint: Option<Micros>,
+        is_outage: bool,
+    ) {
+        let is_repeat = self
+            .current
+            .is_some_and(|spell| flight.sent_at >= spell.last_news);
         let spell = self.current.get_or_insert(Current {
             began: now,
             last_news: now,
@@ -77,9 +92,17 @@ impl Spell {
             has_probe_out: false,
         });
         if is_repeat {
-            *spell = Current { last_news: now, repeats: spell.repeats + 1, is_outage, has_probe_out: false, ..*spell };
+            *spell = Current {
+                last_news: now,
+                repeats: spell.repeats + 1,
+                is_outage,
+                has_probe_out: false,
+                ..*spell
+            };
         }
-        let spacing = (now - spell.began).scaled(PROBE_SPACING).min(BEYOND_HINT.cap);
+        let spacing = (now - spell.began)
+            .scaled(PROBE_SPACING)
+            .min(BEYOND_HINT.cap);
         let wait = match hint {
             Some(hint) if spell.repeats > 0 => hint + BEYOND_HINT.ceiling(spell.repeats - 1),
             Some(hint) => hint,

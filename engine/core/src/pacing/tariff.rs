@@ -58,13 +58,20 @@ impl Tariff {
 
     #[inline]
     pub fn on_arrival(self, demand: &Demand) -> f64 {
-        let Self::Tokens(input, output) = self else { return 1.0 };
+        let Self::Tokens(input, output) = self else {
+            return 1.0;
+        };
         let input = match input {
             InputRule::Free => 0,
             All => demand.input,
             Uncached => demand.input - demand.cached,
         };
-        (input + if matches!(output, Refunded | Kept) { demand.max_tokens } else { 0 }) as f64
+        (input
+            + if matches!(output, Refunded | Kept) {
+                demand.max_tokens
+            } else {
+                0
+            }) as f64
     }
 
     /// What the call's end adds to that; negative for a refund.

@@ -10,8 +10,16 @@ use crate::Dimension;
 const SLOWEST: f64 = 0.02;
 const FASTEST: f64 = 200.0;
 /// Window lengths in seconds, each with its prior weight and the number of offsets to try.
-const WINDOWS: [(f64, f64, u32); 8] =
-    [(1.0, 2.0, 2), (2.0, 0.5, 1), (5.0, 1.0, 1), (10.0, 3.0, 5), (15.0, 0.5, 1), (20.0, 0.5, 1), (30.0, 1.0, 1), (60.0, 8.0, 12)];
+const WINDOWS: [(f64, f64, u32); 8] = [
+    (1.0, 2.0, 2),
+    (2.0, 0.5, 1),
+    (5.0, 1.0, 1),
+    (10.0, 3.0, 5),
+    (15.0, 0.5, 1),
+    (20.0, 0.5, 1),
+    (30.0, 1.0, 1),
+    (60.0, 8.0, 12),
+];
 /// A theory that falls this far behind is dropped.
 const NEGLIGIBLE: f64 = 1e-5;
 /// The risk of refusal at which calls go. Some must be refused, or a rise would never be noticed.
@@ -30,9 +38,19 @@ impl Theories {
     /// Every kind of limiter that could matter to calls like those in `entries`.
     pub fn all<'a>(entries: impl Iterator<Item = &'a Entry> + Clone) -> Self {
         let edge = last_reopening(entries.clone());
-        let has_cache = entries.clone().any(|entry| matches!(entry.step, Step::Arrival(demand, _) if demand.cached > 0));
-        let mut theories = vec![Theory::new(0.05, Law::InFlight, Tariff::Requests, f64::INFINITY)];
-        for &tariff in [Tariff::Requests].iter().chain(Tariff::candidates(Dimension::Tokens)) {
+        let has_cache = entries
+            .clone()
+            .any(|entry| matches!(entry.step, Step::Arrival(demand, _) if demand.cached > 0));
+        let mut theories = vec![Theory::new(
+            0.05,
+            Law::InFlight,
+            Tariff::Requests,
+            f64::INFINITY,
+        )];
+        for &tariff in [Tariff::Requests]
+            .iter()
+            .chain(Tariff::candidates(Dimension::Tokens))
+        {
             let prior = match tariff {
                 Tariff::Requests => 1.0,
                 Tariff::Tokens(InputRule::Uncached, _) if !has_cache => continue,
@@ -55,7 +73,11 @@ impl Theories {
                 Step::Arrival(demand, Fate::Admitted) => theory.on_admitted(entry.at, &demand),
                 Step::Arrival(_, Fate::Unexplained { .. }) => theory.on_refused(entry.at),
                 Step::Arrival(_, Fate::Explained) => {}
-                Step::End { arrived, max_tokens, output } => theory.on_end(entry.at, arrived, max_tokens, output),
+                Step::End {
+                    arrived,
+                    max_tokens,
+                    output,
+                } => theory.on_end(entry.at, arrived, max_tokens, output),
             }
         }
     }
@@ -63,8 +85,12 @@ impl Theories {
     /// Weighs the theories by an entry and follows it. Returns how likely they had thought it.
     pub fn learn(&mut self, entry: &Entry) -> f64 {
         let likelihood = match entry.step {
-            Step::Arrival(demand, Fate::Admitted) => self.weigh(|theory| theory.learn_admission(entry.at, &demand)),
-            Step::Arrival(demand, Fate::Unexplained { .. }) => self.weigh(|theory| theory.learn_refusal(entry.at, &demand)),
+            Step::Arrival(demand, Fate::Admitted) => {
+                self.weigh(|theory| theory.learn_admission(entry.at, &demand))
+            }
+            Step::Arrival(demand, Fate::Unexplained { .. }) => {
+                self.weigh(|theory| theory.learn_refusal(entry.at, &demand))
+            }
             _ => 1.0,
         };
         self.follow(entry);
@@ -84,7 +110,9 @@ impl Theories {
     }
 
     fn normalise(&mut self) -> f64 {
-        let (total, best) = self.0.iter().fold((0.0, 0.0_f64), |(total, best), theory| (total + theory.weight, best.max(theory.weight)));
+        let (total, best) = self.0.iter().fold((0.0, 0.0_f64), |(total, best), theory| {
+            (total + theory.weight, best.max(theory.weight))
+        });
         self.0.retain_mut(|theory| {
             let is_kept = theory.weight >= best * NEGLIGIBLE;
             theory.weight /= total;
@@ -96,24 +124,51 @@ impl Theories {
     /// The few that carry nearly all the weight, which are enough to decide by.
     pub fn leading(&self) -> Self {
         let least = 0.01 / self.0.len() as f64;
-        let mut leading = Self(self.0.iter().filter(|theory| theory.weight >= least).copied().collect());
+        let mut leading = Self(
+            self.0
+                .iter()
+                .filter(|theory| theory.weight >= least)
+                .copied()
+                .collect(),
+        );
         leading.normalise();
         leading
     }
 
     /// The chance that a call at `at` would be refused.
     pub fn risk(&self, at: f64, demand: &Demand) -> f64 {
-        self.0.iter().map(|theory| theory.weight * theory.risk(at, demand)).sum()
+        self.0
+            .iter()
+            .map(|theory| theory.weight * theory.risk(at, demand))
+            .sum()
     }
 
     /// When to send a call: when it is fairly safe or, if that is long after it is likely, as a probe.
     pub fn ready_at(&self, now: f64, demand: &Demand) -> f64 {
-        let counting = self.0.iter().filter(|theory| matches!(theory.law, Law::Bucket { refusals_count: true, .. }));
+        let counting = self.0.iter().filter(|theory| {
+            matches!(
+                theory.law,
+                Law::Bucket {
+                    refusals_count: true,
+                    ..
+                }
+            )
+        });
         let refusals_count = counting.map(|theory| theory.weight).sum::<f64>() > 0.5;
-        let safe = self.first_time_under(if refusals_count { COSTLY_RISK } else { USUAL_RISK }, now, demand);
+        let safe = self.first_time_under(
+            if refusals_count {
+                COSTLY_RISK
+            } else {
+                USUAL_RISK
+            },
+            now,
+            demand,
+        );
         let worth_waiting = self.usual_gap(demand) * if refusals_count { 4.0 } else { 2.0 };
         let patience = worth_waiting.max(1.0);
-        if safe - now <= patience || self.risk((safe - patience).min(now + HORIZON), demand) > PROBING_RISK {
+        if safe - now <= patience
+            || self.risk((safe - patience).min(now + HORIZON), demand) > PROBING_RISK
+        {
             return safe;
         }
         self.first_time_under(PROBING_RISK, now, demand)
@@ -122,7 +177,12 @@ impl Theories {
     /// The seconds that the likeliest theory needs to refill for one call, if it is a bucket.
     fn usual_gap(&self, demand: &Demand) -> f64 {
         match self.0.iter().max_by(|a, b| a.weight.total_cmp(&b.weight)) {
-            Some(Theory { law: Law::Bucket { rate, .. }, tariff, weight, .. }) if *weight > 0.1 => tariff.on_arrival(demand) / rate,
+            Some(Theory {
+                law: Law::Bucket { rate, .. },
+                tariff,
+                weight,
+                ..
+            }) if *weight > 0.1 => tariff.on_arrival(demand) / rate,
             _ => 0.0,
         }
     }
@@ -141,7 +201,11 @@ impl Theories {
         }
         while late - early > (late * 0.01).max(0.002) {
             let middle = (early + late) / 2.0;
-            *(if is_under(middle) { &mut late } else { &mut early }) = middle;
+            *(if is_under(middle) {
+                &mut late
+            } else {
+                &mut early
+            }) = middle;
         }
         now + late
     }
@@ -149,14 +213,29 @@ impl Theories {
 
 fn buckets(prior: f64, tariff: Tariff, usual_call: f64) -> impl Iterator<Item = Theory> {
     let step = 1.0 + 2.0 * DRIFT;
-    let rates = std::iter::successors(Some(SLOWEST), move |rate| Some(rate * step)).take_while(|&rate| rate < FASTEST);
+    let rates = std::iter::successors(Some(SLOWEST), move |rate| Some(rate * step))
+        .take_while(|&rate| rate < FASTEST);
     let weight = prior / rates.clone().count() as f64;
-    let variants: &[(bool, f64)] = if tariff == Tariff::Requests { &[(false, 0.7), (true, 0.3)] } else { &[(false, 1.0)] };
+    let variants: &[(bool, f64)] = if tariff == Tariff::Requests {
+        &[(false, 0.7), (true, 0.3)]
+    } else {
+        &[(false, 1.0)]
+    };
     rates.flat_map(move |calls| {
         let rate = calls * usual_call;
         // No limit holds much over a minute of its quota.
         let most = rate * 70.0 + usual_call;
-        variants.iter().map(move |&(refusals_count, share)| Theory::new(weight * share, Law::Bucket { rate, refusals_count }, tariff, most))
+        variants.iter().map(move |&(refusals_count, share)| {
+            Theory::new(
+                weight * share,
+                Law::Bucket {
+                    rate,
+                    refusals_count,
+                },
+                tariff,
+                most,
+            )
+        })
     })
 }
 
@@ -164,23 +243,52 @@ fn buckets(prior: f64, tariff: Tariff, usual_call: f64) -> impl Iterator<Item = 
 /// some clock of their own.
 fn windows(prior: f64, tariff: Tariff, seen_edge: Option<f64>) -> impl Iterator<Item = Theory> {
     let total: f64 = WINDOWS.iter().map(|&(_, weight, _)| weight).sum();
-    WINDOWS.into_iter().flat_map(move |(period, weight, offsets)| {
-        let on_own_clock = (1..offsets).map(move |offset| (period * f64::from(offset) / f64::from(offsets), 0.2 / f64::from(offsets)));
-        let edges = [(0.0, 0.6)].into_iter().chain(seen_edge.map(|edge| (edge, 0.2))).chain(on_own_clock);
-        edges.map(move |(edge, share)| Theory::new(prior * share * weight / total, Law::Window { period, edge }, tariff, f64::INFINITY))
-    })
+    WINDOWS
+        .into_iter()
+        .flat_map(move |(period, weight, offsets)| {
+            let on_own_clock = (1..offsets).map(move |offset| {
+                (
+                    period * f64::from(offset) / f64::from(offsets),
+                    0.2 / f64::from(offsets),
+                )
+            });
+            let edges = [(0.0, 0.6)]
+                .into_iter()
+                .chain(seen_edge.map(|edge| (edge, 0.2)))
+                .chain(on_own_clock);
+            edges.map(move |(edge, share)| {
+                Theory::new(
+                    prior * share * weight / total,
+                    Law::Window { period, edge },
+                    tariff,
+                    f64::INFINITY,
+                )
+            })
+        })
 }
 
 fn usual_charge<'a>(tariff: Tariff, entries: impl Iterator<Item = &'a Entry>) -> f64 {
     let (mut calls, mut charged, mut ends, mut settled, mut caps) = (0.0, 0.0, 0.0, 0.0, 0.0);
     for entry in entries {
         match entry.step {
-            Step::Arrival(demand, _) => (calls, charged, caps) = (calls + 1.0, charged + tariff.on_arrival(&demand), caps + demand.max_tokens as f64),
-            Step::End { max_tokens, output, .. } => (ends, settled) = (ends + 1.0, settled + tariff.at_end(max_tokens, output)),
+            Step::Arrival(demand, _) => {
+                (calls, charged, caps) = (
+                    calls + 1.0,
+                    charged + tariff.on_arrival(&demand),
+                    caps + demand.max_tokens as f64,
+                )
+            }
+            Step::End {
+                max_tokens, output, ..
+            } => (ends, settled) = (ends + 1.0, settled + tariff.at_end(max_tokens, output)),
         }
     }
     let cap = (caps / f64::max(calls, 1.0)) as u64;
-    let at_end = if ends > 0.0 { settled / ends } else { tariff.at_end(cap, cap / 8) };
+    let at_end = if ends > 0.0 {
+        settled / ends
+    } else {
+        tariff.at_end(cap, cap / 8)
+    };
     (charged / f64::max(calls, 1.0) + at_end).max(1.0)
 }
 
@@ -189,9 +297,13 @@ fn last_reopening<'a>(entries: impl Iterator<Item = &'a Entry>) -> Option<f64> {
     let (mut is_closed, mut reopening) = (false, None);
     for entry in entries {
         match entry.step {
-            Step::Arrival(_, Fate::Unexplained { hint: Some(hint) }) => reopening = Some(entry.at + hint),
+            Step::Arrival(_, Fate::Unexplained { hint: Some(hint) }) => {
+                reopening = Some(entry.at + hint)
+            }
             Step::Arrival(_, Fate::Unexplained { hint: None }) => is_closed = true,
-            Step::Arrival(_, Fate::Admitted) if std::mem::take(&mut is_closed) => reopening = Some(entry.at),
+            Step::Arrival(_, Fate::Admitted) if std::mem::take(&mut is_closed) => {
+                reopening = Some(entry.at)
+            }
             _ => {}
         }
     }

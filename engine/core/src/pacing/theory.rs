@@ -39,7 +39,16 @@ pub(super) struct Theory {
 
 impl Theory {
     pub fn new(weight: f64, law: Law, tariff: Tariff, most: f64) -> Self {
-        Self { weight, law, tariff, load: 0.0, as_of: 0.0, least: 1.0, most, floor: 1.0 }
+        Self {
+            weight,
+            law,
+            tariff,
+            load: 0.0,
+            as_of: 0.0,
+            least: 1.0,
+            most,
+            floor: 1.0,
+        }
     }
 
     /// The load at `at`, if nothing more is charged.
@@ -47,7 +56,9 @@ impl Theory {
     pub fn load_at(&self, at: f64) -> f64 {
         match self.law {
             Law::Bucket { rate, .. } => (self.load - (at - self.as_of) * rate).max(0.0),
-            Law::Window { period, edge } if self.as_of < window_start(at, edge, period) - 1e-6 => 0.0,
+            Law::Window { period, edge } if self.as_of < window_start(at, edge, period) - 1e-6 => {
+                0.0
+            }
             Law::Window { .. } | Law::InFlight => self.load,
         }
     }
@@ -107,7 +118,10 @@ impl Theory {
 
     #[inline]
     pub fn on_refused(&mut self, at: f64) {
-        if let Law::Bucket { refusals_count: true, .. } = self.law
+        if let Law::Bucket {
+            refusals_count: true,
+            ..
+        } = self.law
             && self.most.is_finite()
         {
             // It is empty, so whatever its size, the load is now the size.
@@ -121,7 +135,8 @@ impl Theory {
         let change = self.tariff.at_end(max_tokens, output);
         match self.law {
             Law::InFlight => self.load = (self.load - 1.0).max(0.0),
-            Law::Window { period, edge } if change < 0.0 && arrived < window_start(at, edge, period) => {}
+            Law::Window { period, edge }
+                if change < 0.0 && arrived < window_start(at, edge, period) => {}
             _ if change != 0.0 => self.charge(at, change),
             _ => {}
         }

@@ -11,8 +11,8 @@ use crate::budget::Amount;
 use crate::pacing::{Demand, LastCall, Permit, Recovery};
 use crate::random::{key_of, stream};
 use crate::{
-    Action, AgentId, CallError, CallSize, Cause, CauseKind, EventKind, LimitReport, Micros, Next, Policy, StopReason,
-    Usage, Usd, WaitReason,
+    Action, AgentId, CallError, CallSize, Cause, CauseKind, EventKind, LimitReport, Micros, Next,
+    Policy, StopReason, Usage, Usd, WaitReason,
 };
 
 impl Scheduler {
@@ -34,7 +34,12 @@ impl Scheduler {
         if self.nodes[agent.index()].stage == Stage::UsingTools {
             self.emit_for(agent, |agent| EventKind::ToolEnd { agent });
         }
-        self.answered(agent, |stage| matches!(stage, Stage::Starting | Stage::UsingTools | Stage::Concluding));
+        self.answered(agent, |stage| {
+            matches!(
+                stage,
+                Stage::Starting | Stage::UsingTools | Stage::Concluding
+            )
+        });
     }
 
     /// Puts a node's next call in its lane, if the node's own limits allow another.
@@ -47,7 +52,11 @@ impl Scheduler {
         let urgency = match self.settings.policy {
             // The fewer turns it has had, the more it is likely to need.
             Policy::Paced => {
-                let own_calls = if spec.has_tools { (2 * assumed_calls(spec)).saturating_sub(node.tool_rounds) } else { 0 };
+                let own_calls = if spec.has_tools {
+                    (2 * assumed_calls(spec)).saturating_sub(node.tool_rounds)
+                } else {
+                    0
+                };
                 node.calls_after + own_calls
             }
             _ => 0,
@@ -58,7 +67,10 @@ impl Scheduler {
 
     #[inline]
     pub(super) fn leave_lane(&mut self, agent: AgentId) {
-        let (lane, node) = (&mut self.lanes[self.graph[agent].model.index()], &mut self.nodes[agent.index()]);
+        let (lane, node) = (
+            &mut self.lanes[self.graph[agent].model.index()],
+            &mut self.nodes[agent.index()],
+        );
         if std::mem::take(&mut node.is_newcomer) {
             lane.greet_newcomer();
         }
@@ -72,8 +84,13 @@ impl Scheduler {
         if self.now >= self.nodes[agent.index()].deadline {
             return Some(self.overdue(agent));
         }
-        let limit = self.graph[agent].max_total_tokens.filter(|_| self.output_cap(agent) == 0)?;
-        Some(Cause::new(CauseKind::Limit, format!("its next call would pass its limit of {limit} tokens")))
+        let limit = self.graph[agent]
+            .max_total_tokens
+            .filter(|_| self.output_cap(agent) == 0)?;
+        Some(Cause::new(
+            CauseKind::Limit,
+            format!("its next call would pass its limit of {limit} tokens"),
+        ))
     }
 
     /// The output cap of a node's next call, within its own limit on tokens.
@@ -81,14 +98,18 @@ impl Scheduler {
     fn output_cap(&self, agent: AgentId) -> u64 {
         let (spec, node) = (&self.graph[agent], &self.nodes[agent.index()]);
         let used = node.tally.usage.input + node.tally.usage.output + node.size.estimate;
-        spec.max_total_tokens.map_or(spec.max_tokens, |limit| limit.saturating_sub(used).min(spec.max_tokens))
+        spec.max_total_tokens.map_or(spec.max_tokens, |limit| {
+            limit.saturating_sub(used).min(spec.max_tokens)
+        })
     }
 
     #[inline]
     pub(super) fn send_calls(&mut self) {
         for lane in 0..self.lanes.len() {
             // Under a budget, a call that ends in one lane can free another.
-            let is_due = self.lanes[lane].has_news || self.lanes[lane].wake_at() <= self.now || self.treasury.is_some();
+            let is_due = self.lanes[lane].has_news
+                || self.lanes[lane].wake_at() <= self.now
+                || self.treasury.is_some();
             if is_due && self.may_call() {
                 let until = self.drain(lane);
                 self.lanes[lane].sleep(until);
@@ -141,22 +162,53 @@ impl Scheduler {
     fn send(&mut self, agent: AgentId, demand: Demand) {
         self.leave_lane(agent);
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
-        node.flight = self.lanes[spec.model.index()].gate.on_sent(self.now, demand);
-        let (turn, max_tokens, last_turn) = (node.turn, demand.max_tokens, node.tool_rounds + 1 >= spec.max_turns);
+        node.flight = self.lanes[spec.model.index()]
+            .gate
+            .on_sent(self.now, demand);
+        let (turn, max_tokens, last_turn) = (
+            node.turn,
+            demand.max_tokens,
+            node.tool_rounds + 1 >= spec.max_turns,
+        );
         self.counts.calls.sent += 1;
-        self.emit_for(agent, |agent| EventKind::CallStart { agent, turn, max_tokens });
+        self.emit_for(agent, |agent| EventKind::CallStart {
+            agent,
+            turn,
+            max_tokens,
+        });
         self.reserve(agent, max_tokens);
-        self.begin(agent, Stage::Calling, Action::Call { agent, turn, max_tokens, last_turn });
+        self.begin(
+            agent,
+            Stage::Calling,
+            Action::Call {
+                agent,
+                turn,
+                max_tokens,
+                last_turn,
+            },
+        );
     }
 
     #[inline]
     pub(super) fn on_first_token(&mut self, agent: AgentId, limits: &LimitReport) {
-        let (lane, node) = (&mut self.lanes[self.graph[agent].model.index()], &mut self.nodes[agent.index()]);
-        assert_eq!(node.stage, Stage::Calling, "a first token came for `{}`", self.graph[agent].key);
+        let (lane, node) = (
+            &mut self.lanes[self.graph[agent].model.index()],
+            &mut self.nodes[agent.index()],
+        );
+        assert_eq!(
+            node.stage,
+            Stage::Calling,
+            "a first token came for `{}`",
+            self.graph[agent].key
+        );
         lane.gate.on_first_token(self.now, &mut node.flight, limits);
         lane.has_news = true;
         let turn = node.turn;
-        self.emit_for(agent, |agent| EventKind::FirstToken { agent, turn, limits: Box::new(*limits) });
+        self.emit_for(agent, |agent| EventKind::FirstToken {
+            agent,
+            turn,
+            limits: Box::new(*limits),
+        });
     }
 
     #[inline]
@@ -164,12 +216,20 @@ impl Scheduler {
         let billed = self.end_call(agent, usage, None);
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
         self.counts.calls.ok += 1;
-        self.lanes[spec.model.index()].gate.on_replied(self.now, &node.flight, usage, node.last_call);
+        self.lanes[spec.model.index()].gate.on_replied(
+            self.now,
+            &node.flight,
+            usage,
+            node.last_call,
+        );
         self.outlooks[spec.role.index()].on_reply(billed, next == Next::Answer);
         node.tally.turns += 1;
         node.turn += 1;
         node.retries = Default::default();
-        node.last_call = Some(LastCall { input: usage.input, ended: self.now });
+        node.last_call = Some(LastCall {
+            input: usage.input,
+            ended: self.now,
+        });
         node.answer_tokens = usage.output;
         match next {
             Next::Answer => self.begin(agent, Stage::Concluding, Action::Conclude { agent }),
@@ -179,7 +239,10 @@ impl Scheduler {
                 self.line_up(agent);
             }
             Next::Tools if node.tool_rounds + 1 >= spec.max_turns => {
-                let message = format!("it still asked for tools on the last of its {} turns", spec.max_turns);
+                let message = format!(
+                    "it still asked for tools on the last of its {} turns",
+                    spec.max_turns
+                );
                 self.fail(agent, Cause::new(CauseKind::Limit, message));
             }
             Next::Tools if self.now >= node.deadline => self.fail(agent, self.overdue(agent)),
@@ -191,13 +254,24 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn on_call_failed(&mut self, agent: AgentId, error: &CallError, amended: Option<CallSize>) {
+    pub(super) fn on_call_failed(
+        &mut self,
+        agent: AgentId,
+        error: &CallError,
+        amended: Option<CallSize>,
+    ) {
         self.end_call(agent, error.usage, Some(error));
         let calls = &mut self.counts.calls;
-        *(if error.kind.is_refusal() { &mut calls.throttled } else { &mut calls.failed }) += 1;
+        *(if error.kind.is_refusal() {
+            &mut calls.throttled
+        } else {
+            &mut calls.failed
+        }) += 1;
 
         let node = &mut self.nodes[agent.index()];
-        let index = u64::from(node.attempt) << 48 | u64::from(node.turn) << 32 | u64::from(node.retries.spent);
+        let index = u64::from(node.attempt) << 48
+            | u64::from(node.turn) << 32
+            | u64::from(node.retries.spent);
         let (seed, key) = (self.seed, self.graph.draw_key(agent));
         let jitter = || stream(seed, key, const { key_of("jitter") }, index).unit();
         let gate = &mut self.lanes[self.graph[agent].model.index()].gate;
@@ -221,7 +295,10 @@ impl Scheduler {
         let until = self.now + wait;
         self.nodes[agent.index()].stage = Stage::BackingOff { until };
         self.timers.push(Reverse((until, agent)));
-        self.emit_for(agent, |agent| EventKind::CallWaiting { agent, reason: WaitReason::Retry });
+        self.emit_for(agent, |agent| EventKind::CallWaiting {
+            agent,
+            reason: WaitReason::Retry,
+        });
     }
 
     /// Books a call that has ended, and returns its bill.
@@ -231,18 +308,25 @@ impl Scheduler {
         let model = self.graph[agent].model;
         let price = self.graph[model].price.as_ref();
         let billed = Amount::billed(price, usage);
-        let cost = (price.is_some() || (error.is_some() && usage == Usage::default())).then_some(billed.usd);
+        let cost = (price.is_some() || (error.is_some() && usage == Usage::default()))
+            .then_some(billed.usd);
         let node = &mut self.nodes[agent.index()];
         for tally in [&mut node.tally, &mut self.counts.total] {
             tally.usage += usage;
-            tally.cost = tally.cost.zip(cost).map(|(sum, cost): (Usd, Usd)| sum + cost);
+            tally.cost = tally
+                .cost
+                .zip(cost)
+                .map(|(sum, cost): (Usd, Usd)| sum + cost);
         }
         self.lanes[model.index()].has_news = true;
         let turn = node.turn;
         self.emit_for(agent, |agent| EventKind::CallEnd {
             agent,
             turn,
-            status: error.map_or(200, |error| if error.status == 200 { 0 } else { error.status }),
+            status: error.map_or(
+                200,
+                |error| if error.status == 200 { 0 } else { error.status },
+            ),
             usage,
             cost_usd: cost,
             error: error.map(|error| error.kind),

@@ -38,7 +38,10 @@ impl Scheduler {
     pub(super) fn enqueue(&mut self, agent: AgentId) {
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
         if node.round > self.settings.max_rounds && spec.kind == NodeKind::Agent {
-            let detail = format!("`{}` would make a chain longer than max_rounds ({})", spec.key, self.settings.max_rounds);
+            let detail = format!(
+                "`{}` would make a chain longer than max_rounds ({})",
+                spec.key, self.settings.max_rounds
+            );
             return self.stop(StopReason::MaxRounds, Halt::NoNewAgents, detail);
         }
         node.stage = Stage::Queued;
@@ -46,12 +49,18 @@ impl Scheduler {
             // Work that has begun goes before any that has not.
             return self.admit(Candidate::new(u32::MAX, agent));
         }
-        let urgency = if self.settings.policy == Policy::Paced { node.calls_after + assumed_calls(spec) } else { 0 };
+        let urgency = if self.settings.policy == Policy::Paced {
+            node.calls_after + assumed_calls(spec)
+        } else {
+            0
+        };
         self.queue.outside.push(Candidate::new(urgency, agent));
     }
 
     fn admit(&mut self, candidate: Candidate) {
-        self.queue.by_model.resize_with(self.lanes.len(), BinaryHeap::new);
+        self.queue
+            .by_model
+            .resize_with(self.lanes.len(), BinaryHeap::new);
         self.queue.by_model[self.graph[candidate.agent()].model.index()].push(candidate);
         self.queue.len += 1;
     }
@@ -67,7 +76,11 @@ impl Scheduler {
                 agent: graph[agent].key.clone(),
                 phase: graph[agent].phase.0,
                 role: graph[graph[agent].role].clone(),
-                inputs: graph[agent].inputs.iter().map(|&input| graph[input].key.clone()).collect(),
+                inputs: graph[agent]
+                    .inputs
+                    .iter()
+                    .map(|&input| graph[input].key.clone())
+                    .collect(),
             });
             self.admit(candidate);
         }
@@ -83,10 +96,17 @@ impl Scheduler {
             if self.counts.slots_taken >= self.settings.ceiling() {
                 return;
             }
-            let Some(agent) = self.next_in_queue() else { return };
+            let Some(agent) = self.next_in_queue() else {
+                return;
+            };
             let is_wanted = self.nodes[agent.index()].stage == Stage::Queued
-                && (self.ending.halt < Halt::NoNewAgents || self.graph[agent].kind == NodeKind::Critic);
-            let funding = if is_wanted { self.funding_to_start(agent) } else { Funding::Never };
+                && (self.ending.halt < Halt::NoNewAgents
+                    || self.graph[agent].kind == NodeKind::Critic);
+            let funding = if is_wanted {
+                self.funding_to_start(agent)
+            } else {
+                Funding::Never
+            };
             if funding == Funding::Later {
                 return;
             }
@@ -102,9 +122,14 @@ impl Scheduler {
 
     #[inline]
     fn next_in_queue(&self) -> Option<AgentId> {
-        let finds_own_level = self.settings.concurrency == Concurrency::Auto && self.settings.policy == Policy::Paced;
+        let finds_own_level =
+            self.settings.concurrency == Concurrency::Auto && self.settings.policy == Policy::Paced;
         let queues = self.queue.by_model.iter().zip(&self.lanes);
-        let heads = queues.filter_map(|(queue, lane)| queue.peek().filter(|_| !finds_own_level || lane.wants_more(self.now)));
+        let heads = queues.filter_map(|(queue, lane)| {
+            queue
+                .peek()
+                .filter(|_| !finds_own_level || lane.wants_more(self.now))
+        });
         heads.max().map(|candidate| candidate.agent())
     }
 

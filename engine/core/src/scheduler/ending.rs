@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::Scheduler;
 use super::node::Stage;
-use crate::{Action, AgentId, Cause, CauseKind, EventKind, NodeKind, Outcome, RunState, StopReason, Summary};
+use crate::{
+    Action, AgentId, Cause, CauseKind, EventKind, NodeKind, Outcome, RunState, StopReason, Summary,
+};
 
 /// How much of the run has been stopped. Each level includes those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +64,15 @@ impl Ending {
 
 impl Scheduler {
     pub(super) fn on_stop(&mut self, reason: StopReason, detail: Option<Arc<str>>) {
-        self.halt(reason, if reason == StopReason::Suspended { Halt::NoNewCalls } else { Halt::Abort }, detail);
+        self.halt(
+            reason,
+            if reason == StopReason::Suspended {
+                Halt::NoNewCalls
+            } else {
+                Halt::Abort
+            },
+            detail,
+        );
     }
 
     /// Notes why the run will not be simply done, and stops as much as `halt` says.
@@ -84,12 +94,26 @@ impl Scheduler {
             (_, StopReason::Failed) => Weight::Setback,
             _ => Weight::Guardrail,
         };
-        if self.ending.reason.as_ref().is_none_or(|earlier| weight > earlier.weight) {
-            self.ending.reason = Some(Reason { reason, detail, weight });
+        if self
+            .ending
+            .reason
+            .as_ref()
+            .is_none_or(|earlier| weight > earlier.weight)
+        {
+            self.ending.reason = Some(Reason {
+                reason,
+                detail,
+                weight,
+            });
         }
         if halt == Halt::Abort && self.ending.halt < halt {
-            let busy = self.graph.ids().zip(&self.nodes).filter(|(_, node)| node.stage.can_abort());
-            self.actions.extend(busy.map(|(agent, _)| Action::Abort { agent }));
+            let busy = self
+                .graph
+                .ids()
+                .zip(&self.nodes)
+                .filter(|(_, node)| node.stage.can_abort());
+            self.actions
+                .extend(busy.map(|(agent, _)| Action::Abort { agent }));
         }
         self.ending.halt = self.ending.halt.max(halt);
     }
@@ -126,17 +150,28 @@ impl Scheduler {
 
     fn end(&mut self) {
         self.skip_the_rest();
-        let is_undoing = self.ending.reason.as_ref().is_some_and(|reason| reason.weight == Weight::Compensation);
+        let is_undoing = self
+            .ending
+            .reason
+            .as_ref()
+            .is_some_and(|reason| reason.weight == Weight::Compensation);
         if is_undoing && let Some(agent) = self.ending.finished.pop() {
             self.enter(RunState::Executing);
             return self.begin(agent, Stage::Compensating, Action::Compensate { agent });
         }
-        let (stop_reason, mut stop_detail) =
-            self.ending.reason.take().map_or((StopReason::Done, None), |reason| (reason.reason, reason.detail));
+        let (stop_reason, mut stop_detail) = self
+            .ending
+            .reason
+            .take()
+            .map_or((StopReason::Done, None), |reason| {
+                (reason.reason, reason.detail)
+            });
         let is_undone = is_undoing && self.ending.failed_compensations.is_empty();
         if is_undoing && !is_undone {
             let failed = self.ending.failed_compensations.join("`, `");
-            stop_detail = stop_detail.map(|detail| format!("{detail}; the compensation of `{failed}` failed too").into());
+            stop_detail = stop_detail.map(|detail| {
+                format!("{detail}; the compensation of `{failed}` failed too").into()
+            });
         }
         self.enter(match stop_reason {
             _ if is_undone => RunState::Compensated,
@@ -163,7 +198,14 @@ impl Scheduler {
     }
 
     fn skip_the_rest(&mut self) {
-        let Some(Reason { reason, .. }) = self.ending.reason.as_ref().filter(|_| self.counts.unsettled > 0) else { return };
+        let Some(Reason { reason, .. }) = self
+            .ending
+            .reason
+            .as_ref()
+            .filter(|_| self.counts.unsettled > 0)
+        else {
+            return;
+        };
         let cause = Cause::new(CauseKind::Stopped, format!("the run stopped ({reason})"));
         for agent in self.graph.ids() {
             if self.graph[agent].kind != NodeKind::Critic && self.outcome(agent).is_none() {
@@ -178,7 +220,9 @@ impl Scheduler {
             self.emit_for(agent, |agent| EventKind::Compensated { agent, ok });
         }
         if !ok {
-            self.ending.failed_compensations.push(self.graph[agent].key.clone());
+            self.ending
+                .failed_compensations
+                .push(self.graph[agent].key.clone());
         }
     }
 }

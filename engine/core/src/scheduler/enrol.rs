@@ -6,7 +6,8 @@ use super::node::Node;
 use super::outlook::{Outlook, assumed_calls};
 use super::{Scheduler, Treasury};
 use crate::{
-    AgentId, Barrier, Cause, CauseKind, Dispatch, EventKind, NodeKind, OnFail, Outcome, PhaseId, Replay, RunState, StopReason,
+    AgentId, Barrier, Cause, CauseKind, Dispatch, EventKind, NodeKind, OnFail, Outcome, PhaseId,
+    Replay, RunState, StopReason,
 };
 
 #[derive(Debug, Default)]
@@ -31,7 +32,9 @@ impl Scheduler {
         let mut surplus = Vec::new();
         for agent in new_ids {
             self.enrol_node(agent);
-            if self.graph[agent].kind == NodeKind::Agent && self.counts.agents.total > self.settings.max_agents {
+            if self.graph[agent].kind == NodeKind::Agent
+                && self.counts.agents.total > self.settings.max_agents
+            {
                 surplus.push(agent);
             }
         }
@@ -46,13 +49,17 @@ impl Scheduler {
     }
 
     fn enrol_tables(&mut self) {
-        self.outlooks.resize(self.graph.roles().len(), Outlook::default());
+        self.outlooks
+            .resize(self.graph.roles().len(), Outlook::default());
         for index in self.phases.len()..self.graph.phases().len() {
             self.phases.push(Phase::default());
             if self.graph.phases()[index].budget.is_limited() {
                 self.treasury.get_or_insert_with(Treasury::unlimited);
             }
-            self.emit(|scheduler| EventKind::PhaseAdded { phase: index as u32, title: scheduler.graph.phases()[index].title.clone() });
+            self.emit(|scheduler| EventKind::PhaseAdded {
+                phase: index as u32,
+                title: scheduler.graph.phases()[index].title.clone(),
+            });
         }
         for model in &self.graph.models()[self.lanes.len()..] {
             self.lanes.push(Lane::new(&self.settings, model));
@@ -80,7 +87,10 @@ impl Scheduler {
         self.phases[spec.phase.index()].unsettled += 1;
         self.open_phase = self.open_phase.min(spec.phase.index());
         for dependency in spec.dependencies() {
-            let [node, dependency] = self.nodes.get_disjoint_mut([agent.index(), dependency.index()]).expect("dependencies come first");
+            let [node, dependency] = self
+                .nodes
+                .get_disjoint_mut([agent.index(), dependency.index()])
+                .expect("dependencies come first");
             match dependency.outcome {
                 Some(_) => inherit(node, dependency.round, dependency.answer_tokens),
                 None => node.unsettled_dependencies += 1,
@@ -94,17 +104,32 @@ impl Scheduler {
     /// Works out how much follows each new node, so that the longest chain can start first.
     fn measure_chains(&mut self, first_new: usize) {
         for agent in self.graph.ids().rev().take(self.nodes.len() - first_new) {
-            let chain = |next: &AgentId| self.nodes[next.index()].calls_after + assumed_calls(&self.graph[*next]);
-            let longest = self.graph.dependents(agent).iter().map(chain).max().unwrap_or(0);
-            self.nodes[agent.index()].calls_after = longest + u32::from(self.graph.critic_of(agent).is_some());
+            let chain = |next: &AgentId| {
+                self.nodes[next.index()].calls_after + assumed_calls(&self.graph[*next])
+            };
+            let longest = self
+                .graph
+                .dependents(agent)
+                .iter()
+                .map(chain)
+                .max()
+                .unwrap_or(0);
+            self.nodes[agent.index()].calls_after =
+                longest + u32::from(self.graph.critic_of(agent).is_some());
         }
     }
 
     fn turn_away(&mut self, agent: AgentId) {
         if self.outcome(agent).is_none() {
-            let detail = format!("the run has more than max_agents ({}) agents", self.settings.max_agents);
+            let detail = format!(
+                "the run has more than max_agents ({}) agents",
+                self.settings.max_agents
+            );
             self.stop(StopReason::MaxAgents, Halt::NoGrowth, detail.as_str());
-            self.settle(agent, Outcome::Skipped(Cause::new(CauseKind::Stopped, detail)));
+            self.settle(
+                agent,
+                Outcome::Skipped(Cause::new(CauseKind::Stopped, detail)),
+            );
         }
     }
 
@@ -124,7 +149,11 @@ impl Scheduler {
             if spec.phase.index() > self.open_phase {
                 return phase.barred.push(agent);
             }
-            inherit(&mut self.nodes[agent.index()], phase.deepest_round_before, 0);
+            inherit(
+                &mut self.nodes[agent.index()],
+                phase.deepest_round_before,
+                0,
+            );
         }
         match self.missing_input(agent) {
             Some(cause) => self.settle(agent, Outcome::Skipped(cause)),
@@ -140,27 +169,47 @@ impl Scheduler {
         let lacks_answer = |&&input: &&AgentId| self.outcome(input) != Some(&Outcome::Done);
         let never_ran = |&input: &AgentId| matches!(self.outcome(input), Some(Outcome::Skipped(_)));
         let blocks = |input: &&AgentId| {
-            let follows_failure = || self.outcome(**input).and_then(Outcome::cause).is_some_and(|cause| cause.kind == CauseKind::Dependency);
+            let follows_failure = || {
+                self.outcome(**input)
+                    .and_then(Outcome::cause)
+                    .is_some_and(|cause| cause.kind == CauseKind::Dependency)
+            };
             lacks_answer(input) && (is_needed(input) || follows_failure())
         };
-        let missing = inputs.iter().find(blocks).or_else(|| inputs.first().filter(|_| inputs.iter().all(never_ran)))?;
+        let missing = inputs
+            .iter()
+            .find(blocks)
+            .or_else(|| inputs.first().filter(|_| inputs.iter().all(never_ran)))?;
         let kind = match self.outcome(*missing).and_then(Outcome::cause) {
-            Some(Cause { kind: CauseKind::Budget, .. }) => CauseKind::Budget,
+            Some(Cause {
+                kind: CauseKind::Budget,
+                ..
+            }) => CauseKind::Budget,
             _ => CauseKind::Dependency,
         };
-        Some(Cause::new(kind, format!("its input `{}` gave no answer", self.graph[*missing].key)))
+        Some(Cause::new(
+            kind,
+            format!("its input `{}` gave no answer", self.graph[*missing].key),
+        ))
     }
 
     #[inline]
     pub(super) fn start_phase(&mut self, phase: PhaseId) {
         if !std::mem::replace(&mut self.phases[phase.index()].under_way, true) {
-            self.emit(|Self { graph, .. }| EventKind::PhaseStart { phase: phase.0, title: graph[phase].title.clone() });
+            self.emit(|Self { graph, .. }| EventKind::PhaseStart {
+                phase: phase.0,
+                title: graph[phase].title.clone(),
+            });
         }
     }
 
     /// Lets go of all that waited for a node that has just settled.
     pub(super) fn release_dependents(&mut self, agent: AgentId) {
-        let Node { round, answer_tokens, .. } = self.nodes[agent.index()];
+        let Node {
+            round,
+            answer_tokens,
+            ..
+        } = self.nodes[agent.index()];
         for &dependent in self.graph.dependents(agent) {
             let node = &mut self.nodes[dependent.index()];
             inherit(node, round, answer_tokens);

@@ -53,7 +53,10 @@ impl Lane {
     pub fn join(&mut self, now: Micros, agent: AgentId, urgency: u32) -> u32 {
         let ticket = self.first_ticket + self.by_age.len() as u32;
         self.by_age.push_back(Some((agent, now)));
-        self.by_urgency.push(Place { rank: u64::from(urgency) << 32 | u64::from(!ticket), agent });
+        self.by_urgency.push(Place {
+            rank: u64::from(urgency) << 32 | u64::from(!ticket),
+            agent,
+        });
         self.has_news = true;
         ticket
     }
@@ -64,7 +67,11 @@ impl Lane {
         while self.by_age.pop_front_if(|place| place.is_none()).is_some() {
             self.first_ticket += 1;
         }
-        while self.by_urgency.peek().is_some_and(|place| !self.is_taken(!(place.rank as u32))) {
+        while self
+            .by_urgency
+            .peek()
+            .is_some_and(|place| !self.is_taken(!(place.rank as u32)))
+        {
             self.by_urgency.pop();
         }
         self.has_news = true;
@@ -80,14 +87,24 @@ impl Lane {
     pub fn first_in_line(&self, now: Micros) -> Option<AgentId> {
         let (oldest, since) = (*self.by_age.front()?)?;
         let is_overdue = now - since >= self.gate.cache_lifetime().scaled(0.6);
-        if is_overdue { Some(oldest) } else { self.by_urgency.peek().map(|place| place.agent) }
+        if is_overdue {
+            Some(oldest)
+        } else {
+            self.by_urgency.peek().map(|place| place.agent)
+        }
     }
 
     /// Whether another agent would find this model able to serve it soon.
     #[inline]
     pub fn wants_more(&self, now: Micros) -> bool {
-        let longest_wait = self.by_age.front().copied().flatten().map_or(Micros::ZERO, |(_, since)| now - since);
-        self.newcomers < NEWCOMERS.max(self.gate.in_flight()) && longest_wait < self.gate.cache_lifetime().scaled(0.3)
+        let longest_wait = self
+            .by_age
+            .front()
+            .copied()
+            .flatten()
+            .map_or(Micros::ZERO, |(_, since)| now - since);
+        self.newcomers < NEWCOMERS.max(self.gate.in_flight())
+            && longest_wait < self.gate.cache_lifetime().scaled(0.3)
     }
 
     #[inline]
@@ -115,6 +132,10 @@ impl Lane {
     pub fn newly_waiting(&mut self) -> Vec<AgentId> {
         let seen = self.unannounced.saturating_sub(self.first_ticket) as usize;
         self.unannounced = self.first_ticket + self.by_age.len() as u32;
-        self.by_age.range(seen..).flatten().map(|&(agent, _)| agent).collect()
+        self.by_age
+            .range(seen..)
+            .flatten()
+            .map(|&(agent, _)| agent)
+            .collect()
     }
 }

@@ -31,8 +31,8 @@ use self::outlook::Outlook;
 use self::spending::Treasury;
 use crate::budget::Amount;
 use crate::{
-    Action, AgentCounts, AgentId, CallCounts, Cause, Event, EventKind, Graph, Input, Micros, Opening, Outcome, Replay,
-    RunState, Settings, StopReason, Summary, Tally, Usage,
+    Action, AgentCounts, AgentId, CallCounts, Cause, Event, EventKind, Graph, Input, Micros,
+    Opening, Outcome, Replay, RunState, Settings, StopReason, Summary, Tally, Usage,
 };
 
 /// Decides everything about a run, with no clock, I/O or threads.
@@ -93,7 +93,10 @@ struct Counts {
 impl Scheduler {
     /// Begins a run of `graph`.
     pub fn new(settings: Settings, graph: Arc<Graph>, opening: Opening) -> Self {
-        let spent_before = Amount { usd: opening.spent_usd, tokens: opening.spent_tokens };
+        let spent_before = Amount {
+            usd: opening.spent_usd,
+            tokens: opening.spent_tokens,
+        };
         let mut scheduler = Self {
             seed: opening.seed,
             now: Micros::ZERO,
@@ -108,7 +111,10 @@ impl Scheduler {
             lanes: Vec::new(),
             timers: BinaryHeap::new(),
             outlooks: Vec::new(),
-            treasury: settings.budget.is_limited().then(|| Treasury::new(settings.budget, spent_before)),
+            treasury: settings
+                .budget
+                .is_limited()
+                .then(|| Treasury::new(settings.budget, spent_before)),
             ending: Ending::default(),
             counts: Counts::default(),
             actions: VecDeque::new(),
@@ -124,7 +130,11 @@ impl Scheduler {
             budget: settings.budget,
         });
         if opening.state == RunState::Compensated {
-            scheduler.stop(StopReason::Failed, Halt::Abort, "the run's work was undone, so it cannot be resumed");
+            scheduler.stop(
+                StopReason::Failed,
+                Halt::Abort,
+                "the run's work was undone, so it cannot be resumed",
+            );
         } else if opening.compensating {
             scheduler.begin_compensating("an earlier try of the run failed".into());
         }
@@ -159,7 +169,11 @@ impl Scheduler {
             Input::Prepared { agent, size } => self.on_prepared(agent, size),
             Input::FirstToken { agent, limits } => self.on_first_token(agent, &limits),
             Input::Replied { agent, usage, next } => self.on_replied(agent, usage, next),
-            Input::CallFailed { agent, error, amended } => self.on_call_failed(agent, &error, amended),
+            Input::CallFailed {
+                agent,
+                error,
+                amended,
+            } => self.on_call_failed(agent, &error, amended),
             Input::Concluded { agent, result } => self.on_concluded(agent, result),
             Input::Compensated { agent, ran, ok } => self.on_compensated(agent, ran, ok),
             Input::Sealed => self.sealed = true,
@@ -188,9 +202,19 @@ impl Scheduler {
         if self.ending.halt == Halt::Abort {
             return Micros::NEVER;
         }
-        let timer = self.timers.peek().map_or(Micros::NEVER, |Reverse((at, _))| *at);
-        let lanes = if self.may_call() { &self.lanes[..] } else { &[] };
-        lanes.iter().map(Lane::wake_at).fold(timer.min(self.settings.timeout), Micros::min)
+        let timer = self
+            .timers
+            .peek()
+            .map_or(Micros::NEVER, |Reverse((at, _))| *at);
+        let lanes = if self.may_call() {
+            &self.lanes[..]
+        } else {
+            &[]
+        };
+        lanes
+            .iter()
+            .map(Lane::wake_at)
+            .fold(timer.min(self.settings.timeout), Micros::min)
     }
 
     /// The result, once the run is over.
@@ -245,11 +269,18 @@ impl Scheduler {
     }
 
     fn fire_timers(&mut self) {
-        if self.now >= self.settings.timeout && self.ending.halt < Halt::Abort && !self.is_complete() {
+        if self.now >= self.settings.timeout
+            && self.ending.halt < Halt::Abort
+            && !self.is_complete()
+        {
             let detail = format!("the run reached its timeout of {}", self.settings.timeout);
             self.stop(StopReason::Timeout, Halt::Abort, detail);
         }
-        while let Some(&Reverse((at, agent))) = self.timers.peek().filter(|Reverse((at, _))| *at <= self.now) {
+        while let Some(&Reverse((at, agent))) = self
+            .timers
+            .peek()
+            .filter(|Reverse((at, _))| *at <= self.now)
+        {
             self.timers.pop();
             let node = &self.nodes[agent.index()];
             match node.stage {
@@ -273,7 +304,11 @@ impl Scheduler {
     #[inline]
     fn answered(&mut self, agent: AgentId, expected: fn(Stage) -> bool) {
         let stage = std::mem::replace(&mut self.nodes[agent.index()].stage, Stage::Idle);
-        assert!(expected(stage), "the driver's answer does not fit `{}`, which is {stage:?}", self.graph[agent].key);
+        assert!(
+            expected(stage),
+            "the driver's answer does not fit `{}`, which is {stage:?}",
+            self.graph[agent].key
+        );
         self.counts.operations -= 1;
     }
 

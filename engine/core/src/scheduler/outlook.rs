@@ -14,7 +14,11 @@ pub(super) struct Outlook {
 /// The calls that an agent is taken to need before any of its role has answered.
 #[inline]
 pub(super) fn assumed_calls(spec: &AgentSpec) -> u32 {
-    if spec.has_tools { spec.max_turns.div_ceil(2).max(1) } else { 1 }
+    if spec.has_tools {
+        spec.max_turns.div_ceil(2).max(1)
+    } else {
+        1
+    }
 }
 
 impl Outlook {
@@ -32,7 +36,8 @@ impl Outlook {
     /// Calls per agent. Short agents end first, so the mean of finished ones would run low;
     /// calls per answer counts the unfinished ones too.
     pub fn calls(&self, spec: &AgentSpec) -> f64 {
-        (f64::from(self.calls + assumed_calls(spec)) / f64::from(self.answers + 1)).min(f64::from(spec.max_turns.max(1)))
+        (f64::from(self.calls + assumed_calls(spec)) / f64::from(self.answers + 1))
+            .min(f64::from(spec.max_turns.max(1)))
     }
 
     /// What a call comes to on average, once there has been one.

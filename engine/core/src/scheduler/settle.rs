@@ -7,11 +7,14 @@ use super::ending::Halt;
 use super::node::Stage;
 use crate::random::{key_of, stream};
 use crate::{
-    Acceptance, Action, AgentId, Backoff, Cause, CauseKind, EventKind, Micros, NodeKind, OnFail, Outcome, Replay, RunState,
-    StopReason,
+    Acceptance, Action, AgentId, Backoff, Cause, CauseKind, EventKind, Micros, NodeKind, OnFail,
+    Outcome, Replay, RunState, StopReason,
 };
 
-const BETWEEN_ATTEMPTS: Backoff = Backoff { base: Micros::millis(500), cap: Micros::secs(30) };
+const BETWEEN_ATTEMPTS: Backoff = Backoff {
+    base: Micros::millis(500),
+    cap: Micros::secs(30),
+};
 
 impl Scheduler {
     #[inline]
@@ -21,7 +24,9 @@ impl Scheduler {
         match result {
             Ok(()) => self.on_answer(agent),
             Err(_) if was_cut_short && self.ending.halt == Halt::Abort => {}
-            Err(_) if was_cut_short && self.now >= self.nodes[agent.index()].deadline => self.fail(agent, self.overdue(agent)),
+            Err(_) if was_cut_short && self.now >= self.nodes[agent.index()].deadline => {
+                self.fail(agent, self.overdue(agent))
+            }
             Err(cause) => self.fail(agent, cause),
         }
     }
@@ -52,17 +57,27 @@ impl Scheduler {
     /// Checks the combined output, unless the run has already fallen short.
     pub(super) fn begin_final_review(&mut self, review: AgentId) {
         if self.ending.has_reason() {
-            return self.settle(review, Outcome::Skipped(Cause::new(CauseKind::Stopped, "the work is incomplete")));
+            return self.settle(
+                review,
+                Outcome::Skipped(Cause::new(CauseKind::Stopped, "the work is incomplete")),
+            );
         }
         self.enter(RunState::Reviewing);
         let node = &mut self.nodes[review.index()];
         node.answer_tokens = node.input_tokens;
-        self.begin(review, Stage::Concluding, Action::Conclude { agent: review });
+        self.begin(
+            review,
+            Stage::Concluding,
+            Action::Conclude { agent: review },
+        );
     }
 
     pub(super) fn overdue(&self, agent: AgentId) -> Cause {
         let limit = self.graph[agent].max_duration.unwrap_or(Micros::NEVER);
-        Cause::new(CauseKind::Limit, format!("it passed its time limit of {limit}"))
+        Cause::new(
+            CauseKind::Limit,
+            format!("it passed its time limit of {limit}"),
+        )
     }
 
     /// A node's own time is up. One whose answer is being checked is left to hear the verdict.
@@ -81,7 +96,10 @@ impl Scheduler {
         if let Some(subject) = self.graph.subject_of(agent) {
             let cause = match cause.kind {
                 CauseKind::Rejected => cause,
-                _ => Cause::new(CauseKind::Unjudged, format!("its answer could not be judged: {cause}")),
+                _ => Cause::new(
+                    CauseKind::Unjudged,
+                    format!("its answer could not be judged: {cause}"),
+                ),
             };
             return self.fail(subject, cause);
         }
@@ -90,10 +108,16 @@ impl Scheduler {
         let describe = || format!("`{}` failed: {cause}", spec.key);
         match spec.on_fail {
             _ if spec.kind == NodeKind::FinalReview => {
-                self.stop(StopReason::Failed, Halt::None, format!("the final review failed: {cause}"));
+                self.stop(
+                    StopReason::Failed,
+                    Halt::None,
+                    format!("the final review failed: {cause}"),
+                );
             }
             OnFail::Degrade => {}
-            OnFail::Retry { max_attempts } if self.may_try_again(agent, max_attempts, &cause) => return self.rest(agent, cause),
+            OnFail::Retry { max_attempts } if self.may_try_again(agent, max_attempts, &cause) => {
+                return self.rest(agent, cause);
+            }
             OnFail::Retry { .. } => self.stop(StopReason::Failed, Halt::None, describe()),
             OnFail::Compensate => self.begin_compensating(describe()),
             OnFail::Escalate => self.escalate(agent, Some(cause.clone())),
@@ -103,19 +127,32 @@ impl Scheduler {
 
     fn may_try_again(&self, agent: AgentId, max_attempts: u32, cause: &Cause) -> bool {
         let node = &self.nodes[agent.index()];
-        let would_repeat = matches!(cause.kind, CauseKind::Unanswerable | CauseKind::Limit | CauseKind::Unjudged);
+        let would_repeat = matches!(
+            cause.kind,
+            CauseKind::Unanswerable | CauseKind::Limit | CauseKind::Unjudged
+        );
         node.attempt < max_attempts && !would_repeat && self.now < node.deadline
     }
 
     fn rest(&mut self, agent: AgentId, cause: Cause) {
         let node = &mut self.nodes[agent.index()];
         let attempt = node.attempt;
-        let draw = stream(self.seed, self.graph.draw_key(agent), const { key_of("rest") }, attempt.into()).unit();
+        let draw = stream(
+            self.seed,
+            self.graph.draw_key(agent),
+            const { key_of("rest") },
+            attempt.into(),
+        )
+        .unit();
         let until = self.now + BETWEEN_ATTEMPTS.full_jitter(attempt - 1, draw);
         node.stage = Stage::Resting { until };
         node.round += 1;
         self.timers.push(Reverse((until, agent)));
-        self.emit_for(agent, |agent| EventKind::AttemptFailed { agent, attempt, cause });
+        self.emit_for(agent, |agent| EventKind::AttemptFailed {
+            agent,
+            attempt,
+            cause,
+        });
     }
 
     fn escalate(&mut self, agent: AgentId, cause: Option<Cause>) {
@@ -146,16 +183,33 @@ impl Scheduler {
             self.emit_for(agent, |agent| match outcome.cause().cloned() {
                 Some(cause) if !has_started => EventKind::AgentSkipped { agent, cause },
                 cause => {
-                    let unfinished = matches!(outcome, Outcome::Skipped(_) | Outcome::AwaitingReview);
-                    EventKind::AgentEnd { agent, ok: outcome == Outcome::Done, unfinished, tally, cause }
+                    let unfinished =
+                        matches!(outcome, Outcome::Skipped(_) | Outcome::AwaitingReview);
+                    EventKind::AgentEnd {
+                        agent,
+                        ok: outcome == Outcome::Done,
+                        unfinished,
+                        tally,
+                        cause,
+                    }
                 }
             });
         }
-        self.actions.push_back(Action::Settled { agent, outcome: outcome.clone() });
+        self.actions.push_back(Action::Settled {
+            agent,
+            outcome: outcome.clone(),
+        });
         self.record(agent, outcome);
     }
 
-    pub(super) fn replay(&mut self, Replay { agent, tally, awaiting_review }: Replay) {
+    pub(super) fn replay(
+        &mut self,
+        Replay {
+            agent,
+            tally,
+            awaiting_review,
+        }: Replay,
+    ) {
         let node = &mut self.nodes[agent.index()];
         node.tally = tally;
         node.answer_tokens = tally.usage.output / u64::from(tally.turns.max(1));
@@ -167,7 +221,14 @@ impl Scheduler {
         if awaiting_review {
             self.escalate(agent, None);
         }
-        self.record(agent, if awaiting_review { Outcome::AwaitingReview } else { Outcome::Done });
+        self.record(
+            agent,
+            if awaiting_review {
+                Outcome::AwaitingReview
+            } else {
+                Outcome::Done
+            },
+        );
     }
 
     #[inline]
@@ -184,7 +245,11 @@ impl Scheduler {
             }
         }
         let earlier = self.nodes[agent.index()].outcome.replace(outcome);
-        assert!(earlier.is_none(), "`{}` settled twice", self.graph[agent].key);
+        assert!(
+            earlier.is_none(),
+            "`{}` settled twice",
+            self.graph[agent].key
+        );
         self.counts.unsettled -= 1;
         self.release_dependents(agent);
         self.revise_spending(agent);

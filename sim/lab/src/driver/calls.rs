@@ -1,0 +1,191 @@
+//! A call's way through its gateway.
+
+use fanout_core::{AgentId, CallError, ErrorKind, Input, Micros, Next, Usage};
+use fanout_gateway::{Admission, Ending};
+
+use super::{Awaiting, Driver};
+
+impl Driver<'_> {
+    #[inline]
+    pub(super) fn call(&mut self, agent: AgentId, max_tokens: u64, last_turn: bool) {
+        let model = self.scheduler.graph()[agent].model;
+        let work = self.agents[agent.index()]
+            .work
+            .as_mut()
+            .expect("the agent has started");
+        work.conversation.request.max_tokens = max_tokens;
+        work.is_last_turn = last_turn || work.conversation.is_on_last_turn();
+        match self.gateways[model.index()].arrive(self.now, &work.conversation.request) {
+            Err(refusal) => self.wait(agent, Awaiting::Refusal(refusal.error), refusal.after),
+            Ok(call) if call.queued => {
+                work.call = Some(call);
+                self.in_line.insert((model, call.ticket), agent);
+                self.wait(agent, Awaiting::Place, self.settings.stall_timeout);
+            }
+            Ok(call) => {
+                work.call = Some(call);
+                self.serve(agent);
+            }
+        }
+    }
+
+    /// The call has a place, and its first token is on the way.
+    #[inline]
+    fn serve(&mut self, agent: AgentId) {
+        let (now, stall_timeout) = (self.now, self.settings.stall_timeout);
+        self.work(agent).since = now;
+        let &Admission {
+            first_token,
+            arrived,
+            ..
+        } = self.admission(agent);
+        let patience = arrived + stall_timeout - now;
+        if first_token > patience {
+            self.wait(agent, Awaiting::Stall, patience);
+        } else {
+            self.wait(agent, Awaiting::FirstToken, first_token);
+        }
+    }
+
+    #[inline]
+    pub(super) fn on_due(&mut self, agent: AgentId) {
+        match std::mem::replace(&mut self.work(agent).awaiting, Awaiting::Nothing) {
+            Awaiting::Nothing => {}
+            Awaiting::Tools => self.end_tools(agent),
+            Awaiting::Refusal(error) => self.tell(Input::CallFailed {
+                agent,
+                error,
+                amended: None,
+            }),
+            Awaiting::Place => self.leave_line(agent, ErrorKind::Silent),
+            Awaiting::Stall => self.break_off(agent, ErrorKind::Silent, 0),
+            Awaiting::FirstToken => self.on_first_token(agent),
+            Awaiting::End if self.admission(agent).ending == Ending::Cut => {
+                self.break_off(agent, ErrorKind::Cut, 0)
+            }
+            Awaiting::End => self.on_reply(agent),
+        }
+    }
+
+    /// Does nothing if the operation has been answered since the scheduler asked.
+    pub(super) fn abort(&mut self, agent: AgentId) {
+        let Some(work) = self.agent(agent).work.as_mut() else {
+            return;
+        };
+        work.serial = 0;
+        match std::mem::replace(&mut work.awaiting, Awaiting::Nothing) {
+            Awaiting::Nothing => {}
+            Awaiting::Tools => self.end_tools(agent),
+            Awaiting::Refusal(error) => self.tell(Input::CallFailed {
+                agent,
+                error,
+                amended: None,
+            }),
+            Awaiting::Place => self.leave_line(agent, ErrorKind::Aborted),
+            Awaiting::FirstToken | Awaiting::End | Awaiting::Stall => {
+                self.break_off(agent, ErrorKind::Aborted, 0)
+            }
+        }
+    }
+
+    #[inline]
+    fn on_first_token(&mut self, agent: AgentId) {
+        let &Admission {
+            ending,
+            first_token,
+            duration,
+            limits,
+            ..
+        } = self.admission(agent);
+        let streaming = duration - first_token;
+        match ending {
+            Ending::ServerError => return self.break_off(agent, ErrorKind::Server, 500),
+            Ending::Hang => self.wait(
+                agent,
+                Awaiting::Stall,
+                streaming + self.settings.stall_timeout,
+            ),
+            Ending::Complete | Ending::Cut => self.wait(agent, Awaiting::End, streaming),
+        }
+        self.tell(Input::FirstToken { agent, limits });
+    }
+
+    #[inline]
+    fn on_reply(&mut self, agent: AgentId) {
+        let (now, usage) = (self.now, self.finish(agent));
+        let work = self.work(agent);
+        work.conversation.on_reply(now, usage);
+        let next = if work.is_last_turn {
+            Next::Answer
+        } else {
+            Next::Tools
+        };
+        self.agent(agent).answer = usage.output;
+        self.tell(Input::Replied { agent, usage, next });
+    }
+
+    fn break_off(&mut self, agent: AgentId, kind: ErrorKind, status: u16) {
+        let usage = self.finish(agent);
+        self.work(agent).conversation.on_failure();
+        let error = Box::new(CallError {
+            usage,
+            ..CallError::new(kind, status)
+        });
+        self.tell(Input::CallFailed {
+            agent,
+            error,
+            amended: None,
+        });
+    }
+
+    fn leave_line(&mut self, agent: AgentId, kind: ErrorKind) {
+        let model = self.scheduler.graph()[agent].model;
+        let call = *self.admission(agent);
+        self.in_line.remove(&(model, call.ticket));
+        self.gateways[model.index()].finish(self.now, &call, Usage::default());
+        self.tell(Input::CallFailed {
+            agent,
+            error: Box::new(CallError::new(kind, 0)),
+            amended: None,
+        });
+    }
+
+    /// Ends a call that has a place, hands the place on, and returns the call's bill.
+    #[inline]
+    fn finish(&mut self, agent: AgentId) -> Usage {
+        let graph = self.scheduler.graph();
+        let model = graph[agent].model;
+        let work = self.agents[agent.index()]
+            .work
+            .as_ref()
+            .expect("the agent has started");
+        let (call, served): (_, Micros) = (
+            work.call.as_ref().expect("its call was admitted"),
+            self.now - work.since,
+        );
+        let usage = call.usage_after(served);
+        self.workload.add_call(
+            graph.subject_of(agent).unwrap_or(agent),
+            model,
+            call,
+            served,
+            usage.output,
+        );
+        if let Some(ticket) = self.gateways[model.index()].finish(self.now, call, usage) {
+            let next = self
+                .in_line
+                .remove(&(model, ticket))
+                .expect("the gateway's queue is ours");
+            self.serve(next);
+        }
+        usage
+    }
+
+    #[inline]
+    fn admission(&mut self, agent: AgentId) -> &Admission {
+        self.work(agent)
+            .call
+            .as_ref()
+            .expect("its call was admitted")
+    }
+}

@@ -1,0 +1,119 @@
+//! One attempt of a simulated agent: its sizes and its luck.
+//!
+//! Every turn takes the same number of draws from the attempt's own stream, so they depend on the
+//! seed, the agent and the turn alone, and every setting of a sweep meets the same workload.
+
+use fanout_core::random::{Stream, key_of, stream};
+use fanout_core::{AgentSpec, Micros, Usage};
+use fanout_gateway::{Luck, PreviousCall, Request};
+
+use crate::{Rejection, RoleSizes};
+
+#[derive(Debug)]
+pub(super) struct Conversation {
+    draws: Stream,
+    seed: u64,
+    key: u64,
+    attempt: u32,
+    turn: u32,
+    turns: u64,
+    /// How often this turn's call has been admitted and failed. Refusals change no draw.
+    failures: u32,
+    verdict: f64,
+    pub request: Request,
+}
+
+impl Conversation {
+    #[inline]
+    pub fn begin(
+        seed: u64,
+        key: u64,
+        attempt: u32,
+        spec: &AgentSpec,
+        sizes: &RoleSizes,
+        inputs: u64,
+    ) -> Self {
+        let mut draws = stream(seed, key, const { key_of("work") }, attempt.into());
+        let turns = sizes.turns.count(draws.unit()).max(1);
+        let own_text = spec
+            .prompt_tokens
+            .saturating_sub(sizes.prompt_tokens.count(0.5));
+        let input = own_text
+            .saturating_add(sizes.prompt_tokens.count(draws.unit()))
+            .saturating_add(inputs);
+        let verdict = draws.unit();
+        let request = Request {
+            input,
+            ..Request::default()
+        };
+        let mut conversation = Self {
+            draws,
+            seed,
+            key,
+            attempt,
+            turn: 0,
+            turns,
+            failures: 0,
+            verdict,
+            request,
+        };
+        conversation.draw_turn(sizes);
+        conversation
+    }
+
+    #[inline]
+    fn draw_turn(&mut self, sizes: &RoleSizes) {
+        self.turn += 1;
+        self.failures = 0;
+        self.request.output = sizes.output_tokens.count(self.draws.unit()).max(1);
+        self.request.luck = Luck::draw(&mut self.draws);
+    }
+
+    #[inline]
+    pub fn is_on_last_turn(&self) -> bool {
+        u64::from(self.turn) >= self.turns
+    }
+
+    pub fn on_failure(&mut self) {
+        self.failures += 1;
+        let index =
+            u64::from(self.attempt) << 48 | u64::from(self.turn) << 32 | u64::from(self.failures);
+        self.request.luck = Luck::draw(&mut stream(
+            self.seed,
+            self.key,
+            const { key_of("retry") },
+            index,
+        ));
+    }
+
+    #[inline]
+    pub fn on_reply(&mut self, now: Micros, usage: Usage) {
+        self.request.previous = Some(PreviousCall {
+            input: usage.input,
+            ended: now,
+        });
+        self.request.input = usage.input.saturating_add(usage.output);
+    }
+
+    /// Adds the tools' result to the conversation, and returns how long they take.
+    #[inline]
+    pub fn use_tools(&mut self, sizes: &RoleSizes) -> Micros {
+        let time = sizes.tool_time.time(self.draws.unit());
+        self.request.input = self
+            .request
+            .input
+            .saturating_add(sizes.tool_tokens.count(self.draws.unit()));
+        self.draw_turn(sizes);
+        time
+    }
+
+    #[inline]
+    pub fn is_rejected(&self, chance: Rejection) -> bool {
+        self.verdict
+            < if self.attempt == 1 {
+                chance.first
+            } else {
+                chance.rework
+            }
+    }
+}

@@ -1,0 +1,305 @@
+//! The virtual-time driver. It carries out the scheduler's actions against simulated gateways,
+//! and jumps the clock to whatever is due next. It decides nothing.
+
+mod agenda;
+mod bound;
+mod calls;
+mod conversation;
+
+use std::collections::BTreeMap;
+
+use fanout_core::random::{key_of, stream};
+use fanout_core::{
+    Action, AgentId, CallError, CallSize, Cause, CauseKind, Event, Input, Micros, ModelId, Opening,
+    Outcome, Scheduler, Settings,
+};
+use fanout_gateway::{Admission, Gateway};
+
+pub use self::agenda::{Agenda, Due};
+use self::bound::Workload;
+use self::conversation::Conversation;
+use crate::{Experiment, Simulation};
+
+pub(crate) struct Driver<'a> {
+    experiment: &'a Experiment,
+    settings: &'a Settings,
+    seed: u64,
+    now: Micros,
+    scheduler: Scheduler,
+    gateways: Vec<Gateway>,
+    agenda: Agenda,
+    /// Calls that wait for a place at their gateway, by ticket.
+    in_line: BTreeMap<(ModelId, u64), AgentId>,
+    /// By `AgentId`, as far as any has started.
+    agents: Vec<Agent>,
+    workload: Workload,
+}
+
+#[derive(Default)]
+struct Agent {
+    /// There is none but from its start until it concludes.
+    work: Option<Box<Work>>,
+    /// The tokens of its answer; 0 if it has none.
+    answer: u64,
+}
+
+struct Work {
+    conversation: Conversation,
+    awaiting: Awaiting,
+    /// The serial number of the agenda's entry that it waits for.
+    serial: u32,
+    /// When its tools began, or its call got a place.
+    since: Micros,
+    call: Option<Admission>,
+    is_last_turn: bool,
+}
+
+enum Awaiting {
+    Nothing,
+    Tools,
+    Refusal(Box<CallError>),
+    /// A place at the gateway, until the stall timeout.
+    Place,
+    FirstToken,
+    End,
+    Stall,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(
+        experiment: &'a Experiment,
+        settings: &'a Settings,
+        seed: u64,
+        record_events: bool,
+    ) -> Self {
+        let opening = Opening {
+            seed,
+            record_events,
+            ..Opening::default()
+        };
+        Self {
+            experiment,
+            settings,
+            seed,
+            now: Micros::ZERO,
+            scheduler: Scheduler::new(settings.clone(), experiment.graph.clone(), opening),
+            gateways: experiment
+                .gateways
+                .iter()
+                .cloned()
+                .map(Gateway::new)
+                .collect(),
+            agenda: Agenda::default(),
+            in_line: BTreeMap::new(),
+            agents: Vec::with_capacity(experiment.graph.agents().len()),
+            workload: Workload::default(),
+        }
+    }
+
+    pub fn run(mut self) -> (Simulation, Vec<Event>) {
+        self.tell(Input::Sealed);
+        let summary = loop {
+            while let Some(action) = self.scheduler.poll() {
+                self.carry_out(action);
+            }
+            if let Some(summary) = self.scheduler.summary() {
+                break summary.clone();
+            }
+            self.step();
+        };
+        let (lower_bound, bottleneck) = self.workload.lower_bound(
+            self.scheduler.graph(),
+            &self.gateways,
+            self.settings.ceiling(),
+        );
+        let ledgers = self.gateways.iter().map(Gateway::ledger).collect();
+        let events = std::iter::from_fn(|| self.scheduler.poll_event()).collect();
+        (
+            Simulation {
+                seed: self.seed,
+                summary,
+                lower_bound,
+                bottleneck,
+                ledgers,
+            },
+            events,
+        )
+    }
+
+    /// Moves the clock to the next thing that is due.
+    #[inline]
+    fn step(&mut self) {
+        let deadline = self.scheduler.next_deadline();
+        match self.agenda.next_by(deadline) {
+            Some(Due {
+                at,
+                serial,
+                subject,
+            }) => {
+                let agent = AgentId(subject);
+                if self.agents[agent.index()]
+                    .work
+                    .as_ref()
+                    .is_some_and(|work| work.serial == serial)
+                {
+                    self.now = at;
+                    self.on_due(agent);
+                }
+            }
+            None => {
+                assert!(
+                    deadline != Micros::NEVER,
+                    "the run awaits nothing at {} (seed {})",
+                    self.now,
+                    self.seed
+                );
+                self.now = self.now.max(deadline);
+                self.tell(Input::Tick);
+            }
+        }
+    }
+
+    #[inline]
+    fn tell(&mut self, input: Input) {
+        self.scheduler.handle(self.now, input);
+    }
+
+    #[inline]
+    fn carry_out(&mut self, action: Action) {
+        match action {
+            Action::Start { agent, attempt } => self.start(agent, attempt),
+            Action::Call {
+                agent,
+                max_tokens,
+                last_turn,
+                ..
+            } => self.call(agent, max_tokens, last_turn),
+            Action::RunTools { agent } => {
+                let sizes = &self.experiment.roles[self.scheduler.graph()[agent].role.index()];
+                let now = self.now;
+                let work = self.work(agent);
+                work.since = now;
+                let time = work.conversation.use_tools(sizes);
+                self.wait(agent, Awaiting::Tools, time);
+            }
+            Action::Conclude { agent } => self.conclude(agent),
+            Action::Abort { agent } => self.abort(agent),
+            Action::Compensate { agent } => self.tell(Input::Compensated {
+                agent,
+                ran: false,
+                ok: true,
+            }),
+            Action::Settled { agent, outcome } => {
+                if outcome != Outcome::Done {
+                    *self.agent(agent) = Agent::default();
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn start(&mut self, agent: AgentId, attempt: u32) {
+        let inputs = self.tokens_read_by(agent);
+        let graph = self.scheduler.graph();
+        let spec = &graph[agent];
+        let sizes = &self.experiment.roles[spec.role.index()];
+        let conversation = Conversation::begin(
+            self.seed,
+            graph.draw_key(agent),
+            attempt,
+            spec,
+            sizes,
+            inputs,
+        );
+        let size = CallSize::exact(conversation.request.input);
+        let work = Work {
+            conversation,
+            awaiting: Awaiting::Nothing,
+            serial: 0,
+            since: self.now,
+            call: None,
+            is_last_turn: false,
+        };
+        self.agent(agent).work = Some(Box::new(work));
+        self.tell(Input::Prepared { agent, size });
+    }
+
+    #[inline]
+    fn tokens_read_by(&self, agent: AgentId) -> u64 {
+        let graph = self.scheduler.graph();
+        let answers = graph[agent]
+            .inputs
+            .iter()
+            .copied()
+            .chain(graph.subject_of(agent));
+        answers
+            .filter_map(|input| self.agents.get(input.index()))
+            .map(|input| input.answer)
+            .sum()
+    }
+
+    #[inline]
+    fn conclude(&mut self, agent: AgentId) {
+        let chance = self
+            .experiment
+            .rejection
+            .get(agent.index())
+            .copied()
+            .unwrap_or_default();
+        let is_rejected = match self.agent(agent).work.take() {
+            Some(work) => work.conversation.is_rejected(chance),
+            // The final review has no conversation: its answer is its inputs.
+            None => {
+                self.agent(agent).answer = self.tokens_read_by(agent);
+                stream(
+                    self.seed,
+                    self.scheduler.graph().draw_key(agent),
+                    key_of("review"),
+                    0,
+                )
+                .chance(chance.first)
+            }
+        };
+        let result = if is_rejected {
+            Err(Cause::new(CauseKind::Rejected, "its answer was rejected"))
+        } else {
+            Ok(())
+        };
+        self.tell(Input::Concluded { agent, result });
+    }
+
+    #[inline]
+    fn end_tools(&mut self, agent: AgentId) {
+        let Work {
+            since,
+            ref conversation,
+            ..
+        } = *self.work(agent);
+        let size = CallSize::exact(conversation.request.input);
+        self.workload.add_tools(agent, self.now - since);
+        self.tell(Input::Prepared { agent, size });
+    }
+
+    #[inline]
+    fn wait(&mut self, agent: AgentId, awaiting: Awaiting, time: Micros) {
+        let serial = self.agenda.add(self.now + time, agent.0);
+        let work = self.work(agent);
+        (work.awaiting, work.serial) = (awaiting, serial);
+    }
+
+    #[inline]
+    fn agent(&mut self, agent: AgentId) -> &mut Agent {
+        if self.agents.len() <= agent.index() {
+            self.agents.resize_with(agent.index() + 1, Agent::default);
+        }
+        &mut self.agents[agent.index()]
+    }
+
+    #[inline]
+    fn work(&mut self, agent: AgentId) -> &mut Work {
+        self.agents[agent.index()]
+            .work
+            .as_mut()
+            .expect("the agent has started")
+    }
+}
