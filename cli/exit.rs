@@ -21,7 +21,6 @@ pub type Outcome = Result<Exit, Error>;
 
 /// The exit codes, as [`HELP`] describes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(dead_code, reason = "only real runs suspend or are cancelled")]
 pub enum Exit {
     Success = 0,
     Failed = 1,
@@ -52,7 +51,6 @@ impl Error {
         Self::Invalid(message.to_string())
     }
 
-    #[allow(dead_code)]
     pub fn failed(message: impl Display) -> Self {
         Self::Failed(message.to_string())
     }

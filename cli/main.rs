@@ -3,7 +3,9 @@
 mod exit;
 mod flags;
 mod input;
+mod live;
 mod output;
+mod run;
 mod validate;
 
 use std::process::ExitCode;
@@ -20,12 +22,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a plan for real, in the current folder; the same --id resumes
+    Run(Box<run::Args>),
     /// Check a scenario, a plan or a script, and call nothing
     Validate(validate::Args),
 }
 
 fn main() -> ExitCode {
     exit::conclude(match Cli::parse().command {
+        Command::Run(args) => run::run(&args),
         Command::Validate(args) => validate::run(&args),
     })
 }

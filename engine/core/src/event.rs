@@ -143,6 +143,12 @@ pub enum EventKind {
     },
     /// A finished task's compensation ended.
     Compensated { agent: Arc<str>, ok: bool },
+    /// Something that the user should know, although it stopped nothing.
+    Warning {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        agent: Option<Arc<str>>,
+        message: Arc<str>,
+    },
     /// Every agent of a phase has settled. A script can start the phase again.
     PhaseEnd { phase: u32 },
     /// A script logged a line.

@@ -14,6 +14,7 @@ mod outcome;
 mod pacing;
 pub mod plan;
 mod price;
+mod price_table;
 mod protocol;
 pub mod random;
 mod scheduler;
@@ -33,6 +34,7 @@ pub use graph::{
 pub use limits::{Dimension, LimitReading, LimitReport, PerDimension, StatedLimits};
 pub use outcome::{AgentCounts, CallCounts, Cause, CauseKind, Outcome, StopReason, Summary, Tally};
 pub use price::{LongContext, Price, Usage};
+pub use price_table::PriceTable;
 pub use protocol::{Action, Input, Opening, Replay};
 pub use scheduler::Scheduler;
 pub use settings::{BadConcurrency, Budget, Concurrency, Dispatch, Policy, Settings};

@@ -37,10 +37,17 @@ impl<'a> Request<'a> {
 
     /// A guess at the input's size, for use until the server reports the real one.
     pub fn estimated_input_tokens(&self) -> u64 {
-        let tools = self.tools.iter().map(ToolSpec::bytes);
-        let messages = self.messages.iter().map(Message::bytes);
-        estimate_tokens(self.system.len() + tools.chain(messages).sum::<usize>())
+        estimate_input_tokens(self.system, self.messages, self.tools)
     }
+}
+
+/// A guess at the size of a request with these parts.
+pub fn estimate_input_tokens(system: &str, messages: &[Message], tools: &[ToolSpec]) -> u64 {
+    let parts = tools
+        .iter()
+        .map(ToolSpec::bytes)
+        .chain(messages.iter().map(Message::bytes));
+    estimate_tokens(system.len() + parts.sum::<usize>())
 }
 
 /// The usual rule of thumb: four bytes to a token.

@@ -37,6 +37,7 @@ pub use catalog::{ModelInfo, PRICES_AS_OF};
 pub use client::Client;
 pub use conversation::{
     Block, Message, Reasoning, Request, ToolCall, ToolChoice, ToolResult, ToolSpec, Turn,
+    estimate_input_tokens,
 };
 pub use decoder::Decoder;
 pub use endpoint::{Endpoint, SetupError};

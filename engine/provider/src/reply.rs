@@ -34,7 +34,19 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub(crate) fn failed(error: CallError) -> Self {
+    /// A complete reply in plain text.
+    pub fn text(text: impl Into<String>, usage: Usage) -> Self {
+        Self {
+            turn: Turn::from_text(text),
+            result: Ok(usage),
+            usage_is_exact: usage.input > 0,
+            context_window: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// A call that failed before the model said anything.
+    pub fn failed(error: CallError) -> Self {
         Self {
             turn: Turn::default(),
             result: Err(Box::new(error)),

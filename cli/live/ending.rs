@@ -1,0 +1,63 @@
+//! A real run's result: stdout, advice on stderr, and the exit code.
+
+use std::io::{self, IsTerminal, Write};
+
+use fanout_core::RunState;
+use fanout_core::StopReason;
+use fanout_core::source::printable;
+use fanout_live::Report;
+
+use crate::exit::{Error, Exit, Outcome};
+use crate::output::{self, BAD, note};
+
+/// `is_kept` says whether the store outlives this process.
+pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
+    let exit = exit_code(report);
+    if let Some(error) = &report.store_error {
+        note(format_args!(
+            "{BAD}error{BAD:#}: this try was not fully stored: {}",
+            printable(error)
+        ));
+    }
+    if exit != Exit::Success && is_kept && report.summary.state != RunState::Compensated {
+        note(format_args!(
+            "To resume, run the same command with --id {}",
+            report.id
+        ));
+    }
+    let printed = if json {
+        output::print_json(report)
+    } else {
+        print_text(&report.final_output)
+    };
+    match printed {
+        // A reader that left early must not turn a failed run into a success.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::Output(error)),
+        _ => Ok(exit),
+    }
+}
+
+fn exit_code(report: &Report) -> Exit {
+    let is_whole = report.summary.agents.lost() == 0 && report.store_error.is_none();
+    match report.summary.stop_reason {
+        StopReason::Done if is_whole => Exit::Success,
+        StopReason::Suspended | StopReason::Escalated => Exit::Suspended,
+        StopReason::Cancelled => Exit::Cancelled,
+        _ => Exit::Failed,
+    }
+}
+
+/// A pipe gets the exact text. A terminal gets it without the sequences that would control it.
+fn print_text(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    let shown = match stdout.is_terminal() {
+        true => &anstream::adapter::strip_str(text).to_string(),
+        false => text,
+    };
+    let ending = if shown.is_empty() || shown.ends_with('\n') {
+        ""
+    } else {
+        "\n"
+    };
+    write!(stdout, "{shown}{ending}")
+}

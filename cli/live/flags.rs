@@ -1,0 +1,107 @@
+//! The flags of the commands that call real models or read stored runs.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use fanout_core::source::Dollars;
+use fanout_core::{Concurrency, EngineTable, Policy, PriceTable};
+use fanout_live::Config;
+use fanout_live::config::{Environment, Layer, Place};
+use fanout_provider::Api;
+use fanout_store::{RunId, Store};
+
+use super::Setup;
+use crate::exit::Error;
+use crate::flags::EngineFlags;
+
+#[derive(clap::Args)]
+pub struct RunFlags {
+    /// The run's name; the same one resumes it [default: a new one]
+    #[arg(long)]
+    id: Option<RunId>,
+    /// Where runs are kept: a folder, `memory`, or a postgres://, redis:// or rediss:// URL
+    #[arg(long, value_name = "PLACE")]
+    store: Option<String>,
+    /// Write every event to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    events: Option<PathBuf>,
+    /// Print the whole result as JSON, in place of the final output
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    model: ModelFlags,
+    #[command(flatten)]
+    engine: EngineFlags,
+    /// How many agents run at once [default: 10]
+    #[arg(long, value_name = "N|auto", help_heading = "Engine")]
+    concurrency: Option<Concurrency>,
+    /// How calls are paced and retried: paced, classic, sdk, backoff or aimd [default: paced]
+    #[arg(long, help_heading = "Engine")]
+    policy: Option<Policy>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Model")]
+struct ModelFlags {
+    /// The model, as `[provider/]model[:effort]`, such as `sonnet:high`
+    #[arg(long)]
+    model: Option<String>,
+    /// The wire format [default: the model's usual one]
+    #[arg(long, value_name = "anthropic|openai|openai-responses")]
+    api: Option<Api>,
+    /// A compatible server, such as `http://127.0.0.1:8080/v1`
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// The model's price in US dollars per million tokens, if not the built-in one
+    #[arg(long, value_name = "INPUT,OUTPUT", value_parser = parse_price)]
+    price: Option<PriceTable>,
+}
+
+impl RunFlags {
+    /// Reads the settings, with these flags on top.
+    pub fn load(&self) -> Result<Setup, Error> {
+        let flags = Layer {
+            model: self.model.model.clone(),
+            api: self.model.api,
+            base_url: self.model.base_url.clone().map(Place),
+            price: self.model.price,
+            store: self.store.clone().map(Place),
+            engine: EngineTable {
+                concurrency: self.concurrency,
+                policy: self.policy,
+                ..self.engine.table()
+            },
+            ..Layer::default()
+        };
+        let environment = Environment::of_process();
+        Ok(Setup {
+            config: Config::default().load(&environment, flags)?,
+            environment,
+            id: self.id.clone(),
+            events: self.events.clone(),
+            json: self.json,
+        })
+    }
+}
+
+/// Opens the store that the settings name.
+pub fn open_store(config: &Config) -> Result<Arc<dyn Store>, Error> {
+    let homeless = || Error::invalid("there is no home folder to keep runs in: set FANOUT_HOME");
+    fanout_store::open(&config.store.as_ref().ok_or_else(homeless)?.0).map_err(Error::invalid)
+}
+
+fn parse_price(text: &str) -> Result<PriceTable, String> {
+    let (input, output) = text
+        .split_once(',')
+        .ok_or("expected two prices, such as 3,15")?;
+    let dollars = |text: &str| {
+        text.parse::<Dollars>()
+            .map(Some)
+            .map_err(|error| error.to_string())
+    };
+    Ok(PriceTable {
+        input: dollars(input)?,
+        output: dollars(output)?,
+        ..PriceTable::default()
+    })
+}

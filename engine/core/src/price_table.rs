@@ -1,0 +1,43 @@
+//! The `[price]` table, as scenarios and `fanout.toml` write it.
+
+use serde::Deserialize;
+
+use crate::source::Dollars;
+use crate::{Price, Usd};
+
+/// One layer of a [`Price`], in dollars per million tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PriceTable {
+    /// Input that is neither read from the cache nor written to it.
+    pub input: Option<Dollars>,
+    /// Input read from the cache.
+    pub cached: Option<Dollars>,
+    /// Input written to the cache.
+    pub cache_write: Option<Dollars>,
+    /// Output.
+    pub output: Option<Dollars>,
+}
+
+impl PriceTable {
+    /// Overwrites the prices that this layer gives; its `input` is also its default for the cache.
+    /// A price stays unknown until both its input and its output are known.
+    pub fn apply(&self, price: &mut Option<Price>) {
+        let known = *price;
+        let pick = |given: Option<Dollars>, part: fn(Price) -> Usd| {
+            given
+                .map(|dollars| Usd::per_million(dollars.0))
+                .or(known.map(part))
+        };
+        let merge = || {
+            Some(Price {
+                input: pick(self.input, |price| price.input)?,
+                cached: pick(self.cached.or(self.input), |price| price.cached)?,
+                cache_write: pick(self.cache_write.or(self.input), |price| price.cache_write)?,
+                output: pick(self.output, |price| price.output)?,
+                long_context: known.and_then(|price| price.long_context),
+            })
+        };
+        *price = merge();
+    }
+}

@@ -1,0 +1,108 @@
+//! Gives each agent its model, role and system prompt.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fanout_core::Graph;
+use fanout_core::plan::{Agent, Casting, Plan};
+
+use crate::brief::Brief;
+use crate::model::Model;
+use crate::{Config, Executor, RunError, prompt};
+
+/// Turns what a plan says of its agents into graph nodes and briefs.
+pub(crate) struct Caster {
+    config: Config,
+    executor: Arc<dyn Executor>,
+    models: HashMap<Option<String>, Arc<Model>>,
+}
+
+impl Caster {
+    pub fn new(config: Config, executor: Arc<dyn Executor>) -> Self {
+        Self {
+            config,
+            executor,
+            models: HashMap::new(),
+        }
+    }
+
+    /// The graph of a plan, and the brief of each of its nodes.
+    pub fn cast_plan(&mut self, plan: &Plan) -> Result<(Graph, Vec<Brief>), RunError> {
+        let problems = plan.problems(&self.config.roles, self.config.engine.max_agents as usize);
+        if !problems.is_empty() {
+            return Err(RunError::Plan(problems));
+        }
+        if plan.needs_planning() {
+            return Err(RunError::Unplanned);
+        }
+        let purpose = plan.purpose().map(Arc::from);
+        // Nodes are cast in the order of their ids.
+        let mut briefs = Vec::new();
+        let lowered = plan.lower(|agent| {
+            let (casting, brief) = self.cast(agent, purpose.clone())?;
+            briefs.push(brief);
+            Ok::<_, RunError>(casting)
+        })?;
+        self.check_prices(&lowered.graph)?;
+        Ok((lowered.graph, briefs))
+    }
+
+    /// What the scheduler and the driver each need to know about one agent.
+    pub fn cast(
+        &mut self,
+        agent: &Agent,
+        purpose: Option<Arc<str>>,
+    ) -> Result<(Casting, Brief), RunError> {
+        let role = self.config.roles.of(agent);
+        let brief = Brief {
+            prompt: agent.prompt.clone(),
+            role: agent.role().into(),
+            model: self.model(&role.model)?,
+            inputs: agent.inputs_from.clone(),
+            purpose,
+            system: self.config.system_prompts.get(agent.role()).cloned(),
+            tools: role.tools.clone(),
+            acceptance: agent.acceptance.clone(),
+            compensation: agent.compensation.clone(),
+        };
+        let model = brief.model.profile.spec.clone();
+        let preamble_tokens = prompt::tokens_in(prompt::system(&brief).len());
+        Ok((
+            Casting {
+                role,
+                model,
+                preamble_tokens,
+            },
+            brief,
+        ))
+    }
+
+    /// Refuses a dollar budget that covers a model with no price.
+    pub fn check_prices(&self, graph: &Graph) -> Result<(), RunError> {
+        let unpriced = graph.agents().iter().find(|agent| {
+            let budget = self
+                .config
+                .engine
+                .budget
+                .usd
+                .or(graph[agent.phase].budget.usd);
+            budget.is_some() && graph[agent.model].price.is_none()
+        });
+        unpriced.map_or(Ok(()), |agent| {
+            Err(RunError::UnknownPrice(graph[agent.model].name.clone()))
+        })
+    }
+
+    fn model(&mut self, name: &Option<String>) -> Result<Arc<Model>, RunError> {
+        if let Some(model) = self.models.get(name) {
+            return Ok(model.clone());
+        }
+        let profile = self
+            .executor
+            .model(name.as_deref())
+            .map_err(RunError::Model)?;
+        let model = Arc::new(Model::new(profile));
+        self.models.insert(name.clone(), model.clone());
+        Ok(model)
+    }
+}

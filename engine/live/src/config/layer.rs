@@ -1,0 +1,82 @@
+//! The keys of `fanout.toml`.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use fanout_core::plan::Role;
+use fanout_core::source::{Count, Diagnostics, Document, Problem, Source};
+use fanout_core::{EngineTable, LimitsTable, PriceTable, path, set};
+use fanout_provider::{Api, OutputLimitField};
+use serde::Deserialize;
+
+use super::{Author, Place};
+
+/// One source of settings. What it leaves out stays as it was.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[expect(missing_docs, reason = "the keys are described in `Config`")]
+pub struct Layer {
+    pub model: Option<String>,
+    pub api: Option<Api>,
+    pub base_url: Option<Place>,
+    pub output_limit_field: Option<OutputLimitField>,
+    pub store: Option<Place>,
+    pub engine: EngineTable,
+    pub price: Option<PriceTable>,
+    pub role: BTreeMap<String, RoleTable>,
+    pub models: BTreeMap<String, ModelTable>,
+}
+
+impl Layer {
+    /// Reads a `fanout.toml`.
+    pub fn parse(source: &Source, author: Author) -> Result<Self, Diagnostics> {
+        let mut document = Document::toml(source)?;
+        let layer = document.read::<Self>();
+        if author == Author::Project && document.has(&path!["store"]) {
+            document.report(Problem::new(
+                path!["store"],
+                "a project's file cannot choose where your runs are kept",
+                "use --store, FANOUT_STORE or your own fanout.toml",
+            ));
+        }
+        document.finish(layer)
+    }
+}
+
+/// `[role.NAME]`: changes a role, or defines one.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RoleTable {
+    /// Replaces the role's system prompt.
+    pub system_prompt: Option<String>,
+    /// Its model, if not the run's.
+    pub model: Option<String>,
+    /// The names of its tools.
+    pub tools: Option<Vec<String>>,
+    /// The most turns that one of its agents may take.
+    pub max_turns: Option<Count>,
+    /// The output cap of each call.
+    pub max_tokens: Option<Count>,
+}
+
+impl RoleTable {
+    pub(super) fn apply(&self, role: &mut Role) {
+        let positive = |count: Option<Count>| NonZeroU32::new(count?.as_u32());
+        set(&mut role.model, self.model.clone().map(Some));
+        set(&mut role.tools, self.tools.clone().map(Some));
+        set(&mut role.max_turns, positive(self.max_turns));
+        set(&mut role.max_tokens, positive(self.max_tokens));
+    }
+}
+
+/// `[models.NAME]`: what the built-in table lacks, or has wrong, about one model.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelTable {
+    /// The most tokens that a request and its reply may hold.
+    pub context_window: Option<Count>,
+    /// Its price.
+    pub price: Option<PriceTable>,
+    /// Its rate limits.
+    pub limits: LimitsTable,
+}

@@ -1,0 +1,114 @@
+//! Settings: flags, then the environment, then the project's `fanout.toml`, then the user's.
+
+mod layer;
+mod load;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fanout_core::plan::Roles;
+use fanout_core::{PriceTable, Settings, StatedLimits, set};
+use fanout_provider::{Api, OutputLimitField};
+
+pub use layer::{Layer, ModelTable, RoleTable};
+pub use load::{Environment, FILE_NAME};
+
+/// Everything that a real run can be told, besides its plan.
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    /// How the run is scheduled.
+    pub engine: Settings,
+    /// The roles' tools, turns and models.
+    pub roles: Roles,
+    /// Replacements for the roles' system prompts, by role.
+    pub system_prompts: BTreeMap<String, Arc<str>>,
+    /// The run's model, as `[provider/]model[:effort]`.
+    pub model: Option<String>,
+    /// The wire format, if not the model's usual one.
+    pub api: Option<Api>,
+    /// The server for every model, if not their providers' own.
+    pub server: Option<Server>,
+    /// Stand-ins for single providers' servers, which come before `server`.
+    pub provider_urls: BTreeMap<Api, Place>,
+    /// The name of the output limit in Chat Completions requests, if not the usual one.
+    pub output_limit_field: Option<OutputLimitField>,
+    /// The limits of each model, unless it has its own.
+    pub limits: StatedLimits,
+    /// The price of the run's own model, if not the built-in one. Later layers win.
+    pub price: Vec<PriceTable>,
+    /// What is said of single models, with their names. Later layers win.
+    pub models: Vec<(String, ModelTable)>,
+    /// Where runs are kept, as [`fanout_store::open`] takes it.
+    pub store: Option<Place>,
+}
+
+/// A server that serves every model.
+#[derive(Clone, Debug)]
+pub struct Server {
+    /// Its base URL.
+    pub url: Place,
+    /// Who named it. Only a server that the user named is sent their key.
+    pub named_by: Author,
+}
+
+/// Who wrote a layer of settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Author {
+    /// The user: flags, the environment and their own file.
+    User,
+    /// Whoever wrote the project, whom the user may not trust.
+    Project,
+}
+
+/// A URL or a path. It may hold a password, so it cannot be printed by accident.
+#[derive(Clone, PartialEq, Eq, serde::Deserialize)]
+#[serde(transparent)]
+pub struct Place(pub String);
+
+impl std::fmt::Debug for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Place(..)")
+    }
+}
+
+impl Config {
+    /// Lays `layer` over these settings.
+    pub fn apply(&mut self, layer: Layer, author: Author) {
+        layer.engine.apply(&mut self.engine);
+        layer.engine.limits.apply(&mut self.limits);
+        set(&mut self.model, layer.model.map(Some));
+        set(&mut self.api, layer.api.map(Some));
+        set(
+            &mut self.output_limit_field,
+            layer.output_limit_field.map(Some),
+        );
+        set(&mut self.store, layer.store.map(Some));
+        self.price.extend(layer.price);
+        self.models.extend(layer.models);
+        if let Some(url) = layer.base_url {
+            self.set_server(url, author);
+        }
+        for (name, table) in layer.role {
+            let name = self
+                .roles
+                .spelling(&name)
+                .map_or(name.clone(), str::to_owned);
+            table.apply(self.roles.configure(&name));
+            self.system_prompts
+                .extend(table.system_prompt.map(|text| (name, text.into())));
+        }
+    }
+
+    fn set_server(&mut self, url: Place, author: Author) {
+        let is_users_own = self
+            .server
+            .as_ref()
+            .is_some_and(|s| s.named_by == Author::User && s.url == url)
+            || Api::ALL
+                .iter()
+                .any(|api| api.default_base_url() == url.0.trim_end_matches('/'));
+        let named_by = if is_users_own { Author::User } else { author };
+        self.server = Some(Server { url, named_by });
+        self.provider_urls.clear();
+    }
+}

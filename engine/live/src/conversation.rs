@@ -1,0 +1,261 @@
+//! One attempt of one agent: its messages, their size, and its calls.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fanout_core::{AgentSpec, CallError, CallSize, ErrorKind, Input, LimitReport, Next, Usage};
+use fanout_provider::{
+    Message, ToolChoice, ToolResult, ToolSpec, Turn, Warning, estimate_input_tokens,
+};
+
+use crate::model::Model;
+use crate::prompt::{Assignment, BYTES_PER_TOKEN};
+use crate::{Call, Executor, Progress, Reply};
+
+/// How long an aborted executor has to hand back what it has.
+const ABORT_GRACE: Duration = Duration::from_millis(200);
+/// The most tokens that a server's template is taken to add, for each message and for tools.
+const MESSAGE_OVERHEAD: u64 = 32;
+const TOOLS_OVERHEAD: u64 = 1024;
+/// How often inputs are trimmed further after a server says that they do not fit.
+const MAX_SHRINKS: u32 = 8;
+
+pub(crate) struct Conversation {
+    agent: Arc<str>,
+    model: Arc<Model>,
+    system: Cow<'static, str>,
+    assignment: Assignment,
+    messages: Vec<Message>,
+    tools: Vec<ToolSpec>,
+    /// The text of the latest reply that had any, whole or not.
+    text: String,
+    /// The conversation up to the latest reply: as guessed from its length, and as counted.
+    measured: Option<(u64, u64)>,
+    /// How many inputs are trimmed, until the user has been told.
+    unreported_trims: usize,
+    shrinks: u32,
+    /// The context window, from the model's profile or from a refusal that named it.
+    window: Option<u64>,
+    /// Whether any tool ran, so that the agent may have read or changed files.
+    pub used_tools: bool,
+    /// Whether the latest reply stopped at a limit, not at its own end.
+    pub cut_short: bool,
+}
+
+impl Conversation {
+    /// Begins with `assignment`, trimmed to leave room for a reply if the model's window is known.
+    pub fn new(
+        spec: &AgentSpec,
+        model: Arc<Model>,
+        system: Cow<'static, str>,
+        assignment: Assignment,
+    ) -> Self {
+        let window = model.profile.context_window;
+        let room = window.map_or(usize::MAX, |window| {
+            room_in(window, spec.max_tokens, &system)
+        });
+        let (message, unreported_trims) = assignment.write(room);
+        Self {
+            agent: spec.key.clone(),
+            model,
+            system,
+            assignment,
+            messages: vec![Message::User(message)],
+            tools: Vec::new(),
+            text: String::new(),
+            measured: None,
+            unreported_trims,
+            shrinks: 0,
+            window,
+            used_tools: false,
+            cut_short: false,
+        }
+    }
+
+    /// The answer, or what there is of one.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The size of the next call.
+    pub fn size(&self) -> CallSize {
+        let guess = self.guess();
+        let (guessed, counted) = self.measured.unwrap_or_default();
+        let added = guess.saturating_sub(guessed);
+        let estimate = match self.measured {
+            Some(_) => counted.saturating_add(added),
+            None => self.model.estimate(guess),
+        };
+        // No tokenizer makes more than one token of a byte.
+        let overhead = MESSAGE_OVERHEAD * (self.messages.len() as u64 + 1)
+            + if self.tools.is_empty() {
+                0
+            } else {
+                TOOLS_OVERHEAD
+            };
+        let at_most = counted.saturating_add(added * BYTES_PER_TOKEN as u64 + overhead);
+        CallSize {
+            estimate,
+            at_most: at_most.max(estimate),
+        }
+    }
+
+    /// Sends the conversation, and takes in the reply if it is complete.
+    pub async fn call(
+        &mut self,
+        executor: &dyn Executor,
+        max_tokens: u64,
+        last_turn: bool,
+        progress: &Progress,
+    ) -> Input {
+        if let trimmed @ 1.. = std::mem::take(&mut self.unreported_trims) {
+            progress.warn(format!(
+                "{trimmed} of its inputs had to be trimmed to fit the model"
+            ));
+        }
+        let call = Call {
+            agent: &self.agent,
+            model: &self.model.profile.id,
+            system: &self.system,
+            messages: &self.messages,
+            tools: &self.tools,
+            tool_choice: if last_turn {
+                ToolChoice::None
+            } else {
+                ToolChoice::Auto
+            },
+            max_tokens: max_tokens.min(self.room_for_reply()),
+        };
+        let give_up = async {
+            progress.aborted().await;
+            tokio::time::sleep(ABORT_GRACE).await;
+        };
+        let reply = tokio::select! {
+            biased;
+            reply = executor.call(call, progress) => reply,
+            () = give_up => Reply::failed(CallError::new(ErrorKind::Aborted, 0)),
+        };
+        self.take_reply(reply, max_tokens, progress)
+    }
+
+    /// Answers the tool calls of the last reply.
+    pub fn run_tools(&mut self) {
+        let Some(Message::Assistant(turn)) = self.messages.last() else {
+            return;
+        };
+        let results = turn.tool_calls().map(|call| ToolResult {
+            call_id: call.id.clone(),
+            content: format!("there is no tool `{}`; answer in text", call.name),
+            is_error: true,
+        });
+        self.messages.push(Message::ToolResults(results.collect()));
+    }
+
+    fn take_reply(&mut self, reply: Reply, max_tokens: u64, progress: &Progress) -> Input {
+        let agent = progress.agent();
+        reply
+            .warnings
+            .iter()
+            .for_each(|warning| progress.warn(warning.to_string()));
+        self.cut_short = reply.warnings.contains(&Warning::CutShort);
+        let text = reply.turn.text();
+        let has_text = !text.trim().is_empty();
+        if has_text {
+            self.text = text;
+        }
+        let wants_tools = reply.turn.tool_calls().next().is_some();
+        let error = match reply.result {
+            Ok(usage) if has_text || wants_tools => {
+                progress.first_token(LimitReport::default());
+                self.push_reply(reply.turn, reply.usage_is_exact.then_some(usage));
+                let next = if wants_tools {
+                    Next::Tools
+                } else {
+                    Next::Answer
+                };
+                return Input::Replied { agent, usage, next };
+            }
+            Ok(usage) => {
+                let detail = Some("the answer is empty".into());
+                Box::new(CallError {
+                    usage,
+                    detail,
+                    ..CallError::new(ErrorKind::Cut, 0)
+                })
+            }
+            Err(error) => error,
+        };
+        let may_pass = match error.kind {
+            ErrorKind::ContextOverflow => self.fit_window(reply.context_window, max_tokens),
+            ErrorKind::TooLarge { .. } => self.shrink_inputs(usize::MAX),
+            _ => false,
+        };
+        Input::CallFailed {
+            agent,
+            error,
+            amended: may_pass.then(|| self.size()),
+        }
+    }
+
+    fn push_reply(&mut self, turn: Turn, exact: Option<Usage>) {
+        exact.inspect(|usage| self.model.learn(self.guess(), usage.input));
+        self.messages.push(Message::Assistant(turn));
+        self.measured = exact.map(|usage| (self.guess(), usage.input.saturating_add(usage.output)));
+    }
+
+    /// Amends a request that overflowed, and says whether it is now any different.
+    fn fit_window(&mut self, named: Option<u64>, max_tokens: u64) -> bool {
+        let cap = max_tokens.min(self.room_for_reply());
+        self.window = named.or(self.window);
+        let room = self.window.map_or(usize::MAX, |window| {
+            room_in(window, max_tokens, &self.system)
+        });
+        let lowers_cap = self.room_for_reply() < cap;
+        if lowers_cap && self.assignment.write(room).1 == 0 {
+            return true;
+        }
+        self.shrink_inputs(room)
+    }
+
+    /// Trims the inputs by a third, or down to `room` bytes, if they can be made any shorter.
+    fn shrink_inputs(&mut self, room: usize) -> bool {
+        let Some(Message::User(first)) = self.messages.first_mut() else {
+            return false;
+        };
+        let room = if room < first.len() {
+            room
+        } else {
+            first.len() / 3 * 2
+        };
+        let (shorter, trimmed) = self.assignment.write(room);
+        if self.shrinks == MAX_SHRINKS || trimmed == 0 || shorter.len() >= first.len() {
+            return false;
+        }
+        *first = shorter;
+        self.shrinks += 1;
+        self.unreported_trims = trimmed;
+        self.measured = None;
+        true
+    }
+
+    /// Some servers refuse a request whose output cap reaches past the window. As the input's
+    /// size is only an estimate, the cap is never lowered below half the window.
+    fn room_for_reply(&self) -> u64 {
+        self.window.map_or(u64::MAX, |window| {
+            window.saturating_sub(self.size().estimate).max(window / 2)
+        })
+    }
+
+    fn guess(&self) -> u64 {
+        estimate_input_tokens(&self.system, &self.messages, &self.tools)
+    }
+}
+
+/// The bytes that a first message may take in a context window, leaving room for the reply.
+fn room_in(window: u64, max_tokens: u64, system: &str) -> usize {
+    let tokens = window - max_tokens.min(window / 2);
+    (tokens as usize)
+        .saturating_mul(BYTES_PER_TOKEN)
+        .saturating_sub(system.len())
+}

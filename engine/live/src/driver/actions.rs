@@ -1,0 +1,160 @@
+//! Carries out each of the scheduler's actions.
+
+use fanout_core::{Action, AgentId, CauseKind, Input, NodeKind, Outcome};
+use tokio_util::sync::CancellationToken;
+
+use super::{Driver, Note};
+use crate::conversation::Conversation;
+use crate::prompt::{self, Assignment, Source};
+use crate::{Progress, critic};
+
+impl Driver<'_> {
+    pub(super) fn carry_out(&mut self, action: Action) {
+        match action {
+            Action::Start { agent, .. } => self.start(agent),
+            Action::Call {
+                agent,
+                max_tokens,
+                last_turn,
+                ..
+            } => {
+                let executor = self.executor.clone();
+                self.operate(agent, move |mut conversation, progress| async move {
+                    let input = conversation
+                        .call(&*executor, max_tokens, last_turn, &progress)
+                        .await;
+                    (conversation, input)
+                });
+            }
+            Action::RunTools { agent } => {
+                self.operate(agent, move |mut conversation, _| async move {
+                    conversation.run_tools();
+                    let size = conversation.size();
+                    (conversation, Input::Prepared { agent, size })
+                })
+            }
+            Action::Conclude { agent } => self.conclude(agent),
+            Action::Abort { agent } => self.abort(agent),
+            Action::Compensate { agent } => {
+                // A command that cannot be run here is reported as a compensation that failed.
+                let ran = self.nodes[agent.index()].brief.compensation.is_some();
+                self.tell(Input::Compensated {
+                    agent,
+                    ran,
+                    ok: false,
+                });
+            }
+            Action::Settled { agent, outcome } => {
+                self.end_attempt(agent);
+                self.record_outcome(agent, &outcome);
+            }
+        }
+    }
+
+    /// Lends the node's conversation to `work`, which runs in a task of its own and gives the
+    /// scheduler's answer.
+    fn operate<Work>(
+        &mut self,
+        agent: AgentId,
+        work: impl FnOnce(Box<Conversation>, Progress) -> Work,
+    ) where
+        Work: Future<Output = (Box<Conversation>, Input)> + Send + 'static,
+    {
+        let node = &mut self.nodes[agent.index()];
+        let conversation = node
+            .conversation
+            .take()
+            .expect("a node has one operation at a time");
+        let abort = node.abort.insert(CancellationToken::new()).clone();
+        let outbox = self.outbox.clone();
+        let work = work(conversation, Progress::new(agent, outbox.clone(), abort));
+        self.operations.spawn(async move {
+            let (conversation, input) = work.await;
+            outbox.send(Note::Finished(agent, conversation, input));
+        });
+    }
+
+    pub(super) fn abort(&mut self, agent: AgentId) {
+        if let Some(abort) = &self.nodes[agent.index()].abort {
+            abort.cancel();
+        }
+    }
+
+    fn start(&mut self, agent: AgentId) {
+        let brief = &self.nodes[agent.index()].brief;
+        let (system, assignment) = match self.graph().subject_of(agent) {
+            Some(subject) => {
+                let node = &self.nodes[subject.index()];
+                let id = self.graph()[subject].key.clone();
+                let answer = Source {
+                    id,
+                    output: Ok(node.text.clone()),
+                };
+                let assignment = critic::assignment(&node.brief.prompt, answer, &brief.prompt);
+                (critic::SYSTEM_PROMPT.into(), assignment)
+            }
+            None => (prompt::system(brief), self.assignment(agent)),
+        };
+        let conversation = Conversation::new(
+            &self.graph()[agent],
+            brief.model.clone(),
+            system,
+            assignment,
+        );
+        let size = conversation.size();
+        self.nodes[agent.index()].conversation = Some(Box::new(conversation));
+        self.answer(Input::Prepared { agent, size });
+    }
+
+    fn assignment(&self, agent: AgentId) -> Assignment {
+        let inputs = self.graph()[agent]
+            .inputs
+            .iter()
+            .map(|&input| self.source(input))
+            .collect();
+        let assignment = Assignment {
+            inputs,
+            prompt: self.nodes[agent.index()].brief.prompt.clone(),
+        };
+        match self.scheduler.last_failure(agent) {
+            Some(cause) if cause.kind == CauseKind::Rejected => assignment.after_rejection(cause),
+            _ => assignment,
+        }
+    }
+
+    fn source(&self, agent: AgentId) -> Source {
+        let output = match self.scheduler.outcome(agent).and_then(Outcome::cause) {
+            Some(cause) => Err(cause.clone()),
+            None => Ok(self.nodes[agent.index()].text.clone()),
+        };
+        Source {
+            id: self.graph()[agent].key.clone(),
+            output,
+        }
+    }
+
+    fn conclude(&mut self, agent: AgentId) {
+        self.end_attempt(agent);
+        let spec = &self.graph()[agent];
+        let kind = spec.kind;
+        if kind == NodeKind::FinalReview {
+            self.nodes[agent.index()].text = self.joined(spec.inputs.iter().copied()).into();
+        }
+        let node = &self.nodes[agent.index()];
+        let result = match kind {
+            NodeKind::Critic => critic::verdict(&node.text),
+            _ => node.brief.check(&node.text),
+        };
+        self.tell(Input::Concluded { agent, result });
+    }
+
+    /// Keeps the attempt's text, whole or not, and lets go of the rest.
+    fn end_attempt(&mut self, agent: AgentId) {
+        let node = &mut self.nodes[agent.index()];
+        if let Some(conversation) = node.conversation.take() {
+            node.text = conversation.text().into();
+            node.cut_short = conversation.cut_short;
+            node.used_tools |= conversation.used_tools;
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Keeps the journal abreast of the run, and the run from spending what it cannot record.
+
+use fanout_core::{AgentId, Event, EventKind, Input, Outcome, StopReason, Usage};
+use fanout_store::Log;
+
+use super::Driver;
+use crate::journal::{Answer, Record, StoreNews, unix_ms};
+
+impl Driver<'_> {
+    pub(super) fn publish(&mut self, event: &Event) {
+        match event.kind {
+            EventKind::StateChanged { to, .. } => {
+                self.writer.record(&Record::State {
+                    state: to,
+                    unix_ms: unix_ms(),
+                });
+            }
+            EventKind::CallEnd {
+                usage, cost_usd, ..
+            } if usage != Usage::default() => {
+                self.writer.record(&Record::Spent {
+                    cost_usd,
+                    tokens_out: usage.output,
+                });
+            }
+            _ => {}
+        }
+        self.writer.add(Log::Events, event);
+        (self.observer)(event);
+    }
+
+    pub(super) fn record_outcome(&mut self, agent: AgentId, outcome: &Outcome) {
+        if outcome.cause().is_some() {
+            return;
+        }
+        let (spec, node) = (&self.graph()[agent], &self.nodes[agent.index()]);
+        let answer = Answer {
+            agent: spec.key.clone(),
+            fingerprint: node.brief.fingerprint(),
+            text: node.text.clone(),
+            tally: self.scheduler.tally(agent),
+            provisional: !spec.dependencies().all(|other| self.is_done(other)),
+            cut_short: node.cut_short,
+            used_tools: node.used_tools,
+            awaiting_review: *outcome == Outcome::AwaitingReview,
+        };
+        self.writer.record(&Record::Answer(answer));
+    }
+
+    /// Gives the scheduler an operation's answer. One that readies a call first waits for the
+    /// journal, so that a full disk is found before the call is paid for.
+    pub(super) fn answer(&mut self, input: Input) {
+        let records = self.writer.records();
+        let is_behind = self.written.is_some_and(|written| written < records);
+        if is_behind && matches!(input, Input::Prepared { .. }) {
+            self.gated.push_back((records, input));
+        } else {
+            self.tell(input);
+        }
+    }
+
+    /// Lets through what waited for `written` records, or with `None` all, now and from now on.
+    pub(super) fn open_gate(&mut self, written: Option<u64>) {
+        self.written = written;
+        let is_due =
+            |(records, _): &mut (u64, Input)| written.is_none_or(|count| *records <= count);
+        while let Some((_, input)) = self.gated.pop_front_if(is_due) {
+            self.tell(input);
+        }
+    }
+
+    pub(super) fn hear(&mut self, news: StoreNews) {
+        match news {
+            StoreNews::Written(records) => self.open_gate(Some(records)),
+            StoreNews::Away(cause) => {
+                self.warn(
+                    None,
+                    format!("{cause}; no call goes out until the store is back"),
+                );
+                self.tell(Input::Hold(true));
+                self.open_gate(None);
+            }
+            StoreNews::Back => {
+                self.warn(None, "the store is back");
+                self.tell(Input::Hold(false));
+            }
+            StoreNews::Failed(cause) => {
+                let detail = format!("the journal cannot be written: {cause}");
+                self.stop(StopReason::Suspended, Some(detail.into()));
+                // A suspended run's calls may finish, but their answers could not be kept.
+                self.graph().ids().for_each(|agent| self.abort(agent));
+            }
+            StoreNews::StopRequested => self.stop(StopReason::Cancelled, None),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What the agents gave.
+
+use std::sync::Arc;
+
+use fanout_core::{AgentId, NodeKind, Outcome};
+
+use super::Driver;
+use crate::AgentResult;
+
+impl Driver<'_> {
+    /// Every agent's result, in the order of the graph.
+    pub fn results(&self) -> Vec<(Arc<str>, AgentResult)> {
+        let result = |agent: AgentId| {
+            let (node, outcome) = (&self.nodes[agent.index()], self.scheduler.outcome(agent));
+            let result = AgentResult {
+                ok: self.is_done(agent),
+                text: node.text.clone(),
+                tally: self.scheduler.tally(agent),
+                cause: outcome.and_then(Outcome::cause).cloned(),
+                cut_short: node.cut_short,
+                replayed: node.replayed,
+                awaiting_review: outcome == Some(&Outcome::AwaitingReview),
+            };
+            (self.graph()[agent].key.clone(), result)
+        };
+        self.agents().map(result).collect()
+    }
+
+    /// The outputs of the last phase's agents, joined.
+    pub fn last_phase_output(&self) -> String {
+        let graph = self.graph();
+        let is_last = |&agent: &AgentId| graph[agent].phase.index() + 1 == graph.phases().len();
+        self.joined(self.agents().filter(is_last))
+    }
+
+    /// The outputs that no other agent reads, joined.
+    pub fn unread_output(&self) -> String {
+        let is_unread = |&agent: &AgentId| {
+            !self
+                .graph()
+                .dependents(agent)
+                .iter()
+                .any(|&reader| self.is_agent(reader))
+        };
+        self.joined(self.agents().filter(is_unread))
+    }
+
+    /// Joins the accepted answers. A failure leaves nothing that could pass for one.
+    pub(super) fn joined(&self, agents: impl Iterator<Item = AgentId>) -> String {
+        let done = agents.filter(|&agent| self.is_done(agent));
+        done.map(|agent| &*self.nodes[agent.index()].text)
+            .collect::<Vec<_>>()
+            .join("\n\n")
+    }
+
+    pub(super) fn is_done(&self, agent: AgentId) -> bool {
+        self.scheduler.outcome(agent) == Some(&Outcome::Done)
+    }
+
+    fn is_agent(&self, node: AgentId) -> bool {
+        self.graph()[node].kind == NodeKind::Agent
+    }
+
+    fn agents(&self) -> impl Iterator<Item = AgentId> {
+        self.graph().ids().filter(|&node| self.is_agent(node))
+    }
+}

@@ -1,0 +1,35 @@
+use std::sync::Arc;
+
+use fanout_core::source::Problem;
+use fanout_store::{RunId, StoreError};
+
+use crate::journal::JournalError;
+
+/// Why a run could not begin. Nothing was sent.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    /// The plan has mistakes.
+    #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
+    Plan(Vec<Problem>),
+    /// The plan has a goal, but nothing to run.
+    #[error("the plan has a goal but no tasks")]
+    Unplanned,
+    /// The executor cannot call a model that the run needs.
+    #[error(transparent)]
+    Model(Box<dyn std::error::Error + Send + Sync>),
+    /// A dollar budget cannot be kept without a price.
+    #[error(
+        "the price of {0} is unknown, so a dollar budget cannot be kept: \
+         set `input` and `output` under [price] in fanout.toml, or budget in tokens"
+    )]
+    UnknownPrice(Arc<str>),
+    /// The run's work was undone, so there is nothing to resume.
+    #[error("run {0} was compensated and cannot be resumed: choose a new id")]
+    Compensated(RunId),
+    /// The run's journal cannot be read.
+    #[error("the journal of run {0} cannot be read: {1}")]
+    Journal(RunId, JournalError),
+    /// The store cannot be used, or another process holds the run.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}

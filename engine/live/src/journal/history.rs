@@ -1,0 +1,145 @@
+//! What earlier tries of a run left, and which of their answers still hold.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fanout_core::plan::Plan;
+use fanout_core::{AgentId, Barrier, Graph, PhaseId, Replay, RunState, Usd};
+use serde::Deserialize;
+
+use super::{Answer, FORMAT, Record};
+
+/// Why a journal cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum JournalError {
+    /// A later release wrote it.
+    #[error("it has format {0}, and this release reads up to {FORMAT}: upgrade fanout")]
+    Newer(u32),
+    /// A whole line is no record. A line that a crash cut short never gets this far.
+    #[error("line {line} is damaged: {cause}")]
+    Damaged {
+        /// The line, from 1.
+        line: usize,
+        /// What the parser said.
+        cause: serde_json::Error,
+    },
+}
+
+/// A journal, folded.
+#[derive(Debug, Default)]
+pub struct History {
+    /// The state that the run was last in.
+    pub state: RunState,
+    /// The plan that it last ran.
+    pub plan: Option<Arc<Plan>>,
+    /// The dollars that all its tries spent, as far as prices were known.
+    pub spent_usd: Usd,
+    /// The output tokens that all its tries spent.
+    pub spent_tokens: u64,
+    /// Each node's latest answer, with its line.
+    answers: HashMap<Arc<str>, (usize, Answer)>,
+    /// For each node of the graph that was looked at so far, the line of the answer it replays.
+    replayed: Vec<Option<usize>>,
+    /// For each phase, the latest of those lines among nodes that may have changed files:
+    /// `usize::MAX` if one of them runs again.
+    files_changed: Vec<usize>,
+}
+
+impl History {
+    /// Reads a journal's text.
+    pub fn parse(journal: &str) -> Result<Self, JournalError> {
+        let mut history = Self::default();
+        for (line, text) in (1..).zip(journal.lines()) {
+            match parse_record(line, text)? {
+                Record::Open { .. } => {}
+                Record::Plan { plan } => history.plan = Some(plan),
+                Record::State { state, .. } => history.state = state,
+                Record::Spent {
+                    cost_usd,
+                    tokens_out,
+                } => {
+                    history.spent_usd += cost_usd.unwrap_or_default();
+                    history.spent_tokens = history.spent_tokens.saturating_add(tokens_out);
+                }
+                Record::Answer(answer) => {
+                    history.answers.insert(answer.agent.clone(), (line, answer));
+                }
+            }
+        }
+        Ok(history)
+    }
+
+    /// The latest answer of the node with this id.
+    pub fn answer(&self, agent: &str) -> Option<&Answer> {
+        self.answers.get(agent).map(|(_, answer)| answer)
+    }
+
+    /// The answers that still hold among the nodes added since the last call, oldest first.
+    ///
+    /// As in `make`, an answer holds if its instructions are unchanged and all that it depends on
+    /// holds too and is older. So a crash between a node's new answer and its reader's leaves
+    /// nothing stale.
+    pub(crate) fn replays(
+        &mut self,
+        graph: &Graph,
+        fingerprint: impl Fn(AgentId) -> String,
+    ) -> Vec<Replay> {
+        let mut replays = Vec::new();
+        self.files_changed.resize(graph.phases().len(), 0);
+        for agent in (self.replayed.len()..graph.agents().len()).map(|id| AgentId(id as u32)) {
+            let spec = &graph[agent];
+            let stored = self.answers.get(&spec.key).filter(|(line, answer)| {
+                let is_older =
+                    |other: AgentId| self.replayed[other.index()].is_some_and(|at| at < *line);
+                let read_files = answer.used_tools && spec.barrier == Barrier::Always;
+                !answer.provisional
+                    && spec.dependencies().all(is_older)
+                    && (!read_files || self.files_changed_before(spec.phase) < *line)
+                    && answer.fingerprint == fingerprint(agent)
+            });
+            let changed = &mut self.files_changed[spec.phase.index()];
+            match stored {
+                Some((line, answer)) => {
+                    let (tally, awaiting_review) = (answer.tally, answer.awaiting_review);
+                    replays.push(Replay {
+                        agent,
+                        tally,
+                        awaiting_review,
+                    });
+                    if answer.used_tools {
+                        *changed = *line.max(changed);
+                    }
+                }
+                None if spec.has_tools => *changed = usize::MAX,
+                None => {}
+            }
+            self.replayed.push(stored.map(|(line, _)| *line));
+        }
+        replays.sort_by_key(|replay| self.replayed[replay.agent.index()]);
+        replays
+    }
+
+    fn files_changed_before(&self, phase: PhaseId) -> usize {
+        self.files_changed[..phase.index()]
+            .iter()
+            .copied()
+            .max()
+            .unwrap_or(0)
+    }
+}
+
+fn parse_record(line: usize, text: &str) -> Result<Record, JournalError> {
+    /// All that every format's opening record is sure to have.
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let record = serde_json::from_str(text);
+    if let Ok(Record::Open { .. }) | Err(_) = record
+        && let Ok(Versioned { format }) = serde_json::from_str(text)
+        && format > FORMAT
+    {
+        return Err(JournalError::Newer(format));
+    }
+    record.map_err(|cause| JournalError::Damaged { line, cause })
+}

@@ -1,0 +1,76 @@
+//! The stored format. Later releases must read it, so fields may be added but never changed.
+
+use std::ops::Not;
+use std::sync::Arc;
+
+use fanout_core::plan::Plan;
+use fanout_core::{RunState, Summary, Tally, Usd};
+use serde::{Deserialize, Serialize};
+
+/// The version of the stored format.
+pub const FORMAT: u32 = 1;
+
+/// One line of a journal. Times are milliseconds since 1970.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(
+    tag = "type",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
+#[expect(missing_docs, reason = "fields are described with their variant")]
+pub enum Record {
+    /// A try of the run began, and wrote what follows in this `format`.
+    Open { format: u32, unix_ms: i64 },
+    /// The plan, stored whenever it differs from the one before.
+    Plan { plan: Arc<Plan> },
+    /// The run moved to `state`.
+    State { state: RunState, unix_ms: i64 },
+    /// A call was billed, whether or not it succeeded.
+    Spent {
+        cost_usd: Option<Usd>,
+        tokens_out: u64,
+    },
+    /// A node gave an answer that stands.
+    Answer(Answer),
+}
+
+/// A node's answer, with what decides whether a later try may use it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Answer {
+    /// The node's id.
+    pub agent: Arc<str>,
+    /// A hash of its prompt, model and other instructions.
+    pub fingerprint: String,
+    /// Its text, exactly.
+    pub text: Arc<str>,
+    /// What it used.
+    pub tally: Tally,
+    /// Its text stops at a limit, not at its own end.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub cut_short: bool,
+    /// It worked around a failed input, which a later try runs again.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub provisional: bool,
+    /// It ran tools, so it may have read or changed files.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub used_tools: bool,
+    /// A person has yet to approve it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub awaiting_review: bool,
+}
+
+/// The one line of a run's [`Log::Summary`](fanout_store::Log::Summary), for listings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Heading {
+    /// The version of the stored format.
+    pub format: u32,
+    /// The start of the run's goal, or else of its first prompt.
+    pub title: String,
+    /// When its latest try began, in milliseconds since 1970.
+    pub unix_ms: i64,
+    /// How that try ended, if it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
+}

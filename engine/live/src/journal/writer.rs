@@ -1,0 +1,229 @@
+//! Writes a run's logs from a task of its own, so that a slow store never stalls the driver.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fanout_store::{Hold, Log, StoreError};
+use serde::Serialize;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, MissedTickBehavior};
+
+use super::{Heading, Record};
+
+/// How often the logs that only views read are written.
+const VIEW_INTERVAL: Duration = Duration::from_millis(100);
+const RENEW_INTERVAL: Duration = Duration::from_secs(1);
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+/// How long a store may stay away before the run is suspended.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// What the driver hears from the store.
+#[derive(Debug)]
+pub(crate) enum StoreNews {
+    /// The journal is stored up to this many records.
+    Written(u64),
+    /// The store cannot be reached. Writes are kept, and tried again.
+    Away(String),
+    Back,
+    /// Nothing more can be written.
+    Failed(String),
+    /// Another process asks for the run to be cancelled.
+    StopRequested,
+}
+
+/// Lines on their way to the store.
+#[derive(Default)]
+struct Batch {
+    lines: BTreeMap<Log, Vec<u8>>,
+    /// How many records the journal has been given, these included.
+    records: u64,
+}
+
+impl Batch {
+    fn absorb(&mut self, later: Self) {
+        self.records = later.records;
+        for (log, lines) in later.lines {
+            let kept = self.lines.entry(log).or_default();
+            if kept.is_empty() {
+                *kept = lines
+            } else {
+                kept.extend(lines)
+            }
+        }
+    }
+}
+
+/// The driver's end. Dropping it abandons what is unwritten and frees the run.
+pub(crate) struct Writer {
+    pending: Batch,
+    batches: UnboundedSender<Batch>,
+    task: JoinSet<Result<(), StoreError>>,
+}
+
+impl Writer {
+    pub fn spawn(hold: Box<dyn Hold>, tell: impl Fn(StoreNews) + Send + Sync + 'static) -> Self {
+        let (batches, inbox) = mpsc::unbounded_channel();
+        let scribe = Scribe {
+            hold,
+            tell: Box::new(tell),
+            unwritten: Batch::default(),
+        };
+        let task = JoinSet::from_iter([scribe.run(inbox)]);
+        Self {
+            pending: Batch::default(),
+            batches,
+            task,
+        }
+    }
+
+    /// Adds to the journal.
+    pub fn record(&mut self, record: &Record) {
+        self.pending.records += 1;
+        self.add(Log::Journal, record);
+    }
+
+    /// How many records the journal has been given.
+    pub fn records(&self) -> u64 {
+        self.pending.records
+    }
+
+    /// Replaces the line that listings show.
+    pub fn set_heading(&mut self, heading: &Heading) {
+        self.add(Log::Summary, heading);
+    }
+
+    /// Adds a line of JSON to a log.
+    pub fn add(&mut self, log: Log, line: &impl Serialize) {
+        let lines = self.pending.lines.entry(log).or_default();
+        serde_json::to_writer(&mut *lines, line).expect("stored types have only text keys");
+        lines.push(b'\n');
+    }
+
+    /// Hands over what was added since the last time.
+    pub fn flush(&mut self) {
+        if !self.pending.lines.is_empty() {
+            let lines = std::mem::take(&mut self.pending.lines);
+            // After a failure nobody listens, and `close` reports it.
+            let _ = self.batches.send(Batch {
+                lines,
+                records: self.pending.records,
+            });
+        }
+    }
+
+    /// Waits until everything is stored, and frees the run.
+    pub async fn close(mut self) -> Result<(), StoreError> {
+        self.flush();
+        drop(self.batches);
+        self.task.join_all().await.into_iter().collect()
+    }
+}
+
+/// The task's end.
+struct Scribe {
+    hold: Box<dyn Hold>,
+    tell: Box<dyn Fn(StoreNews) + Send + Sync>,
+    unwritten: Batch,
+}
+
+#[derive(Clone, Copy)]
+enum Step<'a> {
+    Write(Log, &'a str),
+    Renew,
+}
+
+impl Scribe {
+    async fn run(mut self, mut inbox: UnboundedReceiver<Batch>) -> Result<(), StoreError> {
+        if let Err(error) = self.serve(&mut inbox).await {
+            (self.tell)(StoreNews::Failed(error.to_string()));
+            // Calls may still be ending, so the run is not free for another process yet.
+            while inbox.recv().await.is_some() {}
+            return Err(error);
+        }
+        self.hold.release().await
+    }
+
+    async fn serve(&mut self, inbox: &mut UnboundedReceiver<Batch>) -> Result<(), StoreError> {
+        let (mut views, mut renewals) = (every(VIEW_INTERVAL), every(RENEW_INTERVAL));
+        loop {
+            tokio::select! {
+                _ = renewals.tick() => self.persist(Step::Renew).await?,
+                _ = views.tick() => self.write_all().await?,
+                batch = inbox.recv() => {
+                    let Some(batch) = batch else { break };
+                    self.unwritten.absorb(batch);
+                    while let Ok(batch) = inbox.try_recv() {
+                        self.unwritten.absorb(batch);
+                    }
+                    self.write_journal().await?;
+                }
+            }
+        }
+        self.write_all().await?;
+        // A server that restarted since the last write is given back what it lost.
+        self.persist(Step::Renew).await
+    }
+
+    async fn write_journal(&mut self) -> Result<(), StoreError> {
+        if let Some(lines) = self.unwritten.lines.remove(&Log::Journal) {
+            self.write(Log::Journal, lines).await?;
+            (self.tell)(StoreNews::Written(self.unwritten.records));
+        }
+        Ok(())
+    }
+
+    async fn write_all(&mut self) -> Result<(), StoreError> {
+        while let Some((log, lines)) = self.unwritten.lines.pop_first() {
+            self.write(log, lines).await?;
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self, log: Log, lines: Vec<u8>) -> Result<(), StoreError> {
+        let lines = String::from_utf8(lines).expect("JSON is UTF-8");
+        self.persist(Step::Write(log, &lines)).await
+    }
+
+    /// Takes a step, again and again while the store is away.
+    async fn persist(&mut self, step: Step<'_>) -> Result<(), StoreError> {
+        let mut away_since = None;
+        while let Err(error) = self.attempt(step).await {
+            if !error.is_passing() || away_since.is_some_and(|at: Instant| at.elapsed() > PATIENCE)
+            {
+                return Err(error);
+            }
+            if away_since.is_none() {
+                away_since = Some(Instant::now());
+                (self.tell)(StoreNews::Away(error.to_string()));
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+        if away_since.is_some() {
+            (self.tell)(StoreNews::Back);
+        }
+        Ok(())
+    }
+
+    async fn attempt(&mut self, step: Step<'_>) -> Result<(), StoreError> {
+        match step {
+            Step::Write(Log::Summary, lines) => {
+                let latest = lines.split_inclusive('\n').next_back().unwrap_or_default();
+                self.hold.replace(Log::Summary, latest).await
+            }
+            Step::Write(log, lines) => self.hold.append(log, lines).await,
+            Step::Renew => {
+                if self.hold.renew().await?.stop_requested {
+                    (self.tell)(StoreNews::StopRequested);
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+fn every(period: Duration) -> tokio::time::Interval {
+    let mut interval = tokio::time::interval_at(Instant::now() + period, period);
+    interval.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    interval
+}

@@ -1,0 +1,35 @@
+//! Runs plans for real.
+//!
+//! A [`Run`] drives fanout's scheduler on tokio. The scheduler makes every decision; this crate
+//! holds the text, sends calls through an [`Executor`], and keeps a [`journal`] in a store, so
+//! that the same run id resumes.
+//!
+//! ```
+#![doc = include_str!("../examples/own_executor.rs")]
+//! ```
+
+mod brief;
+mod cast;
+pub mod config;
+mod conversation;
+mod critic;
+mod driver;
+mod error;
+mod executor;
+pub mod journal;
+mod model;
+mod prompt;
+mod providers;
+mod report;
+mod run;
+
+pub use async_trait::async_trait;
+pub use fanout_provider::Reply;
+pub use tokio_util::sync::CancellationToken;
+
+pub use config::Config;
+pub use error::RunError;
+pub use executor::{Call, Executor, ModelProfile, Progress};
+pub use providers::Providers;
+pub use report::{AgentResult, Report};
+pub use run::Run;

@@ -1,0 +1,141 @@
+//! The words that an agent is given: its role's system prompt, its inputs and its own prompt.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use fanout_core::Cause;
+use fanout_core::plan::{JUDGE, SYNTH};
+
+use crate::brief::Brief;
+
+/// The usual rule of thumb.
+pub(crate) const BYTES_PER_TOKEN: usize = 4;
+/// The room that an input's tags and its mark of trimming take, its id aside.
+const FRAME_BYTES: usize = 100;
+
+const WORKER_PROMPT: &str = "You are one of several agents on a larger job. Do your own task \
+    completely, and nothing beyond it. Nobody can answer questions, so make reasonable \
+    assumptions and state them. Your final message is all that the others will see: put the \
+    result itself in it, and say plainly what you could not do.";
+const JUDGE_PROMPT: &str = "You are a judge. Try to find what is wrong with the work you are \
+    given: errors, omissions and claims without support. Take nothing on its author's word. \
+    Report each fault with its evidence, the worst first. If you find none, say so and invent \
+    none. If the work is marked as failed, report that there was nothing to judge.";
+const SYNTH_PROMPT: &str = "You combine other agents' work into one final answer. Settle their \
+    disagreements on the evidence, and drop what a judge has refuted. Some inputs may be marked \
+    as failed or trimmed: work around them, never make up their content, and say what is missing.";
+
+pub(crate) fn tokens_in(bytes: usize) -> u64 {
+    bytes.div_ceil(BYTES_PER_TOKEN) as u64
+}
+
+/// The system prompt. A role of the user's own that has none speaks as a worker.
+pub(crate) fn system(brief: &Brief) -> Cow<'static, str> {
+    let role = match (&brief.system, &*brief.role) {
+        (Some(own), _) => Cow::Owned(own.to_string()),
+        (None, JUDGE) => JUDGE_PROMPT.into(),
+        (None, SYNTH) => SYNTH_PROMPT.into(),
+        (None, _) => WORKER_PROMPT.into(),
+    };
+    match &brief.purpose {
+        Some(purpose) => format!("{role}\n\nThe goal of the whole job: {purpose}").into(),
+        None => role,
+    }
+}
+
+/// Another agent's output, or why there is none.
+#[derive(Clone, Debug)]
+pub(crate) struct Source {
+    pub id: Arc<str>,
+    pub output: Result<Arc<str>, Cause>,
+}
+
+/// An agent's first message, kept in parts so that it can be written again in less room.
+#[derive(Clone, Debug)]
+pub(crate) struct Assignment {
+    pub inputs: Vec<Source>,
+    pub prompt: String,
+}
+
+impl Assignment {
+    /// Adds why the previous attempt was not accepted.
+    pub fn after_rejection(mut self, reason: &Cause) -> Self {
+        let _ = write!(
+            self.prompt,
+            "\n\nAn earlier attempt at this was rejected: {reason}"
+        );
+        self
+    }
+
+    /// The message, with the longest inputs trimmed so that it takes about `room` bytes at most.
+    /// The prompt itself is never cut. Also gives how many inputs were.
+    pub fn write(&self, room: usize) -> (String, usize) {
+        let share = self.share(room);
+        let mut message = String::new();
+        let mut trimmed = 0;
+        for Source { id, output } in &self.inputs {
+            let _ = match output {
+                Ok(text) => {
+                    trimmed += usize::from(text.len() > share);
+                    let text = seal(trim(text, share));
+                    write!(message, "<input from={id:?}>\n{text}\n</input>\n\n")
+                }
+                Err(cause) => {
+                    let marker = seal(format!("[FAILED: {id} gave no output: {cause}]").into());
+                    write!(message, "<input from={id:?}>\n{marker}\n</input>\n\n")
+                }
+            };
+        }
+        message.push_str(&self.prompt);
+        (message, trimmed)
+    }
+
+    /// The most bytes of any one input. Short inputs leave their unused share to the long ones.
+    fn share(&self, room: usize) -> usize {
+        let frame = |input: &Source| {
+            FRAME_BYTES
+                + input.id.len()
+                + input
+                    .output
+                    .as_ref()
+                    .map_or_else(|c| c.message.len(), |_| 0)
+        };
+        let fixed = self.prompt.len() + self.inputs.iter().map(frame).sum::<usize>();
+        let mut room = room.saturating_sub(fixed);
+        let outputs = self
+            .inputs
+            .iter()
+            .filter_map(|input| input.output.as_ref().ok());
+        let mut lengths: Vec<_> = outputs.map(|text| text.len()).collect();
+        lengths.sort_unstable();
+        for (kept, &length) in lengths.iter().enumerate() {
+            let share = room / (lengths.len() - kept);
+            if length > share {
+                return share;
+            }
+            room -= length;
+        }
+        usize::MAX
+    }
+}
+
+/// Cuts from the middle, since an output's conclusion is as often at its end as at its start.
+fn trim(text: &str, length: usize) -> Cow<'_, str> {
+    if text.len() <= length {
+        return text.into();
+    }
+    let head = &text[..text.floor_char_boundary(length / 2)];
+    let tail = &text[text.ceil_char_boundary(text.len() - length / 2)..];
+    let cut = text.len() - head.len() - tail.len();
+    format!("{head}\n[trimmed: {cut} bytes cut to fit the context window]\n{tail}").into()
+}
+
+/// Keeps an output from closing its own frame and passing for the prompt.
+fn seal(text: Cow<'_, str>) -> Cow<'_, str> {
+    if text.contains("</input>") {
+        text.replace("</input>", "<\\/input>").into()
+    } else {
+        text
+    }
+}

@@ -1,0 +1,216 @@
+//! The executor for real APIs: finds each model's server, key and price, and calls it.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::error::Error;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use fanout_core::ModelSpec;
+use fanout_provider::{
+    Api, ApiKey, Client, Endpoint, Model, ModelName, Request, Secrets, SetupError,
+};
+
+use crate::config::{Author, Environment, ModelTable};
+use crate::{Call, Config, Executor, ModelProfile, Progress, Reply};
+
+/// Calls Anthropic, OpenAI and servers compatible with either.
+pub struct Providers {
+    config: Config,
+    keys: HashMap<Api, ApiKey>,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    clients: HashMap<(Api, String), Client>,
+    /// By [`ModelProfile::id`].
+    routes: HashMap<Arc<str>, Arc<(Model, Client)>>,
+}
+
+/// A model, where it is served, and who said so.
+struct Route<'a> {
+    model: Model,
+    url: &'a str,
+    named_by: Author,
+}
+
+impl Providers {
+    /// Calls the servers that `config` names, with the keys in `environment`.
+    pub fn new(config: &Config, environment: &Environment) -> Self {
+        let keys = Api::ALL
+            .into_iter()
+            .filter_map(|api| Some((api, environment.key(api)?)));
+        Self {
+            config: config.clone(),
+            keys: keys.collect(),
+            known: Mutex::default(),
+        }
+    }
+
+    /// The user's keys, for masking.
+    pub fn secrets(&self) -> Secrets {
+        self.keys.values().cloned().collect()
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn own_model(&self) -> ModelName {
+        ModelName::parse(self.config.model.as_deref().unwrap_or_default())
+    }
+
+    fn route(&self, name: &ModelName) -> Result<Route<'_>, SetupError> {
+        let Config {
+            api,
+            server,
+            provider_urls,
+            ..
+        } = &self.config;
+        let hosted = name.on_provider(*api);
+        let is_anthropic = matches!(&hosted, Ok(model) if model.api == Api::Anthropic);
+        let stand_in = provider_urls.get(if is_anthropic {
+            &Api::Anthropic
+        } else {
+            &Api::OpenAi
+        });
+        let (model, url, named_by) = match (stand_in, server) {
+            (Some(url), _) if is_anthropic => (hosted?, &*url.0, Author::User),
+            (Some(url), _) => {
+                let api = api.filter(|&api| api != Api::Anthropic);
+                (name.on_compatible_server(api)?, &*url.0, Author::User)
+            }
+            (None, Some(server)) => (
+                name.on_compatible_server(*api)?,
+                &*server.url.0,
+                server.named_by,
+            ),
+            (None, None) => {
+                let model = hosted?;
+                let url = model.api.default_base_url();
+                (model, url, Author::User)
+            }
+        };
+        Ok(Route {
+            model,
+            url,
+            named_by,
+        })
+    }
+
+    fn client(&self, route: &Route<'_>) -> Result<Client, SetupError> {
+        let api = route.model.api;
+        match self.known().clients.entry((api, route.url.to_owned())) {
+            Entry::Occupied(known) => Ok(known.get().clone()),
+            Entry::Vacant(vacant) => {
+                let client = Client::new(Endpoint {
+                    key: self
+                        .keys
+                        .get(&api)
+                        .filter(|_| route.named_by == Author::User)
+                        .cloned(),
+                    secrets: self.secrets(),
+                    stall_timeout: self.config.engine.stall_timeout.into(),
+                    output_limit_field: self.config.output_limit_field,
+                    ..Endpoint::new(api, route.url)
+                })?;
+                Ok(vacant.insert(client).clone())
+            }
+        }
+    }
+
+    /// What the built-in table says of a model, with the user's settings laid over it.
+    fn describe(&self, model: &Model, id: Arc<str>) -> ModelProfile {
+        let is_named =
+            |name: &ModelName| self.route(name).is_ok_and(|it| it.model.name == model.name);
+        let mut spec = ModelSpec {
+            name: model.name.as_str().into(),
+            price: model.info.map(|info| info.price),
+            limits: self.config.limits,
+        };
+        let mut context_window = model.info.map(|info| info.context_window);
+        let tables = self
+            .config
+            .models
+            .iter()
+            .filter(|(name, _)| is_named(&ModelName::parse(name)));
+        for (
+            _,
+            ModelTable {
+                context_window: window,
+                price,
+                limits,
+            },
+        ) in tables
+        {
+            context_window = window.map(|tokens| tokens.0).or(context_window);
+            price.iter().for_each(|table| table.apply(&mut spec.price));
+            limits.apply(&mut spec.limits);
+        }
+        if is_named(&self.own_model()) {
+            self.config
+                .price
+                .iter()
+                .for_each(|table| table.apply(&mut spec.price));
+        }
+        ModelProfile {
+            id,
+            spec,
+            context_window,
+        }
+    }
+}
+
+#[async_trait]
+impl Executor for Providers {
+    fn model(&self, name: Option<&str>) -> Result<ModelProfile, Box<dyn Error + Send + Sync>> {
+        let name = ModelName::parse(name.unwrap_or_default()).or(&self.own_model());
+        if name.name.is_empty() {
+            return Err(
+                "no model is set: use --model, FANOUT_MODEL or `model` in fanout.toml".into(),
+            );
+        }
+        let route = self.route(&name)?;
+        let (client, model) = (self.client(&route)?, route.model);
+        let mut id = Arc::from(model.to_string());
+        if self
+            .known()
+            .routes
+            .get(&id)
+            .is_some_and(|namesake| namesake.0.api != model.api)
+        {
+            id = format!("{}/{id}", model.api).into();
+        }
+        let profile = self.describe(&model, id.clone());
+        self.known().routes.insert(id, Arc::new((model, client)));
+        Ok(profile)
+    }
+
+    async fn call(&self, call: Call<'_>, progress: &Progress) -> Reply {
+        let route = self.known().routes.get(call.model).cloned();
+        let (model, client) = &*route.expect("a model is described before it is called");
+        let Call {
+            system,
+            messages,
+            tools,
+            tool_choice,
+            max_tokens,
+            ..
+        } = call;
+        let request = Request {
+            model,
+            system,
+            messages,
+            tools,
+            tool_choice,
+            max_tokens,
+        };
+        let pass_on = |news: fanout_provider::Progress<'_>| {
+            if let fanout_provider::Progress::FirstToken(limits) = news {
+                progress.first_token(limits);
+            }
+        };
+        client.call(request, progress.aborted(), pass_on).await
+    }
+}

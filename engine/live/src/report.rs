@@ -1,0 +1,68 @@
+//! The result of a run, as `fanout run --json` prints it.
+
+use std::ops::Not;
+use std::sync::Arc;
+
+use fanout_core::{Cause, Summary, Tally};
+use serde::{Serialize, Serializer};
+
+/// How a try of a run ended.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    /// The id under which it resumes.
+    pub id: String,
+    /// Its counts and totals. Tokens and cost are those of this try alone.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The accepted outputs of the last phase, or of the tasks that nothing depends on, joined.
+    pub final_output: String,
+    /// Each agent's or task's result, by its id.
+    #[serde(serialize_with = "as_map")]
+    pub results: Vec<(Arc<str>, AgentResult)>,
+    /// Why the store does not have all of this try, if it does not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub store_error: Option<String>,
+}
+
+impl Report {
+    /// The result of the agent or task with this id.
+    pub fn result(&self, agent: &str) -> Option<&AgentResult> {
+        self.results
+            .iter()
+            .find(|(id, _)| **id == *agent)
+            .map(|(_, result)| result)
+    }
+}
+
+/// How one agent or task ended.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentResult {
+    /// Whether it gave an accepted answer.
+    pub ok: bool,
+    /// Its answer; if not `ok`, whatever it had said.
+    pub text: Arc<str>,
+    /// What it used.
+    #[serde(flatten)]
+    pub tally: Tally,
+    /// Why it failed or did not run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// Whether the text stops at a limit, not at its own end.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub cut_short: bool,
+    /// Whether the answer and the tally come from an earlier try.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub replayed: bool,
+    /// Whether the answer waits for a person's approval.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub awaiting_review: bool,
+}
+
+fn as_map<S: Serializer>(
+    pairs: &[(Arc<str>, AgentResult)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(id, result)| (id, result)))
+}
