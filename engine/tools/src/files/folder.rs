@@ -1,0 +1,140 @@
+//! The working folder: the only door through which file tools reach the disk.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions};
+
+use crate::ToolError;
+
+/// Files above this size are left to `grep` and the shell.
+pub(super) const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// Paths are resolved first, so that each file has one name, and then opened through a
+/// capability, so that a symlink swapped in between still cannot lead outside.
+pub(crate) struct Folder {
+    root: PathBuf,
+    dir: Dir,
+    /// The user's folder that a worktree mirrors. Prompts name files by their paths there.
+    mirrors: Option<PathBuf>,
+    changes: Mutex<()>,
+}
+
+/// The right to change files. It excludes other agents, merges and other fanout processes.
+pub(crate) struct Turn<'a> {
+    _processes: Option<File>,
+    _threads: MutexGuard<'a, ()>,
+}
+
+impl Folder {
+    pub fn open(path: &Path, mirrors: Option<&Path>) -> io::Result<Self> {
+        let root = path.canonicalize()?;
+        Ok(Self {
+            dir: Dir::open_ambient_dir(&root, cap_std::ambient_authority())?,
+            root,
+            mirrors: mirrors.map(Path::to_owned),
+            changes: Mutex::default(),
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn dir(&self) -> &Dir {
+        &self.dir
+    }
+
+    pub fn mirrors(&self) -> Option<&Path> {
+        self.mirrors.as_deref()
+    }
+
+    pub fn take_turn(&self) -> Turn<'_> {
+        let threads = self.changes.lock().unwrap_or_else(PoisonError::into_inner);
+        Turn {
+            // Some network file systems cannot lock a folder.
+            _processes: (File::open(&self.root).ok()).filter(|folder| folder.lock().is_ok()),
+            _threads: threads,
+        }
+    }
+
+    /// The one name, relative to the root, of a path that need not exist yet.
+    pub fn resolve(&self, path: &str) -> Result<PathBuf, ToolError> {
+        let given = match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.root.join(path),
+        };
+        let real = real_path(&given).map_err(ToolError::io(path))?;
+        let inside = ([Some(self.root()), self.mirrors()].into_iter().flatten())
+            .find_map(|root| real.strip_prefix(root).ok())
+            .ok_or_else(|| ToolError::Outside(path.to_owned()))?;
+        Ok(Path::new(".").join(inside))
+    }
+
+    /// The file's bytes, or `None` if there is no such file.
+    pub fn read(&self, file: &Path) -> io::Result<Option<Vec<u8>>> {
+        match self.metadata(file)? {
+            None => Ok(None),
+            Some(found) if found.is_dir() => Err(io::Error::other("it is a folder; use `ls`")),
+            Some(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
+            Some(found) if found.len() > MAX_FILE_BYTES => Err(io::Error::other(
+                "it is larger than 64 MiB; use `grep` or the shell",
+            )),
+            Some(_) => self.dir.read(file).map(Some),
+        }
+    }
+
+    /// Replaces the file in one step, keeping its mode and owner.
+    pub fn replace(&self, _turn: &Turn<'_>, file: &Path, bytes: &[u8]) -> io::Result<()> {
+        static DRAFTS: AtomicU64 = AtomicU64::new(0);
+        let old = self.metadata(file)?;
+        if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+            return Err(io::Error::other("it is marked read-only"));
+        }
+        let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
+        let draft = file.with_file_name(format!(".fanout-{}-{number}", std::process::id()));
+        if let Some(parent) = file.parent() {
+            self.dir.create_dir_all(parent)?;
+        }
+        (self.write_new(&draft, bytes, old))
+            .and_then(|()| self.dir.rename(&draft, &self.dir, file))
+            .inspect_err(|_| drop(self.dir.remove_file(&draft)))
+    }
+
+    fn write_new(&self, path: &Path, bytes: &[u8], like: Option<Metadata>) -> io::Result<()> {
+        let mut file =
+            (self.dir).open_with(path, OpenOptions::new().write(true).create_new(true))?;
+        if let Some(old) = like {
+            // Only root may give a file away, and only root needs to.
+            let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
+            file.set_permissions(old.permissions())?;
+        }
+        file.write_all(bytes)
+    }
+
+    fn metadata(&self, file: &Path) -> io::Result<Option<Metadata>> {
+        match self.dir.metadata(file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            other => other.map(Some),
+        }
+    }
+}
+
+/// An absolute path with its symlinks and `..` resolved. Its last parts need not exist.
+pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
+    let mut real = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            real.pop();
+            continue;
+        }
+        real.push(part);
+        if real.is_symlink() {
+            real = real.canonicalize()?;
+        }
+    }
+    Ok(real)
+}

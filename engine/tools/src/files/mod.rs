@@ -1,0 +1,159 @@
+//! `read`, `write`, `edit` and `ls`, and the memory that keeps one agent from undoing another.
+
+mod folder;
+pub(crate) mod search;
+mod text;
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{DefaultHasher, Hasher};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+pub(crate) use self::folder::{Folder, real_path};
+use self::text::{Edit, Text};
+use crate::ToolError;
+use crate::arguments::Arguments;
+use crate::output::{self, MAX_LINES};
+
+const LINE_WIDTH: usize = 2_000;
+
+/// What one agent has seen and written.
+#[derive(Default)]
+pub(crate) struct Files {
+    /// Contents, not times: two writes can fall in one tick of the file system's clock.
+    seen: HashMap<PathBuf, u64>,
+    pub written: BTreeSet<PathBuf>,
+}
+
+impl Files {
+    pub fn read(&mut self, folder: &Folder, arguments: &Arguments) -> Result<String, ToolError> {
+        let path = arguments.text("path")?;
+        let first = arguments.count("offset")?.unwrap_or(1);
+        let limit = arguments.count("limit")?.unwrap_or(MAX_LINES);
+        let file = folder.resolve(path)?;
+        self.seen.remove(&file);
+        let bytes =
+            (folder.read(&file).map_err(ToolError::io(path))?).ok_or_else(|| missing(path))?;
+        self.seen.insert(file, fingerprint(&bytes));
+        excerpt(&decode(path, &bytes)?, first, limit)
+    }
+
+    pub fn write(&mut self, folder: &Folder, arguments: &Arguments) -> Result<String, ToolError> {
+        let (path, content) = (arguments.text("path")?, arguments.text("content")?);
+        let file = writable(folder, path)?;
+        let turn = folder.take_turn();
+        if self.unchanged(folder, &file, path)?.is_some() && !self.seen.contains_key(&file) {
+            return Err(ToolError::Unread(path.to_owned()));
+        }
+        (folder.replace(&turn, &file, content.as_bytes())).map_err(ToolError::io(path))?;
+        self.seen
+            .insert(file.clone(), fingerprint(content.as_bytes()));
+        self.written.insert(file);
+        Ok(format!("Wrote {} bytes to {path}.", content.len()))
+    }
+
+    /// An exact replacement loses no one's work, so it needs no earlier `read`; nor does it
+    /// count as one.
+    pub fn edit(&mut self, folder: &Folder, arguments: &Arguments) -> Result<String, ToolError> {
+        let (path, edits) = (arguments.text("path")?, Edit::all(arguments)?);
+        let file = writable(folder, path)?;
+        let turn = folder.take_turn();
+        let before = (self.unchanged(folder, &file, path)?).ok_or_else(|| missing(path))?;
+        let mut text = decode(path, &before)?;
+        let places: usize = (edits.iter().map(|edit| text.apply(edit)))
+            .sum::<Result<_, _>>()
+            .map_err(|why| ToolError::BadCall(format!("`{path}` was not changed: {why}")))?;
+        let after = text.encode();
+        (folder.replace(&turn, &file, &after)).map_err(ToolError::io(path))?;
+        if let Some(seen) = self.seen.get_mut(&file) {
+            *seen = fingerprint(&after);
+        }
+        self.written.insert(file);
+        Ok(format!("Edited {path}: {places} replaced."))
+    }
+
+    /// The file's bytes now, provided they are not different from what this agent last saw.
+    fn unchanged(
+        &self,
+        folder: &Folder,
+        file: &Path,
+        path: &str,
+    ) -> Result<Option<Vec<u8>>, ToolError> {
+        let now = folder.read(file).map_err(ToolError::io(path))?;
+        match self.seen.get(file) {
+            Some(&seen) if now.as_deref().map(fingerprint) != Some(seen) => {
+                Err(ToolError::Changed(path.to_owned()))
+            }
+            _ => Ok(now),
+        }
+    }
+}
+
+pub(crate) fn list(folder: &Folder, arguments: &Arguments) -> Result<String, ToolError> {
+    let path = arguments.place()?;
+    let limit = arguments.count("limit")?.unwrap_or(500);
+    let name = |entry: io::Result<cap_std::fs::DirEntry>| {
+        let entry = entry?;
+        let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
+        Ok(format!("{}{slash}", entry.file_name().display()))
+    };
+    let mut names: Vec<String> = (folder.dir().read_dir(folder.resolve(path)?))
+        .and_then(|entries| entries.map(name).collect())
+        .map_err(ToolError::io(path))?;
+    names.sort_unstable();
+    let total = names.len();
+    Ok(output::listing(names.into_iter(), limit, total))
+}
+
+fn excerpt(text: &Text, first: usize, limit: usize) -> Result<String, ToolError> {
+    let total = text.body.lines().count();
+    if total == 0 {
+        return Ok("[the file is empty]".to_owned());
+    }
+    if first > total {
+        let why = format!("`offset` is {first}, but the file ends at line {total}");
+        return Err(ToolError::BadCall(why));
+    }
+    let numbered =
+        ((1..).zip(text.body.lines()).skip(first - 1)).map(|(number, line): (usize, _)| {
+            format!("{number}\t{}", output::clipped(line, LINE_WIDTH))
+        });
+    let (mut page, shown) = output::page(numbered, limit);
+    let next = first + shown;
+    if next <= total {
+        let last = next - 1;
+        page += &format!("[cut: lines {first}-{last} of {total}; continue with offset={next}]");
+    }
+    Ok(page)
+}
+
+/// Git runs what its hooks and settings name, outside any confinement.
+fn writable(folder: &Folder, path: &str) -> Result<PathBuf, ToolError> {
+    let file = folder.resolve(path)?;
+    if file.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
+        let why = format!("`{path}` is git's own file; use git commands instead");
+        return Err(ToolError::BadCall(why));
+    }
+    Ok(file)
+}
+
+fn decode(path: &str, bytes: &[u8]) -> Result<Text, ToolError> {
+    Text::decode(bytes).ok_or_else(|| {
+        ToolError::BadCall(format!(
+            "`{path}` is a binary file of {} bytes",
+            bytes.len()
+        ))
+    })
+}
+
+fn missing(path: &str) -> ToolError {
+    ToolError::BadCall(format!("`{path}` does not exist; `find` can locate a file"))
+}
+
+fn fingerprint(bytes: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(bytes);
+    hasher.finish()
+}

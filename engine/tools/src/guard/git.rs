@@ -1,0 +1,122 @@
+//! Git commands that destroy history on a remote, or work that is in no commit.
+
+use super::Refusal;
+use super::field::{Field, Options, Reach, leading_options};
+use super::walk::{Outcome, Walk};
+
+impl Walk<'_> {
+    pub(super) fn git(&mut self, arguments: &[Field]) -> Outcome {
+        let valued = "-C -c --git-dir --work-tree --namespace --config-env";
+        let (globals, rest) = leading_options(arguments, valued);
+        let Some((verb, rest)) = rest.split_first() else {
+            return Ok(Field::unknown());
+        };
+        let mut tree = self.variable("GIT_WORK_TREE");
+        let alias = format!("alias.{}=", verb.text);
+        for (name, value) in globals {
+            match name {
+                "-C" => self.scope.here = self.locate(&value.text),
+                "--work-tree" => tree = value,
+                "-c" if let Some(meaning) = value.text.strip_prefix(&alias) => {
+                    let command =
+                        (meaning.strip_prefix('!')).map_or(format!("git {meaning}"), str::to_owned);
+                    return self.source(&format!("{command} {}", Field::join(rest).text));
+                }
+                _ => {}
+            }
+        }
+        let private = self.guard.is_private(&self.locate(&tree.text));
+        self.git_verb(&verb.text, Options(rest), private)
+    }
+
+    fn git_verb(&mut self, verb: &str, options: Options<'_>, private: bool) -> Outcome {
+        let action = options.operands().next().map_or("", |action| &action.text);
+        let in_worktree =
+            self.guard.in_worktree() && self.scope.here.starts_with(&self.guard.folder);
+        let changes_stash = verb == "stash" && !["list", "show", "create"].contains(&action);
+        match verb {
+            _ if options
+                .0
+                .first()
+                .is_some_and(|first| first.text == "--help") => {}
+            "push" if forces(options) => return Err(Refusal::ForcedPush),
+            _ if changes_stash && in_worktree => return Err(Refusal::SharedStash),
+            // Whichever tree it runs in, it deletes another.
+            "worktree" if action == "remove" && options.has("f", &["force"]) => {
+                return Err(Refusal::Discards("worktree remove --force".to_owned()));
+            }
+            "submodule" if action == "foreach" => {
+                let after = options
+                    .0
+                    .iter()
+                    .skip_while(|field| field.text != "foreach")
+                    .skip(1);
+                let command: Vec<_> = after
+                    .skip_while(|field| field.is_option())
+                    .cloned()
+                    .collect();
+                return self.source(&Field::join(&command).text);
+            }
+            _ if !private
+                && ((changes_stash && action != "apply") || self.discards(verb, options)) =>
+            {
+                let command = format!("{verb} {}", Field::join(options.0).text);
+                return Err(Refusal::Discards(
+                    command.trim_end().chars().take(80).collect(),
+                ));
+            }
+            "rev-parse" if options.has("", &["show-toplevel"]) => {
+                return Ok(Field::new(self.guard.folder.to_string_lossy()));
+            }
+            "ls-files" if action.is_empty() => return Ok(Field::new(".").reaching(Reach::Tree)),
+            _ => {}
+        }
+        Ok(Field::unknown())
+    }
+
+    fn discards(&self, verb: &str, options: Options<'_>) -> bool {
+        let forced = options.has("f", &["force"]);
+        let dry = options.has("n", &["dry-run"]);
+        match verb {
+            "reset" => options.has("", &["hard", "merge"]),
+            "clean" => !dry,
+            "restore" => options.has("W", &["worktree"]) || !options.has("S", &["staged"]),
+            "switch" => forced || options.has("", &["discard-changes"]),
+            "checkout"
+                if options
+                    .0
+                    .first()
+                    .is_some_and(|first| first.text.len() > 2 && first.text.starts_with("-b")) =>
+            {
+                Options(&options.0[1..]).has("f", &["force"])
+            }
+            "checkout" => forced || self.checks_out_paths(options),
+            "rm" => forced && !dry && !options.has("", &["cached"]),
+            "read-tree" => options.has("u", &[]) && options.has("", &["reset"]),
+            "checkout-index" | "submodule" => forced,
+            _ => false,
+        }
+    }
+
+    /// `git checkout` switches branch, unless it is given paths.
+    fn checks_out_paths(&self, options: Options<'_>) -> bool {
+        let is_path = |operand: &Field| {
+            operand.text.contains(['*', super::field::UNKNOWN])
+                || operand.text.starts_with([':', '.'])
+                || self.locate(&operand.text).exists()
+        };
+        !options.has("bB", &["orphan"])
+            && (options.has("p", &["patch", "ours", "theirs", "pathspec-from-file"])
+                || !options.after_dashes().is_empty()
+                || options.operands().count() > 1
+                || options.operands().any(is_path))
+    }
+}
+
+fn forces(push: Options<'_>) -> bool {
+    let long = ["force-with-lease", "mirror", "delete", "prune"];
+    let by_refspec = push
+        .operands()
+        .any(|refspec| refspec.text.starts_with(['+', ':']));
+    (push.has("fd", &long) || by_refspec) && !push.has("n", &["dry-run"])
+}

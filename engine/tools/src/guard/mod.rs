@@ -1,0 +1,98 @@
+//! The guard: reads a shell command as the shell would, and refuses disasters.
+//!
+//! It stops mistakes. It is no sandbox: it does not look inside script files or other languages'
+//! programs, and lets through values that only running would reveal.
+
+mod expand;
+mod field;
+mod git;
+mod launchers;
+mod places;
+mod rules;
+mod syntax;
+mod walk;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+/// Linux takes no longer argument for `bash -c`.
+const MAX_COMMAND_BYTES: usize = 128_000;
+
+/// Why the guard refused a command. Messages tell the agent what to do instead.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    /// It deletes, moves or re-owns the whole of a folder that matters.
+    #[error("it would destroy {0}; name only the files that you mean")]
+    Destroys(String),
+    /// It writes to a device.
+    #[error("it writes directly to the device {0}")]
+    RawDisk(String),
+    /// It starts processes without bound.
+    #[error("it starts processes without end, as a fork bomb does")]
+    ForkBomb,
+    /// It stops the machine, or every process of the user.
+    #[error("it would stop the machine or all of the user's programs")]
+    Halts,
+    /// It overwrites or deletes history on a remote.
+    #[error("it is a forced push, which overwrites or deletes history on the remote")]
+    ForcedPush,
+    /// It discards uncommitted work in a tree that others use.
+    #[error(
+        "`git {0}` discards uncommitted work, and this tree also holds the user's and other \
+         agents'; undo your own changes by editing"
+    )]
+    Discards(String),
+    /// It changes the stash from a worktree.
+    #[error("stashed changes would not come back from this worktree; commit them instead")]
+    SharedStash,
+    /// It is not valid shell syntax.
+    #[error("it could not be parsed: {0}")]
+    Unparsed(String),
+    /// It is past the limits of length, nesting or expansion.
+    #[error("it is too long or too deeply nested to check; split it up")]
+    TooComplex,
+}
+
+/// Judges the commands that would run in one folder. It never runs anything.
+#[derive(Clone, Debug)]
+pub struct Guard {
+    folder: PathBuf,
+    /// The user's tree. It is `folder` itself unless that is an agent's own worktree.
+    shared: PathBuf,
+    variables: HashMap<String, String>,
+}
+
+impl Guard {
+    /// For a folder that the user or other agents also work in.
+    pub fn shared(folder: &Path) -> Self {
+        Self::worktree(folder, folder)
+    }
+
+    /// For one agent's own worktree of the folder `shared`.
+    pub fn worktree(folder: &Path, shared: &Path) -> Self {
+        let home = std::env::home_dir().map(|home| ("HOME".to_owned(), home.display().to_string()));
+        Self {
+            folder: places::resolved(folder),
+            shared: places::resolved(shared),
+            variables: home.into_iter().collect(),
+        }
+    }
+
+    /// Adds the variables that the command will see. Others count as unset.
+    #[must_use]
+    pub fn with_variables<'a>(mut self, all: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let owned = all
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()));
+        self.variables.extend(owned);
+        self
+    }
+
+    /// Passes the command, or says why not.
+    pub fn check(&self, command: &str) -> Result<(), Refusal> {
+        if command.len() > MAX_COMMAND_BYTES {
+            return Err(Refusal::TooComplex);
+        }
+        walk::Walk::new(self).source(command).map(drop)
+    }
+}

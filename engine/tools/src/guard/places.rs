@@ -1,0 +1,132 @@
+//! Where a path leads, and which places must not be destroyed.
+
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+
+use super::field::{Field, Reach, UNKNOWN};
+use super::walk::Walk;
+use super::{Guard, Refusal};
+use crate::files::real_path;
+
+const SYSTEM_FOLDERS: &str = "/bin /boot /dev /etc /home /lib /lib64 /opt /proc /root /sbin /srv \
+    /sys /usr /usr/bin /usr/lib /usr/local /var /var/lib /Applications /Library /System /Users";
+const HARMLESS_DEVICES: &str =
+    "null zero full random urandom stdin stdout stderr tty fd pts shm tcp udp";
+
+pub(super) fn resolved(path: &Path) -> PathBuf {
+    real_path(path).unwrap_or_else(|_| path.to_owned())
+}
+
+impl Guard {
+    pub(super) fn temporary(&self) -> Option<PathBuf> {
+        self.variables
+            .get("TMPDIR")
+            .map(|path| resolved(Path::new(path)))
+    }
+
+    /// Whether only this agent has work there.
+    pub(super) fn is_private(&self, path: &Path) -> bool {
+        let temporary = self.temporary().is_some_and(|own| path.starts_with(own));
+        (self.in_worktree() && path.starts_with(&self.folder))
+            || (temporary && !path.starts_with(&self.shared))
+    }
+
+    pub(super) fn in_worktree(&self) -> bool {
+        self.folder != self.shared
+    }
+
+    /// What must survive, each with its description.
+    fn protected(&self) -> impl Iterator<Item = (PathBuf, &'static str)> {
+        let home = self
+            .variables
+            .get("HOME")
+            .map(|home| resolved(Path::new(home)));
+        let system = SYSTEM_FOLDERS
+            .split(' ')
+            .map(|path| (path.into(), "a system folder"));
+        [(PathBuf::from("/"), "the root folder")]
+            .into_iter()
+            .chain(home.map(|home| (home, "the home folder")))
+            .chain([
+                (self.folder.clone(), "the working folder"),
+                (self.shared.clone(), "the user's folder"),
+                (self.folder.join(".git"), "the repository's history"),
+                (self.shared.join(".git"), "the repository's history"),
+            ])
+            .chain(system)
+    }
+}
+
+impl Walk<'_> {
+    pub(super) fn locate(&self, path: &str) -> PathBuf {
+        resolved(&self.scope.here.join(path))
+    }
+
+    pub(super) fn will_exist(&self, folder: &Path) -> bool {
+        folder.is_dir()
+            || folder.to_string_lossy().contains(UNKNOWN)
+            || self.made.iter().any(|made| made.starts_with(folder))
+    }
+
+    /// Refuses a target that is, holds or empties a protected folder.
+    pub(super) fn spare_folders(&self, target: &Field) -> Result<(), Refusal> {
+        if target.text.is_empty() {
+            return Ok(());
+        }
+        let is_glob = target.reach != Reach::Itself;
+        let mut path = self.entry(&target.text);
+        while is_glob
+            && path
+                .file_name()
+                .is_some_and(|name| matches_all(&name.to_string_lossy()))
+        {
+            path.pop();
+        }
+        let text = path.to_string_lossy();
+        let glob = (is_glob && text.contains(['*', '?', '[']))
+            .then(|| GlobBuilder::new(&text).literal_separator(true).build().ok())
+            .flatten()
+            .map(|glob| glob.compile_matcher());
+        let hit =
+            |place: &Path| place == path || glob.as_ref().is_some_and(|glob| glob.is_match(place));
+        let other_home = ["/home", "/Users"]
+            .iter()
+            .any(|homes| path.parent() == Some(Path::new(homes)));
+        match self
+            .guard
+            .protected()
+            .find(|(place, _)| place.ancestors().any(hit))
+        {
+            Some((place, what)) => Err(Refusal::Destroys(format!("{what} ({})", place.display()))),
+            None if other_home => Err(Refusal::Destroys(format!("a home folder ({text})"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Like `locate`, but a symlink named without a final slash is itself the target.
+    fn entry(&self, path: &str) -> PathBuf {
+        let (parent, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+        match name {
+            "" | "." | ".." => self.locate(path),
+            _ => self.locate(parent).join(name),
+        }
+    }
+
+    pub(super) fn spare_devices(&self, target: &Field) -> Result<(), Refusal> {
+        let named = self.entry(&target.text);
+        let device = |path: &Path| {
+            let name = path.strip_prefix("/dev").ok()?.iter().next()?;
+            Some(!HARMLESS_DEVICES.split(' ').any(|harmless| name == harmless))
+        };
+        match device(&named).or_else(|| device(&resolved(&named))) {
+            Some(true) => Err(Refusal::RawDisk(target.text.clone())),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Globs such as `*`, `.*`, `*.*` and `.[!.]*`, which leave next to nothing.
+fn matches_all(name: &str) -> bool {
+    name.contains('*') && name.chars().all(|letter| "*?.[]!^".contains(letter))
+}

@@ -1,0 +1,79 @@
+//! What each program, git aside, may not be asked to do.
+
+use super::Refusal;
+use super::field::{Field, Options, Reach};
+use super::walk::Walk;
+
+const DISK_WRITERS: &str = "mke2fs mkswap wipefs blkdiscard shred tee truncate";
+const PARTITIONERS: &str = "fdisk sfdisk cfdisk gdisk sgdisk parted";
+
+impl Walk<'_> {
+    pub(super) fn judge(&self, program: &str, options: Options<'_>) -> Result<(), Refusal> {
+        let among = |names: &str| names.split(' ').any(|name| name == program);
+        let operands: Vec<&Field> = options.operands().collect();
+        let first = operands.first().map_or("", |first| &first.text);
+        let devices = || {
+            operands
+                .iter()
+                .try_for_each(|target| self.spare_devices(target))
+        };
+        match (program, operands.split_last()) {
+            ("rm" | "rimraf", _) => {
+                let recursive = program == "rimraf" || options.has("rR", &["recursive"]);
+                (operands
+                    .iter()
+                    .filter(|target| recursive || target.reach == Reach::Tree))
+                .try_for_each(|target| self.spare_folders(target))
+            }
+            // Moving a folder's contents is ordinary tidying; moving the folder is not.
+            ("mv", Some((_, sources))) if !options.has("t", &["target-directory"]) => (sources
+                .iter()
+                .filter(|source| source.reach == Reach::Itself))
+            .try_for_each(|source| self.spare_folders(source)),
+            ("rsync", Some((target, _)))
+                if options
+                    .0
+                    .iter()
+                    .any(|option| option.text.starts_with("--del")) =>
+            {
+                self.spare_folders(target)
+            }
+            // Confinement does not cover modes and owners.
+            ("chmod" | "chown" | "chgrp", _) if options.has("R", &["recursive"]) => {
+                let outside =
+                    |target: &&&Field| !self.locate(&target.text).starts_with(&self.guard.folder);
+                (operands.iter().filter(outside)).try_for_each(|target| self.spare_folders(target))
+            }
+            ("dd", _) => (operands
+                .iter()
+                .filter_map(|operand| operand.text.strip_prefix("of=")))
+            .try_for_each(|target| self.spare_devices(&Field::new(target))),
+            ("cp", Some((target, _))) => self.spare_devices(target),
+            ("diskutil", Some((disk, _))) if erases(first) => {
+                Err(Refusal::RawDisk(disk.text.clone()))
+            }
+            _ if program.starts_with("mkfs")
+                || program.starts_with("newfs")
+                || among(DISK_WRITERS) =>
+            {
+                devices()
+            }
+            _ if among(PARTITIONERS) && !options.has("l", &["list"]) => devices(),
+            _ if among("shutdown reboot halt poweroff killall5") => Err(Refusal::Halts),
+            ("systemctl", _) if ["reboot", "halt", "poweroff"].contains(&first) => {
+                Err(Refusal::Halts)
+            }
+            ("kill", _) if options.0.iter().skip(1).any(|target| target.text == "-1") => {
+                Err(Refusal::Halts)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn erases(verb: &str) -> bool {
+    let verb = verb.to_lowercase();
+    ["erase", "zero", "random", "partition"]
+        .iter()
+        .any(|word| verb.contains(word))
+}

@@ -1,0 +1,277 @@
+//! Following a script without running it: every branch is taken, and variables, the current
+//! folder and what commands print are tracked as far as the text shows them.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use super::expand::is_assignment;
+use super::field::{Field, Options};
+use super::syntax::{self, Command, Ending, Kind, Part, Pipeline, Redirect, Script, Word};
+use super::{Guard, Refusal};
+
+const MAX_DEPTH: usize = 64;
+/// Bytes of expanded text, which loops, braces and variables multiply.
+const MAX_WORK: usize = 4_000_000;
+const WORK_PER_COMMAND: usize = 40;
+
+/// What a command prints, or why it is refused.
+pub(super) type Outcome = Result<Field, Refusal>;
+
+/// What a subshell cannot change for its parent.
+#[derive(Clone, Default)]
+pub(super) struct Scope {
+    pub here: PathBuf,
+    pub variables: HashMap<String, Field>,
+    pub input: Field,
+    functions: HashMap<String, Rc<Command>>,
+    /// The functions being run, and whether each has since started a parallel process.
+    calls: Vec<(String, bool)>,
+}
+
+pub(super) struct Walk<'a> {
+    pub guard: &'a Guard,
+    pub scope: Scope,
+    /// Folders that the script has made, so that a `cd` to them will work.
+    pub made: Vec<PathBuf>,
+    depth: usize,
+    work: usize,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(guard: &'a Guard) -> Self {
+        let here = guard.folder.clone();
+        Self {
+            guard,
+            scope: Scope {
+                here,
+                ..Scope::default()
+            },
+            made: Vec::new(),
+            depth: 0,
+            work: 0,
+        }
+    }
+
+    pub fn source(&mut self, text: &str) -> Outcome {
+        self.spend(text.len())?;
+        self.script(&syntax::parse(text)?)
+    }
+
+    pub fn script(&mut self, script: &Script) -> Outcome {
+        let (mut printed, mut sure) = (Vec::new(), self.scope.here.clone());
+        for pipeline in script {
+            printed.push(self.pipeline(pipeline)?);
+            if pipeline.ending != Ending::And && self.scope.here != sure {
+                // After `cd missing; ...` the rest runs where the shell already was.
+                match self.will_exist(&self.scope.here) {
+                    true => sure.clone_from(&self.scope.here),
+                    false => self.scope.here.clone_from(&sure),
+                }
+            }
+        }
+        printed.retain(|output| !output.text.is_empty());
+        Ok(Field::join(&printed))
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline) -> Outcome {
+        if let [only] = &pipeline.commands[..]
+            && pipeline.ending != Ending::Background
+        {
+            return self.command(only);
+        }
+        (pipeline.commands.iter()).try_fold(self.scope.input.clone(), |input, command| {
+            self.subshell(|walk| {
+                walk.scope.input = input;
+                walk.scope
+                    .calls
+                    .iter_mut()
+                    .for_each(|(_, forked)| *forked = true);
+                walk.command(command)
+            })
+        })
+    }
+
+    fn command(&mut self, command: &Command) -> Outcome {
+        for redirect in &command.redirects {
+            self.redirect(redirect)?;
+        }
+        self.deeper(|walk| match &command.kind {
+            Kind::Simple(words) => walk.simple(words),
+            Kind::Subshell(script) => walk.subshell(|walk| walk.script(script)),
+            Kind::Group(script) => walk.script(script),
+            Kind::Words(words) => walk.expand_all(words).map(|_| Field::default()),
+            Kind::While { condition, body } if forks_for_ever(condition, body) => {
+                Err(Refusal::ForkBomb)
+            }
+            Kind::While { condition, body } => walk.script(condition).and(walk.script(body)),
+            Kind::For { name, values, body } => {
+                for value in walk.expand_all(values)? {
+                    walk.scope.variables.insert(name.clone(), value);
+                    walk.script(body)?;
+                }
+                Ok(Field::unknown())
+            }
+            Kind::Function { name, body } => {
+                walk.scope.functions.insert(name.clone(), body.clone());
+                // It may be called in ways that we cannot follow.
+                let arguments = vec![Field::unknown(); 9];
+                walk.subshell(|walk| walk.call(name, body, &arguments))?;
+                Ok(Field::default())
+            }
+        })
+    }
+
+    fn redirect(&mut self, redirect: &Redirect) -> Result<(), Refusal> {
+        match redirect {
+            Redirect::Write(word) => {
+                let target = self.expand_whole(word)?;
+                return self.spare_devices(&target);
+            }
+            Redirect::Read(word) => {
+                self.expand_whole(word)?;
+                self.scope.input = Field::unknown();
+            }
+            Redirect::Text(text) => {
+                self.scope.input = self.expand_whole(text.get().unwrap_or(&Word::new()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn simple(&mut self, words: &[Word]) -> Outcome {
+        let (settings, words) =
+            words.split_at(words.iter().take_while(|word| is_assignment(word)).count());
+        let fields = self.expand_all(words)?;
+        let run = |walk: &mut Self| {
+            for setting in settings {
+                let setting = walk.expand_whole(setting)?;
+                walk.assign(&[setting]);
+            }
+            walk.invoke(&fields)
+        };
+        match settings.is_empty() || fields.is_empty() {
+            true => run(self),
+            false => self.subshell(run),
+        }
+    }
+
+    /// Judges a command, given its name and arguments.
+    pub fn invoke(&mut self, fields: &[Field]) -> Outcome {
+        let Some((name, arguments)) = fields.split_first() else {
+            return Ok(Field::default());
+        };
+        if let Some(body) = self.scope.functions.get(&name.text).cloned() {
+            self.call(&name.text, &body, arguments)?;
+        }
+        // macOS finds programs in any letter case.
+        let program = name
+            .text
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .to_lowercase();
+        self.deeper(|walk| {
+            walk.judge(&program, Options(arguments))?;
+            walk.follow(&program, arguments)
+        })
+    }
+
+    fn call(&mut self, name: &str, body: &Command, arguments: &[Field]) -> Outcome {
+        match self.scope.calls.iter().find(|(running, _)| running == name) {
+            Some((_, true)) => Err(Refusal::ForkBomb),
+            Some((_, false)) => Ok(Field::unknown()),
+            None => {
+                self.scope.calls.push((name.to_owned(), false));
+                self.set_arguments(arguments);
+                let outcome = self.command(body);
+                self.scope.calls.pop();
+                outcome
+            }
+        }
+    }
+
+    pub fn subshell(&mut self, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        let Scope {
+            variables,
+            functions,
+            input,
+            ..
+        } = &self.scope;
+        let held: usize = variables.values().map(|value| value.text.len() + 8).sum();
+        self.spend((held + input.text.len()) / 8 + functions.len())?;
+        let outer = self.scope.clone();
+        let outcome = run(self);
+        self.scope = outer;
+        outcome
+    }
+
+    pub fn variable(&self, name: &str) -> Field {
+        if name == "PWD" {
+            return Field::new(self.scope.here.to_string_lossy());
+        }
+        let known = (self.scope.variables.get(name).cloned())
+            .or_else(|| self.guard.variables.get(name).map(Field::new));
+        let set_by_bash = [
+            "$",
+            "!",
+            "?",
+            "#",
+            "0",
+            "_",
+            "RANDOM",
+            "UID",
+            "PPID",
+            "BASH_SOURCE",
+        ];
+        known.unwrap_or_else(|| match set_by_bash.contains(&name) {
+            true => Field::unknown(),
+            false => Field::default(),
+        })
+    }
+
+    pub fn assign(&mut self, fields: &[Field]) {
+        let assignments = fields.iter().filter_map(Field::assignment);
+        (self.scope.variables).extend(assignments.map(|(name, value)| (name.to_owned(), value)));
+    }
+
+    pub fn set_arguments(&mut self, arguments: &[Field]) {
+        let numbered = (1..=9).map(|number: usize| {
+            (
+                number.to_string(),
+                arguments.get(number - 1).cloned().unwrap_or_default(),
+            )
+        });
+        let all = ["@", "*"].map(|name| (name.to_owned(), Field::join(arguments)));
+        self.scope.variables.extend(numbered.chain(all));
+    }
+
+    pub fn spend(&mut self, work: usize) -> Result<(), Refusal> {
+        self.work += work;
+        (self.work <= MAX_WORK)
+            .then_some(())
+            .ok_or(Refusal::TooComplex)
+    }
+
+    fn deeper(&mut self, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        self.spend(WORK_PER_COMMAND)?;
+        if self.depth == MAX_DEPTH {
+            return Err(Refusal::TooComplex);
+        }
+        self.depth += 1;
+        let outcome = run(self);
+        self.depth -= 1;
+        outcome
+    }
+}
+
+/// `while true; do x & done`, with nothing in the foreground to slow or stop it.
+fn forks_for_ever(condition: &Script, body: &Script) -> bool {
+    let always = |pipeline: &Pipeline| {
+        matches!(&pipeline.commands[0].kind, Kind::Simple(words) if matches!(
+            words.first().map(Vec::as_slice),
+            Some([Part::Text { text, .. }]) if text == "true" || text == ":"
+        ))
+    };
+    condition.iter().all(always) && body.iter().all(|step| step.ending == Ending::Background)
+}

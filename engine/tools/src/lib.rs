@@ -1,0 +1,34 @@
+//! What fanout's agents work with: file tools, a guarded and confined shell, agent types and
+//! git worktrees.
+//!
+//! A run opens one [`Workspace`]. Each agent gets a [`Session`] from it, or from a [`Worktree`]
+//! of its own, and sends each of the model's calls to [`Session::call`].
+
+mod agent_types;
+mod arguments;
+mod error;
+mod files;
+mod guard;
+mod output;
+mod shell;
+mod tool;
+mod workspace;
+mod worktree;
+
+pub use agent_types::{AgentType, AgentTypeError, AgentTypes};
+pub use arguments::parse_arguments;
+pub use error::ToolError;
+pub use guard::{Guard, Refusal};
+pub use tool::{Tool, UnknownTool};
+pub use workspace::{Access, Session, Settings, Workspace};
+pub use worktree::{Changes, Merged, Worktree, WorktreeError, Worktrees};
+
+/// Runs blocking work off the runtime's threads. It runs to its end even if nobody waits.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(value) => value,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and will drop the caller.
+        Err(_) => std::future::pending().await,
+    }
+}

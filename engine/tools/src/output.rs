@@ -1,0 +1,78 @@
+//! Bounds on what a tool returns. Whatever is cut is said to be.
+
+use std::collections::VecDeque;
+
+/// The most text in one result, not counting the note about what was cut.
+pub(crate) const MAX_BYTES: usize = 48_000;
+/// The most lines in one result.
+pub(crate) const MAX_LINES: usize = 2_000;
+
+/// A line of a file as text: at most `width` bytes of it, without its line ending.
+pub(crate) fn clipped(line: &[u8], width: usize) -> String {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    let line = line.strip_suffix(b"\r").unwrap_or(line);
+    if line.len() <= width {
+        return String::from_utf8_lossy(line).into_owned();
+    }
+    let start = String::from_utf8_lossy(&line[..width]);
+    let start = start.trim_end_matches(char::REPLACEMENT_CHARACTER);
+    format!("{start}[... line cut: it has {} bytes]", line.len())
+}
+
+/// Joins the first lines that fit the bounds, and counts them.
+pub(crate) fn page(lines: impl Iterator<Item = String>, limit: usize) -> (String, usize) {
+    let (mut text, mut shown) = (String::new(), 0);
+    for line in lines.take(limit.min(MAX_LINES)) {
+        if text.len() + line.len() >= MAX_BYTES {
+            break;
+        }
+        text += &line;
+        text.push('\n');
+        shown += 1;
+    }
+    (text, shown)
+}
+
+/// The first of `total` results, and how many were left out.
+pub(crate) fn listing(lines: impl Iterator<Item = String>, limit: usize, total: usize) -> String {
+    match page(lines, limit) {
+        _ if total == 0 => "[nothing found]".to_owned(),
+        (text, shown) if shown == total => text,
+        (text, shown) => format!(
+            "{text}[cut: showing {shown} of {total} lines; narrow the search or raise `limit`]"
+        ),
+    }
+}
+
+/// The start and the end of a stream of any length: builds put their verdict last.
+#[derive(Default)]
+pub(crate) struct Ends {
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    cut: u64,
+}
+
+impl Ends {
+    const HEAD: usize = 8_000;
+    const TAIL: usize = 22_000;
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        let (head, tail) = bytes.split_at(bytes.len().min(Self::HEAD - self.head.len()));
+        self.head.extend(head);
+        self.tail.extend(tail);
+        let excess = self.tail.len().saturating_sub(Self::TAIL);
+        self.tail.drain(..excess);
+        self.cut += excess as u64;
+    }
+
+    /// What was kept, without terminal escapes.
+    pub fn into_text(self) -> String {
+        let mut bytes = self.head;
+        if self.cut > 0 {
+            let note = format!("\n[... {} bytes of output cut here ...]\n", self.cut);
+            bytes.extend(note.as_bytes());
+        }
+        bytes.extend(self.tail);
+        anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string()
+    }
+}

@@ -1,0 +1,202 @@
+//! The shell. [`Shell::run`] is the only way to it, and always asks the guard first.
+
+mod confine;
+mod environment;
+mod process;
+
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+
+pub(crate) use self::environment::GIT_LOCATIONS;
+use self::environment::Variables;
+use self::process::Group;
+use crate::files::Folder;
+use crate::guard::Guard;
+use crate::{Settings, ToolError, blocking};
+
+/// What all the shells of a run share. Nothing is made on disk until a command needs it.
+pub(crate) struct Host {
+    settings: Settings,
+    can_confine: bool,
+    scratch: OnceCell<TempDir>,
+    cargo_home: OnceCell<Option<PathBuf>>,
+}
+
+impl Host {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            can_confine: confine::available(),
+            scratch: OnceCell::new(),
+            cargo_home: OnceCell::new(),
+        }
+    }
+
+    /// Whether a shell is confined, or `None` if it is off. Only confinement can keep a shell
+    /// read-only, so no setting lifts it for one.
+    pub fn confines(&self, read_only: bool) -> Option<bool> {
+        if self.settings.unconfined_shell && !read_only {
+            Some(false)
+        } else {
+            self.can_confine.then_some(true)
+        }
+    }
+
+    async fn scratch(&self) -> io::Result<PathBuf> {
+        let create = || async {
+            let owner_only = std::fs::Permissions::from_mode(0o700);
+            (tempfile::Builder::new()
+                .prefix("fanout-")
+                .permissions(owner_only))
+            .tempdir()
+        };
+        self.scratch
+            .get_or_try_init(create)
+            .await?
+            .path()
+            .canonicalize()
+    }
+
+    /// `None` where Cargo is to use the user's own home.
+    async fn cargo_home(&self, caches: &Path) -> Option<&PathBuf> {
+        let mirror = || async {
+            let users = environment::users_cargo_home()?;
+            let registry = users.join("registry");
+            if (self.settings.writable.iter()).any(|listed| registry.starts_with(listed)) {
+                return None;
+            }
+            let private = caches.join("cargo");
+            blocking(move || {
+                (environment::mirror_cargo_home(&users, &private).ok()).map(|()| private)
+            })
+            .await
+        };
+        self.cargo_home.get_or_init(mirror).await.as_ref()
+    }
+}
+
+/// One agent's shell. What it leaves in the background runs until it is dropped.
+pub(crate) struct Shell {
+    host: Arc<Host>,
+    folder: Arc<Folder>,
+    /// The folders that hold the agent's work; none for a read-only agent.
+    work: Vec<PathBuf>,
+    group: Option<Group>,
+    temporary: Option<TempDir>,
+}
+
+impl Shell {
+    pub fn new(host: Arc<Host>, folder: Arc<Folder>, work: Vec<PathBuf>) -> Self {
+        Self {
+            host,
+            folder,
+            work,
+            group: None,
+            temporary: None,
+        }
+    }
+
+    pub async fn run(&mut self, script: &str, limit: Duration) -> Result<String, ToolError> {
+        let confined = (self.host.confines(self.work.is_empty())).ok_or(ToolError::ShellOff)?;
+        let failed = ToolError::io("bash");
+        let (variables, writable) = self.prepare(script, confined).await.map_err(&failed)?;
+        self.guard(&variables).check(script)?;
+
+        let mut command = match confined {
+            true => confine::command("bash", &writable),
+            false => Command::new("bash"),
+        };
+        command
+            .args(["-c", "--", script])
+            .current_dir(self.folder.root());
+        command.env_clear().envs(variables);
+        let writable = confined.then_some(&writable[..]);
+        match self
+            .supervise(command, writable, limit)
+            .await
+            .map_err(failed)?
+        {
+            (Some(status), output) if status.success() => Ok(output),
+            (Some(status), output) => Err(ToolError::Failed { status, output }),
+            (None, output) => Err(ToolError::TimedOut { limit, output }),
+        }
+    }
+
+    /// The command's variables, and the folders it may write in.
+    async fn prepare(
+        &mut self,
+        script: &str,
+        confined: bool,
+    ) -> io::Result<(Variables, Vec<PathBuf>)> {
+        let scratch = self.host.scratch().await?;
+        let temporary = match &mut self.temporary {
+            Some(made) => made,
+            unmade => unmade.insert(tempfile::tempdir_in(&scratch)?),
+        };
+        let (temporary, caches) = (temporary.path().to_owned(), scratch.join("caches"));
+        std::fs::create_dir_all(&caches)?;
+
+        let mut variables = environment::inherited(&self.host.settings.secrets);
+        let mut set = |name: &str, path: &Path| variables.insert(name.into(), path.into());
+        set("PWD", self.folder.root());
+        for name in ["TMPDIR", "TMP", "TEMP"] {
+            set(name, &temporary);
+        }
+        if self.work.is_empty() {
+            set("CARGO_TARGET_DIR", &temporary.join("target"));
+        }
+        if confined {
+            let rust = script.contains("cargo") || self.folder.dir().exists("Cargo.toml");
+            if rust && let Some(home) = self.host.cargo_home(&caches).await {
+                set("CARGO_HOME", home);
+            }
+            variables.extend(environment::caches(&caches));
+        }
+
+        let mut writable = [&self.work[..], &[temporary, caches]].concat();
+        if !self.work.is_empty() {
+            writable.extend_from_slice(&self.host.settings.writable);
+        }
+        Ok((variables, writable))
+    }
+
+    fn guard(&self, variables: &Variables) -> Guard {
+        let guard = match self.folder.mirrors() {
+            Some(shared) => Guard::worktree(self.folder.root(), shared),
+            None => Guard::shared(self.folder.root()),
+        };
+        let text = variables.iter();
+        guard.with_variables(text.filter_map(|(name, value)| name.to_str().zip(value.to_str())))
+    }
+
+    async fn supervise(
+        &mut self,
+        mut command: Command,
+        writable: Option<&[PathBuf]>,
+        limit: Duration,
+    ) -> io::Result<(Option<std::process::ExitStatus>, String)> {
+        // Held here while the command runs, so that dropping this future ends the group.
+        let alive = self.group.take_if(Group::is_alive);
+        let group = alive.map_or_else(Group::start, Ok)?;
+        let pipe = group.enrol(&mut command)?;
+        let child = match writable {
+            Some(writable) => confine::spawn(&mut command, writable)?,
+            None => command.spawn()?,
+        };
+        // The command holds the pipe's other end.
+        drop(command);
+        let (status, output) = process::watch(child, pipe, limit).await?;
+        match status {
+            Some(_) => self.group = Some(group),
+            None => group.end().await?,
+        }
+        Ok((status, output))
+    }
+}

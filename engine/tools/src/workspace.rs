@@ -1,0 +1,189 @@
+//! A run's working folder, and each agent's session in it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::arguments::Arguments;
+use crate::files::{self, Files, Folder, search};
+use crate::shell::{Host, Shell};
+use crate::{Tool, ToolError, blocking, parse_arguments};
+
+const DEFAULT_TIMEOUT_SECONDS: f64 = 120.0;
+const MAX_TIMEOUT_SECONDS: f64 = 3_600.0;
+
+/// The user's choices about the shell. None of them touches the guard.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// More folders that the shell may write in.
+    pub writable: Vec<PathBuf>,
+    /// Run the shell without confinement, except for read-only agents.
+    pub unconfined_shell: bool,
+    /// Keys and passwords. No variable that holds one reaches a command.
+    pub secrets: Vec<String>,
+}
+
+/// What one agent may do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// The tools it may call.
+    pub tools: Vec<Tool>,
+    /// It can change nothing but its temporary folder, not even through the shell.
+    pub read_only: bool,
+}
+
+impl Access {
+    /// Every tool, with the right to write.
+    pub fn full() -> Self {
+        Self {
+            tools: Tool::ALL.to_vec(),
+            read_only: false,
+        }
+    }
+}
+
+/// The folder that a run's agents share. Clones are handles to the same one.
+#[derive(Clone)]
+pub struct Workspace {
+    pub(crate) folder: Arc<Folder>,
+    pub(crate) host: Arc<Host>,
+}
+
+impl Workspace {
+    /// Opens `folder`. Fails if it, or a folder listed as writable, does not exist.
+    pub fn open(folder: &Path, mut settings: Settings) -> io::Result<Self> {
+        for listed in &mut settings.writable {
+            *listed = folder.join(&listed).canonicalize().map_err(|error| {
+                let why = format!("writable folder {}: {error}", listed.display());
+                io::Error::new(error.kind(), why)
+            })?;
+        }
+        Ok(Self {
+            folder: Arc::new(Folder::open(folder, None)?),
+            host: Arc::new(Host::new(settings)),
+        })
+    }
+
+    /// The folder's real path.
+    pub fn path(&self) -> &Path {
+        self.folder.root()
+    }
+
+    /// Whether agents that may write have a shell here.
+    pub fn has_shell(&self) -> bool {
+        self.host.confines(false).is_some()
+    }
+
+    /// Starts a session for one agent.
+    pub fn session(&self, access: &Access) -> Session {
+        self.session_writing(access, vec![self.path().to_owned()], Arc::default())
+    }
+
+    /// Runs one command under the guard and the confinement, and returns what it printed.
+    /// Whatever it leaves running is ended.
+    pub async fn run_command(&self, command: &str, limit: Duration) -> Result<String, ToolError> {
+        self.session(&Access::full())
+            .shell
+            .run(command, limit)
+            .await
+    }
+
+    pub(crate) fn session_writing(
+        &self,
+        access: &Access,
+        work: Vec<PathBuf>,
+        files: Arc<Mutex<Files>>,
+    ) -> Session {
+        let offered = |tool: &Tool| match tool {
+            _ if !access.tools.contains(tool) => false,
+            Tool::Bash => self.host.confines(access.read_only).is_some(),
+            _ => !(access.read_only && tool.writes()),
+        };
+        let work = if access.read_only { Vec::new() } else { work };
+        Session {
+            tools: Tool::ALL.into_iter().filter(offered).collect(),
+            folder: self.folder.clone(),
+            files,
+            shell: Shell::new(self.host.clone(), self.folder.clone(), work),
+        }
+    }
+}
+
+/// One agent's use of the tools. Dropping it ends every process that the agent started.
+pub struct Session {
+    tools: Vec<Tool>,
+    folder: Arc<Folder>,
+    files: Arc<Mutex<Files>>,
+    shell: Shell,
+}
+
+impl Session {
+    /// The tools to offer the model: those of its [`Access`] that can be used here.
+    pub fn tools(&self) -> &[Tool] {
+        &self.tools
+    }
+
+    /// Runs one call, given its arguments as the JSON text that the model wrote.
+    ///
+    /// Dropping the future cancels it: a command is stopped, and a write happens whole or not
+    /// at all.
+    pub async fn call(&mut self, name: &str, arguments: &str) -> Result<String, ToolError> {
+        let tool = self.tool(name)?;
+        let arguments = Arguments(parse_arguments(arguments)?);
+        let run: FileTool = match tool {
+            Tool::Bash => return self.bash(&arguments).await,
+            Tool::Read => |files, folder, arguments, _| files.read(folder, arguments),
+            Tool::Write => |files, folder, arguments, _| files.write(folder, arguments),
+            Tool::Edit => |files, folder, arguments, _| files.edit(folder, arguments),
+            Tool::Ls => |_, folder, arguments, _| files::list(folder, arguments),
+            Tool::Find => |_, folder, arguments, stop| search::find(folder, arguments, stop),
+            Tool::Grep => |_, folder, arguments, stop| search::grep(folder, arguments, stop),
+        };
+        let cancel = SetOnDrop::default();
+        let (files, folder, cancelled) =
+            (self.files.clone(), self.folder.clone(), cancel.0.clone());
+        blocking(move || {
+            let mut files = files.lock().unwrap_or_else(PoisonError::into_inner);
+            run(&mut files, &folder, &arguments, &cancelled)
+        })
+        .await
+    }
+
+    fn tool(&self, name: &str) -> Result<Tool, ToolError> {
+        let offered = name.parse().ok().filter(|tool| self.tools.contains(tool));
+        offered.ok_or_else(|| ToolError::UnknownTool {
+            name: name.to_owned(),
+            available: Tool::list(&self.tools),
+        })
+    }
+
+    async fn bash(&mut self, arguments: &Arguments) -> Result<String, ToolError> {
+        let seconds = match arguments.number("timeout")? {
+            None => DEFAULT_TIMEOUT_SECONDS,
+            // Models that know Claude Code count in milliseconds.
+            Some(milliseconds) if milliseconds > MAX_TIMEOUT_SECONDS => milliseconds / 1_000.0,
+            Some(seconds) => seconds,
+        };
+        let limit = Duration::from_secs_f64(seconds.min(MAX_TIMEOUT_SECONDS));
+        let output = self.shell.run(arguments.text("command")?, limit).await?;
+        Ok(if output.is_empty() {
+            "[no output]".to_owned()
+        } else {
+            output
+        })
+    }
+}
+
+type FileTool = fn(&mut Files, &Folder, &Arguments, &AtomicBool) -> Result<String, ToolError>;
+
+/// Tells a blocking thread that nobody awaits its result any more.
+#[derive(Default)]
+struct SetOnDrop(Arc<AtomicBool>);
+
+impl Drop for SetOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}

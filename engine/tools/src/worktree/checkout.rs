@@ -1,0 +1,225 @@
+//! One temporary worktree on disk: making it, capturing what changed in it, and removing it.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::git::{Difference, Git};
+use super::overlay::Overlay;
+use super::record::{self, Origin, Receipt};
+use super::{Merged, Shared};
+
+pub(super) const ORIGIN: &str = "origin.json";
+
+/// A folder that holds the record of origin and, beside it, the tree.
+pub(super) struct Checkout {
+    name: String,
+    folder: PathBuf,
+    origin: Origin,
+    pub git: Git,
+    overlay: Overlay,
+    /// Tells other runs that this is no leftover.
+    _in_use: File,
+}
+
+impl Checkout {
+    pub fn create(shared: &Shared, label: &str) -> io::Result<Self> {
+        let (repository, root) = (&shared.repository, shared.trees());
+        let prefix = format!("{}-", plain_name(label));
+        let made = tempfile::Builder::new().prefix(&prefix).tempdir_in(&root)?;
+        let name = file_name(made.path());
+        let tree = made.path().join(&name);
+        let start = {
+            // Git's list of worktrees is not safe to change from two processes at once.
+            let _turn = shared.workspace.folder.take_turn();
+            let start = repository.snapshot()?;
+            let path = tree.to_string_lossy();
+            (repository.git).text(&[
+                "worktree",
+                "add",
+                "--detach",
+                "--no-checkout",
+                &path,
+                &start.commit,
+            ])?;
+            start
+        };
+        let origin = Origin {
+            repository: repository.git.tree.clone(),
+            admin: repository.common.join("worktrees").join(&name),
+            start,
+        };
+        let admin = origin.admin.clone();
+        let checkout =
+            Self::open(shared, made.path(), origin).and_then(|checkout| checkout.fill(shared));
+        match checkout {
+            Ok(_) => drop(made.keep()),
+            Err(_) => fs::remove_dir_all(&admin)?,
+        }
+        checkout
+    }
+
+    /// Fails if a running agent has it.
+    pub fn open(shared: &Shared, folder: &Path, origin: Origin) -> io::Result<Self> {
+        let in_use = File::open(folder)?;
+        in_use.try_lock()?;
+        let name = file_name(folder);
+        let tree = folder.join(&name);
+        let git = Git::at(&tree, &origin.admin, &shared.repository.common);
+        Ok(Self {
+            name,
+            folder: folder.to_owned(),
+            origin,
+            git,
+            overlay: Overlay::beside(&tree),
+            _in_use: in_use,
+        })
+    }
+
+    fn fill(self, shared: &Shared) -> io::Result<Self> {
+        self.git.text(&["read-tree", "--reset", "-u", "HEAD"])?;
+        let Origin { admin, start, .. } = &self.origin;
+        self.overlay
+            .create(&shared.repository, &start.commit, &admin.join("index"))?;
+        fs::create_dir_all(self.git.tree.join(&shared.prefix))?;
+        for folder in shared.prefix.ancestors() {
+            self.lend_packages(&self.origin.repository, &folder.join("node_modules"))?;
+        }
+        record::save(&self.folder.join(ORIGIN), &self.origin)?;
+        Ok(self)
+    }
+
+    /// Links the user's installed packages, which git ignores and tests need. The folder itself
+    /// is real, so that ignore rules match it and tools can keep caches in it.
+    fn lend_packages(&self, users: &Path, packages: &Path) -> io::Result<()> {
+        let (from, to) = (users.join(packages), self.git.tree.join(packages));
+        if !from.is_dir() || to.exists() {
+            return Ok(());
+        }
+        fs::create_dir(&to)?;
+        fs::read_dir(&from)?.try_for_each(|entry| {
+            let name = entry?.file_name();
+            match name == ".bin" || !name.to_string_lossy().starts_with('.') {
+                true => std::os::unix::fs::symlink(from.join(&name), to.join(&name)),
+                false => Ok(()),
+            }
+        })
+    }
+
+    /// What a shell must be able to write in order to work and commit here.
+    pub fn writable(&self) -> Vec<PathBuf> {
+        vec![self.git.tree.clone(), self.overlay.folder.clone()]
+    }
+
+    /// Commits everything that differs from the start, and pins it to a ref. `written` are the
+    /// files that the agent wrote on purpose, which count even if git ignores them.
+    pub fn capture(&self, shared: &Shared, written: &[PathBuf]) -> io::Result<Receipt> {
+        let scratch = self.git.scratch(&self.origin.admin.join("index"))?;
+        let git = &scratch.git;
+        self.overlay
+            .configure(&shared.repository, &self.origin.start.commit)?;
+        let added = self.overlay.tracked_but_ignored()?;
+        let wanted: Vec<_> = written.iter().chain(&added).map(PathBuf::as_path).collect();
+        let tree = git.stage(&wanted)?;
+        let base = self.base()?;
+        let changed = git.differences(&base, &tree)?;
+        check_no_nested_work(git, &changed)?;
+        let commit = git.commit(&tree, Some(&base), &self.name)?;
+        shared
+            .repository
+            .git
+            .text(&["update-ref", &super::pin(&self.name), &commit])?;
+        let ignored = git.names(&[
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--directory",
+            "--no-empty-directory",
+        ])?;
+        let left_out = (ignored
+            .iter()
+            .filter(|path| !path.ends_with("node_modules")))
+        .map(|path| path.display().to_string());
+        Ok(Receipt {
+            name: self.name.clone(),
+            base,
+            commit,
+            note: String::new(),
+            brings: Merged {
+                files: changed
+                    .iter()
+                    .map(|file| file.path.display().to_string())
+                    .collect(),
+                branches: self
+                    .overlay
+                    .export_branches(&shared.repository, &self.name)?,
+                left_out: left_out.collect(),
+            },
+            merged: false,
+        })
+    }
+
+    /// An agent that moves off the snapshot, as by `git reset --hard main`, loses sight of the
+    /// user's uncommitted work. That must not come back as its deletion.
+    fn base(&self) -> io::Result<String> {
+        let start = &self.origin.start;
+        Ok(match &start.parent {
+            Some(parent) if !self.overlay.descends_from(&start.commit)? => parent.clone(),
+            _ => start.commit.clone(),
+        })
+    }
+
+    pub fn remove(self, shared: &Shared) -> io::Result<()> {
+        // Without its record, a half-removed tree is not mistaken for an agent's deletions.
+        fs::remove_file(self.folder.join(ORIGIN))?;
+        {
+            let _turn = shared.workspace.folder.take_turn();
+            fs::remove_dir_all(&self.origin.admin)?;
+        }
+        fs::remove_dir_all(&self.folder)
+    }
+}
+
+/// A commit holds only the id of a nested repository, so work inside one would be lost.
+fn check_no_nested_work(git: &Git, changed: &[Difference]) -> io::Result<()> {
+    let submodules = git.submodules()?;
+    let touched = submodules
+        .iter()
+        .filter(|path| !is_untouched(&git.tree.join(path)));
+    let moved = changed.iter().filter(|file| file.is_repository);
+    match moved.map(|file| &file.path).chain(touched).next() {
+        None => Ok(()),
+        Some(path) => Err(io::Error::other(format!(
+            "`{}` is a repository of its own, which a merge cannot carry",
+            path.display()
+        ))),
+    }
+}
+
+fn is_untouched(submodule: &Path) -> bool {
+    if !submodule.join(".git").exists() {
+        return !fs::read_dir(submodule).is_ok_and(|mut entries| entries.next().is_some());
+    }
+    (Git::new(submodule).text(&["status", "--porcelain"])).is_ok_and(|changes| changes.is_empty())
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// A label made fit for a file name and a ref.
+fn plain_name(label: &str) -> String {
+    let plain = label.chars().map(|letter| {
+        if letter.is_ascii_alphanumeric() {
+            letter
+        } else {
+            '_'
+        }
+    });
+    plain.take(40).collect()
+}

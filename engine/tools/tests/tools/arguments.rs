@@ -1,0 +1,79 @@
+use fanout_tools::parse_arguments;
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::scratch::{Scratch, assert_says, call};
+
+#[test]
+fn arguments_whose_meaning_is_clear_are_recovered() {
+    for text in [
+        r#"{"text": "a,}\nb"}"#,
+        r#""{\"text\": \"a,}\\nb\"}""#,
+        r#"{}{"text": "a,}\nb"}"#,
+        r#"{"text": "a,}\nb"}{"text": "a,}\nb"}"#,
+        r#"{"text": "a,}\nb", }"#,
+        "{\"text\": \"a,}\nb\"}",
+        "```json\n{\"text\": \"a,}\\nb\"}\n```",
+    ] {
+        let found = Value::Object(parse_arguments(text).unwrap());
+        assert_eq!(found, json!({"text": "a,}\nb"}), "{text}");
+    }
+    assert!(parse_arguments(" ").unwrap().is_empty());
+}
+
+#[test]
+fn two_different_objects_are_not_guessed_between() {
+    assert_says(parse_arguments(r#"{"path": "a"}{"path": "b"}"#), "several");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(64))]
+
+    #[test]
+    fn a_half_written_call_never_parses(content in r#"[a-z{}",:\\\n]{0,20}"#) {
+        let whole = json!({"path": "a", "content": content});
+        let text = whole.to_string();
+        prop_assert_eq!(Value::Object(parse_arguments(&text).unwrap()), whole);
+        for end in 1..text.len() {
+            prop_assert!(parse_arguments(&text[..end]).is_err(), "{}", &text[..end]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn claude_codes_names_and_quoted_numbers_work() {
+    let scratch = Scratch::new(&[("a", "x\nx\n")]);
+    let agent = &mut scratch.agent();
+    let edit =
+        json!({"file_path": "a", "old_string": "x", "new_string": "y", "replace_all": "true"});
+    call(agent, "Edit", edit).await.unwrap();
+    let read = json!({"file_path": scratch.path("a"), "offset": "2", "limit": null});
+    assert_eq!(call(agent, "Read", read).await.unwrap(), "2\ty\n");
+}
+
+#[tokio::test]
+async fn a_bad_call_says_what_to_change() {
+    let scratch = Scratch::new(&[("a", "x\n")]);
+    let agent = &mut scratch.agent();
+    for (tool, arguments, message) in [
+        ("agent", json!({}), "your tools are: read, write"),
+        ("write", json!({"path": "a"}), "`content` is missing"),
+        ("read", json!({"path": 3}), "`path` must be a string"),
+        (
+            "read",
+            json!({"path": "a", "offset": -1}),
+            "`offset` must be a number",
+        ),
+        (
+            "read",
+            json!({"path": "a", "offset": 1e30}),
+            "ends at line 1",
+        ),
+        ("read", json!({"path": "."}), "use `ls`"),
+        ("read", json!({"path": "b"}), "does not exist"),
+        ("grep", json!({"pattern": "f("}), "set `literal`"),
+        ("find", json!({"pattern": "[a"}), "bad glob"),
+    ] {
+        assert_says(call(agent, tool, arguments).await, message);
+    }
+}

@@ -1,0 +1,217 @@
+use std::fs;
+use std::time::Duration;
+
+use fanout_tools::{Access, Settings, Tool, ToolError, Workspace};
+use serde_json::json;
+
+use crate::scratch::{Scratch, assert_says, bash, call, write};
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+/// Waits for the process whose id is in the file to end.
+async fn assert_ends(scratch: &Scratch, file: &str) {
+    let running = format!("ps -o stat= -p $(cat {file}) | grep -v Z || true");
+    for _ in 0..600 {
+        if scratch.sh(&running).is_empty() {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    panic!("the process in {file} is still running");
+}
+
+#[tokio::test]
+async fn output_comes_in_order_with_the_status_and_without_escapes() {
+    let scratch = Scratch::new(&[]);
+    let failed = bash(
+        &mut scratch.agent(),
+        r"echo a; echo b >&2; printf '\033[1mc'; cat; exit 3",
+    )
+    .await;
+    assert_eq!(failed.unwrap_err().to_string(), "a\nb\nc\n[exit status: 3]");
+}
+
+#[tokio::test]
+async fn long_output_keeps_its_start_and_end() {
+    let scratch = Scratch::new(&[]);
+    let output = bash(&mut scratch.agent(), "seq 100000").await.unwrap();
+    assert!(output.starts_with("1\n2\n") && output.ends_with("100000\n"));
+    assert!(output.contains("[... 558895 bytes of output cut here ...]"));
+}
+
+#[tokio::test]
+async fn a_background_process_holds_up_nothing_and_ends_with_the_agent() {
+    let scratch = Scratch::new(&[]);
+    let mut agent = scratch.agent();
+    assert_eq!(
+        bash(&mut agent, "sleep 300 & echo $! >pid; echo up")
+            .await
+            .unwrap(),
+        "up\n"
+    );
+    bash(&mut agent, "kill -0 $(cat pid)").await.unwrap();
+    drop(agent);
+    assert_ends(&scratch, "pid").await;
+}
+
+#[tokio::test]
+async fn a_timeout_kills_what_ignores_term_and_the_shell_still_works() {
+    let scratch = Scratch::new(&[]);
+    let agent = &mut scratch.agent();
+    bash(agent, "trap '' TERM; sleep 300 & echo $! >pid")
+        .await
+        .unwrap();
+    let slow = call(
+        agent,
+        "bash",
+        json!({"command": "sleep 300", "timeout": 0.1}),
+    )
+    .await;
+    assert!(matches!(slow, Err(ToolError::TimedOut { .. })));
+    assert_ends(&scratch, "pid").await;
+    assert_eq!(bash(agent, "echo again").await.unwrap(), "again\n");
+}
+
+#[tokio::test]
+async fn cancelling_a_call_ends_its_command() {
+    let scratch = Scratch::new(&[]);
+    let agent = &mut scratch.agent();
+    let started = async {
+        while !scratch.path("pid").exists() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::select! {
+        ended = bash(agent, "echo $$ >draft; mv draft pid; sleep 300") => panic!("{ended:?}"),
+        () = started => {}
+    }
+    assert_ends(&scratch, "pid").await;
+}
+
+#[tokio::test]
+async fn the_shell_writes_only_where_it_may() {
+    let scratch = Scratch::new(&[]);
+    fs::create_dir(scratch.outside("listed")).unwrap();
+    fs::write(scratch.outside("kept"), "kept").unwrap();
+    let settings = Settings {
+        writable: vec!["../listed".into()],
+        ..Settings::default()
+    };
+    let workspace = Workspace::open(scratch.workspace.path(), settings).unwrap();
+    let allowed = "mkdir d && echo x >d/a && mv d/a $TMPDIR/a && cp $TMPDIR/a ../listed >/dev/null";
+    workspace.run_command(allowed, MINUTE).await.unwrap();
+    for command in [
+        "touch ../new",
+        "echo x >../kept",
+        "ln -s .. up; sh -c 'echo x >>up/kept'",
+        "ln ../kept hard",
+    ] {
+        let result = workspace.run_command(command, MINUTE).await;
+        assert!(
+            matches!(result, Err(ToolError::Failed { .. })),
+            "{command}: {result:?}"
+        );
+    }
+    assert_eq!(fs::read_to_string(scratch.outside("kept")).unwrap(), "kept");
+}
+
+#[tokio::test]
+async fn a_read_only_agent_changes_nothing_even_where_others_are_unconfined() {
+    let scratch = Scratch::new(&[("a", "kept")]);
+    let settings = Settings {
+        unconfined_shell: true,
+        ..Settings::default()
+    };
+    let workspace = Workspace::open(scratch.workspace.path(), settings).unwrap();
+    workspace.run_command("touch ../new", MINUTE).await.unwrap();
+    let agent = &mut workspace.session(&Access {
+        tools: Tool::ALL.into(),
+        read_only: true,
+    });
+    assert_says(write(agent, "b", "x").await, "no tool `write`");
+    assert!(bash(agent, "echo x >a").await.is_err());
+    assert_eq!(
+        bash(agent, "cp a $TMPDIR && cat $TMPDIR/a").await.unwrap(),
+        "kept"
+    );
+}
+
+#[tokio::test]
+async fn no_part_of_a_refused_command_runs_even_unconfined() {
+    let scratch = Scratch::new(&[]);
+    let settings = Settings {
+        unconfined_shell: true,
+        ..Settings::default()
+    };
+    let workspace = Workspace::open(scratch.workspace.path(), settings).unwrap();
+    let result = workspace
+        .run_command("touch ran; false && git push --force", MINUTE)
+        .await;
+    assert!(matches!(result, Err(ToolError::Refused(_))));
+    assert!(!scratch.path("ran").exists());
+}
+
+#[tokio::test]
+async fn a_variable_that_holds_a_secret_is_withheld() {
+    let scratch = Scratch::new(&[]);
+    let secrets = vec![env!("CARGO_PKG_DESCRIPTION")[..20].to_owned()];
+    let workspace = Workspace::open(
+        scratch.workspace.path(),
+        Settings {
+            secrets,
+            ..Settings::default()
+        },
+    );
+    let variables = workspace.unwrap().run_command("env", MINUTE).await.unwrap();
+    assert!(variables.contains("CARGO_PKG_NAME=") && !variables.contains("CARGO_PKG_DESCRIPTION="));
+}
+
+#[tokio::test]
+async fn cargo_tests_a_crate_with_a_dependency() {
+    let manifest =
+        "[package]\nname = 'a'\nedition = '2024'\n[dependencies]\nitoa = '1'\n[workspace]";
+    let test = "#[test] fn t() { assert_eq!(itoa::Buffer::new().format(7), \"7\"); }";
+    let scratch = Scratch::new(&[("Cargo.toml", manifest), ("src/lib.rs", test)]);
+    let output = bash(
+        &mut scratch.agent(),
+        "RUSTC_WRAPPER= cargo test --offline --lib",
+    )
+    .await;
+    assert!(output.unwrap().contains("1 passed"));
+}
+
+#[tokio::test]
+#[ignore = "needs npm"]
+async fn npm_installs_and_tests() {
+    let scratch = Scratch::new(&[
+        (
+            "package.json",
+            r#"{"scripts": {"test": "node -p \"require('seven')\""}}"#,
+        ),
+        (
+            "seven/package.json",
+            r#"{"name": "seven", "version": "1.0.0"}"#,
+        ),
+        ("seven/index.js", "module.exports = 7"),
+    ]);
+    let script = "npm pack ./seven && npm install --offline ./seven-1.0.0.tgz && npm test";
+    assert!(
+        bash(&mut scratch.agent(), script)
+            .await
+            .unwrap()
+            .ends_with("7\n")
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs pytest"]
+async fn pytest_runs_with_temporary_files_and_processes() {
+    let test = "import multiprocessing\ndef test(tmp_path):\n    (tmp_path / 'a').touch()\n    multiprocessing.Lock()\n";
+    let scratch = Scratch::new(&[("test_a.py", test)]);
+    assert!(
+        bash(&mut scratch.agent(), "pytest")
+            .await
+            .unwrap()
+            .contains("1 passed")
+    );
+}

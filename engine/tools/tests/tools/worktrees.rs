@@ -1,0 +1,293 @@
+use std::fs;
+use std::path::PathBuf;
+
+use fanout_tools::{Access, Merged, Settings, Workspace, Worktree, WorktreeError, Worktrees};
+use tokio::task::JoinSet;
+
+use crate::scratch::{Scratch, assert_says, bash, sh, write};
+
+const LINES: &str = "a\nb\nc\nd\ne\nf\ng\n";
+const TRACES: &str = "git worktree list | sed 1d; git for-each-ref refs/fanout";
+
+async fn open(scratch: &Scratch) -> Result<Worktrees, WorktreeError> {
+    Worktrees::open(&scratch.workspace, &scratch.outside("home")).await
+}
+
+/// A worktree in which an agent has run the script.
+async fn worked(scratch: &Scratch, script: &str) -> Worktree {
+    let worktree = open(scratch)
+        .await
+        .unwrap()
+        .create("an agent/1")
+        .await
+        .unwrap();
+    let output = bash(
+        &mut worktree.session(&Access::full()),
+        &format!("set -e; {script}"),
+    )
+    .await;
+    let output = output.unwrap();
+    assert!(!output.contains("error"), "{output}");
+    worktree
+}
+
+async fn merge(worktree: Worktree) -> Result<Merged, WorktreeError> {
+    let key = worktree
+        .path()
+        .file_name()
+        .unwrap()
+        .to_string_lossy()
+        .into_owned();
+    worktree.capture(&key, String::new()).await?.merge().await
+}
+
+fn rescued(result: Result<Merged, WorktreeError>) -> PathBuf {
+    match result {
+        Err(WorktreeError::Rescued { patch, .. }) => patch,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[tokio::test]
+async fn everything_an_agent_did_comes_back() {
+    let scratch = Scratch::repository(&[
+        ("edit", "old"),
+        ("gone", "x"),
+        ("from", LINES),
+        ("run", ""),
+        ("flip", ""),
+    ]);
+    let script = r"printf new >edit; git checkout -qb work; git commit -qam edit; rm gone flip; git mv from to
+        chmod +x run; printf '\0\377' >'bin é*'; ln -s to link; mkdir flip; touch flip/in";
+    let merged = merge(worked(&scratch, script).await).await.unwrap();
+    assert_eq!(
+        merged.files,
+        [
+            "bin é*", "edit", "flip", "flip/in", "from", "gone", "link", "run", "to"
+        ]
+    );
+    assert_eq!(
+        (scratch.text("edit"), scratch.text("link")),
+        ("new".into(), LINES.into())
+    );
+    assert_eq!(fs::read(scratch.path("bin é*")).unwrap(), b"\0\xff");
+    scratch.sh("test -x run -a -L link -a -f flip/in -a ! -e gone -a ! -e from");
+    assert_eq!(scratch.sh(TRACES), "");
+}
+
+#[tokio::test]
+async fn the_users_edits_and_index_are_carried_in_and_survive() {
+    let scratch = Scratch::repository(&[("text", LINES), ("staged", "")]);
+    scratch.sh("echo one >staged; git add staged; echo two >>staged; echo mine >untracked");
+    let worktree = worked(&scratch, "cat staged untracked >>text").await;
+    scratch.put("text", LINES.replace('a', "during"));
+    let index = fs::read(scratch.path(".git/index")).unwrap();
+    assert_eq!(merge(worktree).await.unwrap().files, ["text"]);
+    assert_eq!(
+        scratch.text("text"),
+        LINES.replace('a', "during") + "one\ntwo\nmine\n"
+    );
+    assert_eq!(fs::read(scratch.path(".git/index")).unwrap(), index);
+    assert_eq!(scratch.sh("git log --format=%s"), "start\n");
+}
+
+#[tokio::test]
+async fn an_agent_that_resets_its_worktree_does_not_undo_the_users_work() {
+    let scratch = Scratch::repository(&[("text", "old")]);
+    scratch.sh("printf mine >text; touch untracked");
+    let merged = merge(worked(&scratch, "git reset -q --hard main; touch new").await).await;
+    assert_eq!(merged.unwrap().files, ["new"]);
+    assert_eq!(scratch.sh("cat text untracked new"), "mine");
+}
+
+#[tokio::test]
+async fn an_agents_branches_come_back_without_moving_the_users() {
+    let scratch = Scratch::repository(&[(".gitignore", "*.log")]);
+    let script = "git checkout -qb side; touch side; git add side; git commit -qm side
+        git checkout -q main; touch a.log; git add -f a.log; git commit -qm log; git gc -q";
+    let merged = merge(worked(&scratch, script).await).await.unwrap();
+    assert_eq!(merged.files, ["a.log"]);
+    let last = |branch: &String| scratch.sh(&format!("git log -1 --format=%s {branch}"));
+    assert_eq!(
+        merged.branches.iter().map(last).collect::<String>(),
+        "log\nside\n"
+    );
+    assert_eq!(merged.branches[1], "side");
+    assert_eq!(
+        scratch.sh("git fsck --no-dangling; git log --format=%s main"),
+        "start\n"
+    );
+}
+
+#[tokio::test]
+async fn a_conflict_applies_nothing_and_leaves_a_patch_that_works() {
+    let scratch = Scratch::repository(&[("text", "old\n")]);
+    let worktree = worked(&scratch, r"echo agent >text; printf '\0' >new").await;
+    scratch.put("text", "user\n");
+    let patch = rescued(merge(worktree).await);
+    assert_eq!(scratch.sh("cat text; ls"), "user\ntext\n");
+    assert_eq!(scratch.sh(TRACES), "");
+    scratch.put("text", "old\n");
+    assert_eq!(
+        scratch.sh(&format!("git apply {}; cat text new", patch.display())),
+        "agent\n\0"
+    );
+}
+
+#[tokio::test]
+async fn a_merge_that_fails_half_way_is_undone() {
+    let scratch = Scratch::repository(&[("a", "old"), ("b", "old")]);
+    let worktree = worked(&scratch, "echo new >a; rm b; touch c; echo x >z").await;
+    scratch.put(".git/info/attributes", "z filter=broken");
+    scratch.sh("git config filter.broken.clean cat; git config filter.broken.smudge false");
+    scratch.sh("git config filter.broken.required true");
+    rescued(merge(worktree).await);
+    assert_eq!(scratch.sh("cat a b; git status --porcelain"), "oldold");
+}
+
+#[tokio::test]
+async fn ignored_files_come_back_if_written_on_purpose_and_never_overwrite_the_users() {
+    let scratch = Scratch::repository(&[(".gitignore", "*.env\nout/\n")]);
+    for (text, arrives) in [("first", true), ("second", false)] {
+        let worktree = worked(&scratch, "mkdir out; touch out/built").await;
+        write(&mut worktree.session(&Access::full()), "a.env", text)
+            .await
+            .unwrap();
+        let left_out = merge(worktree).await.ok().map(|merged| merged.left_out);
+        assert_eq!(left_out, arrives.then(|| vec!["out/".to_owned()]));
+        assert_eq!(scratch.text("a.env"), "first");
+    }
+}
+
+#[tokio::test]
+async fn twenty_agents_merge_one_at_a_time() {
+    let text: String = (0..20).map(|number| format!("<{number}>\n\n\n")).collect();
+    let scratch = Scratch::repository(&[("text", &text)]);
+    let (worktrees, mut agents) = (open(&scratch).await.unwrap(), JoinSet::new());
+    for number in 0..20 {
+        let worktrees = worktrees.clone();
+        agents.spawn(async move {
+            let worktree = worktrees.create("w").await.unwrap();
+            let (old, new) = (format!("<{number}>"), format!("[{number}]"));
+            crate::scratch::edit(&mut worktree.session(&Access::full()), "text", &old, &new)
+                .await
+                .unwrap();
+            merge(worktree).await.unwrap();
+        });
+    }
+    agents.join_all().await;
+    assert_eq!(
+        scratch.text("text"),
+        text.replace('<', "[").replace('>', "]")
+    );
+    assert_eq!(scratch.sh(TRACES), "");
+}
+
+#[tokio::test]
+async fn an_isolated_agent_cannot_reach_the_users_tree() {
+    let scratch = Scratch::repository(&[("sub/a", ""), (".gitignore", "node_modules/")]);
+    scratch.put("node_modules/package/index.js", "lent");
+    let workspace = Workspace::open(&scratch.path("sub"), Settings::default()).unwrap();
+    let worktrees = Worktrees::open(&workspace, &scratch.outside("home"))
+        .await
+        .unwrap();
+    let worktree = worktrees.create("w").await.unwrap();
+    let agent = &mut worktree.session(&Access::full());
+    for place in [
+        "sub/b",
+        ".git/refs/heads/main",
+        ".git/config",
+        ".git/hooks/pre-commit",
+    ] {
+        assert!(
+            bash(agent, &format!("echo >>{}", scratch.path(place).display()))
+                .await
+                .is_err()
+        );
+    }
+    assert_eq!(
+        bash(agent, "cat ../node_modules/package/*").await.unwrap(),
+        "lent"
+    );
+    write(agent, scratch.path("sub/b").to_str().unwrap(), "x")
+        .await
+        .unwrap();
+    assert!(!scratch.path("sub/b").exists());
+    assert_eq!(merge(worktree).await.unwrap().files, ["sub/b"]);
+}
+
+#[tokio::test]
+async fn what_cannot_be_isolated_is_refused_at_once() {
+    assert_says(
+        open(&Scratch::new(&[])).await.map(drop),
+        "not a git repository",
+    );
+    let nested = "git init -q inner; git -C inner -c user.name=A -c user.email=a@example.com commit -qm x --allow-empty";
+    let conflict = "git checkout -qb b; echo b >a; git commit -qam b; git checkout -q main
+        echo c >a; git commit -qam c; ! git merge b";
+    for (script, message) in [
+        (conflict, "`a` has an unresolved conflict"),
+        (nested, "`inner/` is a repository of its own"),
+        (
+            &format!("{nested}; git add inner; touch inner/new"),
+            "the submodule `inner` has uncommitted",
+        ),
+    ] {
+        let scratch = Scratch::repository(&[("a", "a")]);
+        scratch.sh(script);
+        assert_says(open(&scratch).await.map(drop), message);
+    }
+}
+
+#[tokio::test]
+async fn a_worktree_is_kept_if_its_changes_cannot_be_saved() {
+    let scratch = Scratch::repository(&[("a", "old")]);
+    let uncapturable = worked(&scratch, "git init -q inner; echo work >inner/a").await;
+    let unrescuable = worked(&scratch, "echo work >a").await;
+    scratch.put("a", "user");
+    fs::write(scratch.outside("home/patches"), "not a folder").unwrap();
+    for (worktree, file) in [(uncapturable, "inner/a"), (unrescuable, "a")] {
+        let Err(WorktreeError::Kept { place, .. }) = merge(worktree).await else {
+            panic!("{file} was not kept");
+        };
+        assert_eq!(sh(place.as_ref(), &format!("cat {file}")), "work\n");
+    }
+}
+
+#[tokio::test]
+async fn changes_are_applied_once_wherever_the_process_died() {
+    let scratch = Scratch::repository(&[("tally", "")]);
+    let worktree = worked(&scratch, "echo one >>tally").await;
+    drop(worktree.capture("key", "the answer".into()).await.unwrap());
+    let worktrees = open(&scratch).await.unwrap();
+    for expected in ["one\n", "one\nuser\n"] {
+        let changes = worktrees.pending("key").unwrap();
+        assert_eq!(changes.note(), "the answer");
+        changes.merge().await.unwrap();
+        assert_eq!(scratch.text("tally"), expected);
+        scratch.sh("echo user >>tally");
+    }
+    worktrees.forget("key");
+    assert!(worktrees.pending("key").is_none());
+    assert_eq!(scratch.sh(TRACES), "");
+}
+
+#[tokio::test]
+async fn only_old_abandoned_worktrees_are_cleared_and_their_changes_saved() {
+    let scratch = Scratch::repository(&[("a", "")]);
+    let (old, in_use) = (
+        worked(&scratch, "echo old >a").await,
+        worked(&scratch, "true").await,
+    );
+    scratch.sh("touch -t 202001010000 ../home/worktrees/*/origin.json");
+    let young = worked(&scratch, "echo young >a").await;
+    let paths = [&old, &in_use, &young].map(|worktree| worktree.path().to_owned());
+    drop((old, young));
+    let cleared = open(&scratch).await.unwrap().clear_leftovers().await;
+    let [Ok(patch)] = &cleared[..] else {
+        panic!("{cleared:?}")
+    };
+    assert!(fs::read_to_string(patch).unwrap().contains("+old"));
+    assert_eq!(paths.map(|path| path.exists()), [false, true, true]);
+    assert_eq!(in_use.abandon().await.unwrap(), None);
+}
