@@ -5,6 +5,8 @@
 mod call;
 mod config;
 mod headers;
+#[cfg(feature = "http")]
+pub mod http;
 mod model;
 mod quantity;
 mod quota;

@@ -1,0 +1,156 @@
+//! Reads a request: its size, its identity and what it asks for. Four bytes count as a token.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde_json::Value;
+
+use super::Format;
+
+/// Fields that label content. They differ between formats, and cache marks move between turns.
+const LABELS: [&str; 8] = [
+    "type",
+    "role",
+    "id",
+    "call_id",
+    "tool_call_id",
+    "tool_use_id",
+    "status",
+    "cache_control",
+];
+
+const LONGEST_MODEL_NAME: usize = 256;
+
+pub(super) struct Prompt {
+    pub format: Format,
+    pub model: String,
+    pub input_tokens: u64,
+    pub max_tokens: Option<u64>,
+    pub streams: bool,
+    /// Whether a Chat Completions stream should end with its usage.
+    pub wants_usage: bool,
+    /// A hash of the conversation up to each message. The last stands for the whole request.
+    pub prefixes: Vec<u64>,
+    /// The name and schema of a tool that the reply must call.
+    pub forced_tool: Option<(String, Value)>,
+}
+
+impl Prompt {
+    /// Reads `body`, or says what is wrong with it.
+    pub fn read(format: Format, body: &[u8]) -> Result<Self, String> {
+        let body: Value = serde_json::from_slice(body)
+            .map_err(|error| format!("the body is not valid JSON: {error}"))?;
+        let model = body["model"]
+            .as_str()
+            .filter(|name| (1..=LONGEST_MODEL_NAME).contains(&name.len()));
+        let model = model.ok_or("`model` must be a name of 1 to 256 bytes")?;
+        let mut measure = Measure::default();
+        model.hash(&mut measure.hasher);
+        measure.add(&body["system"]);
+        measure.add(&body["instructions"]);
+        measure.add_json(&body["tools"]);
+        let prefixes = messages(format, &body)?.iter().map(|message| {
+            measure.add(message);
+            measure.hasher.finish()
+        });
+        let prefixes = prefixes.collect();
+        Ok(Self {
+            format,
+            model: model.to_owned(),
+            input_tokens: measure.bytes.div_ceil(4).max(1) as u64,
+            max_tokens: max_tokens(format, &body)?,
+            streams: body["stream"] == true,
+            wants_usage: body["stream_options"]["include_usage"] == true,
+            prefixes,
+            forced_tool: forced_tool(&body)?,
+        })
+    }
+
+    pub fn key(&self) -> u64 {
+        self.prefixes.last().copied().unwrap_or_default()
+    }
+}
+
+fn messages(format: Format, body: &Value) -> Result<&[Value], String> {
+    let field = if format == Format::Responses {
+        "input"
+    } else {
+        "messages"
+    };
+    match &body[field] {
+        Value::Array(messages) if !messages.is_empty() => Ok(messages),
+        text @ Value::String(_) if format == Format::Responses => Ok(std::slice::from_ref(text)),
+        _ => Err(format!("`{field}` must be a list of at least one message")),
+    }
+}
+
+fn max_tokens(format: Format, body: &Value) -> Result<Option<u64>, String> {
+    let field = match format {
+        Format::Chat if !body["max_completion_tokens"].is_null() => "max_completion_tokens",
+        Format::Anthropic | Format::Chat => "max_tokens",
+        Format::Responses => "max_output_tokens",
+    };
+    match body[field].as_u64() {
+        Some(tokens @ 1..1_000_000_000) => Ok(Some(tokens)),
+        None if body[field].is_null() && format != Format::Anthropic => Ok(None),
+        _ => Err(format!(
+            "`{field}` must be a whole number from 1 to 999999999"
+        )),
+    }
+}
+
+fn forced_tool(body: &Value) -> Result<Option<(String, Value)>, String> {
+    // Chat Completions nests under `function` what the others give directly.
+    let unwrapped = |tool| Value::get(tool, "function").unwrap_or(tool);
+    let choice = &body["tool_choice"];
+    let wanted = unwrapped(choice).get("name");
+    if wanted.is_none() && choice != "required" && choice["type"] != "any" {
+        return Ok(None);
+    }
+    let mut tools = body["tools"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(unwrapped);
+    let tool = tools.find(|tool| wanted.is_none_or(|name| tool["name"] == *name));
+    let tool = tool.ok_or("`tool_choice` needs a tool that is not in `tools`")?;
+    let schema = tool.get("input_schema").unwrap_or(&tool["parameters"]);
+    Ok(Some((
+        tool["name"].as_str().unwrap_or_default().to_owned(),
+        schema.clone(),
+    )))
+}
+
+#[derive(Default)]
+struct Measure {
+    bytes: usize,
+    hasher: DefaultHasher,
+}
+
+impl Measure {
+    fn add(&mut self, content: &Value) {
+        match content {
+            Value::String(text) => {
+                self.bytes += text.len();
+                text.hash(&mut self.hasher);
+            }
+            Value::Array(parts) => parts.iter().for_each(|part| self.add(part)),
+            Value::Object(fields) => {
+                for (name, value) in fields {
+                    match name.as_str() {
+                        "input" => self.add_json(value),
+                        name if LABELS.contains(&name) => {}
+                        _ => self.add(value),
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Adds a value that a model would see as JSON, punctuation and all.
+    fn add_json(&mut self, value: &Value) {
+        if !value.is_null() {
+            self.add(&value.to_string().into());
+        }
+    }
+}
