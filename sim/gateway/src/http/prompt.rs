@@ -1,7 +1,6 @@
 //! Reads a request: its size, its identity and what it asks for. Four bytes count as a token.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
+use fanout_core::random::key_of;
 use serde_json::Value;
 
 use super::Format;
@@ -43,14 +42,16 @@ impl Prompt {
             .as_str()
             .filter(|name| (1..=LONGEST_MODEL_NAME).contains(&name.len()));
         let model = model.ok_or("`model` must be a name of 1 to 256 bytes")?;
-        let mut measure = Measure::default();
-        model.hash(&mut measure.hasher);
+        let mut measure = Measure {
+            bytes: 0,
+            key: key_of(model),
+        };
         measure.add(&body["system"]);
         measure.add(&body["instructions"]);
         measure.add_json(&body["tools"]);
         let prefixes = messages(format, &body)?.iter().map(|message| {
             measure.add(message);
-            measure.hasher.finish()
+            measure.key
         });
         let prefixes = prefixes.collect();
         Ok(Self {
@@ -120,10 +121,10 @@ fn forced_tool(body: &Value) -> Result<Option<(String, Value)>, String> {
     )))
 }
 
-#[derive(Default)]
 struct Measure {
     bytes: usize,
-    hasher: DefaultHasher,
+    /// Stands for the content so far, and is the same on every machine.
+    key: u64,
 }
 
 impl Measure {
@@ -131,7 +132,7 @@ impl Measure {
         match content {
             Value::String(text) => {
                 self.bytes += text.len();
-                text.hash(&mut self.hasher);
+                self.key = self.key.wrapping_mul(31).wrapping_add(key_of(text));
             }
             Value::Array(parts) => parts.iter().for_each(|part| self.add(part)),
             Value::Object(fields) => {
