@@ -30,6 +30,11 @@ impl Dimension {
         Self::Tokens,
     ];
 
+    /// Whether a limit of this kind counts output.
+    pub fn counts_output(self) -> bool {
+        matches!(self, Self::OutputTokens | Self::Tokens)
+    }
+
     /// The key that sets this limit in a scenario or in settings.
     pub fn key(self) -> &'static str {
         ["rpm", "input_tpm", "output_tpm", "tpm"][self as usize]

@@ -111,7 +111,7 @@ impl Gateway {
         for quota in self
             .quotas
             .iter_mut()
-            .filter(|quota| counts_output(quota.dimension))
+            .filter(|quota| quota.dimension.counts_output())
         {
             match self.config.max_tokens_charge {
                 MaxTokensCharge::None => quota.charge(usage.output),
@@ -330,6 +330,15 @@ impl GatewayConfig {
         }
     }
 
+    /// What a call has taken from a limit once it has ended.
+    #[inline]
+    pub fn net_charge(&self, dimension: Dimension, counted_input: u64, max_tokens: u64, output: u64) -> u64 {
+        match self.max_tokens_charge {
+            MaxTokensCharge::Kept => self.charge_on_arrival(dimension, counted_input, max_tokens),
+            _ => self.charge_on_arrival(dimension, counted_input, 0) + if dimension.counts_output() { output } else { 0 },
+        }
+    }
+
     /// How a call with this draw ends, and the share of its output that it streams.
     #[inline]
     fn ending(&self, draw: f64) -> (Ending, f64) {
@@ -345,8 +354,4 @@ impl GatewayConfig {
             (Ending::Complete, 1.0)
         }
     }
-}
-
-fn counts_output(dimension: Dimension) -> bool {
-    matches!(dimension, Dimension::OutputTokens | Dimension::Tokens)
 }

@@ -172,23 +172,9 @@ impl ModelDemand<'_> {
             .config
             .supply(dimension)
             .expect("the gateway has this limit");
-        let counts_output = matches!(dimension, Dimension::OutputTokens | Dimension::Tokens);
-        let on_arrival = |call: &Call, output| {
-            self.config
-                .charge_on_arrival(dimension, call.counted_input, output)
-        };
-        let is_charged_late =
-            counts_output && self.config.max_tokens_charge == MaxTokensCharge::None;
-        let claims = self.calls().map(|call| {
-            let amount = match self.config.max_tokens_charge {
-                MaxTokensCharge::Kept => on_arrival(call, call.max_tokens),
-                _ => on_arrival(call, call.output) + if is_charged_late { call.output } else { 0 },
-            };
-            Claim {
-                then: self.tail(call),
-                amount,
-            }
-        });
+        let charge = |call: &Call, output| self.config.net_charge(dimension, call.counted_input, call.max_tokens, output);
+        let is_charged_late = dimension.counts_output() && self.config.max_tokens_charge == MaxTokensCharge::None;
+        let claims = self.calls().map(|call| Claim { then: self.tail(call), amount: charge(call, call.output) });
         let overdraft = if is_charged_late {
             self.largest_overdraft()
         } else {
@@ -217,7 +203,7 @@ impl ModelDemand<'_> {
             [
                 Claim {
                     then: self.tail(call),
-                    amount: on_arrival(call, 0),
+                    amount: charge(call, 0),
                 },
                 Claim {
                     then: next_tail,
