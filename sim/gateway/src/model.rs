@@ -332,10 +332,19 @@ impl GatewayConfig {
 
     /// What a call has taken from a limit once it has ended.
     #[inline]
-    pub fn net_charge(&self, dimension: Dimension, counted_input: u64, max_tokens: u64, output: u64) -> u64 {
+    pub fn net_charge(
+        &self,
+        dimension: Dimension,
+        counted_input: u64,
+        max_tokens: u64,
+        output: u64,
+    ) -> u64 {
         match self.max_tokens_charge {
             MaxTokensCharge::Kept => self.charge_on_arrival(dimension, counted_input, max_tokens),
-            _ => self.charge_on_arrival(dimension, counted_input, 0) + if dimension.counts_output() { output } else { 0 },
+            _ => {
+                self.charge_on_arrival(dimension, counted_input, 0)
+                    + if dimension.counts_output() { output } else { 0 }
+            }
         }
     }
 

@@ -28,12 +28,23 @@ struct Scores(String, [Score; 5]);
 impl Scores {
     fn measure(name: String, experiment: &Experiment, base: &Settings, seeds: Range<u64>) -> Self {
         let score = |policy| {
-            let settings = Settings { policy, concurrency: Concurrency::Auto, ..base.clone() };
-            let runs: Vec<_> = seeds.clone().map(|seed| experiment.run(&settings, seed)).collect();
-            let mean = |figure: &dyn Fn(&Simulation) -> f64| runs.iter().map(figure).sum::<f64>() / runs.len() as f64;
+            let settings = Settings {
+                policy,
+                concurrency: Concurrency::Auto,
+                ..base.clone()
+            };
+            let runs: Vec<_> = seeds
+                .clone()
+                .map(|seed| experiment.run(&settings, seed))
+                .collect();
+            let mean = |figure: &dyn Fn(&Simulation) -> f64| {
+                runs.iter().map(figure).sum::<f64>() / runs.len() as f64
+            };
             Score {
                 seconds: mean(&|run| run.summary.elapsed.as_secs_f64()),
-                over_bound: mean(&|run| time_without_outages(experiment, run) / run.lower_bound.as_secs_f64()),
+                over_bound: mean(&|run| {
+                    time_without_outages(experiment, run) / run.lower_bound.as_secs_f64()
+                }),
                 throttled: mean(&|run| run.summary.calls.throttled as f64),
                 lost: mean(&|run| run.summary.agents.lost().into()),
             }
@@ -53,15 +64,28 @@ impl Scores {
         let (paced, aimd) = (self.of(Policy::Paced), self.of(Policy::Aimd));
         println!(
             "{:>8.0} {:>7.3} {:>6.0} {:>5.1} | {:>7.3} {:>6.0} | {}",
-            paced.seconds, paced.over_bound, paced.throttled, paced.lost, aimd.over_bound, aimd.throttled, self.0
+            paced.seconds,
+            paced.over_bound,
+            paced.throttled,
+            paced.lost,
+            aimd.over_bound,
+            aimd.throttled,
+            self.0
         );
     }
 }
 
 fn time_without_outages(experiment: &Experiment, run: &Simulation) -> f64 {
     let elapsed = run.summary.elapsed;
-    let outages = experiment.gateways[0].incidents.iter().filter(|incident| incident.kind == IncidentKind::Outage);
-    (elapsed - outages.map(|outage| outage.end().min(elapsed) - outage.at).sum::<Micros>()).as_secs_f64()
+    let outages = experiment.gateways[0]
+        .incidents
+        .iter()
+        .filter(|incident| incident.kind == IncidentKind::Outage);
+    (elapsed
+        - outages
+            .map(|outage| outage.end().min(elapsed) - outage.at)
+            .sum::<Micros>())
+    .as_secs_f64()
 }
 
 fn print_heading(title: &str) {
@@ -69,14 +93,18 @@ fn print_heading(title: &str) {
 }
 
 fn print_summary(title: &str, jobs: &[&Scores]) {
-    println!("\n{title}\npolicy   time/bound  median     p95   worst  429s a run  lost a run  most lost");
+    println!(
+        "\n{title}\npolicy   time/bound  median     p95   worst  429s a run  lost a run  most lost"
+    );
     let count = jobs.len() as f64;
     for policy in Policy::ALL {
         let scores = || jobs.iter().map(|job| job.of(policy));
         let mut ratios: Vec<_> = scores().map(|score| score.over_bound).collect();
         ratios.sort_by(f64::total_cmp);
-        let geometric_mean = libm::exp(ratios.iter().map(|&ratio| libm::log(ratio)).sum::<f64>() / count);
-        let [median, p95, worst] = [0.5, 0.95, 1.0].map(|share| ratios[((count - 1.0) * share).round() as usize]);
+        let geometric_mean =
+            libm::exp(ratios.iter().map(|&ratio| libm::log(ratio)).sum::<f64>() / count);
+        let [median, p95, worst] =
+            [0.5, 0.95, 1.0].map(|share| ratios[((count - 1.0) * share).round() as usize]);
         let throttled = scores().map(|score| score.throttled).sum::<f64>() / count;
         let lost = scores().map(|score| score.lost).sum::<f64>() / count;
         let most_lost = scores().map(|score| score.lost).fold(0.0, f64::max);
@@ -86,28 +114,61 @@ fn print_summary(title: &str, jobs: &[&Scores]) {
         );
     }
     let slower = jobs.iter().filter(|job| job.against_aimd() > 1.03).count();
-    let worst = jobs.iter().map(|job| job.against_aimd()).fold(0.0, f64::max);
-    println!("paced is over 3% slower than aimd on {slower} of {count}, and takes at worst {worst:.3} times as long");
+    let worst = jobs
+        .iter()
+        .map(|job| job.against_aimd())
+        .fold(0.0, f64::max);
+    println!(
+        "paced is over 3% slower than aimd on {slower} of {count}, and takes at worst {worst:.3} times as long"
+    );
 }
 
 fn random_trials(seeds: Range<u64>) {
     let measure = |seed| {
         let trial = Trial::realistic(seed);
         let has_headers = trial.experiment.gateways[0].headers != HeaderStyle::None;
-        (has_headers, Scores::measure(format!("seed {seed}: {trial}"), &trial.experiment, &trial.settings, seed..seed + 1))
+        (
+            has_headers,
+            Scores::measure(
+                format!("seed {seed}: {trial}"),
+                &trial.experiment,
+                &trial.settings,
+                seed..seed + 1,
+            ),
+        )
     };
     let trials: Vec<_> = seeds.clone().into_par_iter().map(measure).collect();
-    let with = |wanted: &[bool]| trials.iter().filter(|(has, _)| wanted.contains(has)).map(|(_, scores)| scores).collect::<Vec<_>>();
+    let with = |wanted: &[bool]| {
+        trials
+            .iter()
+            .filter(|(has, _)| wanted.contains(has))
+            .map(|(_, scores)| scores)
+            .collect::<Vec<_>>()
+    };
     let mut all = with(&[true, false]);
-    all.sort_by(|a, b| b.of(Policy::Paced).over_bound.total_cmp(&a.of(Policy::Paced).over_bound));
+    all.sort_by(|a, b| {
+        b.of(Policy::Paced)
+            .over_bound
+            .total_cmp(&a.of(Policy::Paced).over_bound)
+    });
     print_heading("Random trials furthest from the bound");
-    all.iter().take(WORST_SHOWN).for_each(|scores| scores.print());
+    all.iter()
+        .take(WORST_SHOWN)
+        .for_each(|scores| scores.print());
     all.sort_by(|a, b| b.against_aimd().total_cmp(&a.against_aimd()));
     print_heading("Random trials worst against aimd");
-    all.iter().take(WORST_SHOWN).for_each(|scores| scores.print());
-    all.sort_by(|a, b| b.of(Policy::Paced).throttled.total_cmp(&a.of(Policy::Paced).throttled));
+    all.iter()
+        .take(WORST_SHOWN)
+        .for_each(|scores| scores.print());
+    all.sort_by(|a, b| {
+        b.of(Policy::Paced)
+            .throttled
+            .total_cmp(&a.of(Policy::Paced).throttled)
+    });
     print_heading("Random trials with most 429s");
-    all.iter().take(WORST_SHOWN).for_each(|scores| scores.print());
+    all.iter()
+        .take(WORST_SHOWN)
+        .for_each(|scores| scores.print());
     print_summary("Random trials with headers", &with(&[true]));
     print_summary("Random trials without headers", &with(&[false]));
     print_summary(&format!("All random trials, seeds {seeds:?}"), &all);
@@ -116,13 +177,24 @@ fn random_trials(seeds: Range<u64>) {
 fn print_events(seed: u64) {
     let trial = Trial::realistic(seed);
     let (run, events) = trial.experiment.record(&trial.settings, seed);
-    eprintln!("{trial}\ntook {} against a bound of {} ({:?})", run.summary.elapsed, run.lower_bound, run.bottleneck);
-    events.iter().for_each(|event| println!("{}", serde_json::to_string(event).expect("events serialise")));
+    eprintln!(
+        "{trial}\ntook {} against a bound of {} ({:?})",
+        run.summary.elapsed, run.lower_bound, run.bottleneck
+    );
+    events.iter().for_each(|event| {
+        println!(
+            "{}",
+            serde_json::to_string(event).expect("events serialise")
+        )
+    });
 }
 
 fn main() {
     let number = |text: &str| text.parse().expect("seeds are whole numbers");
-    match std::env::args().skip(1).find(|argument| !argument.starts_with('-')) {
+    match std::env::args()
+        .skip(1)
+        .find(|argument| !argument.starts_with('-'))
+    {
         None => random_trials(0..2000),
         Some(seeds) => match seeds.split_once("..") {
             Some((first, end)) => random_trials(number(first)..number(end)),

@@ -2,6 +2,7 @@
 
 mod driver;
 mod experiment;
+pub mod trial;
 
 pub use driver::{Agenda, Due};
 pub use experiment::{Bottleneck, Experiment, Rejection, RoleSizes, Simulation};

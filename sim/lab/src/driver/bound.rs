@@ -172,9 +172,16 @@ impl ModelDemand<'_> {
             .config
             .supply(dimension)
             .expect("the gateway has this limit");
-        let charge = |call: &Call, output| self.config.net_charge(dimension, call.counted_input, call.max_tokens, output);
-        let is_charged_late = dimension.counts_output() && self.config.max_tokens_charge == MaxTokensCharge::None;
-        let claims = self.calls().map(|call| Claim { then: self.tail(call), amount: charge(call, call.output) });
+        let charge = |call: &Call, output| {
+            self.config
+                .net_charge(dimension, call.counted_input, call.max_tokens, output)
+        };
+        let is_charged_late =
+            dimension.counts_output() && self.config.max_tokens_charge == MaxTokensCharge::None;
+        let claims = self.calls().map(|call| Claim {
+            then: self.tail(call),
+            amount: charge(call, call.output),
+        });
         let overdraft = if is_charged_late {
             self.largest_overdraft()
         } else {

@@ -1,7 +1,9 @@
 //! Random limits and faults, sized so that they matter to a given job.
 
 use fanout_core::{Dimension, EventKind, Micros, Settings, Usage};
-use fanout_gateway::{GatewayConfig, HeaderStyle, Incident, IncidentKind, Limiter, MaxTokensCharge, Overflow};
+use fanout_gateway::{
+    GatewayConfig, HeaderStyle, Incident, IncidentKind, Limiter, MaxTokensCharge, Overflow,
+};
 
 use super::dice::Dice;
 use crate::Experiment;
@@ -12,27 +14,56 @@ pub(super) fn limit(dice: &mut Dice, experiment: &mut Experiment, settings: &Set
     let (unhindered, events) = experiment.record(settings, seed);
     let calls: Vec<Usage> = events
         .iter()
-        .filter_map(|event| if let EventKind::CallEnd { usage, .. } = event.kind { Some(usage) } else { None })
+        .filter_map(|event| {
+            if let EventKind::CallEnd { usage, .. } = event.kind {
+                Some(usage)
+            } else {
+                None
+            }
+        })
         .collect();
-    let max_tokens = experiment.graph.agents().iter().map(|agent| agent.max_tokens).max().unwrap_or(0);
+    let max_tokens = experiment
+        .graph
+        .agents()
+        .iter()
+        .map(|agent| agent.max_tokens)
+        .max()
+        .unwrap_or(0);
     let minutes = unhindered.summary.elapsed.as_secs_f64().max(1.0) / 60.0;
     for gateway in &mut experiment.gateways {
         draw_manners(dice, gateway);
-        let binding = dice.maybe(0.85, |dice| dice.pick(&[0, 0, 1, 2, 3].map(|index| Dimension::ALL[index])));
+        let binding = dice.maybe(0.85, |dice| {
+            dice.pick(&[0, 0, 1, 2, 3].map(|index| Dimension::ALL[index]))
+        });
         let mut stretch: f64 = 1.0;
         for dimension in Dimension::ALL {
-            let tightness = if binding == Some(dimension) { Some(dice.spread(0.8, 5.0)) } else { dice.maybe(0.25, |dice| dice.spread(0.1, 1.5)) };
+            let tightness = if binding == Some(dimension) {
+                Some(dice.spread(0.8, 5.0))
+            } else {
+                dice.maybe(0.25, |dice| dice.spread(0.1, 1.5))
+            };
             gateway.per_minute[dimension] = tightness.map(|tightness| {
                 stretch = stretch.max(tightness);
-                let total: u64 = calls.iter().map(|&call| net_charge(gateway, dimension, call, max_tokens)).sum();
-                let largest = calls.iter().map(|call| gateway.charge_on_arrival(dimension, call.input, max_tokens)).max();
-                let least = largest.unwrap_or(1).max(1) as f64 * 1.2 * 60.0 / gateway.period.as_secs_f64();
+                let total: u64 = calls
+                    .iter()
+                    .map(|&call| net_charge(gateway, dimension, call, max_tokens))
+                    .sum();
+                let largest = calls
+                    .iter()
+                    .map(|call| gateway.charge_on_arrival(dimension, call.input, max_tokens))
+                    .max();
+                let least =
+                    largest.unwrap_or(1).max(1) as f64 * 1.2 * 60.0 / gateway.period.as_secs_f64();
                 round_up((total as f64 / minutes / tightness).max(least))
             });
         }
-        gateway.max_in_flight = dice.maybe(if binding.is_some() { 0.15 } else { 0.8 }, |dice| dice.spread(2.0, 40.0) as u32);
+        gateway.max_in_flight = dice.maybe(if binding.is_some() { 0.15 } else { 0.8 }, |dice| {
+            dice.spread(2.0, 40.0) as u32
+        });
         let span = minutes * 60.0 * stretch;
-        gateway.incidents.extend(dice.maybe(0.3, |dice| passing_incident(dice, span)));
+        gateway
+            .incidents
+            .extend(dice.maybe(0.3, |dice| passing_incident(dice, span)));
     }
 }
 
@@ -45,17 +76,32 @@ pub(super) fn worsen(dice: &mut Dice, gateway: &mut GatewayConfig) {
     if dice.chance(0.1) {
         gateway.per_minute.tokens = Some(dice.spread(2000.0, 20_000.0) as u64);
     }
-    let lasting = dice.maybe(0.1, |dice| dice.pick(&[IncidentKind::Quota, IncidentKind::Outage]));
-    gateway.incidents.extend(lasting.map(|kind| Incident { at: dice.time(0.1, 60.0), lasts: Micros::NEVER, kind }));
+    let lasting = dice.maybe(0.1, |dice| {
+        dice.pick(&[IncidentKind::Quota, IncidentKind::Outage])
+    });
+    gateway.incidents.extend(lasting.map(|kind| Incident {
+        at: dice.time(0.1, 60.0),
+        lasts: Micros::NEVER,
+        kind,
+    }));
 }
 
 fn draw_manners(dice: &mut Dice, gateway: &mut GatewayConfig) {
     use MaxTokensCharge::{Kept, Refunded};
     gateway.limiter = dice.pick(&[Limiter::Bucket, Limiter::Bucket, Limiter::Window]);
     gateway.period = Micros::secs(dice.pick(&[1, 5, 10, 10, 30, 60, 60, 60]));
-    gateway.headers = dice.pick(&[HeaderStyle::Anthropic, HeaderStyle::Openai, HeaderStyle::None]);
-    gateway.retry_after = dice.chance(if gateway.headers == HeaderStyle::None { 0.4 } else { 0.8 });
-    gateway.max_tokens_charge = dice.pick(&[MaxTokensCharge::None, MaxTokensCharge::None, Refunded, Kept]);
+    gateway.headers = dice.pick(&[
+        HeaderStyle::Anthropic,
+        HeaderStyle::Openai,
+        HeaderStyle::None,
+    ]);
+    gateway.retry_after = dice.chance(if gateway.headers == HeaderStyle::None {
+        0.4
+    } else {
+        0.8
+    });
+    gateway.max_tokens_charge =
+        dice.pick(&[MaxTokensCharge::None, MaxTokensCharge::None, Refunded, Kept]);
     gateway.rejections_count = dice.chance(0.25);
     gateway.overflow = dice.pick(&[Overflow::Reject, Overflow::Reject, Overflow::Queue]);
     gateway.error_rate = dice.pick(&[0.0, 0.005, 0.02]);
@@ -65,15 +111,36 @@ fn draw_manners(dice: &mut Dice, gateway: &mut GatewayConfig) {
 fn passing_incident(dice: &mut Dice, span: f64) -> Incident {
     let at = dice.time(span * 0.05, span * 0.6);
     match dice.whole(0, 3) {
-        0 => Incident { at, lasts: dice.time(5.0, 120.0), kind: IncidentKind::Outage },
-        1 => Incident { at, lasts: dice.time(10.0, 120.0), kind: IncidentKind::Slow { factor: dice.spread(1.5, 4.0) } },
-        _ => Incident { at, lasts: dice.time(span * 0.1, span), kind: IncidentKind::Neighbour { share: dice.spread(0.2, 0.7) } },
+        0 => Incident {
+            at,
+            lasts: dice.time(5.0, 120.0),
+            kind: IncidentKind::Outage,
+        },
+        1 => Incident {
+            at,
+            lasts: dice.time(10.0, 120.0),
+            kind: IncidentKind::Slow {
+                factor: dice.spread(1.5, 4.0),
+            },
+        },
+        _ => Incident {
+            at,
+            lasts: dice.time(span * 0.1, span),
+            kind: IncidentKind::Neighbour {
+                share: dice.spread(0.2, 0.7),
+            },
+        },
     }
 }
 
 /// What a call takes from a limit in the end.
 fn net_charge(gateway: &GatewayConfig, dimension: Dimension, call: Usage, max_tokens: u64) -> u64 {
-    let input = call.input - if gateway.cached_input_counts { 0 } else { call.cached };
+    let input = call.input
+        - if gateway.cached_input_counts {
+            0
+        } else {
+            call.cached
+        };
     gateway.net_charge(dimension, input, max_tokens, call.output)
 }
 
