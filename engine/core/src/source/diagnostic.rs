@@ -60,6 +60,9 @@ impl Diagnostic {
         let file = printable(self.source.name());
         let mut group = Group::with_title(Level::ERROR.primary_title(printable(&self.message)));
         group = match (self.first_line(), self.position()) {
+            (_, Some((line, column))) if self.source.is_confidential => {
+                group.element(Origin::path(file).line(line).char_column(column))
+            }
             (Some((line, span)), Some((number, _))) => {
                 let snippet = Snippet::source(line).path(file).line_start(number);
                 group.element(snippet.annotation(AnnotationKind::Primary.span(span)))

@@ -27,6 +27,7 @@ pub const MAX_FILE_BYTES: usize = 32 << 20;
 pub struct Source {
     name: Arc<str>,
     text: Arc<str>,
+    is_confidential: bool,
 }
 
 impl Source {
@@ -35,6 +36,7 @@ impl Source {
         Self {
             name: name.into(),
             text: text.into(),
+            is_confidential: false,
         }
     }
 
@@ -66,6 +68,14 @@ impl Source {
                 let error = source.error_at(at..at + 1, "the file is not UTF-8 text");
                 Err(error.with_help("save it as UTF-8").into())
             }
+        }
+    }
+
+    /// Marks a file that may hold passwords, so that mistakes in it do not quote their lines.
+    pub fn confidential(self) -> Self {
+        Self {
+            is_confidential: true,
+            ..self
         }
     }
 

@@ -136,8 +136,6 @@ impl Config {
 }
 
 fn read_layer(file: &Path, author: Author) -> Result<Layer, Diagnostics> {
-    Layer::parse(
-        &Source::read(&file.to_string_lossy(), File::open(file))?,
-        author,
-    )
+    let source = Source::read(&file.to_string_lossy(), File::open(file))?;
+    Layer::parse(&source.confidential(), author)
 }

@@ -141,8 +141,9 @@ impl<'a> Driver<'a> {
         let mut is_cancelled = false;
         loop {
             self.catch_up();
-            if let Some(summary) = self.scheduler.summary() {
-                return summary.clone();
+            if let Some(summary) = self.scheduler.summary().cloned() {
+                self.record_state(summary.state);
+                return summary;
             }
             self.writer.flush();
             let deadline = self

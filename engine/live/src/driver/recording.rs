@@ -1,5 +1,6 @@
 //! Keeps the journal abreast of the run, and the run from spending what it cannot record.
 
+use fanout_core::RunState::{self, Executing, Planning, Reviewing};
 use fanout_core::{AgentId, Event, EventKind, Input, Outcome, StopReason, Usage};
 use fanout_store::Log;
 
@@ -9,12 +10,11 @@ use crate::journal::{Answer, Record, StoreNews, unix_ms};
 impl Driver<'_> {
     pub(super) fn publish(&mut self, event: &Event) {
         match event.kind {
-            EventKind::StateChanged { to, .. } => {
-                self.writer.record(&Record::State {
-                    state: to,
-                    unix_ms: unix_ms(),
-                });
-            }
+            // The state that a try ends in is recorded last, after the answers that led to it.
+            EventKind::StateChanged {
+                to: to @ (Planning | Executing | Reviewing),
+                ..
+            } => self.record_state(to),
             EventKind::CallEnd {
                 usage, cost_usd, ..
             } if usage != Usage::default() => {
@@ -27,6 +27,13 @@ impl Driver<'_> {
         }
         self.writer.add(Log::Events, event);
         (self.observer)(event);
+    }
+
+    pub(super) fn record_state(&mut self, state: RunState) {
+        self.writer.record(&Record::State {
+            state,
+            unix_ms: unix_ms(),
+        });
     }
 
     pub(super) fn record_outcome(&mut self, agent: AgentId, outcome: &Outcome) {

@@ -1,0 +1,210 @@
+//! A scripted executor, and a run to try again and again.
+
+use std::error::Error;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use fanout_core::plan::Plan;
+use fanout_core::{CallError, ErrorKind, Event, EventKind, Price, Usage, Usd};
+use fanout_live::{Call, CancellationToken, Config, Executor, ModelProfile, Progress, Reply};
+use fanout_live::{Report, Run, RunError, async_trait};
+use fanout_provider::Turn;
+use fanout_store::{Log, MemoryStore, RunId, Store};
+use serde_json::{Value, json};
+
+/// How long every call takes.
+pub const CALL_TIME: Duration = Duration::from_secs(1);
+
+/// A call as the executor got it.
+#[derive(Clone, Debug)]
+pub struct Seen {
+    pub agent: String,
+    pub model: String,
+    pub system: String,
+    pub prompt: String,
+    pub max_tokens: u64,
+    /// How many calls of this agent came before it in this try.
+    pub earlier: usize,
+}
+
+type Script = Arc<dyn Fn(&Seen) -> Reply + Send + Sync>;
+
+struct Scripted {
+    script: Script,
+    profile: fn(&str) -> ModelProfile,
+    calls: Arc<Mutex<Vec<Seen>>>,
+}
+
+#[async_trait]
+impl Executor for Scripted {
+    fn model(&self, name: Option<&str>) -> Result<ModelProfile, Box<dyn Error + Send + Sync>> {
+        Ok((self.profile)(name.unwrap_or("default")))
+    }
+
+    async fn call(&self, call: Call<'_>, progress: &Progress) -> Reply {
+        let seen = {
+            let mut calls = self.calls.lock().unwrap();
+            let seen = Seen {
+                agent: call.agent.into(),
+                model: call.model.into(),
+                system: call.system.into(),
+                prompt: call.prompt().into(),
+                max_tokens: call.max_tokens,
+                earlier: calls.iter().filter(|seen| seen.agent == call.agent).count(),
+            };
+            calls.push(seen.clone());
+            seen
+        };
+        tokio::select! {
+            () = tokio::time::sleep(CALL_TIME) => (self.script)(&seen),
+            () = progress.aborted() => {
+                let error = CallError { usage: usage(3), ..CallError::new(ErrorKind::Aborted, 0) };
+                Reply { turn: Turn::from_text("half an ans"), ..Reply::failed(error) }
+            }
+        }
+    }
+}
+
+/// One run id in one store. Each [`run`](Self::run) is another try.
+pub struct Bench {
+    pub config: Config,
+    pub store: Arc<dyn Store>,
+    pub profile: fn(&str) -> ModelProfile,
+    pub cancel: CancellationToken,
+    /// The events of the latest try.
+    pub events: Vec<Event>,
+    calls: Arc<Mutex<Vec<Seen>>>,
+    script: Script,
+}
+
+impl Bench {
+    pub fn new() -> Self {
+        Self {
+            config: Config::default(),
+            store: Arc::new(MemoryStore::default()),
+            profile: priced,
+            cancel: CancellationToken::new(),
+            events: Vec::new(),
+            calls: Arc::default(),
+            script: Arc::new(answer),
+        }
+    }
+
+    pub fn script(&mut self, script: impl Fn(&Seen) -> Reply + Send + Sync + 'static) {
+        self.script = Arc::new(script);
+    }
+
+    /// Makes one agent fail for good, and the others answer.
+    pub fn fail(&mut self, agent: &'static str) {
+        self.script(move |seen| {
+            if seen.agent == agent {
+                error(ErrorKind::Declined)
+            } else {
+                answer(seen)
+            }
+        });
+    }
+
+    pub async fn run(&mut self, plan: &Value) -> Report {
+        self.try_run(plan).await.unwrap()
+    }
+
+    pub async fn try_run(&mut self, plan: &Value) -> Result<Report, RunError> {
+        self.calls.lock().unwrap().clear();
+        self.events.clear();
+        let executor = Scripted {
+            script: self.script.clone(),
+            profile: self.profile,
+            calls: self.calls.clone(),
+        };
+        Run::new(Arc::new(executor))
+            .config(self.config.clone())
+            .stored(self.store.clone(), id())
+            .cancel_on(std::mem::take(&mut self.cancel))
+            .on_event(|event| self.events.push(event.clone()))
+            .execute(serde_json::from_value::<Plan>(plan.clone()).unwrap())
+            .await
+    }
+
+    /// The calls of the latest try.
+    pub fn calls(&self) -> Vec<Seen> {
+        self.calls.lock().unwrap().clone()
+    }
+
+    /// Who made them, in alphabetical order.
+    pub fn callers(&self) -> Vec<String> {
+        let mut agents: Vec<_> = self.calls().into_iter().map(|seen| seen.agent).collect();
+        agents.sort();
+        agents
+    }
+
+    pub fn last_call_of(&self, agent: &str) -> Seen {
+        self.calls()
+            .into_iter()
+            .rfind(|seen| seen.agent == agent)
+            .expect(agent)
+    }
+
+    pub fn warnings(&self) -> Vec<&str> {
+        let messages = self.events.iter().filter_map(|event| match &event.kind {
+            EventKind::Warning { message, .. } => Some(&**message),
+            _ => None,
+        });
+        messages.collect()
+    }
+
+    pub async fn journal(&self) -> String {
+        self.store.read(&id(), Log::Journal, 0).await.unwrap()
+    }
+}
+
+pub fn id() -> RunId {
+    "test".parse().unwrap()
+}
+
+/// A model whose output costs a thousandth of a dollar a token, and whose input is free.
+pub fn priced(name: &str) -> ModelProfile {
+    let mut profile = ModelProfile::named(name);
+    profile.spec.price = Some(Price {
+        output: Usd::per_million(1000.0),
+        ..Price::default()
+    });
+    profile
+}
+
+pub fn usage(output: u64) -> Usage {
+    Usage {
+        input: 100,
+        output,
+        ..Usage::default()
+    }
+}
+
+pub fn say(text: impl Into<String>) -> Reply {
+    Reply::text(text, usage(10))
+}
+
+pub fn answer(seen: &Seen) -> Reply {
+    say(format!("{} says hi", seen.agent))
+}
+
+pub fn error(kind: ErrorKind) -> Reply {
+    Reply::failed(CallError::new(kind, 0))
+}
+
+/// Workers `a` and `b`, a judge `j` of `a`, and a synth `s` of `b` and `j`.
+pub fn diamond() -> Value {
+    json!({"phases": [
+        {"agents": [{"id": "a", "prompt": "Do A"}, {"id": "b", "prompt": "Do B"}]},
+        {"agents": [{"id": "j", "role": "judge", "inputsFrom": ["a"], "prompt": "Check"}]},
+        {"agents": [{"id": "s", "role": "synth", "inputsFrom": ["b", "j"], "prompt": "Sum up"}]},
+    ]})
+}
+
+/// One phase of workers `w0`, `w1` and so on.
+pub fn workers(count: usize) -> Value {
+    let agents: Vec<_> = (0..count)
+        .map(|n| json!({"id": format!("w{n}"), "prompt": "Work"}))
+        .collect();
+    json!({"phases": [{"agents": agents}]})
+}

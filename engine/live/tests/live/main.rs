@@ -1,0 +1,9 @@
+//! The library as its users see it, on a scripted executor and tokio's paused clock.
+
+mod harness;
+mod prompts;
+mod resume;
+mod running;
+mod settings;
+mod stores;
+mod tasks;

@@ -1,0 +1,209 @@
+use std::fs;
+use std::sync::Arc;
+
+use fanout_core::{Concurrency, StopReason, Usd, random};
+use fanout_live::journal::History;
+use fanout_store::{FileStore, Log};
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+#[tokio::test(start_paused = true)]
+async fn a_finished_run_resumes_for_nothing_whatever_the_scheduling() {
+    let mut bench = Bench::new();
+    let first = bench.run(&diamond()).await;
+    bench.config.engine.concurrency = Concurrency::Fixed(1);
+    bench.config.engine.budget.tokens = Some(1);
+    let mut relabelled = diamond();
+    relabelled["phases"][0]["agents"][0]["label"] = json!("new");
+    let second = bench.run(&relabelled).await;
+
+    assert!(bench.calls().is_empty());
+    assert_eq!(
+        (second.summary.stop_reason, second.summary.agents.replayed),
+        (StopReason::Done, 4)
+    );
+    assert_eq!(second.final_output, first.final_output);
+    assert_eq!(
+        second.result("a").unwrap().tally,
+        first.result("a").unwrap().tally
+    );
+    assert_eq!(second.summary.total_cost_usd, Some(Usd::ZERO));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_agent_runs_again_and_so_does_whatever_read_it() {
+    for (failed, again) in [("b", &["b", "s"][..]), ("a", &["a", "j", "s"])] {
+        let mut bench = Bench::new();
+        bench.fail(failed);
+        bench.run(&diamond()).await;
+        bench.script(answer);
+        assert_eq!(bench.run(&diamond()).await.summary.agents.done, 4);
+        assert_eq!(bench.callers(), again);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_changed_instruction_reruns_that_agent_and_its_readers() {
+    let changes = [
+        ("prompt", json!("Check again")),
+        ("model", json!("other")),
+        ("role", json!("synth")),
+        ("inputsFrom", json!(["b"])),
+    ];
+    for (key, value) in changes {
+        let mut bench = Bench::new();
+        let mut plan = diamond();
+        bench.run(&plan).await;
+        plan["phases"][1]["agents"][0][key] = value;
+        bench.run(&plan).await;
+        // The judge's text is as it was, but its reader cannot know what else it changed.
+        assert_eq!(bench.callers(), ["j", "s"], "{key}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reader_of_a_failure_is_stale_once_the_input_is_restored() {
+    let mut bench = Bench::new();
+    bench.run(&diamond()).await;
+    let mut edited = diamond();
+    edited["phases"][0]["agents"][1]["prompt"] = json!("Something else");
+    bench.fail("b");
+    bench.run(&edited).await;
+
+    bench.run(&diamond()).await;
+    assert_eq!(bench.callers(), ["s"]);
+    assert!(bench.last_call_of("s").prompt.contains("b says hi"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_budget_covers_all_tries_and_can_be_raised() {
+    let mut bench = Bench::new();
+    bench.config.roles.configure("worker").max_tokens = 10.try_into().unwrap();
+    bench.config.engine.budget.usd = Some(Usd::from(0.035));
+    for _ in 0..3 {
+        assert_eq!(
+            bench.run(&workers(5)).await.summary.stop_reason,
+            StopReason::Budget
+        );
+    }
+    let history = History::parse(&bench.journal().await).unwrap();
+    assert_eq!(
+        (history.spent_usd, history.spent_tokens),
+        (Usd::from(0.03), 30)
+    );
+
+    bench.config.engine.budget.usd = Some(Usd::from(1.0));
+    assert_eq!(bench.run(&workers(5)).await.summary.agents.done, 5);
+    assert_eq!(bench.calls().len(), 2);
+}
+
+async fn with_journal(journal: &str) -> Bench {
+    let bench = Bench::new();
+    bench
+        .store
+        .hold(&id())
+        .await
+        .unwrap()
+        .append(Log::Journal, journal)
+        .await
+        .unwrap();
+    bench
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_journal_of_the_first_format_still_resumes() {
+    let mut bench = with_journal(include_str!("format-1.jsonl")).await;
+    assert_eq!(bench.run(&diamond()).await.final_output, "s says hi");
+    assert!(bench.calls().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_journal_that_cannot_be_read_is_left_alone_and_nothing_is_spent() {
+    let cases = [
+        ("{\"type\":\"open\",\"format\":2}\n", "it has format 2"),
+        (
+            "{\"type\":\"open\",\"format\":1,\"unixMs\":0}\noops\n",
+            "line 2 is damaged",
+        ),
+    ];
+    for (journal, complaint) in cases {
+        let mut bench = with_journal(journal).await;
+        let error = bench.try_run(&diamond()).await.unwrap_err().to_string();
+        assert!(error.contains(complaint), "{error}");
+        assert_eq!((bench.calls().len(), &*bench.journal().await), (0, journal));
+    }
+}
+
+/// A graph in which task `n` reads the earlier tasks that the bits of `edges[n]` name.
+fn graph(edges: &[u8]) -> Value {
+    let task = |(n, bits): (usize, &u8)| {
+        let inputs: Vec<_> = (0..n)
+            .filter(|m| bits >> m & 1 == 1)
+            .map(|m| format!("t{m}"))
+            .collect();
+        json!({"id": format!("t{n}"), "goal": "Go", "dependsOn": inputs})
+    };
+    json!({"onFail": "degrade", "tasks": edges.iter().enumerate().map(task).collect::<Vec<_>>()})
+}
+
+/// An answer that depends on all that the agent read, so that a stale one shows.
+fn digest(seen: &Seen) -> fanout_live::Reply {
+    say(format!(
+        "{} 读了 {}",
+        seen.agent,
+        random::key_of(&seen.prompt)
+    ))
+}
+
+/// Invariant 8, on a journal of two tries: one in which `failing` failed, and one that mended it.
+async fn cut_and_resume(edges: &[u8], failing: usize, cut: prop::sample::Index) {
+    let (plan, folder) = (graph(edges), tempfile::tempdir().unwrap());
+    let mut bench = Bench::new();
+    bench.store = Arc::new(FileStore::new(folder.path()));
+    let failing = format!("t{failing}");
+    bench.script(move |seen| match seen.agent == failing {
+        true => error(fanout_core::ErrorKind::Declined),
+        false => digest(seen),
+    });
+    bench.run(&plan).await;
+    bench.script(digest);
+    let whole = bench.run(&plan).await;
+
+    let path = folder.path().join("test/journal.jsonl");
+    let bytes = fs::read(&path).unwrap();
+    fs::write(&path, &bytes[..cut.index(bytes.len() + 1)]).unwrap();
+    let recorded = History::parse(&bench.journal().await).unwrap();
+    let resumed = bench.run(&plan).await;
+
+    assert_eq!(resumed.final_output, whole.final_output);
+    for (agent, result) in &whole.results {
+        assert_eq!(resumed.result(agent).unwrap().text, result.text);
+        let was_recorded = recorded
+            .answer(agent)
+            .is_some_and(|answer| answer.text == result.text);
+        assert_eq!(
+            bench.callers().contains(&agent.to_string()),
+            !was_recorded,
+            "{agent}"
+        );
+    }
+    bench.run(&plan).await;
+    assert!(bench.calls().is_empty());
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 128, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_journal_cut_at_any_byte_resumes_to_the_same_result_and_pays_for_nothing_twice(
+        edges in prop::collection::vec(any::<u8>(), 1..8),
+        failing in 0..8_usize,
+        cut: prop::sample::Index,
+    ) {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let runtime = runtime.enable_time().start_paused(true).build().unwrap();
+        runtime.block_on(cut_and_resume(&edges, failing, cut));
+    }
+}
