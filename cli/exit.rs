@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io;
+use std::path::Path;
 use std::process::ExitCode;
 
 use fanout_core::source::{Diagnostics, printable};
@@ -47,6 +48,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn unwritable(path: &Path, cause: &io::Error) -> Self {
+        Self::Invalid(format!("cannot write {}: {cause}", path.display()))
+    }
+
     pub fn invalid(message: impl Display) -> Self {
         Self::Invalid(message.to_string())
     }

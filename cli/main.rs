@@ -2,10 +2,15 @@
 
 mod exit;
 mod flags;
+mod forecast;
 mod input;
 mod live;
 mod output;
+mod presets;
 mod run;
+mod sim;
+mod table;
+mod tune;
 mod validate;
 
 use std::process::ExitCode;
@@ -22,15 +27,24 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find the concurrency to use: sweep, recommend, and write an HTML report
+    Tune(tune::Args),
+    /// Simulate one setting
+    Sim(sim::Args),
     /// Run a plan for real, in the current folder; the same --id resumes
     Run(Box<run::Args>),
     /// Check a scenario, a plan or a script, and call nothing
     Validate(validate::Args),
+    /// List the built-in gateways, with their sources
+    Presets(presets::Args),
 }
 
 fn main() -> ExitCode {
     exit::conclude(match Cli::parse().command {
+        Command::Tune(args) => tune::run(&args),
+        Command::Sim(args) => sim::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Validate(args) => validate::run(&args),
+        Command::Presets(args) => presets::run(&args),
     })
 }

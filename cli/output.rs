@@ -2,10 +2,15 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 
 use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 
+use crate::exit::Error;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
@@ -27,10 +32,15 @@ pub fn note(text: impl Display) {
     let _ = writeln!(anstream::stderr().lock(), "{text}");
 }
 
-/// A count with its noun: `1 agent`, `7 agents`.
-pub fn counted(count: impl Display, noun: &str) -> String {
-    match count.to_string().as_str() {
-        "1" => format!("1 {noun}"),
-        count => format!("{count} {noun}s"),
+/// Makes the folder of a file that the command will write, and refuses to overwrite its input.
+pub fn check_target(target: &Path, input: Option<&Path>) -> Result<(), Error> {
+    let real = |path: &Path| path.canonicalize().ok();
+    if real(target).is_some_and(|target| Some(target) == input.and_then(real)) {
+        return Err(Error::invalid(format!(
+            "{} is the input; write to another file",
+            target.display()
+        )));
     }
+    let made = target.parent().map_or(Ok(()), std::fs::create_dir_all);
+    made.map_err(|cause| Error::unwritable(target, &cause))
 }

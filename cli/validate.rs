@@ -2,42 +2,56 @@
 
 use std::path::PathBuf;
 
-use fanout_core::Settings;
-use fanout_core::plan::{Plan, Roles};
+use fanout_core::plan::Plan;
 use fanout_core::source::printable;
+use fanout_lab::Workload;
+use fanout_lab::words::counted;
+use serde_json::json;
 
-use crate::exit::{Error, Exit, Outcome};
-use crate::flags::EngineFlags;
-use crate::input::{self, Kind};
-use crate::output::{self, GOOD, counted};
+use crate::exit::{Exit, Outcome};
+use crate::forecast::ScenarioFlags;
+use crate::output::{self, GOOD};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A plan (.json)
+    /// A scenario (.toml), a plan (.json) or a script (.js)
     input: PathBuf,
-    /// Print the result as JSON
+    /// Print the result, errors included, as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    engine: EngineFlags,
+    scenario: ScenarioFlags,
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let (Kind::Plan, source) = input::open(&args.input)? else {
-        return Err(Error::invalid("only plans can be validated"));
+    let loaded = args.scenario.load(Some(&args.input));
+    if let (Err(errors), true) = (&loaded, args.json) {
+        output::print_json(&json!({"valid": false, "errors": errors}))?;
+    }
+    let scenario = loaded?;
+    let (agents, outline) = match &scenario.workload {
+        Workload::Plan(plan) => (Some(plan.agents().count()), outline(plan)),
+        Workload::Script { .. } => (None, "a script".to_owned()),
     };
-    let mut settings = Settings::default();
-    args.engine.table().apply(&mut settings);
-    let plan = Plan::parse(&source, &Roles::default(), settings.max_agents as usize)?;
-    let agents = plan.agents().count();
     if args.json {
-        output::print_json(&serde_json::json!({"valid": true, "agents": agents}))?;
+        output::print_json(&json!({"valid": true, "errors": [], "agents": agents}))?;
     } else {
         output::print(format_args!(
-            "{GOOD}valid{GOOD:#} {}: {}",
-            printable(source.name()),
-            counted(agents, "agent")
+            "{GOOD}valid{GOOD:#} {}: {outline}",
+            printable(scenario.source.name())
         ))?;
     }
     Ok(Exit::Success)
+}
+
+fn outline(plan: &Plan) -> String {
+    match (plan.phases.len(), plan.tasks.len()) {
+        (0, 0) => "a goal, which is planned when it is run".to_owned(),
+        (0, tasks) => counted(tasks, "task"),
+        (phases, _) => format!(
+            "{} in {}",
+            counted(plan.agents().count(), "agent"),
+            counted(phases, "phase")
+        ),
+    }
 }

@@ -1,8 +1,19 @@
 //! Scenarios, the virtual-time driver and sweeps of fanout.
 
 mod driver;
+mod expect;
 mod experiment;
+mod scenario;
+mod sweep;
 pub mod trial;
+mod verdict;
+pub mod words;
 
 pub use driver::{Agenda, Due};
+pub use expect::{Check, Expect};
 pub use experiment::{Bottleneck, Experiment, Rejection, RoleSizes, Simulation};
+pub use scenario::{
+    DEFAULT_MODEL, Defaults, Environment, Overrides, Preset, PriceList, Scenario, Workload,
+};
+pub use sweep::{Forecaster, Row, Setting, Spread, simulate, sweep};
+pub use verdict::{Verdict, best, bottleneck_in_words, early_stops};

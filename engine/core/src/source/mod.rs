@@ -30,6 +30,17 @@ pub struct Source {
     is_confidential: bool,
 }
 
+/// What an input file holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A scenario, in TOML.
+    Scenario,
+    /// A plan, in JSON.
+    Plan,
+    /// A workflow script, in JavaScript.
+    Script,
+}
+
 impl Source {
     /// Wraps text that is already decoded.
     pub fn new(name: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
@@ -87,6 +98,23 @@ impl Source {
     /// The file's text, without a byte order mark.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// What the file holds, by the extension of its name.
+    pub fn kind(&self) -> Result<Kind, Diagnostics> {
+        let (_, extension) = self.name.rsplit_once('.').unwrap_or_default();
+        match extension.to_ascii_lowercase().as_str() {
+            "toml" => Ok(Kind::Scenario),
+            "json" | "jsonc" => Ok(Kind::Plan),
+            "js" | "mjs" => Ok(Kind::Script),
+            _ => {
+                let help = "name a scenario `.toml`, a plan `.json` or a script `.js`";
+                Err(self
+                    .error("cannot tell what kind of file this is")
+                    .with_help(help)
+                    .into())
+            }
+        }
     }
 
     /// A mistake in the file as a whole.

@@ -1,0 +1,114 @@
+//! What `sim`, `tune` and `validate` share.
+
+mod progress;
+pub mod view;
+
+use std::path::Path;
+
+use fanout_core::Price;
+use fanout_core::source::{Diagnostics, Kind, Source};
+use fanout_lab::{Check, Defaults, Environment, Overrides, Scenario};
+use fanout_live::config::{self, Config, Layer};
+use fanout_provider::{ModelInfo, ModelName};
+
+pub use progress::Progress;
+
+use crate::exit::Exit;
+use crate::flags::EngineFlags;
+use crate::input;
+use crate::output::{self, BAD, GOOD};
+
+/// The most seeds for one setting.
+pub const MAX_SEEDS: u64 = 1_000_000;
+
+/// Flags that change the scenario.
+#[derive(Clone, Debug, clap::Args)]
+pub struct ScenarioFlags {
+    /// A preset (see `fanout presets`), or a scenario file whose gateway, roles and prices apply
+    #[arg(long, value_name = "PRESET|FILE")]
+    gateway: Option<String>,
+    #[command(flatten)]
+    engine: EngineFlags,
+}
+
+impl ScenarioFlags {
+    /// Reads an INPUT, or without one the built-in scenario, under these flags.
+    pub fn load(&self, input: Option<&Path>) -> Result<Scenario, Diagnostics> {
+        let source = match input {
+            Some(path) => input::read(path)?,
+            None => Source::new("default.toml", include_str!("../../scenarios/default.toml")),
+        };
+        let kind = source.kind()?;
+        let overrides = Overrides {
+            gateway: self
+                .gateway
+                .as_deref()
+                .map(Environment::named)
+                .transpose()?,
+            engine: self.engine.table(),
+            // A scenario stands alone, so that it gives the same forecast in any folder.
+            defaults: (kind != Kind::Scenario)
+                .then(|| defaults_of_real_runs(kind))
+                .transpose()?,
+            known_price: Some(list_price),
+            ..Overrides::default()
+        };
+        Scenario::parse(&source, &overrides)
+    }
+}
+
+/// The roles, model and engine settings that `fanout run` would use here.
+fn defaults_of_real_runs(kind: Kind) -> Result<Defaults, Diagnostics> {
+    let built_in = Config {
+        engine: Defaults::of(kind).settings,
+        ..Config::default()
+    };
+    let Config {
+        engine,
+        limits,
+        mut roles,
+        model,
+        ..
+    } = built_in.load(&config::Environment::of_process(), Layer::default())?;
+    for name in roles.names().map(str::to_owned).collect::<Vec<_>>() {
+        let role = roles.configure(&name);
+        role.model = role.model.take().or_else(|| model.clone());
+    }
+    Ok(Defaults {
+        settings: engine,
+        limits,
+        roles,
+    })
+}
+
+fn list_price(model: &str) -> Option<Price> {
+    let name = ModelName::parse(model).name;
+    ModelInfo::of(&name)
+        .or_else(|| ModelInfo::aliased(&name))
+        .map(|info| info.price)
+}
+
+/// Says on stderr how each `[expect]` threshold fared, and fails if one was missed.
+pub fn judge(checks: &[Check]) -> Exit {
+    for Check {
+        key,
+        limit,
+        found,
+        met,
+    } in checks
+    {
+        let (style, word, relation) = if *met {
+            (GOOD, "met", "within")
+        } else {
+            (BAD, "missed", "over")
+        };
+        output::note(format_args!(
+            "{style}{word}{style:#} [expect] {key}: {found} is {relation} {limit}"
+        ));
+    }
+    if checks.iter().all(|check| check.met) {
+        Exit::Success
+    } else {
+        Exit::Failed
+    }
+}

@@ -1,0 +1,163 @@
+//! `fanout sim`
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use fanout_core::{Concurrency, Policy, set};
+use fanout_lab::words::{compact, cost, counted, mean_count};
+use fanout_lab::{
+    Forecaster, Row, Scenario, Setting, Simulation, bottleneck_in_words, early_stops, simulate,
+};
+use serde::Serialize;
+
+use crate::exit::{Error, Outcome};
+use crate::forecast::{self, MAX_SEEDS, Progress, ScenarioFlags, view};
+use crate::output::{self, DIM};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A scenario (.toml), a plan (.json) or a script (.js)
+    input: PathBuf,
+    /// paced, or a baseline: classic, sdk, backoff or aimd [default: paced]
+    #[arg(long)]
+    policy: Option<Policy>,
+    /// How many agents run at once [default: 10]
+    #[arg(long, short, value_name = "N|auto")]
+    concurrency: Option<Concurrency>,
+    /// The first seed
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(..=u64::MAX - MAX_SEEDS))]
+    seed: u64,
+    /// How many seeds to run
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=MAX_SEEDS))]
+    seeds: u64,
+    /// Write the first seed's events to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    events: Option<PathBuf>,
+    /// Print one line of JSON for each seed
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    scenario: ScenarioFlags,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let mut scenario = args.scenario.load(Some(&args.input))?;
+    set(&mut scenario.settings.policy, args.policy);
+    set(&mut scenario.settings.concurrency, args.concurrency);
+    let job = scenario.forecaster()?;
+    if let Some(path) = &args.events {
+        output::check_target(path, Some(&args.input))?;
+        save_lines(path, &job.record(&scenario.settings, args.seed).1)?;
+    }
+
+    let progress = Progress::new(args.seeds);
+    let runs = simulate(
+        &*job,
+        &scenario.settings,
+        args.seed..args.seed + args.seeds,
+        &|| progress.advance(),
+    );
+    drop(progress);
+    let row = Row::of(Setting::from(&scenario.settings), &runs);
+    if args.json {
+        scenario
+            .assumptions()
+            .iter()
+            .for_each(|line| output::note(format_args!("assumed {line}")));
+        write_lines(io::stdout().lock(), &runs)?;
+    } else {
+        print_result(&scenario, &*job, &row, &runs)?;
+    }
+    Ok(forecast::judge(&scenario.expect.check(&row)))
+}
+
+fn save_lines(path: &Path, lines: &[impl Serialize]) -> Result<(), Error> {
+    File::create(path)
+        .and_then(|file| write_lines(file, lines))
+        .map_err(|cause| Error::unwritable(path, &cause))
+}
+
+fn write_lines(target: impl Write, lines: &[impl Serialize]) -> io::Result<()> {
+    let mut target = BufWriter::with_capacity(1 << 16, target);
+    for line in lines {
+        serde_json::to_writer(&mut target, line)?;
+        target.write_all(b"\n")?;
+    }
+    target.flush()
+}
+
+fn print_result(
+    scenario: &Scenario,
+    job: &dyn Forecaster,
+    row: &Row,
+    runs: &[Simulation],
+) -> io::Result<()> {
+    let mean = |figure: fn(&Simulation) -> u64| {
+        runs.iter().map(|run| figure(run) as f64).sum::<f64>() / runs.len() as f64
+    };
+    let count = |figure| mean_count(mean(figure));
+    let tokens = |figure| compact(mean(figure) as u64);
+    let (seeds, time) = match runs {
+        [run] => (format!("seed {}", run.seed), row.elapsed.p50.to_string()),
+        _ => (
+            format!("means of {}", counted(runs.len(), "seed")),
+            format!("{} (median; {} at p95)", row.elapsed.p50, row.elapsed.p95),
+        ),
+    };
+    let lines = [
+        (
+            "setting",
+            format!(
+                "{}, concurrency {}, {seeds}",
+                row.setting.policy, row.setting.concurrency
+            ),
+        ),
+        (
+            "time",
+            format!(
+                "{time}, {:.2} times the lower bound of {}",
+                row.over_bound, row.lower_bound
+            ),
+        ),
+        (
+            "bottleneck",
+            bottleneck_in_words(row.bottleneck, job, &scenario.environment),
+        ),
+        (
+            "agents",
+            format!(
+                "{} done, {} failed, {} skipped",
+                count(|run| run.summary.agents.done.into()),
+                count(|run| run.summary.agents.failed.into()),
+                count(|run| run.summary.agents.skipped.into())
+            ),
+        ),
+        (
+            "calls",
+            format!(
+                "{} ok, {} throttled, {} failed",
+                count(|run| run.summary.calls.ok),
+                count(|run| run.summary.calls.throttled),
+                count(|run| run.summary.calls.failed)
+            ),
+        ),
+        (
+            "tokens",
+            format!(
+                "{} in ({} cached), {} out",
+                tokens(|run| run.summary.total_tokens_in),
+                tokens(|run| run.summary.total_tokens_cached),
+                tokens(|run| run.summary.total_tokens_out)
+            ),
+        ),
+        ("cost", cost(row.cost_usd)),
+    ];
+    view::print_heading(scenario, row)?;
+    lines.iter().try_for_each(|(name, text)| {
+        output::print(format_args!("{DIM}{name:>10}{DIM:#}  {text}"))
+    })?;
+    early_stops(row)
+        .iter()
+        .try_for_each(|warning| output::print(format_args!("\n{warning}")))
+}

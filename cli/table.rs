@@ -1,0 +1,63 @@
+//! Aligned columns of text.
+
+use std::fmt;
+
+use clap::builder::styling::Style;
+use unicode_width::UnicodeWidthStr;
+
+use crate::output::DIM;
+
+/// A table without rules. Columns are aligned to the right, as numbers are, unless told otherwise.
+pub struct Table {
+    rows: Vec<(Style, Vec<String>)>,
+    left_aligned: usize,
+}
+
+impl Table {
+    pub fn new<'a>(heads: impl IntoIterator<Item = &'a str>) -> Self {
+        Self {
+            rows: vec![(DIM, heads.into_iter().map(str::to_owned).collect())],
+            left_aligned: 0,
+        }
+    }
+
+    /// Aligns the first `columns` to the left.
+    pub fn with_text_columns(self, columns: usize) -> Self {
+        Self {
+            left_aligned: columns,
+            ..self
+        }
+    }
+
+    pub fn row(&mut self, style: Style, cells: impl IntoIterator<Item = String>) {
+        self.rows.push((style, cells.into_iter().collect()));
+    }
+
+    fn width(&self, column: usize) -> usize {
+        self.rows
+            .iter()
+            .filter_map(|(_, cells)| Some(cells.get(column)?.width()))
+            .max()
+            .unwrap_or(0)
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let widths: Vec<usize> = (0..self.rows[0].1.len())
+            .map(|column| self.width(column))
+            .collect();
+        let padded = |(column, (cell, width)): (usize, (&String, &usize))| {
+            let gap = " ".repeat(width - cell.width());
+            if column < self.left_aligned {
+                format!("{cell}{gap}")
+            } else {
+                format!("{gap}{cell}")
+            }
+        };
+        self.rows.iter().try_for_each(|(style, cells)| {
+            let cells: Vec<String> = cells.iter().zip(&widths).enumerate().map(padded).collect();
+            writeln!(f, "{style}{}{style:#}", cells.join("  ").trim_end())
+        })
+    }
+}

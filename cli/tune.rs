@@ -1,0 +1,138 @@
+//! `fanout tune`
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use fanout_core::{Concurrency, Policy};
+use fanout_lab::words::counted;
+use fanout_lab::{Row, Scenario, Setting, Verdict, sweep};
+
+use crate::exit::Outcome;
+use crate::forecast::{self, MAX_SEEDS, Progress, ScenarioFlags, view};
+use crate::output::{self, DIM, GOOD};
+
+/// The most concurrencies in one sweep.
+const MAX_LEVELS: usize = 1000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A scenario (.toml), a plan (.json) or a script (.js) [default: a built-in 200-agent job]
+    input: Option<PathBuf>,
+    /// The concurrencies to try: numbers, ranges and `auto`
+    #[arg(long, short, value_name = "LIST", default_value = "5..15,auto")]
+    concurrency: Levels,
+    /// The policies to try
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        default_value = "paced,classic,sdk,backoff,aimd"
+    )]
+    policy: Vec<Policy>,
+    /// How many seeds to run for each setting
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=MAX_SEEDS))]
+    seeds: u64,
+    /// The first seed
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(..=u64::MAX - MAX_SEEDS))]
+    seed: u64,
+    /// Where to write the HTML report [default: reports/NAME.html]
+    #[arg(long, short, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    scenario: ScenarioFlags,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let scenario = args.scenario.load(args.input.as_deref())?;
+    let job = scenario.forecaster()?;
+    let policies: Vec<Policy> = Policy::ALL
+        .into_iter()
+        .filter(|policy| args.policy.contains(policy))
+        .collect();
+    let grid = Setting::grid(&policies, &args.concurrency.0);
+
+    let progress = Progress::new(grid.len() as u64 * args.seeds);
+    let rows = sweep(
+        &*job,
+        &scenario.settings,
+        &grid,
+        args.seed..args.seed + args.seeds,
+        &|| progress.advance(),
+    );
+    drop(progress);
+    let verdict = Verdict::new(&rows, &*job, &scenario.environment);
+    let checks = scenario.expect.check(verdict.recommended);
+    if args.json {
+        output::print_json(&serde_json::json!({
+            "recommended": verdict.recommended.setting,
+            "bestFixed": verdict.best_fixed.map(|row| row.setting),
+            "bottleneck": verdict.bottleneck,
+            "assumptions": scenario.assumptions(),
+            "expect": checks,
+            "rows": rows,
+        }))?;
+    } else {
+        print_verdict(&scenario, &rows, &verdict)?;
+    }
+    Ok(forecast::judge(&checks))
+}
+
+fn print_verdict(scenario: &Scenario, rows: &[Row], verdict: &Verdict<'_>) -> io::Result<()> {
+    view::print_heading(scenario, verdict.recommended)?;
+    output::print(view::by_concurrency(rows, verdict))?;
+    if verdict.by_policy.len() > 1 {
+        output::print(view::by_policy(verdict))?;
+    }
+    output::print(format_args!("{GOOD}{}{GOOD:#}", verdict.headline()))?;
+    verdict.explanation().iter().try_for_each(output::print)?;
+    output::print(format_args!(
+        "\n{DIM}{} for each setting.{DIM:#}",
+        counted(verdict.recommended.times.len(), "seed")
+    ))
+}
+
+/// Concurrencies in order, as in `5..15,20,auto`. A range includes both its ends.
+#[derive(Clone, Debug)]
+struct Levels(Vec<Concurrency>);
+
+impl FromStr for Levels {
+    type Err = String;
+
+    fn from_str(list: &str) -> Result<Self, String> {
+        let level = |text: &str| {
+            text.parse::<Concurrency>()
+                .map_err(|error| error.to_string())
+        };
+        let mut levels = BTreeSet::new();
+        for item in list.split(',') {
+            let range = ["..=", "..", "-"]
+                .into_iter()
+                .find_map(|dash| item.split_once(dash));
+            let (first, last) = range
+                .filter(|(first, _)| !first.is_empty())
+                .unwrap_or((item, item));
+            match (level(first)?, level(last)?) {
+                (Concurrency::Auto, Concurrency::Auto) => levels.extend([Concurrency::Auto]),
+                (Concurrency::Fixed(first), Concurrency::Fixed(last)) if first <= last => {
+                    levels.extend((first..=last).take(MAX_LEVELS + 1).map(Concurrency::Fixed));
+                }
+                _ => {
+                    return Err(
+                        "a range goes from one number up to another, as in 5..15".to_owned()
+                    );
+                }
+            }
+            if levels.len() > MAX_LEVELS {
+                return Err(format!(
+                    "one sweep tries at most {MAX_LEVELS} concurrencies"
+                ));
+            }
+        }
+        Ok(Self(levels.into_iter().collect()))
+    }
+}

@@ -1,0 +1,131 @@
+//! What a forecast takes for granted, in words.
+
+use std::collections::BTreeSet;
+
+use fanout_core::plan::{Acceptance, Plan, WORKER};
+use fanout_core::source::{nearest, quoted};
+
+use super::{DEFAULT_MODEL, Scenario, Workload};
+use crate::words::{grouped, limits_in_words};
+
+impl Scenario {
+    /// Each figure that the user did not give and that the forecast depends on.
+    pub fn assumptions(&self) -> Vec<String> {
+        let mut lines = self.assumed_gateway();
+        match &self.workload {
+            Workload::Plan(plan) => lines.extend(self.assumed_of_plan(plan)),
+            Workload::Script { .. } => lines.extend(self.assumed_sizes(WORKER)),
+        }
+        lines
+    }
+
+    fn assumed_gateway(&self) -> Vec<String> {
+        let (table, gateway) = (
+            &self.environment.base.gateway,
+            self.environment.gateway(DEFAULT_MODEL),
+        );
+        let mut lines = Vec::new();
+        if let Some(preset) = table.preset.filter(|_| self.is_gateway_assumed) {
+            lines.push(format!(
+                "gateway: {} ({}); choose another with --gateway",
+                preset.name,
+                limits_in_words(&gateway)
+            ));
+        }
+        if !table.gives_speed() || self.is_gateway_assumed {
+            let (wait, speed) = (
+                gateway.first_token.time(0.5),
+                gateway.tokens_per_s.count(0.5),
+            );
+            lines.push(format!(
+                "speed: {wait} to the first token, then {speed} tokens a second (medians)"
+            ));
+        }
+        if !self.environment.has_price() || self.is_gateway_assumed {
+            let price = self.environment.price(DEFAULT_MODEL);
+            let (input, output) = (price.input * 1_000_000, price.output * 1_000_000);
+            lines.push(format!(
+                "prices: {input} in and {output} out per million tokens"
+            ));
+        }
+        lines
+    }
+
+    fn assumed_of_plan(&self, plan: &Plan) -> Vec<String> {
+        let roles = self.environment.roles();
+        let used: BTreeSet<&str> = plan.agents().map(|agent| agent.role()).collect();
+        let models: BTreeSet<String> = plan
+            .agents()
+            .filter_map(|agent| roles.of(agent).model)
+            .collect();
+        let mut lines: Vec<String> = used
+            .into_iter()
+            .rev()
+            .flat_map(|role| self.assumed_sizes(role))
+            .collect();
+        lines.extend(models.iter().filter_map(|model| self.assumed_model(model)));
+        let mut checks = plan
+            .agents()
+            .map(|agent| &agent.acceptance)
+            .chain([&plan.acceptance]);
+        if !self.environment.review.is_given()
+            && checks.any(|check| !matches!(check, Acceptance::None | Acceptance::Manual))
+        {
+            let percent = self.environment.rejection().first * 100.0;
+            lines.push(format!(
+                "acceptance turns down {percent:.0}% of answers; set [review] rejection_rate"
+            ));
+        }
+        lines
+    }
+
+    fn assumed_sizes(&self, role: &str) -> Vec<String> {
+        let (sizes, gaps) = self.environment.sizes_and_gaps(role);
+        let figure = |key: &&str| match *key {
+            "turns" if sizes.turns.count(0.5) == 1 => "1 turn".to_owned(),
+            "turns" => format!("{} turns", sizes.turns.count(0.5)),
+            "prompt_tokens" => format!(
+                "{} tokens before its prompt",
+                grouped(sizes.prompt_tokens.count(0.5))
+            ),
+            "output_tokens" => {
+                format!("{} tokens a reply", grouped(sizes.output_tokens.count(0.5)))
+            }
+            "tool_time" => format!("{} a tool run", sizes.tool_time.time(0.5)),
+            _ => format!(
+                "{} tokens a tool result",
+                grouped(sizes.tool_tokens.count(0.5))
+            ),
+        };
+        let mut lines = Vec::new();
+        if !gaps.is_empty() {
+            let figures: Vec<String> = gaps.iter().map(figure).collect();
+            lines.push(format!("{role}: {} (medians)", figures.join(", ")));
+        }
+        let max_turns = self.environment.roles().configure(role).max_turns;
+        if sizes.turns.count(0.5) > max_turns.get().into() {
+            lines.push(format!("{role}: stopped at {max_turns} turns, as a real run would be; raise the role's max_turns"));
+        }
+        lines
+    }
+
+    fn assumed_model(&self, model: &str) -> Option<String> {
+        if self.environment.model_table(model).is_some() {
+            return None;
+        }
+        let near = nearest(model, self.environment.model_names());
+        let hint = near
+            .map(|near| format!("; did you mean {}?", quoted(near)))
+            .unwrap_or_default();
+        Some(match &*self.model(Some(model)).name {
+            DEFAULT_MODEL => format!(
+                "model {} has no [model] table, so it shares the default's limits and prices{hint}",
+                quoted(model)
+            ),
+            _ => format!(
+                "model {}: its list price, and limits of its own like the default's{hint}",
+                quoted(model)
+            ),
+        })
+    }
+}

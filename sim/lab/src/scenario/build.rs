@@ -1,0 +1,96 @@
+//! From a scenario to what the virtual-time driver runs.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use fanout_core::plan::{Acceptance, Agent, Casting, Lowered, Plan};
+use fanout_core::source::Diagnostics;
+use fanout_core::{ModelSpec, NodeKind};
+
+use super::{DEFAULT_MODEL, Scenario, Workload};
+use crate::{Experiment, Forecaster, Rejection};
+
+impl Scenario {
+    /// What simulates this scenario under any settings and seed.
+    pub fn forecaster(&self) -> Result<Box<dyn Forecaster>, Diagnostics> {
+        match &self.workload {
+            Workload::Plan(plan) if plan.needs_planning() => {
+                let error = self
+                    .source
+                    .error("the plan has a goal but no tasks, so there is nothing to simulate yet");
+                Err(error
+                    .with_help("write its tasks, or have `fanout plan` write them")
+                    .into())
+            }
+            Workload::Plan(plan) => Ok(Box::new(self.experiment(plan))),
+            Workload::Script { source, .. } => {
+                Err(source.error("scripts cannot be simulated").into())
+            }
+        }
+    }
+
+    /// A valid plan in this scenario's environment.
+    pub fn experiment(&self, plan: &Plan) -> Experiment {
+        let environment = &self.environment;
+        let roles = environment.roles();
+        let sizes: HashMap<_, _> = roles
+            .names()
+            .chain(["critic"])
+            .map(|role| (role, environment.sizes(role)))
+            .collect();
+        let Ok(Lowered { graph, agents }) = plan.lower(|agent| {
+            let role = roles.of(agent);
+            let preamble_tokens = sizes[agent.role()].prompt_tokens.count(0.5);
+            Ok::<_, Infallible>(Casting {
+                model: self.model(role.model.as_deref()),
+                role,
+                preamble_tokens,
+            })
+        });
+        let rejection = |(kind, agent): (NodeKind, &Agent)| match (kind, &agent.acceptance) {
+            (NodeKind::Critic, _) | (_, Acceptance::Contains { .. }) => environment.rejection(),
+            _ => Rejection::default(),
+        };
+        Experiment {
+            roles: graph
+                .roles()
+                .iter()
+                .map(|role| sizes[&**role].clone())
+                .collect(),
+            gateways: graph
+                .models()
+                .iter()
+                .map(|model| environment.gateway(&model.name))
+                .collect(),
+            rejection: graph
+                .agents()
+                .iter()
+                .map(|node| node.kind)
+                .zip(&agents)
+                .map(rejection)
+                .collect(),
+            graph: Arc::new(graph),
+        }
+    }
+
+    /// The simulated model that serves an agent which names `model`. One with a `[model.NAME]`
+    /// table or a known price has limits of its own; all others share the default's.
+    pub fn model(&self, model: Option<&str>) -> ModelSpec {
+        let table = model.and_then(|model| self.environment.model_table(model));
+        let listed = model.zip(self.known_price).and_then(|(model, price_of)| {
+            let name = model.rsplit_once(':').map_or(model, |(name, _effort)| name);
+            Some((name, price_of(model)?))
+        });
+        let (name, price) = match (table, listed) {
+            (Some(table), _) => (table, self.environment.price(table)),
+            (None, Some(listed)) => listed,
+            (None, None) => (DEFAULT_MODEL, self.environment.price(DEFAULT_MODEL)),
+        };
+        ModelSpec {
+            name: name.into(),
+            price: Some(price),
+            limits: self.limits,
+        }
+    }
+}

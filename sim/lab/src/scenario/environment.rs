@@ -1,0 +1,213 @@
+//! What a workload runs against: gateways, prices, and the sizes of its roles.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
+
+use fanout_core::plan::{JUDGE, Roles, WORKER};
+use fanout_core::source::{Diagnostics, Document, Problem, Source, quoted, suggest};
+use fanout_core::{Price, PriceTable, path, set};
+use fanout_gateway::GatewayConfig;
+use serde::Deserialize;
+
+use super::ScenarioFile;
+use super::gateway::GatewayTable;
+use super::presets::{Preset, TYPICAL, complete_price, typical_gateway};
+use super::review::ReviewTable;
+use super::role::RoleTable;
+use crate::{Rejection, RoleSizes};
+
+/// What events call the model of agents that have no `[model.NAME]` table.
+pub const DEFAULT_MODEL: &str = "default";
+
+/// A scenario's `[gateway]`, `[price]`, `[model]`, `[role]` and `[review]` tables.
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    pub(super) base: ModelTable,
+    pub(super) models: BTreeMap<String, ModelTable>,
+    pub(super) roles: BTreeMap<String, RoleTable>,
+    pub(super) review: ReviewTable,
+    /// The price of a gateway that another has replaced, in case that one has none.
+    pub(super) former_price: Option<Price>,
+    /// What `roles` is laid over.
+    pub(super) base_roles: Roles,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ModelTable {
+    pub gateway: GatewayTable,
+    pub price: PriceTable,
+}
+
+impl ModelTable {
+    /// Lays its preset's prices, then its own, over `price`.
+    fn priced(&self, mut price: Option<Price>) -> Option<Price> {
+        set(
+            &mut price,
+            self.gateway
+                .preset
+                .and_then(|preset| preset.price)
+                .map(Some),
+        );
+        self.price.apply(&mut price);
+        price
+    }
+}
+
+impl Environment {
+    /// What `--gateway` names: a preset, or a scenario file, which then needs no workload.
+    pub fn named(name: &str) -> Result<Self, Diagnostics> {
+        let path = Path::new(name);
+        match Preset::named(name) {
+            Some(preset) => Ok(Self::of_preset(preset)),
+            None if path.is_file()
+                || path
+                    .extension()
+                    .is_some_and(|extension| extension == "toml") =>
+            {
+                Self::parse(&Source::read(name, File::open(path))?)
+            }
+            None => {
+                let help = suggest(name, Preset::all().iter().map(|preset| preset.name));
+                let error = Source::new("--gateway", "")
+                    .error(format!("{} is neither a preset nor a file", quoted(name)));
+                Err(error
+                    .with_help(help.unwrap_or_else(|| "`fanout presets` lists them".to_owned()))
+                    .into())
+            }
+        }
+    }
+
+    /// The environment in a scenario's text.
+    pub fn parse(source: &Source) -> Result<Self, Diagnostics> {
+        let mut document = Document::toml(source)?;
+        let environment = document
+            .read::<ScenarioFile>()
+            .map(|mut file| file.take_environment());
+        environment
+            .iter()
+            .flat_map(Self::problems)
+            .for_each(|problem| document.report(problem));
+        document.finish(environment)
+    }
+
+    /// What a bare plan or script is assumed to run against.
+    pub fn typical() -> Self {
+        Self::of_preset(Preset::named(&TYPICAL.preset).expect("the typical preset exists"))
+    }
+
+    fn of_preset(preset: &'static Preset) -> Self {
+        let base = ModelTable {
+            gateway: GatewayTable::of_preset(preset),
+            ..ModelTable::default()
+        };
+        Self {
+            base,
+            ..Self::default()
+        }
+    }
+
+    /// Takes the gateways of `other`, and whatever prices, roles and rates it gives.
+    pub(super) fn adopt(&mut self, other: Self) {
+        self.former_price = self.base.priced(None);
+        self.base = other.base;
+        self.models.extend(other.models);
+        self.roles.extend(other.roles);
+        if other.review.is_given() {
+            self.review = other.review;
+        }
+    }
+
+    pub(super) fn problems(&self) -> Vec<Problem> {
+        let of_models = self.models.iter().flat_map(|(name, model)| {
+            model
+                .gateway
+                .problems(&path!["model", name.as_str(), "gateway"])
+        });
+        self.base
+            .gateway
+            .problems(&path!["gateway"])
+            .into_iter()
+            .chain(of_models)
+            .collect()
+    }
+
+    /// The roles that plans may name.
+    pub fn roles(&self) -> Roles {
+        let mut roles = self.base_roles.clone();
+        self.roles
+            .iter()
+            .for_each(|(name, table)| table.apply(roles.configure(name)));
+        roles
+    }
+
+    /// How large a role's agents are.
+    pub fn sizes(&self, role: &str) -> RoleSizes {
+        self.sizes_and_gaps(role).0
+    }
+
+    /// A role's sizes, and the keys for which typical figures stood in.
+    pub(super) fn sizes_and_gaps(&self, role: &str) -> (RoleSizes, Vec<&'static str>) {
+        let like = match role {
+            "critic" => JUDGE,
+            _ if TYPICAL.role.contains_key(role) => role,
+            _ => WORKER,
+        };
+        let inherited = (like == JUDGE).then(|| self.roles.get(JUDGE)).flatten();
+        self.roles
+            .get(role)
+            .or(inherited)
+            .unwrap_or(&RoleTable::default())
+            .sizes(like)
+    }
+
+    /// The `[model.NAME]` table that a `[provider/]model[:effort]` falls under, if any.
+    pub fn model_table(&self, model: &str) -> Option<&str> {
+        let without_effort = model.rsplit_once(':').map_or(model, |(name, _)| name);
+        let bare = without_effort
+            .split_once('/')
+            .map_or(without_effort, |(_, name)| name);
+        let table = |name: &str| {
+            self.model_names()
+                .find(|table| table.eq_ignore_ascii_case(name))
+        };
+        [model, without_effort, bare].into_iter().find_map(table)
+    }
+
+    /// The names of the `[model.NAME]` tables.
+    pub fn model_names(&self) -> impl Iterator<Item = &str> {
+        self.models.keys().map(String::as_str)
+    }
+
+    /// The gateway of a `[model.NAME]`; for any other name, `[gateway]` itself.
+    pub fn gateway(&self, model: &str) -> GatewayConfig {
+        let mut config = typical_gateway();
+        self.layers(model)
+            .for_each(|layer| layer.gateway.apply(&mut config));
+        config
+    }
+
+    /// The price of a `[model.NAME]`; for any other name, `[price]` itself.
+    pub fn price(&self, model: &str) -> Price {
+        let below = self.former_price.or(complete_price(TYPICAL.price));
+        let price = self
+            .layers(model)
+            .fold(below, |price, layer| layer.priced(price));
+        price.expect("the typical price is complete")
+    }
+
+    fn layers(&self, model: &str) -> impl Iterator<Item = &ModelTable> {
+        [&self.base].into_iter().chain(self.models.get(model))
+    }
+
+    /// Whether `[price]` or its preset gives prices, so that none is assumed.
+    pub(super) fn has_price(&self) -> bool {
+        self.base.priced(self.former_price).is_some()
+    }
+
+    /// How often acceptance turns an answer down.
+    pub fn rejection(&self) -> Rejection {
+        self.review.rejection(TYPICAL.review)
+    }
+}

@@ -1,0 +1,195 @@
+//! The `[gateway]` table.
+
+use fanout_core::source::{Amount, Count, Problem, Share, Step, Time};
+use fanout_core::{Dimension, Micros, path, set};
+use fanout_gateway::{
+    GatewayConfig, HeaderStyle, Incident, IncidentKind, Limiter, MaxTokensCharge, Overflow,
+};
+use serde::Deserialize;
+
+use super::presets::Preset;
+use super::quantity::{OrNone, Written};
+
+/// One layer of a [`GatewayConfig`], whose fields describe the keys.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct GatewayTable {
+    pub preset: Option<&'static Preset>,
+    rpm: Option<OrNone<Count>>,
+    input_tpm: Option<OrNone<Count>>,
+    output_tpm: Option<OrNone<Count>>,
+    tpm: Option<OrNone<Count>>,
+    limiter: Option<Limiter>,
+    period: Option<Time>,
+    max_tokens_charge: Option<MaxTokensCharge>,
+    cache_ttl: Option<OrNone<Time>>,
+    cached_input_counts: Option<bool>,
+    rejections_count: Option<bool>,
+    max_in_flight: Option<OrNone<Count>>,
+    overflow: Option<Overflow>,
+    headers: Option<HeaderStyle>,
+    retry_after: Option<bool>,
+    first_token: Option<Written<Time>>,
+    tokens_per_s: Option<Written<Amount>>,
+    reject_time: Option<Written<Time>>,
+    error_rate: Option<Share>,
+    cut_rate: Option<Share>,
+    hang_rate: Option<Share>,
+    context_window: Option<OrNone<Count>>,
+    incident: Option<Vec<IncidentTable>>,
+}
+
+impl GatewayTable {
+    pub fn of_preset(preset: &'static Preset) -> Self {
+        Self {
+            preset: Some(preset),
+            ..Self::default()
+        }
+    }
+
+    /// Overwrites what this layer gives, beginning with its preset.
+    pub fn apply(&self, config: &mut GatewayConfig) {
+        if let Some(preset) = self.preset {
+            *config = GatewayConfig {
+                incidents: std::mem::take(&mut config.incidents),
+                ..preset.gateway()
+            };
+        }
+        let count = |key: Option<OrNone<Count>>| key.map(|count| count.0.map(|count| count.0));
+        for (dimension, limit) in
+            Dimension::ALL
+                .into_iter()
+                .zip([self.rpm, self.input_tpm, self.output_tpm, self.tpm])
+        {
+            set(&mut config.per_minute[dimension], count(limit));
+        }
+        set(&mut config.limiter, self.limiter);
+        set(&mut config.period, self.period.map(|period| period.0));
+        set(&mut config.max_tokens_charge, self.max_tokens_charge);
+        set(
+            &mut config.cache_ttl,
+            self.cache_ttl.map(|ttl| ttl.0.map(|ttl| ttl.0)),
+        );
+        set(&mut config.cached_input_counts, self.cached_input_counts);
+        set(&mut config.rejections_count, self.rejections_count);
+        set(
+            &mut config.max_in_flight,
+            self.max_in_flight.map(|calls| calls.0.map(Count::as_u32)),
+        );
+        set(&mut config.overflow, self.overflow);
+        set(&mut config.headers, self.headers);
+        set(&mut config.retry_after, self.retry_after);
+        set(
+            &mut config.first_token,
+            self.first_token.as_ref().map(Written::quantity),
+        );
+        set(
+            &mut config.tokens_per_s,
+            self.tokens_per_s.as_ref().map(Written::quantity),
+        );
+        set(
+            &mut config.reject_time,
+            self.reject_time.as_ref().map(Written::quantity),
+        );
+        set(&mut config.error_rate, self.error_rate.map(|rate| rate.0));
+        set(&mut config.cut_rate, self.cut_rate.map(|rate| rate.0));
+        set(&mut config.hang_rate, self.hang_rate.map(|rate| rate.0));
+        set(&mut config.context_window, count(self.context_window));
+        let incidents = |tables: &Vec<IncidentTable>| tables.iter().map(|table| table.0).collect();
+        set(&mut config.incidents, self.incident.as_ref().map(incidents));
+    }
+
+    /// Whether the speed of calls is stated, here or by a preset.
+    pub fn gives_speed(&self) -> bool {
+        self.preset.is_some() || (self.first_token.is_some() && self.tokens_per_s.is_some())
+    }
+
+    /// What is wrong with this table, which stands at `table` in its file.
+    pub fn problems(&self, table: &[Step]) -> Vec<Problem> {
+        let faults: f64 = [self.error_rate, self.cut_rate, self.hang_rate]
+            .iter()
+            .flatten()
+            .map(|rate| rate.0)
+            .sum();
+        let checks = [
+            (
+                self.period
+                    .is_some_and(|period| period.0 < Micros::millis(1)),
+                "period",
+                "the period is under 1ms",
+                "most gateways use \"60s\"",
+            ),
+            (
+                self.tokens_per_s
+                    .as_ref()
+                    .is_some_and(|speed| !speed.is_positive()),
+                "tokens_per_s",
+                "at a speed of zero, no call would end",
+                "give speeds above zero",
+            ),
+            (
+                faults > 1.0 + 1e-9,
+                "error_rate",
+                "`error_rate`, `cut_rate` and `hang_rate` add up to more than 1",
+                "each is a share of all calls",
+            ),
+        ];
+        let failed = checks.into_iter().filter(|(is_wrong, ..)| *is_wrong);
+        failed
+            .map(|(_, key, message, help)| {
+                Problem::new([table, &path![key]].concat(), message, help)
+            })
+            .collect()
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "IncidentKeys")]
+struct IncidentTable(Incident);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct IncidentKeys {
+    kind: KindName,
+    at: Option<Time>,
+    lasts: Option<Time>,
+    factor: Option<Amount>,
+    share: Option<Share>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum KindName {
+    Outage,
+    Slow,
+    Neighbour,
+    Quota,
+}
+
+impl TryFrom<IncidentKeys> for IncidentTable {
+    type Error = &'static str;
+
+    fn try_from(keys: IncidentKeys) -> Result<Self, Self::Error> {
+        let kind = match (keys.kind, keys.factor, keys.share) {
+            (KindName::Outage, None, None) => IncidentKind::Outage,
+            (KindName::Quota, None, None) => IncidentKind::Quota,
+            (KindName::Slow, Some(Amount(factor)), None) if factor > 0.0 => {
+                IncidentKind::Slow { factor }
+            }
+            (KindName::Neighbour, None, Some(Share(share))) => IncidentKind::Neighbour { share },
+            (KindName::Slow, ..) => {
+                return Err("a `slow` incident takes a `factor` above zero, and no `share`");
+            }
+            (KindName::Neighbour, ..) => {
+                return Err("a `neighbour` incident takes a `share`, and no `factor`");
+            }
+            _ => return Err("only `slow` takes a `factor`, and only `neighbour` a `share`"),
+        };
+        let at = keys.at.map_or(Micros::ZERO, |at| at.0);
+        Ok(Self(Incident {
+            at,
+            lasts: keys.lasts.map_or(Micros::NEVER, |lasts| lasts.0),
+            kind,
+        }))
+    }
+}

@@ -1,0 +1,322 @@
+//! Scenarios: a workload, what it runs against, and the settings to run it with.
+
+mod assumptions;
+mod build;
+mod environment;
+mod gateway;
+mod phases;
+mod presets;
+mod quantity;
+mod review;
+mod role;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::mem::take;
+use std::path::Path;
+
+use fanout_core::plan::{Plan, Roles};
+use fanout_core::source::{Diagnostics, Document, Kind, Problem, Source, quoted};
+use fanout_core::{EngineTable, Price, PriceTable, Settings, StatedLimits, path};
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use environment::{DEFAULT_MODEL, Environment};
+pub use presets::Preset;
+
+use crate::Expect;
+use environment::ModelTable;
+use phases::PhaseTable;
+
+const MAX_SCRIPT_AGENTS: u32 = 1000;
+
+/// Everything that a forecast needs.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    /// Its `name`, or else its file's.
+    pub name: String,
+    /// The text that it was read from.
+    pub source: Source,
+    /// The job.
+    pub workload: Workload,
+    /// What the job runs against.
+    pub environment: Environment,
+    /// Its `[engine]` table, as written.
+    pub engine: EngineTable,
+    /// The defaults, under its `[engine]` table, under any flags.
+    pub settings: Settings,
+    /// The limits that the user states to the pacer.
+    pub limits: StatedLimits,
+    /// Its `[expect]` table.
+    pub expect: Expect,
+    is_gateway_assumed: bool,
+    known_price: Option<PriceList>,
+}
+
+/// The job of a scenario.
+#[derive(Clone, Debug)]
+pub enum Workload {
+    /// A plan, from its own file or from `[[phase]]` tables.
+    Plan(Plan),
+    /// A workflow script.
+    Script {
+        /// Its text.
+        source: Source,
+        /// Its `args`.
+        args: Option<Value>,
+    },
+}
+
+/// The price of a `[provider/]model[:effort]`, if it is known.
+pub type PriceList = fn(&str) -> Option<Price>;
+
+/// What holds where no file and no flag says otherwise.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Defaults {
+    /// The `[engine]` keys.
+    pub settings: Settings,
+    /// The `[engine.limits]` keys.
+    pub limits: StatedLimits,
+    /// The roles.
+    pub roles: Roles,
+}
+
+impl Defaults {
+    /// The built-in ones for a plan or a script.
+    pub fn of(kind: Kind) -> Self {
+        let mut defaults = Self::default();
+        if kind == Kind::Script {
+            defaults.settings.max_agents = MAX_SCRIPT_AGENTS;
+        }
+        defaults
+    }
+}
+
+/// What the command line lays over a file.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    /// `--gateway`.
+    pub gateway: Option<Environment>,
+    /// Flags for `[engine]` keys.
+    pub engine: EngineTable,
+    /// The user's settings for real runs, so that a forecast begins from the same.
+    pub defaults: Option<Defaults>,
+    /// `--args`.
+    pub args: Option<Value>,
+    /// Prices for the models that agents name, used where the scenario has no `[price]` table.
+    pub known_price: Option<PriceList>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ScenarioFile {
+    name: Option<String>,
+    plan: Option<String>,
+    script: Option<String>,
+    args: Option<Value>,
+    phase: Vec<PhaseTable>,
+    role: BTreeMap<String, role::RoleTable>,
+    gateway: gateway::GatewayTable,
+    price: PriceTable,
+    model: BTreeMap<String, ModelTable>,
+    review: review::ReviewTable,
+    engine: EngineTable,
+    expect: Expect,
+}
+
+impl ScenarioFile {
+    fn take_environment(&mut self) -> Environment {
+        let built_in = Roles::default();
+        let respell = |(name, role): (String, _)| {
+            (built_in.spelling(&name).unwrap_or(&name).to_owned(), role)
+        };
+        Environment {
+            base: ModelTable {
+                gateway: take(&mut self.gateway),
+                price: self.price,
+            },
+            models: take(&mut self.model),
+            roles: take(&mut self.role).into_iter().map(respell).collect(),
+            review: self.review,
+            ..Environment::default()
+        }
+    }
+}
+
+impl Scenario {
+    /// Reads a scenario, or a bare plan or script, by its file's extension.
+    pub fn load(path: &Path, overrides: &Overrides) -> Result<Self, Diagnostics> {
+        Self::parse(
+            &Source::read(&path.to_string_lossy(), File::open(path))?,
+            overrides,
+        )
+    }
+
+    /// The same from text. Files that a scenario names are found beside the source's name.
+    pub fn parse(source: &Source, overrides: &Overrides) -> Result<Self, Diagnostics> {
+        let kind = source.kind()?;
+        if kind == Kind::Scenario {
+            return Self::parse_toml(source, overrides);
+        }
+        let mut scenario = Self::without_workload(
+            source,
+            Environment::typical(),
+            &ScenarioFile::default(),
+            kind,
+            overrides,
+        );
+        scenario.is_gateway_assumed = overrides.gateway.is_none();
+        scenario.workload = scenario.read_workload(kind, source, overrides.args.clone())?;
+        Ok(scenario)
+    }
+
+    fn parse_toml(source: &Source, overrides: &Overrides) -> Result<Self, Diagnostics> {
+        let mut document = Document::toml(source)?;
+        let Some(mut file) = document.read::<ScenarioFile>() else {
+            return document.finish(None);
+        };
+        let environment = file.take_environment();
+        let mut problems = environment.problems();
+        let kind = if file.script.is_some() {
+            Kind::Script
+        } else {
+            Kind::Plan
+        };
+        let mut scenario = Self::without_workload(source, environment, &file, kind, overrides);
+        let roles = scenario.environment.roles();
+        problems.extend(phases::problems(
+            &file.phase,
+            &roles,
+            scenario.settings.max_agents,
+        ));
+        let linked = linked_file(source, &file).unwrap_or_else(|problem| {
+            problems.push(problem);
+            None
+        });
+        problems
+            .into_iter()
+            .for_each(|problem| document.report(problem));
+
+        let args = overrides.args.clone().or(file.args);
+        let workload = linked.map(|linked| scenario.read_workload(kind, &linked?, args));
+        scenario.workload = match (document.finish(Some(())), workload) {
+            (Ok(()), Some(workload)) => workload?,
+            (Ok(()), None) => Workload::Plan(phases::plan(&file.phase, &roles)),
+            (Err(own), Some(Err(linked))) => {
+                return Err(own.iter().chain(linked.iter()).cloned().collect());
+            }
+            (Err(own), _) => return Err(own),
+        };
+        Ok(scenario)
+    }
+
+    fn without_workload(
+        source: &Source,
+        mut environment: Environment,
+        file: &ScenarioFile,
+        kind: Kind,
+        overrides: &Overrides,
+    ) -> Self {
+        if let Some(gateway) = &overrides.gateway {
+            environment.adopt(gateway.clone());
+        }
+        let Defaults {
+            mut settings,
+            mut limits,
+            roles,
+        } = overrides
+            .defaults
+            .clone()
+            .unwrap_or_else(|| Defaults::of(kind));
+        environment.base_roles = roles;
+        for layer in [&file.engine, &overrides.engine] {
+            layer.apply(&mut settings);
+            layer.limits.apply(&mut limits);
+        }
+        let stem = Path::new(source.name()).file_stem().unwrap_or_default();
+        Self {
+            name: file
+                .name
+                .clone()
+                .unwrap_or_else(|| stem.to_string_lossy().into_owned()),
+            source: source.clone(),
+            workload: Workload::Plan(Plan::default()),
+            known_price: overrides
+                .known_price
+                .filter(|_| environment.base.price == PriceTable::default()),
+            environment,
+            engine: file.engine.clone(),
+            settings,
+            limits,
+            expect: file.expect,
+            is_gateway_assumed: false,
+        }
+    }
+
+    fn read_workload(
+        &self,
+        kind: Kind,
+        source: &Source,
+        args: Option<Value>,
+    ) -> Result<Workload, Diagnostics> {
+        if kind == Kind::Script {
+            return Ok(Workload::Script {
+                source: source.clone(),
+                args,
+            });
+        }
+        Plan::parse(
+            source,
+            &self.environment.roles(),
+            self.settings.max_agents as usize,
+        )
+        .map(Workload::Plan)
+    }
+}
+
+/// The plan or script that a scenario names, as it was read; `None` if it has phases instead.
+fn linked_file(
+    source: &Source,
+    file: &ScenarioFile,
+) -> Result<Option<Result<Source, Diagnostics>>, Problem> {
+    let help = "give one of [[phase]] tables, `plan = \"file.json\"` and `script = \"file.js\"`";
+    let (key, name) = match (&file.plan, &file.script, file.phase.is_empty()) {
+        (_, None, _) if file.args.is_some() => {
+            return Err(Problem::new(
+                path!["args"],
+                "only a script takes `args`",
+                "remove it",
+            ));
+        }
+        (None, None, false) => return Ok(None),
+        (None, None, true) => {
+            return Err(Problem::new(
+                path!["phase"],
+                "the scenario has no workload",
+                help,
+            ));
+        }
+        (Some(name), None, true) => ("plan", name),
+        (None, Some(name), true) => ("script", name),
+        (plan, ..) => {
+            let key = if plan.is_some() { "plan" } else { "script" };
+            return Err(Problem::new(
+                path![key],
+                "the scenario has more than one workload",
+                help,
+            ));
+        }
+    };
+    let path = Path::new(source.name())
+        .with_file_name("")
+        .join(name.replace('\\', "/"));
+    let shown = path.to_string_lossy();
+    match File::open(&path) {
+        Ok(opened) => Ok(Some(Source::read(&shown, Ok(opened)))),
+        Err(cause) => Err(Problem::new(
+            path![key],
+            format!("cannot read {}: {cause}", quoted(&shown)),
+            "the path is taken from the scenario's folder",
+        )),
+    }
+}

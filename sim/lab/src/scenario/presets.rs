@@ -1,0 +1,171 @@
+//! Built-in gateways, and the typical figures that fill a scenario's gaps.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use fanout_core::source::{Document, Source};
+use fanout_core::{LongContext, Price, PriceTable};
+use fanout_gateway::GatewayConfig;
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer};
+
+use super::gateway::GatewayTable;
+use super::review::ReviewTable;
+use super::role::RoleTable;
+
+/// A named gateway with its prices.
+#[derive(Debug)]
+pub struct Preset {
+    /// What `preset` and `--gateway` call it.
+    pub name: &'static str,
+    /// What it stands for.
+    pub summary: &'static str,
+    /// Where its figures come from.
+    pub source: &'static str,
+    /// When the source said so.
+    pub date: &'static str,
+    /// The figures that no source gives.
+    pub assumed: &'static str,
+    /// Its prices, unless they depend on the model behind it.
+    pub price: Option<Price>,
+    layers: [&'static GatewayTable; 2],
+}
+
+/// Presets that differ only in their limits.
+#[derive(Deserialize)]
+struct Family {
+    source: String,
+    date: String,
+    assumed: String,
+    gateway: GatewayTable,
+    #[serde(default)]
+    price: PriceTable,
+    long_context: Option<Surcharge>,
+    preset: Vec<Member>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+struct Surcharge {
+    above: u64,
+    input_percent: u64,
+    output_percent: u64,
+}
+
+impl Family {
+    fn price(&self) -> Option<Price> {
+        let long_context = self.long_context.map(|long| LongContext {
+            above: long.above,
+            input_percent: long.input_percent,
+            output_percent: long.output_percent,
+        });
+        complete_price(self.price).map(|price| Price {
+            long_context,
+            ..price
+        })
+    }
+}
+
+/// The price that a table gives by itself, if it has both input and output.
+pub(super) fn complete_price(table: PriceTable) -> Option<Price> {
+    let mut price = None;
+    table.apply(&mut price);
+    price
+}
+
+#[derive(Deserialize)]
+struct Member {
+    name: String,
+    summary: String,
+    date: Option<String>,
+    #[serde(default)]
+    gateway: GatewayTable,
+}
+
+/// What is assumed wherever a scenario is silent.
+#[derive(Deserialize)]
+pub(super) struct Typical {
+    /// The preset of a bare plan or script.
+    pub preset: String,
+    pub gateway: GatewayTable,
+    pub price: PriceTable,
+    pub review: ReviewTable,
+    pub role: BTreeMap<String, RoleTable>,
+}
+
+pub(super) static TYPICAL: LazyLock<Typical> =
+    LazyLock::new(|| embedded(include_str!("typical.toml")));
+
+static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
+    #[derive(Deserialize)]
+    struct File {
+        family: Vec<Family>,
+    }
+    embedded::<File>(include_str!("presets.toml")).family
+});
+
+fn embedded<T: DeserializeOwned>(text: &str) -> T {
+    let document = Document::toml(&Source::new("built-in", text));
+    document
+        .and_then(Document::into_value)
+        .expect("built-in files are valid")
+}
+
+/// A gateway with no limits, at a typical speed.
+pub(super) fn typical_gateway() -> GatewayConfig {
+    let mut config = GatewayConfig::default();
+    TYPICAL.gateway.apply(&mut config);
+    config
+}
+
+impl Preset {
+    /// Every preset.
+    pub fn all() -> &'static [Self] {
+        static ALL: LazyLock<Vec<Preset>> = LazyLock::new(|| {
+            let members = |family: &'static Family| {
+                family
+                    .preset
+                    .iter()
+                    .map(move |member| Preset::new(family, member))
+            };
+            FAMILIES.iter().flat_map(members).collect()
+        });
+        &ALL
+    }
+
+    /// The preset of this name, in any letter case.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Self::all()
+            .iter()
+            .find(|preset| preset.name.eq_ignore_ascii_case(name))
+    }
+
+    fn new(family: &'static Family, member: &'static Member) -> Self {
+        Self {
+            name: &member.name,
+            summary: &member.summary,
+            source: &family.source,
+            date: member.date.as_ref().unwrap_or(&family.date),
+            assumed: &family.assumed,
+            layers: [&family.gateway, &member.gateway],
+            price: family.price(),
+        }
+    }
+
+    /// Its gateway.
+    pub fn gateway(&self) -> GatewayConfig {
+        let mut config = typical_gateway();
+        self.layers
+            .iter()
+            .for_each(|layer| layer.apply(&mut config));
+        config
+    }
+}
+
+impl<'de> Deserialize<'de> for &'static Preset {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        static NAMES: LazyLock<Vec<&str>> =
+            LazyLock::new(|| Preset::all().iter().map(|preset| preset.name).collect());
+        let name = String::deserialize(deserializer)?;
+        Preset::named(&name).ok_or_else(|| de::Error::unknown_variant(&name, &NAMES))
+    }
+}

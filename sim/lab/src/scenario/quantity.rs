@@ -1,0 +1,164 @@
+//! Quantities as a scenario writes them.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use fanout_core::source::{Amount, Time};
+use fanout_gateway::Quantity;
+use serde::de::{self, DeserializeOwned, IntoDeserializer, value::MapAccessDeserializer};
+use serde::{Deserialize, Deserializer};
+
+/// What a quantity's numbers measure.
+pub(super) trait Unit: DeserializeOwned {
+    fn value(self) -> f64;
+}
+
+impl Unit for Amount {
+    fn value(self) -> f64 {
+        self.0
+    }
+}
+
+impl Unit for Time {
+    fn value(self) -> f64 {
+        self.0.as_secs_f64()
+    }
+}
+
+/// A checked quantity of `U`s. Its table of quantiles is built only if it is used.
+#[derive(Clone, Debug)]
+pub(super) struct Written<U>(Shape, PhantomData<U>);
+
+#[derive(Clone, Debug)]
+enum Shape {
+    Uniform {
+        min: f64,
+        max: f64,
+    },
+    LogNormal {
+        p50: f64,
+        p99: f64,
+        min: f64,
+        max: Option<f64>,
+    },
+    Samples(Vec<f64>),
+}
+
+impl<U> Written<U> {
+    pub fn quantity(&self) -> Quantity {
+        match self.0 {
+            Shape::Uniform { min, max } => Quantity::uniform(min, max),
+            Shape::LogNormal { p50, p99, min, max } => Quantity::log_normal(p50, p99, min, max),
+            Shape::Samples(ref samples) => Quantity::samples(samples.clone()),
+        }
+    }
+
+    /// Whether every draw is above zero.
+    pub fn is_positive(&self) -> bool {
+        match self.0 {
+            Shape::Uniform { min, .. } => min > 0.0,
+            Shape::LogNormal { p50, .. } => p50 > 0.0,
+            Shape::Samples(ref samples) => samples.iter().all(|&sample| sample > 0.0),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys<U> {
+    min: Option<U>,
+    max: Option<U>,
+    p50: Option<U>,
+    p99: Option<U>,
+    samples: Option<Vec<U>>,
+}
+
+impl<U: Unit> Keys<U> {
+    fn shape(self) -> Result<Shape, &'static str> {
+        let [min, max, p50, p99] =
+            [self.min, self.max, self.p50, self.p99].map(|key| key.map(U::value));
+        match (min, max, p50, p99, self.samples) {
+            (Some(min), Some(max), ..) if min > max => Err("`min` is above `max`"),
+            (Some(min), Some(max), None, None, None) => Ok(Shape::Uniform { min, max }),
+            (min, max, Some(p50), Some(p99), None) => match min.unwrap_or(0.0) {
+                _ if p50 > p99 => Err("`p50` is above `p99`"),
+                min if min > p50 || (min == p50 && p50 < p99) => {
+                    Err("`p50` must be above `min`, which is 0 if left out")
+                }
+                _ if max.is_some_and(|max| max < p50) => Err("`max` is below `p50`"),
+                min => Ok(Shape::LogNormal { p50, p99, min, max }),
+            },
+            (None, None, None, None, Some(samples)) if samples.is_empty() => {
+                Err("`samples` is empty")
+            }
+            (None, None, None, None, Some(samples)) => {
+                Ok(Shape::Samples(samples.into_iter().map(U::value).collect()))
+            }
+            _ => Err("a quantity needs `min` and `max`, or `p50` and `p99`, or only `samples`"),
+        }
+    }
+}
+
+impl<'de, U: Unit> Deserialize<'de> for Written<U> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let shape = deserializer.deserialize_any(ShapeVisitor::<U>(PhantomData))?;
+        Ok(Self(shape, PhantomData))
+    }
+}
+
+struct ShapeVisitor<U>(PhantomData<U>);
+
+impl<'de, U: Unit> de::Visitor<'de> for ShapeVisitor<U> {
+    type Value = Shape;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a constant, {min, max}, {p50, p99} or {samples = [...]}")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Shape, E> {
+        let value = U::deserialize(text.into_deserializer())?.value();
+        Ok(Shape::Uniform {
+            min: value,
+            max: value,
+        })
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Shape, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Shape, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Shape, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, keys: A) -> Result<Shape, A::Error> {
+        Keys::<U>::deserialize(MapAccessDeserializer::new(keys))?
+            .shape()
+            .map_err(de::Error::custom)
+    }
+}
+
+/// A value, or `"none"`, which takes away the one that a preset has.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct OrNone<T>(pub Option<T>);
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for OrNone<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "expected a single value, or \"none\"")]
+        enum Scalar {
+            Number(f64),
+            Text(String),
+        }
+        match Scalar::deserialize(deserializer)? {
+            Scalar::Text(text) if text.eq_ignore_ascii_case("none") => Ok(None),
+            Scalar::Text(text) => T::deserialize(text.into_deserializer()).map(Some),
+            Scalar::Number(number) => T::deserialize(number.into_deserializer()).map(Some),
+        }
+        .map(Self)
+    }
+}

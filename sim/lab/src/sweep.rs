@@ -1,0 +1,246 @@
+//! Many runs on all cores, summed in an order that no thread count changes.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use fanout_core::{Concurrency, Event, Micros, ModelId, Policy, Settings, StopReason, Usd};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::{Bottleneck, Experiment, Simulation};
+
+/// A job that can be simulated under any settings and seed.
+pub trait Forecaster: Sync {
+    /// Simulates one run.
+    fn run(&self, settings: &Settings, seed: u64) -> Simulation;
+    /// Simulates the same run, and keeps its events.
+    fn record(&self, settings: &Settings, seed: u64) -> (Simulation, Vec<Event>);
+    /// The name of the model in a [`Bottleneck`].
+    fn model_name(&self, model: ModelId) -> Arc<str>;
+}
+
+impl Forecaster for Experiment {
+    fn run(&self, settings: &Settings, seed: u64) -> Simulation {
+        Experiment::run(self, settings, seed)
+    }
+
+    fn record(&self, settings: &Settings, seed: u64) -> (Simulation, Vec<Event>) {
+        Experiment::record(self, settings, seed)
+    }
+
+    fn model_name(&self, model: ModelId) -> Arc<str> {
+        self.graph[model].name.clone()
+    }
+}
+
+/// What a sweep varies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Setting {
+    /// The policy.
+    pub policy: Policy,
+    /// The concurrency.
+    pub concurrency: Concurrency,
+}
+
+impl Setting {
+    /// Every pairing of these policies and concurrencies.
+    pub fn grid(policies: &[Policy], concurrencies: &[Concurrency]) -> Vec<Self> {
+        let of = |&policy| {
+            concurrencies.iter().map(move |&concurrency| Self {
+                policy,
+                concurrency,
+            })
+        };
+        policies.iter().flat_map(of).collect()
+    }
+
+    /// `base` with this policy and concurrency.
+    pub fn over(self, base: &Settings) -> Settings {
+        Settings {
+            policy: self.policy,
+            concurrency: self.concurrency,
+            ..base.clone()
+        }
+    }
+}
+
+impl From<&Settings> for Setting {
+    fn from(settings: &Settings) -> Self {
+        Self {
+            policy: settings.policy,
+            concurrency: settings.concurrency,
+        }
+    }
+}
+
+/// One run for each seed, in order. `on_run` is called as each ends, from any thread.
+pub fn simulate(
+    job: &dyn Forecaster,
+    settings: &Settings,
+    seeds: Range<u64>,
+    on_run: &(dyn Fn() + Sync),
+) -> Vec<Simulation> {
+    let run = |offset: usize| {
+        let simulation = job.run(settings, seeds.start + offset as u64);
+        on_run();
+        simulation
+    };
+    match seeds.clone().count() {
+        // One run is not worth starting threads for.
+        1 => vec![run(0)],
+        count => (0..count).into_par_iter().map(run).collect(),
+    }
+}
+
+/// One row for each setting. Every setting meets the same seeds, and so the same workloads.
+pub fn sweep(
+    job: &dyn Forecaster,
+    base: &Settings,
+    grid: &[Setting],
+    seeds: Range<u64>,
+    on_run: &(dyn Fn() + Sync),
+) -> Vec<Row> {
+    let row = |&setting: &Setting| {
+        Row::of(
+            setting,
+            &simulate(job, &setting.over(base), seeds.clone(), on_run),
+        )
+    };
+    grid.par_iter().map(row).collect()
+}
+
+/// How one setting fared over many seeds. Plain figures are means.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row {
+    /// The setting.
+    #[serde(flatten)]
+    pub setting: Setting,
+    /// The time of a run.
+    #[serde(rename = "elapsedMs")]
+    pub elapsed: Spread<Micros>,
+    /// Its cost, if every price is known.
+    pub cost_usd: Option<Usd>,
+    /// Its agents without an accepted answer.
+    pub agents_lost: f64,
+    /// Its calls that a limit refused.
+    pub throttled: f64,
+    /// Its lower bound.
+    #[serde(rename = "lowerBoundMs")]
+    pub lower_bound: Micros,
+    /// Its time as a multiple of its lower bound.
+    pub over_bound: f64,
+    /// Its agents, whose number varies only under a script.
+    pub agents: Spread<f64>,
+    /// Finished agents per minute.
+    pub agents_per_minute: Spread<f64>,
+    /// How many runs ended for each reason.
+    pub stop_reasons: BTreeMap<StopReason, usize>,
+    /// What most often set the lower bound.
+    #[serde(skip)]
+    pub bottleneck: Bottleneck,
+    /// Each seed, with the time of its run.
+    #[serde(skip)]
+    pub times: Vec<(u64, Micros)>,
+}
+
+impl Row {
+    /// Sums up at least one run.
+    pub fn of(setting: Setting, runs: &[Simulation]) -> Self {
+        let spread = |figure: fn(&Simulation) -> f64| Spread::of(runs.iter().map(figure).collect());
+        let mean = |figure: fn(&Simulation) -> f64| {
+            runs.iter().map(figure).sum::<f64>() / runs.len() as f64
+        };
+        let costs: Option<u128> = runs
+            .iter()
+            .map(|run| Some(u128::from(run.summary.total_cost_usd?.0)))
+            .sum();
+        let bottlenecks = tally(runs.iter().map(|run| run.bottleneck));
+        Self {
+            setting,
+            elapsed: spread(|run| run.summary.elapsed.as_millis_f64()).map(Micros::from),
+            cost_usd: costs.map(|total| Usd((total / runs.len() as u128) as u64)),
+            agents_lost: mean(|run| run.summary.agents.lost().into()),
+            throttled: mean(|run| run.summary.calls.throttled as f64),
+            lower_bound: mean(|run| run.lower_bound.as_millis_f64()).into(),
+            over_bound: mean(|run| {
+                run.summary.elapsed.0.max(1) as f64 / run.lower_bound.0.max(1) as f64
+            }),
+            agents: spread(|run| run.summary.agents.total.into()),
+            agents_per_minute: spread(|run| {
+                f64::from(run.summary.agents.done) * 60e6 / run.summary.elapsed.0.max(1) as f64
+            }),
+            stop_reasons: tally(runs.iter().map(|run| run.summary.stop_reason)),
+            bottleneck: bottlenecks
+                .into_iter()
+                .max_by_key(|(_, count)| *count)
+                .expect("a row has a run")
+                .0,
+            times: runs
+                .iter()
+                .map(|run| (run.seed, run.summary.elapsed))
+                .collect(),
+        }
+    }
+
+    /// The seed whose time is the median.
+    pub fn typical_seed(&self) -> u64 {
+        let distance = |(_, time): &&(u64, Micros)| time.0.abs_diff(self.elapsed.p50.0);
+        self.times
+            .iter()
+            .min_by_key(distance)
+            .expect("a row has a run")
+            .0
+    }
+}
+
+fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
+    let mut counts = BTreeMap::new();
+    items.for_each(|item| *counts.entry(item).or_default() += 1);
+    counts
+}
+
+/// How a figure varies between seeds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Spread<T> {
+    /// The mean.
+    pub mean: T,
+    /// The 5th percentile.
+    pub p5: T,
+    /// The median.
+    pub p50: T,
+    /// The 95th percentile.
+    pub p95: T,
+}
+
+impl Spread<f64> {
+    /// The spread of at least one value, with percentiles interpolated between neighbours.
+    pub fn of(mut values: Vec<f64>) -> Self {
+        values.sort_by(f64::total_cmp);
+        let percentile = |share: f64| {
+            let rank = share * (values.len() - 1) as f64;
+            let (below, above) = (values[rank.floor() as usize], values[rank.ceil() as usize]);
+            below + (above - below) * rank.fract()
+        };
+        let mean = values.iter().sum::<f64>() / values.len() as f64;
+        Self {
+            mean,
+            p5: percentile(0.05),
+            p50: percentile(0.5),
+            p95: percentile(0.95),
+        }
+    }
+}
+
+impl<T> Spread<T> {
+    /// The same in another unit.
+    pub fn map<U>(self, convert: impl Fn(T) -> U) -> Spread<U> {
+        Spread {
+            mean: convert(self.mean),
+            p5: convert(self.p5),
+            p50: convert(self.p50),
+            p95: convert(self.p95),
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Which setting to use, and why.
+
+use fanout_core::source::printable;
+use fanout_core::{Concurrency, Policy, StopReason};
+
+use crate::words::{cost, counted, grouped, mean_count};
+use crate::{Bottleneck, DEFAULT_MODEL, Environment, Forecaster, Row, Setting, Spread};
+
+/// A difference in time below this share is not worth more concurrency, however sure it is.
+const NEGLIGIBLE: f64 = 0.01;
+
+/// The best of `rows`. Losing agents shortens a run, so the fewest lost come first and time
+/// second. Of those within noise of the fastest, it is `paced` at the lowest concurrency.
+pub fn best<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
+    let mut rows: Vec<&Row> = rows.into_iter().collect();
+    let fewest_lost = rows
+        .iter()
+        .map(|row| row.agents_lost)
+        .min_by(f64::total_cmp)?;
+    rows.retain(|row| row.agents_lost == fewest_lost);
+    let fastest = *rows.iter().min_by_key(|row| row.elapsed.mean)?;
+    rows.into_iter()
+        .filter(|row| is_within_noise(row, fastest))
+        .min_by_key(|row| row.setting)
+}
+
+/// Compares seed by seed, since both rows met the same workloads.
+fn is_within_noise(row: &Row, fastest: &Row) -> bool {
+    let gaps: Vec<f64> = row
+        .times
+        .iter()
+        .zip(&fastest.times)
+        .map(|(own, least)| own.1.as_secs_f64() - least.1.as_secs_f64())
+        .collect();
+    let count = gaps.len() as f64;
+    let mean = gaps.iter().sum::<f64>() / count;
+    let variance = gaps
+        .iter()
+        .map(|gap| (gap - mean) * (gap - mean))
+        .sum::<f64>()
+        / (count - 1.0).max(1.0);
+    let standard_error = (variance / count).sqrt();
+    mean <= (2.0 * standard_error).max(NEGLIGIBLE * fastest.elapsed.mean.as_secs_f64())
+}
+
+/// The outcome of a sweep, in rows and in plain words.
+#[derive(Clone, Debug)]
+pub struct Verdict<'a> {
+    /// The setting to use.
+    pub recommended: &'a Row,
+    /// The best setting with a fixed concurrency, if any was tried.
+    pub best_fixed: Option<&'a Row>,
+    /// Each policy at its own best setting.
+    pub by_policy: Vec<&'a Row>,
+    /// What keeps the recommended setting from being faster, as a noun phrase.
+    pub bottleneck: String,
+    rows: &'a [Row],
+}
+
+impl<'a> Verdict<'a> {
+    /// Judges the rows of a sweep, of which there must be at least one.
+    pub fn new(rows: &'a [Row], job: &dyn Forecaster, environment: &Environment) -> Self {
+        let recommended = best(rows).expect("a sweep has a row");
+        let of_policy = |policy| best(rows.iter().filter(|row| row.setting.policy == policy));
+        Self {
+            recommended,
+            best_fixed: best(
+                rows.iter()
+                    .filter(|row| row.setting.concurrency != Concurrency::Auto),
+            ),
+            by_policy: Policy::ALL.into_iter().filter_map(of_policy).collect(),
+            bottleneck: bottleneck_in_words(recommended.bottleneck, job, environment),
+            rows,
+        }
+    }
+
+    /// The advice in one sentence.
+    pub fn headline(&self) -> String {
+        let Setting {
+            policy,
+            concurrency,
+        } = self.recommended.setting;
+        format!("Use concurrency {concurrency} with the {policy} policy.")
+    }
+
+    /// What to expect of it, and the reasons for it, a sentence or two each.
+    pub fn explanation(&self) -> Vec<String> {
+        let bottleneck = format!("The bottleneck is {}. {}", self.bottleneck, self.headroom());
+        let sentences = [
+            Some(outlook(self.recommended)),
+            early_stops(self.recommended),
+            Some(bottleneck),
+            self.fixed_alternative(),
+            self.against_classic(),
+        ];
+        sentences.into_iter().flatten().collect()
+    }
+
+    fn headroom(&self) -> String {
+        let own = self.recommended;
+        let mut higher = self
+            .rows
+            .iter()
+            .filter(|row| row.setting.policy == own.setting.policy && row.setting > own.setting)
+            .peekable();
+        match (
+            own.bottleneck,
+            higher.peek().is_some(),
+            own.setting.concurrency,
+        ) {
+            (_, true, _) if higher.all(|row| row.agents_lost > own.agents_lost) => {
+                "More concurrency loses more agents."
+            }
+            (_, true, _) => "More concurrency is no faster, beyond noise.",
+            (Bottleneck::Concurrency, _, Concurrency::Auto) => {
+                "A higher --max-concurrency may be faster still."
+            }
+            (Bottleneck::Concurrency, ..) => {
+                "This was the highest tried, and more may be faster still."
+            }
+            _ => {
+                return format!(
+                    "The run takes {:.2} times the least that this allows.",
+                    own.over_bound
+                );
+            }
+        }
+        .to_owned()
+    }
+
+    fn fixed_alternative(&self) -> Option<String> {
+        let fixed = self
+            .best_fixed
+            .filter(|fixed| fixed.setting != self.recommended.setting)?;
+        let Setting {
+            policy,
+            concurrency,
+        } = fixed.setting;
+        Some(format!(
+            "The best fixed concurrency is {concurrency} ({policy}), which takes {} and {}.",
+            fixed.elapsed.p50,
+            losses(fixed)
+        ))
+    }
+
+    fn against_classic(&self) -> Option<String> {
+        let setting = Setting {
+            policy: Policy::Classic,
+            ..self.recommended.setting
+        };
+        let classic = self.rows.iter().find(|row| row.setting == setting)?;
+        let is_worse = classic.agents_lost >= self.recommended.agents_lost + 0.5;
+        is_worse.then(|| {
+            format!(
+                "At the same concurrency, a client with three quick retries (classic) {}.",
+                losses(classic)
+            )
+        })
+    }
+}
+
+/// A row's time, cost and losses.
+fn outlook(row: &Row) -> String {
+    let Spread { p50, p95, .. } = row.elapsed;
+    format!(
+        "The job takes {p50} (median; {p95} at p95), costs {} and {}.",
+        cost(row.cost_usd),
+        losses(row)
+    )
+}
+
+fn losses(row: &Row) -> String {
+    let total = counted(mean_count(row.agents.mean), "agent");
+    match row.agents_lost {
+        0.0 => format!("loses none of its {total}"),
+        lost => format!("loses {} of its {total}", mean_count(lost)),
+    }
+}
+
+/// A warning if any of a row's runs stopped before its work was done.
+pub fn early_stops(row: &Row) -> Option<String> {
+    let early = row
+        .stop_reasons
+        .iter()
+        .filter(|(reason, _)| **reason != StopReason::Done);
+    let counts: Vec<String> = early
+        .map(|(reason, count)| format!("{count} of {} with `{reason}`", row.times.len()))
+        .collect();
+    (!counts.is_empty()).then(|| format!("Runs stop early: {}.", counts.join(", ")))
+}
+
+/// A bottleneck as a noun phrase: `the limit of 50 requests a minute`.
+pub fn bottleneck_in_words(
+    bottleneck: Bottleneck,
+    job: &dyn Forecaster,
+    environment: &Environment,
+) -> String {
+    let (model, dimension) = match bottleneck {
+        Bottleneck::Chain => {
+            return "the longest chain of agents that wait for each other".to_owned();
+        }
+        Bottleneck::Concurrency => return "the concurrency itself".to_owned(),
+        Bottleneck::Limit(model, dimension) => (job.model_name(model), Some(dimension)),
+        Bottleneck::InFlight(model) => (job.model_name(model), None),
+    };
+    let gateway = environment.gateway(&model);
+    let limit = match dimension {
+        Some(dimension) => format!(
+            "{} {dimension} a minute",
+            grouped(gateway.per_minute[dimension].unwrap_or_default())
+        ),
+        None => format!(
+            "{} at once",
+            counted(gateway.max_in_flight.unwrap_or_default(), "call")
+        ),
+    };
+    match &*model {
+        DEFAULT_MODEL => format!("the limit of {limit}"),
+        model => format!("{}'s limit of {limit}", printable(model)),
+    }
+}
