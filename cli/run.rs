@@ -2,29 +2,51 @@
 
 use std::path::PathBuf;
 
-use fanout_core::plan::Plan;
+use fanout_lab::{Defaults, Overrides, Scenario, Workload};
 
 use crate::exit::{Error, Outcome};
-use crate::input::{self, Kind};
-use crate::live::{self, RunFlags};
+use crate::forecast::list_price;
+use crate::input;
+use crate::live::{self, RunFlags, Setup};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A plan (.json)
+    /// A plan (.json), or a scenario (.toml)
     input: PathBuf,
     #[command(flatten)]
     flags: RunFlags,
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let (Kind::Plan, source) = input::open(&args.input)? else {
-        return Err(Error::invalid("only plans can be run"));
+    let (setup, scenario) = load(args)?;
+    match scenario.rehearsal() {
+        Workload::Plan(plan) => live::execute(setup, async |run| run.execute(plan).await),
+        Workload::Script { .. } => Err(Error::invalid("only plans can be run")),
+    }
+}
+
+/// Reads INPUT as a forecast does, so that both have the same job, roles and settings.
+fn load(args: &Args) -> Result<(Setup, Scenario), Error> {
+    let (kind, source) = input::open(&args.input)?;
+    let mut setup = args.flags.load_over(Defaults::of(kind).settings)?;
+    let config = &mut setup.config;
+    let defaults = Defaults {
+        settings: config.engine.clone(),
+        limits: config.limits,
+        roles: config.roles.clone(),
     };
-    let setup = args.flags.load()?;
-    let plan = Plan::parse(
-        &source,
-        &setup.config.roles,
-        setup.config.engine.max_agents as usize,
-    )?;
-    live::execute(setup, async |run| run.execute(plan).await)
+    let overrides = Overrides {
+        engine: args.flags.engine(),
+        defaults: Some(defaults),
+        ..Overrides::default()
+    };
+    let scenario = Scenario::parse(&source, &overrides)?;
+
+    config.engine = scenario.settings.clone();
+    config.limits = scenario.limits;
+    config.roles = scenario.environment.roles();
+    if config.model.as_deref().and_then(list_price).is_none() {
+        config.price.insert(0, scenario.stated_price());
+    }
+    Ok((setup, scenario))
 }

@@ -81,7 +81,7 @@ fn defaults_of_real_runs(kind: Kind) -> Result<Defaults, Diagnostics> {
     })
 }
 
-fn list_price(model: &str) -> Option<Price> {
+pub fn list_price(model: &str) -> Option<Price> {
     let name = ModelName::parse(model).name;
     ModelInfo::of(&name)
         .or_else(|| ModelInfo::aliased(&name))

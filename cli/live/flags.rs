@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use fanout_core::source::Dollars;
-use fanout_core::{Concurrency, EngineTable, Policy, PriceTable};
+use fanout_core::{Concurrency, EngineTable, Policy, PriceTable, Settings};
 use fanout_live::Config;
 use fanout_live::config::{Environment, Layer, Place};
 use fanout_provider::Api;
@@ -58,24 +58,33 @@ struct ModelFlags {
 }
 
 impl RunFlags {
-    /// Reads the settings, with these flags on top.
-    pub fn load(&self) -> Result<Setup, Error> {
+    /// The flags for `[engine]` keys.
+    pub fn engine(&self) -> EngineTable {
+        EngineTable {
+            concurrency: self.concurrency,
+            policy: self.policy,
+            ..self.engine.table()
+        }
+    }
+
+    /// Reads the settings, with `engine` at the bottom and these flags on top.
+    pub fn load_over(&self, engine: Settings) -> Result<Setup, Error> {
         let flags = Layer {
             model: self.model.model.clone(),
             api: self.model.api,
             base_url: self.model.base_url.clone().map(Place),
             price: self.model.price,
             store: self.store.clone().map(Place),
-            engine: EngineTable {
-                concurrency: self.concurrency,
-                policy: self.policy,
-                ..self.engine.table()
-            },
+            engine: self.engine(),
             ..Layer::default()
         };
         let environment = Environment::of_process();
         Ok(Setup {
-            config: Config::default().load(&environment, flags)?,
+            config: Config {
+                engine,
+                ..Config::default()
+            }
+            .load(&environment, flags)?,
             environment,
             id: self.id.clone(),
             events: self.events.clone(),

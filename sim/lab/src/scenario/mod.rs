@@ -7,6 +7,7 @@ mod gateway;
 mod phases;
 mod presets;
 mod quantity;
+mod rehearsal;
 mod review;
 mod role;
 

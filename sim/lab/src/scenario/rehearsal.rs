@@ -1,0 +1,40 @@
+//! What a real run takes from a scenario.
+
+use fanout_core::PriceTable;
+
+use super::{Scenario, Workload};
+
+const REQUEST: &str = "This is a load test. Use no tools, and describe any city in about";
+/// One token in every common tokenizer, and four bytes, which is what estimates take a token for.
+const FILLER: &str = " the";
+/// More than any model reads.
+const MAX_FILLER_TOKENS: u64 = 2_000_000;
+
+impl Scenario {
+    /// The job, ready for a real model. The agents of `[[phase]]` tables have sizes but no
+    /// prompts, so each is given filler of its role's median size.
+    pub fn rehearsal(&self) -> Workload {
+        let mut workload = self.workload.clone();
+        if let Workload::Plan(plan) = &mut workload {
+            let agents = plan.phases.iter_mut().flat_map(|phase| &mut phase.agents);
+            for agent in agents.filter(|agent| agent.prompt.is_empty()) {
+                let sizes = self.environment.sizes(agent.role());
+                // The id comes first so that no two prompts share a cached prefix.
+                let request = format!(
+                    "{}: {REQUEST} {} tokens.",
+                    agent.id,
+                    sizes.output_tokens.count(0.5)
+                );
+                let tokens = sizes.prompt_tokens.count(0.5).min(MAX_FILLER_TOKENS) as usize;
+                agent.prompt = request.clone()
+                    + &FILLER.repeat(tokens.saturating_sub(request.len() / FILLER.len()));
+            }
+        }
+        workload
+    }
+
+    /// Its `[price]` table, as written.
+    pub fn stated_price(&self) -> PriceTable {
+        self.environment.base.price
+    }
+}
