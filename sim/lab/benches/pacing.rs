@@ -11,7 +11,7 @@ use fanout_lab::trial::Trial;
 use fanout_lab::{Experiment, Simulation};
 use rayon::prelude::*;
 
-const WORST_SHOWN: usize = 15;
+const WORST_SHOWN: usize = 10;
 
 /// One policy's figures on one job, averaged over its seeds.
 #[derive(Clone, Copy)]

@@ -98,6 +98,13 @@ impl History {
 }
 
 impl Entry {
+    pub fn hint(&self) -> Option<f64> {
+        match self.step {
+            Step::Arrival(_, Fate::Unexplained { hint }) => hint,
+            _ => None,
+        }
+    }
+
     #[inline]
     pub fn in_flight_after(&self, before: u32) -> u32 {
         match self.step {

@@ -16,6 +16,7 @@ const LEEWAY: f64 = 0.02;
 const MEMORY: f64 = 0.85;
 /// A change in the refill, as when a neighbour comes, is believed over about this many seconds.
 const REFILL_HORIZON: f64 = 6.0;
+const DORMANT_AFTER: u32 = 3;
 
 #[derive(Debug)]
 pub(super) struct Meter {
@@ -29,7 +30,8 @@ pub(super) struct Meter {
     settled_to: u64,
     /// The best of them, brought up to the present.
     live: Account,
-    pub read_at: f64,
+    /// How many replies with headers have come since one showed this limit.
+    absences: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,13 +80,24 @@ impl Meter {
             live: accounts[0],
             accounts,
             settled_to: 0,
-            read_at: 0.0,
+            absences: 0,
         }
     }
 
     #[inline]
     pub fn is_stated(&self) -> bool {
         self.finder.is_none()
+    }
+
+    #[inline]
+    pub fn age(&mut self) {
+        self.absences += 1;
+    }
+
+    /// Headers show the tightest limits, so one that they have stopped showing no longer binds.
+    #[inline]
+    pub fn is_dormant(&self) -> bool {
+        self.absences > DORMANT_AFTER && !self.is_stated()
     }
 
     /// Follows an entry as it is added to the history.
@@ -104,6 +117,7 @@ impl Meter {
         let (Some(finder), Some(call)) = (&mut self.finder, history.get(number)) else {
             return;
         };
+        self.absences = 0;
         if number < self.settled_to {
             return;
         }
@@ -135,7 +149,7 @@ impl Meter {
                 is_reshaped || self.settled_to == 0,
             );
         }
-        (self.shape, self.settled_to, self.read_at) = (shape, number + 1, call.at);
+        (self.shape, self.settled_to) = (shape, number + 1);
         let best = self
             .accounts
             .iter()
@@ -153,11 +167,9 @@ impl Meter {
         } else {
             500.0
         };
-        let is_plausible = |account: &&Account| account.error <= self.live.error + rounding;
         let charge = self
             .accounts
             .iter()
-            .filter(is_plausible)
             .map(|account| account.tariff.on_arrival(demand))
             .fold(1.0, f64::max);
         header.remaining as f64 - rounding < charge
@@ -170,7 +182,7 @@ impl Meter {
         account.recover(self.shape, now);
         let charge = account.tariff.on_arrival(demand).max(1.0);
         // Only the gateway can say for sure that a call will never fit, and waiting would not help.
-        if charge > self.limit as f64 {
+        if charge > self.limit as f64 || self.is_dormant() {
             return now;
         }
         let doubt = account.error * (1.0 - MEMORY) * 2.0;
@@ -237,26 +249,17 @@ impl Account {
             Shape::Window { .. } => self.window_size,
         };
         let left = size - self.used;
-        let least = if reading.may_be_overdrawn {
-            f64::MIN
-        } else {
-            reading.least
-        };
+        let (least, most) = reading.range(shape);
+        let miss = (least - left).max(left - most).max(0.0);
         // An account that is too high may be so by the whole of the rounding.
-        let correction = if left < least - 1e-6 {
-            least - left
-        } else if left >= reading.most {
-            reading.least - left
-        } else {
-            0.0
-        };
-        let miss = (least - left).max(left - reading.most).max(0.0);
+        let correction = if left < least - 1e-6 || left >= most { least.max(most - reading.blur()) - left } else { 0.0 };
+        let correction = if left < least { least - left } else { correction };
         match shape {
             Shape::Bucket { rate, .. } => {
                 self.used = (self.used - correction).max(0.0);
                 if !is_first {
                     let expected_refill = (rate * REFILL_HORIZON.max(elapsed))
-                        .max(6.0 * (reading.most - reading.least));
+                        .max(6.0 * reading.blur());
                     self.refill_share =
                         (self.refill_share + correction / expected_refill).clamp(0.05, 1.0);
                 }

@@ -11,6 +11,7 @@ mod ceiling;
 mod history;
 mod meter;
 mod pacer;
+mod ramp;
 mod shape;
 mod spell;
 mod tariff;

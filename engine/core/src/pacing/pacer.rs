@@ -5,23 +5,20 @@ use super::blind::Blind;
 use super::cache::CacheModel;
 use super::history::{Entry, Fate, History, Step};
 use super::meter::Meter;
+use super::ramp::Ramp;
 use super::spell::Spell;
 use super::{Demand, Flight, LastCall, Permit, Recovery, Retries};
 use crate::{
-    CallError, Concurrency, ErrorKind, LimitReport, Micros, Settings, StatedLimits, Usage,
+    CallError, ErrorKind, LimitReport, Micros, Settings, StatedLimits, Usage,
     WaitReason,
 };
 
-/// Under `auto`, calls beyond this many in flight go one at a time into untried territory.
-const OPENING_BURST: u32 = 8;
-/// The gap between those calls: short, but a refusal is back before many more have gone.
-const RAMP_GAP: Micros = Micros::millis(12);
 /// Refusals with no word of their end suspend the run after this long.
 const LONGEST_SPELL: Micros = Micros::secs(600);
 /// 503s that come back this soon after an outage are a proxy's way of limiting.
 const RELAPSE: Micros = Micros::secs(15);
-/// A limit that headers have not shown for this many seconds of calls is forgotten.
-const METER_LIFETIME: f64 = 180.0;
+/// Calls pile up behind a wait that is longer than this.
+const LONG_HOLD: Micros = Micros::millis(500);
 const MOST_METERS: usize = 12;
 
 #[derive(Debug)]
@@ -37,9 +34,8 @@ pub(crate) struct Pacer {
     stated_in_flight: u32,
     /// The calls in flight that the server has room for, once it has run out.
     room: f64,
-    /// The most calls that have been in flight; a fixed concurrency needs no ramp to it.
-    tried_in_flight: u32,
-    last_sent: (Micros, u64),
+    ramp: Ramp,
+    last_number: u64,
     longest_recent_first_token: Micros,
     has_been_reached: bool,
 }
@@ -60,12 +56,8 @@ impl Pacer {
             in_flight: 0,
             stated_in_flight: stated.max_in_flight.unwrap_or(u32::MAX).max(1),
             room: f64::INFINITY,
-            tried_in_flight: if settings.concurrency == Concurrency::Auto {
-                OPENING_BURST
-            } else {
-                u32::MAX
-            },
-            last_sent: (Micros::ZERO, 0),
+            ramp: Ramp::new(settings.concurrency),
+            last_number: 0,
             longest_recent_first_token: Micros::ZERO,
             has_been_reached: false,
         }
@@ -95,9 +87,6 @@ impl Pacer {
         if self.in_flight >= self.stated_in_flight || f64::from(self.in_flight + 1) > self.room {
             return wait(Micros::NEVER, WaitReason::InFlight);
         }
-        if self.in_flight >= self.tried_in_flight && now < self.last_sent.0 + RAMP_GAP {
-            return wait(self.last_sent.0 + RAMP_GAP, WaitReason::Ramp);
-        }
         let seconds = now.as_secs_f64();
         let by_meter = self.meters.iter().map(|meter| {
             (
@@ -111,8 +100,15 @@ impl Pacer {
         if let Some(blind) = self.blind.as_mut().filter(|_| latest.0 <= seconds + 1e-6) {
             latest = blind.ready_at(&self.history, seconds, demand, self.in_flight);
         }
-        match Micros::from_secs_f64(latest.0) {
-            until if until > now + Micros(1) => wait(until, latest.1),
+        let until = Micros::from_secs_f64(latest.0);
+        if until > now + Micros(1) {
+            if latest.1 != WaitReason::InFlight && until - now > LONG_HOLD {
+                self.ramp.on_held();
+            }
+            return wait(until, latest.1);
+        }
+        match self.ramp.ready_at(self.in_flight) {
+            until if until > now => wait(until, WaitReason::Ramp),
             _ => Permit::Go,
         }
     }
@@ -121,10 +117,10 @@ impl Pacer {
     #[inline]
     pub(super) fn on_sent(&mut self, now: Micros, demand: Demand) -> u64 {
         self.in_flight += 1;
-        self.tried_in_flight = self.tried_in_flight.max(self.in_flight);
+        self.ramp.on_sent(now, self.in_flight);
         self.spell.on_sent();
-        self.last_sent = (now, self.record(now, Step::Arrival(demand, Fate::Admitted)));
-        self.last_sent.1
+        self.last_number = self.record(now, Step::Arrival(demand, Fate::Admitted));
+        self.last_number
     }
 
     #[inline]
@@ -159,7 +155,7 @@ impl Pacer {
         retries: &mut Retries,
         jitter: impl FnOnce() -> f64,
     ) -> Recovery {
-        let had_company = !flight.was_first_in_flight || self.last_sent.1 != flight.number;
+        let had_company = !flight.was_first_in_flight || self.last_number != flight.number;
         let was_queued =
             !flight.has_first_token && self.longest_recent_first_token * 2 > now - flight.sent_at;
         match error.kind {
@@ -217,6 +213,7 @@ impl Pacer {
                 && self.spell.repeats() < 3
                 && self.spell.outage_ended.is_some());
         self.has_been_reached |= error.kind != ErrorKind::Unreachable;
+        self.ramp.on_refused(now - flight.sent_at);
         self.on_turned_away(now, flight, error, is_limit);
         self.spell
             .on_refused(now, flight, error.retry_after, !is_limit);
@@ -327,15 +324,11 @@ impl Pacer {
             });
             self.meters[index].read(&self.history, flight.number, header);
         }
-        if self.meters.len() > 1 && !limits.is_empty() {
-            let lifetime = if self.meters.len() > MOST_METERS {
-                0.0
-            } else {
-                METER_LIFETIME
-            };
-            let oldest = flight.sent_at.as_secs_f64() - lifetime;
-            self.meters
-                .retain(|meter| meter.is_stated() || meter.read_at >= oldest);
+        if !limits.is_empty() {
+            self.meters.iter_mut().for_each(Meter::age);
+        }
+        if self.meters.len() > MOST_METERS {
+            self.meters.retain(|meter| !meter.is_dormant());
         }
     }
 }

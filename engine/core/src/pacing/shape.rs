@@ -18,13 +18,34 @@ pub(super) enum Shape {
 pub(super) struct Reading {
     pub at: f64,
     /// What was left lay between these.
-    pub least: f64,
-    pub most: f64,
+    least: f64,
+    most: f64,
     reset: f64,
     /// How far `reset` may have been rounded up.
     tick: f64,
     /// A reading of zero hides how far the limit was overdrawn.
-    pub may_be_overdrawn: bool,
+    may_be_overdrawn: bool,
+}
+
+impl Reading {
+    /// The width of its rounding.
+    #[inline]
+    pub fn blur(&self) -> f64 {
+        self.most - self.least
+    }
+
+    /// The least and the most that was left. Below zero, only a bucket's reset tells.
+    #[inline]
+    pub fn range(&self, shape: Shape) -> (f64, f64) {
+        match shape {
+            _ if !self.may_be_overdrawn => (self.least, self.most),
+            Shape::Bucket { rate, size } => {
+                let most = (size - (self.reset - self.tick) * rate).min(self.most);
+                (most - self.tick * rate, most)
+            }
+            Shape::Window { .. } => (f64::MIN, self.most),
+        }
+    }
 }
 
 /// Three explanations of a limit's readings, and how badly each has foretold the next `reset`.
@@ -103,7 +124,7 @@ impl ShapeFinder {
         {
             return;
         }
-        let blur = reading.most - reading.least;
+        let blur = reading.blur();
         let bucket_error = |earlier: &Reading, rate: f64| {
             let foretold = earlier.reset + (earlier.least - reading.least) / rate;
             ((reading.reset - foretold).abs() - reading.tick - blur / rate).max(0.0)

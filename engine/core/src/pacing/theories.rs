@@ -23,9 +23,9 @@ const WINDOWS: [(f64, f64, u32); 8] = [
 /// A theory that falls this far behind is dropped.
 const NEGLIGIBLE: f64 = 1e-5;
 /// The risk of refusal at which calls go. Some must be refused, or a rise would never be noticed.
-const USUAL_RISK: f64 = 0.05;
+const USUAL_RISK: f64 = 0.02;
 /// The same where a refusal uses up a request.
-const COSTLY_RISK: f64 = 0.02;
+const COSTLY_RISK: f64 = 0.01;
 /// The risk at which a call goes when being sure would take too long. It about halves the doubt.
 const PROBING_RISK: f64 = 0.55;
 /// How far ahead to look, in seconds: past the longest window.
