@@ -1,6 +1,7 @@
 //! How near each policy comes to the lower bound, on the shipped scenarios and on random trials.
 //!
-//! `cargo bench -p fanout-lab --bench pacing` prints both. `-- FIRST..END` picks the trials' seeds,
+//! `cargo bench -p fanout-lab --bench pacing` prints both. `-- scenarios` prints the first
+//! alone, `-- FIRST..END` the trials of those seeds,
 //! and `-- SEED` prints the events of one trial.
 
 use std::ops::Range;
@@ -8,9 +9,20 @@ use std::ops::Range;
 use fanout_core::{Concurrency, Micros, Policy, Settings};
 use fanout_gateway::{HeaderStyle, IncidentKind};
 use fanout_lab::trial::Trial;
-use fanout_lab::{Experiment, Simulation};
+use fanout_lab::{Experiment, Overrides, Scenario, Simulation, Workload};
 use rayon::prelude::*;
 
+const SCENARIOS: [&str; 9] = [
+    "roomy",
+    "request-bound",
+    "input-bound",
+    "reserving",
+    "short-burst",
+    "windowed",
+    "narrow",
+    "blind",
+    "outage",
+];
 const WORST_SHOWN: usize = 10;
 
 /// One policy's figures on one job, averaged over its seeds.
@@ -174,6 +186,27 @@ fn random_trials(seeds: Range<u64>) {
     print_summary(&format!("All random trials, seeds {seeds:?}"), &all);
 }
 
+fn scenarios() {
+    let measure = |name: &str| {
+        let path = format!("{}/../../scenarios/{name}.toml", env!("CARGO_MANIFEST_DIR"));
+        let scenario = Scenario::load(path.as_ref(), &Overrides::default())
+            .expect("shipped scenarios are valid");
+        let Workload::Plan(plan) = &scenario.workload else {
+            panic!("{name} is not a plan")
+        };
+        Scores::measure(
+            name.to_owned(),
+            &scenario.experiment(plan),
+            &scenario.settings,
+            1..11,
+        )
+    };
+    let all = SCENARIOS.map(measure);
+    print_heading("Scenarios, seeds 1 to 10");
+    all.iter().for_each(Scores::print);
+    print_summary("All scenarios", &all.each_ref());
+}
+
 fn print_events(seed: u64) {
     let trial = Trial::realistic(seed);
     let (run, events) = trial.experiment.record(&trial.settings, seed);
@@ -195,7 +228,11 @@ fn main() {
         .skip(1)
         .find(|argument| !argument.starts_with('-'))
     {
-        None => random_trials(0..2000),
+        None => {
+            random_trials(0..2000);
+            scenarios();
+        }
+        Some(word) if word == "scenarios" => scenarios(),
         Some(seeds) => match seeds.split_once("..") {
             Some((first, end)) => random_trials(number(first)..number(end)),
             None => print_events(number(&seeds)),

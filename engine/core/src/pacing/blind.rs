@@ -4,6 +4,7 @@
 //! calls up the [`Theories`] of a rate limit, which start afresh when they are taken by surprise.
 
 use super::Demand;
+use super::audit::Audit;
 use super::ceiling::Ceiling;
 use super::history::{Entry, Fate, History, Step};
 use super::theories::Theories;
@@ -15,9 +16,6 @@ const SURPRISING_REFUSAL: f64 = 0.004;
 const SURPRISING_RUN: f64 = 0.03;
 /// How many entries before a surprising refusal are still taken as evidence.
 const RECENT: u64 = 24;
-/// Seconds without a refusal before the theories are put to a test. The pause grows as they pass.
-const FIRST_PAUSE: f64 = 4.0;
-const LONGEST_PAUSE: f64 = 120.0;
 
 #[derive(Debug)]
 pub(super) struct Blind {
@@ -31,10 +29,7 @@ pub(super) struct Blind {
     run_start: u64,
     /// Seconds after which a call that has not been refused is taken as admitted.
     grace: f64,
-    /// From this time on calls ignore the theories, until one is refused. A theory that is too
-    /// cautious is never contradicted by calls that obey it.
-    next_test: f64,
-    pause: f64,
+    audit: Audit,
     /// The last answer: what was asked, with how much history, and when the call may go.
     verdict: Option<(Demand, u64, f64)>,
 }
@@ -49,8 +44,7 @@ impl Blind {
             run_likelihood: 1.0,
             run_start: 0,
             grace: 0.0,
-            next_test: 0.0,
-            pause: FIRST_PAUSE,
+            audit: Audit::new(4.0, 2.5),
             verdict: None,
         }
     }
@@ -106,7 +100,7 @@ impl Blind {
             }
         };
         self.verdict = Some((*demand, history.end(), at));
-        (at.min(self.next_test), WaitReason::Cooldown)
+        (self.audit.overrule(now, at), WaitReason::Cooldown)
     }
 
     /// Learns from every entry whose fate is sure by now, in order.
@@ -168,10 +162,7 @@ impl Blind {
             None => self.rethink(history, history.first()),
         }
         (self.run_likelihood, self.run_start) = (1.0, self.cursor);
-        if entry.at >= self.next_test {
-            self.pause = (self.pause * 2.0).min(LONGEST_PAUSE);
-        }
-        self.next_test = entry.at + self.pause + entry.hint().unwrap_or(0.0);
+        self.audit.on_refused(entry.hint());
     }
 
     /// Starts over with every theory, and weighs them by the entries from `since` on.
@@ -179,7 +170,7 @@ impl Blind {
         if !self.ceiling.has_held() {
             self.ceiling.forget();
         }
-        self.pause = FIRST_PAUSE / 2.0;
+        self.audit.start_over();
         let entries = history.between(history.first(), self.cursor);
         let mut theories = Theories::all(entries.clone());
         let mut in_flight = history.in_flight_at_first();

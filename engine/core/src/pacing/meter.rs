@@ -5,10 +5,11 @@
 //! account for every tariff that the limit might have, and follows the one that needs least pushing.
 
 use super::Demand;
+use super::audit::Audit;
 use super::history::{Entry, Fate, History, Step};
 use super::shape::{Reading, Shape, ShapeFinder, window_start};
 use super::tariff::Tariff;
-use crate::{Dimension, LimitReading};
+use crate::{Dimension, LimitReading, LimitReport};
 
 /// Seconds of leeway for calls that reach the gateway a little closer together than they left.
 const LEEWAY: f64 = 0.02;
@@ -17,6 +18,11 @@ const MEMORY: f64 = 0.85;
 /// A change in the refill, as when a neighbour comes, is believed over about this many seconds.
 const REFILL_HORIZON: f64 = 6.0;
 const DORMANT_AFTER: u32 = 3;
+/// A meter fails an audit if this many calls pass that it would have held for over [`AUDIT_SLACK`] seconds.
+const AUDIT_CALLS: u32 = 6;
+const AUDIT_SLACK: f64 = 2.0;
+/// After this many failed audits in a row the headers are beyond it, and it leaves the limit to `blind`.
+const MOST_FAILED_AUDITS: u32 = 2;
 
 #[derive(Debug)]
 pub(super) struct Meter {
@@ -25,13 +31,20 @@ pub(super) struct Meter {
     /// There is none for a stated limit, which headers do not correct.
     finder: Option<ShapeFinder>,
     shape: Shape,
-    /// Each tariff's account, up to just before entry `settled_to` of the history.
+    /// The latest reading, and the number of its call's entry in the history.
+    latest: Option<(u64, Reading)>,
+    /// Each tariff's account, up to that entry.
     accounts: Vec<Account>,
-    settled_to: u64,
     /// The best of them, brought up to the present.
     live: Account,
     /// How many replies with headers have come since one showed this limit.
     absences: u32,
+    audit: Audit,
+    /// Whether it would hold the next call for long.
+    is_objecting: bool,
+    /// How many calls the present audit has let past the meter, and how many audits it has failed.
+    overruled: u32,
+    failed_audits: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,8 +55,8 @@ struct Account {
     used: f64,
     /// The part of a bucket's refill that others leave to us.
     refill_share: f64,
-    /// What a window gives us.
-    window_size: f64,
+    /// What a window gives us, or the least that a bucket has been seen to hold.
+    size: f64,
     /// The recent corrections that readings have made.
     error: f64,
 }
@@ -63,7 +76,7 @@ impl Meter {
             as_of: 0.0,
             used: 0.0,
             refill_share: 1.0,
-            window_size: size,
+            size: 0.0,
             error: 0.0,
         };
         let accounts: Vec<_> = Tariff::candidates(dimension).iter().map(open).collect();
@@ -79,8 +92,12 @@ impl Meter {
             shape,
             live: accounts[0],
             accounts,
-            settled_to: 0,
+            latest: None,
             absences: 0,
+            audit: Audit::new(20.0, 10.0),
+            is_objecting: false,
+            overruled: 0,
+            failed_audits: 0,
         }
     }
 
@@ -104,6 +121,9 @@ impl Meter {
     #[inline]
     pub fn follow(&mut self, entry: &Entry) {
         self.live.apply(self.shape, entry);
+        self.overruled += u32::from(
+            self.is_objecting && self.audit.is_on() && matches!(entry.step, Step::Arrival(..)),
+        );
     }
 
     /// Takes back the charge for a call that was turned away.
@@ -111,26 +131,52 @@ impl Meter {
         self.live.used = (self.live.used - self.live.tariff.on_arrival(demand)).max(0.0);
     }
 
-    /// Takes in the header that came for the call at entry `number`, unless a later one has been.
+    /// Takes in the header that came for the call at entry `number`.
     #[inline]
     pub fn read(&mut self, history: &History, number: u64, header: &LimitReading) {
         let (Some(finder), Some(call)) = (&mut self.finder, history.get(number)) else {
             return;
         };
         self.absences = 0;
-        if number < self.settled_to {
-            return;
-        }
         let (reading, shape) = finder.observe(call.at, header);
         let is_reshaped = std::mem::discriminant(&shape) != std::mem::discriminant(&self.shape);
-        let from = if is_reshaped {
-            history.first()
-        } else {
-            self.settled_to
+        match self.latest {
+            // A stale reading says nothing of the level, but may change what the latest one means.
+            Some((latest, reading)) if number < latest && is_reshaped => {
+                self.settle(history, latest, reading, shape, true)
+            }
+            Some((latest, _)) if number < latest => {}
+            latest => self.settle(
+                history,
+                number,
+                reading,
+                shape,
+                is_reshaped || latest.is_none(),
+            ),
+        }
+    }
+
+    /// Brings every account up to the call at entry `number`, and into line with its reading.
+    #[inline]
+    fn settle(
+        &mut self,
+        history: &History,
+        number: u64,
+        reading: Reading,
+        shape: Shape,
+        from_scratch: bool,
+    ) {
+        let Some(call) = history.get(number) else {
+            return;
         };
+        let from = self
+            .latest
+            .filter(|_| !from_scratch)
+            .map_or(history.first(), |(latest, _)| latest + 1);
         for account in &mut self.accounts {
-            if is_reshaped {
+            if from_scratch {
                 *account = Account {
+                    size: 0.0,
                     as_of: 0.0,
                     used: 0.0,
                     refill_share: 1.0,
@@ -142,26 +188,53 @@ impl Meter {
             history
                 .between(from, number + 1)
                 .for_each(|entry| account.apply(shape, entry));
-            account.correct(
-                shape,
-                &reading,
-                reading.at - since,
-                is_reshaped || self.settled_to == 0,
-            );
+            if let (Shape::Bucket { .. }, Step::Arrival(demand, Fate::Admitted)) =
+                (shape, call.step)
+            {
+                let held = reading.range(shape).0 + account.tariff.on_arrival(&demand);
+                account.size = account.size.max(held.min(self.limit as f64));
+            }
+            account.correct(shape, &reading, reading.at - since, from_scratch);
+            if let (Shape::Window { period, .. }, true) = (shape, from_scratch) {
+                // Any tariff fits one reading of a window of unknown size, but few fit its limit too.
+                let limit = self.limit as f64;
+                let off = (account.size - limit)
+                    .abs()
+                    .min((account.size - limit * period / 60.0).abs());
+                account.error = (off - reading.blur()).max(0.0);
+            }
         }
-        (self.shape, self.settled_to) = (shape, number + 1);
+        (self.shape, self.latest) = (shape, Some((number, reading)));
         let best = self
             .accounts
             .iter()
             .min_by(|a, b| a.error.total_cmp(&b.error));
         self.live = best.copied().unwrap_or(self.live);
         history
-            .between(self.settled_to, history.end())
+            .between(number + 1, history.end())
             .for_each(|entry| self.live.apply(shape, entry));
     }
 
-    /// Whether this header, on a refusal, shows a limit that the call did not fit.
-    pub fn explains(&self, header: &LimitReading, demand: &Demand) -> bool {
+    /// Takes in a refusal, and says whether its headers show this limit as one that the call did not fit.
+    pub fn explain(&mut self, limits: &LimitReport, demand: &Demand, hint: Option<f64>) -> bool {
+        if self.audit.is_on() {
+            let has_failed = std::mem::take(&mut self.overruled) > AUDIT_CALLS;
+            self.failed_audits = if has_failed {
+                self.failed_audits + 1
+            } else {
+                0
+            };
+            if has_failed {
+                self.audit.start_over();
+            }
+        }
+        self.audit.on_refused(hint);
+        let is_trusted = !self.is_stated() && self.failed_audits < MOST_FAILED_AUDITS;
+        let Some(header) =
+            limits[self.dimension].filter(|header| is_trusted && header.limit == self.limit)
+        else {
+            return false;
+        };
         let rounding = if self.dimension == Dimension::Requests {
             0.0
         } else {
@@ -177,23 +250,37 @@ impl Meter {
 
     /// When a call will fit; `now` if it does already.
     #[inline]
-    pub fn ready_at(&self, now: f64, demand: &Demand) -> f64 {
+    pub fn ready_at(&mut self, now: f64, demand: &Demand) -> f64 {
+        if self.is_dormant() || self.failed_audits >= MOST_FAILED_AUDITS {
+            return now;
+        }
+        let asked = self.fits_at(now, demand);
+        if self.is_stated() {
+            return asked;
+        }
+        self.is_objecting = asked > now + AUDIT_SLACK;
+        self.audit.overrule(now, asked)
+    }
+
+    #[inline]
+    fn fits_at(&self, now: f64, demand: &Demand) -> f64 {
         let mut account = self.live;
         account.recover(self.shape, now);
         let charge = account.tariff.on_arrival(demand).max(1.0);
         // Only the gateway can say for sure that a call will never fit, and waiting would not help.
-        if charge > self.limit as f64 || self.is_dormant() {
+        if charge > self.limit as f64 {
             return now;
         }
         let doubt = account.error * (1.0 - MEMORY) * 2.0;
         match self.shape {
-            Shape::Bucket { rate, size } => {
+            Shape::Bucket { rate, .. } => {
+                let size = account.size_under(self.shape);
                 let wanted = (charge + (doubt + rate * LEEWAY).min(size * 0.25)).min(size);
                 now + (wanted - (size - account.used)).max(0.0) / (rate * account.refill_share)
             }
             Shape::Window { ends, period } => {
                 let start = window_start(now, ends, period);
-                let fits = account.used + charge <= account.window_size || account.used == 0.0;
+                let fits = account.used + charge <= account.size || account.used == 0.0;
                 if fits {
                     now.max(start + LEEWAY)
                 } else {
@@ -205,6 +292,14 @@ impl Meter {
 }
 
 impl Account {
+    #[inline]
+    fn size_under(&self, shape: Shape) -> f64 {
+        match shape {
+            Shape::Bucket { size, .. } => size.max(self.size),
+            Shape::Window { .. } => self.size,
+        }
+    }
+
     #[inline]
     fn recover(&mut self, shape: Shape, now: f64) {
         match shape {
@@ -244,29 +339,38 @@ impl Account {
     /// Moves the account just far enough to agree with a reading, `elapsed` seconds after the last.
     #[inline]
     fn correct(&mut self, shape: Shape, reading: &Reading, elapsed: f64, is_first: bool) {
-        let size = match shape {
-            Shape::Bucket { size, .. } => size,
-            Shape::Window { .. } => self.window_size,
-        };
+        let size = self.size_under(shape);
         let left = size - self.used;
         let (least, most) = reading.range(shape);
         let miss = (least - left).max(left - most).max(0.0);
         // An account that is too high may be so by the whole of the rounding.
-        let correction = if left < least - 1e-6 || left >= most { least.max(most - reading.blur()) - left } else { 0.0 };
-        let correction = if left < least { least - left } else { correction };
+        let correction = if left < least - 1e-6 || left >= most {
+            least.max(most - reading.blur()) - left
+        } else {
+            0.0
+        };
+        let correction = if left < least {
+            least - left
+        } else {
+            correction
+        };
         match shape {
             Shape::Bucket { rate, .. } => {
                 self.used = (self.used - correction).max(0.0);
                 if !is_first {
-                    let expected_refill = (rate * REFILL_HORIZON.max(elapsed))
-                        .max(6.0 * reading.blur());
+                    let expected_refill =
+                        (rate * REFILL_HORIZON.max(elapsed)).max(6.0 * reading.blur());
                     self.refill_share =
                         (self.refill_share + correction / expected_refill).clamp(0.05, 1.0);
                 }
                 self.error = self.error * MEMORY + miss;
             }
             Shape::Window { .. } => {
-                self.window_size += correction;
+                self.size += if is_first {
+                    reading.range(shape).0.max(0.0) - left
+                } else {
+                    correction
+                };
                 self.error = self.error * MEMORY + if is_first { 0.0 } else { miss };
             }
         }

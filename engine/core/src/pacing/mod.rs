@@ -4,6 +4,7 @@
 //! of its calls and explains it in two ways: a `meter` for each limit that headers show, and
 //! `blind` inference for refusals that no header accounts for.
 
+mod audit;
 mod baseline;
 mod blind;
 mod cache;

@@ -8,17 +8,12 @@ use super::meter::Meter;
 use super::ramp::Ramp;
 use super::spell::Spell;
 use super::{Demand, Flight, LastCall, Permit, Recovery, Retries};
-use crate::{
-    CallError, ErrorKind, LimitReport, Micros, Settings, StatedLimits, Usage,
-    WaitReason,
-};
+use crate::{CallError, ErrorKind, LimitReport, Micros, Settings, StatedLimits, Usage, WaitReason};
 
 /// Refusals with no word of their end suspend the run after this long.
 const LONGEST_SPELL: Micros = Micros::secs(600);
 /// 503s that come back this soon after an outage are a proxy's way of limiting.
 const RELAPSE: Micros = Micros::secs(15);
-/// Calls pile up behind a wait that is longer than this.
-const LONG_HOLD: Micros = Micros::millis(500);
 const MOST_METERS: usize = 12;
 
 #[derive(Debug)]
@@ -88,7 +83,7 @@ impl Pacer {
             return wait(Micros::NEVER, WaitReason::InFlight);
         }
         let seconds = now.as_secs_f64();
-        let by_meter = self.meters.iter().map(|meter| {
+        let by_meter = self.meters.iter_mut().map(|meter| {
             (
                 meter.ready_at(seconds, demand),
                 WaitReason::Limit(meter.dimension),
@@ -102,7 +97,7 @@ impl Pacer {
         }
         let until = Micros::from_secs_f64(latest.0);
         if until > now + Micros(1) {
-            if latest.1 != WaitReason::InFlight && until - now > LONG_HOLD {
+            if latest.1 != WaitReason::InFlight {
                 self.ramp.on_held();
             }
             return wait(until, latest.1);
@@ -246,18 +241,13 @@ impl Pacer {
             .iter_mut()
             .for_each(|meter| meter.refund(&flight.demand));
         self.read_headers(flight, &error.limits);
-        let is_shown = |meter: &Meter| {
-            error.limits[meter.dimension].is_some_and(|header| {
-                header.limit == meter.limit && meter.explains(&header, &flight.demand)
-            })
-        };
-        if met_a_limit
-            && !self
-                .meters
-                .iter()
-                .any(|meter| !meter.is_stated() && is_shown(meter))
-        {
-            let hint = error.retry_after.map(Micros::as_secs_f64);
+        let hint = error.retry_after.map(Micros::as_secs_f64);
+        let explanations = self
+            .meters
+            .iter_mut()
+            .filter(|_| met_a_limit)
+            .map(|meter| meter.explain(&error.limits, &flight.demand, hint));
+        if met_a_limit && explanations.filter(|&is_explained| is_explained).count() == 0 {
             self.history
                 .set_fate(flight.number, Fate::Unexplained { hint });
             self.blind

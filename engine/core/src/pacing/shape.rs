@@ -59,6 +59,8 @@ pub(super) struct ShapeFinder {
     /// A bucket that refills by the stated limit each minute, whatever its size.
     per_minute_error: f64,
     per_minute_size: f64,
+    /// The most that it can hold, going by readings that show nothing left.
+    size_if_empty: f64,
     /// A bucket of the stated size, whatever its refill, which the deepest reading measures best.
     sized_error: f64,
     deepest: Option<Reading>,
@@ -78,6 +80,7 @@ impl ShapeFinder {
             last: None,
             per_minute_error: 0.0,
             per_minute_size: 0.0,
+            size_if_empty: limit as f64,
             sized_error: 0.0,
             deepest: None,
             window_error: 0.0,
@@ -116,7 +119,8 @@ impl ShapeFinder {
         let (Some(last), Some(deepest)) = (&self.last, &self.deepest) else {
             return;
         };
-        let is_same_window = reading.at < last.at + last.reset - last.tick;
+        let is_same_window = reading.at.max(last.at)
+            < (last.at + last.reset).min(reading.at + reading.reset) - reading.tick;
         if reading.may_be_overdrawn
             || last.may_be_overdrawn
             || last.reset == 0.0
@@ -131,7 +135,7 @@ impl ShapeFinder {
         };
         let drift = (reading.at + reading.reset - last.at - last.reset).abs();
         let (per_minute, sized) = (
-            bucket_error(last, self.limit / 60.0),
+            bucket_error(deepest, self.limit / 60.0),
             bucket_error(deepest, self.sized_rate(deepest)),
         );
         // Across a reset a window foretells nothing, so nothing is learnt either way.
@@ -145,7 +149,9 @@ impl ShapeFinder {
     #[inline]
     fn measure(&mut self, reading: &Reading) {
         let rate = self.limit / 60.0;
-        if !reading.may_be_overdrawn {
+        if reading.may_be_overdrawn {
+            self.size_if_empty = self.size_if_empty.min(reading.most + reading.reset * rate);
+        } else {
             let least = reading.least + (reading.reset - reading.tick).max(0.0) * rate;
             let holds_a_minute =
                 least <= self.limit && self.limit <= reading.most + reading.reset * rate;
@@ -158,6 +164,9 @@ impl ShapeFinder {
             {
                 self.deepest = Some(*reading);
             }
+        }
+        if self.last.is_some_and(|last| last.at > reading.at) {
+            return;
         }
         if reading.reset > 0.0 {
             let ends = reading.at + reading.reset;
@@ -205,7 +214,7 @@ impl ShapeFinder {
             },
             None => Shape::Bucket {
                 rate: self.limit / 60.0,
-                size: self.limit,
+                size: self.size_if_empty,
             },
         }
     }

@@ -30,18 +30,19 @@ pub(super) enum OutputRule {
 use InputRule::{All, Uncached};
 use OutputRule::{Actual, Kept, Refunded};
 
+/// Ties go to the earlier. A refund comes before none, since only trying can tell them apart.
 const TOKEN_TARIFFS: [Tariff; 11] = [
     Tariff::Tokens(All, Actual),
-    Tariff::Tokens(All, Kept),
     Tariff::Tokens(All, Refunded),
+    Tariff::Tokens(All, Kept),
     Tariff::Tokens(Uncached, Actual),
-    Tariff::Tokens(Uncached, Kept),
     Tariff::Tokens(Uncached, Refunded),
+    Tariff::Tokens(Uncached, Kept),
     Tariff::Tokens(All, OutputRule::Free),
     Tariff::Tokens(Uncached, OutputRule::Free),
     Tariff::Tokens(InputRule::Free, Actual),
-    Tariff::Tokens(InputRule::Free, Kept),
     Tariff::Tokens(InputRule::Free, Refunded),
+    Tariff::Tokens(InputRule::Free, Kept),
 ];
 
 impl Tariff {
