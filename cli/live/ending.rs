@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use fanout_core::RunState;
 use fanout_core::StopReason;
 use fanout_core::source::printable;
-use fanout_live::Report;
+use fanout_live::{Refusal, Report, Unmerged};
 
 use crate::exit::{Error, Exit, Outcome};
 use crate::output::{self, BAD, note};
@@ -13,6 +13,7 @@ use crate::output::{self, BAD, note};
 /// `is_kept` says whether the store outlives this process.
 pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
     let exit = exit_code(report);
+    mention_tools(report);
     if let Some(error) = &report.store_error {
         note(format_args!(
             "{BAD}error{BAD:#}: this try was not fully stored: {}",
@@ -34,6 +35,25 @@ pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
         // A reader that left early must not turn a failed run into a success.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::Output(error)),
         _ => Ok(exit),
+    }
+}
+
+fn mention_tools(report: &Report) {
+    for Refusal {
+        agent,
+        command,
+        reason,
+    } in &report.guard_refusals
+    {
+        note(printable(&format!(
+            "The guard refused `{command}` from {agent}: {reason}"
+        )));
+    }
+    for Unmerged { agent, place } in &report.unmerged {
+        let whose = agent.as_deref().unwrap_or("an earlier run");
+        note(printable(&format!(
+            "Changes by {whose} were not merged, and are in {place}"
+        )));
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fanout_core::source::Dollars;
 use fanout_core::{Concurrency, EngineTable, Policy, PriceTable, Settings};
 use fanout_live::Config;
-use fanout_live::config::{Environment, Layer, Place};
+use fanout_live::config::{Environment, Layer, Place, ToolsTable};
 use fanout_provider::Api;
 use fanout_store::{RunId, Store};
 
@@ -30,6 +30,8 @@ pub struct RunFlags {
     json: bool,
     #[command(flatten)]
     model: ModelFlags,
+    #[command(flatten)]
+    tools: ToolFlags,
     #[command(flatten)]
     engine: EngineFlags,
     /// How many agents run at once [default: 10]
@@ -57,6 +59,17 @@ struct ModelFlags {
     price: Option<PriceTable>,
 }
 
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tools")]
+struct ToolFlags {
+    /// Let the shell write in this folder too; may be repeated
+    #[arg(long, value_name = "FOLDER")]
+    writable: Vec<PathBuf>,
+    /// Let the shell write anywhere that you can. The guard stays on
+    #[arg(long)]
+    unconfined_shell: bool,
+}
+
 impl RunFlags {
     /// The flags for `[engine]` keys.
     pub fn engine(&self) -> EngineTable {
@@ -76,6 +89,10 @@ impl RunFlags {
             price: self.model.price,
             store: self.store.clone().map(Place),
             engine: self.engine(),
+            tools: ToolsTable {
+                writable: self.tools.writable.clone(),
+                unconfined_shell: self.tools.unconfined_shell.then_some(true),
+            },
             ..Layer::default()
         };
         let environment = Environment::of_process();

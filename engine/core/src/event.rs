@@ -104,6 +104,33 @@ pub enum EventKind {
     },
     /// An agent's tools began.
     ToolStart { agent: Arc<str> },
+    /// One tool call ended. `subject` is the start of its command, pattern or path.
+    ToolCall {
+        agent: Arc<str>,
+        name: Arc<str>,
+        subject: Arc<str>,
+        ok: bool,
+    },
+    /// The guard refused a command, and none of it ran.
+    GuardRefused {
+        agent: Arc<str>,
+        command: Arc<str>,
+        reason: Arc<str>,
+    },
+    /// An agent's conversation was shortened to fit its model.
+    Compacted {
+        agent: Arc<str>,
+        from_tokens: u64,
+        to_tokens: u64,
+    },
+    /// An isolated agent's `files` and `branches` arrived. The ignored files that its commands
+    /// made, such as build output, were `left_out`.
+    Merged {
+        agent: Arc<str>,
+        files: Vec<String>,
+        branches: Vec<String>,
+        left_out: Vec<String>,
+    },
     /// An agent's tools ended.
     ToolEnd { agent: Arc<str> },
     /// An agent gave up its slot while a critic judges its answer.

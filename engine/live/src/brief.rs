@@ -1,9 +1,11 @@
 //! What a node is asked to do: the text that the scheduler never sees.
 
+use std::ops::Not;
 use std::sync::Arc;
 
 use fanout_core::plan::Acceptance;
 use fanout_core::{Cause, CauseKind, random};
+use fanout_tools::Access;
 use serde::Serialize;
 
 use crate::model::Model;
@@ -28,6 +30,11 @@ pub(crate) struct Brief {
     /// The names of its tools, or `None` for all there are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<String>>,
+    /// The same, parsed, and whether it is read-only.
+    #[serde(skip)]
+    pub access: Access,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub isolated: bool,
     #[serde(skip_serializing_if = "Acceptance::is_none")]
     pub acceptance: Acceptance,
     #[serde(skip)]

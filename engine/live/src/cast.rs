@@ -8,11 +8,13 @@ use fanout_core::plan::{Agent, Casting, Plan};
 
 use crate::brief::Brief;
 use crate::model::Model;
+use crate::toolbox::{Kit, Outfitter};
 use crate::{Config, Executor, RunError, prompt};
 
 /// Turns what a plan says of its agents into graph nodes and briefs.
 pub(crate) struct Caster {
     config: Config,
+    outfitter: Outfitter,
     executor: Arc<dyn Executor>,
     models: HashMap<Option<String>, Arc<Model>>,
 }
@@ -22,6 +24,7 @@ impl Caster {
         Self {
             config,
             executor,
+            outfitter: Outfitter::default(),
             models: HashMap::new(),
         }
     }
@@ -53,14 +56,21 @@ impl Caster {
         agent: &Agent,
         purpose: Option<Arc<str>>,
     ) -> Result<(Casting, Brief), RunError> {
-        let role = self.config.roles.of(agent);
+        let Kit {
+            role,
+            access,
+            isolated,
+            system,
+        } = self.outfitter.kit(&self.config, agent)?;
         let brief = Brief {
             prompt: agent.prompt.clone(),
             role: agent.role().into(),
             model: self.model(&role.model)?,
             inputs: agent.inputs_from.clone(),
             purpose,
-            system: self.config.system_prompts.get(agent.role()).cloned(),
+            system,
+            access,
+            isolated,
             tools: role.tools.clone(),
             acceptance: agent.acceptance.clone(),
             compensation: agent.compensation.clone(),

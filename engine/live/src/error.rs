@@ -17,6 +17,20 @@ pub enum RunError {
     /// The executor cannot call a model that the run needs.
     #[error(transparent)]
     Model(Box<dyn std::error::Error + Send + Sync>),
+    /// An agent names a tool or an agent type that cannot be used.
+    #[error("agent `{agent}`: {cause}")]
+    Kit {
+        /// The agent's id.
+        agent: String,
+        /// What is wrong.
+        cause: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// The working folder, or one listed as writable, cannot be opened.
+    #[error("cannot open the {0}")]
+    Workspace(std::io::Error),
+    /// An agent asks for a worktree, and cannot have one.
+    #[error(transparent)]
+    Isolation(#[from] fanout_tools::WorktreeError),
     /// A dollar budget cannot be kept without a price.
     #[error(
         "the price of {0} is unknown, so a dollar budget cannot be kept: \

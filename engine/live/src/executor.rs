@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use fanout_core::{AgentId, Input, LimitReport, ModelSpec};
+use fanout_core::{AgentId, EventKind, Input, LimitReport, ModelSpec};
 use fanout_provider::{Message, Reply, ToolChoice, ToolSpec};
 use tokio_util::sync::CancellationToken;
 
@@ -125,6 +125,10 @@ impl Progress {
     /// Resolves when the run wants this operation stopped.
     pub async fn aborted(&self) {
         self.abort.cancelled().await;
+    }
+
+    pub(crate) fn announce(&self, event: EventKind) {
+        self.outbox.send(Note::Event(event));
     }
 
     pub(crate) fn agent(&self) -> AgentId {

@@ -22,6 +22,7 @@ mod prompt;
 mod providers;
 mod report;
 mod run;
+mod toolbox;
 
 pub use async_trait::async_trait;
 pub use fanout_provider::Reply;
@@ -31,5 +32,5 @@ pub use config::Config;
 pub use error::RunError;
 pub use executor::{Call, Executor, ModelProfile, Progress};
 pub use providers::Providers;
-pub use report::{AgentResult, Report};
+pub use report::{AgentResult, Refusal, Report, Unmerged};
 pub use run::Run;

@@ -121,7 +121,7 @@ impl Assignment {
 }
 
 /// Cuts from the middle, since an output's conclusion is as often at its end as at its start.
-fn trim(text: &str, length: usize) -> Cow<'_, str> {
+pub(crate) fn trim(text: &str, length: usize) -> Cow<'_, str> {
     if text.len() <= length {
         return text.into();
     }

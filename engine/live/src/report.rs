@@ -20,6 +20,12 @@ pub struct Report {
     /// Each agent's or task's result, by its id.
     #[serde(serialize_with = "as_map")]
     pub results: Vec<(Arc<str>, AgentResult)>,
+    /// The commands that the guard refused.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub guard_refusals: Vec<Refusal>,
+    /// Changes that were made in worktrees and are not in the user's tree.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unmerged: Vec<Unmerged>,
     /// Why the store does not have all of this try, if it does not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub store_error: Option<String>,
@@ -58,6 +64,26 @@ pub struct AgentResult {
     /// Whether the answer waits for a person's approval.
     #[serde(skip_serializing_if = "Not::not")]
     pub awaiting_review: bool,
+}
+
+/// A command that the guard refused.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Refusal {
+    /// The agent that wrote it.
+    pub agent: Arc<str>,
+    /// Its start.
+    pub command: Arc<str>,
+    /// Why it was refused.
+    pub reason: Arc<str>,
+}
+
+/// The changes of one attempt that conflicted, failed or was stopped.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Unmerged {
+    /// The agent that made them; `None` if an earlier run left them.
+    pub agent: Option<Arc<str>>,
+    /// Where they are: a patch, or the worktree if no patch could be saved.
+    pub place: String,
 }
 
 fn as_map<S: Serializer>(

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use crate::cast::Caster;
 use crate::driver::{Driver, Observer, Setup};
 use crate::journal::{FORMAT, Heading, History, Record, unix_ms};
+use crate::toolbox::Toolbox;
 use crate::{Config, Executor, Report, RunError};
 
 const TITLE_CHARS: usize = 200;
@@ -73,7 +74,11 @@ impl<'a> Run<'a> {
     /// Runs `plan` to its end. A run that began always gives a report, however it went.
     pub async fn execute(self, plan: Plan) -> Result<Report, RunError> {
         let settings = self.config.engine.clone();
+        let toolbox = Arc::new(Toolbox::open(&self.config.tools, &self.id)?);
         let (graph, briefs) = Caster::new(self.config, self.executor.clone()).cast_plan(&plan)?;
+        if briefs.iter().any(|brief| brief.isolated) {
+            toolbox.worktrees().await?;
+        }
         let (hold, history) = take_up(&*self.store, &self.id).await?;
         let plan = Arc::new(plan);
         let is_stored = history.plan.as_ref() == Some(&plan);
@@ -84,6 +89,7 @@ impl<'a> Run<'a> {
             history,
             seed: random::key_of(self.id.as_str()),
             executor: self.executor,
+            toolbox: toolbox.clone(),
             hold,
             observer: self.observer,
         });
@@ -110,7 +116,8 @@ impl<'a> Run<'a> {
             summary: Some(summary.clone()),
             ..heading
         });
-        Ok(Report {
+        let findings = driver.take_findings().await;
+        let report = Report {
             id: self.id.to_string(),
             summary,
             final_output: match plan.tasks.is_empty() {
@@ -118,13 +125,23 @@ impl<'a> Run<'a> {
                 false => driver.unread_output(),
             },
             results: driver.results(),
+            guard_refusals: findings.refusals,
+            unmerged: findings.unmerged,
             store_error: driver
                 .writer
                 .close()
                 .await
                 .err()
                 .map(|error| error.to_string()),
-        })
+        };
+        if report.store_error.is_none() {
+            let stored = report
+                .results
+                .iter()
+                .filter(|(_, result)| result.cause.is_none());
+            stored.for_each(|(agent, _)| toolbox.forget_delivery(agent));
+        }
+        Ok(report)
     }
 }
 

@@ -208,6 +208,18 @@ impl ModelName {
     }
 }
 
+impl fmt::Display for ModelName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.provider
+            .iter()
+            .try_for_each(|api| write!(formatter, "{api}/"))?;
+        formatter.write_str(&self.name)?;
+        self.effort
+            .iter()
+            .try_for_each(|effort| write!(formatter, ":{effort}"))
+    }
+}
+
 fn provider_of(name: &str) -> Option<Api> {
     let name = name.to_ascii_lowercase();
     match name.as_bytes() {

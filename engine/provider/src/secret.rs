@@ -53,6 +53,9 @@ impl FromIterator<ApiKey> for Secrets {
 }
 
 impl Secrets {
+    /// What stands in place of a key.
+    pub const MASK: &str = MASK;
+
     /// `text` with every key replaced by `[redacted]`.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.0.iter().fold(Cow::Borrowed(text), |text, key| {

@@ -46,7 +46,8 @@ async fn main() -> ExitCode {
     let mut met = true;
     let mut session = workspace.session(&Access::full());
     for (tool, arguments, flags) in SEARCHES {
-        let ours = async || drop(session.call(tool, arguments).await.unwrap());
+        let parsed = arguments.parse().unwrap();
+        let ours = async || drop(session.call(tool, &parsed).await.unwrap());
         let peer = || {
             sh(&format!(
                 "rg --hidden -g '!.git' {flags} . >../found || test $? = 1"

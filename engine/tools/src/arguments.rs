@@ -1,6 +1,6 @@
-//! A call's arguments, as models and imperfect servers really send them.
+//! A call's arguments, as models really write them.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::ToolError;
 
@@ -24,72 +24,30 @@ const ALIASES: &[(&str, &[&str])] = &[
     ("limit", &["head_limit"]),
 ];
 
-/// Reads the arguments of a tool call, forgiving whatever leaves their meaning clear: nothing at
-/// all, a code fence, JSON encoded twice or sent twice, raw line breaks and trailing commas.
-/// Text that stops early is never completed.
-pub fn parse_arguments(text: &str) -> Result<Map<String, Value>, ToolError> {
-    let bad = |cause: &dyn std::fmt::Display| {
-        ToolError::BadCall(format!(
-            "the arguments are not one whole JSON object ({cause}); nothing ran: send the call again"
-        ))
-    };
-    let json = tidy(unfenced(text.trim()));
-    let mut found = Map::new();
-    for value in serde_json::Deserializer::from_str(&json).into_iter() {
-        let object = match value.map_err(|error| bad(&error))? {
-            Value::Object(object) => object,
-            Value::String(inner) => parse_arguments(&inner)?,
-            Value::Null => continue,
-            _ => return Err(bad(&"it is another kind of value")),
-        };
-        if found.is_empty() {
-            found = object;
-        } else if !object.is_empty() && object != found {
-            return Err(bad(&"there are several"));
-        }
-    }
-    Ok(found)
+/// What a call is about: its command, or else its pattern or path.
+pub fn subject_of(arguments: &Value) -> Option<&str> {
+    let names = ["command", "pattern", "path"];
+    names
+        .iter()
+        .find_map(|name| lookup(arguments, name)?.as_str())
 }
 
-fn unfenced(text: &str) -> &str {
-    (text.strip_prefix("```"))
-        .and_then(|rest| rest.strip_suffix("```"))
-        .map_or(text, |inner| inner.trim_start_matches("json"))
-}
-
-/// Escapes control characters inside strings, and drops commas before a closing bracket.
-fn tidy(json: &str) -> String {
-    let mut tidied = String::with_capacity(json.len());
-    let (mut in_string, mut escaped) = (false, false);
-    for (at, letter) in json.char_indices() {
-        match letter {
-            _ if escaped => escaped = false,
-            '\\' => escaped = true,
-            '"' => in_string = !in_string,
-            '\0'..='\x1f' if in_string => {
-                tidied += &format!("\\u{:04x}", u32::from(letter));
-                continue;
-            }
-            ',' if !in_string && json[at + 1..].trim_start().starts_with(['}', ']']) => continue,
-            _ => {}
-        }
-        tidied.push(letter);
-    }
-    tidied
+fn lookup<'a>(arguments: &'a Value, name: &str) -> Option<&'a Value> {
+    let aliases = ALIASES.iter().filter(|(known, _)| *known == name);
+    let spellings = [name]
+        .into_iter()
+        .chain(aliases.flat_map(|(_, all)| all.iter().copied()));
+    spellings
+        .filter_map(|spelling| arguments.get(spelling))
+        .find(|value| !value.is_null())
 }
 
 /// Typed access to arguments. A `null` counts as absent, and numbers and flags may be quoted.
-pub(crate) struct Arguments(pub Map<String, Value>);
+pub(crate) struct Arguments(pub Value);
 
 impl Arguments {
     pub fn get(&self, name: &str) -> Option<&Value> {
-        let aliases = ALIASES.iter().find(|(known, _)| *known == name);
-        let spellings = [name]
-            .into_iter()
-            .chain(aliases.into_iter().flat_map(|(_, all)| all.iter().copied()));
-        spellings
-            .filter_map(|spelling| self.0.get(spelling))
-            .find(|value| !value.is_null())
+        lookup(&self.0, name)
     }
 
     pub fn text(&self, name: &str) -> Result<&str, ToolError> {

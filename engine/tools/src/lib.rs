@@ -16,7 +16,7 @@ mod workspace;
 mod worktree;
 
 pub use agent_types::{AgentType, AgentTypeError, AgentTypes};
-pub use arguments::parse_arguments;
+pub use arguments::subject_of;
 pub use error::ToolError;
 pub use guard::{Guard, Refusal};
 pub use tool::{Tool, UnknownTool};

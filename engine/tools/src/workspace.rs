@@ -6,10 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::arguments::Arguments;
 use crate::files::{self, Files, Folder, search};
 use crate::shell::{Host, Shell};
-use crate::{Tool, ToolError, blocking, parse_arguments};
+use crate::{Tool, ToolError, blocking};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 120.0;
 const MAX_TIMEOUT_SECONDS: f64 = 3_600.0;
@@ -55,13 +57,13 @@ impl Workspace {
     /// Opens `folder`. Fails if it, or a folder listed as writable, does not exist.
     pub fn open(folder: &Path, mut settings: Settings) -> io::Result<Self> {
         for listed in &mut settings.writable {
-            *listed = folder.join(&listed).canonicalize().map_err(|error| {
-                let why = format!("writable folder {}: {error}", listed.display());
-                io::Error::new(error.kind(), why)
-            })?;
+            *listed = folder
+                .join(&listed)
+                .canonicalize()
+                .map_err(about("writable", listed))?;
         }
         Ok(Self {
-            folder: Arc::new(Folder::open(folder, None)?),
+            folder: Arc::new(Folder::open(folder, None).map_err(about("working", folder))?),
             host: Arc::new(Host::new(settings)),
         })
     }
@@ -71,9 +73,14 @@ impl Workspace {
         self.folder.root()
     }
 
-    /// Whether agents that may write have a shell here.
-    pub fn has_shell(&self) -> bool {
-        self.host.confines(false).is_some()
+    /// The tools to offer a model: those of `access` that can be used here.
+    pub fn offers(&self, access: &Access) -> Vec<Tool> {
+        let offered = |tool: &Tool| match tool {
+            _ if !access.tools.contains(tool) => false,
+            Tool::Bash => self.host.confines(access.read_only).is_some(),
+            _ => !(access.read_only && tool.writes()),
+        };
+        Tool::ALL.into_iter().filter(offered).collect()
     }
 
     /// Starts a session for one agent.
@@ -96,14 +103,10 @@ impl Workspace {
         work: Vec<PathBuf>,
         files: Arc<Mutex<Files>>,
     ) -> Session {
-        let offered = |tool: &Tool| match tool {
-            _ if !access.tools.contains(tool) => false,
-            Tool::Bash => self.host.confines(access.read_only).is_some(),
-            _ => !(access.read_only && tool.writes()),
-        };
         let work = if access.read_only { Vec::new() } else { work };
         Session {
-            tools: Tool::ALL.into_iter().filter(offered).collect(),
+            tools: self.offers(access),
+            read_only: access.read_only,
             folder: self.folder.clone(),
             files,
             shell: Shell::new(self.host.clone(), self.folder.clone(), work),
@@ -113,6 +116,7 @@ impl Workspace {
 
 /// One agent's use of the tools. Dropping it ends every process that the agent started.
 pub struct Session {
+    read_only: bool,
     tools: Vec<Tool>,
     folder: Arc<Folder>,
     files: Arc<Mutex<Files>>,
@@ -120,18 +124,18 @@ pub struct Session {
 }
 
 impl Session {
-    /// The tools to offer the model: those of its [`Access`] that can be used here.
-    pub fn tools(&self) -> &[Tool] {
-        &self.tools
+    /// Whether a call to `tool` could change something.
+    pub fn may_change(&self, tool: Tool) -> bool {
+        !self.read_only && self.tools.contains(&tool) && (tool.writes() || tool == Tool::Bash)
     }
 
-    /// Runs one call, given its arguments as the JSON text that the model wrote.
+    /// Runs one call.
     ///
     /// Dropping the future cancels it: a command is stopped, and a write happens whole or not
     /// at all.
-    pub async fn call(&mut self, name: &str, arguments: &str) -> Result<String, ToolError> {
+    pub async fn call(&mut self, name: &str, arguments: &Value) -> Result<String, ToolError> {
         let tool = self.tool(name)?;
-        let arguments = Arguments(parse_arguments(arguments)?);
+        let arguments = Arguments(arguments.clone());
         let run: FileTool = match tool {
             Tool::Bash => return self.bash(&arguments).await,
             Tool::Read => |files, folder, arguments, _| files.read(folder, arguments),
@@ -174,6 +178,11 @@ impl Session {
             output
         })
     }
+}
+
+fn about(kind: &str, folder: &Path) -> impl FnOnce(io::Error) -> io::Error + use<> {
+    let subject = format!("{kind} folder {}", folder.display());
+    move |error| io::Error::new(error.kind(), format!("{subject}: {error}"))
 }
 
 type FileTool = fn(&mut Files, &Folder, &Arguments, &AtomicBool) -> Result<String, ToolError>;

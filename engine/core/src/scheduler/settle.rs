@@ -95,7 +95,7 @@ impl Scheduler {
         self.release_slot(agent);
         if let Some(subject) = self.graph.subject_of(agent) {
             let cause = match cause.kind {
-                CauseKind::Rejected => cause,
+                CauseKind::Rejected | CauseKind::Workspace => cause,
                 _ => Cause::new(
                     CauseKind::Unjudged,
                     format!("its answer could not be judged: {cause}"),

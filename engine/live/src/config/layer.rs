@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use fanout_core::plan::Role;
+use fanout_core::plan::{Isolation, Role};
 use fanout_core::source::{Count, Diagnostics, Document, Problem, Source};
 use fanout_core::{EngineTable, LimitsTable, PriceTable, path, set};
 use fanout_provider::{Api, OutputLimitField};
 use serde::Deserialize;
 
-use super::{Author, Place};
+use super::{Author, Place, ToolsTable};
 
 /// One source of settings. What it leaves out stays as it was.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -22,6 +22,7 @@ pub struct Layer {
     pub output_limit_field: Option<OutputLimitField>,
     pub store: Option<Place>,
     pub engine: EngineTable,
+    pub tools: ToolsTable,
     pub price: Option<PriceTable>,
     pub role: BTreeMap<String, RoleTable>,
     pub models: BTreeMap<String, ModelTable>,
@@ -39,6 +40,13 @@ impl Layer {
                 "use --store, FANOUT_STORE or your own fanout.toml",
             ));
         }
+        if author == Author::Project && document.has(&path!["tools"]) {
+            document.report(Problem::new(
+                path!["tools"],
+                "a project's file cannot widen what its agents may write",
+                "use --writable, --unconfined-shell or your own fanout.toml",
+            ));
+        }
         document.finish(layer)
     }
 }
@@ -53,6 +61,10 @@ pub struct RoleTable {
     pub model: Option<String>,
     /// The names of its tools.
     pub tools: Option<Vec<String>>,
+    /// The type of its agents, unless they name their own.
+    pub agent_type: Option<String>,
+    /// Where its agents work, unless they say otherwise.
+    pub isolation: Option<Isolation>,
     /// The most turns that one of its agents may take.
     pub max_turns: Option<Count>,
     /// The output cap of each call.

@@ -60,7 +60,7 @@ impl Environment {
     }
 
     /// A variable's value. One that is blank counts as unset.
-    fn get(&self, name: &str) -> Option<&str> {
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.variables
             .get(name)
             .map(|value| value.trim())
@@ -131,6 +131,7 @@ impl Config {
         }
         self.apply(environment.layer()?, Author::User);
         self.apply(flags, Author::User);
+        self.tools.locate(environment, self.store.as_ref());
         Ok(self)
     }
 }

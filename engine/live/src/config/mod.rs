@@ -2,6 +2,7 @@
 
 mod layer;
 mod load;
+mod tools;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use fanout_provider::{Api, OutputLimitField};
 
 pub use layer::{Layer, ModelTable, RoleTable};
 pub use load::{Environment, FILE_NAME};
+pub use tools::{ToolsConfig, ToolsTable};
 
 /// Everything that a real run can be told, besides its plan.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +42,8 @@ pub struct Config {
     pub models: Vec<(String, ModelTable)>,
     /// Where runs are kept, as [`fanout_store::open`] takes it.
     pub store: Option<Place>,
+    /// Where tools work, and how far the shell may reach.
+    pub tools: ToolsConfig,
 }
 
 /// A server that serves every model.
@@ -83,6 +87,7 @@ impl Config {
             layer.output_limit_field.map(Some),
         );
         set(&mut self.store, layer.store.map(Some));
+        self.tools.apply(layer.tools);
         self.price.extend(layer.price);
         self.models.extend(layer.models);
         if let Some(url) = layer.base_url {
@@ -94,6 +99,8 @@ impl Config {
                 .spelling(&name)
                 .map_or(name.clone(), str::to_owned);
             table.apply(self.roles.configure(&name));
+            (self.tools.agent_types).extend(table.agent_type.map(|kind| (name.clone(), kind)));
+            (self.tools.isolation).extend(table.isolation.map(|place| (name.clone(), place)));
             self.system_prompts
                 .extend(table.system_prompt.map(|text| (name, text.into())));
         }

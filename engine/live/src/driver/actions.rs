@@ -26,13 +26,7 @@ impl Driver<'_> {
                     (conversation, input)
                 });
             }
-            Action::RunTools { agent } => {
-                self.operate(agent, move |mut conversation, _| async move {
-                    conversation.run_tools();
-                    let size = conversation.size();
-                    (conversation, Input::Prepared { agent, size })
-                })
-            }
+            Action::RunTools { agent } => self.run_tools(agent),
             Action::Conclude { agent } => self.conclude(agent),
             Action::Abort { agent } => self.abort(agent),
             Action::Compensate { agent } => {
@@ -46,6 +40,7 @@ impl Driver<'_> {
             }
             Action::Settled { agent, outcome } => {
                 self.end_attempt(agent);
+                self.set_aside(agent);
                 self.record_outcome(agent, &outcome);
             }
         }
@@ -53,7 +48,7 @@ impl Driver<'_> {
 
     /// Lends the node's conversation to `work`, which runs in a task of its own and gives the
     /// scheduler's answer.
-    fn operate<Work>(
+    pub(super) fn operate<Work>(
         &mut self,
         agent: AgentId,
         work: impl FnOnce(Box<Conversation>, Progress) -> Work,
@@ -81,8 +76,12 @@ impl Driver<'_> {
     }
 
     fn start(&mut self, agent: AgentId) {
+        if self.continue_attempt(agent) {
+            return;
+        }
+        let reminder = self.uncertain_effects(agent);
         let brief = &self.nodes[agent.index()].brief;
-        let (system, assignment) = match self.graph().subject_of(agent) {
+        let (system, mut assignment) = match self.graph().subject_of(agent) {
             Some(subject) => {
                 let node = &self.nodes[subject.index()];
                 let id = self.graph()[subject].key.clone();
@@ -95,15 +94,16 @@ impl Driver<'_> {
             }
             None => (prompt::system(brief), self.assignment(agent)),
         };
+        assignment.prompt.extend(reminder);
         let conversation = Conversation::new(
             &self.graph()[agent],
             brief.model.clone(),
             system,
             assignment,
+            self.toolbox.specs(&brief.access),
         );
-        let size = conversation.size();
         self.nodes[agent.index()].conversation = Some(Box::new(conversation));
-        self.answer(Input::Prepared { agent, size });
+        self.equip(agent);
     }
 
     fn assignment(&self, agent: AgentId) -> Assignment {
@@ -145,11 +145,11 @@ impl Driver<'_> {
             NodeKind::Critic => critic::verdict(&node.text),
             _ => node.brief.check(&node.text),
         };
-        self.tell(Input::Concluded { agent, result });
+        self.accept(agent, result);
     }
 
     /// Keeps the attempt's text, whole or not, and lets go of the rest.
-    fn end_attempt(&mut self, agent: AgentId) {
+    pub(super) fn end_attempt(&mut self, agent: AgentId) {
         let node = &mut self.nodes[agent.index()];
         if let Some(conversation) = node.conversation.take() {
             node.text = conversation.text().into();

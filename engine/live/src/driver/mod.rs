@@ -6,6 +6,7 @@
 mod actions;
 mod recording;
 mod results;
+mod tools;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -17,14 +18,17 @@ use fanout_core::{
 };
 use fanout_store::Hold;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use self::tools::{Findings, ToolNews, Work};
 use crate::Executor;
 use crate::brief::Brief;
 use crate::conversation::Conversation;
 use crate::journal::{History, StoreNews, Writer};
+use crate::toolbox::Toolbox;
 
 /// The longest single sleep, since a timer cannot be set for never.
 const LONGEST_SLEEP: Micros = Micros::secs(3600);
@@ -38,6 +42,8 @@ pub(crate) enum Note {
     /// An operation ended with this answer, and returns the conversation.
     Finished(AgentId, Box<Conversation>, Input),
     Warning(AgentId, Arc<str>),
+    Event(EventKind),
+    Tools(ToolNews),
     Store(StoreNews),
 }
 
@@ -64,6 +70,7 @@ struct Node {
     cut_short: bool,
     used_tools: bool,
     replayed: bool,
+    work: Work,
 }
 
 /// All that a driver starts from.
@@ -74,6 +81,7 @@ pub(crate) struct Setup<'a> {
     pub history: History,
     pub seed: u64,
     pub executor: Arc<dyn Executor>,
+    pub toolbox: Arc<Toolbox>,
     pub hold: Box<dyn Hold>,
     pub observer: Observer<'a>,
 }
@@ -83,13 +91,15 @@ pub(crate) struct Driver<'a> {
     nodes: Vec<Node>,
     executor: Arc<dyn Executor>,
     observer: Observer<'a>,
+    toolbox: Arc<Toolbox>,
+    findings: Findings,
     began: Instant,
     operations: JoinSet<()>,
     inbox: UnboundedReceiver<Note>,
     outbox: Outbox,
     pub writer: Writer,
     /// How many journal records are known to be stored, or `None` while waiting would not help.
-    written: Option<u64>,
+    written: watch::Sender<Option<u64>>,
     /// Prepared calls, each waiting for that many records to be stored.
     gated: VecDeque<(u64, Input)>,
 }
@@ -103,6 +113,7 @@ impl<'a> Driver<'a> {
             mut history,
             seed,
             executor,
+            toolbox,
             hold,
             observer,
         } = setup;
@@ -124,12 +135,14 @@ impl<'a> Driver<'a> {
             nodes,
             executor,
             observer,
+            toolbox,
+            findings: Findings::default(),
             began: Instant::now(),
             operations: JoinSet::new(),
             inbox,
             outbox,
             writer: Writer::spawn(hold, move |item| news.send(Note::Store(item))),
-            written: Some(0),
+            written: watch::Sender::new(Some(0)),
             gated: VecDeque::new(),
         }
     }
@@ -139,6 +152,7 @@ impl<'a> Driver<'a> {
         let mut cancelled = std::pin::pin!(cancel.cancelled());
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         let mut is_cancelled = false;
+        self.clear_leftovers().await;
         loop {
             self.catch_up();
             if let Some(summary) = self.scheduler.summary().cloned() {
@@ -214,9 +228,14 @@ impl<'a> Driver<'a> {
                 let node = &mut self.nodes[agent.index()];
                 node.abort = None;
                 node.conversation = Some(conversation);
+                if matches!(input, Input::Concluded { .. }) {
+                    self.end_attempt(agent);
+                }
                 self.answer(input);
             }
             Note::Warning(agent, message) => self.warn(Some(agent), message),
+            Note::Event(kind) => self.announce(kind),
+            Note::Tools(news) => self.hear_tools(news),
             Note::Store(news) => self.hear(news),
         }
     }
@@ -245,7 +264,7 @@ fn enrol(
     graph: &Graph,
     briefs: Vec<Brief>,
 ) -> Vec<Replay> {
-    let blank = Arc::<str>::from("");
+    let (blank, known) = (Arc::<str>::from(""), nodes.len());
     nodes.extend(briefs.into_iter().map(|brief| Node {
         brief,
         conversation: None,
@@ -254,7 +273,11 @@ fn enrol(
         cut_short: false,
         used_tools: false,
         replayed: false,
+        work: Work::default(),
     }));
+    for (node, spec) in nodes[known..].iter_mut().zip(&graph.agents()[known..]) {
+        node.work.uncertain = history.take_uncertain(&spec.key);
+    }
     let replays = history.replays(graph, |agent| nodes[agent.index()].brief.fingerprint());
     for Replay { agent, .. } in &replays {
         let node = &mut nodes[agent.index()];

@@ -5,6 +5,7 @@ use fanout_core::{AgentId, Event, EventKind, Input, Outcome, StopReason, Usage};
 use fanout_store::Log;
 
 use super::Driver;
+use crate::Refusal;
 use crate::journal::{Answer, Record, StoreNews, unix_ms};
 
 impl Driver<'_> {
@@ -21,6 +22,18 @@ impl Driver<'_> {
                 self.writer.record(&Record::Spent {
                     cost_usd,
                     tokens_out: usage.output,
+                });
+            }
+            EventKind::GuardRefused {
+                ref agent,
+                ref command,
+                ref reason,
+            } => {
+                let (agent, command, reason) = (agent.clone(), command.clone(), reason.clone());
+                self.findings.refusals.push(Refusal {
+                    agent,
+                    command,
+                    reason,
                 });
             }
             _ => {}
@@ -58,7 +71,10 @@ impl Driver<'_> {
     /// journal, so that a full disk is found before the call is paid for.
     pub(super) fn answer(&mut self, input: Input) {
         let records = self.writer.records();
-        let is_behind = self.written.is_some_and(|written| written < records);
+        let is_behind = self
+            .written
+            .borrow()
+            .is_some_and(|written| written < records);
         if is_behind && matches!(input, Input::Prepared { .. }) {
             self.gated.push_back((records, input));
         } else {
@@ -66,9 +82,20 @@ impl Driver<'_> {
         }
     }
 
+    /// Resolves once all that the journal has been given is stored.
+    pub(super) fn journalled(&self) -> impl Future<Output = ()> + use<> {
+        let (mut written, records) = (self.written.subscribe(), self.writer.records());
+        async move {
+            // It fails only when the run is over.
+            let _ = written
+                .wait_for(|count| count.is_none_or(|count| count >= records))
+                .await;
+        }
+    }
+
     /// Lets through what waited for `written` records, or with `None` all, now and from now on.
     pub(super) fn open_gate(&mut self, written: Option<u64>) {
-        self.written = written;
+        self.written.send_replace(written);
         let is_due =
             |(records, _): &mut (u64, Input)| written.is_none_or(|count| *records <= count);
         while let Some((_, input)) = self.gated.pop_front_if(is_due) {

@@ -38,6 +38,8 @@ pub struct History {
     pub spent_tokens: u64,
     /// Each node's latest answer, with its line.
     answers: HashMap<Arc<str>, (usize, Answer)>,
+    /// Each node's tool calls since its latest answer that may have changed something.
+    uncertain: HashMap<Arc<str>, Vec<String>>,
     /// For each node of the graph that was looked at so far, the line of the answer it replays.
     replayed: Vec<Option<usize>>,
     /// For each phase, the latest of those lines among nodes that may have changed files:
@@ -61,7 +63,11 @@ impl History {
                     history.spent_usd += cost_usd.unwrap_or_default();
                     history.spent_tokens = history.spent_tokens.saturating_add(tokens_out);
                 }
+                Record::Acting { agent, calls } => {
+                    history.uncertain.entry(agent).or_default().extend(calls);
+                }
                 Record::Answer(answer) => {
+                    history.uncertain.remove(&answer.agent);
                     history.answers.insert(answer.agent.clone(), (line, answer));
                 }
             }
@@ -72,6 +78,10 @@ impl History {
     /// The latest answer of the node with this id.
     pub fn answer(&self, agent: &str) -> Option<&Answer> {
         self.answers.get(agent).map(|(_, answer)| answer)
+    }
+
+    pub(crate) fn take_uncertain(&mut self, agent: &str) -> Vec<String> {
+        self.uncertain.remove(agent).unwrap_or_default()
     }
 
     /// The answers that still hold among the nodes added since the last call, oldest first.

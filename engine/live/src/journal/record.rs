@@ -30,6 +30,8 @@ pub enum Record {
         cost_usd: Option<Usd>,
         tokens_out: u64,
     },
+    /// An agent is about to make these tool `calls`, which may change something.
+    Acting { agent: Arc<str>, calls: Vec<String> },
     /// A node gave an answer that stands.
     Answer(Answer),
 }

@@ -78,13 +78,14 @@ pub struct AgentTypes {
 impl AgentTypes {
     /// Loads the built-in types, then the user's, then those of each folder from the
     /// repository's root down to `project`. Later ones replace earlier ones of the same name.
-    pub fn load(project: &Path, home: Option<&Path>) -> Self {
+    pub fn load(project: Option<&Path>, home: Option<&Path>) -> Self {
         let built_in = BUILT_IN
             .iter()
             .filter_map(|text| AgentType::parse(text, None).ok());
         let built_in: Vec<_> = built_in.collect();
-        let depth = (project.ancestors()).position(|folder| folder.join(".git").exists());
-        let projects: Vec<_> = project.ancestors().take(depth.unwrap_or(0) + 1).collect();
+        let above = || project.into_iter().flat_map(Path::ancestors);
+        let depth = above().position(|folder| folder.join(".git").exists());
+        let projects: Vec<_> = above().take(depth.unwrap_or(0) + 1).collect();
         let files = (home.into_iter().chain(projects.into_iter().rev()))
             .flat_map(|base| FOLDERS.map(|folder| base.join(folder)))
             .flat_map(|folder| markdown_files(&folder));

@@ -25,7 +25,7 @@ impl Edit {
     pub fn all(arguments: &Arguments) -> Result<Vec<Self>, ToolError> {
         match arguments.get("edits").and_then(Value::as_array) {
             Some(edits) if !edits.is_empty() => (edits.iter())
-                .map(|edit| Self::one(&Arguments(edit.as_object().cloned().unwrap_or_default())))
+                .map(|edit| Self::one(&Arguments(edit.clone())))
                 .collect(),
             _ => Ok(vec![Self::one(arguments)?]),
         }

@@ -17,6 +17,7 @@ use self::repository::Repository;
 use crate::files::{Files, Folder};
 use crate::{Access, Session, Workspace, blocking};
 
+const TREES: &str = "worktrees";
 const LEFTOVER_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Why an agent could not be isolated, or its changes did not arrive.
@@ -65,7 +66,11 @@ impl Worktrees {
     /// Worktrees and rescue patches will be kept under `home`.
     pub async fn open(workspace: &Workspace, home: &Path) -> Result<Self, WorktreeError> {
         let (workspace, home) = (workspace.clone(), home.to_owned());
-        let shared = blocking(move || Shared::open(workspace, &home)).await;
+        let shared = blocking(move || {
+            let shared = Shared::open(workspace, &home)?;
+            shared.repository.check_carriable().map(|()| shared)
+        })
+        .await;
         Ok(Self(Arc::new(shared.map_err(WorktreeError::Setup)?)))
     }
 
@@ -109,11 +114,28 @@ impl Worktrees {
 
     /// Removes this repository's abandoned worktrees that are over a day old, once their changes
     /// are saved. Returns the patch of each that had any, or why it was kept.
-    pub async fn clear_leftovers(&self) -> Vec<Result<PathBuf, WorktreeError>> {
-        let shared = self.0.clone();
+    pub async fn clear_leftovers(
+        workspace: &Workspace,
+        home: &Path,
+    ) -> Vec<Result<PathBuf, WorktreeError>> {
+        let folders = fs::read_dir(home.join(TREES))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let old: Vec<_> = folders
+            .map(|folder| folder.path())
+            .filter(|folder| is_old(folder))
+            .collect();
+        if old.is_empty() {
+            return Vec::new();
+        }
+        let (workspace, home) = (workspace.clone(), home.to_owned());
         blocking(move || {
-            let folders = fs::read_dir(shared.trees()).into_iter().flatten().flatten();
-            (folders.filter_map(|folder| shared.leftover(&folder.path())))
+            // Outside a repository, none of them is ours.
+            let Ok(shared) = Shared::open(workspace, &home) else {
+                return Vec::new();
+            };
+            (old.iter().filter_map(|folder| shared.leftover(folder)))
                 .filter_map(|checkout| shared.set_aside(checkout, &[]).transpose())
                 .collect()
         })
@@ -255,14 +277,13 @@ impl Changes {
 impl Shared {
     fn open(workspace: Workspace, home: &Path) -> io::Result<Self> {
         let repository = Repository::discover(workspace.path())?;
-        repository.check_carriable()?;
         let prefix =
             (workspace.path().strip_prefix(&repository.git.tree)).map_err(io::Error::other)?;
         if repository.ignores(workspace.path())? {
             return Err(io::Error::other("git ignores the working folder"));
         }
         // In case `home` lies within a repository.
-        record::write_whole(&home.join("worktrees/.gitignore"), b"*\n")?;
+        record::write_whole(&home.join(TREES).join(".gitignore"), b"*\n")?;
         let (prefix, home) = (prefix.to_owned(), home.canonicalize()?);
         Ok(Self {
             workspace,
@@ -273,18 +294,17 @@ impl Shared {
     }
 
     fn trees(&self) -> PathBuf {
-        self.home.join("worktrees")
+        self.home.join(TREES)
     }
 
     fn receipt(&self, key: &str) -> PathBuf {
         self.trees().join(format!("{key}.json"))
     }
 
+    /// The worktree in `folder`, if it is this repository's and no run is using it.
     fn leftover(&self, folder: &Path) -> Option<Checkout> {
-        let record = folder.join(ORIGIN);
-        let age = record.metadata().ok()?.modified().ok()?.elapsed().ok()?;
-        let origin: Origin = record::load(&record).ok()?;
-        (age > LEFTOVER_AGE && origin.repository == self.repository.git.tree)
+        let origin: Origin = record::load(&folder.join(ORIGIN)).ok()?;
+        (origin.repository == self.repository.git.tree)
             .then(|| Checkout::open(self, folder, origin).ok())?
     }
 
@@ -332,6 +352,14 @@ impl Shared {
             .map_or_else(reopen, Ok)
             .and_then(|checkout| checkout.remove(self));
     }
+}
+
+fn is_old(folder: &Path) -> bool {
+    let made = folder
+        .join(ORIGIN)
+        .metadata()
+        .and_then(|record| record.modified());
+    made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > LEFTOVER_AGE))
 }
 
 fn kept(cause: io::Error, checkout: &Checkout) -> WorktreeError {

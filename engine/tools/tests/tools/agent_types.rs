@@ -4,7 +4,10 @@ use fanout_tools::{AgentTypes, Tool};
 use crate::scratch::{Scratch, assert_says};
 
 fn load(scratch: &Scratch) -> AgentTypes {
-    AgentTypes::load(&scratch.path("project/sub"), Some(&scratch.path("home")))
+    AgentTypes::load(
+        Some(&scratch.path("project/sub")),
+        Some(&scratch.path("home")),
+    )
 }
 
 #[test]

@@ -1,44 +1,6 @@
-use fanout_tools::parse_arguments;
-use proptest::prelude::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::scratch::{Scratch, assert_says, call};
-
-#[test]
-fn arguments_whose_meaning_is_clear_are_recovered() {
-    for text in [
-        r#"{"text": "a,}\nb"}"#,
-        r#""{\"text\": \"a,}\\nb\"}""#,
-        r#"{}{"text": "a,}\nb"}"#,
-        r#"{"text": "a,}\nb"}{"text": "a,}\nb"}"#,
-        r#"{"text": "a,}\nb", }"#,
-        "{\"text\": \"a,}\nb\"}",
-        "```json\n{\"text\": \"a,}\\nb\"}\n```",
-    ] {
-        let found = Value::Object(parse_arguments(text).unwrap());
-        assert_eq!(found, json!({"text": "a,}\nb"}), "{text}");
-    }
-    assert!(parse_arguments(" ").unwrap().is_empty());
-}
-
-#[test]
-fn two_different_objects_are_not_guessed_between() {
-    assert_says(parse_arguments(r#"{"path": "a"}{"path": "b"}"#), "several");
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig::with_cases(64))]
-
-    #[test]
-    fn a_half_written_call_never_parses(content in r#"[a-z{}",:\\\n]{0,20}"#) {
-        let whole = json!({"path": "a", "content": content});
-        let text = whole.to_string();
-        prop_assert_eq!(Value::Object(parse_arguments(&text).unwrap()), whole);
-        for end in 1..text.len() {
-            prop_assert!(parse_arguments(&text[..end]).is_err(), "{}", &text[..end]);
-        }
-    }
-}
 
 #[tokio::test]
 async fn claude_codes_names_and_quoted_numbers_work() {

@@ -73,7 +73,7 @@ pub fn sh(folder: &Path, script: &str) -> String {
 }
 
 pub async fn call(agent: &mut Session, tool: &str, arguments: Value) -> Result<String, ToolError> {
-    agent.call(tool, &arguments.to_string()).await
+    agent.call(tool, &arguments).await
 }
 
 pub async fn bash(agent: &mut Session, command: &str) -> Result<String, ToolError> {

@@ -283,7 +283,7 @@ async fn only_old_abandoned_worktrees_are_cleared_and_their_changes_saved() {
     let young = worked(&scratch, "echo young >a").await;
     let paths = [&old, &in_use, &young].map(|worktree| worktree.path().to_owned());
     drop((old, young));
-    let cleared = open(&scratch).await.unwrap().clear_leftovers().await;
+    let cleared = Worktrees::clear_leftovers(&scratch.workspace, &scratch.outside("home")).await;
     let [Ok(patch)] = &cleared[..] else {
         panic!("{cleared:?}")
     };

@@ -1,16 +1,18 @@
 //! One attempt of one agent: its messages, their size, and its calls.
 
+mod compaction;
+mod tools;
+
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fanout_core::{AgentSpec, CallError, CallSize, ErrorKind, Input, LimitReport, Next, Usage};
-use fanout_provider::{
-    Message, ToolChoice, ToolResult, ToolSpec, Turn, Warning, estimate_input_tokens,
-};
+use fanout_provider::{Message, ToolChoice, ToolSpec, Turn, Warning, estimate_input_tokens};
 
 use crate::model::Model;
 use crate::prompt::{Assignment, BYTES_PER_TOKEN};
+use crate::toolbox::{Delivery, Desk};
 use crate::{Call, Executor, Progress, Reply};
 
 /// How long an aborted executor has to hand back what it has.
@@ -27,7 +29,11 @@ pub(crate) struct Conversation {
     system: Cow<'static, str>,
     assignment: Assignment,
     messages: Vec<Message>,
-    tools: Vec<ToolSpec>,
+    tools: Arc<[ToolSpec]>,
+    /// Where its tools run, if it has any.
+    pub desk: Option<Desk>,
+    /// The output cap that its role asks for.
+    max_tokens: u64,
     /// The text of the latest reply that had any, whole or not.
     text: String,
     /// The conversation up to the latest reply: as guessed from its length, and as counted.
@@ -50,10 +56,11 @@ impl Conversation {
         model: Arc<Model>,
         system: Cow<'static, str>,
         assignment: Assignment,
+        tools: Arc<[ToolSpec]>,
     ) -> Self {
         let window = model.profile.context_window;
         let room = window.map_or(usize::MAX, |window| {
-            room_in(window, spec.max_tokens, &system)
+            room_in(window, spec.max_tokens, &system, &tools)
         });
         let (message, unreported_trims) = assignment.write(room);
         Self {
@@ -62,7 +69,9 @@ impl Conversation {
             system,
             assignment,
             messages: vec![Message::User(message)],
-            tools: Vec::new(),
+            tools,
+            desk: None,
+            max_tokens: spec.max_tokens,
             text: String::new(),
             measured: None,
             unreported_trims,
@@ -114,6 +123,10 @@ impl Conversation {
                 "{trimmed} of its inputs had to be trimmed to fit the model"
             ));
         }
+        let is_out_of_turns = last_turn && self.is_under_way();
+        if is_out_of_turns {
+            self.announce_last_turn();
+        }
         let call = Call {
             agent: &self.agent,
             model: &self.model.profile.id,
@@ -131,25 +144,36 @@ impl Conversation {
             progress.aborted().await;
             tokio::time::sleep(ABORT_GRACE).await;
         };
-        let reply = tokio::select! {
+        let mut reply = tokio::select! {
             biased;
             reply = executor.call(call, progress) => reply,
             () = give_up => Reply::failed(CallError::new(ErrorKind::Aborted, 0)),
         };
-        self.take_reply(reply, max_tokens, progress)
+        // Some servers ignore the ban on tools. What the model said beside them is its answer.
+        if is_out_of_turns && !reply.turn.text().trim().is_empty() {
+            reply.turn = Turn::from_text(reply.turn.text());
+        }
+        let input = self.take_reply(reply, max_tokens, progress);
+        if is_out_of_turns
+            && matches!(
+                input,
+                Input::Replied {
+                    next: Next::Answer,
+                    ..
+                }
+            )
+        {
+            self.cut_short = true;
+            progress.warn("the answer was cut short by the limit on turns");
+        }
+        input
     }
 
-    /// Answers the tool calls of the last reply.
-    pub fn run_tools(&mut self) {
-        let Some(Message::Assistant(turn)) = self.messages.last() else {
-            return;
-        };
-        let results = turn.tool_calls().map(|call| ToolResult {
-            call_id: call.id.clone(),
-            content: format!("there is no tool `{}`; answer in text", call.name),
-            is_error: true,
-        });
-        self.messages.push(Message::ToolResults(results.collect()));
+    /// Takes the answer that an earlier try gave with its changes.
+    pub fn adopt(&mut self, delivery: Delivery) {
+        self.text = delivery.text;
+        self.cut_short = delivery.cut_short;
+        self.used_tools = true;
     }
 
     fn take_reply(&mut self, reply: Reply, max_tokens: u64, progress: &Progress) -> Input {
@@ -187,8 +211,13 @@ impl Conversation {
             Err(error) => error,
         };
         let may_pass = match error.kind {
-            ErrorKind::ContextOverflow => self.fit_window(reply.context_window, max_tokens),
-            ErrorKind::TooLarge { .. } => self.shrink_inputs(usize::MAX),
+            ErrorKind::ContextOverflow => {
+                self.fit_window(reply.context_window, max_tokens, progress)
+            }
+            ErrorKind::TooLarge { limit, .. } => {
+                self.compact_after_refusal((limit > 0).then_some(limit), progress)
+                    || self.shrink_inputs(usize::MAX)
+            }
             _ => false,
         };
         Input::CallFailed {
@@ -205,11 +234,14 @@ impl Conversation {
     }
 
     /// Amends a request that overflowed, and says whether it is now any different.
-    fn fit_window(&mut self, named: Option<u64>, max_tokens: u64) -> bool {
+    fn fit_window(&mut self, named: Option<u64>, max_tokens: u64, progress: &Progress) -> bool {
         let cap = max_tokens.min(self.room_for_reply());
         self.window = named.or(self.window);
+        if self.compact_after_refusal(self.room_for_input(), progress) {
+            return true;
+        }
         let room = self.window.map_or(usize::MAX, |window| {
-            room_in(window, max_tokens, &self.system)
+            room_in(window, max_tokens, &self.system, &self.tools)
         });
         let lowers_cap = self.room_for_reply() < cap;
         if lowers_cap && self.assignment.write(room).1 == 0 {
@@ -253,9 +285,12 @@ impl Conversation {
 }
 
 /// The bytes that a first message may take in a context window, leaving room for the reply.
-fn room_in(window: u64, max_tokens: u64, system: &str) -> usize {
-    let tokens = window - max_tokens.min(window / 2);
-    (tokens as usize)
-        .saturating_mul(BYTES_PER_TOKEN)
-        .saturating_sub(system.len())
+fn room_in(window: u64, max_tokens: u64, system: &str, tools: &[ToolSpec]) -> usize {
+    let preamble = estimate_input_tokens(system, &[], tools);
+    let tokens = input_tokens_in(window, max_tokens).saturating_sub(preamble);
+    (tokens as usize).saturating_mul(BYTES_PER_TOKEN)
+}
+
+fn input_tokens_in(window: u64, max_tokens: u64) -> u64 {
+    window - max_tokens.min(window / 2)
 }

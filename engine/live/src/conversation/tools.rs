@@ -1,0 +1,115 @@
+//! The part of a conversation that is about tools: their turns, and the room that they take.
+
+use fanout_core::{Cause, CauseKind, EventKind, Input};
+use fanout_provider::{Message, ToolCall, ToolResult};
+
+use super::{Conversation, compaction};
+use crate::Progress;
+
+const LAST_TURN: &str = "\n[This is your last turn, and tools are off. Give your answer now, and \
+    say what you did not get to.]";
+
+impl Conversation {
+    /// The calls of the last reply that may change something, each in a few words.
+    pub fn effects(&self) -> Vec<String> {
+        let effect = |call| self.desk.as_ref()?.effect(call);
+        self.pending_calls().filter_map(effect).collect()
+    }
+
+    /// Runs the calls of the last reply, each once and in order, as later ones may need earlier.
+    pub async fn run_tools(&mut self, progress: &Progress) -> Input {
+        let agent = progress.agent();
+        let mut results = Vec::new();
+        for call in self.pending_calls().cloned().collect::<Vec<_>>() {
+            let result = tokio::select! {
+                biased;
+                () = progress.aborted() => {
+                    let result = Err(Cause::new(CauseKind::Stopped, "its tools were stopped"));
+                    return Input::Concluded { agent, result };
+                }
+                result = self.run_tool(&call, progress) => result,
+            };
+            results.push(ToolResult {
+                call_id: call.id,
+                is_error: result.is_err(),
+                content: result.unwrap_or_else(|error| error),
+            });
+        }
+        self.messages.push(Message::ToolResults(results));
+        // Well below the limit, since each compaction costs the provider's cache.
+        if let Some(room) = self.room_for_input()
+            && self.size().estimate > room / 10 * 9
+        {
+            self.compact_to(room / 10 * 6, progress);
+        }
+        Input::Prepared {
+            agent,
+            size: self.size(),
+        }
+    }
+
+    async fn run_tool(&mut self, call: &ToolCall, progress: &Progress) -> Result<String, String> {
+        let Some(desk) = &mut self.desk else {
+            return Err(format!("there is no tool `{}`; answer in text", call.name));
+        };
+        self.used_tools = true;
+        desk.run(call, progress).await
+    }
+
+    /// Whether the agent is between turns of tools, so that its work would be lost by a restart.
+    pub fn is_under_way(&self) -> bool {
+        matches!(self.messages.last(), Some(Message::ToolResults(_)))
+    }
+
+    /// Tells the model why it may no longer call tools.
+    pub(super) fn announce_last_turn(&mut self) {
+        if let Some(Message::ToolResults(results)) = self.messages.last_mut()
+            && let Some(last) = results.last_mut()
+            && !last.content.ends_with(LAST_TURN)
+        {
+            last.content.push_str(LAST_TURN);
+        }
+    }
+
+    /// Compacts after a server refused the request as too long, and says whether that helped.
+    pub(super) fn compact_after_refusal(
+        &mut self,
+        limit: Option<u64>,
+        progress: &Progress,
+    ) -> bool {
+        let half = self.size().estimate / 2;
+        self.compact_to(
+            limit.map_or(half, |limit| half.min(limit / 10 * 6)),
+            progress,
+        )
+    }
+
+    /// The tokens that a request may have, leaving room for the reply.
+    pub(super) fn room_for_input(&self) -> Option<u64> {
+        self.window
+            .map(|window| super::input_tokens_in(window, self.max_tokens))
+    }
+
+    fn compact_to(&mut self, goal: u64, progress: &Progress) -> bool {
+        let (from_tokens, guess) = (self.size().estimate, self.guess());
+        let excess = guess.saturating_mul(from_tokens.saturating_sub(goal)) / from_tokens.max(1);
+        if !compaction::compact(&mut self.messages, excess) {
+            return false;
+        }
+        self.measured = None;
+        progress.announce(EventKind::Compacted {
+            agent: self.agent.clone(),
+            from_tokens,
+            to_tokens: self.size().estimate,
+        });
+        true
+    }
+
+    fn pending_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        let turn = self.messages.last().and_then(|message| match message {
+            Message::Assistant(turn) => Some(turn),
+            _ => None,
+        });
+        turn.into_iter().flat_map(|turn| turn.tool_calls())
+    }
+}

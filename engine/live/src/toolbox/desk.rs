@@ -1,0 +1,98 @@
+//! One agent's use of its tools.
+
+use fanout_core::EventKind;
+use fanout_provider::{Secrets, ToolCall};
+use fanout_tools::{Session, Tool, ToolError};
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::Progress;
+
+/// How much of a command or a path goes in an event or the journal.
+const SUBJECT_CHARS: usize = 200;
+
+pub(crate) struct Desk {
+    agent: Arc<str>,
+    session: Session,
+    secrets: Secrets,
+    /// Whether the agent was shown a mask in place of a secret.
+    saw_mask: bool,
+}
+
+impl Desk {
+    pub(super) fn new(agent: Arc<str>, session: Session, secrets: Secrets) -> Self {
+        Self {
+            agent,
+            session,
+            secrets,
+            saw_mask: false,
+        }
+    }
+
+    /// Runs a call and announces it. An error is for the model to read.
+    pub async fn run(&mut self, call: &ToolCall, progress: &Progress) -> Result<String, String> {
+        let result = match &call.arguments {
+            Err(why) => Err(ToolError::BadCall(why.clone())),
+            Ok(_) if self.would_write_mask(call) => Err(ToolError::BadCall(format!(
+                "`{}` hides a secret, which this would overwrite; `edit` the other lines instead",
+                Secrets::MASK
+            ))),
+            Ok(arguments) => self.session.call(&call.name, arguments).await,
+        };
+        if let Err(ToolError::Refused(refusal)) = &result {
+            progress.announce(EventKind::GuardRefused {
+                agent: self.agent.clone(),
+                command: self.subject(call).into(),
+                reason: self.secrets.mask(&refusal.to_string()).into(),
+            });
+        }
+        progress.announce(EventKind::ToolCall {
+            agent: self.agent.clone(),
+            name: call
+                .name
+                .chars()
+                .take(SUBJECT_CHARS)
+                .collect::<String>()
+                .into(),
+            subject: self.subject(call).into(),
+            ok: result.is_ok(),
+        });
+        match result {
+            Ok(text) => Ok(self.masked(text)),
+            Err(error) => Err(self.masked(error.to_string())),
+        }
+    }
+
+    /// The call in a few words, if it is one that may change something.
+    pub fn effect(&self, call: &ToolCall) -> Option<String> {
+        let tool: Tool = call.name.parse().ok()?;
+        (self.session.may_change(tool) && call.arguments.is_ok())
+            .then(|| format!("{tool}: {}", self.subject(call)))
+    }
+
+    fn subject(&self, call: &ToolCall) -> String {
+        let subject = call
+            .arguments
+            .as_ref()
+            .ok()
+            .and_then(fanout_tools::subject_of);
+        let subject = self.secrets.mask(subject.unwrap_or_default());
+        subject.chars().take(SUBJECT_CHARS).collect()
+    }
+
+    fn masked(&mut self, text: String) -> String {
+        match self.secrets.mask(&text) {
+            Cow::Borrowed(_) => text,
+            Cow::Owned(masked) => {
+                self.saw_mask = true;
+                masked
+            }
+        }
+    }
+
+    fn would_write_mask(&self, call: &ToolCall) -> bool {
+        self.saw_mask
+            && call.name.parse().ok() == Some(Tool::Write)
+            && (call.arguments.as_ref()).is_ok_and(|all| all.to_string().contains(Secrets::MASK))
+    }
+}

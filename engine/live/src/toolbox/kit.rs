@@ -1,0 +1,106 @@
+//! What an agent is equipped with: its own options, then its type's, then its role's.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::OnceLock;
+
+use fanout_core::plan::{Agent, Isolation, Role};
+use fanout_provider::{Effort, ModelName};
+use fanout_tools::{Access, AgentType, AgentTypes, Tool};
+
+use crate::{Config, RunError};
+
+/// An agent's tools, type and place of work, settled.
+pub(crate) struct Kit {
+    /// Its role, with the tools and model that it really has.
+    pub role: Role,
+    pub access: Access,
+    pub isolated: bool,
+    /// Its type's prompt, or else the user's for its role.
+    pub system: Option<Arc<str>>,
+}
+
+/// Reads agent types from disk when the first agent names one.
+#[derive(Default)]
+pub(crate) struct Outfitter {
+    types: OnceLock<AgentTypes>,
+}
+
+impl Outfitter {
+    pub fn kit(&self, config: &Config, agent: &Agent) -> Result<Kit, RunError> {
+        self.assemble(config, agent).map_err(|cause| RunError::Kit {
+            agent: agent.id.clone(),
+            cause,
+        })
+    }
+
+    fn assemble(&self, config: &Config, agent: &Agent) -> Result<Kit, Mistake> {
+        let mut role = config.roles.of(agent);
+        let listed = role.tools.as_deref().map(parse_tools).transpose()?;
+        let mut access = Access::full();
+        fanout_core::set(&mut access.tools, listed);
+        let mut system = config.system_prompts.get(agent.role()).cloned();
+
+        let type_name = (agent.agent_type.as_ref()).or(config.tools.agent_types.get(agent.role()));
+        if let Some(name) = type_name {
+            let kind = self.types(config).get(name)?;
+            let own = agent.tools.is_some().then_some(&access.tools[..]);
+            access = kind.access(own, &access.tools);
+            role.tools = Some(access.tools.iter().map(Tool::to_string).collect());
+            role.model = model(agent, kind, config)?;
+            if !kind.prompt.is_empty() {
+                system = Some(kind.prompt.as_str().into());
+            }
+        }
+        let isolation = (agent.isolation).or(config.tools.isolation.get(agent.role()).copied());
+        Ok(Kit {
+            role,
+            access,
+            isolated: isolation == Some(Isolation::Worktree),
+            system,
+        })
+    }
+
+    fn types(&self, config: &Config) -> &AgentTypes {
+        let (project, home) = (&config.tools.folder, &config.tools.user_folder);
+        self.types
+            .get_or_init(|| AgentTypes::load(project.as_deref(), home.as_deref()))
+    }
+}
+
+type Mistake = Box<dyn std::error::Error + Send + Sync>;
+
+fn parse_tools(names: &[String]) -> Result<Vec<Tool>, Mistake> {
+    Ok(names
+        .iter()
+        .map(|name| name.parse())
+        .collect::<Result<_, _>>()?)
+}
+
+/// The name and the effort are settled apart, so `:high` keeps the type's model.
+fn model(agent: &Agent, kind: &AgentType, config: &Config) -> Result<Option<String>, Mistake> {
+    let parse = |name: &Option<String>| ModelName::parse(name.as_deref().unwrap_or_default());
+    let thinking = kind
+        .thinking
+        .as_deref()
+        .map(str::parse::<Effort>)
+        .transpose();
+    let thinking = thinking.map_err(|error| {
+        let file = kind.file.as_deref().unwrap_or(Path::new(&kind.name));
+        format!("{}: `thinking`: {error}", file.display())
+    })?;
+    let mut types = parse(&kind.model);
+    types.effort = thinking.or(types.effort);
+    let roles = config
+        .roles
+        .of(&Agent {
+            model: None,
+            ..agent.clone()
+        })
+        .model;
+    let name = parse(&agent.model)
+        .or(&types)
+        .or(&parse(&roles))
+        .to_string();
+    Ok(Some(name).filter(|name| !name.is_empty()))
+}

@@ -1,0 +1,87 @@
+//! The tools of a run: its working folder, and its agents' worktrees.
+
+mod desk;
+mod isolation;
+mod kit;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use fanout_provider::{ApiKey, Secrets, ToolSpec};
+use fanout_store::RunId;
+use fanout_tools::{Access, Settings, Tool, Workspace, Worktree, Worktrees};
+use tokio::sync::OnceCell;
+
+pub(crate) use self::desk::Desk;
+pub(crate) use self::isolation::Delivery;
+pub(crate) use self::kit::{Kit, Outfitter};
+use crate::RunError;
+use crate::config::ToolsConfig;
+
+pub(crate) struct Toolbox {
+    run: RunId,
+    /// `None` if the run has no working folder.
+    pub workspace: Option<Workspace>,
+    data_folder: Option<PathBuf>,
+    secrets: Secrets,
+    worktrees: OnceCell<Worktrees>,
+    specs: Mutex<HashMap<Vec<Tool>, Arc<[ToolSpec]>>>,
+}
+
+impl Toolbox {
+    pub fn open(config: &ToolsConfig, run: &RunId) -> Result<Self, RunError> {
+        let expand = |folder: &PathBuf| match (folder.strip_prefix("~"), &config.user_folder) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => folder.clone(),
+        };
+        let secrets = || config.secrets.iter().map(|secret| &secret.0);
+        let settings = Settings {
+            writable: config.writable.iter().map(expand).collect(),
+            unconfined_shell: config.unconfined_shell,
+            secrets: secrets().cloned().collect(),
+        };
+        let open = |folder: &Path| Workspace::open(folder, settings).map_err(RunError::Workspace);
+        Ok(Self {
+            run: run.clone(),
+            workspace: config.folder.as_deref().map(open).transpose()?,
+            data_folder: config.data_folder.clone(),
+            secrets: secrets().filter_map(|secret| ApiKey::new(secret)).collect(),
+            worktrees: OnceCell::new(),
+            specs: Mutex::default(),
+        })
+    }
+
+    /// What a model is told of the tools that `access` gives it here.
+    pub fn specs(&self, access: &Access) -> Arc<[ToolSpec]> {
+        let Some(workspace) = &self.workspace else {
+            return Arc::default();
+        };
+        let spec = |tool: &Tool| ToolSpec {
+            name: tool.name().to_owned(),
+            description: tool.description().to_owned(),
+            parameters: tool.schema(),
+        };
+        let mut known = self.specs.lock().unwrap_or_else(PoisonError::into_inner);
+        let entry = known.entry(workspace.offers(access));
+        entry
+            .or_insert_with_key(|tools| tools.iter().map(spec).collect())
+            .clone()
+    }
+
+    /// Seats an agent in its worktree, or else in the shared folder. `None` if it has no tools.
+    pub fn desk(&self, agent: &Arc<str>, access: &Access, own: Option<&Worktree>) -> Option<Desk> {
+        let shared = self
+            .workspace
+            .as_ref()
+            .filter(|_| !access.tools.is_empty())?;
+        let session = own.map_or_else(|| shared.session(access), |own| own.session(access));
+        Some(Desk::new(agent.clone(), session, self.secrets.clone()))
+    }
+
+    /// Whether `access` lists a shell that this system cannot give.
+    pub fn withholds_shell(&self, access: &Access) -> bool {
+        let lacks = |workspace: &Workspace| !workspace.offers(access).contains(&Tool::Bash);
+        access.tools.contains(&Tool::Bash) && self.workspace.as_ref().is_some_and(lacks)
+    }
+}
