@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use fanout_core::{Concurrency, Micros, Policy, Settings};
-use fanout_gateway::{HeaderStyle, IncidentKind};
+use fanout_gateway::{GatewayConfig, HeaderStyle, IncidentKind, MaxTokensCharge};
 use fanout_lab::trial::Trial;
 use fanout_lab::{Experiment, Overrides, Scenario, Simulation, Workload};
 use rayon::prelude::*;
@@ -135,55 +135,59 @@ fn print_summary(title: &str, jobs: &[&Scores]) {
     );
 }
 
+/// Whether the bound is near what can be reached. It is not where a limit on output can be overdrawn,
+/// or holds reservations: the bound grants the first in full and ignores the second.
+fn has_tight_bound(gateway: &GatewayConfig) -> bool {
+    let limits_output = gateway
+        .per_minute
+        .iter()
+        .any(|(dimension, _)| dimension.counts_output());
+    !limits_output || gateway.max_tokens_charge == MaxTokensCharge::Kept
+}
+
 fn random_trials(seeds: Range<u64>) {
     let measure = |seed| {
         let trial = Trial::realistic(seed);
-        let has_headers = trial.experiment.gateways[0].headers != HeaderStyle::None;
-        (
-            has_headers,
-            Scores::measure(
-                format!("seed {seed}: {trial}"),
-                &trial.experiment,
-                &trial.settings,
-                seed..seed + 1,
-            ),
-        )
+        let scores = Scores::measure(
+            format!("seed {seed}: {trial}"),
+            &trial.experiment,
+            &trial.settings,
+            seed..seed + 1,
+        );
+        (trial.experiment.gateways[0].clone(), scores)
     };
     let trials: Vec<_> = seeds.clone().into_par_iter().map(measure).collect();
-    let with = |wanted: &[bool]| {
+    let those = |is_wanted: fn(&GatewayConfig) -> bool| -> Vec<_> {
         trials
             .iter()
-            .filter(|(has, _)| wanted.contains(has))
+            .filter(|(gateway, _)| is_wanted(gateway))
             .map(|(_, scores)| scores)
-            .collect::<Vec<_>>()
+            .collect()
     };
-    let mut all = with(&[true, false]);
-    all.sort_by(|a, b| {
-        b.of(Policy::Paced)
-            .over_bound
-            .total_cmp(&a.of(Policy::Paced).over_bound)
+    print_worst(
+        "furthest from a tight bound",
+        those(has_tight_bound),
+        |job| job.of(Policy::Paced).over_bound,
+    );
+    print_worst("worst against aimd", those(|_| true), Scores::against_aimd);
+    print_worst("with most 429s", those(|_| true), |job| {
+        job.of(Policy::Paced).throttled
     });
-    print_heading("Random trials furthest from the bound");
-    all.iter()
-        .take(WORST_SHOWN)
-        .for_each(|scores| scores.print());
-    all.sort_by(|a, b| b.against_aimd().total_cmp(&a.against_aimd()));
-    print_heading("Random trials worst against aimd");
-    all.iter()
-        .take(WORST_SHOWN)
-        .for_each(|scores| scores.print());
-    all.sort_by(|a, b| {
-        b.of(Policy::Paced)
-            .throttled
-            .total_cmp(&a.of(Policy::Paced).throttled)
-    });
-    print_heading("Random trials with most 429s");
-    all.iter()
-        .take(WORST_SHOWN)
-        .for_each(|scores| scores.print());
-    print_summary("Random trials with headers", &with(&[true]));
-    print_summary("Random trials without headers", &with(&[false]));
-    print_summary(&format!("All random trials, seeds {seeds:?}"), &all);
+    print_summary("Random trials with a tight bound", &those(has_tight_bound));
+    print_summary(
+        "Random trials without headers",
+        &those(|gateway| gateway.headers == HeaderStyle::None),
+    );
+    print_summary(
+        &format!("All random trials, seeds {seeds:?}"),
+        &those(|_| true),
+    );
+}
+
+fn print_worst(title: &str, mut jobs: Vec<&Scores>, badness: fn(&Scores) -> f64) {
+    jobs.sort_by(|a, b| badness(b).total_cmp(&badness(a)));
+    print_heading(&format!("Random trials {title}"));
+    jobs.iter().take(WORST_SHOWN).for_each(|job| job.print());
 }
 
 fn scenarios() {

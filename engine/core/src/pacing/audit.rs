@@ -1,11 +1,14 @@
 //! Putting what has been learnt to the test.
 //!
 //! A model that is too cautious is never contradicted by calls that obey it. So once it has held
-//! calls back for long enough with no refusal, they go regardless, until one is refused. The pause
+//! calls back for long enough with no refusal, they go ever sooner than it asks, until one is refused. The pause
 //! between such audits grows while the model passes them, so a good model costs few refusals.
 
-/// A refusal's wait hint is paid by every call, so audits are at least this many hints apart.
-const HINTS_APART: f64 = 8.0;
+/// Every call obeys a refusal's wait hint. If that outlasts the model's own wait, the audit has cost
+/// time, and the next is at least this many times that cost away.
+const COSTS_APART: f64 = 10.0;
+/// The first call of an audit waits this part of what the model asks, and each later one less.
+const FIRST_KEPT: f64 = 0.6;
 
 #[derive(Debug)]
 pub(super) struct Audit {
@@ -15,7 +18,11 @@ pub(super) struct Audit {
     /// Seconds of holding calls back that are left until the next audit.
     credit: f64,
     held_since: Option<f64>,
-    is_on: bool,
+    /// During an audit, the part of the model's wait that the next call keeps, and when it goes.
+    kept: f64,
+    release: Option<f64>,
+    /// During an audit, the last wait that a call skipped.
+    skipped: Option<f64>,
 }
 
 impl Audit {
@@ -26,7 +33,9 @@ impl Audit {
             pause: first_pause,
             credit: first_pause,
             held_since: None,
-            is_on: false,
+            kept: FIRST_KEPT,
+            release: None,
+            skipped: None,
         }
     }
 
@@ -37,31 +46,45 @@ impl Audit {
         if asked <= now + 1e-6 {
             return asked;
         }
-        if self.credit <= 1e-5 {
-            self.is_on = true;
-            return now;
-        }
         self.held_since = Some(now);
-        asked.min(now + self.credit)
+        if self.credit > asked - now {
+            return asked;
+        }
+        let early = ((asked - now) * self.kept)
+            .min(self.first_pause)
+            .max(self.credit);
+        let release = *self.release.get_or_insert(now + early);
+        if release <= now + 1e-5 {
+            self.skipped = Some(asked - now);
+        }
+        release.min(asked)
+    }
+
+    #[inline]
+    pub fn on_sent(&mut self) {
+        if self.release.take().is_some() {
+            self.kept *= FIRST_KEPT;
+        }
     }
 
     /// Whether an audit is under way.
     #[inline]
     pub fn is_on(&self) -> bool {
-        self.is_on
+        self.skipped.is_some()
     }
 
     /// A refusal ends any audit, and shows as much as one would have.
     pub fn on_refused(&mut self, hint: Option<f64>) {
-        if std::mem::take(&mut self.is_on) {
-            self.pause *= self.growth;
+        if let Some(skipped) = self.skipped.take() {
+            self.pause =
+                (self.pause * self.growth).max((hint.unwrap_or(0.0) - skipped) * COSTS_APART);
         }
-        self.credit = self.pause.max(hint.unwrap_or(0.0) * HINTS_APART);
-        self.held_since = None;
+        self.credit = self.pause;
+        (self.held_since, self.release, self.kept) = (None, None, FIRST_KEPT);
     }
 
     /// The model was found wrong, so its successor is tested soon.
     pub fn start_over(&mut self) {
-        (self.pause, self.is_on) = (self.first_pause, false);
+        (self.pause, self.skipped) = (self.first_pause, None);
     }
 }

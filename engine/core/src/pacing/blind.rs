@@ -49,6 +49,10 @@ impl Blind {
         }
     }
 
+    pub fn on_sent(&mut self) {
+        self.audit.on_sent();
+    }
+
     /// Takes note that the call at entry `number` was turned away after `latency` seconds.
     pub fn on_turned_away(&mut self, history: &History, number: u64, latency: f64) {
         let grace = (self.grace * 0.95).max(latency * 1.5 + 0.01).min(2.0);

@@ -5,6 +5,8 @@ use crate::Micros;
 
 /// What the large providers promise, until a miss shows otherwise.
 const USUAL_LIFETIME: Micros = Micros::secs(300);
+/// A miss after a shorter pause than this means that there is no cache, or was bad luck.
+const SHORTEST_LIFETIME: Micros = Micros::secs(20);
 
 #[derive(Debug, Default)]
 pub(super) struct CacheModel {
@@ -17,17 +19,29 @@ pub(super) struct CacheModel {
 impl CacheModel {
     #[inline]
     pub fn lifetime(&self) -> Micros {
-        match (self.longest_hit, self.shortest_miss) {
-            (Some(hit), Some(miss)) => Micros(hit.0.midpoint(miss.0)).min(hit.max(USUAL_LIFETIME)),
-            (hit, _) => hit.unwrap_or_default().max(USUAL_LIFETIME),
+        let longest_hit = self.longest_hit.unwrap_or_default();
+        let assumed = longest_hit.max(USUAL_LIFETIME);
+        match self.shortest_miss {
+            Some(miss) if self.may_exist() => Micros(longest_hit.0.midpoint(miss.0))
+                .max(SHORTEST_LIFETIME)
+                .min(assumed),
+            _ => assumed,
         }
+    }
+
+    #[inline]
+    fn may_exist(&self) -> bool {
+        self.longest_hit.is_some()
+            || self
+                .shortest_miss
+                .is_none_or(|miss| miss > SHORTEST_LIFETIME)
     }
 
     /// The tokens that a conversation's next call would find cached.
     #[inline]
     pub fn expected(&self, now: Micros, last_call: Option<LastCall>) -> u64 {
         last_call
-            .filter(|last| self.longest_hit.is_some() && now - last.ended <= self.lifetime())
+            .filter(|last| self.may_exist() && now - last.ended <= self.lifetime())
             .map_or(0, |last| last.input)
     }
 
@@ -38,6 +52,7 @@ impl CacheModel {
             self.longest_hit = self.longest_hit.max(pause);
             self.shortest_miss = self.shortest_miss.filter(|&miss| Some(miss) > pause);
         } else if pause > self.longest_hit
+            && (self.longest_hit.is_none() || pause > Some(SHORTEST_LIFETIME))
             && self.shortest_miss.is_none_or(|miss| Some(miss) > pause)
         {
             self.shortest_miss = pause;

@@ -8,7 +8,7 @@ use super::Demand;
 use super::audit::Audit;
 use super::history::{Entry, Fate, History, Step};
 use super::shape::{Reading, Shape, ShapeFinder, window_start};
-use super::tariff::Tariff;
+use super::tariff::{Tariff, UsualCall};
 use crate::{Dimension, LimitReading, LimitReport};
 
 /// Seconds of leeway for calls that reach the gateway a little closer together than they left.
@@ -17,12 +17,18 @@ const LEEWAY: f64 = 0.02;
 const MEMORY: f64 = 0.85;
 /// A change in the refill, as when a neighbour comes, is believed over about this many seconds.
 const REFILL_HORIZON: f64 = 6.0;
+/// The calls that a running conversation is taken to have left.
+const TURNS_LEFT: f64 = 3.0;
+/// Seconds before a window ends at which its quota is given to any call.
+const LAST_CALL: f64 = 1.5;
 const DORMANT_AFTER: u32 = 3;
 /// A meter fails an audit if this many calls pass that it would have held for over [`AUDIT_SLACK`] seconds.
 const AUDIT_CALLS: u32 = 6;
 const AUDIT_SLACK: f64 = 2.0;
-/// After this many failed audits in a row the headers are beyond it, and it leaves the limit to `blind`.
-const MOST_FAILED_AUDITS: u32 = 2;
+/// Each refusal that a meter did not foresee adds 1 to its distrust, and each reading takes a little off.
+const FORGIVENESS: f64 = 0.97;
+/// Past this the headers are beyond it, and it leaves its limit to `blind`.
+const MOST_DISTRUST: f64 = 5.0;
 
 #[derive(Debug)]
 pub(super) struct Meter {
@@ -42,9 +48,10 @@ pub(super) struct Meter {
     audit: Audit,
     /// Whether it would hold the next call for long.
     is_objecting: bool,
-    /// How many calls the present audit has let past the meter, and how many audits it has failed.
+    /// How many calls the present audit has let past the meter.
     overruled: u32,
-    failed_audits: u32,
+    distrust: f64,
+    is_given_up: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -97,7 +104,8 @@ impl Meter {
             audit: Audit::new(20.0, 10.0),
             is_objecting: false,
             overruled: 0,
-            failed_audits: 0,
+            distrust: 0.0,
+            is_given_up: false,
         }
     }
 
@@ -121,9 +129,10 @@ impl Meter {
     #[inline]
     pub fn follow(&mut self, entry: &Entry) {
         self.live.apply(self.shape, entry);
-        self.overruled += u32::from(
-            self.is_objecting && self.audit.is_on() && matches!(entry.step, Step::Arrival(..)),
-        );
+        if let Step::Arrival(..) = entry.step {
+            self.overruled += u32::from(self.is_objecting && self.audit.is_on());
+            self.audit.on_sent();
+        }
     }
 
     /// Takes back the charge for a call that was turned away.
@@ -139,7 +148,13 @@ impl Meter {
         };
         self.absences = 0;
         let (reading, shape) = finder.observe(call.at, header);
-        let is_reshaped = std::mem::discriminant(&shape) != std::mem::discriminant(&self.shape);
+        let is_reshaped = shape.differs_from(self.shape);
+        self.distrust = if finder.has_seen_a_level() {
+            self.distrust * FORGIVENESS
+        } else {
+            self.distrust + 0.5
+        };
+        self.is_given_up |= self.distrust > MOST_DISTRUST;
         match self.latest {
             // A stale reading says nothing of the level, but may change what the latest one means.
             Some((latest, reading)) if number < latest && is_reshaped => {
@@ -215,26 +230,29 @@ impl Meter {
             .for_each(|entry| self.live.apply(shape, entry));
     }
 
-    /// Takes in a refusal, and says whether its headers show this limit as one that the call did not fit.
-    pub fn explain(&mut self, limits: &LimitReport, demand: &Demand, hint: Option<f64>) -> bool {
-        if self.audit.is_on() {
-            let has_failed = std::mem::take(&mut self.overruled) > AUDIT_CALLS;
-            self.failed_audits = if has_failed {
-                self.failed_audits + 1
-            } else {
-                0
-            };
-            if has_failed {
-                self.audit.start_over();
-            }
+    /// Takes in a refusal, and says whether its headers show this limit as one that the call did not
+    /// fit. It `is_news` unless the call was sent before an earlier refusal had come.
+    pub fn explain(
+        &mut self,
+        limits: &LimitReport,
+        demand: &Demand,
+        hint: Option<f64>,
+        is_news: bool,
+    ) -> bool {
+        let is_shown = !self.is_stated()
+            && !self.is_given_up
+            && limits[self.dimension].is_some_and(|header| self.shows_shortage(&header, demand));
+        if std::mem::take(&mut self.overruled) > AUDIT_CALLS {
+            self.distrust += MOST_DISTRUST * 0.8;
+            self.audit.start_over();
+        } else if is_shown && is_news && !self.audit.is_on() {
+            self.distrust += 1.0;
         }
         self.audit.on_refused(hint);
-        let is_trusted = !self.is_stated() && self.failed_audits < MOST_FAILED_AUDITS;
-        let Some(header) =
-            limits[self.dimension].filter(|header| is_trusted && header.limit == self.limit)
-        else {
-            return false;
-        };
+        is_shown
+    }
+
+    fn shows_shortage(&self, header: &LimitReading, demand: &Demand) -> bool {
         let rounding = if self.dimension == Dimension::Requests {
             0.0
         } else {
@@ -245,13 +263,13 @@ impl Meter {
             .iter()
             .map(|account| account.tariff.on_arrival(demand))
             .fold(1.0, f64::max);
-        header.remaining as f64 - rounding < charge
+        header.limit == self.limit && header.remaining as f64 - rounding < charge
     }
 
     /// When a call will fit; `now` if it does already.
     #[inline]
-    pub fn ready_at(&mut self, now: f64, demand: &Demand) -> f64 {
-        if self.is_dormant() || self.failed_audits >= MOST_FAILED_AUDITS {
+    pub fn ready_at(&mut self, now: f64, demand: &Demand, usual: &UsualCall) -> f64 {
+        if self.is_dormant() || self.is_given_up {
             return now;
         }
         let asked = self.fits_at(now, demand);
@@ -259,7 +277,28 @@ impl Meter {
             return asked;
         }
         self.is_objecting = asked > now + AUDIT_SLACK;
-        self.audit.overrule(now, asked)
+        self.audit
+            .overrule(now, asked)
+            .max(self.turn_at(now, demand, usual))
+    }
+
+    /// A window's quota keeps until it ends. So a call that can wait leaves what longer chains may
+    /// need before then, or they would stall until the next window.
+    #[inline]
+    fn turn_at(&self, now: f64, demand: &Demand, usual: &UsualCall) -> f64 {
+        let (Shape::Window { ends, period }, 1..) = (self.shape, demand.yields_to) else {
+            return now;
+        };
+        let mut account = self.live;
+        account.recover(self.shape, now);
+        let spare = account.size - account.used - account.tariff.on_arrival(demand);
+        let turns_each =
+            spare.max(0.0) / usual.charge(account.tariff) / f64::from(demand.yields_to);
+        if turns_each >= TURNS_LEFT {
+            return now;
+        }
+        let last_chance = window_start(now, ends, period) + period - LAST_CALL;
+        now.max(last_chance - turns_each * usual.seconds)
     }
 
     #[inline]
@@ -344,7 +383,7 @@ impl Account {
         let (least, most) = reading.range(shape);
         let miss = (least - left).max(left - most).max(0.0);
         // An account that is too high may be so by the whole of the rounding.
-        let correction = if left < least - 1e-6 || left >= most {
+        let correction = if left >= most {
             least.max(most - reading.blur()) - left
         } else {
             0.0
@@ -363,7 +402,9 @@ impl Account {
                     self.refill_share =
                         (self.refill_share + correction / expected_refill).clamp(0.05, 1.0);
                 }
-                self.error = self.error * MEMORY + miss;
+                // A tariff that charges too little can pass for a neighbour, but is the less likely.
+                let excuse = (1.0 - self.refill_share) * rate * elapsed.min(REFILL_HORIZON) * 0.3;
+                self.error = self.error * MEMORY + miss + excuse;
             }
             Shape::Window { .. } => {
                 self.size += if is_first {

@@ -30,6 +30,8 @@ pub(crate) struct Demand {
     /// The part of the input that is expected to be cached.
     pub cached: u64,
     pub max_tokens: u64,
+    /// How many running agents have longer chains ahead of them, and will call again.
+    pub yields_to: u32,
 }
 
 /// A conversation's last successful call.
@@ -127,6 +129,7 @@ impl Gate {
             input,
             cached,
             max_tokens,
+            yields_to: 0,
         }
     }
 

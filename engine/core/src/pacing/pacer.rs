@@ -7,6 +7,7 @@ use super::history::{Entry, Fate, History, Step};
 use super::meter::Meter;
 use super::ramp::Ramp;
 use super::spell::Spell;
+use super::tariff::UsualCall;
 use super::{Demand, Flight, LastCall, Permit, Recovery, Retries};
 use crate::{CallError, ErrorKind, LimitReport, Micros, Settings, StatedLimits, Usage, WaitReason};
 
@@ -30,6 +31,7 @@ pub(crate) struct Pacer {
     /// The calls in flight that the server has room for, once it has run out.
     room: f64,
     ramp: Ramp,
+    usual: UsualCall,
     last_number: u64,
     longest_recent_first_token: Micros,
     has_been_reached: bool,
@@ -53,6 +55,7 @@ impl Pacer {
             room: f64::INFINITY,
             ramp: Ramp::new(settings.concurrency),
             last_number: 0,
+            usual: UsualCall::default(),
             longest_recent_first_token: Micros::ZERO,
             has_been_reached: false,
         }
@@ -85,7 +88,7 @@ impl Pacer {
         let seconds = now.as_secs_f64();
         let by_meter = self.meters.iter_mut().map(|meter| {
             (
-                meter.ready_at(seconds, demand),
+                meter.ready_at(seconds, demand, &self.usual),
                 WaitReason::Limit(meter.dimension),
             )
         });
@@ -114,6 +117,7 @@ impl Pacer {
         self.in_flight += 1;
         self.ramp.on_sent(now, self.in_flight);
         self.spell.on_sent();
+        self.blind.iter_mut().for_each(|blind| blind.on_sent());
         self.last_number = self.record(now, Step::Arrival(demand, Fate::Admitted));
         self.last_number
     }
@@ -137,6 +141,11 @@ impl Pacer {
     ) {
         self.on_ended(now, flight, usage.output);
         self.room += 0.25 / self.room;
+        self.usual.observe(
+            &flight.demand,
+            usage.output,
+            (now - flight.sent_at).as_secs_f64(),
+        );
         if let Some(last_call) = last_call {
             self.cache.observe(flight.sent_at, last_call, usage.cached);
         }
@@ -242,11 +251,12 @@ impl Pacer {
             .for_each(|meter| meter.refund(&flight.demand));
         self.read_headers(flight, &error.limits);
         let hint = error.retry_after.map(Micros::as_secs_f64);
+        let is_news = self.spell.is_news(flight);
         let explanations = self
             .meters
             .iter_mut()
             .filter(|_| met_a_limit)
-            .map(|meter| meter.explain(&error.limits, &flight.demand, hint));
+            .map(|meter| meter.explain(&error.limits, &flight.demand, hint, is_news));
         if met_a_limit && explanations.filter(|&is_explained| is_explained).count() == 0 {
             self.history
                 .set_fate(flight.number, Fate::Unexplained { hint });

@@ -7,10 +7,11 @@ use crate::{Concurrency, Micros};
 const OPENING_BURST: u32 = 4;
 /// The gap between calls that each raise the peak of calls in flight.
 const CLIMBING_GAP: Micros = Micros::millis(25);
-/// After a wait, each gap is this part of the one before.
-const QUICKENING: f64 = 0.85;
+/// After a wait, this many calls go a whole refusal's time apart. Later ones go ever closer.
+const CAREFUL_CALLS: u32 = 6;
 const USUAL_REFUSAL_TIME: Micros = Micros::millis(60);
-const SHORTEST_GAP: Micros = Micros::millis(2);
+/// From this many calls after a wait, there is no gap.
+const CAREFREE_CALLS: u32 = 64;
 const LONGEST_GAP: Micros = Micros::millis(500);
 
 #[derive(Debug)]
@@ -18,9 +19,8 @@ pub(super) struct Ramp {
     /// The most calls that have been in flight. A fixed concurrency is the user's own choice.
     peak: u32,
     last_sent: Micros,
-    gap: Micros,
-    /// Whether a limit has held back the next call, which has then waited enough.
-    is_held: bool,
+    /// Calls sent since a limit last held one back.
+    run: u32,
     /// How long refusals take.
     refusal_time: Micros,
 }
@@ -35,19 +35,24 @@ impl Ramp {
         Self {
             peak,
             last_sent: Micros::ZERO,
-            gap: Micros::ZERO,
-            is_held: false,
+            run: CAREFREE_CALLS,
             refusal_time: USUAL_REFUSAL_TIME,
         }
     }
 
     #[inline]
     pub fn ready_at(&self, in_flight: u32) -> Micros {
+        let feeling = match self.run {
+            0 | CAREFREE_CALLS.. => Micros::ZERO,
+            run => self
+                .refusal_time
+                .scaled(1.1 * f64::from(CAREFUL_CALLS) / f64::from(run.max(CAREFUL_CALLS))),
+        };
         self.last_sent
             + if in_flight >= self.peak {
-                self.gap.max(CLIMBING_GAP)
+                feeling.max(CLIMBING_GAP)
             } else {
-                self.gap
+                feeling
             }
     }
 
@@ -56,19 +61,13 @@ impl Ramp {
     pub fn on_sent(&mut self, now: Micros, in_flight: u32) {
         self.peak = self.peak.max(in_flight);
         self.last_sent = now;
-        self.gap = if std::mem::take(&mut self.is_held) {
-            self.refusal_time.scaled(1.1)
-        } else if self.gap > SHORTEST_GAP {
-            self.gap.scaled(QUICKENING)
-        } else {
-            Micros::ZERO
-        };
+        self.run = self.run.saturating_add(1);
     }
 
     /// A limit is holding calls back. Those that pile up will leave one by one.
     #[inline]
     pub fn on_held(&mut self) {
-        (self.is_held, self.gap) = (true, Micros::ZERO);
+        self.run = 0;
     }
 
     pub fn on_refused(&mut self, took: Micros) {

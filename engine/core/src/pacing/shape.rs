@@ -34,16 +34,45 @@ impl Reading {
         self.most - self.least
     }
 
-    /// The least and the most that was left. Below zero, only a bucket's reset tells.
+    /// The least and the most that was left. A bucket's reset can tell more finely than the count,
+    /// and is all there is to go by below zero.
     #[inline]
     pub fn range(&self, shape: Shape) -> (f64, f64) {
-        match shape {
-            _ if !self.may_be_overdrawn => (self.least, self.most),
-            Shape::Bucket { rate, size } => {
-                let most = (size - (self.reset - self.tick) * rate).min(self.most);
-                (most - self.tick * rate, most)
+        let least = if self.may_be_overdrawn {
+            f64::MIN
+        } else {
+            self.least
+        };
+        let Shape::Bucket { rate, size } = shape else {
+            return (least, self.most);
+        };
+        let (by_reset, blur) = (size - self.reset * rate, self.tick * rate);
+        if self.may_be_overdrawn || (blur < self.blur() && by_reset + blur > least) {
+            let most = (by_reset + blur).min(self.most);
+            ((most - blur).max(least), most)
+        } else {
+            (least, self.most)
+        }
+    }
+}
+
+impl Shape {
+    /// Whether accounts kept under `self` would put calls in the wrong place under `other`.
+    #[inline]
+    pub fn differs_from(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Bucket { .. }, Self::Bucket { .. }) => false,
+            (
+                Self::Window { ends, period },
+                Self::Window {
+                    ends: other_ends,
+                    period: other_period,
+                },
+            ) => {
+                period != other_period
+                    || ends + 0.02 - window_start(ends + 0.02, other_ends, period) > 0.04
             }
-            Shape::Window { .. } => (f64::MIN, self.most),
+            _ => true,
         }
     }
 }
@@ -114,6 +143,11 @@ impl ShapeFinder {
         (reading, self.shape())
     }
 
+    /// Whether any reading has shown something left. If none does, there is little to learn from.
+    pub fn has_seen_a_level(&self) -> bool {
+        self.deepest.is_some()
+    }
+
     #[inline]
     fn score(&mut self, reading: &Reading) {
         let (Some(last), Some(deepest)) = (&self.last, &self.deepest) else {
@@ -165,9 +199,6 @@ impl ShapeFinder {
                 self.deepest = Some(*reading);
             }
         }
-        if self.last.is_some_and(|last| last.at > reading.at) {
-            return;
-        }
         if reading.reset > 0.0 {
             let ends = reading.at + reading.reset;
             self.window_period = self.window_period.max(reading.reset.ceil());
@@ -181,7 +212,9 @@ impl ShapeFinder {
                 ends
             };
         }
-        self.last = Some(*reading);
+        if self.last.is_none_or(|last| last.at <= reading.at) {
+            self.last = Some(*reading);
+        }
     }
 
     #[inline]

@@ -43,6 +43,12 @@ impl Spell {
             .is_some_and(|spell| spell.is_outage && spell.has_probe_out)
     }
 
+    /// Whether a call's refusal tells anything new: it does not if one came after the call was sent.
+    pub fn is_news(&self, flight: &Flight) -> bool {
+        self.current
+            .is_none_or(|spell| flight.sent_at >= spell.last_news)
+    }
+
     /// How often calls sent in full knowledge of the spell have been refused.
     pub fn repeats(&self) -> u32 {
         self.current.map_or(0, |spell| spell.repeats)
@@ -80,9 +86,7 @@ impl Spell {
         hint: Option<Micros>,
         is_outage: bool,
     ) {
-        let is_repeat = self
-            .current
-            .is_some_and(|spell| flight.sent_at >= spell.last_news);
+        let is_repeat = self.current.is_some() && self.is_news(flight);
         let spell = self.current.get_or_insert(Current {
             began: now,
             last_news: now,

@@ -85,3 +85,33 @@ impl Tariff {
         }
     }
 }
+
+/// A running average of recent calls.
+#[derive(Debug, Default)]
+pub(super) struct UsualCall {
+    demand: Demand,
+    output: u64,
+    pub seconds: f64,
+}
+
+impl UsualCall {
+    #[inline]
+    pub fn observe(&mut self, demand: &Demand, output: u64, seconds: f64) {
+        let weight = if self.seconds == 0.0 { 1 } else { 8 };
+        let blend = |mean: u64, value: u64| mean - mean / weight + value / weight;
+        self.demand = Demand {
+            input: blend(self.demand.input, demand.input),
+            cached: blend(self.demand.cached, demand.cached),
+            ..*demand
+        };
+        self.demand.cached = self.demand.cached.min(self.demand.input);
+        self.output = blend(self.output, output);
+        self.seconds += (seconds - self.seconds) / weight as f64;
+    }
+
+    /// What it takes from a limit in the end.
+    pub fn charge(&self, tariff: Tariff) -> f64 {
+        (tariff.on_arrival(&self.demand) + tariff.at_end(self.demand.max_tokens, self.output))
+            .max(1.0)
+    }
+}

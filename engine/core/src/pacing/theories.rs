@@ -3,7 +3,7 @@
 use super::Demand;
 use super::history::{Entry, Fate, Step};
 use super::tariff::{InputRule, OutputRule, Tariff};
-use super::theory::{DRIFT, Law, Theory};
+use super::theory::{FIRST_SPREAD, Law, Theory};
 use crate::Dimension;
 
 /// The range of refills to consider, in usual calls a second.
@@ -22,8 +22,10 @@ const WINDOWS: [(f64, f64, u32); 8] = [
 ];
 /// A theory that falls this far behind is dropped.
 const NEGLIGIBLE: f64 = 1e-5;
-/// The risk of refusal at which calls go. Some must be refused, or a rise would never be noticed.
-const USUAL_RISK: f64 = 0.02;
+/// When no more than this many are left, they are split into finer ones.
+const FEW: usize = 60;
+/// The risk of refusal at which calls go.
+const USUAL_RISK: f64 = 0.01;
 /// The same where a refusal uses up a request.
 const COSTLY_RISK: f64 = 0.01;
 /// The risk at which a call goes when being sure would take too long. It about halves the doubt.
@@ -45,6 +47,7 @@ impl Theories {
             0.05,
             Law::InFlight,
             Tariff::Requests,
+            1.0,
             f64::INFINITY,
         )];
         for &tariff in [Tariff::Requests]
@@ -59,7 +62,7 @@ impl Theories {
             };
             let usual_call = usual_charge(tariff, entries.clone());
             theories.extend(buckets(prior, tariff, usual_call));
-            theories.extend(windows(prior * 0.4, tariff, edge));
+            theories.extend(windows(prior * 0.4, tariff, usual_call, edge));
         }
         let mut theories = Self(theories);
         theories.normalise();
@@ -100,6 +103,15 @@ impl Theories {
                 self.weigh(|theory| theory.learn_refusal(entry.at + hint - 1.0, &demand));
             }
             self.weigh(|theory| theory.learn_admission(entry.at + hint, &demand));
+        }
+        if self.0.len() <= FEW {
+            let finer: Vec<_> = self
+                .0
+                .iter_mut()
+                .filter_map(Theory::split)
+                .flatten()
+                .collect();
+            self.0.extend(finer);
         }
         likelihood
     }
@@ -212,7 +224,7 @@ impl Theories {
 }
 
 fn buckets(prior: f64, tariff: Tariff, usual_call: f64) -> impl Iterator<Item = Theory> {
-    let step = 1.0 + 2.0 * DRIFT;
+    let step = 1.0 + 2.0 * FIRST_SPREAD;
     let rates = std::iter::successors(Some(SLOWEST), move |rate| Some(rate * step))
         .take_while(|&rate| rate < FASTEST);
     let weight = prior / rates.clone().count() as f64;
@@ -233,6 +245,7 @@ fn buckets(prior: f64, tariff: Tariff, usual_call: f64) -> impl Iterator<Item = 
                     refusals_count,
                 },
                 tariff,
+                least_size(tariff, usual_call),
                 most,
             )
         })
@@ -241,7 +254,12 @@ fn buckets(prior: f64, tariff: Tariff, usual_call: f64) -> impl Iterator<Item = 
 
 /// Windows that the first request opened, that were seen to open at `seen_edge`, or that follow
 /// some clock of their own.
-fn windows(prior: f64, tariff: Tariff, seen_edge: Option<f64>) -> impl Iterator<Item = Theory> {
+fn windows(
+    prior: f64,
+    tariff: Tariff,
+    usual_call: f64,
+    seen_edge: Option<f64>,
+) -> impl Iterator<Item = Theory> {
     let total: f64 = WINDOWS.iter().map(|&(_, weight, _)| weight).sum();
     WINDOWS
         .into_iter()
@@ -261,10 +279,20 @@ fn windows(prior: f64, tariff: Tariff, seen_edge: Option<f64>) -> impl Iterator<
                     prior * share * weight / total,
                     Law::Window { period, edge },
                     tariff,
+                    least_size(tariff, usual_call),
                     f64::INFINITY,
                 )
             })
         })
+}
+
+/// No one sets a limit that holds far less than a call.
+fn least_size(tariff: Tariff, usual_call: f64) -> f64 {
+    if tariff == Tariff::Requests {
+        1.0
+    } else {
+        usual_call * 0.7
+    }
 }
 
 fn usual_charge<'a>(tariff: Tariff, entries: impl Iterator<Item = &'a Entry>) -> f64 {

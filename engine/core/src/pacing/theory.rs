@@ -10,8 +10,9 @@ use super::tariff::Tariff;
 
 /// The likelihood of what a theory holds impossible. Not zero: there may be a second limit.
 const ANOMALY: f64 = 0.002;
-/// How far the true refill may be from a theory's. The range of sizes widens by as much.
-pub(super) const DRIFT: f64 = 0.025;
+/// How far, as a part of itself, the true refill may be from a new theory's.
+pub(super) const FIRST_SPREAD: f64 = 0.025;
+const FINEST_SPREAD: f64 = 0.004;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Law {
@@ -35,20 +36,46 @@ pub(super) struct Theory {
     most: f64,
     /// The largest call admitted, which no drift can bring the size below.
     floor: f64,
+    /// It stands for refills this far either side of its own, so its range of sizes drifts open.
+    spread: f64,
 }
 
 impl Theory {
-    pub fn new(weight: f64, law: Law, tariff: Tariff, most: f64) -> Self {
+    pub fn new(weight: f64, law: Law, tariff: Tariff, least: f64, most: f64) -> Self {
         Self {
             weight,
             law,
             tariff,
             load: 0.0,
             as_of: 0.0,
-            least: 1.0,
+            least,
             most,
-            floor: 1.0,
+            floor: least,
+            spread: FIRST_SPREAD,
         }
+    }
+
+    /// Narrows a bucket to the middle of its refills, and returns theories for those either side.
+    pub fn split(&mut self) -> Option<[Self; 2]> {
+        let (
+            Law::Bucket {
+                rate,
+                refusals_count,
+            },
+            true,
+        ) = (self.law, self.spread > FINEST_SPREAD)
+        else {
+            return None;
+        };
+        self.spread /= 3.0;
+        self.weight /= 3.0;
+        Some([-2.0, 2.0].map(|side| Self {
+            law: Law::Bucket {
+                rate: rate * (1.0 + side * self.spread),
+                refusals_count,
+            },
+            ..*self
+        }))
     }
 
     /// The load at `at`, if nothing more is charged.
@@ -126,7 +153,7 @@ impl Theory {
         {
             // It is empty, so whatever its size, the load is now the size.
             (self.load, self.as_of) = (self.least, at);
-            self.most = self.least + DRIFT;
+            self.most = self.least + self.spread;
         }
     }
 
@@ -147,12 +174,11 @@ impl Theory {
         let load = self.load_at(at);
         match self.law {
             Law::Bucket { .. } => {
-                let drift = (self.load - load) * DRIFT;
+                let drift = (self.load - load) * self.spread;
                 self.least = (self.least - drift).max(self.floor.min(self.least));
                 self.most += drift;
             }
-            // These are exact, but a neighbour may leave.
-            Law::Window { .. } | Law::InFlight => self.most += amount.max(0.0) * DRIFT,
+            Law::Window { .. } | Law::InFlight => {}
         }
         (self.load, self.as_of) = ((load + amount).max(0.0), at);
     }

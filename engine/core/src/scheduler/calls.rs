@@ -135,8 +135,16 @@ impl Scheduler {
                     continue;
                 }
             }
+            let yields_to = if self.graph[agent].has_tools {
+                0
+            } else {
+                self.lanes[lane].conversations
+            };
             let (node, gate) = (&self.nodes[agent.index()], &mut self.lanes[lane].gate);
-            let demand = gate.demand(self.now, node.size.estimate, max_tokens, node.last_call);
+            let demand = Demand {
+                yields_to,
+                ..gate.demand(self.now, node.size.estimate, max_tokens, node.last_call)
+            };
             match gate.permit(self.now, &demand) {
                 Permit::Go => self.send(agent, demand),
                 Permit::Wait { until, reason } => {

@@ -138,6 +138,7 @@ impl Scheduler {
         node.begin_attempt();
         self.counts.slots_taken += 1;
         self.lanes[spec.model.index()].expect_newcomer();
+        self.lanes[spec.model.index()].conversations += u32::from(spec.has_tools);
         let (kind, attempt) = (spec.kind, node.attempt);
         if attempt == 1 {
             node.started_at = self.now;
@@ -168,6 +169,8 @@ impl Scheduler {
         if std::mem::take(&mut self.nodes[agent.index()].holds_slot) {
             self.counts.slots_taken -= 1;
             self.counts.agents_running -= u32::from(self.graph[agent].kind == NodeKind::Agent);
+            let spec = &self.graph[agent];
+            self.lanes[spec.model.index()].conversations -= u32::from(spec.has_tools);
             self.release_commitment(agent);
         }
     }

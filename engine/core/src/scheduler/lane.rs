@@ -25,6 +25,8 @@ pub(super) struct Lane {
     by_age: VecDeque<Option<(AgentId, Micros)>>,
     first_ticket: u32,
     newcomers: u32,
+    /// Running agents with tools, which are likely to call again.
+    pub conversations: u32,
     /// When the first in line may go, unless news comes sooner.
     wake_at: Micros,
     pub has_news: bool,
@@ -41,6 +43,7 @@ impl Lane {
             by_age: VecDeque::new(),
             first_ticket: 0,
             newcomers: 0,
+            conversations: 0,
             wake_at: Micros::NEVER,
             has_news: false,
             reason: WaitReason::Ramp,

@@ -126,36 +126,38 @@ impl<'a> Driver<'a> {
         )
     }
 
-    /// Moves the clock to the next thing that is due.
+    /// Moves the clock to the next thing that is due. All that ends at one instant does so before
+    /// any new call arrives, as it would with a network in between.
     #[inline]
     fn step(&mut self) {
         let deadline = self.scheduler.next_deadline();
-        match self.agenda.next_by(deadline) {
-            Some(Due {
-                at,
-                serial,
-                subject,
-            }) => {
-                let agent = AgentId(subject);
-                if self.agents[agent.index()]
-                    .work
-                    .as_ref()
-                    .is_some_and(|work| work.serial == serial)
-                {
-                    self.now = at;
-                    self.on_due(agent);
-                }
+        let mut due = self.agenda.next_by(deadline);
+        if due.is_none() {
+            assert!(
+                deadline != Micros::NEVER,
+                "the run awaits nothing at {} (seed {})",
+                self.now,
+                self.seed
+            );
+            self.now = self.now.max(deadline);
+            self.tell(Input::Tick);
+        }
+        while let Some(Due {
+            at,
+            serial,
+            subject,
+        }) = due
+        {
+            let agent = AgentId(subject);
+            if self.agents[agent.index()]
+                .work
+                .as_ref()
+                .is_some_and(|work| work.serial == serial)
+            {
+                self.now = at;
+                self.on_due(agent);
             }
-            None => {
-                assert!(
-                    deadline != Micros::NEVER,
-                    "the run awaits nothing at {} (seed {})",
-                    self.now,
-                    self.seed
-                );
-                self.now = self.now.max(deadline);
-                self.tell(Input::Tick);
-            }
+            due = self.agenda.next_by(self.now);
         }
     }
 
