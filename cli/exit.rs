@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use fanout_core::source::{Diagnostics, printable};
+use fanout_script::ScriptError;
 
 use crate::output::{self, BAD};
 
@@ -39,6 +40,9 @@ pub enum Error {
     /// Anything else that is wrong with what the user asked for.
     #[error("{0}")]
     Invalid(String),
+    /// A script ended without a result.
+    #[error(transparent)]
+    Script(#[from] ScriptError),
     /// Something went wrong after the work began.
     #[error("{0}")]
     Failed(String),
@@ -71,6 +75,7 @@ fn report(error: &Error) -> Exit {
         // The reader, such as `head`, has all that it wants.
         Error::Output(cause) if cause.kind() == io::ErrorKind::BrokenPipe => return Exit::Success,
         Error::Diagnostics(diagnostics) => output::note(diagnostics.styled()),
+        Error::Script(error) => output::note(Diagnostics::from(error.diagnostic.clone()).styled()),
         _ => {
             let lines: Vec<String> = error
                 .to_string()
@@ -82,6 +87,6 @@ fn report(error: &Error) -> Exit {
     }
     match error {
         Error::Diagnostics(_) | Error::Invalid(_) => Exit::Invalid,
-        Error::Failed(_) | Error::Output(_) => Exit::Failed,
+        Error::Script(_) | Error::Failed(_) | Error::Output(_) => Exit::Failed,
     }
 }

@@ -8,10 +8,12 @@ mod live;
 mod output;
 mod presets;
 mod run;
+mod script;
 mod sim;
 mod table;
 mod tune;
 mod validate;
+mod workflows;
 
 use std::process::ExitCode;
 
@@ -37,6 +39,8 @@ enum Command {
     Validate(validate::Args),
     /// List the built-in gateways, with their sources
     Presets(presets::Args),
+    /// List the saved workflow scripts, which other commands take by name
+    Workflows(workflows::Args),
 }
 
 fn main() -> ExitCode {
@@ -46,5 +50,6 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(&args),
         Command::Validate(args) => validate::run(&args),
         Command::Presets(args) => presets::run(&args),
+        Command::Workflows(args) => workflows::run(&args),
     })
 }

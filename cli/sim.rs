@@ -9,11 +9,13 @@ use fanout_lab::words::{compact, cost, counted, mean_count};
 use fanout_lab::{
     Forecaster, Row, Scenario, Setting, Simulation, bottleneck_in_words, early_stops, simulate,
 };
+use fanout_script::ErrorKind;
 use serde::Serialize;
 
 use crate::exit::{Error, Outcome};
 use crate::forecast::{self, MAX_SEEDS, Progress, ScenarioFlags, view};
 use crate::output::{self, DIM};
+use crate::script;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,6 +47,12 @@ pub fn run(args: &Args) -> Outcome {
     let mut scenario = args.scenario.load(Some(&args.input))?;
     set(&mut scenario.settings.policy, args.policy);
     set(&mut scenario.settings.concurrency, args.concurrency);
+    // A script that threw still has a result to show. One that ran away would only do so again.
+    if let Some(failure) =
+        script::failure(&scenario).filter(|failure| failure.kind != ErrorKind::Threw)
+    {
+        return Err(failure.into());
+    }
     let job = scenario.forecaster()?;
     if let Some(path) = &args.events {
         output::check_target(path, Some(&args.input))?;
@@ -69,7 +77,9 @@ pub fn run(args: &Args) -> Outcome {
     } else {
         print_result(&scenario, &*job, &row, &runs)?;
     }
-    Ok(forecast::judge(&scenario.expect.check(&row)))
+    let exit = forecast::judge(&scenario.expect.check(&row));
+    let thrown = runs.into_iter().find_map(|run| run.script_error);
+    thrown.map_or(Ok(exit), |error| Err(error.into()))
 }
 
 fn save_lines(path: &Path, lines: &[impl Serialize]) -> Result<(), Error> {

@@ -49,6 +49,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Outcome {
     let scenario = args.scenario.load(args.input.as_deref())?;
+    if let Some(failure) = crate::script::failure(&scenario) {
+        return Err(failure.into());
+    }
     let job = scenario.forecaster()?;
     let policies: Vec<Policy> = Policy::ALL
         .into_iter()

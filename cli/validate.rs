@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use fanout_core::plan::Plan;
-use fanout_core::source::printable;
+use fanout_core::source::{printable, quoted};
 use fanout_lab::Workload;
 use fanout_lab::words::counted;
+use fanout_script::ScriptError;
 use serde_json::json;
 
 use crate::exit::{Exit, Outcome};
 use crate::forecast::ScenarioFlags;
 use crate::output::{self, GOOD};
+use crate::script;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,10 +33,32 @@ pub fn run(args: &Args) -> Outcome {
     let scenario = loaded?;
     let (agents, outline) = match &scenario.workload {
         Workload::Plan(plan) => (Some(plan.agents().count()), outline(plan)),
-        Workload::Script { .. } => (None, "a script".to_owned()),
+        Workload::Script(job) => (
+            None,
+            format!("the script {}", quoted(&job.script().meta().name)),
+        ),
     };
+    let failure = script::failure(&scenario).map(|ScriptError { diagnostic, .. }| {
+        let message = format!(
+            "on stand-in answers the script fails: {}",
+            diagnostic.message()
+        );
+        diagnostic
+            .reworded(message)
+            .with_help("if it needs arguments, pass --args")
+    });
+    failure
+        .iter()
+        .for_each(|failure| output::note(failure.styled_warning()));
+    let rehearsed = scenario
+        .script()
+        .into_iter()
+        .flat_map(|job| job.rehearsal().warnings());
+    let warnings: Vec<_> = rehearsed.chain(failure).collect();
     if args.json {
-        output::print_json(&json!({"valid": true, "errors": [], "agents": agents}))?;
+        output::print_json(
+            &json!({"valid": true, "errors": [], "warnings": warnings, "agents": agents}),
+        )?;
     } else {
         output::print(format_args!(
             "{GOOD}valid{GOOD:#} {}: {outline}",

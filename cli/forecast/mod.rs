@@ -7,7 +7,7 @@ use std::path::Path;
 
 use fanout_core::Price;
 use fanout_core::source::{Diagnostics, Kind, Source};
-use fanout_lab::{Check, Defaults, Environment, Overrides, Scenario};
+use fanout_lab::{Check, Defaults, Environment, Overrides, Scenario, ScriptSurroundings};
 use fanout_live::config::{self, Config, Layer};
 use fanout_provider::{ModelInfo, ModelName};
 
@@ -15,8 +15,8 @@ pub use progress::Progress;
 
 use crate::exit::Exit;
 use crate::flags::EngineFlags;
-use crate::input;
 use crate::output::{self, BAD, GOOD};
+use crate::script::{self, ScriptFlags};
 
 /// The most seeds for one setting.
 pub const MAX_SEEDS: u64 = 1_000_000;
@@ -28,6 +28,8 @@ pub struct ScenarioFlags {
     #[arg(long, value_name = "PRESET|FILE")]
     gateway: Option<String>,
     #[command(flatten)]
+    script: ScriptFlags,
+    #[command(flatten)]
     engine: EngineFlags,
 }
 
@@ -35,7 +37,7 @@ impl ScenarioFlags {
     /// Reads an INPUT, or without one the built-in scenario, under these flags.
     pub fn load(&self, input: Option<&Path>) -> Result<Scenario, Diagnostics> {
         let source = match input {
-            Some(path) => input::read(path)?,
+            Some(path) => script::read_input(path)?,
             None => Source::new("default.toml", include_str!("../../scenarios/default.toml")),
         };
         let kind = source.kind()?;
@@ -51,9 +53,18 @@ impl ScenarioFlags {
                 .then(|| defaults_of_real_runs(kind))
                 .transpose()?,
             known_price: Some(list_price),
-            ..Overrides::default()
+            args: self.script.args.clone(),
+            surroundings: ScriptSurroundings {
+                library: script::library(),
+                model_of_type: script::model_of_type,
+            },
         };
-        Scenario::parse(&source, &overrides)
+        let scenario = Scenario::parse(&source, &overrides)?;
+        if self.script.args.is_some() && scenario.script().is_none() {
+            return Err(source.error("only a script takes --args").into());
+        }
+        script::warn(&scenario);
+        Ok(scenario)
     }
 }
 

@@ -15,7 +15,13 @@ const FIGURES: [&str; 6] = ["median", "p95", "cost", "lost", "429s", "× bound"]
 
 /// The scenario's name, size and limits, then whatever was assumed.
 pub fn print_heading(scenario: &Scenario, row: &Row) -> io::Result<()> {
-    let agents = counted(mean_count(row.agents.mean), "agent");
+    let mut agents = counted(mean_count(row.agents.mean), "agent");
+    if row.agents.p5 != row.agents.p95 {
+        agents += &format!(
+            " ({:.0} to {:.0} from p5 to p95)",
+            row.agents.p5, row.agents.p95
+        );
+    }
     let limits = limits_in_words(&scenario.environment.gateway(DEFAULT_MODEL));
     output::print(format_args!(
         "{BOLD}{}{BOLD:#}: {agents}; {limits}",

@@ -180,8 +180,6 @@ pub enum EventKind {
     PhaseEnd { phase: u32 },
     /// A script logged a line.
     ScriptLog { text: Arc<str> },
-    /// Something went wrong in a script and it went on, as after a throw inside `parallel()`.
-    ScriptWarning { text: Arc<str> },
     /// The last event.
     RunEnd(Box<Summary>),
 }

@@ -45,6 +45,26 @@ pub struct AgentOptions {
     pub worktree: bool,
 }
 
+impl AgentCall {
+    /// The reply that gives this call an answer: text or, if it has a schema, JSON that fits.
+    pub fn reply(&self, answer: String) -> Reply {
+        if self.options.schema.is_some() {
+            Reply::Structured(answer)
+        } else {
+            Reply::Text(answer)
+        }
+    }
+}
+
+impl AgentOptions {
+    /// The model, unless `model` only sets the effort (`:high`) or says `inherit`.
+    pub fn model_name(&self) -> Option<&str> {
+        self.model
+            .as_deref()
+            .filter(|model| !model.starts_with(':') && *model != "inherit")
+    }
+}
+
 /// How an agent ended, as its script sees it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reply {

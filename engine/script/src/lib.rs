@@ -21,4 +21,4 @@ pub use replay::Recorded;
 pub use runtime::{Limits, Output, Run, RunOptions, Timer};
 pub use schema::{InvalidSchema, Schema};
 pub use session::Session;
-pub use source::{Meta, MetaPhase, Script};
+pub use source::{Cue, Meta, Script};

@@ -106,6 +106,12 @@ impl Library {
         if let Some(script) = opened.get(&path) {
             return Ok(script.clone());
         }
+        if !path.exists() {
+            // Scripts that try several folders look for these words.
+            let missing =
+                Source::new(path.to_string_lossy(), "").error("Workflow script file not found");
+            return Err(missing.into());
+        }
         let script = Script::load(&path)?;
         opened.insert(path, script.clone());
         Ok(script)

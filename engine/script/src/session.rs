@@ -1,6 +1,7 @@
 //! Joins a running script to the scheduler. Forecasts and real runs both go through here.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::Index;
 
 use fanout_core::{
     AgentId, AgentSpec, Barrier, CauseKind, Event, EventKind, Graph, Input, Micros, OnFail,
@@ -93,7 +94,7 @@ impl Session {
             return;
         };
         let reply = match outcome {
-            Outcome::Done => answered(call, answer),
+            Outcome::Done => call.reply(answer),
             Outcome::Failed(cause) | Outcome::Skipped(cause) if cause.kind == CauseKind::Budget => {
                 Reply::OverBudget
             }
@@ -103,11 +104,6 @@ impl Session {
         self.replayer.saw_live();
         self.last_seen = Some(agent);
         self.run.reply(call.id, reply, output_tokens);
-    }
-
-    /// The call that a node stands for, if it is one of the script's.
-    pub fn call(&self, agent: AgentId) -> Option<&AgentCall> {
-        self.calls.get(&agent)
     }
 
     /// When the script's next timer expires.
@@ -139,7 +135,10 @@ impl Session {
             match output {
                 Output::Agent(call) => calls.push(call),
                 Output::Log(text) => tell(EventKind::ScriptLog { text: text.into() }),
-                Output::Warning(text) => tell(EventKind::ScriptWarning { text: text.into() }),
+                Output::Warning(warning) => tell(EventKind::Warning {
+                    agent: None,
+                    message: warning.to_string().into(),
+                }),
                 Output::Timer(timer) => self.set_timer(timer, now),
             }
         }
@@ -216,7 +215,7 @@ impl Session {
                 let call = &self.calls[&agent];
                 self.run.reply(
                     call.id,
-                    answered(call, record.text.clone()),
+                    call.reply(record.text.clone()),
                     record.tally.usage.output,
                 );
                 self.replayer.saw_recorded(position);
@@ -257,11 +256,12 @@ impl Session {
     }
 }
 
-fn answered(call: &AgentCall, answer: String) -> Reply {
-    if call.options.schema.is_some() {
-        Reply::Structured(answer)
-    } else {
-        Reply::Text(answer)
+/// The call that a node stands for.
+impl Index<AgentId> for Session {
+    type Output = AgentCall;
+
+    fn index(&self, agent: AgentId) -> &AgentCall {
+        &self.calls[&agent]
     }
 }
 

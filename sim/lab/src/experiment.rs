@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fanout_core::{Dimension, Event, Graph, Micros, ModelId, Settings, Summary};
 use fanout_gateway::{GatewayConfig, Ledger, Quantity};
+use fanout_script::ScriptError;
 use serde::Serialize;
 
 use crate::driver::Driver;
@@ -64,6 +65,9 @@ pub struct Simulation {
     /// Each gateway's own account, by `ModelId`.
     #[serde(skip)]
     pub ledgers: Vec<Ledger>,
+    /// Why the run's script ended without a result, if it did.
+    #[serde(skip)]
+    pub script_error: Option<ScriptError>,
 }
 
 /// What keeps a run from being shorter.

@@ -4,6 +4,7 @@ mod driver;
 mod expect;
 mod experiment;
 mod scenario;
+mod script;
 mod sweep;
 pub mod trial;
 mod verdict;
@@ -15,5 +16,6 @@ pub use experiment::{Bottleneck, Experiment, Rejection, RoleSizes, Simulation};
 pub use scenario::{
     DEFAULT_MODEL, Defaults, Environment, Overrides, Preset, PriceList, Scenario, Workload,
 };
+pub use script::{Rehearsal, ScriptJob, ScriptSurroundings};
 pub use sweep::{Forecaster, Row, Setting, Spread, simulate, sweep};
 pub use verdict::{Verdict, best, bottleneck_in_words, early_stops};

@@ -11,7 +11,8 @@ use crate::{
 pub const FINAL_REVIEW: &str = "#review";
 
 const DEFAULT_ATTEMPTS: u32 = 3;
-const BYTES_PER_TOKEN: usize = 4;
+/// The bytes of text that are taken for one token before any server has counted them.
+pub const BYTES_PER_TOKEN: usize = 4;
 
 /// What only a driver knows about an agent.
 #[derive(Clone, Debug)]

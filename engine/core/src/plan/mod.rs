@@ -21,7 +21,7 @@ use std::num::{NonZeroU32, NonZeroU64};
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use agent::{Acceptance, Agent, Isolation, OnFail};
-pub use lower::{Casting, FINAL_REVIEW, Lowered};
+pub use lower::{BYTES_PER_TOKEN, Casting, FINAL_REVIEW, Lowered};
 pub use role::{JUDGE, Role, Roles, SYNTH, WORKER};
 
 use crate::source::{Diagnostics, Document, Problem, Source};

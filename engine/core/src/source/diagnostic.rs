@@ -32,6 +32,16 @@ impl Diagnostic {
         self
     }
 
+    /// Another message about the same place.
+    pub fn reworded(self, message: impl Into<String>) -> Self {
+        Self::new(self.source, self.span, message.into())
+    }
+
+    /// With its snippet and in a terminal's colours, as a warning instead of an error.
+    pub fn styled_warning(&self) -> String {
+        self.render(Level::WARNING, &Renderer::styled())
+    }
+
     /// What is wrong.
     pub fn message(&self) -> &str {
         &self.message
@@ -56,9 +66,9 @@ impl Diagnostic {
         self.span.as_ref().map(|span| span.start)
     }
 
-    fn render(&self, renderer: &Renderer) -> String {
+    fn render(&self, level: Level<'_>, renderer: &Renderer) -> String {
         let file = printable(self.source.name());
-        let mut group = Group::with_title(Level::ERROR.primary_title(printable(&self.message)));
+        let mut group = Group::with_title(level.primary_title(printable(&self.message)));
         group = match (self.first_line(), self.position()) {
             (_, Some((line, column))) if self.source.is_confidential => {
                 group.element(Origin::path(file).line(line).char_column(column))
@@ -136,7 +146,7 @@ impl Diagnostics {
     fn render(&self, renderer: &Renderer) -> String {
         let each: Vec<String> = self
             .iter()
-            .map(|diagnostic| diagnostic.render(renderer))
+            .map(|diagnostic| diagnostic.render(Level::ERROR, renderer))
             .collect();
         each.join("\n\n")
     }

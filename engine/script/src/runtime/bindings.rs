@@ -7,7 +7,7 @@ use rquickjs::{Ctx, Exception, Function, Object, Result, Value};
 
 use super::Output;
 use super::host::{Ask, Host, Launch, Scope, Step};
-use super::sandbox::{Thrown, evaluate, lock};
+use super::sandbox::{Thrown, evaluate, lock, shortened};
 use crate::source::PROGRAM_NAME;
 use crate::{AgentOptions, CallId, ErrorKind, Script};
 
@@ -146,13 +146,14 @@ impl Line {
     }
 
     fn log(&self, text: String) {
-        self.host().say(Output::Log, text);
+        self.host().say(Output::Log(shortened(text)));
     }
 
     fn dropped(&self, what: String, error: Value) {
-        let error = Thrown::of(&error).within(&self.script);
-        self.host()
-            .say(Output::Warning, format!("{what} gave null: {error}"));
+        let warning = Thrown::of(&error)
+            .after(&format!("{what} gave null"))
+            .within(&self.script);
+        self.host().say(Output::Warning(warning));
     }
 
     fn returned(&self, json: Option<String>) {

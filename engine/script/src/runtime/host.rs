@@ -11,7 +11,6 @@ use crate::call::Keys;
 use crate::{AgentCall, AgentOptions, CallId, ErrorKind, Script};
 
 const MAX_LOG_LINES: usize = 10_000;
-const MAX_LOG_LINE_BYTES: usize = 4096;
 
 /// Which of a run's scripts: 0 for the main one, then each child in the order it started.
 pub(super) type Scope = usize;
@@ -183,17 +182,14 @@ impl Host {
     }
 
     /// Passes on a line of the script's making, while the run's allowance of them lasts.
-    pub fn say(&mut self, kind: fn(String) -> Output, mut line: String) {
+    pub fn say(&mut self, line: Output) {
         self.log_lines += 1;
-        if line.len() > MAX_LOG_LINE_BYTES {
-            line = format!("{}…", &line[..line.floor_char_boundary(MAX_LOG_LINE_BYTES)]);
-        }
         if self.log_lines <= MAX_LOG_LINES {
-            self.outbox.push_back(kind(line));
+            self.outbox.push_back(line);
         } else if self.log_lines == MAX_LOG_LINES + 1 {
             let notice =
-                format!("the script has logged {MAX_LOG_LINES} lines; the rest are dropped");
-            self.outbox.push_back(Output::Warning(notice));
+                format!("(the script has logged {MAX_LOG_LINES} lines; the rest are dropped)");
+            self.outbox.push_back(Output::Log(notice));
         }
     }
 

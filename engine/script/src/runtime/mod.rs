@@ -7,11 +7,11 @@ pub(crate) mod inspect;
 mod rejections;
 mod sandbox;
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use fanout_core::StopReason;
+use fanout_core::source::Diagnostic;
+use fanout_core::{Settings, StopReason};
 use rquickjs::{Context, Ctx, Function};
 
 use self::host::{Awaited, Failure, Host, Launch, MAIN, Scope, Step};
@@ -72,6 +72,13 @@ impl RunOptions {
             trace_calls: false,
         }
     }
+
+    /// Takes the budget and the limit on agents from the engine's settings.
+    pub fn under(mut self, settings: &Settings) -> Self {
+        self.budget = settings.budget.tokens;
+        self.limits.agents = settings.max_agents as usize;
+        self
+    }
 }
 
 /// Something a script has asked for or said.
@@ -84,7 +91,7 @@ pub enum Output {
     /// A line from `log()` or `console`.
     Log(String),
     /// Something went wrong and the script goes on, such as a throw inside `parallel()`.
-    Warning(String),
+    Warning(Diagnostic),
 }
 
 /// A `setTimeout`.
@@ -317,13 +324,13 @@ impl Run {
                         .scopes
                         .iter()
                         .find(|(scope, _)| scope.as_raw().addr().get() == context)?;
-                    Some(format!(
-                        "nothing caught an error: {}",
-                        thrown.within(script)
-                    ))
+                    Some(thrown.after("nothing caught an error").within(script))
                 });
-        for warning in warnings.collect::<BTreeSet<_>>() {
-            host.say(Output::Warning, warning);
-        }
+        let mut warnings: Vec<_> = warnings.collect();
+        warnings.sort_by_cached_key(ToString::to_string);
+        warnings.dedup();
+        warnings
+            .into_iter()
+            .for_each(|warning| host.say(Output::Warning(warning)));
     }
 }

@@ -116,8 +116,9 @@
     return wait(native.workflow({ name, path, args: stringify(args), phase: currentPhase }), new Error());
   }
 
-  function phase(title) {
+  function phase(title, work) {
     currentPhase = show(title);
+    if (typeof work === "function") return work();
   }
 
   function log(...values) {

@@ -17,6 +17,8 @@ use crate::Script;
 /// Half of the stack that Rust gives a thread.
 pub(super) const STACK_BYTES: usize = 1 << 20;
 
+const MAX_LINE_BYTES: usize = 4096;
+
 /// The language, less `performance` (a clock) and `WeakRef` (which shows when memory is collected).
 type Intrinsics = (
     Date,
@@ -59,6 +61,14 @@ impl Sandbox {
     }
 }
 
+/// A script's text, cut to a length that a terminal and a journal can bear.
+pub(super) fn shortened(mut text: String) -> String {
+    if text.len() > MAX_LINE_BYTES {
+        text.replace_range(text.floor_char_boundary(MAX_LINE_BYTES).., "…");
+    }
+    text
+}
+
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -93,7 +103,15 @@ impl Thrown {
 
     /// The exception at its place in the script that threw it.
     pub(super) fn within(self, script: &Script) -> Diagnostic {
-        script.at_stack(&self.stack, self.message)
+        script.at_stack(&self.stack, shortened(self.message))
+    }
+
+    /// Puts some words before the message.
+    pub(super) fn after(self, words: &str) -> Self {
+        Self {
+            message: format!("{words}: {}", self.message),
+            ..self
+        }
     }
 
     pub(super) fn new(message: impl Into<String>) -> Self {

@@ -22,17 +22,8 @@ pub struct Meta {
     pub description: String,
     /// When to choose it.
     pub when_to_use: Option<String>,
-    /// The phases it announces. They are for display, and a script may use others.
-    pub phases: Vec<MetaPhase>,
-}
-
-/// A phase announced in [`Meta`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct MetaPhase {
-    /// The phase's title.
-    pub title: String,
-    /// What happens in it.
-    pub detail: Option<String>,
+    /// The titles of the phases it announces. They are for display, and a script may use others.
+    pub phases: Vec<String>,
 }
 
 impl Meta {
@@ -46,18 +37,12 @@ impl Meta {
         let required = |key| {
             text(&meta[key]).ok_or(format!("`meta.{key}` must be a string that is not blank"))
         };
+        let title = |phase: &Value| text(&phase["title"]).or_else(|| text(phase));
         let phases = match &meta["phases"] {
             Value::Null => Some(Vec::new()),
-            phases => phases.as_array().and_then(|phases| {
-                let phase = |phase: &Value| {
-                    let title = text(&phase["title"]).or_else(|| text(phase))?;
-                    Some(MetaPhase {
-                        title,
-                        detail: text(&phase["detail"]),
-                    })
-                };
-                phases.iter().map(phase).collect()
-            }),
+            phases => phases
+                .as_array()
+                .and_then(|phases| phases.iter().map(title).collect()),
         };
         Ok(Self {
             name: required("name")?,

@@ -1,5 +1,6 @@
 //! Turns a script's text into a program that is known to be well formed, without running it.
 
+mod cues;
 mod forbidden;
 mod lexer;
 mod meta;
@@ -12,7 +13,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use fanout_core::source::{Diagnostic, Diagnostics, Source};
 
-pub use self::meta::{Meta, MetaPhase};
+pub use self::cues::Cue;
+pub use self::meta::Meta;
 use crate::runtime::inspect;
 use crate::{InvalidSchema, Schema};
 
@@ -33,6 +35,7 @@ struct Checked {
     program: String,
     meta: Meta,
     meta_json: String,
+    cues: Vec<Cue>,
     /// A sweep runs a script thousands of times, and meets the same few schemas in each.
     schemas: Mutex<HashMap<String, Arc<Schema>>>,
 }
@@ -72,6 +75,11 @@ impl Script {
     /// Its name and text, as given.
     pub fn source(&self) -> &Source {
         &self.0.source
+    }
+
+    /// What the script compares text with.
+    pub fn cues(&self) -> &[Cue] {
+        &self.0.cues
     }
 
     /// An expression whose value is the script's body as an async function.
@@ -169,6 +177,7 @@ fn check(source: &Source) -> Result<Checked, Fault> {
         program,
         meta,
         meta_json,
+        cues: cues::find(rest),
         schemas: Mutex::default(),
     })
 }

@@ -51,7 +51,7 @@ pub fn play_with(body: &str, options: RunOptions) -> Played {
         while let Some(output) = run.poll() {
             match output {
                 Output::Log(line) => logs.push(line),
-                Output::Warning(line) => warnings.push(line),
+                Output::Warning(line) => warnings.push(line.to_string()),
                 Output::Timer(timer) => pending.push((now + timer.delay_ms, timer.id, None)),
                 Output::Agent(call) => {
                     let takes = if call.prompt.starts_with("slow") {

@@ -37,7 +37,8 @@ fn parallel_keeps_input_order_and_gives_null_for_failures() {
     assert_eq!(played.elapsed_ms, 60_000);
     assert_eq!(played.warnings.len(), 1);
     assert!(
-        played.warnings[0].starts_with("parallel() item 3 gave null: test.js:3:"),
+        played.warnings[0].starts_with("test.js:3:")
+            && played.warnings[0].contains("item 3 gave null: Error: oops"),
         "{:?}",
         played.warnings
     );

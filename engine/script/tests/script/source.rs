@@ -17,13 +17,7 @@ fn meta_is_read_without_running_anything() {
         (&*meta.name, &*meta.description, meta.when_to_use.as_deref()),
         ("a", "b!", Some("c"))
     );
-    assert_eq!(
-        meta.phases
-            .iter()
-            .map(|phase| &phase.title)
-            .collect::<Vec<_>>(),
-        ["One", "Two"]
-    );
+    assert_eq!(meta.phases, ["One", "Two"]);
 }
 
 #[test]

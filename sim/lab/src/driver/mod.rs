@@ -18,6 +18,7 @@ use fanout_gateway::{Admission, Gateway};
 pub use self::agenda::{Agenda, Due};
 use self::bound::Workload;
 use self::conversation::Conversation;
+use crate::script::Performance;
 use crate::{Experiment, Simulation};
 
 pub(crate) struct Driver<'a> {
@@ -33,6 +34,8 @@ pub(crate) struct Driver<'a> {
     /// By `AgentId`, as far as any has started.
     agents: Vec<Agent>,
     workload: Workload,
+    /// What grows the graph, if it is not whole from the start.
+    script: Option<Box<Performance<'a>>>,
 }
 
 #[derive(Default)]
@@ -93,11 +96,22 @@ impl<'a> Driver<'a> {
             in_line: BTreeMap::new(),
             agents: Vec::with_capacity(experiment.graph.agents().len()),
             workload: Workload::default(),
+            script: None,
+        }
+    }
+
+    pub fn with_script(self, script: Performance<'a>) -> Self {
+        Self {
+            script: Some(Box::new(script)),
+            ..self
         }
     }
 
     pub fn run(mut self) -> (Simulation, Vec<Event>) {
-        self.tell(Input::Sealed);
+        if self.script.is_none() {
+            self.tell(Input::Sealed);
+        }
+        self.sync_script();
         let summary = loop {
             while let Some(action) = self.scheduler.poll() {
                 self.carry_out(action);
@@ -113,7 +127,8 @@ impl<'a> Driver<'a> {
             self.settings.ceiling(),
         );
         let ledgers = self.gateways.iter().map(Gateway::ledger).collect();
-        let events = std::iter::from_fn(|| self.scheduler.poll_event()).collect();
+        let mut events = std::iter::from_fn(|| self.scheduler.poll_event()).collect();
+        let script_error = self.script.and_then(|script| script.finish(&mut events));
         (
             Simulation {
                 seed: self.seed,
@@ -121,6 +136,7 @@ impl<'a> Driver<'a> {
                 lower_bound,
                 bottleneck,
                 ledgers,
+                script_error,
             },
             events,
         )
@@ -130,7 +146,11 @@ impl<'a> Driver<'a> {
     /// any new call arrives, as it would with a network in between.
     #[inline]
     fn step(&mut self) {
-        let deadline = self.scheduler.next_deadline();
+        let timer = self.script.as_ref().and_then(|script| script.next_timer());
+        let deadline = self
+            .scheduler
+            .next_deadline()
+            .min(timer.unwrap_or(Micros::NEVER));
         let mut due = self.agenda.next_by(deadline);
         if due.is_none() {
             assert!(
@@ -141,6 +161,7 @@ impl<'a> Driver<'a> {
             );
             self.now = self.now.max(deadline);
             self.tell(Input::Tick);
+            self.sync_script();
         }
         while let Some(Due {
             at,
@@ -158,6 +179,13 @@ impl<'a> Driver<'a> {
                 self.on_due(agent);
             }
             due = self.agenda.next_by(self.now);
+        }
+    }
+
+    #[inline]
+    fn sync_script(&mut self) {
+        if let Some(script) = &mut self.script {
+            script.sync(&mut self.scheduler, self.now, &mut self.gateways);
         }
     }
 
@@ -194,6 +222,11 @@ impl<'a> Driver<'a> {
             Action::Settled { agent, outcome } => {
                 if outcome != Outcome::Done {
                     *self.agent(agent) = Agent::default();
+                }
+                if let Some(script) = &mut self.script {
+                    let spent = self.scheduler.tally(agent).usage.output;
+                    script.settled(agent, &outcome, self.agents[agent.index()].answer, spent);
+                    self.sync_script();
                 }
             }
         }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use fanout_core::plan::{Acceptance, Plan, WORKER};
+use fanout_core::plan::{Acceptance, Plan};
 use fanout_core::source::{nearest, quoted};
 
 use super::{DEFAULT_MODEL, Scenario, Workload};
-use crate::words::{grouped, limits_in_words};
+use crate::Rehearsal;
+use crate::words::{counted, grouped, limits_in_words};
 
 impl Scenario {
     /// Each figure that the user did not give and that the forecast depends on.
@@ -14,7 +15,7 @@ impl Scenario {
         let mut lines = self.assumed_gateway();
         match &self.workload {
             Workload::Plan(plan) => lines.extend(self.assumed_of_plan(plan)),
-            Workload::Script { .. } => lines.extend(self.assumed_sizes(WORKER)),
+            Workload::Script(job) => lines.extend(self.assumed_of_script(job.rehearsal())),
         }
         lines
     }
@@ -74,6 +75,39 @@ impl Scenario {
             let percent = self.environment.rejection().first * 100.0;
             lines.push(format!(
                 "acceptance turns down {percent:.0}% of answers; set [review] rejection_rate"
+            ));
+        }
+        lines
+    }
+
+    fn assumed_of_script(&self, rehearsal: &Rehearsal) -> Vec<String> {
+        let stand_ins = &self.environment.stand_ins;
+        let mut lines: Vec<_> = stand_ins
+            .roles()
+            .into_iter()
+            .flat_map(|role| self.assumed_sizes(role))
+            .collect();
+        lines.extend(
+            rehearsal
+                .models
+                .iter()
+                .filter_map(|model| self.assumed_model(model)),
+        );
+        lines.extend(stand_ins.in_words(&rehearsal.names));
+        if let Some((least, most)) = rehearsal
+            .agents
+            .iter()
+            .min()
+            .zip(rehearsal.agents.iter().max())
+        {
+            let range = if least == most {
+                counted(most, "agent")
+            } else {
+                format!("{least} to {most} agents")
+            };
+            lines.push(format!(
+                "{range} over {} of such answers",
+                counted(rehearsal.agents.len(), "draw")
             ));
         }
         lines

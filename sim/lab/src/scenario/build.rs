@@ -9,6 +9,7 @@ use fanout_core::source::Diagnostics;
 use fanout_core::{ModelSpec, NodeKind};
 
 use super::{DEFAULT_MODEL, Scenario, Workload};
+use crate::script::ScriptForecaster;
 use crate::{Experiment, Forecaster, Rejection};
 
 impl Scenario {
@@ -24,9 +25,7 @@ impl Scenario {
                     .into())
             }
             Workload::Plan(plan) => Ok(Box::new(self.experiment(plan))),
-            Workload::Script { source, .. } => {
-                Err(source.error("scripts cannot be simulated").into())
-            }
+            Workload::Script(job) => Ok(Box::new(ScriptForecaster::new(self, job.clone()))),
         }
     }
 

@@ -27,6 +27,7 @@ pub struct Environment {
     pub(super) models: BTreeMap<String, ModelTable>,
     pub(super) roles: BTreeMap<String, RoleTable>,
     pub(super) review: ReviewTable,
+    pub(super) stand_ins: super::StandIns,
     /// The price of a gateway that another has replaced, in case that one has none.
     pub(super) former_price: Option<Price>,
     /// What `roles` is laid over.
@@ -114,6 +115,7 @@ impl Environment {
         self.base = other.base;
         self.models.extend(other.models);
         self.roles.extend(other.roles);
+        self.stand_ins.adopt(other.stand_ins);
         if other.review.is_given() {
             self.review = other.review;
         }
@@ -130,6 +132,7 @@ impl Environment {
             .problems(&path!["gateway"])
             .into_iter()
             .chain(of_models)
+            .chain(self.stand_ins.problems(&self.roles()))
             .collect()
     }
 
@@ -172,7 +175,15 @@ impl Environment {
             self.model_names()
                 .find(|table| table.eq_ignore_ascii_case(name))
         };
-        [model, without_effort, bare].into_iter().find_map(table)
+        let part = bare.to_lowercase();
+        let holding = || {
+            self.model_names()
+                .find(|table| table.to_lowercase().contains(&part))
+        };
+        [model, without_effort, bare]
+            .into_iter()
+            .find_map(table)
+            .or_else(holding)
     }
 
     /// The names of the `[model.NAME]` tables.

@@ -10,22 +10,27 @@ mod quantity;
 mod rehearsal;
 mod review;
 mod role;
+mod stand_in;
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::mem::take;
 use std::path::Path;
+use std::sync::Arc;
 
-use fanout_core::plan::{Plan, Roles};
+use fanout_core::plan::{Plan, Roles, WORKER};
 use fanout_core::source::{Diagnostics, Document, Kind, Problem, Source, quoted};
 use fanout_core::{EngineTable, Price, PriceTable, Settings, StatedLimits, path};
+use fanout_script::Script;
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use environment::{DEFAULT_MODEL, Environment};
 pub use presets::Preset;
+pub(crate) use stand_in::StandIns;
 
-use crate::Expect;
+use crate::script::Staging;
+use crate::{Expect, ScriptJob, ScriptSurroundings};
 use environment::ModelTable;
 use phases::PhaseTable;
 
@@ -60,12 +65,7 @@ pub enum Workload {
     /// A plan, from its own file or from `[[phase]]` tables.
     Plan(Plan),
     /// A workflow script.
-    Script {
-        /// Its text.
-        source: Source,
-        /// Its `args`.
-        args: Option<Value>,
-    },
+    Script(Arc<ScriptJob>),
 }
 
 /// The price of a `[provider/]model[:effort]`, if it is known.
@@ -102,8 +102,10 @@ pub struct Overrides {
     pub engine: EngineTable,
     /// The user's settings for real runs, so that a forecast begins from the same.
     pub defaults: Option<Defaults>,
-    /// `--args`.
-    pub args: Option<Value>,
+    /// `--args`, as JSON text.
+    pub args: Option<String>,
+    /// What a script finds around it.
+    pub surroundings: ScriptSurroundings,
     /// Prices for the models that agents name, used where the scenario has no `[price]` table.
     pub known_price: Option<PriceList>,
 }
@@ -121,6 +123,7 @@ struct ScenarioFile {
     price: PriceTable,
     model: BTreeMap<String, ModelTable>,
     review: review::ReviewTable,
+    stand_in: StandIns,
     engine: EngineTable,
     expect: Expect,
 }
@@ -139,6 +142,7 @@ impl ScenarioFile {
             models: take(&mut self.model),
             roles: take(&mut self.role).into_iter().map(respell).collect(),
             review: self.review,
+            stand_ins: take(&mut self.stand_in),
             ..Environment::default()
         }
     }
@@ -167,8 +171,16 @@ impl Scenario {
             overrides,
         );
         scenario.is_gateway_assumed = overrides.gateway.is_none();
-        scenario.workload = scenario.read_workload(kind, source, overrides.args.clone())?;
+        scenario.workload = scenario.read_workload(kind, source, None, overrides)?;
         Ok(scenario)
+    }
+
+    /// The job, if it is a script.
+    pub fn script(&self) -> Option<&ScriptJob> {
+        match &self.workload {
+            Workload::Script(job) => Some(job),
+            Workload::Plan(_) => None,
+        }
     }
 
     fn parse_toml(source: &Source, overrides: &Overrides) -> Result<Self, Diagnostics> {
@@ -198,8 +210,8 @@ impl Scenario {
             .into_iter()
             .for_each(|problem| document.report(problem));
 
-        let args = overrides.args.clone().or(file.args);
-        let workload = linked.map(|linked| scenario.read_workload(kind, &linked?, args));
+        let args = file.args.map(|args| args.to_string());
+        let workload = linked.map(|linked| scenario.read_workload(kind, &linked?, args, overrides));
         scenario.workload = match (document.finish(Some(())), workload) {
             (Ok(()), Some(workload)) => workload?,
             (Ok(()), None) => Workload::Plan(phases::plan(&file.phase, &roles)),
@@ -258,13 +270,23 @@ impl Scenario {
         &self,
         kind: Kind,
         source: &Source,
-        args: Option<Value>,
+        args: Option<String>,
+        overrides: &Overrides,
     ) -> Result<Workload, Diagnostics> {
         if kind == Kind::Script {
-            return Ok(Workload::Script {
-                source: source.clone(),
-                args,
-            });
+            let worker = self.environment.sizes(WORKER);
+            let staging = Staging {
+                script: Script::parse(source)?,
+                args: overrides.args.clone().or(args),
+                surroundings: overrides.surroundings.clone(),
+                stand_ins: self.environment.stand_ins.clone(),
+                typical_output: worker.turns.count(0.5).max(1)
+                    * worker.output_tokens.count(0.5).max(1),
+            };
+            return Ok(Workload::Script(Arc::new(ScriptJob::new(
+                staging,
+                &self.settings,
+            ))));
         }
         Plan::parse(
             source,

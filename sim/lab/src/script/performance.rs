@@ -1,0 +1,216 @@
+//! A script's side of simulated runs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fanout_core::plan::{BYTES_PER_TOKEN, Roles};
+use fanout_core::{
+    AgentId, AgentSpec, Event, EventKind, Graph, Micros, ModelId, Outcome, PhaseId, Scheduler,
+    Settings, StopReason,
+};
+use fanout_gateway::Gateway;
+use fanout_script::{AgentCall, ErrorKind, ScriptError, Session};
+
+use super::stand_in::Answers;
+use super::{MAX_DRAWS, ScriptJob};
+use crate::driver::Driver;
+use crate::{Experiment, Forecaster, Scenario, Simulation};
+
+/// A script in its scenario.
+pub(crate) struct ScriptForecaster {
+    scenario: Scenario,
+    job: Arc<ScriptJob>,
+    roles: Roles,
+    /// Every role, and the models met in rehearsal. The script adds the agents.
+    stage: Experiment,
+}
+
+impl ScriptForecaster {
+    pub fn new(scenario: &Scenario, job: Arc<ScriptJob>) -> Self {
+        let (environment, mut graph) = (&scenario.environment, Graph::default());
+        let roles = environment.roles();
+        for role in roles.names() {
+            graph.add_role(role);
+        }
+        for model in job
+            .rehearsal()
+            .models
+            .iter()
+            .map(|model| Some(&**model))
+            .chain([None])
+        {
+            graph.add_model(scenario.model(model));
+        }
+        let stage = Experiment {
+            roles: roles.names().map(|role| environment.sizes(role)).collect(),
+            gateways: graph
+                .models()
+                .iter()
+                .map(|model| environment.gateway(&model.name))
+                .collect(),
+            rejection: Vec::new(),
+            graph: Arc::new(graph),
+        };
+        Self {
+            scenario: scenario.clone(),
+            job,
+            roles,
+            stage,
+        }
+    }
+
+    /// A script that throws though nothing failed has been given answers that it cannot use.
+    fn simulate(
+        &self,
+        settings: &Settings,
+        seed: u64,
+        record_events: bool,
+    ) -> (Simulation, Vec<Event>) {
+        let perform = |draw| {
+            let driver = Driver::new(&self.stage, settings, seed, record_events);
+            driver
+                .with_script(Performance::new(self, settings, seed, draw))
+                .run()
+        };
+        let is_usable = |(run, _): &(Simulation, _)| {
+            let threw = run
+                .script_error
+                .as_ref()
+                .is_some_and(|error| error.kind == ErrorKind::Threw);
+            let is_explained =
+                run.summary.agents.failed > 0 || run.summary.stop_reason != StopReason::Failed;
+            !threw || is_explained || self.job.rehearsal().failure.is_some()
+        };
+        (0..MAX_DRAWS)
+            .map(perform)
+            .find(is_usable)
+            .unwrap_or_else(|| perform(0))
+    }
+}
+
+impl Forecaster for ScriptForecaster {
+    fn run(&self, settings: &Settings, seed: u64) -> Simulation {
+        self.simulate(settings, seed, false).0
+    }
+
+    fn record(&self, settings: &Settings, seed: u64) -> (Simulation, Vec<Event>) {
+        self.simulate(settings, seed, true)
+    }
+
+    fn model_name(&self, model: ModelId) -> Arc<str> {
+        let rehearsed = self.stage.graph.models().get(model.index());
+        rehearsed.map_or_else(|| "a rarely used model".into(), |model| model.name.clone())
+    }
+}
+
+/// One simulated run of a script. Every node of the graph is one of its calls, in order.
+pub(crate) struct Performance<'a> {
+    forecaster: &'a ScriptForecaster,
+    session: Session,
+    answers: Answers<'a>,
+    /// By the name that calls give it.
+    models: HashMap<String, ModelId>,
+}
+
+impl<'a> Performance<'a> {
+    fn new(forecaster: &'a ScriptForecaster, settings: &Settings, seed: u64, draw: u64) -> Self {
+        let staging = &forecaster.job.staging;
+        Self {
+            forecaster,
+            session: Session::start(&staging.script, staging.options(settings), Vec::new()),
+            answers: Answers::new(seed, draw, staging.script.cues()),
+            models: HashMap::new(),
+        }
+    }
+
+    /// Lets the script go on, and opens a gateway for any model that is new.
+    pub fn sync(&mut self, scheduler: &mut Scheduler, now: Micros, gateways: &mut Vec<Gateway>) {
+        let Self {
+            forecaster,
+            session,
+            answers,
+            models,
+        } = self;
+        let known = scheduler.graph().agents().len();
+        session.sync(scheduler, now, |graph, call, phase| {
+            forecaster.cast(graph, call, phase, models)
+        });
+        let graph = scheduler.graph();
+        for agent in graph.ids().skip(known) {
+            answers.asked(&session[agent], graph[agent].after.map(AgentId::index));
+        }
+        let new_models = &graph.models()[gateways.len()..];
+        gateways.extend(
+            new_models
+                .iter()
+                .map(|model| Gateway::new(forecaster.scenario.environment.gateway(&model.name))),
+        );
+    }
+
+    /// Gives the script an agent's stand-in answer of `answer_tokens`, or its failure.
+    pub fn settled(
+        &mut self,
+        agent: AgentId,
+        outcome: &Outcome,
+        answer_tokens: u64,
+        output_tokens: u64,
+    ) {
+        let call = &self.session[agent];
+        let answer = if *outcome == Outcome::Done {
+            let stand_in = self.forecaster.job.staging.stand_ins.of(call);
+            self.answers
+                .answer(agent.index(), call, &stand_in, answer_tokens)
+        } else {
+            self.answers.failed();
+            String::new()
+        };
+        self.session.settled(agent, outcome, answer, output_tokens);
+    }
+
+    pub fn next_timer(&self) -> Option<Micros> {
+        self.session.next_timer()
+    }
+
+    /// Puts the script's logs in their places among `events`, and says how it failed, if it did.
+    pub fn finish(mut self, events: &mut Vec<Event>) -> Option<ScriptError> {
+        if !events.is_empty() {
+            events.extend(std::iter::from_fn(|| self.session.poll_event()));
+            events.sort_by_key(|event| (matches!(event.kind, EventKind::RunEnd(_)), event.at));
+        }
+        self.session.ending()?.err().cloned()
+    }
+}
+
+impl ScriptForecaster {
+    fn cast(
+        &self,
+        graph: &mut Graph,
+        call: &AgentCall,
+        phase: PhaseId,
+        models: &mut HashMap<String, ModelId>,
+    ) -> AgentSpec {
+        let stand_in = self.job.staging.stand_ins.of(call);
+        let role = self
+            .roles
+            .get(&stand_in.role)
+            .expect("the scenario's roles were checked");
+        let role_id = graph.add_role(&stand_in.role);
+        let name = self.job.staging.model_of(call).or(role.model.as_deref());
+        let model = models.entry(name.unwrap_or_default().to_owned());
+        let model = *model.or_insert_with(|| graph.add_model(self.scenario.model(name)));
+        let text = call.prompt.len()
+            + call
+                .options
+                .schema
+                .as_ref()
+                .map_or(0, |schema| schema.text().len());
+        AgentSpec {
+            has_tools: role.has_tools(),
+            max_turns: role.max_turns.get(),
+            max_tokens: role.max_tokens.get().into(),
+            prompt_tokens: self.stage.roles[role_id.index()].prompt_tokens.count(0.5)
+                + text.div_ceil(BYTES_PER_TOKEN) as u64,
+            ..AgentSpec::new(call.key.as_str(), phase, role_id, model)
+        }
+    }
+}

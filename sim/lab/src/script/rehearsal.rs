@@ -1,0 +1,238 @@
+//! Runs a script on instant stand-in answers, to learn what it does before any forecast of it.
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+
+use fanout_core::source::Diagnostic;
+use fanout_script::{AgentCall, ErrorKind, Output, Reply, Run, RunOptions, ScriptError};
+
+use super::stand_in::Answers;
+use super::{MAX_DRAWS, Staging};
+
+/// Further draws show other branches of a small script. A large one has shown enough.
+const ENOUGH_DRAWS: usize = 12;
+const ENOUGH_CALLS: usize = 300;
+/// The most calls to spend on trying out failures.
+const PROBE_CALLS: usize = 50_000;
+const ANSWER_TOKENS: u64 = 50;
+
+/// What a script did on stand-in answers.
+#[derive(Clone, Debug, Default)]
+pub struct Rehearsal {
+    /// Why it cannot be forecast: whatever the answers, it ended with this error.
+    pub failure: Option<ScriptError>,
+    /// How many agents it asked for, on each draw of answers that it accepted.
+    pub agents: Vec<usize>,
+    /// What it throws on some answers, which are therefore drawn again.
+    rejections: Vec<Diagnostic>,
+    /// Each place where it would crash on the `null` of a failed agent.
+    null_crashes: Vec<Diagnostic>,
+    /// What went wrong without stopping it, such as a throw inside `parallel()`.
+    mishaps: Vec<Diagnostic>,
+    /// The label and phase of its calls.
+    pub(crate) names: BTreeSet<(String, Option<String>)>,
+    /// The models of its calls.
+    pub(crate) models: BTreeSet<String>,
+}
+
+struct Take {
+    calls: Vec<AgentCall>,
+    warnings: Vec<Diagnostic>,
+    /// Leaves out an error that only reports a limit, which the forecast itself will show.
+    error: Option<ScriptError>,
+}
+
+impl Rehearsal {
+    pub(super) fn of(staging: &Staging, options: &RunOptions) -> Self {
+        let options = RunOptions {
+            trace_calls: true,
+            ..options.clone()
+        };
+        let mut rehearsal = Self::default();
+        let mut probe = Probe {
+            staging,
+            options: &options,
+            tried: HashSet::new(),
+            calls: 0,
+        };
+        for draw in 0..MAX_DRAWS {
+            let take = play(staging, &options, draw, |_| false);
+            match &take.error {
+                Some(error) if error.kind != ErrorKind::Threw || take.calls.is_empty() => {
+                    return Self {
+                        failure: take.error,
+                        ..Self::default()
+                    };
+                }
+                Some(error) => add_once(&mut rehearsal.rejections, error.diagnostic.clone()),
+                None => {
+                    rehearsal.agents.push(take.calls.len());
+                    probe.try_failures(draw, &take.calls, &mut rehearsal.null_crashes);
+                }
+            }
+            rehearsal.learn(staging, take);
+            if rehearsal.agents.len() == ENOUGH_DRAWS
+                || rehearsal.agents.iter().sum::<usize>() >= ENOUGH_CALLS
+            {
+                break;
+            }
+        }
+        if rehearsal.agents.is_empty() {
+            let first = rehearsal.rejections.drain(..).next();
+            rehearsal.failure = first.map(|diagnostic| ScriptError {
+                kind: ErrorKind::Threw,
+                diagnostic,
+            });
+        }
+        rehearsal.null_crashes.sort_by_key(Diagnostic::position);
+        rehearsal
+    }
+
+    /// What its author should know before paying for a run.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        let rejections = self.rejections.iter().map(|error| {
+            let message = format!(
+                "the script throws on some stand-in answers: {}",
+                error.message()
+            );
+            error
+                .clone()
+                .reworded(message)
+                .with_help("forecasts use only answers that it accepts")
+        });
+        self.null_crashes
+            .iter()
+            .chain(&self.mishaps)
+            .cloned()
+            .chain(rejections)
+            .collect()
+    }
+
+    fn learn(&mut self, staging: &Staging, take: Take) {
+        take.warnings
+            .into_iter()
+            .for_each(|mishap| add_once(&mut self.mishaps, mishap));
+        for call in take.calls {
+            self.models
+                .extend(staging.model_of(&call).map(str::to_owned));
+            self.names.insert((call.label, call.phase));
+        }
+    }
+}
+
+/// Makes agents fail, one place in the script at a time.
+struct Probe<'a> {
+    staging: &'a Staging,
+    options: &'a RunOptions,
+    /// The stacks of the calls that have been made to fail.
+    tried: HashSet<Option<String>>,
+    calls: usize,
+}
+
+impl Probe<'_> {
+    fn try_failures(&mut self, draw: u64, calls: &[AgentCall], crashes: &mut Vec<Diagnostic>) {
+        for call in calls {
+            if self.calls > PROBE_CALLS || !self.tried.insert(call.stack.clone()) {
+                continue;
+            }
+            let has_fellows = calls
+                .iter()
+                .filter(|other| other.stack == call.stack)
+                .count()
+                > 1;
+            let crash = self
+                .crash(draw, |other| other.key == call.key)
+                .map(|crash| (crash, ""))
+                .or_else(|| {
+                    let crash =
+                        has_fellows.then(|| self.crash(draw, |other| other.stack == call.stack));
+                    Some((crash.flatten()?, " and the others like it"))
+                });
+            if let Some((crash, others)) = crash {
+                let (label, cause) = (
+                    fanout_core::source::quoted(&call.label),
+                    crash.message().to_owned(),
+                );
+                let message =
+                    format!("the script would crash here on null if agent {label}{others} failed");
+                let help = format!(
+                    "{cause}; test the result, use `?.`, or drop failures with `.filter(Boolean)`"
+                );
+                add_once(crashes, crash.reworded(message).with_help(help));
+            }
+        }
+    }
+
+    /// An error that the script throws on purpose is no crash.
+    fn crash(&mut self, draw: u64, fails: impl Fn(&AgentCall) -> bool) -> Option<Diagnostic> {
+        let take = play(self.staging, self.options, draw, fails);
+        self.calls += take.calls.len();
+        take.error
+            .map(|error| error.diagnostic)
+            .filter(|error| error.message().starts_with("TypeError"))
+    }
+}
+
+fn add_once(diagnostics: &mut Vec<Diagnostic>, new: Diagnostic) {
+    if !diagnostics
+        .iter()
+        .any(|old| old.position() == new.position())
+    {
+        diagnostics.push(new);
+    }
+}
+
+/// Answers calls in the order they were made, and lets time pass only when none is left.
+fn play(
+    staging: &Staging,
+    options: &RunOptions,
+    draw: u64,
+    fails: impl Fn(&AgentCall) -> bool,
+) -> Take {
+    let mut run = Run::start(&staging.script, options.clone());
+    let mut answers = Answers::new(0, draw, staging.script.cues());
+    let (mut calls, mut warnings) = (Vec::new(), Vec::new());
+    let (mut unanswered, mut timers) = (VecDeque::new(), BTreeSet::new());
+    let (mut now_ms, mut last_answered) = (0, None);
+    loop {
+        while let Some(output) = run.poll() {
+            match output {
+                Output::Agent(call) => {
+                    answers.asked(&call, last_answered);
+                    unanswered.push_back(calls.len());
+                    calls.push(call);
+                }
+                Output::Timer(timer) => {
+                    timers.insert((now_ms + timer.delay_ms, timer.id));
+                }
+                Output::Warning(warning) => warnings.push(warning),
+                Output::Log(_) => {}
+            }
+        }
+        if let Some(ending) = run.ending() {
+            let has_met_limit = run.limit_met().is_some();
+            let error = ending
+                .err()
+                .filter(|error| !has_met_limit || error.kind != ErrorKind::Threw)
+                .cloned();
+            return Take {
+                calls,
+                warnings,
+                error,
+            };
+        }
+        if let Some(number) = unanswered.pop_front() {
+            let call = &calls[number];
+            let reply = if fails(call) {
+                answers.failed();
+                Reply::Failed
+            } else {
+                call.reply(answers.answer(number, call, &staging.stand_ins.of(call), ANSWER_TOKENS))
+            };
+            last_answered = Some(number);
+            run.reply(call.id, reply, staging.typical_output);
+        } else if let Some((at, id)) = timers.pop_first() {
+            now_ms = at;
+            run.fire(id);
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Stand-in text: filler of the right size, with the words that the script looks for.
+
+use std::sync::LazyLock;
+
+use fanout_core::random::Stream;
+use fanout_script::Cue;
+
+use super::pattern;
+use super::value::Shape;
+
+/// A short word that differs from draw to draw, so that scripts do not take two answers for one.
+pub(super) fn word(draws: &mut Stream) -> String {
+    (0..3)
+        .flat_map(|_| [b"bdfgklmnprstvz"[draws.below(14)], b"aeiou"[draws.below(5)]])
+        .map(char::from)
+        .collect()
+}
+
+/// One line of about `bytes`.
+pub(super) fn line(bytes: usize, draws: &mut Stream) -> String {
+    static FILLER: LazyLock<String> = LazyLock::new(|| " stand-in text".repeat(1 << 10));
+    let mut line = word(draws);
+    while line.len() < bytes {
+        line.push_str(&FILLER[..FILLER.len().min(bytes - line.len())]);
+    }
+    line
+}
+
+/// A free-text answer.
+pub(super) struct Prose<'a> {
+    pub shape: &'a Shape<'a>,
+    /// Whether a loop has asked before, and may be waiting for a cue that its prompt never names.
+    pub repeated: bool,
+}
+
+impl Prose<'_> {
+    /// Scripts split text into lines to fan out, so it has as many lines as an array has items.
+    pub fn write(&self, draws: &mut Stream) -> String {
+        let Shape {
+            stand_in,
+            prompt,
+            cues,
+            bytes,
+            ..
+        } = *self.shape;
+        let count = (stand_in.array_length.count(draws.unit()) as usize).clamp(1, bytes.max(1));
+        let lines: Vec<_> = (0..count).map(|_| line(bytes / count, draws)).collect();
+        let body = lines.join("\n");
+        let is_expected =
+            |cue: &&Cue| words_of(cue).any(|word| self.repeated || is_named(word, prompt));
+        let expected: Vec<_> = cues.iter().filter(is_expected).collect();
+        let cue = expected
+            .get(draws.below(expected.len()))
+            .filter(|_| draws.chance(stand_in.true_share));
+        let part = match cue {
+            Some(Cue::Whole(whole)) => return whole.clone(),
+            Some(Cue::Part(part)) => Some(part.clone()),
+            Some(Cue::Pattern(source)) => pattern::sample(source, draws),
+            _ => None,
+        };
+        match part {
+            Some(part) => format!("{part}\n{body}\n{part}"),
+            None => body,
+        }
+    }
+}
+
+fn words_of(cue: &Cue) -> impl Iterator<Item = &str> {
+    let (text, is_pattern) = match cue {
+        Cue::Whole(text) | Cue::Part(text) => (&**text, false),
+        Cue::Pattern(source) => (&**source, true),
+        _ => ("", false),
+    };
+    let words = text
+        .split("\\b")
+        .flat_map(move |part| part.split(move |c: char| is_pattern && !c.is_alphabetic()));
+    words.filter(|word| word.len() > 1)
+}
+
+/// Whether the prompt names a word as an answer: in capitals, or in quotes.
+fn is_named(word: &str, prompt: &str) -> bool {
+    let is_quoted = |quote| prompt.contains(&format!("{quote}{word}{quote}"));
+    prompt.contains(&word.to_uppercase()) || is_quoted('"') || is_quoted('\'')
+}
