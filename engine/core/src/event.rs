@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::plan::Plan;
 use crate::{
     Budget, Cause, Concurrency, Dimension, Dispatch, ErrorKind, LimitReport, Micros, NodeKind,
     Policy, RunState, Summary, Tally, Usage, Usd,
@@ -43,6 +44,8 @@ pub enum EventKind {
     },
     /// The run moved between states.
     StateChanged { from: RunState, to: RunState },
+    /// A planner wrote the agents of a round. Rounds count from 1.
+    Planned { round: u32, plan: Arc<Plan> },
     /// A phase joined the graph.
     PhaseAdded { phase: u32, title: Arc<str> },
     /// A node joined the graph.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fanout_core::Graph;
-use fanout_core::plan::{Agent, Casting, Plan};
+use fanout_core::plan::{Agent, Casting, Lowered, PLANNING, Plan};
 
 use crate::brief::Brief;
 use crate::model::Model;
@@ -35,19 +35,42 @@ impl Caster {
         if !problems.is_empty() {
             return Err(RunError::Plan(problems));
         }
-        if plan.needs_planning() {
-            return Err(RunError::Unplanned);
-        }
+        self.cast_onto(Graph::default(), plan)
+    }
+
+    /// `graph` with the nodes of a plan that is valid after it, and the briefs of those.
+    pub fn cast_onto(
+        &mut self,
+        graph: Graph,
+        plan: &Plan,
+    ) -> Result<(Graph, Vec<Brief>), RunError> {
         let purpose = plan.purpose().map(Arc::from);
         // Nodes are cast in the order of their ids.
         let mut briefs = Vec::new();
-        let lowered = plan.lower(|agent| {
+        let lowered = plan.lower_onto(graph.into(), None, |agent| {
             let (casting, brief) = self.cast(agent, purpose.clone())?;
             briefs.push(brief);
             Ok::<_, RunError>(casting)
         })?;
         self.check_prices(&lowered.graph)?;
         Ok((lowered.graph, briefs))
+    }
+
+    /// `graph` with the planner of `round`, and its brief.
+    pub fn cast_planner(
+        &mut self,
+        graph: Graph,
+        round: u32,
+    ) -> Result<(Graph, Vec<Brief>), RunError> {
+        let (casting, brief) = self.cast(&Agent::planner(PLANNING), None)?;
+        let mut lowered = Lowered::from(graph);
+        lowered.add_planner(round, casting);
+        self.check_prices(&lowered.graph)?;
+        Ok((lowered.graph, vec![brief]))
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
     }
 
     /// What the scheduler and the driver each need to know about one agent.

@@ -11,9 +11,12 @@ pub enum RunError {
     /// The plan has mistakes.
     #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
     Plan(Vec<Problem>),
-    /// The plan has a goal, but nothing to run.
-    #[error("the plan has a goal but no tasks")]
-    Unplanned,
+    /// There is no answer to follow up on.
+    #[error("run {0} has given no answer to follow up on")]
+    Unanswered(RunId),
+    /// The run moved on between showing work to a person and their decision.
+    #[error("`{0}` has changed since it was shown: review it again")]
+    NotWaiting(String),
     /// The executor cannot call a model that the run needs.
     #[error(transparent)]
     Model(Box<dyn std::error::Error + Send + Sync>),

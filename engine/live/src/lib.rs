@@ -8,19 +8,24 @@
 #![doc = include_str!("../examples/own_executor.rs")]
 //! ```
 
+pub mod ask;
 mod brief;
 mod cast;
 pub mod config;
+mod consult;
 mod conversation;
 mod critic;
 mod driver;
 mod error;
 mod executor;
+mod extensions;
 pub mod journal;
 mod model;
+mod planner;
 mod prompt;
 mod providers;
 mod report;
+pub mod review;
 mod run;
 mod toolbox;
 
@@ -29,8 +34,11 @@ pub use fanout_provider::Reply;
 pub use tokio_util::sync::CancellationToken;
 
 pub use config::Config;
+pub use consult::{Question, Source, Step};
+pub use critic::{Critic, ModelCritic, Verdict, Work};
 pub use error::RunError;
 pub use executor::{Call, Executor, ModelProfile, Progress};
+pub use planner::{Form, Goal, ModelPlanner, Planner, Proposal, Strategy};
 pub use providers::Providers;
-pub use report::{AgentResult, Refusal, Report, Unmerged};
+pub use report::{AgentResult, Draft, Refusal, Report, Unmerged};
 pub use run::Run;

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
-use std::sync::Arc;
 
 use fanout_core::Cause;
 use fanout_core::plan::{JUDGE, SYNTH};
 
+use crate::Source;
 use crate::brief::Brief;
 
 /// The usual rule of thumb.
@@ -42,13 +42,6 @@ pub(crate) fn system(brief: &Brief) -> Cow<'static, str> {
         Some(purpose) => format!("{role}\n\nThe goal of the whole job: {purpose}").into(),
         None => role,
     }
-}
-
-/// Another agent's output, or why there is none.
-#[derive(Clone, Debug)]
-pub(crate) struct Source {
-    pub id: Arc<str>,
-    pub output: Result<Arc<str>, Cause>,
 }
 
 /// An agent's first message, kept in parts so that it can be written again in less room.

@@ -3,6 +3,7 @@
 use std::ops::Not;
 use std::sync::Arc;
 
+use fanout_core::plan::Plan;
 use fanout_core::{Cause, Summary, Tally};
 use serde::{Serialize, Serializer};
 
@@ -39,6 +40,17 @@ impl Report {
             .find(|(id, _)| **id == *agent)
             .map(|(_, result)| result)
     }
+}
+
+/// A plan that was written and not run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Draft {
+    /// The plan, which is always valid.
+    pub plan: Plan,
+    /// Why it is one worker for the whole goal, if the planner gave nothing better.
+    pub fallback: Option<String>,
+    /// The planner's calls and their cost.
+    pub summary: Summary,
 }
 
 /// How one agent or task ended.

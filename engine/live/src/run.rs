@@ -4,22 +4,25 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
-use fanout_core::{Event, Input, RunState, random};
-use fanout_store::{Hold, Log, MemoryStore, RunId, Store};
+use fanout_core::{Event, Graph, Input, RunState, Summary, random};
+use fanout_store::{Hold, MemoryStore, RunId, Store};
 use tokio_util::sync::CancellationToken;
 
+use crate::brief::Brief;
 use crate::cast::Caster;
-use crate::driver::{Driver, Observer, Setup};
-use crate::journal::{FORMAT, Heading, History, Record, unix_ms};
+use crate::driver::{Driver, Observer, Planning, Setup};
+use crate::extensions::Extensions;
+use crate::journal::{FORMAT, Heading, History, Record, Rounds, unix_ms};
 use crate::toolbox::Toolbox;
-use crate::{Config, Executor, Report, RunError};
+use crate::{Config, Draft, Executor, Form, Report, RunError, Strategy};
 
 const TITLE_CHARS: usize = 200;
 
 /// One try of a run. By default it has a new id, default settings and a store in memory.
 pub struct Run<'a> {
     executor: Arc<dyn Executor>,
-    config: Config,
+    pub(crate) config: Config,
+    pub(crate) extensions: Extensions,
     store: Arc<dyn Store>,
     id: RunId,
     observer: Observer<'a>,
@@ -32,6 +35,7 @@ impl<'a> Run<'a> {
         Self {
             executor,
             config: Config::default(),
+            extensions: Extensions::default(),
             store: Arc::new(MemoryStore::default()),
             id: Self::new_id(),
             observer: Box::new(|_| {}),
@@ -72,58 +76,136 @@ impl<'a> Run<'a> {
     }
 
     /// Runs `plan` to its end. A run that began always gives a report, however it went.
+    /// A plan with only a goal is planned first, as a task graph.
     pub async fn execute(self, plan: Plan) -> Result<Report, RunError> {
-        let settings = self.config.engine.clone();
-        let toolbox = Arc::new(Toolbox::open(&self.config.tools, &self.id)?);
-        let (graph, briefs) = Caster::new(self.config, self.executor.clone()).cast_plan(&plan)?;
-        if briefs.iter().any(|brief| brief.isolated) {
-            toolbox.worktrees().await?;
+        if plan.needs_planning() {
+            return self.pursue(plan, Form::Tasks.into()).await;
         }
+        let (graph, briefs) = self.caster().cast_plan(&plan)?;
+        let toolbox = open_toolbox(&self.config, &self.id, &briefs).await?;
         let (hold, history) = take_up(&*self.store, &self.id).await?;
         let plan = Arc::new(plan);
-        let is_stored = history.plan.as_ref() == Some(&plan);
+        let mut attempt = self.begin(graph, briefs, toolbox, hold, history, (&plan, None));
+        attempt.driver.tell(Input::Sealed);
+        let summary = attempt.run().await;
+        Ok(attempt.report(summary, &plan).await)
+    }
+
+    /// Plans the goal of `plan`, and runs it. Rounds that an earlier try planned for the same goal
+    /// are not planned again.
+    pub async fn pursue(self, plan: Plan, strategy: Strategy) -> Result<Report, RunError> {
+        let mut attempt = self.begin_planning(plan, strategy, false).await?;
+        let summary = attempt.run().await;
+        let plan = attempt.driver.planning().plan.clone();
+        Ok(attempt.report(summary, &plan).await)
+    }
+
+    /// Plans `goal`, and runs nothing.
+    pub async fn draft(self, goal: &str, form: Form) -> Result<Draft, RunError> {
+        let mut attempt = self
+            .begin_planning(Plan::of_goal(goal), form.into(), true)
+            .await?;
+        let summary = attempt.run().await;
+        let draft = attempt.driver.planning().draft(summary.clone());
+        attempt.report(summary, &draft.plan).await;
+        Ok(draft)
+    }
+
+    fn caster(&self) -> Caster {
+        Caster::new(self.config.clone(), self.executor.clone())
+    }
+
+    async fn begin_planning(
+        self,
+        plan: Plan,
+        strategy: Strategy,
+        is_draft: bool,
+    ) -> Result<Try<'a>, RunError> {
+        let mut planning = Planning::new(plan, strategy, self.caster(), is_draft);
+        let toolbox = open_toolbox(&self.config, &self.id, &planning.rehearse()?).await?;
+        let (hold, history) = take_up(&*self.store, &self.id).await?;
+        let (graph, briefs) = planning.resume(&history)?;
+        let stored = (&planning.plan, Some(planning.rounds));
+        let mut attempt = self.begin(graph, briefs, toolbox, hold, history, stored);
+        attempt.driver.begin_planning(planning);
+        Ok(attempt)
+    }
+
+    fn begin(
+        self,
+        graph: Graph,
+        briefs: Vec<Brief>,
+        toolbox: Arc<Toolbox>,
+        hold: Box<dyn Hold>,
+        history: History,
+        (plan, rounds): (&Arc<Plan>, Option<Rounds>),
+    ) -> Try<'a> {
+        let is_stored = history.plan.as_ref() == Some(plan) && history.rounds == rounds;
+        let folder = self.config.tools.folder.as_ref();
+        let heading = Heading {
+            format: FORMAT,
+            title: title(plan),
+            folder: folder.map(|path| path.to_string_lossy().into()),
+            unix_ms: unix_ms(),
+            summary: None,
+        };
         let mut driver = Driver::new(Setup {
-            settings,
+            settings: self.config.engine,
             graph,
             briefs,
             history,
             seed: random::key_of(self.id.as_str()),
             executor: self.executor,
+            extensions: self.extensions,
             toolbox: toolbox.clone(),
             hold,
             observer: self.observer,
         });
-
-        let heading = Heading {
-            format: FORMAT,
-            title: title(&plan),
-            unix_ms: unix_ms(),
-            summary: None,
-        };
         driver.writer.record(&Record::Open {
             format: FORMAT,
             unix_ms: heading.unix_ms,
         });
         if !is_stored {
-            driver.writer.record(&Record::Plan { plan: plan.clone() });
+            let plan = plan.clone();
+            driver.writer.record(&Record::Plan { plan, rounds });
         }
         driver.writer.set_heading(&heading);
+        Try {
+            id: self.id,
+            driver,
+            heading,
+            toolbox,
+            cancel: self.cancel,
+        }
+    }
+}
 
-        driver.tell(Input::Sealed);
-        let summary = driver.run(self.cancel).await;
+/// A try that holds its run.
+struct Try<'a> {
+    id: RunId,
+    driver: Driver<'a>,
+    heading: Heading,
+    toolbox: Arc<Toolbox>,
+    cancel: CancellationToken,
+}
 
+impl Try<'_> {
+    async fn run(&mut self) -> Summary {
+        self.driver.run(self.cancel.clone()).await
+    }
+
+    /// Stores the ending, and frees the run.
+    async fn report(self, summary: Summary, plan: &Plan) -> Report {
+        let mut driver = self.driver;
         driver.writer.set_heading(&Heading {
             summary: Some(summary.clone()),
-            ..heading
+            ..self.heading
         });
         let findings = driver.take_findings().await;
         let report = Report {
             id: self.id.to_string(),
             summary,
-            final_output: match plan.tasks.is_empty() {
-                true => driver.last_phase_output(),
-                false => driver.unread_output(),
-            },
+            final_output: driver.output(plan),
             results: driver.results(),
             guard_refusals: findings.refusals,
             unmerged: findings.unmerged,
@@ -139,17 +221,28 @@ impl<'a> Run<'a> {
                 .results
                 .iter()
                 .filter(|(_, result)| result.cause.is_none());
-            stored.for_each(|(agent, _)| toolbox.forget_delivery(agent));
+            stored.for_each(|(agent, _)| self.toolbox.forget_delivery(agent));
         }
-        Ok(report)
+        report
     }
+}
+
+async fn open_toolbox(
+    config: &Config,
+    id: &RunId,
+    briefs: &[Brief],
+) -> Result<Arc<Toolbox>, RunError> {
+    let toolbox = Toolbox::open(&config.tools, id)?;
+    if briefs.iter().any(|brief| brief.isolated) {
+        toolbox.worktrees().await?;
+    }
+    Ok(Arc::new(toolbox))
 }
 
 /// Takes the hold on a run, and reads what its earlier tries left.
 async fn take_up(store: &dyn Store, id: &RunId) -> Result<(Box<dyn Hold>, History), RunError> {
     let hold = store.hold(id).await?;
-    let journal = store.read(id, Log::Journal, 0).await?;
-    let history = History::parse(&journal).map_err(|error| RunError::Journal(id.clone(), error))?;
+    let history = History::read(store, id).await?;
     if history.state == RunState::Compensated {
         return Err(RunError::Compensated(id.clone()));
     }
@@ -157,9 +250,6 @@ async fn take_up(store: &dyn Store, id: &RunId) -> Result<(Box<dyn Hold>, Histor
 }
 
 fn title(plan: &Plan) -> String {
-    let text = plan
-        .purpose()
-        .or_else(|| Some(&plan.agents().next()?.prompt));
-    let line = text.and_then(|text| text.trim().lines().next());
+    let line = plan.request().and_then(|text| text.trim().lines().next());
     line.unwrap_or_default().chars().take(TITLE_CHARS).collect()
 }

@@ -4,7 +4,7 @@ use std::num::{NonZeroU32, NonZeroU64};
 
 use serde::{Deserialize, Serialize};
 
-use super::WORKER;
+use super::{PLANNER, WORKER};
 
 /// An agent of a phase, or a task of a graph. A task calls `prompt` its `goal`, and `inputsFrom`
 /// its `dependsOn`.
@@ -68,6 +68,15 @@ impl Agent {
             id: id.into(),
             prompt: prompt.into(),
             ..Self::default()
+        }
+    }
+
+    /// The agent that writes a plan. It has no tools.
+    pub fn planner(id: impl Into<String>) -> Self {
+        Self {
+            role: Some(PLANNER.to_owned()),
+            tools: Some(Vec::new()),
+            ..Self::new(id, "")
         }
     }
 

@@ -1,14 +1,18 @@
 //! From a plan to the scheduler's graph. Forecasts and real runs both go through here.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use super::{Acceptance, Agent, JUDGE, OnFail, Phase, Plan, Role, order::Order};
+use super::{Acceptance, Agent, JUDGE, OnFail, PLANNER, Phase, Plan, Role, order::Order};
 use crate::{
     AgentId, AgentSpec, Barrier, Budget, Graph, Micros, ModelSpec, NodeKind, PhaseId, PhaseSpec,
 };
 
 /// The key of the node that carries a plan's own acceptance.
 pub const FINAL_REVIEW: &str = "#review";
+
+/// The key of the node that writes a plan. Later rounds add their number, as in `#plan2`.
+pub const PLANNING: &str = "#plan";
 
 const DEFAULT_ATTEMPTS: u32 = 3;
 /// The bytes of text that are taken for one token before any server has counted them.
@@ -41,11 +45,24 @@ impl Plan {
     /// # Panics
     /// If an input is unknown or circular, which [`problems`](Self::problems) rules out.
     pub fn lower<E>(&self, cast: impl FnMut(&Agent) -> Result<Casting, E>) -> Result<Lowered, E> {
+        self.lower_onto(Lowered::default(), None, cast)
+    }
+
+    /// The same after the nodes of `base`, which this plan's agents may read. Those that read
+    /// nothing wait for `after`.
+    pub fn lower_onto<E>(
+        &self,
+        base: Lowered,
+        after: Option<AgentId>,
+        cast: impl FnMut(&Agent) -> Result<Casting, E>,
+    ) -> Result<Lowered, E> {
+        let keys = base.graph.agents().iter().map(|node| node.key.clone());
         let mut builder = Builder {
             plan: self,
             cast,
-            ids: HashMap::new(),
-            lowered: Lowered::default(),
+            after,
+            ids: keys.zip(base.graph.ids()).collect(),
+            lowered: base,
         };
         for (number, phase) in self.phases.iter().enumerate() {
             let id = builder.lowered.graph.add_phase(phase_spec(phase, number));
@@ -57,6 +74,41 @@ impl Plan {
         builder.add_tasks()?;
         builder.add_final_review()?;
         Ok(builder.lowered)
+    }
+}
+
+impl From<Graph> for Lowered {
+    /// For a caller that keeps its own account of the nodes so far.
+    fn from(graph: Graph) -> Self {
+        let agents = Vec::new();
+        Self { graph, agents }
+    }
+}
+
+impl Lowered {
+    /// Adds the planner of `round`, from 1, in a phase of its own. It reads every agent so far.
+    pub fn add_planner(&mut self, round: u32, casting: Casting) -> AgentId {
+        let (key, title) = match round {
+            1 => (PLANNING.to_owned(), "Plan".to_owned()),
+            _ => (format!("{PLANNING}{round}"), format!("Plan round {round}")),
+        };
+        let graph = &mut self.graph;
+        let phase = graph.add_phase(PhaseSpec {
+            title: title.into(),
+            ..PhaseSpec::default()
+        });
+        let (role, model) = (graph.add_role(PLANNER), graph.add_model(casting.model));
+        let is_agent = |&id: &AgentId| graph[id].kind == NodeKind::Agent;
+        let planner = AgentSpec {
+            label: "Planner".into(),
+            kind: NodeKind::Planner,
+            inputs: graph.ids().filter(is_agent).collect(),
+            max_tokens: casting.role.max_tokens.get().into(),
+            prompt_tokens: casting.preamble_tokens,
+            ..AgentSpec::new(&*key, phase, role, model)
+        };
+        self.agents.push(Agent::planner(key));
+        graph.add_agent(planner)
     }
 }
 
@@ -75,11 +127,12 @@ fn phase_spec(phase: &Phase, number: usize) -> PhaseSpec {
 struct Builder<'a, C> {
     plan: &'a Plan,
     cast: C,
-    ids: HashMap<&'a str, AgentId>,
+    after: Option<AgentId>,
+    ids: HashMap<Arc<str>, AgentId>,
     lowered: Lowered,
 }
 
-impl<'a, E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'a, C> {
+impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
     fn add_tasks(&mut self) -> Result<(), E> {
         let mut tasks: Vec<_> = Order::of(&self.plan.tasks)
             .waves
@@ -99,10 +152,11 @@ impl<'a, E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'a, C> {
         Ok(())
     }
 
-    fn add_agent(&mut self, agent: &'a Agent, phase: PhaseId) -> Result<(), E> {
+    fn add_agent(&mut self, agent: &Agent, phase: PhaseId) -> Result<(), E> {
         let spec = self.spec(agent, phase)?;
+        let key = spec.key.clone();
         let id = self.add_node(agent, spec)?;
-        self.ids.insert(&agent.id, id);
+        self.ids.insert(key, id);
         Ok(())
     }
 
@@ -112,8 +166,8 @@ impl<'a, E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'a, C> {
         if self.plan.acceptance.is_none() || graph.agents().is_empty() {
             return Ok(());
         }
-        let is_sink =
-            |&id: &AgentId| graph[id].kind == NodeKind::Agent && graph.dependents(id).is_empty();
+        let is_agent = |&id: &AgentId| graph[id].kind == NodeKind::Agent;
+        let is_sink = |id: &AgentId| is_agent(id) && !graph.dependents(*id).iter().any(is_agent);
         let inputs: Vec<AgentId> = graph.ids().filter(is_sink).collect();
         let last_phase = PhaseId(graph.phases().len() as u32 - 1);
         let review = Agent {
@@ -155,6 +209,7 @@ impl<'a, E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'a, C> {
                 .iter()
                 .map(|id| self.ids[id.as_str()])
                 .collect(),
+            after: self.after.filter(|_| agent.inputs_from.is_empty()),
             barrier: if may_read_files {
                 Barrier::Always
             } else {

@@ -16,13 +16,14 @@ mod order;
 mod role;
 mod validate;
 
+use std::collections::HashSet;
 use std::num::{NonZeroU32, NonZeroU64};
 
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use agent::{Acceptance, Agent, Isolation, OnFail};
-pub use lower::{BYTES_PER_TOKEN, Casting, FINAL_REVIEW, Lowered};
-pub use role::{JUDGE, Role, Roles, SYNTH, WORKER};
+pub use lower::{BYTES_PER_TOKEN, Casting, FINAL_REVIEW, Lowered, PLANNING};
+pub use role::{JUDGE, PLANNER, Role, Roles, SYNTH, WORKER};
 
 use crate::source::{Diagnostics, Document, Problem, Source};
 
@@ -71,6 +72,14 @@ pub struct Phase {
 }
 
 impl Plan {
+    /// A plan that is yet to be written.
+    pub fn of_goal(goal: impl Into<String>) -> Self {
+        Self {
+            goal: Some(goal.into()),
+            ..Self::default()
+        }
+    }
+
     /// Reads and validates a JSON plan, giving every mistake in it at once.
     pub fn parse(source: &Source, roles: &Roles, max_agents: usize) -> Result<Self, Diagnostics> {
         let mut document = Document::json(source)?;
@@ -97,6 +106,22 @@ impl Plan {
             .chain(&self.tasks)
     }
 
+    /// The same, to be changed.
+    pub fn agents_mut(&mut self) -> impl Iterator<Item = &mut Agent> {
+        self.phases
+            .iter_mut()
+            .flat_map(|phase| &mut phase.agents)
+            .chain(&mut self.tasks)
+    }
+
+    /// Those whose answers make up its output: the last phase, or the tasks that none depends on.
+    pub fn outputs(&self) -> impl Iterator<Item = &Agent> {
+        let read: HashSet<_> = self.tasks.iter().flat_map(|it| &it.inputs_from).collect();
+        let unread = self.tasks.iter().filter(move |it| !read.contains(&it.id));
+        let last_phase = self.phases.last().into_iter().flat_map(|it| &it.agents);
+        last_phase.chain(unread)
+    }
+
     /// Its objective or goal.
     pub fn purpose(&self) -> Option<&str> {
         let mut stated = self
@@ -107,18 +132,19 @@ impl Plan {
         stated.find(|text| !text.is_empty())
     }
 
+    /// What the user asked for: its purpose, or else its first prompt.
+    pub fn request(&self) -> Option<&str> {
+        self.purpose()
+            .or_else(|| Some(&self.agents().next()?.prompt))
+    }
+
     /// Whether it has no agents yet, so that a planner must write them from its goal.
     pub fn needs_planning(&self) -> bool {
         self.phases.is_empty() && self.tasks.is_empty()
     }
 
     fn respell_roles(&mut self, roles: &Roles) {
-        let agents = self
-            .phases
-            .iter_mut()
-            .flat_map(|phase| &mut phase.agents)
-            .chain(&mut self.tasks);
-        for role in agents.filter_map(|agent| agent.role.as_mut()) {
+        for role in self.agents_mut().filter_map(|agent| agent.role.as_mut()) {
             if let Some(spelling) = roles.spelling(role) {
                 spelling.clone_into(role);
             }

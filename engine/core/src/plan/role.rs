@@ -12,6 +12,8 @@ pub const WORKER: &str = "worker";
 pub const JUDGE: &str = "judge";
 /// The role that combines other agents' work.
 pub const SYNTH: &str = "synth";
+/// The role that writes plans.
+pub const PLANNER: &str = "planner";
 
 /// What the agents of one role may do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,7 +36,8 @@ impl Role {
         Self {
             tools: only_reads.then(Vec::new),
             max_turns: count(if only_reads { 4 } else { 16 }),
-            max_tokens: count(4096),
+            // A whole plan is one reply.
+            max_tokens: count(if name == PLANNER { 8192 } else { 4096 }),
             model: None,
         }
     }

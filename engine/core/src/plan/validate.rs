@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Acceptance, Agent, FINAL_REVIEW, Plan, Roles, order::Order};
+use super::{Acceptance, Agent, FINAL_REVIEW, PLANNING, Plan, Roles, order::Order};
 use crate::{
     path,
     source::{Problem, Step, nearest, quoted, suggest},
@@ -170,10 +170,10 @@ impl<'a> Checker<'a> {
                     format!("this {noun} has no `id`"),
                     "give it a short name that no other has",
                 );
-            } else if id == FINAL_REVIEW || id.ends_with("#critic") {
+            } else if id == FINAL_REVIEW || id.starts_with(PLANNING) || id.ends_with("#critic") {
                 self.note(
                     placed.path(path!["id"]),
-                    format!("the id {} is kept for reviews", quoted(id)),
+                    format!("the id {} is kept for reviews and planners", quoted(id)),
                     "choose another",
                 );
             } else if self.by_id.contains_key(id) {

@@ -41,7 +41,8 @@ impl Scheduler {
         self.measure_chains(first_new);
         self.open_barriers();
         self.plan_spending();
-        if !replays.is_empty() {
+        // A finished run stays `done` unless it has something new to do.
+        if !replays.is_empty() && self.state != RunState::Done {
             self.enter(RunState::Executing);
         }
         replays.into_iter().for_each(|replay| self.replay(replay));

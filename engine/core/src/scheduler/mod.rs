@@ -199,7 +199,8 @@ impl Scheduler {
     /// When the scheduler needs an [`Input::Tick`], unless something else happens first.
     #[inline]
     pub fn next_deadline(&self) -> Micros {
-        if self.ending.halt == Halt::Abort {
+        // A complete run can only be compensating, which no timeout cuts short.
+        if self.ending.halt == Halt::Abort || self.is_complete() {
             return Micros::NEVER;
         }
         let timer = self

@@ -5,12 +5,22 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Driver, Note};
 use crate::conversation::Conversation;
-use crate::prompt::{self, Assignment, Source};
-use crate::{Progress, critic};
+use crate::journal::Carried;
+use crate::prompt::{self, Assignment};
+use crate::{Progress, Source};
 
 impl Driver<'_> {
     pub(super) fn carry_out(&mut self, action: Action) {
         match action {
+            Action::Start { agent, .. } | Action::Conclude { agent }
+                if let Some(Carried::Stands(cause)) = self.history.carried(agent) =>
+            {
+                let result = Err(cause.clone());
+                self.tell(Input::Concluded { agent, result });
+            }
+            Action::Start { agent, .. } if self.is_adviser(agent) => {
+                self.consult(agent, Vec::new())
+            }
             Action::Start { agent, .. } => self.start(agent),
             Action::Call {
                 agent,
@@ -29,14 +39,9 @@ impl Driver<'_> {
             Action::RunTools { agent } => self.run_tools(agent),
             Action::Conclude { agent } => self.conclude(agent),
             Action::Abort { agent } => self.abort(agent),
-            Action::Compensate { agent } => {
-                // A command that cannot be run here is reported as a compensation that failed.
-                let ran = self.nodes[agent.index()].brief.compensation.is_some();
-                self.tell(Input::Compensated {
-                    agent,
-                    ran,
-                    ok: false,
-                });
+            Action::Compensate { agent } => self.compensate(agent),
+            Action::Settled { agent, outcome } if self.is_adviser(agent) => {
+                self.on_planner_settled(outcome);
             }
             Action::Settled { agent, outcome } => {
                 self.end_attempt(agent);
@@ -73,6 +78,7 @@ impl Driver<'_> {
         if let Some(abort) = &self.nodes[agent.index()].abort {
             abort.cancel();
         }
+        self.withdraw_compensation(agent);
     }
 
     fn start(&mut self, agent: AgentId) {
@@ -81,24 +87,12 @@ impl Driver<'_> {
         }
         let reminder = self.uncertain_effects(agent);
         let brief = &self.nodes[agent.index()].brief;
-        let (system, mut assignment) = match self.graph().subject_of(agent) {
-            Some(subject) => {
-                let node = &self.nodes[subject.index()];
-                let id = self.graph()[subject].key.clone();
-                let answer = Source {
-                    id,
-                    output: Ok(node.text.clone()),
-                };
-                let assignment = critic::assignment(&node.brief.prompt, answer, &brief.prompt);
-                (critic::SYSTEM_PROMPT.into(), assignment)
-            }
-            None => (prompt::system(brief), self.assignment(agent)),
-        };
+        let mut assignment = self.assignment(agent);
         assignment.prompt.extend(reminder);
         let conversation = Conversation::new(
             &self.graph()[agent],
             brief.model.clone(),
-            system,
+            prompt::system(brief),
             assignment,
             self.toolbox.specs(&brief.access),
         );
@@ -116,13 +110,14 @@ impl Driver<'_> {
             inputs,
             prompt: self.nodes[agent.index()].brief.prompt.clone(),
         };
-        match self.scheduler.last_failure(agent) {
+        let carried = self.history.carried(agent).map(Carried::cause);
+        match self.scheduler.last_failure(agent).or(carried) {
             Some(cause) if cause.kind == CauseKind::Rejected => assignment.after_rejection(cause),
             _ => assignment,
         }
     }
 
-    fn source(&self, agent: AgentId) -> Source {
+    pub(super) fn source(&self, agent: AgentId) -> Source {
         let output = match self.scheduler.outcome(agent).and_then(Outcome::cause) {
             Some(cause) => Err(cause.clone()),
             None => Ok(self.nodes[agent.index()].text.clone()),
@@ -136,16 +131,13 @@ impl Driver<'_> {
     fn conclude(&mut self, agent: AgentId) {
         self.end_attempt(agent);
         let spec = &self.graph()[agent];
-        let kind = spec.kind;
-        if kind == NodeKind::FinalReview {
+        if self.is_adviser(agent) {
+            return self.pass_on_reply(agent);
+        } else if spec.kind == NodeKind::FinalReview {
             self.nodes[agent.index()].text = self.joined(spec.inputs.iter().copied()).into();
         }
         let node = &self.nodes[agent.index()];
-        let result = match kind {
-            NodeKind::Critic => critic::verdict(&node.text),
-            _ => node.brief.check(&node.text),
-        };
-        self.accept(agent, result);
+        self.accept(agent, node.brief.check(&node.text));
     }
 
     /// Keeps the attempt's text, whole or not, and lets go of the rest.

@@ -4,6 +4,9 @@
 //! of its own, which borrows the node's conversation and reports back through the one inbox.
 
 mod actions;
+mod compensating;
+mod consulting;
+mod planning;
 mod recording;
 mod results;
 mod tools;
@@ -23,12 +26,15 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use self::consulting::Advice;
+pub(crate) use self::planning::Planning;
 use self::tools::{Findings, ToolNews, Work};
-use crate::Executor;
 use crate::brief::Brief;
 use crate::conversation::Conversation;
+use crate::extensions::Extensions;
 use crate::journal::{History, StoreNews, Writer};
 use crate::toolbox::Toolbox;
+use crate::{Executor, Step};
 
 /// The longest single sleep, since a timer cannot be set for never.
 const LONGEST_SLEEP: Micros = Micros::secs(3600);
@@ -41,6 +47,9 @@ pub(crate) enum Note {
     Input(Input),
     /// An operation ended with this answer, and returns the conversation.
     Finished(AgentId, Box<Conversation>, Input),
+    /// A planner or a critic took this step.
+    Step(AgentId, Box<Step<Advice>>),
+    Compensated(AgentId, Result<(), String>),
     Warning(AgentId, Arc<str>),
     Event(EventKind),
     Tools(ToolNews),
@@ -67,6 +76,8 @@ struct Node {
     abort: Option<CancellationToken>,
     /// Its answer, or as much of one as it gave.
     text: Arc<str>,
+    /// For a planner or a critic, what its model has replied so far.
+    replies: Vec<Arc<str>>,
     cut_short: bool,
     used_tools: bool,
     replayed: bool,
@@ -81,6 +92,7 @@ pub(crate) struct Setup<'a> {
     pub history: History,
     pub seed: u64,
     pub executor: Arc<dyn Executor>,
+    pub extensions: Extensions,
     pub toolbox: Arc<Toolbox>,
     pub hold: Box<dyn Hold>,
     pub observer: Observer<'a>,
@@ -90,6 +102,10 @@ pub(crate) struct Driver<'a> {
     scheduler: Scheduler,
     nodes: Vec<Node>,
     executor: Arc<dyn Executor>,
+    extensions: Extensions,
+    history: History,
+    /// There is none unless the run began with only a goal.
+    planning: Option<Planning>,
     observer: Observer<'a>,
     toolbox: Arc<Toolbox>,
     findings: Findings,
@@ -102,6 +118,8 @@ pub(crate) struct Driver<'a> {
     written: watch::Sender<Option<u64>>,
     /// Prepared calls, each waiting for that many records to be stored.
     gated: VecDeque<(u64, Input)>,
+    /// A task whose compensation waits likewise, even while the store is away.
+    next_compensation: Option<(u64, AgentId)>,
 }
 
 impl<'a> Driver<'a> {
@@ -113,6 +131,7 @@ impl<'a> Driver<'a> {
             mut history,
             seed,
             executor,
+            extensions,
             toolbox,
             hold,
             observer,
@@ -125,7 +144,7 @@ impl<'a> Driver<'a> {
             spent_usd: history.spent_usd,
             spent_tokens: history.spent_tokens,
             replays: enrol(&mut nodes, &mut history, &graph, briefs),
-            ..Opening::default()
+            compensating: history.is_compensating(),
         };
         let (sender, inbox) = mpsc::unbounded_channel();
         let outbox = Outbox(sender);
@@ -134,6 +153,9 @@ impl<'a> Driver<'a> {
             scheduler: Scheduler::new(settings, Arc::new(graph), opening),
             nodes,
             executor,
+            extensions,
+            history,
+            planning: None,
             observer,
             toolbox,
             findings: Findings::default(),
@@ -144,6 +166,7 @@ impl<'a> Driver<'a> {
             writer: Writer::spawn(hold, move |item| news.send(Note::Store(item))),
             written: watch::Sender::new(Some(0)),
             gated: VecDeque::new(),
+            next_compensation: None,
         }
     }
 
@@ -182,6 +205,14 @@ impl<'a> Driver<'a> {
 
     pub fn tell(&mut self, input: Input) {
         self.scheduler.handle(self.now(), input);
+    }
+
+    /// Goes on with `graph`, which is the present one and the nodes that `briefs` describe.
+    fn grow(&mut self, graph: Graph, briefs: Vec<Brief>) {
+        self.scheduler.extend(self.now(), |present| {
+            *present = graph;
+            enrol(&mut self.nodes, &mut self.history, present, briefs)
+        });
     }
 
     fn now(&self) -> Micros {
@@ -233,6 +264,8 @@ impl<'a> Driver<'a> {
                 }
                 self.answer(input);
             }
+            Note::Step(agent, step) => self.take_step(agent, *step),
+            Note::Compensated(agent, result) => self.end_compensation(agent, result),
             Note::Warning(agent, message) => self.warn(Some(agent), message),
             Note::Event(kind) => self.announce(kind),
             Note::Tools(news) => self.hear_tools(news),
@@ -270,6 +303,7 @@ fn enrol(
         conversation: None,
         abort: None,
         text: blank.clone(),
+        replies: Vec::new(),
         cut_short: false,
         used_tools: false,
         replayed: false,

@@ -1,12 +1,16 @@
 //! Keeps the journal abreast of the run, and the run from spending what it cannot record.
 
+use std::sync::Arc;
+
 use fanout_core::RunState::{self, Executing, Planning, Reviewing};
-use fanout_core::{AgentId, Event, EventKind, Input, Outcome, StopReason, Usage};
+use fanout_core::{
+    AgentId, CauseKind, Event, EventKind, Input, OnFail, Outcome, StopReason, Usage,
+};
 use fanout_store::Log;
 
 use super::Driver;
 use crate::Refusal;
-use crate::journal::{Answer, Record, StoreNews, unix_ms};
+use crate::journal::{Answer, Carried, Record, StoreNews, unix_ms};
 
 impl Driver<'_> {
     pub(super) fn publish(&mut self, event: &Event) {
@@ -50,11 +54,8 @@ impl Driver<'_> {
     }
 
     pub(super) fn record_outcome(&mut self, agent: AgentId, outcome: &Outcome) {
-        if outcome.cause().is_some() {
-            return;
-        }
         let (spec, node) = (&self.graph()[agent], &self.nodes[agent.index()]);
-        let answer = Answer {
+        let answer = || Answer {
             agent: spec.key.clone(),
             fingerprint: node.brief.fingerprint(),
             text: node.text.clone(),
@@ -64,7 +65,30 @@ impl Driver<'_> {
             used_tools: node.used_tools,
             awaiting_review: *outcome == Outcome::AwaitingReview,
         };
-        self.writer.record(&Record::Answer(answer));
+        let is_news = !matches!(self.history.carried(agent), Some(Carried::Stands(_)));
+        let record = match (outcome, spec.on_fail) {
+            (Outcome::Done | Outcome::AwaitingReview, _) => Record::Answer(answer()),
+            (Outcome::Failed(cause), OnFail::Degrade | OnFail::Escalate) if is_news => {
+                let awaiting_review = spec.on_fail == OnFail::Escalate;
+                // Only a whole answer whose changes have arrived can be accepted after all.
+                let is_whole = matches!(cause.kind, CauseKind::Rejected | CauseKind::Unjudged);
+                let text = match awaiting_review && is_whole && !node.brief.isolated {
+                    true => node.text.clone(),
+                    false => Arc::default(),
+                };
+                let (answer, cause) = (
+                    Answer {
+                        text,
+                        awaiting_review,
+                        ..answer()
+                    },
+                    cause.clone(),
+                );
+                Record::Failure { answer, cause }
+            }
+            _ => return,
+        };
+        self.writer.record(&record);
     }
 
     /// Gives the scheduler an operation's answer. One that readies a call first waits for the
@@ -105,7 +129,10 @@ impl Driver<'_> {
 
     pub(super) fn hear(&mut self, news: StoreNews) {
         match news {
-            StoreNews::Written(records) => self.open_gate(Some(records)),
+            StoreNews::Written(records) => {
+                self.open_gate(Some(records));
+                self.begin_compensation(records);
+            }
             StoreNews::Away(cause) => {
                 self.warn(
                     None,

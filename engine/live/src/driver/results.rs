@@ -1,7 +1,9 @@
 //! What the agents gave.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use fanout_core::plan::Plan;
 use fanout_core::{AgentId, NodeKind, Outcome};
 
 use super::Driver;
@@ -26,23 +28,13 @@ impl Driver<'_> {
         self.agents().map(result).collect()
     }
 
-    /// The outputs of the last phase's agents, joined.
-    pub fn last_phase_output(&self) -> String {
-        let graph = self.graph();
-        let is_last = |&agent: &AgentId| graph[agent].phase.index() + 1 == graph.phases().len();
-        self.joined(self.agents().filter(is_last))
-    }
-
-    /// The outputs that no other agent reads, joined.
-    pub fn unread_output(&self) -> String {
-        let is_unread = |&agent: &AgentId| {
-            !self
-                .graph()
-                .dependents(agent)
-                .iter()
-                .any(|&reader| self.is_agent(reader))
-        };
-        self.joined(self.agents().filter(is_unread))
+    /// The answers that make up the output of `plan`, joined.
+    pub fn output(&self, plan: &Plan) -> String {
+        let ids: HashSet<_> = plan.outputs().map(|agent| &*agent.id).collect();
+        self.joined(
+            self.agents()
+                .filter(|&agent| ids.contains(&*self.graph()[agent].key)),
+        )
     }
 
     /// Joins the accepted answers. A failure leaves nothing that could pass for one.

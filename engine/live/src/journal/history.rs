@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use fanout_core::plan::Plan;
 use fanout_core::{AgentId, Barrier, Graph, PhaseId, Replay, RunState, Usd};
+use fanout_store::{Log, RunId, Store};
 use serde::Deserialize;
 
-use super::{Answer, FORMAT, Record};
+use super::setbacks::{Carried, Setback};
+use super::{Answer, FORMAT, Record, Rounds, Undoing};
+use crate::RunError;
 
 /// Why a journal cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -32,12 +35,18 @@ pub struct History {
     pub state: RunState,
     /// The plan that it last ran.
     pub plan: Option<Arc<Plan>>,
+    /// How far its planner came, if it had one.
+    pub rounds: Option<Rounds>,
     /// The dollars that all its tries spent, as far as prices were known.
     pub spent_usd: Usd,
     /// The output tokens that all its tries spent.
     pub spent_tokens: u64,
     /// Each node's latest answer, with its line.
-    answers: HashMap<Arc<str>, (usize, Answer)>,
+    pub(super) answers: HashMap<Arc<str>, (usize, Answer)>,
+    pub(super) setbacks: HashMap<Arc<str>, Setback>,
+    /// The setbacks that still bear on nodes of the graph.
+    carried: HashMap<AgentId, Carried>,
+    compensations: HashMap<Arc<str>, Undoing>,
     /// Each node's tool calls since its latest answer that may have changed something.
     uncertain: HashMap<Arc<str>, Vec<String>>,
     /// For each node of the graph that was looked at so far, the line of the answer it replays.
@@ -48,13 +57,21 @@ pub struct History {
 }
 
 impl History {
+    /// Reads the journal of a stored run.
+    pub async fn read(store: &dyn Store, id: &RunId) -> Result<Self, RunError> {
+        let journal = store.read(id, Log::Journal, 0).await?;
+        Self::parse(&journal).map_err(|error| RunError::Journal(id.clone(), error))
+    }
+
     /// Reads a journal's text.
     pub fn parse(journal: &str) -> Result<Self, JournalError> {
         let mut history = Self::default();
         for (line, text) in (1..).zip(journal.lines()) {
             match parse_record(line, text)? {
                 Record::Open { .. } => {}
-                Record::Plan { plan } => history.plan = Some(plan),
+                Record::Plan { plan, rounds } => {
+                    (history.plan, history.rounds) = (Some(plan), rounds)
+                }
                 Record::State { state, .. } => history.state = state,
                 Record::Spent {
                     cost_usd,
@@ -68,7 +85,24 @@ impl History {
                 }
                 Record::Answer(answer) => {
                     history.uncertain.remove(&answer.agent);
+                    history.setbacks.remove(&answer.agent);
                     history.answers.insert(answer.agent.clone(), (line, answer));
+                }
+                Record::Failure { answer, cause } => {
+                    let agent = answer.agent.clone();
+                    let setback = Setback {
+                        line,
+                        answer,
+                        cause,
+                        is_by_person: false,
+                    };
+                    history.setbacks.insert(agent, setback);
+                }
+                Record::Review {
+                    agent, decision, ..
+                } => history.decide(agent, decision),
+                Record::Compensation { agent, progress } => {
+                    history.compensations.insert(agent, progress);
                 }
             }
         }
@@ -78,6 +112,19 @@ impl History {
     /// The latest answer of the node with this id.
     pub fn answer(&self, agent: &str) -> Option<&Answer> {
         self.answers.get(agent).map(|(_, answer)| answer)
+    }
+
+    /// Whether the run has begun to undo its work, so that only that is left to do.
+    pub fn is_compensating(&self) -> bool {
+        !self.compensations.is_empty()
+    }
+
+    pub(crate) fn undoing(&self, task: &str) -> Option<Undoing> {
+        self.compensations.get(task).copied()
+    }
+
+    pub(crate) fn carried(&self, agent: AgentId) -> Option<&Carried> {
+        self.carried.get(&agent)
     }
 
     pub(crate) fn take_uncertain(&mut self, agent: &str) -> Vec<String> {
@@ -98,15 +145,30 @@ impl History {
         self.files_changed.resize(graph.phases().len(), 0);
         for agent in (self.replayed.len()..graph.agents().len()).map(|id| AgentId(id as u32)) {
             let spec = &graph[agent];
-            let stored = self.answers.get(&spec.key).filter(|(line, answer)| {
+            let holds = |line: usize, answer: &Answer| {
                 let is_older =
-                    |other: AgentId| self.replayed[other.index()].is_some_and(|at| at < *line);
+                    |other: AgentId| self.replayed[other.index()].is_some_and(|at| at < line);
                 let read_files = answer.used_tools && spec.barrier == Barrier::Always;
-                !answer.provisional
+                let fails_again = |other| matches!(self.carried(other), Some(Carried::Stands(_)));
+                (!answer.provisional || spec.dependencies().any(fails_again))
                     && spec.dependencies().all(is_older)
-                    && (!read_files || self.files_changed_before(spec.phase) < *line)
+                    && (!read_files || self.files_changed_before(spec.phase) < line)
                     && answer.fingerprint == fingerprint(agent)
-            });
+            };
+            // Work is undone even if its instructions have changed since.
+            let stored = (self.answers.get(&spec.key))
+                .filter(|(line, answer)| self.is_compensating() || holds(*line, answer));
+            let setback = (self.setbacks.get(&spec.key))
+                .filter(|it| stored.is_none() && holds(it.line, &it.answer));
+            if let Some(setback) = setback {
+                let carried = setback.carried(spec, self.state);
+                let stands = matches!(carried, Carried::Stands(_));
+                self.carried.insert(agent, carried);
+                if stands {
+                    self.replayed.push(Some(setback.line));
+                    continue;
+                }
+            }
             let changed = &mut self.files_changed[spec.phase.index()];
             match stored {
                 Some((line, answer)) => {

@@ -2,10 +2,12 @@
 
 mod history;
 mod record;
+mod setbacks;
 mod writer;
 
 pub use history::{History, JournalError};
-pub use record::{Answer, FORMAT, Heading, Record};
+pub use record::{Answer, Decision, FORMAT, Heading, Record, Rounds, Undoing};
+pub(crate) use setbacks::Carried;
 pub(crate) use writer::{StoreNews, Writer};
 
 pub(crate) fn unix_ms() -> i64 {

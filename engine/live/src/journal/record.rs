@@ -4,7 +4,7 @@ use std::ops::Not;
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
-use fanout_core::{RunState, Summary, Tally, Usd};
+use fanout_core::{Cause, RunState, Summary, Tally, Usd};
 use serde::{Deserialize, Serialize};
 
 /// The version of the stored format.
@@ -21,8 +21,13 @@ pub const FORMAT: u32 = 1;
 pub enum Record {
     /// A try of the run began, and wrote what follows in this `format`.
     Open { format: u32, unix_ms: i64 },
-    /// The plan, stored whenever it differs from the one before.
-    Plan { plan: Arc<Plan> },
+    /// The plan, stored whenever it differs from the one before. It has `rounds` if a planner
+    /// wrote it.
+    Plan {
+        plan: Arc<Plan>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        rounds: Option<Rounds>,
+    },
     /// The run moved to `state`.
     State { state: RunState, unix_ms: i64 },
     /// A call was billed, whether or not it succeeded.
@@ -34,6 +39,49 @@ pub enum Record {
     Acting { agent: Arc<str>, calls: Vec<String> },
     /// A node gave an answer that stands.
     Answer(Answer),
+    /// A node failed, and the run went on around it or stopped for a person. The `answer` has
+    /// text only if that person may accept it.
+    Failure { answer: Answer, cause: Cause },
+    /// A person decided on what a node had left for them.
+    Review {
+        agent: Arc<str>,
+        decision: Decision,
+        unix_ms: i64,
+    },
+    /// A task's compensation moved on.
+    Compensation { agent: Arc<str>, progress: Undoing },
+}
+
+/// How far a planner has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rounds {
+    /// How many rounds the plan holds.
+    pub planned: u32,
+    /// The planner saw their results, and added nothing.
+    pub is_enough: bool,
+}
+
+/// What a person says of work that waits for them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    /// It stands as it is.
+    Approve,
+    /// It does not, for this reason.
+    Reject(String),
+}
+
+/// How far a compensation has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Undoing {
+    /// It may be running.
+    Begun,
+    /// It succeeded.
+    Done,
+    /// It reported failure or never ran, so a later try runs it.
+    Failed,
 }
 
 /// A node's answer, with what decides whether a later try may use it.
@@ -70,6 +118,9 @@ pub struct Heading {
     pub format: u32,
     /// The start of the run's goal, or else of its first prompt.
     pub title: String,
+    /// The working folder of its latest try.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
     /// When its latest try began, in milliseconds since 1970.
     pub unix_ms: i64,
     /// How that try ended, if it has.

@@ -7,6 +7,7 @@ mod kit;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use fanout_provider::{ApiKey, Secrets, ToolSpec};
 use fanout_store::RunId;
@@ -22,7 +23,7 @@ use crate::config::ToolsConfig;
 pub(crate) struct Toolbox {
     run: RunId,
     /// `None` if the run has no working folder.
-    pub workspace: Option<Workspace>,
+    workspace: Option<Workspace>,
     data_folder: Option<PathBuf>,
     secrets: Secrets,
     worktrees: OnceCell<Worktrees>,
@@ -77,6 +78,18 @@ impl Toolbox {
             .filter(|_| !access.tools.is_empty())?;
         let session = own.map_or_else(|| shared.session(access), |own| own.session(access));
         Some(Desk::new(agent.clone(), session, self.secrets.clone()))
+    }
+
+    /// Runs a command of the plan's in the shared folder, under the guard and the confinement.
+    pub async fn run_command(&self, command: &str, limit: Duration) -> Result<(), String> {
+        let workspace = self
+            .workspace
+            .as_ref()
+            .ok_or("the run has no working folder")?;
+        let result = workspace.run_command(command, limit).await;
+        result
+            .map(drop)
+            .map_err(|error| self.secrets.mask(&error.to_string()).into())
     }
 
     /// Whether `access` lists a shell that this system cannot give.

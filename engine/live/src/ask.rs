@@ -1,0 +1,88 @@
+//! From a goal straight to an answer.
+
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use fanout_core::RunState;
+use fanout_core::plan::{Plan, Role, WORKER};
+use fanout_provider::{Effort, ModelName};
+use fanout_store::{RunId, Store};
+
+use crate::journal::{Heading, History};
+use crate::planner::single_worker;
+use crate::{Config, Form, Report, Run, RunError, Strategy};
+
+const SYSTEM_PROMPT: &str = "Do what the user asks, completely. Nobody can answer questions, so \
+    make reasonable assumptions and state them. Your final message is all that the user will see: \
+    put the result itself in it, and say plainly what you could not do.";
+/// Thinking counts against the output cap.
+const EXTENDED_MAX_TOKENS: NonZeroU32 = NonZeroU32::new(32_000).unwrap();
+
+/// How much work goes into an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    /// One agent.
+    Normal,
+    /// One agent at high effort.
+    Extended,
+    /// As many agents as a planner sees fit.
+    Ultra(Strategy),
+}
+
+impl Run<'_> {
+    /// Works on `goal` until there is an answer, which is the report's final output.
+    pub async fn ask(mut self, goal: &str, tier: Tier) -> Result<Report, RunError> {
+        match tier {
+            Tier::Normal => {}
+            Tier::Extended => raise_effort(&mut self.config),
+            Tier::Ultra(strategy) => return self.pursue(Plan::of_goal(goal), strategy).await,
+        }
+        let own_prompt = self.config.system_prompts.entry(WORKER.into());
+        own_prompt.or_insert_with(|| SYSTEM_PROMPT.into());
+        self.execute(single_worker(goal, Form::Phases)).await
+    }
+}
+
+fn raise_effort(config: &mut Config) {
+    let parse = |name: &Option<String>| ModelName::parse(name.as_deref().unwrap_or_default());
+    let worker = config.roles.configure(WORKER);
+    let mut model = parse(&worker.model);
+    let effort = model.effort.or(parse(&config.model).effort);
+    model.effort = effort.max(Some(Effort::High));
+    worker.model = Some(model.to_string());
+    if worker.max_tokens == Role::named(WORKER).max_tokens {
+        worker.max_tokens = EXTENDED_MAX_TOKENS;
+    }
+}
+
+/// `question`, followed by what run `id` was asked and what it answered.
+pub async fn follow_up(store: &dyn Store, id: &RunId, question: &str) -> Result<String, RunError> {
+    let history = History::read(store, id).await?;
+    let plan = history.plan.clone().unwrap_or_default();
+    let answers = plan.outputs().filter_map(|agent| history.answer(&agent.id));
+    let answer = answers.map(|it| &*it.text).collect::<Vec<_>>().join("\n\n");
+    let Some(request) = plan.request().filter(|_| !answer.is_empty()) else {
+        return Err(RunError::Unanswered(id.clone()));
+    };
+    Ok(format!(
+        "{question}\n\nThis follows up on an earlier request and its answer.\n\
+         <earlier_request>\n{request}\n</earlier_request>\n\
+         <earlier_answer>\n{answer}\n</earlier_answer>"
+    ))
+}
+
+/// The run that last gave an answer in `folder`, other than `except`.
+pub async fn latest_answer(
+    store: &dyn Store,
+    folder: &Path,
+    except: Option<&RunId>,
+) -> Result<Option<RunId>, RunError> {
+    let runs = store.list().await?.into_iter().filter_map(|run| {
+        let heading: Heading = serde_json::from_str(&run.summary).ok()?;
+        let summary = heading.summary?;
+        let has_answer = summary.state == RunState::Done && summary.agents.done > 0;
+        let is_here = heading.folder? == folder.to_string_lossy();
+        (has_answer && is_here && Some(&run.id) != except).then_some((heading.unix_ms, run.id))
+    });
+    Ok(runs.max().map(|(_, id)| id))
+}

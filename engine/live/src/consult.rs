@@ -1,0 +1,57 @@
+//! How a planner or a critic gets a model's help.
+//!
+//! Neither calls a model itself. It returns a [`Question`], and is asked again with the reply.
+//! So its calls are paced, retried and budgeted like any other, and one that needs no model
+//! costs nothing.
+
+use std::sync::Arc;
+
+use fanout_core::Cause;
+
+/// What a [`Planner`](crate::Planner) or a [`Critic`](crate::Critic) does next.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step<T> {
+    /// Put this to the model, and come back with the reply.
+    Ask(Question),
+    /// This is the result.
+    Done(T),
+}
+
+impl<T> Step<T> {
+    pub(crate) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Step<U> {
+        match self {
+            Self::Ask(question) => Step::Ask(question),
+            Self::Done(result) => Step::Done(convert(result)),
+        }
+    }
+}
+
+/// One call to a model, without tools.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Question {
+    /// The system prompt.
+    pub system: String,
+    /// Texts to read first. They are trimmed if they do not fit the model.
+    pub inputs: Vec<Source>,
+    /// What is asked.
+    pub prompt: String,
+}
+
+/// An agent's output, or why there is none.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    /// Whose it is.
+    pub id: Arc<str>,
+    /// Its text.
+    pub output: Result<Arc<str>, Cause>,
+}
+
+impl Source {
+    /// A text under this name.
+    pub fn new(id: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
+        Self {
+            id: id.into(),
+            output: Ok(text.into()),
+        }
+    }
+}

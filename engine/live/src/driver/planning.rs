@@ -1,0 +1,227 @@
+//! Grows a run that began with only a goal: a planner, then its agents, round after round.
+
+use std::sync::Arc;
+
+use fanout_core::plan::{Acceptance, Plan};
+use fanout_core::{AgentId, EventKind, Graph, Input, Outcome, Summary};
+
+use super::Driver;
+use crate::brief::Brief;
+use crate::cast::Caster;
+use crate::journal::{History, Record, Rounds};
+use crate::{Draft, Form, Goal, Proposal, RunError, Strategy};
+
+/// A run's plan, and how much of it is yet to be written.
+pub(crate) struct Planning {
+    pub plan: Arc<Plan>,
+    pub rounds: Rounds,
+    strategy: Strategy,
+    caster: Caster,
+    /// Whether the plan is only written, and not run.
+    is_draft: bool,
+    /// Why one worker stands in for a plan, if it does.
+    fallback: Option<String>,
+}
+
+impl Planning {
+    pub fn new(plan: Plan, strategy: Strategy, caster: Caster, is_draft: bool) -> Self {
+        Self {
+            plan: Arc::new(plan),
+            rounds: Rounds::default(),
+            strategy,
+            caster,
+            is_draft,
+            fallback: None,
+        }
+    }
+
+    /// Casts the planner, the fallback and the final review, so that none can fail in mid-run.
+    pub fn rehearse(&mut self) -> Result<Vec<Brief>, RunError> {
+        self.caster.cast_plan(&self.plan)?;
+        self.caster.cast_planner(Graph::default(), 1)?;
+        Ok(self.caster.cast_plan(&self.single_worker())?.1)
+    }
+
+    /// Takes up the rounds that earlier tries planned for the same goal, and gives their graph.
+    pub fn resume(&mut self, history: &History) -> Result<(Graph, Vec<Brief>), RunError> {
+        if let (Some(stored), Some(rounds)) = (&history.plan, history.rounds)
+            && stored.purpose() == self.plan.purpose()
+            && self.plan.needs_planning()
+        {
+            (self.plan, self.rounds) = (Arc::new(self.goal().extended(stored)), rounds);
+        }
+        self.caster
+            .cast_plan(&self.part(Plan::clone(&self.plan), Acceptance::None))
+    }
+
+    /// The plan as it was written, even if the planner's call ended the run.
+    pub fn draft(&mut self, summary: Summary) -> Draft {
+        let (mut plan, mut fallback) = (Plan::clone(&self.plan), self.fallback.take());
+        if plan.needs_planning() {
+            let cause = summary.stop_detail.as_deref().map(str::to_owned);
+            (plan, fallback) = (
+                self.single_worker(),
+                cause.or(Some(summary.stop_reason.to_string())),
+            );
+        }
+        if plan.tasks.is_empty() {
+            plan.objective = plan.goal.take();
+        }
+        Draft {
+            plan,
+            fallback,
+            summary,
+        }
+    }
+
+    fn goal(&self) -> Goal {
+        let form = match (&*self.plan.phases, &*self.plan.tasks) {
+            ([], []) => self.strategy.form,
+            ([], _) => Form::Tasks,
+            _ => Form::Phases,
+        };
+        let round = self.rounds.planned + 1;
+        Goal::new(self.plan.clone(), form, round, self.caster.config())
+    }
+
+    /// The plan of one worker, for a planner that gave none.
+    fn single_worker(&self) -> Plan {
+        let goal = self.goal();
+        goal.extended(&goal.fallback())
+    }
+
+    /// The plan's settings, around the agents of `round` alone.
+    fn part(&self, round: Plan, acceptance: Acceptance) -> Plan {
+        Plan {
+            objective: self.plan.objective.clone(),
+            goal: self.plan.goal.clone(),
+            on_fail: self.plan.on_fail,
+            max_attempts: self.plan.max_attempts,
+            acceptance,
+            ..round
+        }
+    }
+
+    fn wants_round(&self) -> bool {
+        let max_agents = self.caster.config().engine.max_agents as usize;
+        !self.rounds.is_enough
+            && self.rounds.planned < self.strategy.rounds.get()
+            && self.plan.agents().count() < max_agents
+    }
+}
+
+impl Driver<'_> {
+    /// Takes over the growth of a graph that holds the rounds planned so far.
+    pub fn begin_planning(&mut self, planning: Planning) {
+        self.planning = Some(planning);
+        self.next_round();
+    }
+
+    pub(super) fn goal_of(&mut self, planner: AgentId) -> Goal {
+        let inputs = self.graph()[planner].inputs.iter();
+        Goal {
+            results: inputs.map(|&input| self.source(input)).collect(),
+            ..self.planning().goal()
+        }
+    }
+
+    /// Goes on without a planner that gave no proposal.
+    pub(super) fn on_planner_settled(&mut self, outcome: Outcome) {
+        match outcome {
+            // A fault that ends the run, such as a wrong key, leaves the planning to the next try.
+            Outcome::Failed(cause) if self.scheduler.summary().is_none() => {
+                self.take_proposal(Proposal::Failed(cause.to_string()));
+            }
+            Outcome::Skipped(_) => self.tell(Input::Sealed),
+            _ => {}
+        }
+    }
+
+    pub(super) fn take_proposal(&mut self, proposal: Proposal) {
+        let goal = self.planning().goal();
+        let fault = match proposal {
+            Proposal::Run(round) => match self.add_round(&goal, round) {
+                Ok(()) => return self.next_round(),
+                Err(error) => error.to_string(),
+            },
+            Proposal::Enough if goal.round > 1 => {
+                self.planning().rounds.is_enough = true;
+                self.record_plan();
+                return self.end_planning();
+            }
+            Proposal::Enough => "it proposed no agents".to_owned(),
+            Proposal::Failed(fault) => fault,
+        };
+        if goal.round > 1 {
+            self.warn(
+                None,
+                format!("round {} could not be planned: {fault}", goal.round),
+            );
+            return self.end_planning();
+        }
+        let note = format!("the planner gave no valid plan, so one worker takes the goal: {fault}");
+        self.warn(None, note);
+        self.planning().fallback = Some(fault);
+        self.add_round(&goal, goal.fallback())
+            .expect("it was cast before the run began");
+        self.next_round();
+    }
+
+    fn add_round(&mut self, goal: &Goal, round: Plan) -> Result<(), RunError> {
+        let problems = goal.problems(&round);
+        if !problems.is_empty() {
+            return Err(RunError::Plan(problems));
+        }
+        let graph = self.graph().clone();
+        let planning = self.planning();
+        let part = planning.part(round, Acceptance::None);
+        let (graph, briefs) = planning.caster.cast_onto(graph, &part)?;
+        planning.plan = Arc::new(goal.extended(&part));
+        planning.rounds.planned = goal.round;
+        let is_draft = planning.is_draft;
+        self.record_plan();
+        self.announce(EventKind::Planned {
+            round: goal.round,
+            plan: Arc::new(part),
+        });
+        if !is_draft {
+            self.grow(graph, briefs);
+        }
+        Ok(())
+    }
+
+    fn next_round(&mut self) {
+        let graph = self.graph().clone();
+        let planning = self.planning();
+        if !planning.wants_round() {
+            return self.end_planning();
+        }
+        let round = planning.rounds.planned + 1;
+        let cast = planning.caster.cast_planner(graph, round);
+        let (graph, briefs) = cast.expect("it was cast before the run began");
+        self.grow(graph, briefs);
+    }
+
+    /// Adds the final review, which has waited to see what the last round is.
+    fn end_planning(&mut self) {
+        let graph = self.graph().clone();
+        let planning = self.planning();
+        let review = planning.part(Plan::default(), planning.plan.acceptance.clone());
+        let cast = planning.caster.cast_onto(graph, &review);
+        let (graph, briefs) = cast.expect("it was cast before the run began");
+        self.grow(graph, briefs);
+        self.tell(Input::Sealed);
+    }
+
+    fn record_plan(&mut self) {
+        let Planning { plan, rounds, .. } = self.planning();
+        let (plan, rounds) = (plan.clone(), Some(*rounds));
+        self.writer.record(&Record::Plan { plan, rounds });
+    }
+
+    pub fn planning(&mut self) -> &mut Planning {
+        self.planning
+            .as_mut()
+            .expect("only a run that plans has a planner")
+    }
+}

@@ -1,0 +1,71 @@
+//! A person's part in a run: seeing what waits for them, and deciding it.
+
+use std::sync::Arc;
+
+use fanout_core::Cause;
+use fanout_core::plan::FINAL_REVIEW;
+use fanout_store::{Log, RunId, Store};
+use serde::Serialize;
+
+use crate::RunError;
+pub use crate::journal::Decision;
+use crate::journal::{History, Record, unix_ms};
+
+/// Work that waits for a person.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Waiting {
+    /// The task's id, or [`FINAL_REVIEW`] for the combined output.
+    pub task: String,
+    /// What it was asked to do.
+    pub goal: String,
+    /// What approval would accept. If it is empty, approval lets the task try again.
+    pub text: Arc<str>,
+    /// Why it failed, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+}
+
+/// What waits in a run, in the order of its plan.
+pub async fn waiting(store: &dyn Store, id: &RunId) -> Result<Vec<Waiting>, RunError> {
+    let history = History::read(store, id).await?;
+    let Some(plan) = history.plan.as_ref().filter(|_| !history.is_compensating()) else {
+        return Ok(Vec::new());
+    };
+    let tasks = plan.agents().map(|task| (&*task.id, &*task.prompt));
+    let whole = (FINAL_REVIEW, plan.purpose().unwrap_or_default());
+    let waiting = tasks.chain([whole]).filter_map(|(task, goal)| {
+        history.waiting(task).map(|(answer, cause)| Waiting {
+            task: task.to_owned(),
+            goal: goal.to_owned(),
+            text: answer.text.clone(),
+            cause: cause.cloned(),
+        })
+    });
+    Ok(waiting.collect())
+}
+
+/// Records a decision on work as [`waiting`] gave it. The run's next try acts on it.
+pub async fn decide(
+    store: &dyn Store,
+    id: &RunId,
+    work: &[Waiting],
+    decision: &Decision,
+) -> Result<(), RunError> {
+    let mut hold = store.hold(id).await?;
+    let present = waiting(store, id).await?;
+    let mut lines = String::new();
+    for item in work {
+        if !present.contains(item) {
+            return Err(RunError::NotWaiting(item.task.clone()));
+        }
+        let record = Record::Review {
+            agent: item.task.as_str().into(),
+            decision: decision.clone(),
+            unix_ms: unix_ms(),
+        };
+        lines += &serde_json::to_string(&record).expect("a record has only text keys");
+        lines.push('\n');
+    }
+    hold.append(Log::Journal, &lines).await?;
+    Ok(hold.release().await?)
+}
