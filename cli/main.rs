@@ -3,6 +3,7 @@
 mod exit;
 mod flags;
 mod forecast;
+mod gateway;
 mod input;
 mod live;
 mod output;
@@ -37,6 +38,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Check a scenario, a plan or a script, and call nothing
     Validate(validate::Args),
+    /// Serve the simulated gateway on 127.0.0.1, for any OpenAI or Anthropic client
+    Gateway(gateway::Args),
     /// List the built-in gateways, with their sources
     Presets(presets::Args),
     /// List the saved workflow scripts, which other commands take by name
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
         Command::Sim(args) => sim::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Validate(args) => validate::run(&args),
+        Command::Gateway(args) => gateway::run(&args),
         Command::Presets(args) => presets::run(&args),
         Command::Workflows(args) => workflows::run(&args),
     })
