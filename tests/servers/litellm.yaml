@@ -2,8 +2,8 @@
 model_list:
   - model_name: open
     litellm_params: &upstream { model: openai/upstream, api_base: os.environ/UPSTREAM, api_key: none }
-  - model_name: four-at-once
-    litellm_params: { <<: *upstream, max_parallel_requests: 4 }
+  - model_name: five-at-once
+    litellm_params: { <<: *upstream, max_parallel_requests: 5 }
   - model_name: 150-a-minute
     litellm_params: { <<: *upstream, rpm: 150, max_parallel_requests: 100 }
 router_settings:

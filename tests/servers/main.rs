@@ -1,0 +1,9 @@
+//! The `fanout` command against running servers: its own gateway, and ones that others wrote.
+//!
+//! Tests that need the latter are ignored by default. To run them:
+//! `FANOUT_SERVERS=$(tests/servers/install) cargo test --test servers -- --include-ignored`
+
+mod gateway;
+mod harness;
+mod limiters;
+mod real_model;
