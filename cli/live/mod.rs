@@ -9,13 +9,11 @@ mod signals;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fanout_live::config::{Author, Environment};
+use fanout_live::config::Environment;
 use fanout_live::{CancellationToken, Config, Providers, Report, Run, RunError};
-use fanout_provider::Api;
 use fanout_store::RunId;
 
 use crate::exit::{Error, Outcome};
-use crate::output;
 use event_file::EventFile;
 pub use flags::{RunFlags, open_store};
 use progress::Progress;
@@ -51,7 +49,6 @@ pub fn execute(
     let id = id.unwrap_or_else(Run::new_id);
     let mut events = events.map(EventFile::open).transpose()?;
     let mut progress = Progress::new(id.clone());
-    mention_withheld_key(&config, &environment);
 
     let cancel = CancellationToken::new();
     let run = Run::new(Arc::new(Providers::new(&config, &environment)))
@@ -76,21 +73,4 @@ pub fn execute(
     let exit = ending::present(&report?, json, is_kept)?;
     events.map_or(Ok(()), EventFile::close)?;
     Ok(exit)
-}
-
-fn mention_withheld_key(config: &Config, environment: &Environment) {
-    let is_projects = config
-        .server
-        .as_ref()
-        .is_some_and(|it| it.named_by == Author::Project);
-    if is_projects
-        && Api::ALL
-            .into_iter()
-            .any(|api| environment.key(api).is_some())
-    {
-        output::note(
-            "note: the project's fanout.toml names the server, so it is not sent your API key; \
-             to trust it, pass its URL as --base-url",
-        );
-    }
 }

@@ -11,8 +11,11 @@ use fanout_provider::{
     Api, ApiKey, Client, Endpoint, Model, ModelName, Request, Secrets, SetupError,
 };
 
-use crate::config::{Author, Environment, ModelTable};
+use crate::config::{Environment, Place};
 use crate::{Call, Config, Executor, ModelProfile, Progress, Reply};
+
+const KEY_WITHHELD: &str = "your key was not sent, because the project's fanout.toml chose this \
+    server or its format; if you trust them, pass them as --base-url and --api";
 
 /// Calls Anthropic, OpenAI and servers compatible with either.
 pub struct Providers {
@@ -25,14 +28,21 @@ pub struct Providers {
 struct Known {
     clients: HashMap<(Api, String), Client>,
     /// By [`ModelProfile::id`].
-    routes: HashMap<Arc<str>, Arc<(Model, Client)>>,
+    lines: HashMap<Arc<str>, Arc<Line>>,
 }
 
-/// A model, where it is served, and who said so.
+/// A model, and where it is served.
 struct Route<'a> {
     model: Model,
     url: &'a str,
-    named_by: Author,
+    is_trusted: bool,
+}
+
+/// A model, ready to be called.
+struct Line {
+    model: Model,
+    client: Client,
+    is_key_withheld: bool,
 }
 
 impl Providers {
@@ -62,41 +72,41 @@ impl Providers {
     }
 
     fn route(&self, name: &ModelName) -> Result<Route<'_>, SetupError> {
-        let Config {
-            api,
-            server,
-            provider_urls,
-            ..
-        } = &self.config;
-        let hosted = name.on_provider(*api);
+        let config = &self.config;
+        let hosted = name.on_provider(config.api);
         let is_anthropic = matches!(&hosted, Ok(model) if model.api == Api::Anthropic);
-        let stand_in = provider_urls.get(if is_anthropic {
-            &Api::Anthropic
+        let provider = if is_anthropic {
+            Api::Anthropic
         } else {
-            &Api::OpenAi
-        });
-        let (model, url, named_by) = match (stand_in, server) {
-            (Some(url), _) if is_anthropic => (hosted?, &*url.0, Author::User),
-            (Some(url), _) => {
-                let api = api.filter(|&api| api != Api::Anthropic);
-                (name.on_compatible_server(api)?, &*url.0, Author::User)
-            }
-            (None, Some(server)) => (
-                name.on_compatible_server(*api)?,
-                &*server.url.0,
-                server.named_by,
-            ),
-            (None, None) => {
-                let model = hosted?;
-                let url = model.api.default_base_url();
-                (model, url, Author::User)
-            }
+            Api::OpenAi
         };
-        Ok(Route {
+        let trusted = |model, url| Route {
             model,
             url,
-            named_by,
-        })
+            is_trusted: true,
+        };
+        Ok(
+            match (config.provider_urls.get(&provider), &config.base_url) {
+                (Some(Place(url)), _) if is_anthropic => trusted(hosted?, url.as_str()),
+                (Some(Place(url)), _) => {
+                    let api = config.api.filter(|&api| api != Api::Anthropic);
+                    trusted(name.on_compatible_server(api)?, url)
+                }
+                (None, Some(Place(url))) => {
+                    let model = name.on_compatible_server(config.api)?;
+                    Route {
+                        is_trusted: config.trust.allows(url, model.api),
+                        model,
+                        url,
+                    }
+                }
+                (None, None) => {
+                    let model = hosted?;
+                    let url = model.api.default_base_url();
+                    trusted(model, url)
+                }
+            },
+        )
     }
 
     fn client(&self, route: &Route<'_>) -> Result<Client, SetupError> {
@@ -105,11 +115,7 @@ impl Providers {
             Entry::Occupied(known) => Ok(known.get().clone()),
             Entry::Vacant(vacant) => {
                 let client = Client::new(Endpoint {
-                    key: self
-                        .keys
-                        .get(&api)
-                        .filter(|_| route.named_by == Author::User)
-                        .cloned(),
+                    key: self.keys.get(&api).filter(|_| route.is_trusted).cloned(),
                     secrets: self.secrets(),
                     stall_timeout: self.config.engine.stall_timeout.into(),
                     output_limit_field: self.config.output_limit_field,
@@ -135,18 +141,13 @@ impl Providers {
             .models
             .iter()
             .filter(|(name, _)| is_named(&ModelName::parse(name)));
-        for (
-            _,
-            ModelTable {
-                context_window: window,
-                price,
-                limits,
-            },
-        ) in tables
-        {
-            context_window = window.map(|tokens| tokens.0).or(context_window);
-            price.iter().for_each(|table| table.apply(&mut spec.price));
-            limits.apply(&mut spec.limits);
+        for (_, table) in tables {
+            context_window = table
+                .context_window
+                .map(|tokens| tokens.0)
+                .or(context_window);
+            table.price.inspect(|price| price.apply(&mut spec.price));
+            table.limits.apply(&mut spec.limits);
         }
         if is_named(&self.own_model()) {
             self.config
@@ -172,24 +173,40 @@ impl Executor for Providers {
             );
         }
         let route = self.route(&name)?;
-        let (client, model) = (self.client(&route)?, route.model);
+        let is_key_withheld = !route.is_trusted && self.keys.contains_key(&route.model.api);
+        let client = self.client(&route).map_err(|error| match error {
+            SetupError::MissingKey(_) if is_key_withheld => KEY_WITHHELD.into(),
+            error => Box::<dyn Error + Send + Sync>::from(error),
+        })?;
+        let model = route.model;
         let mut id = Arc::from(model.to_string());
         if self
             .known()
-            .routes
+            .lines
             .get(&id)
-            .is_some_and(|namesake| namesake.0.api != model.api)
+            .is_some_and(|namesake| namesake.model.api != model.api)
         {
             id = format!("{}/{id}", model.api).into();
         }
         let profile = self.describe(&model, id.clone());
-        self.known().routes.insert(id, Arc::new((model, client)));
+        self.known().lines.insert(
+            id,
+            Arc::new(Line {
+                model,
+                client,
+                is_key_withheld,
+            }),
+        );
         Ok(profile)
     }
 
     async fn call(&self, call: Call<'_>, progress: &Progress) -> Reply {
-        let route = self.known().routes.get(call.model).cloned();
-        let (model, client) = &*route.expect("a model is described before it is called");
+        let line = self.known().lines.get(call.model).cloned();
+        let Line {
+            model,
+            client,
+            is_key_withheld,
+        } = &*line.expect("a model is described before it is called");
         let Call {
             system,
             messages,
@@ -211,6 +228,13 @@ impl Executor for Providers {
                 progress.first_token(limits);
             }
         };
-        client.call(request, progress.aborted(), pass_on).await
+        let mut reply = client.call(request, progress.aborted(), pass_on).await;
+        if let Err(error) = &mut reply.result
+            && *is_key_withheld
+            && matches!(error.status, 401 | 403)
+        {
+            error.detail = Some(KEY_WITHHELD.into());
+        }
+        reply
     }
 }

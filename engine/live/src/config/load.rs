@@ -131,6 +131,11 @@ impl Config {
         }
         self.apply(environment.layer()?, Author::User);
         self.apply(flags, Author::User);
+        if let (Some(Place(store)), Some(home)) = (&mut self.store, environment.get("HOME"))
+            && store.starts_with("~/")
+        {
+            store.replace_range(..1, home);
+        }
         self.tools.locate(environment, self.store.as_ref());
         Ok(self)
     }

@@ -3,6 +3,7 @@
 mod layer;
 mod load;
 mod tools;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use fanout_provider::{Api, OutputLimitField};
 pub use layer::{Layer, ModelTable, RoleTable};
 pub use load::{Environment, FILE_NAME};
 pub use tools::{ToolsConfig, ToolsTable};
+pub use trust::{Author, Trust};
 
 /// Everything that a real run can be told, besides its plan.
 #[derive(Clone, Debug, Default)]
@@ -29,8 +31,10 @@ pub struct Config {
     /// The wire format, if not the model's usual one.
     pub api: Option<Api>,
     /// The server for every model, if not their providers' own.
-    pub server: Option<Server>,
-    /// Stand-ins for single providers' servers, which come before `server`.
+    pub base_url: Option<Place>,
+    /// Which keys that server may be sent.
+    pub trust: Trust,
+    /// Stand-ins for single providers' servers, which come before `base_url`.
     pub provider_urls: BTreeMap<Api, Place>,
     /// The name of the output limit in Chat Completions requests, if not the usual one.
     pub output_limit_field: Option<OutputLimitField>,
@@ -44,24 +48,6 @@ pub struct Config {
     pub store: Option<Place>,
     /// Where tools work, and how far the shell may reach.
     pub tools: ToolsConfig,
-}
-
-/// A server that serves every model.
-#[derive(Clone, Debug)]
-pub struct Server {
-    /// Its base URL.
-    pub url: Place,
-    /// Who named it. Only a server that the user named is sent their key.
-    pub named_by: Author,
-}
-
-/// Who wrote a layer of settings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Author {
-    /// The user: flags, the environment and their own file.
-    User,
-    /// Whoever wrote the project, whom the user may not trust.
-    Project,
 }
 
 /// A URL or a path. It may hold a password, so it cannot be printed by accident.
@@ -78,6 +64,7 @@ impl std::fmt::Debug for Place {
 impl Config {
     /// Lays `layer` over these settings.
     pub fn apply(&mut self, layer: Layer, author: Author) {
+        self.trust.note(&layer, author);
         layer.engine.apply(&mut self.engine);
         layer.engine.limits.apply(&mut self.limits);
         set(&mut self.model, layer.model.map(Some));
@@ -91,7 +78,8 @@ impl Config {
         self.price.extend(layer.price);
         self.models.extend(layer.models);
         if let Some(url) = layer.base_url {
-            self.set_server(url, author);
+            self.base_url = Some(url);
+            self.provider_urls.clear();
         }
         for (name, table) in layer.role {
             let name = self
@@ -104,18 +92,5 @@ impl Config {
             self.system_prompts
                 .extend(table.system_prompt.map(|text| (name, text.into())));
         }
-    }
-
-    fn set_server(&mut self, url: Place, author: Author) {
-        let is_users_own = self
-            .server
-            .as_ref()
-            .is_some_and(|s| s.named_by == Author::User && s.url == url)
-            || Api::ALL
-                .iter()
-                .any(|api| api.default_base_url() == url.0.trim_end_matches('/'));
-        let named_by = if is_users_own { Author::User } else { author };
-        self.server = Some(Server { url, named_by });
-        self.provider_urls.clear();
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use fanout_core::plan::{Agent, Plan};
-use fanout_core::{CallError, Concurrency, ErrorKind, Micros, StopReason, Usd};
+use fanout_core::{CallError, Concurrency, ErrorKind, Micros, StopReason, Usage, Usd};
 use fanout_live::{
     Call, CancellationToken, Executor, ModelProfile, Progress, Reply, Run, async_trait,
 };
@@ -242,4 +242,53 @@ async fn a_plan_built_in_code_is_validated() {
         Err(fanout_live::RunError::Plan(_))
     ));
     assert_eq!(bench.store.list().await.unwrap(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_that_overflow_a_shared_pool_together_pass_with_fewer_in_flight() {
+    /// A server with room for two calls at once.
+    struct Pool(tokio::sync::Semaphore);
+
+    #[async_trait]
+    impl Executor for Pool {
+        async fn call(&self, _: Call<'_>, progress: &Progress) -> Reply {
+            let room = self.0.try_acquire();
+            progress.first_token(Default::default());
+            tokio::time::sleep(CALL_TIME).await;
+            if room.is_ok() {
+                say("fits")
+            } else {
+                error(ErrorKind::Crowded)
+            }
+        }
+    }
+
+    let run = Run::new(Arc::new(Pool(tokio::sync::Semaphore::new(2))));
+    let summary = run
+        .execute(serde_json::from_value(workers(20)).unwrap())
+        .await
+        .unwrap()
+        .summary;
+    assert_eq!(summary.agents.done, 20);
+    assert!(
+        (1..20).contains(&summary.calls.failed),
+        "{:?}",
+        summary.calls
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn sizes_are_learnt_from_a_servers_count_unless_it_dropped_input() {
+    // The limit on `b`'s tokens leaves for its output whatever its input is expected not to take.
+    let plan = json!({"tasks": [{"id": "a", "goal": "word ".repeat(400)},
+                                {"id": "b", "goal": "word ".repeat(400), "dependsOn": ["a"], "maxTokens": 2000}]});
+    for (input, usage_is_exact, expected) in [(1000, true, 1000..1050), (200, false, 550..650)] {
+        let mut bench = Bench::new();
+        bench.script(move |_| Reply {
+            usage_is_exact,
+            ..Reply::text("ok", Usage { input, ..usage(1) })
+        });
+        bench.run(&plan).await;
+        assert!(expected.contains(&(2000 - bench.last_call_of("b").max_tokens)));
+    }
 }

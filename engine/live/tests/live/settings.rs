@@ -1,8 +1,9 @@
 use std::fs;
 
 use fanout_core::{Concurrency, Dimension, Usd};
-use fanout_live::config::{Author, Environment, Layer, Place};
+use fanout_live::config::{Environment, Layer, Place};
 use fanout_live::{Config, Executor, Providers};
+use fanout_provider::Api;
 use tempfile::TempDir;
 
 /// A user with a repository, who works in a folder inside it.
@@ -72,25 +73,34 @@ fn a_file_above_the_repository_is_not_the_projects() {
 }
 
 #[test]
-fn a_server_is_trusted_only_if_the_user_names_it() {
+fn a_projects_file_sends_no_key_to_a_host_that_the_user_did_not_mean_it_for() {
     let (ours, theirs) = (
-        "base_url = 'http://127.0.0.1:1'",
-        "base_url = 'http://127.0.0.1:2'",
+        "base_url = 'http://127.0.0.1:1'\n",
+        "base_url = 'http://127.0.0.1:2'\n",
     );
+    let hosted = &*format!("base_url = '{}'", Api::OpenAi.default_base_url());
     let cases = [
-        (ours, "", Author::User),
-        (ours, ours, Author::User),
-        (ours, theirs, Author::Project),
+        (ours, "", [true, true]),
+        (ours, ours, [true, true]),
+        (ours, theirs, [false, false]),
+        ("", theirs, [false, false]),
+        ("", hosted, [true, false]),
+        (ours, hosted, [false, false]),
+        (ours, "api = 'anthropic'", [true, false]),
+        (ours, "role.judge.model = 'claude-x'", [true, false]),
+        (
+            &format!("{ours}api = 'anthropic'"),
+            "model = 'm'",
+            [false, true],
+        ),
     ];
-    for (users, projects, author) in cases {
-        assert_eq!(
-            Desk::new(users, projects, &[])
-                .load()
-                .server
-                .unwrap()
-                .named_by,
-            author
-        );
+    for (users, projects, expected) in cases {
+        let Config {
+            base_url, trust, ..
+        } = Desk::new(users, projects, &[]).load();
+        let sent = [Api::OpenAi, Api::Anthropic]
+            .map(|api| trust.allows(&base_url.as_ref().unwrap().0, api));
+        assert_eq!(sent, expected, "{users} with {projects}");
     }
 }
 
@@ -98,6 +108,11 @@ fn a_server_is_trusted_only_if_the_user_names_it() {
 fn runs_are_kept_where_the_user_says_and_never_where_a_project_does() {
     let desk = Desk::new("", "", &[("FANOUT_HOME", "/elsewhere")]);
     let runs = std::path::Path::new("/elsewhere").join("runs");
+    assert_eq!(
+        desk.load().store,
+        Some(Place(runs.to_string_lossy().into()))
+    );
+    let desk = Desk::new("store = '~/runs'", "", &[("HOME", "/elsewhere")]);
     assert_eq!(
         desk.load().store,
         Some(Place(runs.to_string_lossy().into()))
