@@ -1,15 +1,17 @@
 //! `fanout tune`
 
 use std::collections::BTreeSet;
-use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::{env, fs, io};
 
+use fanout_core::source::printable;
 use fanout_core::{Concurrency, Policy};
 use fanout_lab::words::counted;
 use fanout_lab::{Row, Scenario, Setting, Verdict, sweep};
+use fanout_report::TuneReport;
 
-use crate::exit::Outcome;
+use crate::exit::{Error, Outcome};
 use crate::forecast::{self, MAX_SEEDS, Progress, ScenarioFlags, view};
 use crate::output::{self, DIM, GOOD};
 
@@ -38,7 +40,7 @@ pub struct Args {
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(..=u64::MAX - MAX_SEEDS))]
     seed: u64,
     /// Where to write the HTML report [default: reports/NAME.html]
-    #[arg(long, short, value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Print the result as JSON
     #[arg(long)]
@@ -53,6 +55,11 @@ pub fn run(args: &Args) -> Outcome {
         return Err(failure.into());
     }
     let job = scenario.forecaster()?;
+    let path = args
+        .out
+        .clone()
+        .unwrap_or_else(|| default_path(&scenario.name));
+    output::check_target(&path, args.input.as_deref())?;
     let policies: Vec<Policy> = Policy::ALL
         .into_iter()
         .filter(|policy| args.policy.contains(policy))
@@ -69,10 +76,21 @@ pub fn run(args: &Args) -> Outcome {
     );
     drop(progress);
     let verdict = Verdict::new(&rows, &*job, &scenario.environment);
+    let report = TuneReport {
+        scenario: &scenario,
+        job: &*job,
+        rows: &rows,
+        verdict: &verdict,
+        command: &command_line(),
+    };
+    fs::write(&path, report.page().to_string())
+        .map_err(|cause| Error::unwritable(&path, &cause))?;
+
     let checks = scenario.expect.check(verdict.recommended);
     if args.json {
         output::print_json(&serde_json::json!({
             "recommended": verdict.recommended.setting,
+            "report": path.to_string_lossy(),
             "bestFixed": verdict.best_fixed.map(|row| row.setting),
             "bottleneck": verdict.bottleneck,
             "assumptions": scenario.assumptions(),
@@ -81,6 +99,11 @@ pub fn run(args: &Args) -> Outcome {
         }))?;
     } else {
         print_verdict(&scenario, &rows, &verdict)?;
+        output::print(format_args!(
+            "\n{DIM}{} for each setting. Report:{DIM:#} {}",
+            counted(args.seeds, "seed"),
+            printable(&path.to_string_lossy())
+        ))?;
     }
     Ok(forecast::judge(&checks))
 }
@@ -92,11 +115,41 @@ fn print_verdict(scenario: &Scenario, rows: &[Row], verdict: &Verdict<'_>) -> io
         output::print(view::by_policy(verdict))?;
     }
     output::print(format_args!("{GOOD}{}{GOOD:#}", verdict.headline()))?;
-    verdict.explanation().iter().try_for_each(output::print)?;
-    output::print(format_args!(
-        "\n{DIM}{} for each setting.{DIM:#}",
-        counted(verdict.recommended.times.len(), "seed")
-    ))
+    verdict.explanation().iter().try_for_each(output::print)
+}
+
+/// A scenario's name may be any text, and must not lead out of the folder.
+fn default_path(name: &str) -> PathBuf {
+    let words: Vec<&str> = name
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+        .collect();
+    let stem: String = words.join("-").chars().take(60).collect();
+    Path::new("reports")
+        .join(if stem.is_empty() { "tune" } else { &stem })
+        .with_extension("html")
+}
+
+/// This command as a shell would take it, less the flags that only say where its output goes.
+fn command_line() -> String {
+    let mut words = vec!["fanout".to_owned()];
+    let mut args = env::args_os()
+        .skip(1)
+        .map(|arg| arg.to_string_lossy().into_owned());
+    while let Some(arg) = args.next() {
+        match arg.as_str() {
+            "--out" => drop(args.next()),
+            _ if arg == "--json" || arg.starts_with("--out=") => {}
+            _ if arg
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-_./,=:".contains(c)) =>
+            {
+                words.push(arg)
+            }
+            _ => words.push(format!("'{}'", arg.replace('\'', r"'\''"))),
+        }
+    }
+    words.join(" ")
 }
 
 /// Concurrencies in order, as in `5..15,20,auto`. A range includes both its ends.

@@ -5,7 +5,7 @@ use std::io;
 use clap::builder::styling::Style;
 use fanout_core::source::printable;
 use fanout_core::{Concurrency, Policy};
-use fanout_lab::words::{cost, counted, limits_in_words, mean_count};
+use fanout_lab::words::{counted, limits_in_words, mean_count};
 use fanout_lab::{DEFAULT_MODEL, Row, Scenario, Verdict};
 
 use crate::output::{self, BOLD, DIM, GOOD};
@@ -68,7 +68,7 @@ pub fn by_concurrency(rows: &[Row], verdict: &Verdict<'_>) -> Table {
         let (mark, style) = emphasis(row, verdict);
         let cells = [format!("{mark}{}", row.setting.concurrency)]
             .into_iter()
-            .chain(figures(row));
+            .chain(row.figures());
         table.row(style, cells.chain(rival.into_iter().flatten()));
     }
     table
@@ -83,7 +83,7 @@ pub fn by_policy(verdict: &Verdict<'_>) -> Table {
             format!("{mark}{}", row.setting.policy),
             row.setting.concurrency.to_string(),
         ];
-        table.row(style, setting.into_iter().chain(figures(row)));
+        table.row(style, setting.into_iter().chain(row.figures()));
     }
     table
 }
@@ -94,15 +94,4 @@ fn emphasis(row: &Row, verdict: &Verdict<'_>) -> (&'static str, Style) {
     } else {
         ("", Style::new())
     }
-}
-
-fn figures(row: &Row) -> [String; FIGURES.len()] {
-    [
-        row.elapsed.p50.to_string(),
-        row.elapsed.p95.to_string(),
-        cost(row.cost_usd),
-        mean_count(row.agents_lost),
-        mean_count(row.throttled),
-        format!("{:.2}", row.over_bound),
-    ]
 }

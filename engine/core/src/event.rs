@@ -187,6 +187,37 @@ pub enum EventKind {
     RunEnd(Box<Summary>),
 }
 
+impl EventKind {
+    /// The key of the node that this is about, if it is about one.
+    pub fn agent(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::AgentAdded { agent, .. }
+            | Self::AgentQueued { agent, .. }
+            | Self::AgentStart { agent, .. }
+            | Self::CallWaiting { agent, .. }
+            | Self::CallStart { agent, .. }
+            | Self::FirstToken { agent, .. }
+            | Self::CallEnd { agent, .. }
+            | Self::ToolStart { agent, .. }
+            | Self::ToolCall { agent, .. }
+            | Self::GuardRefused { agent, .. }
+            | Self::Compacted { agent, .. }
+            | Self::Merged { agent, .. }
+            | Self::ToolEnd { agent, .. }
+            | Self::ReviewStart { agent, .. }
+            | Self::AttemptFailed { agent, .. }
+            | Self::AttemptStart { agent, .. }
+            | Self::AgentEnd { agent, .. }
+            | Self::AgentSkipped { agent, .. }
+            | Self::AgentReplayed { agent, .. }
+            | Self::Escalated { agent, .. }
+            | Self::Compensated { agent, .. } => Some(agent),
+            Self::Warning { agent, .. } => agent.as_ref(),
+            _ => None,
+        }
+    }
+}
+
 /// Why a call is held back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

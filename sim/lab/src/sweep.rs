@@ -8,6 +8,7 @@ use fanout_core::{Concurrency, Event, Micros, ModelId, Policy, Settings, StopRea
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::words::{cost, mean_count};
 use crate::{Bottleneck, Experiment, Simulation};
 
 /// A job that can be simulated under any settings and seed.
@@ -182,6 +183,18 @@ impl Row {
                 .map(|run| (run.seed, run.summary.elapsed))
                 .collect(),
         }
+    }
+
+    /// As tables show it: median, p95, cost, lost agents, 429s, and time over the lower bound.
+    pub fn figures(&self) -> [String; 6] {
+        [
+            self.elapsed.p50.to_string(),
+            self.elapsed.p95.to_string(),
+            cost(self.cost_usd),
+            mean_count(self.agents_lost),
+            mean_count(self.throttled),
+            format!("{:.2}", self.over_bound),
+        ]
     }
 
     /// The seed whose time is the median.

@@ -1,0 +1,66 @@
+use crate::{Folder, json_lines, steady};
+
+const DEFAULT: &str = include_str!("../../scenarios/default.toml");
+
+#[test]
+fn a_seed_gives_the_same_line_alone_or_among_others_on_any_threads() {
+    let folder = Folder::scenario(DEFAULT);
+    let lines = folder
+        .fanout_on_threads("sim s.toml --seed 4 --seeds 5 --json", 3)
+        .stdout;
+    assert_eq!(
+        lines,
+        folder
+            .fanout_on_threads("sim s.toml --seed 4 --seeds 5 --json", 1)
+            .stdout
+    );
+    let results = json_lines(&lines);
+    assert!(
+        results
+            .iter()
+            .map(|result| result["seed"].as_u64().unwrap())
+            .eq(4..9)
+    );
+    assert_eq!(results[2], folder.json("sim s.toml --seed 6"));
+    assert_ne!(results[0]["elapsedMs"], results[1]["elapsedMs"]);
+}
+
+#[test]
+fn each_missed_expectation_fails_sim_and_tune() {
+    let outcome = |command: &str, thresholds: &str| {
+        let folder = Folder::scenario(&steady(10, &format!("[expect]\n{thresholds}")));
+        folder.fanout(&format!("{command} s.toml --concurrency 5 --seeds 2"))
+    };
+    for command in ["sim", "tune"] {
+        assert_eq!(
+            outcome(
+                command,
+                "time = '6s'\ncost_usd = 0.2\nagents_lost = 0\nthrottled = 0"
+            )
+            .code,
+            0
+        );
+        let missed = outcome(command, "time = '5.9s'\ncost_usd = 0.2");
+        assert_eq!(missed.code, 1);
+        assert!(
+            missed
+                .stderr
+                .contains("missed [expect] time: 6.0s is over 5.9s"),
+            "{}",
+            missed.stderr
+        );
+        assert_eq!(outcome(command, "cost_usd = 0.19").code, 1);
+    }
+    for threshold in ["agents_lost = 0", "throttled = 0"] {
+        let folder = Folder::scenario(&steady(10, &format!("rpm = 2\n[expect]\n{threshold}")));
+        assert_eq!(folder.fanout("sim s.toml --policy classic").code, 1);
+    }
+}
+
+#[test]
+fn output_never_overwrites_the_input() {
+    let folder = Folder::scenario(DEFAULT);
+    assert_eq!(folder.fanout("sim s.toml --events ./s.toml").code, 2);
+    assert_eq!(folder.fanout("tune s.toml --out s.toml").code, 2);
+    assert_eq!(folder.read("s.toml"), DEFAULT);
+}
