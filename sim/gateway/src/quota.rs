@@ -78,7 +78,9 @@ impl Quota {
     fn meet_neighbours(&mut self, incidents: &[Incident]) {
         let before = self.left_by_neighbour(self.capacity);
         self.share = neighbours_share(incidents, self.as_of);
-        if self.limiter == Limiter::Window {
+        if self.limiter == Limiter::Window && self.as_of.0.is_multiple_of(self.period.0) {
+            self.level = self.left_by_neighbour(self.capacity);
+        } else if self.limiter == Limiter::Window {
             let taken = before - self.left_by_neighbour(self.capacity);
             self.level -= taken.clamp(0, self.level.max(0));
         }

@@ -11,6 +11,7 @@ const BEYOND_HINT: Backoff = Backoff {
 /// Probes come this part of the spell's length apart, so its end is found at most that much late.
 const PROBE_SPACING: f64 = 1.0 / 12.0;
 const FIRST_OUTAGE_PROBE: Micros = Micros::millis(500);
+const LAST_OUTAGE_PROBE: Micros = Micros::secs(10);
 
 #[derive(Debug, Default)]
 pub(super) struct Spell {
@@ -110,7 +111,7 @@ impl Spell {
         let wait = match hint {
             Some(hint) if spell.repeats > 0 => hint + BEYOND_HINT.ceiling(spell.repeats - 1),
             Some(hint) => hint,
-            None if is_outage => spacing.max(FIRST_OUTAGE_PROBE),
+            None if is_outage => spacing.clamp(FIRST_OUTAGE_PROBE, LAST_OUTAGE_PROBE),
             None => spacing,
         };
         if let Some(hint) = hint {

@@ -36,8 +36,11 @@ impl Outlook {
     /// Calls per agent. Short agents end first, so the mean of finished ones would run low;
     /// calls per answer counts the unfinished ones too.
     pub fn calls(&self, spec: &AgentSpec) -> f64 {
-        (f64::from(self.calls + assumed_calls(spec)) / f64::from(self.answers + 1))
-            .min(f64::from(spec.max_turns.max(1)))
+        let calls = match self.answers {
+            0 => f64::from(self.calls + assumed_calls(spec)),
+            answers => f64::from(self.calls) / f64::from(answers),
+        };
+        calls.min(f64::from(spec.max_turns.max(1)))
     }
 
     /// What a call comes to on average, once there has been one.

@@ -16,6 +16,9 @@ use crate::{
 const ASSUMED_OUTPUT_SHARE: u64 = 8;
 /// However much a running agent has spent, it is expected to need this part of a usual one more.
 const LEAST_REMAINING: f64 = 0.4;
+/// How much agents are taken to vary in cost, as a part of the usual. Together they vary by its
+/// multiple of the square root of their number.
+const SIZE_SPREAD: f64 = 0.8;
 /// Room for the label, or the failure marker, of each input.
 const TOKENS_PER_INPUT: u64 = 40;
 /// An output cap is not lowered below this, or below twice a role's usual reply.
@@ -163,7 +166,8 @@ impl Scheduler {
             let (each, running) = (self.expected(row.sample), f64::from(row.running));
             let to_finish = (each.scaled(running) - row.billed_to_running)
                 .larger_of_each(each.scaled(running * LEAST_REMAINING));
-            let owed = to_finish + each.scaled(row.promised.max(0.0));
+            let owed =
+                to_finish + each.scaled(row.promised.max(0.0) + SIZE_SPREAD * running.sqrt());
             for_run = for_run + owed;
             if self.graph[row.sample].phase == spec.phase {
                 for_phase = for_phase + owed;

@@ -2,4 +2,5 @@
 
 mod plan;
 mod plan_properties;
+mod scheduler;
 mod source;
