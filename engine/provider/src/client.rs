@@ -205,7 +205,7 @@ impl Shared {
         mut cancel: Cancel<'_>,
     ) -> Interruption {
         let mut last_output = Instant::now();
-        while !decoder.draft().is_over() {
+        while !decoder.draft().is_over() && !decoder.draft().has_overrun {
             let deadline = match decoder.draft().stop {
                 None => {
                     (Instant::now() + self.stall_timeout).min(last_output + self.stall_timeout * 2)

@@ -63,7 +63,7 @@ impl<'a> Decoder<'a> {
         if is_overfull {
             self.draft
                 .broken
-                .get_or_insert((ErrorKind::Cut, "an event is longer than 16 MiB".into()));
+                .get_or_insert("an event is longer than 16 MiB".into());
         }
     }
 
@@ -148,7 +148,10 @@ impl<'a> Decoder<'a> {
             ));
         }
         let (kind, cause) = match (&self.draft.broken, self.draft.stop) {
-            (Some((kind, cause)), _) => (*kind, cause.as_str()),
+            _ if self.draft.has_overrun => {
+                (ErrorKind::Overrun, "more than twice the tokens asked for")
+            }
+            (Some(cause), _) => (ErrorKind::Cut, cause.as_str()),
             (None, None) => (kind, cause),
             (None, Some(Stop::Refusal)) => (ErrorKind::Declined, "refusal"),
             (None, Some(Stop::ContentFilter)) => {
@@ -208,21 +211,14 @@ fn read_event(request: &Request<'_>, event: sse::Event<'_>, draft: &mut Draft) {
         Err(_) if name == "error" => draft.error = Some(data.into()),
         Err(_) if data == "[DONE]" && request.model.api == Api::OpenAi => draft.close(),
         Err(error) if data.starts_with('{') => {
-            draft.broken = Some((
-                ErrorKind::Cut,
-                format!("an event is not valid JSON: {error}"),
-            ));
+            draft.broken = Some(format!("an event is not valid JSON: {error}"));
         }
         // A keep-alive word.
         Err(_) => {}
     }
-    if draft.stop.is_none() && is_overrun(draft.estimated_output_tokens(), request.max_tokens) {
-        let cause = format!(
-            "more than twice the {} tokens asked for",
-            request.max_tokens
-        );
-        draft.broken = Some((ErrorKind::Overrun, cause));
-    }
+    // Reading goes on, so that all that has already arrived is billed.
+    draft.has_overrun |=
+        draft.stop.is_none() && is_overrun(draft.estimated_output_tokens(), request.max_tokens);
 }
 
 /// Whether an estimate is so far past the limit that the real count must be past it too.

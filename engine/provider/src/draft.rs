@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use fanout_core::ErrorKind;
 use serde_json::Value;
 
 use crate::conversation::estimate_tokens;
@@ -76,8 +75,10 @@ pub(crate) struct Draft {
     pub closed: bool,
     /// An error that the server sent.
     pub error: Option<Value>,
-    /// A fault that the client found.
-    pub broken: Option<(ErrorKind, String)>,
+    /// Why the stream cannot be read any further.
+    pub broken: Option<String>,
+    /// Whether far more has come than was asked for.
+    pub has_overrun: bool,
 }
 
 impl Draft {
@@ -97,6 +98,7 @@ impl Draft {
             closed: false,
             error: None,
             broken: None,
+            has_overrun: false,
         }
     }
 

@@ -1,5 +1,7 @@
 //! Server-sent events, with a cap on their size and no loss of a last, unterminated one.
 
+use serde::de::IgnoredAny;
+
 /// Far above any real event: the largest repeat a whole reply of at most 128,000 tokens.
 pub(crate) const MAX_EVENT_BYTES: usize = 16 << 20;
 
@@ -15,6 +17,7 @@ pub(crate) struct Parser {
     line: Vec<u8>,
     name: Vec<u8>,
     data: Vec<u8>,
+    data_lines: usize,
     after_carriage_return: bool,
 }
 
@@ -50,6 +53,16 @@ impl Parser {
             .strip_prefix("\u{feff}".as_bytes())
             .unwrap_or(&self.line);
         if let Some(data) = line.strip_prefix(b"data:") {
+            // Some servers leave out the blank line between events.
+            if self.data_lines == 1 && serde_json::from_slice::<IgnoredAny>(&self.data).is_ok() {
+                on_event(Event {
+                    name: b"",
+                    data: self.data.trim_ascii(),
+                });
+                self.data.clear();
+                self.data_lines = 0;
+            }
+            self.data_lines += 1;
             self.data.extend_from_slice(data);
             self.data.push(b'\n');
         } else if let Some(name) = line.strip_prefix(b"event:") {
@@ -68,6 +81,7 @@ impl Parser {
                 });
             }
             self.name.clear();
+            self.data_lines = 0;
             self.data.clear();
         }
         self.line.clear();

@@ -38,6 +38,8 @@ pub(crate) struct Dialect {
     pub limit_field_changed: bool,
     pub asks_for_usage: bool,
     pub sends_effort: bool,
+    /// Newer GPT models take tools on Chat Completions only if told not to reason.
+    pub reasons_with_tools: bool,
     pub marks_cache: bool,
     pub forces_tools: bool,
 }
@@ -49,12 +51,16 @@ impl Dialect {
             limit_field_changed: false,
             asks_for_usage: true,
             sends_effort: true,
+            reasons_with_tools: true,
             marks_cache: true,
             forces_tools: true,
         }
     }
 
     pub fn effort(self, request: &Request<'_>) -> Option<Effort> {
+        if !self.reasons_with_tools && !request.tools.is_empty() {
+            return Some(Effort::Off);
+        }
         request.model.effort.filter(|_| self.sends_effort)
     }
 
@@ -77,7 +83,11 @@ impl Dialect {
     }
 
     /// The dialect without the optional field that a server's `complaint` names, and that field.
-    pub fn without(self, complaint: &str, request: &Request<'_>) -> Option<(Self, &'static str)> {
+    pub fn without(
+        mut self,
+        complaint: &str,
+        request: &Request<'_>,
+    ) -> Option<(Self, &'static str)> {
         const REFUSALS: [&str; 8] = [
             "unsupported",
             "not support",
@@ -90,46 +100,47 @@ impl Dialect {
         ];
         let complaint = complaint.to_ascii_lowercase();
         let names = |field: &str| complaint.contains(field);
-        let is_chat = request.model.api == Api::OpenAi;
-        if matches!(self.tool_choice(request), ToolChoice::Force(_)) && names("tool_choice") {
-            Some((
-                Self {
-                    forces_tools: false,
-                    ..self
-                },
-                "tool_choice",
-            ))
-        } else if is_chat && self.asks_for_usage && names("stream_options") {
-            Some((
-                Self {
-                    asks_for_usage: false,
-                    ..self
-                },
-                "stream_options",
-            ))
-        } else if request.model.api == Api::Anthropic && self.marks_cache && names("cache_control")
-        {
-            Some((
-                Self {
-                    marks_cache: false,
-                    ..self
-                },
-                "cache_control",
-            ))
-        } else if !REFUSALS.into_iter().any(names) {
-            None
-        } else if self.effort(request).is_some() && (names("effort") || names("thinking")) {
-            Some((
-                Self {
-                    sends_effort: false,
-                    ..self
-                },
-                "effort",
-            ))
-        } else if is_chat && names(self.limit_field.name()) {
-            Some((self.with_other_limit_field()?, self.limit_field.name()))
-        } else {
-            None
-        }
+        let (api, refuses) = (request.model.api, REFUSALS.into_iter().any(names));
+        let is_forced = matches!(self.tool_choice(request), ToolChoice::Force(_));
+        let can_stop_reasoning = request
+            .model
+            .info
+            .is_some_and(|info| info.efforts.contains(&Effort::Off));
+        let field = match api {
+            _ if is_forced && names("tool_choice") => {
+                self.forces_tools = false;
+                "tool_choice"
+            }
+            Api::OpenAi if self.asks_for_usage && names("stream_options") => {
+                self.asks_for_usage = false;
+                "stream_options"
+            }
+            Api::Anthropic if self.marks_cache && names("cache_control") => {
+                self.marks_cache = false;
+                "cache_control"
+            }
+            _ if !refuses => return None,
+            Api::OpenAi
+                if self.reasons_with_tools
+                    && can_stop_reasoning
+                    && names("tools")
+                    && names("effort") =>
+            {
+                self.reasons_with_tools = false;
+                "reasoning with tools"
+            }
+            _ if self.sends_effort
+                && request.model.effort.is_some()
+                && (names("effort") || names("thinking")) =>
+            {
+                self.sends_effort = false;
+                "effort"
+            }
+            Api::OpenAi if names(self.limit_field.name()) => {
+                return Some((self.with_other_limit_field()?, self.limit_field.name()));
+            }
+            _ => return None,
+        };
+        Some((self, field))
     }
 }

@@ -2,7 +2,7 @@ use std::future::pending;
 use std::time::Duration;
 
 use fanout_core::ErrorKind;
-use fanout_provider::{Api, Client, Endpoint, Message, Progress, Request, Warning};
+use fanout_provider::{Api, Client, Effort, Endpoint, Message, Model, Progress, Request, Warning};
 use serde_json::json;
 use tokio::sync::Notify;
 
@@ -99,16 +99,14 @@ async fn an_overrun_is_cut_off_and_booked_and_the_other_field_is_tried() {
     .await;
     let client = server.client(Api::OpenAi);
     let reply = ask(&client).await;
-    assert_eq!(
-        (kind(&reply), reply.usage().output),
-        (Some(ErrorKind::Overrun), 165)
+    let output = reply.usage().output;
+    assert!(
+        kind(&reply) == Some(ErrorKind::Overrun) && output > 100,
+        "{reply:?}"
     );
     assert_eq!(
         reply.warnings,
-        [Warning::OutputLimitIgnored {
-            limit: 50,
-            output: 165
-        }]
+        [Warning::OutputLimitIgnored { limit: 50, output }]
     );
     ask(&client).await;
     let bodies = server.bodies();
@@ -172,4 +170,32 @@ async fn any_other_rejection_is_sent_once() {
         Some(ErrorKind::BadRequest)
     );
     assert_eq!(server.bodies().len(), 1);
+}
+
+#[tokio::test]
+async fn a_model_that_cannot_reason_with_tools_is_told_not_to_reason() {
+    let refusal = response(
+        400,
+        &[],
+        "Function tools with reasoning_effort are not supported here.",
+    );
+    let server = Server::start(vec![refusal, stream(&answer("Paris"), Then::Close)]).await;
+    let (client, model) = (
+        server.client(Api::OpenAi),
+        Model::new(Api::OpenAi, "gpt-5.6", Some(Effort::High)).unwrap(),
+    );
+    let messages = [Message::User("Go".into())];
+    for tools in [&tools()[..], &[]] {
+        let request = Request {
+            tools,
+            ..Request::new(&model, &messages, 50)
+        };
+        assert_eq!(kind(&client.call(request, pending(), |_| {}).await), None);
+    }
+    let efforts: Vec<_> = server
+        .bodies()
+        .iter()
+        .map(|body| body["reasoning_effort"].clone())
+        .collect();
+    assert_eq!(efforts, ["high", "none", "high"]);
 }

@@ -303,3 +303,29 @@ fn a_thought_before_the_answer_is_no_part_of_it() {
     );
     assert_eq!(decode(Api::OpenAi, &answer("<t")).turn.text(), "<t");
 }
+
+#[test]
+fn events_may_span_lines_or_lack_their_blank_line() {
+    for api in Api::ALL {
+        let stream = full_stream(api, &["Look."]);
+        for odd in [
+            stream.replace("\n\n", "\n"),
+            stream.replace("data: {", "data: {\ndata: "),
+        ] {
+            assert_eq!(decode(api, &odd), decode(api, &stream), "{odd}");
+        }
+    }
+}
+
+#[test]
+fn an_overrun_that_has_already_arrived_is_billed_in_full() {
+    let counts = usage(json!({"prompt_tokens": 90, "completion_tokens": 5000}));
+    let reply = decode(
+        Api::OpenAi,
+        &(says("a ").repeat(5000) + &finish("stop") + &counts + DONE),
+    );
+    assert_eq!(
+        (kind(&reply), reply.usage().output),
+        (Some(ErrorKind::Overrun), 5000)
+    );
+}
