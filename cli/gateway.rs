@@ -3,7 +3,7 @@
 use fanout_core::plan::{Role, WORKER};
 use fanout_gateway::GatewayConfig;
 use fanout_gateway::http::{Server, Setup};
-use fanout_lab::{DEFAULT_MODEL, Environment};
+use fanout_lab::{DEFAULT_MODEL, Environment, stand_in_value};
 
 use crate::exit::{Error, Exit, Outcome};
 use crate::output;
@@ -51,7 +51,7 @@ fn setup(environment: &Environment, seed: u64) -> Setup {
         output_tokens: environment.sizes(WORKER).output_tokens,
         max_tokens: worker.max_tokens.get().into(),
         seed,
-        tool_arguments: |_, _| serde_json::json!({}),
+        tool_arguments: stand_in_value,
     }
 }
 

@@ -16,7 +16,7 @@ ANTHROPIC = anthropic.Anthropic(base_url=URL, **OPTIONS)
 
 PROMPT = "word" * 100
 MESSAGES = [{"role": "user", "content": PROMPT}]
-SCHEMA = {"type": "object"}
+SCHEMA = {"type": "object", "properties": {"n": {"const": 7}}, "required": ["n"]}
 
 
 def chat(model, stream, limit=100, **options):
@@ -138,21 +138,21 @@ def test_a_forced_tool_is_called_in_every_format():
         model="any", messages=MESSAGES, tools=tools, tool_choice="required"
     ) as events:
         call = events.get_final_completion().choices[0].message.tool_calls[0].function
-    assert (call.name, json.loads(call.arguments)) == ("report", {})
+    assert (call.name, json.loads(call.arguments)) == ("report", {"n": 7})
 
     tools = [{"type": "function", **function}]
     with OPENAI.responses.stream(
         model="any", input=PROMPT, tools=tools, tool_choice="required"
     ) as events:
         call = events.get_final_response().output[0]
-    assert (call.name, json.loads(call.arguments)) == ("report", {})
+    assert (call.name, json.loads(call.arguments)) == ("report", {"n": 7})
 
     tools = [{"name": "report", "input_schema": SCHEMA}]
     with ANTHROPIC.messages.stream(
         model="any", messages=MESSAGES, max_tokens=99, tools=tools, tool_choice={"type": "any"}
     ) as events:
         call = events.get_final_message().content[0]
-    assert (call.name, call.input) == ("report", {})
+    assert (call.name, call.input) == ("report", {"n": 7})
 
 
 def test_models_are_listed():

@@ -16,6 +16,6 @@ pub use experiment::{Bottleneck, Experiment, Rejection, RoleSizes, Simulation};
 pub use scenario::{
     DEFAULT_MODEL, Defaults, Environment, Overrides, Preset, PriceList, Scenario, Workload,
 };
-pub use script::{Rehearsal, ScriptJob, ScriptSurroundings};
+pub use script::{Rehearsal, ScriptJob, ScriptSurroundings, stand_in_value};
 pub use sweep::{Forecaster, Row, Setting, Spread, simulate, sweep};
 pub use verdict::{Verdict, best, bottleneck_in_words, early_stops};

@@ -134,15 +134,21 @@ impl StandIns {
     }
 }
 
+impl Default for StandIn {
+    fn default() -> Self {
+        Self {
+            role: WORKER.to_owned(),
+            array_length: Quantity::uniform(1.5, 5.499),
+            true_share: 0.7,
+            dry_share: 0.6,
+            lone_agents_pass: true,
+            fields: BTreeMap::new(),
+        }
+    }
+}
+
 fn layered<'a>(tables: impl IntoIterator<Item = &'a StandIns>) -> StandIn {
-    let mut stand_in = StandIn {
-        role: WORKER.to_owned(),
-        array_length: Quantity::uniform(1.5, 5.499),
-        true_share: 0.7,
-        dry_share: 0.6,
-        lone_agents_pass: true,
-        fields: BTreeMap::new(),
-    };
+    let mut stand_in = StandIn::default();
     for table in tables {
         set(&mut stand_in.role, table.role.clone());
         set(

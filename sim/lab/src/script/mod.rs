@@ -17,6 +17,7 @@ use fanout_script::{AgentCall, Library, RunOptions, Script};
 pub(crate) use self::performance::{Performance, ScriptForecaster};
 pub use self::rehearsal::Rehearsal;
 pub(crate) use self::stand_in::StandIn;
+pub use self::stand_in::stand_in_value;
 use crate::scenario::StandIns;
 
 /// How many times answers are drawn for a script that throws on some of them.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use fanout_core::plan::BYTES_PER_TOKEN;
 use fanout_core::random::{key_of, stream};
 use fanout_gateway::Quantity;
-use fanout_script::{AgentCall, Cue};
+use fanout_script::{AgentCall, Cue, Schema};
 use serde_json::Value;
 
 use super::guess;
@@ -159,6 +159,23 @@ impl<'a> Answers<'a> {
             }
             .write(&mut draws),
         }
+    }
+}
+
+/// A made-up value that fits a JSON Schema, as an agent's answer in a forecast would.
+/// An invalid schema gives an empty object.
+pub fn stand_in_value(schema: &Value, seed: u64) -> Value {
+    let shape = Shape {
+        stand_in: &StandIn::default(),
+        prompt: "",
+        cues: &[],
+        dry: false,
+        all_clear: false,
+        bytes: 400,
+    };
+    match Schema::parse(&schema.to_string()) {
+        Ok(schema) => shape.fitting(&schema, &mut stream(seed, 0, const { key_of("answer") }, 0)),
+        Err(_) => serde_json::json!({}),
     }
 }
 
