@@ -7,7 +7,7 @@ use std::path::Path;
 
 use fanout_core::Price;
 use fanout_core::source::{Diagnostics, Kind, Source};
-use fanout_lab::{Check, Defaults, Environment, Overrides, Scenario, ScriptSurroundings};
+use fanout_lab::{Check, Defaults, Environment, Overrides, Scenario, ScriptSurroundings, Workload};
 use fanout_live::config::{self, Config, Layer};
 use fanout_provider::{ModelInfo, ModelName};
 
@@ -41,6 +41,8 @@ impl ScenarioFlags {
             None => Source::new("default.toml", include_str!("../../scenarios/default.toml")),
         };
         let kind = source.kind()?;
+        // A scenario stands alone, so that it gives the same forecast in any folder.
+        let config = (kind != Kind::Scenario).then(|| config_of_real_runs(kind)).transpose()?;
         let overrides = Overrides {
             gateway: self
                 .gateway
@@ -48,10 +50,7 @@ impl ScenarioFlags {
                 .map(Environment::named)
                 .transpose()?,
             engine: self.engine.table(),
-            // A scenario stands alone, so that it gives the same forecast in any folder.
-            defaults: (kind != Kind::Scenario)
-                .then(|| defaults_of_real_runs(kind))
-                .transpose()?,
+            defaults: config.clone().map(defaults),
             known_price: Some(list_price),
             args: self.script.args.clone(),
             surroundings: ScriptSurroundings {
@@ -59,7 +58,10 @@ impl ScenarioFlags {
                 model_of_type: script::model_of_type,
             },
         };
-        let scenario = Scenario::parse(&source, &overrides)?;
+        let mut scenario = Scenario::parse(&source, &overrides)?;
+        if let (Some(config), Workload::Plan(plan)) = (config, &mut scenario.workload) {
+            (config.apply_agent_types(plan)).map_err(|error| source.error(error.to_string()))?;
+        }
         if self.script.args.is_some() && scenario.script().is_none() {
             return Err(source.error("only a script takes --args").into());
         }
@@ -69,27 +71,21 @@ impl ScenarioFlags {
 }
 
 /// The roles, model and engine settings that `fanout run` would use here.
-fn defaults_of_real_runs(kind: Kind) -> Result<Defaults, Diagnostics> {
+fn config_of_real_runs(kind: Kind) -> Result<Config, Diagnostics> {
     let built_in = Config {
         engine: Defaults::of(kind).settings,
         ..Config::default()
     };
-    let Config {
-        engine,
-        limits,
-        mut roles,
-        model,
-        ..
-    } = built_in.load(&config::Environment::of_process(), Layer::default())?;
-    for name in roles.names().map(str::to_owned).collect::<Vec<_>>() {
-        let role = roles.configure(&name);
-        role.model = role.model.take().or_else(|| model.clone());
+    let mut config = built_in.load(&config::Environment::of_process(), Layer::default())?;
+    for name in config.roles.names().map(str::to_owned).collect::<Vec<_>>() {
+        let role = config.roles.configure(&name);
+        role.model = role.model.take().or_else(|| config.model.clone());
     }
-    Ok(Defaults {
-        settings: engine,
-        limits,
-        roles,
-    })
+    Ok(config)
+}
+
+fn defaults(config: Config) -> Defaults {
+    Defaults { settings: config.engine, limits: config.limits, roles: config.roles }
 }
 
 pub fn list_price(model: &str) -> Option<Price> {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::OnceLock;
 
-use fanout_core::plan::{Agent, Isolation, Role};
+use fanout_core::plan::{Agent, Isolation, Plan, Role};
 use fanout_provider::{Effort, ModelName};
 use fanout_tools::{Access, AgentType, AgentTypes, Tool};
 
@@ -41,8 +41,7 @@ impl Outfitter {
         fanout_core::set(&mut access.tools, listed);
         let mut system = config.system_prompts.get(agent.role()).cloned();
 
-        let type_name = (agent.agent_type.as_ref()).or(config.tools.agent_types.get(agent.role()));
-        if let Some(name) = type_name {
+        if let Some(name) = config.type_of(agent) {
             let kind = self.types(config).get(name)?;
             let own = agent.tools.is_some().then_some(&access.tools[..]);
             access = kind.access(own, &access.tools);
@@ -65,6 +64,26 @@ impl Outfitter {
         let (project, home) = (&config.tools.folder, &config.tools.user_folder);
         self.types
             .get_or_init(|| AgentTypes::load(project.as_deref(), home.as_deref()))
+    }
+}
+
+impl Config {
+    /// Writes into `plan` the tools and models that its agents' types give them, so that a
+    /// forecast has them too. Fails as a run would on an unknown tool or type.
+    pub fn apply_agent_types(&self, plan: &mut Plan) -> Result<(), RunError> {
+        let outfitter = Outfitter::default();
+        let phased = plan.phases.iter_mut().flat_map(|phase| &mut phase.agents);
+        for agent in phased.chain(&mut plan.tasks) {
+            let Role { tools, model, .. } = outfitter.kit(self, agent)?.role;
+            if self.type_of(agent).is_some() {
+                (agent.tools, agent.model) = (tools, model);
+            }
+        }
+        Ok(())
+    }
+
+    fn type_of<'a>(&'a self, agent: &'a Agent) -> Option<&'a String> {
+        (agent.agent_type.as_ref()).or(self.tools.agent_types.get(agent.role()))
     }
 }
 

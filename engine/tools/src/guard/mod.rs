@@ -45,6 +45,9 @@ pub enum Refusal {
     /// It changes the stash from a worktree.
     #[error("stashed changes would not come back from this worktree; commit them instead")]
     SharedStash,
+    /// It changes a file's mode, owner or times where the shell may not write.
+    #[error("it changes the mode, owner or times of `{0}`, where you may not write")]
+    Unwritable(String),
     /// It is not valid shell syntax.
     #[error("it could not be parsed: {0}")]
     Unparsed(String),
@@ -60,6 +63,7 @@ pub struct Guard {
     /// The user's tree. It is `folder` itself unless that is an agent's own worktree.
     shared: PathBuf,
     variables: HashMap<String, String>,
+    writable: Option<Vec<PathBuf>>,
 }
 
 impl Guard {
@@ -74,7 +78,7 @@ impl Guard {
         Self {
             folder: places::resolved(folder),
             shared: places::resolved(shared),
-            variables: home.into_iter().collect(),
+            variables: home.into_iter().collect(), writable: None,
         }
     }
 
@@ -85,6 +89,14 @@ impl Guard {
             .into_iter()
             .map(|(name, value)| (name.into(), value.into()));
         self.variables.extend(owned);
+        self
+    }
+
+    /// Names the only folders that the shell may write in. Landlock does not cover modes, owners
+    /// and times, so the guard refuses to change those anywhere else.
+    #[must_use]
+    pub fn confined_to(mut self, writable: &[PathBuf]) -> Self {
+        self.writable = Some(writable.to_vec());
         self
     }
 

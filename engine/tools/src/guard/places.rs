@@ -104,6 +104,17 @@ impl Walk<'_> {
         }
     }
 
+    pub(super) fn spare_unwritable(&self, target: &Field) -> Result<(), Refusal> {
+        let path = self.locate(&target.text);
+        let is_there = path.exists() || target.reach != Reach::Itself;
+        match &self.guard.writable {
+            Some(folders) if is_there && !folders.iter().any(|folder| path.starts_with(folder)) => {
+                Err(Refusal::Unwritable(target.text.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Like `locate`, but a symlink named without a final slash is itself the target.
     fn entry(&self, path: &str) -> PathBuf {
         let (parent, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));

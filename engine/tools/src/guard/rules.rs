@@ -17,6 +17,11 @@ impl Walk<'_> {
                 .iter()
                 .try_for_each(|target| self.spare_devices(target))
         };
+        if among("chmod chown chgrp chattr setfacl touch") {
+            // `touch -r FILE` only reads the file.
+            let own = usize::from(program == "touch" && options.has("r", &[]));
+            (operands.iter().skip(own)).try_for_each(|target| self.spare_unwritable(target))?;
+        }
         match (program, operands.split_last()) {
             ("rm" | "rimraf", _) => {
                 let recursive = program == "rimraf" || options.has("rR", &["recursive"]);
@@ -38,7 +43,6 @@ impl Walk<'_> {
             {
                 self.spare_folders(target)
             }
-            // Confinement does not cover modes and owners.
             ("chmod" | "chown" | "chgrp", _) if options.has("R", &["recursive"]) => {
                 let outside =
                     |target: &&&Field| !self.locate(&target.text).starts_with(&self.guard.folder);

@@ -107,17 +107,14 @@ impl Shell {
         let confined = (self.host.confines(self.work.is_empty())).ok_or(ToolError::ShellOff)?;
         let failed = ToolError::io("bash");
         let (variables, writable) = self.prepare(script, confined).await.map_err(&failed)?;
-        self.guard(&variables).check(script)?;
+        let writable = confined.then_some(&writable[..]);
+self.guard(&variables, writable).check(script)?;
 
-        let mut command = match confined {
-            true => confine::command("bash", &writable),
-            false => Command::new("bash"),
-        };
+        let mut command = match writable { Some(writable) => confine::command("bash", writable), None => Command::new("bash") };
         command
             .args(["-c", "--", script])
             .current_dir(self.folder.root());
         command.env_clear().envs(variables);
-        let writable = confined.then_some(&writable[..]);
         match self
             .supervise(command, writable, limit)
             .await
@@ -167,12 +164,13 @@ impl Shell {
         Ok((variables, writable))
     }
 
-    fn guard(&self, variables: &Variables) -> Guard {
+    fn guard(&self, variables: &Variables, writable: Option<&[PathBuf]>) -> Guard {
         let guard = match self.folder.mirrors() {
             Some(shared) => Guard::worktree(self.folder.root(), shared),
             None => Guard::shared(self.folder.root()),
         };
-        let text = variables.iter();
+        let guard = writable.into_iter().fold(guard, Guard::confined_to);
+let text = variables.iter();
         guard.with_variables(text.filter_map(|(name, value)| name.to_str().zip(value.to_str())))
     }
 

@@ -132,7 +132,9 @@ impl Git {
 
     /// Stages the working tree as it is, with those `ignored` files that exist, and names the tree.
     pub fn stage(&self, ignored: &[&Path]) -> io::Result<String> {
-        self.text(&["add", "--all", "--sparse"])?;
+        let add = || self.text(&["add", "--all", "--sparse"]);
+        // It fails if a file vanishes as it is read, as editors' and builds' drafts do.
+        add().or_else(|_| add()).or_else(|_| add())?;
         let present = |path: &&Path| self.tree.join(path).symlink_metadata().is_ok();
         let ignored: Vec<_> = ignored.iter().copied().filter(present).collect();
         let force = [

@@ -24,6 +24,7 @@ fn verdict(guard: &Guard, command: &str) -> &'static str {
         Err(Refusal::ForcedPush) => "push",
         Err(Refusal::Discards(_)) => "discards",
         Err(Refusal::SharedStash) => "stash",
+        Err(Refusal::Unwritable(_)) => "unwritable",
         Err(Refusal::Unparsed(_)) => "unparsed",
         Err(Refusal::TooComplex) => "complex",
     }
