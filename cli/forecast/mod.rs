@@ -42,7 +42,9 @@ impl ScenarioFlags {
         };
         let kind = source.kind()?;
         // A scenario stands alone, so that it gives the same forecast in any folder.
-        let config = (kind != Kind::Scenario).then(|| config_of_real_runs(kind)).transpose()?;
+        let config = (kind != Kind::Scenario)
+            .then(|| config_of_real_runs(kind))
+            .transpose()?;
         let overrides = Overrides {
             gateway: self
                 .gateway
@@ -85,7 +87,11 @@ fn config_of_real_runs(kind: Kind) -> Result<Config, Diagnostics> {
 }
 
 fn defaults(config: Config) -> Defaults {
-    Defaults { settings: config.engine, limits: config.limits, roles: config.roles }
+    Defaults {
+        settings: config.engine,
+        limits: config.limits,
+        roles: config.roles,
+    }
 }
 
 pub fn list_price(model: &str) -> Option<Price> {

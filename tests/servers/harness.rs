@@ -170,6 +170,24 @@ impl Project {
         fs::write(self.folder.path().join(name), text).unwrap();
     }
 
+    /// Runs a script in the working folder, as the user.
+    pub fn sh(&self, script: &str) -> String {
+        let output = Command::new("sh")
+            .args(["-ec", script])
+            .current_dir(&self.folder)
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{script}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Waits up to a minute for a shell condition to hold.
+    pub fn wait_until(&self, condition: &str) {
+        self.sh(&format!(
+            "for _ in $(seq 1200); do if {condition}; then exit; fi; sleep 0.05; done; false"
+        ));
+    }
+
     /// `fanout`, with none of the user's settings or keys.
     pub fn fanout(&self) -> Command {
         let mut command = Command::new(FANOUT);
@@ -185,6 +203,10 @@ impl Project {
 
     /// `fanout run` of the plan on `server`.
     pub fn run(&self, server: &Server, api: &str, model: &str) -> Command {
+        self.run_at(&server.url(), api, model)
+    }
+
+    pub fn run_at(&self, url: &str, api: &str, model: &str) -> Command {
         let mut command = self.fanout();
         command.args([
             "run",
@@ -195,7 +217,7 @@ impl Project {
             "--events",
             "events.jsonl",
         ]);
-        command.args(["--base-url", &server.url(), "--api", api, "--model", model]);
+        command.args(["--base-url", url, "--api", api, "--model", model]);
         command
     }
 

@@ -1,4 +1,5 @@
-//! The `fanout` command against running servers: its own gateway, and ones that others wrote.
+//! The `fanout` command against running servers: its own gateway, a scripted model, and ones
+//! that others wrote.
 //!
 //! Tests that need the latter are ignored by default. To run them:
 //! `FANOUT_SERVERS=$(tests/servers/install) cargo test --test servers -- --include-ignored`
@@ -7,3 +8,6 @@ mod gateway;
 mod harness;
 mod limiters;
 mod real_model;
+mod scripted;
+mod tools;
+mod worktrees;

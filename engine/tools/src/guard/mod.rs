@@ -78,7 +78,8 @@ impl Guard {
         Self {
             folder: places::resolved(folder),
             shared: places::resolved(shared),
-            variables: home.into_iter().collect(), writable: None,
+            variables: home.into_iter().collect(),
+            writable: None,
         }
     }
 

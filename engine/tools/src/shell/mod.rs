@@ -108,9 +108,12 @@ impl Shell {
         let failed = ToolError::io("bash");
         let (variables, writable) = self.prepare(script, confined).await.map_err(&failed)?;
         let writable = confined.then_some(&writable[..]);
-self.guard(&variables, writable).check(script)?;
+        self.guard(&variables, writable).check(script)?;
 
-        let mut command = match writable { Some(writable) => confine::command("bash", writable), None => Command::new("bash") };
+        let mut command = match writable {
+            Some(writable) => confine::command("bash", writable),
+            None => Command::new("bash"),
+        };
         command
             .args(["-c", "--", script])
             .current_dir(self.folder.root());
@@ -170,7 +173,7 @@ self.guard(&variables, writable).check(script)?;
             None => Guard::shared(self.folder.root()),
         };
         let guard = writable.into_iter().fold(guard, Guard::confined_to);
-let text = variables.iter();
+        let text = variables.iter();
         guard.with_variables(text.filter_map(|(name, value)| name.to_str().zip(value.to_str())))
     }
 

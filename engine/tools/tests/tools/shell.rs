@@ -129,10 +129,21 @@ async fn a_read_only_agent_changes_nothing_even_where_others_are_unconfined() {
         read_only: true,
     });
     assert_says(write(agent, "b", "x").await, "no tool `write`");
-    for command in ["echo x >a", "rm a", "chmod 0 a", "find . -type f -exec touch {} +"] {
-assert!(bash(agent, command).await.is_err(), "{command}"); }
+    for command in [
+        "echo x >a",
+        "rm a",
+        "chmod 0 a",
+        "find . -type f -exec touch {} +",
+    ] {
+        assert!(bash(agent, command).await.is_err(), "{command}");
+    }
     assert_eq!(
-        bash(agent, "cp a $TMPDIR && chmod 600 $TMPDIR/a && cat $TMPDIR/a").await.unwrap(),
+        bash(
+            agent,
+            "cp a $TMPDIR && chmod 600 $TMPDIR/a && cat $TMPDIR/a"
+        )
+        .await
+        .unwrap(),
         "kept"
     );
 }

@@ -1,0 +1,154 @@
+//! Agents that work in worktrees of their own.
+
+use std::sync::{Arc, Barrier};
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, result_of};
+use crate::scripted::{Model, Say, obey, shell_agent, texts};
+
+/// A repository whose workers are all isolated.
+fn repository(agents: impl IntoIterator<Item = Value>, files: &str) -> Project {
+    let project = Project::of(agents);
+    project.write("fanout.toml", "[role.worker]\nisolation = 'worktree'");
+    project.sh(&format!(
+        "git init -q; git config user.name A; git config user.email a@example.com
+        {files}; git add -A; git commit -qm start"
+    ));
+    project
+}
+
+fn only_task(project: &Project, command: &str, acceptance: Value) {
+    let task =
+        json!({"id": "t", "goal": shell_agent("", command)["prompt"], "acceptance": acceptance});
+    project.write("plan.json", &json!({"tasks": [task]}).to_string());
+}
+
+#[test]
+fn twenty_agents_edit_a_repository_and_each_edit_is_merged_or_rescued() {
+    // The first four all change one line; the others each have their own.
+    let agents = (0..20).map(|n| {
+        let line = if n < 4 { 1 } else { 3 * n };
+        let edit = format!("sed '{line}s/.*/by {n}./' text >new; mv new text; touch own{n}");
+        shell_agent(&format!("w{n}"), &format!("{edit}; git commit -qam edit"))
+    });
+    let project = repository(agents, "seq 70 >text");
+    project.sh("echo staged >>text; git add text; echo unstaged >>text");
+    let (index, all_edited) = (
+        project.sh("git ls-files --stage"),
+        Arc::new(Barrier::new(4)),
+    );
+    let model = Model::saying(move |request| {
+        if !texts(request, "tool").is_empty() && texts(request, "user")[0].contains("'1s") {
+            all_edited.wait();
+        }
+        obey(request)
+    });
+    let result = result_of(&mut model.run(&project), 1);
+    assert_eq!(
+        (&result["agents"]["done"], &result["agents"]["failed"]),
+        (&json!(17), &json!(3))
+    );
+
+    let text = project.sh("cat text");
+    assert!(text.ends_with("staged\nunstaged\n") && text.lines().count() == 72);
+    for n in 0..20 {
+        let (id, edit) = (format!("w{n}"), format!("by {n}."));
+        let ok = result["results"][&id]["ok"] == true;
+        assert_eq!(
+            [
+                text.contains(&edit),
+                project.folder.path().join(format!("own{n}")).exists()
+            ],
+            [ok; 2]
+        );
+        let unmerged = result["unmerged"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["agent"] == id);
+        assert_eq!(unmerged.is_none(), ok);
+        if let Some(patch) = unmerged.and_then(|it| it["place"].as_str()) {
+            assert!(std::fs::read_to_string(patch).unwrap().contains(&edit));
+            assert!(
+                result["results"][&id]["cause"]["message"]
+                    .as_str()
+                    .unwrap()
+                    .contains(patch)
+            );
+        }
+    }
+    assert_eq!(project.sh("git ls-files --stage"), index);
+    assert_eq!(
+        project.sh("git worktree list | sed 1d; git for-each-ref refs/fanout"),
+        ""
+    );
+}
+
+#[test]
+fn a_run_that_cannot_isolate_makes_no_call() {
+    let model = Model::obedient();
+    let project = Project::of([json!({"id": "w", "prompt": "p", "isolation": "worktree"})]);
+    let output = model.run(&project).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("not a git repository"));
+    assert!(model.requests().is_empty());
+}
+
+#[test]
+fn only_an_accepted_attempt_is_merged() {
+    let project = repository([], "touch tally");
+    only_task(
+        &project,
+        "echo one >>tally",
+        json!({"type": "llm-judge", "rubric": "Good?"}),
+    );
+    let verdicts = std::sync::Mutex::new(vec!["YES", "NO\nTry again."]);
+    let model = Model::saying(move |request| match request["tools"].is_null() {
+        true => Say::Text(verdicts.lock().unwrap().pop().unwrap().into()),
+        false => obey(request),
+    });
+    let result = result_of(&mut model.run(&project), 0);
+    assert_eq!(project.sh("cat tally"), "one\n");
+    assert_eq!(result["unmerged"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_crash_between_the_merge_and_the_journal_applies_nothing_twice() {
+    let project = repository(
+        [
+            shell_agent("w", "echo one >>tally"),
+            json!({"id": "slow", "role": "judge", "prompt": "p"}),
+        ],
+        "touch tally",
+    );
+    let crashed = Arc::new(Barrier::new(2));
+    let (hold, first) = (crashed.clone(), std::sync::Once::new());
+    let model = Model::saying(move |request| {
+        if request["tools"].is_null() {
+            first.call_once(|| drop(hold.wait()));
+        }
+        obey(request)
+    });
+    let mut run = model
+        .run(&project)
+        .args(["--store", ".git/runs"])
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    let answer = r#"'"type":"answer"' .git/runs/run/journal.jsonl"#;
+    project.wait_until(&format!("grep -qs {answer}"));
+    run.kill().unwrap();
+    run.wait().unwrap();
+    crashed.wait();
+    project.sh(&format!(
+        "grep -v {answer} >cut; mv cut .git/runs/run/journal.jsonl"
+    ));
+
+    let result = result_of(model.run(&project).args(["--store", ".git/runs"]), 0);
+    assert_eq!(project.sh("cat tally"), "one\n");
+    assert_eq!(
+        (&result["results"]["w"]["text"], &result["calls"]["sent"]),
+        (&json!("Done. [no output]"), &json!(1))
+    );
+}
