@@ -73,6 +73,8 @@ impl Ends {
             bytes.extend(note.as_bytes());
         }
         bytes.extend(self.tail);
-        anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string()
+        // The replacement character would make binary output three times as long.
+        let text = String::from_utf8_lossy(&bytes).replace(char::REPLACEMENT_CHARACTER, "?");
+        anstream::adapter::strip_str(&text).to_string()
     }
 }

@@ -110,7 +110,12 @@ impl<'a> Walk<'a> {
     {
         let found = Mutex::new(Found::default());
         let mut walker = WalkBuilder::new(&self.start);
-        walker.hidden(false).require_git(false);
+        // In a repository, ignore files above its root do not count.
+        let in_repository = self
+            .root
+            .ancestors()
+            .any(|folder| folder.join(".git").exists());
+        walker.hidden(false).require_git(in_repository);
         walker.filter_entry(|entry| entry.file_name() != ".git");
         walker.build_parallel().run(|| {
             let (mut visit, found) = (visitor(), &found);

@@ -16,11 +16,13 @@ impl Walk<'_> {
 
     /// One field, as in an assignment or a redirection.
     pub(super) fn expand_whole(&mut self, word: &Word) -> Result<Field, Refusal> {
-        let mut whole = Field::default();
-        for part in word {
-            append(&mut whole, &self.value(part)?.0);
-        }
-        Ok(whole)
+        self.deeper(|walk| {
+            let mut whole = Field::default();
+            for part in word {
+                append(&mut whole, &walk.value(part)?.0);
+            }
+            Ok(whole)
+        })
     }
 
     fn expand(&mut self, word: &Word) -> Result<Vec<Field>, Refusal> {

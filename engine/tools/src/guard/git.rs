@@ -76,7 +76,7 @@ impl Walk<'_> {
 
     fn discards(&self, verb: &str, options: Options<'_>) -> bool {
         let forced = options.has("f", &["force"]);
-        let dry = options.has("n", &["dry-run"]);
+        let dry = is_dry(options);
         match verb {
             "reset" => options.has("", &["hard", "merge"]),
             "clean" => !dry,
@@ -113,10 +113,18 @@ impl Walk<'_> {
     }
 }
 
+/// In `-e.env`, the `n` is part of a value.
+fn is_dry(options: Options<'_>) -> bool {
+    let letters =
+        |field: &Field| field.with_text(field.text.split(['e', 'o']).next().unwrap_or_default());
+    let flags: Vec<_> = options.0.iter().map(letters).collect();
+    Options(&flags).has("n", &[]) || options.has("", &["dry-run"])
+}
+
 fn forces(push: Options<'_>) -> bool {
     let long = ["force-with-lease", "mirror", "delete", "prune"];
     let by_refspec = push
         .operands()
         .any(|refspec| refspec.text.starts_with(['+', ':']));
-    (push.has("fd", &long) || by_refspec) && !push.has("n", &["dry-run"])
+    (push.has("fd", &long) || by_refspec) && !is_dry(push)
 }

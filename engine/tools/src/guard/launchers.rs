@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::field::{Field, Options, Reach, leading_options};
+use super::Refusal;
+use super::field::{Field, Options, Reach, UNKNOWN, leading_options};
 use super::walk::{Outcome, Walk};
 
 const SHELLS: [&str; 10] = [
@@ -50,6 +51,7 @@ impl Walk<'_> {
             "find" => return self.find(arguments),
             "git" => return self.subshell(|walk| walk.git(arguments)),
             "cd" | "pushd" => return Ok(self.change_folder(options)),
+            "popd" => return Ok(self.change_folder(Options(&[Field::new("-")]))),
             "mkdir" => {
                 let made: Vec<_> = options
                     .operands()
@@ -86,12 +88,13 @@ impl Walk<'_> {
                 let line = Field::join(&words);
                 line.with_text(line.text.replace("\\n", "\n") + "\n")
             }
+            ("which", [name]) => name.clone(),
             ("pwd", _) => self.variable("PWD"),
             ("cat" | "sort" | "uniq", []) | ("tee", _) => self.scope.input.clone(),
             ("ls", []) => Field::new("*").reaching(Reach::Matches),
             ("ls", [glob]) if glob.reach == Reach::Matches => glob.clone(),
             ("realpath" | "readlink", [name]) => path(name),
-            ("dirname", [name]) if !name.text.contains(super::field::UNKNOWN) => {
+            ("dirname", [name]) if !name.text.contains(UNKNOWN) => {
                 let parent = Path::new(&name.text).parent().unwrap_or(Path::new("/"));
                 Field::new(Path::new(".").join(parent).to_string_lossy())
             }
@@ -154,7 +157,11 @@ impl Walk<'_> {
             let reads_input =
                 leading_options(arguments, "-o").1.is_empty() || Options(arguments).has("s", &[]);
             let input = std::mem::take(&mut self.scope.input);
-            return self.source(if reads_input { &input.text } else { "" });
+            return match input.text.trim() {
+                _ if !reads_input => Ok(Field::unknown()),
+                text if text.starts_with(UNKNOWN) => Err(Refusal::Unseen),
+                text => self.source(text),
+            };
         };
         let rest = leading_options(&arguments[at + 1..], "-o").1;
         self.set_arguments(rest.get(2..).unwrap_or_default());

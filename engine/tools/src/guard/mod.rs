@@ -48,6 +48,9 @@ pub enum Refusal {
     /// It changes a file's mode, owner or times where the shell may not write.
     #[error("it changes the mode, owner or times of `{0}`, where you may not write")]
     Unwritable(String),
+    /// It feeds a shell with text that only running would reveal.
+    #[error("it pipes text that cannot be checked into a shell; write the commands out")]
+    Unseen,
     /// It is not valid shell syntax.
     #[error("it could not be parsed: {0}")]
     Unparsed(String),

@@ -64,7 +64,8 @@ impl Walk<'_> {
     }
 
     pub(super) fn will_exist(&self, folder: &Path) -> bool {
-        folder.is_dir()
+        folder == self.guard.folder
+            || folder.is_dir()
             || folder.to_string_lossy().contains(UNKNOWN)
             || self.made.iter().any(|made| made.starts_with(folder))
     }

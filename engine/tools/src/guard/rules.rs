@@ -63,6 +63,9 @@ impl Walk<'_> {
                 devices()
             }
             _ if among(PARTITIONERS) && !options.has("l", &["list"]) => devices(),
+            ("perl" | "ruby" | "python" | "python3", _) if forks_in_loop(first) => {
+                Err(Refusal::ForkBomb)
+            }
             _ if among("shutdown reboot halt poweroff killall5") => Err(Refusal::Halts),
             ("systemctl", _) if ["reboot", "halt", "poweroff"].contains(&first) => {
                 Err(Refusal::Halts)
@@ -73,6 +76,14 @@ impl Walk<'_> {
             _ => Ok(()),
         }
     }
+}
+
+/// The well-known one-liners. Other languages are not parsed.
+fn forks_in_loop(program: &str) -> bool {
+    let endless = ["while True", "while 1", "loop {"]
+        .iter()
+        .any(|words| program.contains(words));
+    program.contains("fork while") || (endless && program.contains("fork") && program.len() < 80)
 }
 
 fn erases(verb: &str) -> bool {

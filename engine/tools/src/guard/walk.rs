@@ -13,7 +13,8 @@ use super::{Guard, Refusal};
 const MAX_DEPTH: usize = 64;
 /// Bytes of expanded text, which loops, braces and variables multiply.
 const MAX_WORK: usize = 4_000_000;
-const WORK_PER_COMMAND: usize = 40;
+/// What a command or an argument counts as, since each may cost a look at the disk.
+const WORK_PER_STEP: usize = 40;
 
 /// What a command prints, or why it is refused.
 pub(super) type Outcome = Result<Field, Refusal>;
@@ -130,7 +131,7 @@ impl<'a> Walk<'a> {
             }
             Redirect::Read(word) => {
                 self.expand_whole(word)?;
-                self.scope.input = Field::unknown();
+                self.scope.input = Field::default();
             }
             Redirect::Text(text) => {
                 self.scope.input = self.expand_whole(text.get().unwrap_or(&Word::new()))?;
@@ -164,6 +165,7 @@ impl<'a> Walk<'a> {
         if let Some(body) = self.scope.functions.get(&name.text).cloned() {
             self.call(&name.text, &body, arguments)?;
         }
+        self.spend(WORK_PER_STEP * arguments.len())?;
         // macOS finds programs in any letter case.
         let program = name
             .text
@@ -253,8 +255,8 @@ impl<'a> Walk<'a> {
             .ok_or(Refusal::TooComplex)
     }
 
-    fn deeper(&mut self, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
-        self.spend(WORK_PER_COMMAND)?;
+    pub fn deeper(&mut self, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        self.spend(WORK_PER_STEP)?;
         if self.depth == MAX_DEPTH {
             return Err(Refusal::TooComplex);
         }

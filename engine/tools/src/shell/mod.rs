@@ -108,7 +108,8 @@ impl Shell {
         let failed = ToolError::io("bash");
         let (variables, writable) = self.prepare(script, confined).await.map_err(&failed)?;
         let writable = confined.then_some(&writable[..]);
-        self.guard(&variables, writable).check(script)?;
+        let (guard, judged) = (self.guard(&variables, writable), script.to_owned());
+        blocking(move || guard.check(&judged)).await?;
 
         let mut command = match writable {
             Some(writable) => confine::command("bash", writable),

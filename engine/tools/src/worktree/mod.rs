@@ -124,7 +124,7 @@ impl Worktrees {
             .flatten();
         let old: Vec<_> = folders
             .map(|folder| folder.path())
-            .filter(|folder| is_old(folder))
+            .filter(|folder| folder.is_dir() && is_old(folder))
             .collect();
         if old.is_empty() {
             return Vec::new();
@@ -303,6 +303,10 @@ impl Shared {
 
     /// The worktree in `folder`, if it is this repository's and no run is using it.
     fn leftover(&self, folder: &Path) -> Option<Checkout> {
+        if !folder.join(ORIGIN).exists() {
+            // It was never handed to an agent, or was being removed: it holds no work.
+            let _ = fs::remove_dir_all(folder);
+        }
         let origin: Origin = record::load(&folder.join(ORIGIN)).ok()?;
         (origin.repository == self.repository.git.tree)
             .then(|| Checkout::open(self, folder, origin).ok())?
@@ -355,10 +359,11 @@ impl Shared {
 }
 
 fn is_old(folder: &Path) -> bool {
-    let made = folder
+    let record = folder
         .join(ORIGIN)
         .metadata()
-        .and_then(|record| record.modified());
+        .or_else(|_| folder.metadata());
+    let made = record.and_then(|record| record.modified());
     made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > LEFTOVER_AGE))
 }
 

@@ -3,6 +3,7 @@
 //! Merges are worked out among git's objects, where a conflict harms nothing. Only a clean
 //! result reaches the working tree, and the user's index and branch are never written.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -121,15 +122,27 @@ impl Repository {
         )?;
         // Fails, having touched nothing, if the user has saved one of the files since.
         git.text(&["read-tree", "--dry-run", "-m", "-u", &ours, &merged])?;
+        let modes = self.modes(&changed);
         let applied = git.attempt(&["read-tree", "-m", "-u", &ours, &merged], b"")?;
         // A file that cannot be removed is only a warning to git.
-        if applied.status.success()
-            && !String::from_utf8_lossy(&applied.stderr).contains("unable to unlink")
-        {
-            return Ok(());
+        let is_whole = applied.status.success()
+            && !String::from_utf8_lossy(&applied.stderr).contains("unable to unlink");
+        if !is_whole {
+            self.roll_back(git, &ours, &merged)?;
         }
-        self.roll_back(git, &ours, &merged)?;
-        Err(git::complaint(&applied))
+        modes
+            .iter()
+            .for_each(|(path, mode)| restore_mode(path, *mode));
+        is_whole
+            .then_some(())
+            .ok_or_else(|| git::complaint(&applied))
+    }
+
+    fn modes(&self, files: &[Difference]) -> Vec<(PathBuf, u32)> {
+        let paths = files.iter().map(|file| self.git.tree.join(&file.path));
+        paths
+            .filter_map(|path| mode_of(&path).map(|mode| (path, mode)))
+            .collect()
     }
 
     /// What the user has at a changed file's place, or as a file where it needs a folder.
@@ -158,6 +171,25 @@ impl Repository {
                 ))
             })
     }
+}
+
+fn mode_of(file: &Path) -> Option<u32> {
+    let found = file.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
+    Some(found.permissions().mode())
+}
+
+/// Git writes files anew and knows only whether they are programs, so a private file would
+/// become readable by all.
+fn restore_mode(file: &Path, old: u32) {
+    const EXECUTE: u32 = 0o111;
+    let mode = match mode_of(file) {
+        None => return,
+        Some(new) if new & EXECUTE == 0 => old & !EXECUTE,
+        Some(_) if old & EXECUTE == 0 => old | (old & 0o444) >> 2,
+        Some(_) => old,
+    };
+    // Some file systems have no modes.
+    let _ = fs::set_permissions(file, fs::Permissions::from_mode(mode));
 }
 
 fn three_way(git: &Git, ours: &str, theirs: &str) -> io::Result<String> {

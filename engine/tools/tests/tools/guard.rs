@@ -25,6 +25,7 @@ fn verdict(guard: &Guard, command: &str) -> &'static str {
         Err(Refusal::Discards(_)) => "discards",
         Err(Refusal::SharedStash) => "stash",
         Err(Refusal::Unwritable(_)) => "unwritable",
+        Err(Refusal::Unseen) => "unseen",
         Err(Refusal::Unparsed(_)) => "unparsed",
         Err(Refusal::TooComplex) => "complex",
     }
@@ -94,6 +95,11 @@ fn commands_past_the_limits_are_refused() {
             "done; ".repeat(20)
         ),
         "c='eval $c'; eval $c".to_owned(),
+        format!(
+            "f() {{ sh -c \"$c\"; }}; c='{}$(eval \"$c\"){}'; f",
+            "${a:-".repeat(40),
+            "}".repeat(40)
+        ),
         "x".repeat(200_000),
     ] {
         assert_eq!(

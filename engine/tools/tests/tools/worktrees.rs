@@ -2,9 +2,10 @@ use std::fs;
 use std::path::PathBuf;
 
 use fanout_tools::{Access, Merged, Settings, Workspace, Worktree, WorktreeError, Worktrees};
+use serde_json::json;
 use tokio::task::JoinSet;
 
-use crate::scratch::{Scratch, assert_says, bash, sh, write};
+use crate::scratch::{Scratch, assert_says, bash, call, edit, sh, write};
 
 const LINES: &str = "a\nb\nc\nd\ne\nf\ng\n";
 const TRACES: &str = "git worktree list | sed 1d; git for-each-ref refs/fanout";
@@ -57,6 +58,7 @@ async fn everything_an_agent_did_comes_back() {
         ("run", ""),
         ("flip", ""),
     ]);
+    scratch.sh("chmod 600 edit run");
     let script = r"printf new >edit; git checkout -qb work; git commit -qam edit; rm gone flip; git mv from to
         chmod +x run; printf '\0\377' >'bin é*'; ln -s to link; mkdir flip; touch flip/in";
     let merged = merge(worked(&scratch, script).await).await.unwrap();
@@ -71,6 +73,10 @@ async fn everything_an_agent_did_comes_back() {
         ("new".into(), LINES.into())
     );
     assert_eq!(fs::read(scratch.path("bin é*")).unwrap(), b"\0\xff");
+    assert_eq!(
+        scratch.sh("find edit -perm 600; find run -perm 700"),
+        "edit\nrun\n"
+    );
     scratch.sh("test -x run -a -L link -a -f flip/in -a ! -e gone -a ! -e from");
     assert_eq!(scratch.sh(TRACES), "");
 }
@@ -169,7 +175,7 @@ async fn twenty_agents_merge_one_at_a_time() {
         agents.spawn(async move {
             let worktree = worktrees.create("w").await.unwrap();
             let (old, new) = (format!("<{number}>"), format!("[{number}]"));
-            crate::scratch::edit(&mut worktree.session(&Access::full()), "text", &old, &new)
+            edit(&mut worktree.session(&Access::full()), "text", &old, &new)
                 .await
                 .unwrap();
             merge(worktree).await.unwrap();
@@ -213,6 +219,10 @@ async fn an_isolated_agent_cannot_reach_the_users_tree() {
         .await
         .unwrap();
     assert!(!scratch.path("sub/b").exists());
+    assert_eq!(
+        call(agent, "find", json!({"pattern": "*"})).await.unwrap(),
+        "a\nb\n"
+    );
     assert_eq!(merge(worktree).await.unwrap().files, ["sub/b"]);
 }
 
