@@ -1,13 +1,18 @@
 //! The `fanout` command: one file for each subcommand, and the views that they share.
 
+mod ask;
 mod exit;
 mod flags;
 mod forecast;
 mod gateway;
+mod goal;
+mod init;
 mod input;
 mod live;
 mod output;
+mod plan;
 mod presets;
+mod review;
 mod run;
 mod script;
 mod sim;
@@ -36,6 +41,14 @@ enum Command {
     Sim(sim::Args),
     /// Run a plan for real, in the current folder; the same --id resumes
     Run(Box<run::Args>),
+    /// Have a model write a plan for a goal, for you to read, forecast and run
+    Plan(Box<plan::Args>),
+    /// Get an answer to a goal, from one agent or a planned team
+    Ask(Box<ask::Args>),
+    /// Show the work that waits for you in a run, and approve or reject it
+    Review(review::Args),
+    /// Write commented plans and a scenario to start from
+    Init(init::Args),
     /// Check a scenario, a plan or a script, and call nothing
     Validate(validate::Args),
     /// Serve the simulated gateway on 127.0.0.1, for any OpenAI or Anthropic client
@@ -51,6 +64,10 @@ fn main() -> ExitCode {
         Command::Tune(args) => tune::run(&args),
         Command::Sim(args) => sim::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Plan(args) => plan::run(&args),
+        Command::Ask(args) => ask::run(&args),
+        Command::Review(args) => review::run(&args),
+        Command::Init(args) => init::run(&args),
         Command::Validate(args) => validate::run(&args),
         Command::Gateway(args) => gateway::run(&args),
         Command::Presets(args) => presets::run(&args),

@@ -78,15 +78,20 @@ fn config_of_real_runs(kind: Kind) -> Result<Config, Diagnostics> {
         engine: Defaults::of(kind).settings,
         ..Config::default()
     };
-    let mut config = built_in.load(&config::Environment::of_process(), Layer::default())?;
+    let config = built_in.load(&config::Environment::of_process(), Layer::default())?;
+    Ok(with_role_models(config))
+}
+
+/// Names the run's model in each role that has none, since a forecast knows only the roles.
+pub fn with_role_models(mut config: Config) -> Config {
     for name in config.roles.names().map(str::to_owned).collect::<Vec<_>>() {
         let role = config.roles.configure(&name);
         role.model = role.model.take().or_else(|| config.model.clone());
     }
-    Ok(config)
+    config
 }
 
-fn defaults(config: Config) -> Defaults {
+pub fn defaults(config: Config) -> Defaults {
     Defaults {
         settings: config.engine,
         limits: config.limits,

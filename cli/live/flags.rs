@@ -19,15 +19,17 @@ pub struct RunFlags {
     /// The run's name; the same one resumes it [default: a new one]
     #[arg(long)]
     id: Option<RunId>,
-    /// Where runs are kept: a folder, `memory`, or a postgres://, redis:// or rediss:// URL
-    #[arg(long, value_name = "PLACE")]
-    store: Option<String>,
+    #[command(flatten)]
+    store: StoreFlag,
     /// Write every event to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     events: Option<PathBuf>,
     /// Print the whole result as JSON, in place of the final output
     #[arg(long)]
     json: bool,
+    /// Print state moves, finished tasks, escalations and stops, in place of the progress view
+    #[arg(long)]
+    trace: bool,
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
@@ -43,8 +45,15 @@ pub struct RunFlags {
 }
 
 #[derive(clap::Args)]
+pub struct StoreFlag {
+    /// Where runs are kept: a folder, `memory`, or a postgres://, redis:// or rediss:// URL
+    #[arg(long, value_name = "PLACE")]
+    store: Option<String>,
+}
+
+#[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
-struct ModelFlags {
+pub struct ModelFlags {
     /// The model, as `[provider/]model[:effort]`, such as `sonnet:high`
     #[arg(long)]
     model: Option<String>,
@@ -83,11 +92,7 @@ impl RunFlags {
     /// Reads the settings, with `engine` at the bottom and these flags on top.
     pub fn load_over(&self, engine: Settings) -> Result<Setup, Error> {
         let flags = Layer {
-            model: self.model.model.clone(),
-            api: self.model.api,
-            base_url: self.model.base_url.clone().map(Place),
-            price: self.model.price,
-            store: self.store.clone().map(Place),
+            store: self.store.place(),
             engine: self.engine(),
             tools: ToolsTable {
                 writable: self.tools.writable.clone(),
@@ -95,18 +100,55 @@ impl RunFlags {
             },
             ..Layer::default()
         };
-        let environment = Environment::of_process();
         Ok(Setup {
-            config: Config {
-                engine,
-                ..Config::default()
-            }
-            .load(&environment, flags)?,
-            environment,
             id: self.id.clone(),
             events: self.events.clone(),
             json: self.json,
+            trace: self.trace,
+            ..self.model.load(engine, flags)?
         })
+    }
+}
+
+impl ModelFlags {
+    /// Reads the settings, with `engine` at the bottom, and `others` and these flags on top.
+    pub fn load(&self, engine: Settings, others: Layer) -> Result<Setup, Error> {
+        let flags = Layer {
+            model: self.model.clone(),
+            api: self.api,
+            base_url: self.base_url.clone().map(Place),
+            price: self.price,
+            ..others
+        };
+        let environment = Environment::of_process();
+        let built_in = Config {
+            engine,
+            ..Config::default()
+        };
+        Ok(Setup {
+            config: built_in.load(&environment, flags)?,
+            preview: None,
+            environment,
+            id: None,
+            events: None,
+            json: false,
+            trace: false,
+        })
+    }
+}
+
+impl StoreFlag {
+    /// Opens the store that this flag names, or else the settings.
+    pub fn open(&self) -> Result<Arc<dyn Store>, Error> {
+        let flags = Layer {
+            store: self.place(),
+            ..Layer::default()
+        };
+        open_store(&Config::default().load(&Environment::of_process(), flags)?)
+    }
+
+    fn place(&self) -> Option<Place> {
+        self.store.clone().map(Place)
     }
 }
 

@@ -5,27 +5,43 @@ mod event_file;
 mod flags;
 mod progress;
 mod signals;
+mod trace;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use fanout_core::EventKind;
+use fanout_core::source::printable;
 use fanout_live::config::Environment;
 use fanout_live::{CancellationToken, Config, Providers, Report, Run, RunError};
 use fanout_store::RunId;
 
 use crate::exit::{Error, Outcome};
+use crate::goal::Preview;
+use crate::output::note;
 use event_file::EventFile;
-pub use flags::{RunFlags, open_store};
+pub use flags::{ModelFlags, RunFlags, StoreFlag, open_store};
 use progress::Progress;
 use signals::{Signals, cancel_on_signal};
 
 /// The settings of a real run, and how its result is wanted.
 pub struct Setup {
     pub config: Config,
+    /// Forecasts each round that a planner writes.
+    pub preview: Option<Preview>,
     environment: Environment,
     id: Option<RunId>,
     events: Option<PathBuf>,
     json: bool,
+    trace: bool,
+}
+
+impl Setup {
+    /// A run that calls the providers, and is kept in memory.
+    pub fn run<'a>(&self) -> Run<'a> {
+        let providers = Providers::new(&self.config, &self.environment);
+        Run::new(Arc::new(providers)).config(self.config.clone())
+    }
 }
 
 /// Gives `work` a run that is wired to the providers, the store and the terminal, then prints
@@ -34,43 +50,51 @@ pub fn execute(
     setup: Setup,
     work: impl AsyncFnOnce(Run<'_>) -> Result<Report, RunError>,
 ) -> Outcome {
-    let Setup {
-        config,
-        environment,
-        id,
-        events,
-        json,
-    } = setup;
-    let store = open_store(&config)?;
-    let is_kept = config
-        .store
-        .as_ref()
-        .is_some_and(|place| place.0 != "memory");
-    let id = id.unwrap_or_else(Run::new_id);
-    let mut events = events.map(EventFile::open).transpose()?;
+    let store = open_store(&setup.config)?;
+    let is_kept = (setup.config.store.as_ref()).is_some_and(|place| place.0 != "memory");
+    let id = setup.id.clone().unwrap_or_else(Run::new_id);
+    let mut events = setup.events.clone().map(EventFile::open).transpose()?;
     let mut progress = Progress::new(id.clone());
 
+    let run = setup.run().stored(store, id).on_event(|event| {
+        if let (EventKind::Planned { plan, .. }, Some(preview)) = (&event.kind, &setup.preview) {
+            preview
+                .lines(plan)
+                .iter()
+                .for_each(|line| note(printable(line)));
+        }
+        match setup.trace {
+            true => trace::trace(event),
+            false => progress.observe(event),
+        }
+        events.iter_mut().for_each(|file| file.write(event));
+    });
+    let report = drive(run, work)?;
+
+    let exit = ending::present(&report, setup.json, is_kept)?;
+    events.map_or(Ok(()), EventFile::close)?;
+    Ok(exit)
+}
+
+/// Sees `work` on `run` through, unless a signal cancels it.
+pub fn drive<'a, T>(
+    run: Run<'a>,
+    work: impl AsyncFnOnce(Run<'a>) -> Result<T, RunError>,
+) -> Result<T, Error> {
     let cancel = CancellationToken::new();
-    let run = Run::new(Arc::new(Providers::new(&config, &environment)))
-        .config(config)
-        .stored(store, id)
-        .cancel_on(cancel.clone())
-        .on_event(|event| {
-            progress.observe(event);
-            events.iter_mut().for_each(|file| file.write(event));
-        });
+    block_on(async {
+        tokio::spawn(cancel_on_signal(Signals::listen()?, cancel.clone()));
+        work(run.cancel_on(cancel)).await.map_err(Error::invalid)
+    })
+}
+
+pub fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build();
     let runtime = runtime.map_err(Error::failed)?;
-    let report = runtime.block_on(async {
-        tokio::spawn(cancel_on_signal(Signals::listen()?, cancel));
-        work(run).await.map_err(Error::invalid)
-    });
+    let result = runtime.block_on(work);
     // A name lookup that hangs must not keep the process alive.
     runtime.shutdown_background();
-
-    let exit = ending::present(&report?, json, is_kept)?;
-    events.map_or(Ok(()), EventFile::close)?;
-    Ok(exit)
+    result
 }

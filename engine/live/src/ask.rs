@@ -41,6 +41,32 @@ impl Run<'_> {
         own_prompt.or_insert_with(|| SYSTEM_PROMPT.into());
         self.execute(single_worker(goal, Form::Phases)).await
     }
+
+    /// A goal of `question`, then what the `earlier` run was asked and what it answered. By default
+    /// that is this run if it has an answer, or else the latest in the working folder.
+    pub async fn follow_up(
+        &mut self,
+        question: &str,
+        earlier: Option<RunId>,
+    ) -> Result<String, RunError> {
+        let store = &*self.store;
+        let opening =
+            format!("{question}\n\nThis follows up on an earlier request and its answer.");
+        let own = exchange(store, &self.id).await.unwrap_or_default();
+        let earlier = match (earlier, own) {
+            // The run is being resumed, and must keep its goal whatever was answered since.
+            (_, (goal, _)) if goal.starts_with(&opening) => return Ok(goal),
+            (Some(id), _) => id,
+            (None, (_, Some(_))) => self.id.clone(),
+            (None, _) => latest_in(store, self.config.tools.folder.as_deref()).await?,
+        };
+        let (request, answer) = exchange(store, &earlier).await?;
+        let answer = answer.ok_or(RunError::Unanswered(earlier))?;
+        Ok(format!(
+            "{opening}\n<earlier_request>\n{request}\n</earlier_request>\n\
+             <earlier_answer>\n{answer}\n</earlier_answer>"
+        ))
+    }
 }
 
 fn raise_effort(config: &mut Config) {
@@ -55,34 +81,27 @@ fn raise_effort(config: &mut Config) {
     }
 }
 
-/// `question`, followed by what run `id` was asked and what it answered.
-pub async fn follow_up(store: &dyn Store, id: &RunId, question: &str) -> Result<String, RunError> {
+/// What run `id` was asked, and what it answered if it has.
+async fn exchange(store: &dyn Store, id: &RunId) -> Result<(String, Option<String>), RunError> {
     let history = History::read(store, id).await?;
     let plan = history.plan.clone().unwrap_or_default();
     let answers = plan.outputs().filter_map(|agent| history.answer(&agent.id));
     let answer = answers.map(|it| &*it.text).collect::<Vec<_>>().join("\n\n");
-    let Some(request) = plan.request().filter(|_| !answer.is_empty()) else {
-        return Err(RunError::Unanswered(id.clone()));
-    };
-    Ok(format!(
-        "{question}\n\nThis follows up on an earlier request and its answer.\n\
-         <earlier_request>\n{request}\n</earlier_request>\n\
-         <earlier_answer>\n{answer}\n</earlier_answer>"
-    ))
+    let request = plan.request().unwrap_or_default().to_owned();
+    Ok((request, Some(answer).filter(|text| !text.is_empty())))
 }
 
-/// The run that last gave an answer in `folder`, other than `except`.
-pub async fn latest_answer(
-    store: &dyn Store,
-    folder: &Path,
-    except: Option<&RunId>,
-) -> Result<Option<RunId>, RunError> {
+/// The run that last gave an answer in `folder`.
+async fn latest_in(store: &dyn Store, folder: Option<&Path>) -> Result<RunId, RunError> {
+    let folder = folder.map(Path::to_string_lossy);
     let runs = store.list().await?.into_iter().filter_map(|run| {
         let heading: Heading = serde_json::from_str(&run.summary).ok()?;
         let summary = heading.summary?;
         let has_answer = summary.state == RunState::Done && summary.agents.done > 0;
-        let is_here = heading.folder? == folder.to_string_lossy();
-        (has_answer && is_here && Some(&run.id) != except).then_some((heading.unix_ms, run.id))
+        let is_here = heading.folder.as_deref() == folder.as_deref();
+        (has_answer && is_here).then_some((heading.unix_ms, run.id))
     });
-    Ok(runs.max().map(|(_, id)| id))
+    runs.max()
+        .map(|(_, id)| id)
+        .ok_or(RunError::NoEarlierAnswer)
 }

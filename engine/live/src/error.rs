@@ -11,6 +11,9 @@ pub enum RunError {
     /// The plan has mistakes.
     #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
     Plan(Vec<Problem>),
+    /// There is no run to follow up on.
+    #[error("no run in this folder has given an answer to follow up on")]
+    NoEarlierAnswer,
     /// There is no answer to follow up on.
     #[error("run {0} has given no answer to follow up on")]
     Unanswered(RunId),

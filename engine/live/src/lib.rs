@@ -8,7 +8,7 @@
 #![doc = include_str!("../examples/own_executor.rs")]
 //! ```
 
-pub mod ask;
+mod ask;
 mod brief;
 mod cast;
 pub mod config;
@@ -33,6 +33,7 @@ pub use async_trait::async_trait;
 pub use fanout_provider::Reply;
 pub use tokio_util::sync::CancellationToken;
 
+pub use ask::Tier;
 pub use config::Config;
 pub use consult::{Question, Source, Step};
 pub use critic::{Critic, ModelCritic, Verdict, Work};

@@ -23,8 +23,8 @@ pub struct Run<'a> {
     executor: Arc<dyn Executor>,
     pub(crate) config: Config,
     pub(crate) extensions: Extensions,
-    store: Arc<dyn Store>,
-    id: RunId,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) id: RunId,
     observer: Observer<'a>,
     cancel: CancellationToken,
 }
@@ -101,7 +101,10 @@ impl<'a> Run<'a> {
     }
 
     /// Plans `goal`, and runs nothing.
-    pub async fn draft(self, goal: &str, form: Form) -> Result<Draft, RunError> {
+    pub async fn draft(mut self, goal: &str, form: Form) -> Result<Draft, RunError> {
+        // Nothing is to be done with worktrees, not even clearing away old ones.
+        self.config.tools.isolation.clear();
+        self.config.tools.data_folder = None;
         let mut attempt = self
             .begin_planning(Plan::of_goal(goal), form.into(), true)
             .await?;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use fanout_core::plan::{Acceptance, Plan};
+use fanout_core::plan::{Acceptance, PLANNER, Plan};
 use fanout_core::source::{nearest, quoted};
 
-use super::{DEFAULT_MODEL, Scenario, Workload};
+use super::{DEFAULT_MODEL, Scenario, Workload, unplanned};
 use crate::Rehearsal;
 use crate::words::{counted, grouped, limits_in_words};
 
@@ -14,6 +14,11 @@ impl Scenario {
     pub fn assumptions(&self) -> Vec<String> {
         let mut lines = self.assumed_gateway();
         match &self.workload {
+            Workload::Plan(plan) if plan.needs_planning() => {
+                lines.push(unplanned::assumption());
+                lines.extend(self.assumed_sizes(PLANNER));
+                lines.extend(self.assumed_of_plan(&unplanned::typical_plan(plan)));
+            }
             Workload::Plan(plan) => lines.extend(self.assumed_of_plan(plan)),
             Workload::Script(job) => lines.extend(self.assumed_of_script(job.rehearsal())),
         }

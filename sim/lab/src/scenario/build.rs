@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use fanout_core::plan::{Acceptance, Agent, Casting, Lowered, Plan};
+use fanout_core::plan::{Acceptance, Agent, Casting, Lowered, PLANNER, PLANNING, Plan};
 use fanout_core::source::Diagnostics;
 use fanout_core::{ModelSpec, NodeKind};
 
-use super::{DEFAULT_MODEL, Scenario, Workload};
+use super::{DEFAULT_MODEL, Scenario, Workload, unplanned};
 use crate::script::ScriptForecaster;
 use crate::{Experiment, Forecaster, Rejection};
 
@@ -16,14 +16,6 @@ impl Scenario {
     /// What simulates this scenario under any settings and seed.
     pub fn forecaster(&self) -> Result<Box<dyn Forecaster>, Diagnostics> {
         match &self.workload {
-            Workload::Plan(plan) if plan.needs_planning() => {
-                let error = self
-                    .source
-                    .error("the plan has a goal but no tasks, so there is nothing to simulate yet");
-                Err(error
-                    .with_help("write its tasks, or have `fanout plan` write them")
-                    .into())
-            }
             Workload::Plan(plan) => Ok(Box::new(self.experiment(plan))),
             Workload::Script(job) => Ok(Box::new(ScriptForecaster::new(self, job.clone()))),
         }
@@ -35,10 +27,10 @@ impl Scenario {
         let roles = environment.roles();
         let sizes: HashMap<_, _> = roles
             .names()
-            .chain(["critic"])
+            .chain(["critic", PLANNER])
             .map(|role| (role, environment.sizes(role)))
             .collect();
-        let Ok(Lowered { graph, agents }) = plan.lower(|agent| {
+        let cast = |agent: &Agent| {
             let role = roles.of(agent);
             let preamble_tokens = sizes[agent.role()].prompt_tokens.count(0.5);
             Ok::<_, Infallible>(Casting {
@@ -46,7 +38,14 @@ impl Scenario {
                 role,
                 preamble_tokens,
             })
-        });
+        };
+        let Ok(Lowered { graph, agents }) = if plan.needs_planning() {
+            let (mut lowered, Ok(casting)) = (Lowered::default(), cast(&Agent::planner(PLANNING)));
+            let planner = lowered.add_planner(1, casting);
+            unplanned::typical_plan(plan).lower_onto(lowered, Some(planner), cast)
+        } else {
+            plan.lower(cast)
+        };
         let rejection = |(kind, agent): (NodeKind, &Agent)| match (kind, &agent.acceptance) {
             (NodeKind::Critic, _) | (_, Acceptance::Contains { .. }) => environment.rejection(),
             _ => Rejection::default(),

@@ -11,6 +11,7 @@ mod rehearsal;
 mod review;
 mod role;
 mod stand_in;
+mod unplanned;
 
 use std::collections::BTreeMap;
 use std::fs::File;

@@ -1,0 +1,139 @@
+//! What `plan` and `ask` share: the goal, and what is shown of the plan that it leads to.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io;
+
+use fanout_core::plan::Plan;
+use fanout_core::source::Source;
+use fanout_core::{Price, Usage};
+use fanout_lab::words::{compact, cost, counted};
+use fanout_lab::{Environment, Overrides, Row, Scenario, Setting, simulate};
+use fanout_live::{Config, Form};
+
+use crate::exit::Error;
+use crate::forecast::{defaults, list_price, with_role_models};
+
+const SEEDS: u64 = 20;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Planning")]
+pub struct PlanningFlags {
+    /// Ask the planner for a task graph, in place of phases
+    #[arg(long)]
+    pub tasks: bool,
+    /// The preset or scenario file that the plan's forecast assumes
+    #[arg(long, value_name = "PRESET|FILE")]
+    gateway: Option<String>,
+}
+
+impl PlanningFlags {
+    pub fn form(&self) -> Form {
+        if self.tasks {
+            Form::Tasks
+        } else {
+            Form::Phases
+        }
+    }
+
+    pub fn preview(&self, config: &Config) -> Result<Preview, Error> {
+        let overrides = Overrides {
+            gateway: self
+                .gateway
+                .as_deref()
+                .map(Environment::named)
+                .transpose()?,
+            defaults: Some(defaults(with_role_models(config.clone()))),
+            known_price: Some(list_price),
+            ..Overrides::default()
+        };
+        let unplanned = Source::new("plan.json", r#"{"goal": "unknown"}"#);
+        let mut price = config.model.as_deref().and_then(list_price);
+        let is_assumed = price.is_none() && config.price.is_empty();
+        config
+            .price
+            .iter()
+            .for_each(|table| table.apply(&mut price));
+        Ok(Preview {
+            scenario: Scenario::parse(&unplanned, &overrides)?,
+            stated_price: price.filter(|_| !config.price.is_empty()),
+            assumed: match (&self.gateway, is_assumed) {
+                (None, true) => "agents, limits and prices",
+                (None, false) => "agents and limits",
+                (Some(_), _) => "agents",
+            },
+        })
+    }
+}
+
+/// The GOAL argument, where `-` means standard input.
+pub fn read(argument: &str) -> Result<String, Error> {
+    let goal = match argument {
+        "-" => Source::read("standard input", Ok(io::stdin()))?
+            .text()
+            .to_owned(),
+        text => text.to_owned(),
+    };
+    match goal.trim() {
+        "" => Err(Error::invalid("the goal is blank: say what you want done")),
+        goal => Ok(goal.to_owned()),
+    }
+}
+
+/// Forecasts plans as a planner writes them.
+pub struct Preview {
+    scenario: Scenario,
+    stated_price: Option<Price>,
+    /// What typical figures stand in for.
+    assumed: &'static str,
+}
+
+impl Preview {
+    /// One line on the agents of a round, and one on their time and cost.
+    pub fn lines(&self, round: &Plan) -> [String; 2] {
+        let settings = &self.scenario.settings;
+        let job = self.scenario.experiment(&standing_alone(round));
+        let runs = simulate(&job, settings, 1..1 + SEEDS, &|| {});
+        let row = Row::of(Setting::from(settings), &runs);
+        let mean = |total: u64| total / SEEDS;
+        let usage = Usage {
+            input: mean(runs.iter().map(|run| run.summary.total_tokens_in).sum()),
+            cached: mean(runs.iter().map(|run| run.summary.total_tokens_cached).sum()),
+            output: mean(runs.iter().map(|run| run.summary.total_tokens_out).sum()),
+            ..Usage::default()
+        };
+        let forecast = format!(
+            "forecast: {} ({} at p95), {} tokens, {}, assuming typical {}",
+            row.elapsed.p50,
+            row.elapsed.p95,
+            compact(usage.input + usage.output),
+            cost(
+                self.stated_price
+                    .map(|price| price.cost(usage))
+                    .or(row.cost_usd)
+            ),
+            self.assumed,
+        );
+        [format!("planned: {}", cast(round)), forecast]
+    }
+}
+
+/// As in `3 workers, 3 judges, 1 synth`.
+fn cast(plan: &Plan) -> String {
+    let mut roles = BTreeMap::new();
+    for (position, agent) in plan.agents().enumerate() {
+        roles.entry(agent.role()).or_insert((position, 0)).1 += 1;
+    }
+    let mut roles: Vec<_> = roles.into_iter().collect();
+    roles.sort_by_key(|(_, (first, _))| *first);
+    let counts = roles.iter().map(|(role, (_, count))| counted(count, role));
+    counts.collect::<Vec<_>>().join(", ")
+}
+
+/// A round without its inputs from earlier ones, which have ended.
+fn standing_alone(round: &Plan) -> Plan {
+    let own: HashSet<_> = round.agents().map(|agent| &agent.id).collect();
+    let mut plan = round.clone();
+    plan.agents_mut()
+        .for_each(|agent| agent.inputs_from.retain(|id| own.contains(id)));
+    plan
+}

@@ -1,0 +1,99 @@
+//! `fanout plan`
+
+use std::fs;
+use std::path::PathBuf;
+
+use fanout_core::source::printable;
+use fanout_core::{EventKind, Settings, StopReason};
+use fanout_lab::words::{cost, counted};
+use fanout_live::Draft;
+use fanout_live::config::Layer;
+
+use crate::exit::{Error, Exit, Outcome};
+use crate::flags::EngineFlags;
+use crate::goal::{self, PlanningFlags};
+use crate::live::{self, ModelFlags};
+use crate::output::{self, GOOD, note};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What you want done, or `-` to read it from standard input
+    goal: String,
+    /// Write the plan to this file, in place of standard output
+    #[arg(long, short, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Print the plan on one line, even with --out
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    planning: PlanningFlags,
+    #[command(flatten)]
+    model: ModelFlags,
+    #[command(flatten)]
+    engine: EngineFlags,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let goal = goal::read(&args.goal)?;
+    let flags = Layer {
+        engine: args.engine.table(),
+        ..Layer::default()
+    };
+    let setup = args.model.load(Settings::default(), flags)?;
+    let preview = args.planning.preview(&setup.config)?;
+    if let Some(path) = &args.out {
+        output::check_target(path, None)?;
+        if path.exists() {
+            let shown = path.display();
+            return Err(Error::invalid(format!(
+                "{shown} already exists: remove it, or name another file"
+            )));
+        }
+    }
+    let form = args.planning.form();
+    let run = setup.run().on_event(|event| {
+        if matches!(event.kind, EventKind::RunStart { .. }) {
+            note("planning...");
+        }
+    });
+    let Draft {
+        plan,
+        fallback,
+        summary,
+    } = live::drive(run, async |run| run.draft(&goal, form).await)?;
+    if summary.stop_reason == StopReason::Cancelled {
+        return Ok(Exit::Cancelled);
+    }
+
+    if let Some(cause) = fallback {
+        note(printable(&format!(
+            "warning: the planner gave no valid plan, so one worker takes the goal: {cause}"
+        )));
+    }
+    let (calls, spent) = (
+        counted(summary.calls.sent, "call"),
+        cost(summary.total_cost_usd),
+    );
+    note(format_args!(
+        "planning took {}, {calls} and {spent}",
+        summary.elapsed
+    ));
+    preview
+        .lines(&plan)
+        .iter()
+        .for_each(|line| note(printable(line)));
+    let text = serde_json::to_string_pretty(&plan).map_err(Error::failed)?;
+    if let Some(path) = &args.out {
+        fs::write(path, format!("{text}\n")).map_err(|cause| Error::unwritable(path, &cause))?;
+        let shown = printable(&path.to_string_lossy()).into_owned();
+        note(format_args!(
+            "{GOOD}wrote{GOOD:#} {shown}: read it, then `fanout run {shown}`"
+        ));
+    }
+    match (args.json, &args.out) {
+        (true, _) => output::print_json(&plan)?,
+        (false, None) => output::print(text)?,
+        (false, Some(_)) => {}
+    }
+    Ok(Exit::Success)
+}
