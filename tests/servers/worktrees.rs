@@ -1,5 +1,6 @@
 //! Agents that work in worktrees of their own.
 
+use std::process::Stdio;
 use std::sync::{Arc, Barrier};
 
 use serde_json::{Value, json};
@@ -114,6 +115,30 @@ fn only_an_accepted_attempt_is_merged() {
 }
 
 #[test]
+fn a_cancelled_agents_changes_are_saved_and_not_merged() {
+    let project = repository(
+        [shell_agent("w", "echo half >>tally; sleep 300")],
+        "touch tally",
+    );
+    let mut run = Model::obedient().run(&project);
+    let run = run
+        .env("FANOUT_HOME", ".git/home")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    project.wait_until("grep -qs half .git/home/worktrees/*/*/tally");
+    project.sh(&format!("kill -INT {}", run.id()));
+    let result: Value = serde_json::from_slice(&run.wait_with_output().unwrap().stdout).unwrap();
+    assert_eq!(project.sh("cat tally; git worktree list | sed 1d"), "");
+    let patch = result["unmerged"][0]["place"].as_str().unwrap();
+    assert_eq!(
+        project.sh(&format!("git apply {patch}; cat tally")),
+        "half\n"
+    );
+}
+
+#[test]
 fn a_crash_between_the_merge_and_the_journal_applies_nothing_twice() {
     let project = repository(
         [
@@ -133,7 +158,7 @@ fn a_crash_between_the_merge_and_the_journal_applies_nothing_twice() {
     let mut run = model
         .run(&project)
         .args(["--store", ".git/runs"])
-        .stderr(std::process::Stdio::null())
+        .stderr(Stdio::null())
         .spawn()
         .unwrap();
     let answer = r#"'"type":"answer"' .git/runs/run/journal.jsonl"#;

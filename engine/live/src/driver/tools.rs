@@ -224,6 +224,15 @@ impl Outbox {
                 branches,
                 left_out,
             }) => {
+                if !left_out.is_empty() {
+                    let names = left_out[..left_out.len().min(5)].join(", ");
+                    let warning =
+                        format!("ignored files that its commands made were not merged: {names}");
+                    self.send(Note::Event(EventKind::Warning {
+                        agent: Some(key.clone()),
+                        message: warning.into(),
+                    }));
+                }
                 let agent = key.clone();
                 self.send(Note::Event(EventKind::Merged {
                     agent,

@@ -140,7 +140,7 @@ impl Checkout {
         ])?;
         let left_out = (ignored
             .iter()
-            .filter(|path| !path.ends_with("node_modules")))
+            .filter(|path| !is_cache(&git.tree.join(path))))
         .map(|path| path.display().to_string());
         Ok(Receipt {
             name: self.name.clone(),
@@ -196,6 +196,14 @@ fn check_no_nested_work(git: &Git, changed: &[Difference]) -> io::Result<()> {
             path.display()
         ))),
     }
+}
+
+/// Whether an ignored folder is one that tools make again when they need it.
+fn is_cache(folder: &Path) -> bool {
+    ["node_modules", "__pycache__"]
+        .iter()
+        .any(|name| folder.ends_with(name))
+        || folder.join("CACHEDIR.TAG").exists()
 }
 
 fn is_untouched(submodule: &Path) -> bool {

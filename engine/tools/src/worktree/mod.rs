@@ -224,7 +224,7 @@ pub struct Merged {
     pub files: Vec<String>,
     /// The branches that it made or moved, by their names in the repository.
     pub branches: Vec<String>,
-    /// Ignored files and folders that its commands made, such as build output.
+    /// Ignored files and folders that its commands made, caches aside.
     pub left_out: Vec<String>,
 }
 
