@@ -3,16 +3,15 @@
 use std::fs::File;
 use std::path::Path;
 
-pub use fanout_core::source::Kind;
 use fanout_core::source::{Diagnostics, Source};
 
-/// Reads a file of any kind as text.
-pub fn read(path: &Path) -> Result<Source, Diagnostics> {
-    Source::read(&path.to_string_lossy(), File::open(path))
-}
+use crate::script;
 
-/// Reads an INPUT, and tells its kind.
-pub fn open(path: &Path) -> Result<(Kind, Source), Diagnostics> {
-    let source = read(path)?;
-    Ok((source.kind()?, source))
+/// Reads a file as text or, given a bare name that no file has, a saved workflow.
+pub fn read(path: &Path) -> Result<Source, Diagnostics> {
+    let is_name = path.extension().is_none() && path.components().count() == 1 && !path.is_file();
+    match path.to_str().filter(|_| is_name) {
+        Some(name) => Ok(script::library().find(name)?.source().clone()),
+        None => Source::read(&path.to_string_lossy(), File::open(path)),
+    }
 }

@@ -39,7 +39,7 @@ enum Command {
     Tune(tune::Args),
     /// Simulate one setting
     Sim(sim::Args),
-    /// Run a plan for real, in the current folder; the same --id resumes
+    /// Run a plan or a script for real, in the current folder; the same --id resumes
     Run(Box<run::Args>),
     /// Have a model write a plan for a goal, for you to read, forecast and run
     Plan(Box<plan::Args>),

@@ -8,11 +8,14 @@ use crate::exit::{Error, Outcome};
 use crate::forecast::list_price;
 use crate::input;
 use crate::live::{self, RunFlags, Setup};
+use crate::script::ScriptFlags;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A plan (.json), or a scenario (.toml)
+    /// A plan (.json), a script (.js) or a saved workflow's name, or a scenario (.toml)
     input: PathBuf,
+    #[command(flatten)]
+    script: ScriptFlags,
     #[command(flatten)]
     flags: RunFlags,
 }
@@ -21,13 +24,17 @@ pub fn run(args: &Args) -> Outcome {
     let (setup, scenario) = load(args)?;
     match scenario.rehearsal() {
         Workload::Plan(plan) => live::execute(setup, async |run| run.execute(plan).await),
-        Workload::Script { .. } => Err(Error::invalid("only plans can be run")),
+        Workload::Script(job) => live::execute(setup, async |run| {
+            run.execute_script(job.script(), job.options().clone())
+                .await
+        }),
     }
 }
 
 /// Reads INPUT as a forecast does, so that both have the same job, roles and settings.
 fn load(args: &Args) -> Result<(Setup, Scenario), Error> {
-    let (kind, source) = input::open(&args.input)?;
+    let source = input::read(&args.input)?;
+    let kind = source.kind()?;
     let mut setup = args.flags.load_over(Defaults::of(kind).settings)?;
     let config = &mut setup.config;
     let defaults = Defaults {
@@ -38,9 +45,10 @@ fn load(args: &Args) -> Result<(Setup, Scenario), Error> {
     let overrides = Overrides {
         engine: args.flags.engine(),
         defaults: Some(defaults),
-        ..Overrides::default()
+        ..args.script.overrides()
     };
     let scenario = Scenario::parse(&source, &overrides)?;
+    args.script.check(&scenario)?;
 
     config.engine = scenario.settings.clone();
     config.limits = scenario.limits;

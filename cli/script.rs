@@ -4,13 +4,13 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use fanout_core::source::{Diagnostics, Source};
-use fanout_lab::{Rehearsal, Scenario};
+use fanout_core::source::Diagnostics;
+use fanout_lab::{Overrides, Rehearsal, Scenario, ScriptSurroundings};
 use fanout_script::{Library, ScriptError};
 use fanout_tools::AgentTypes;
 use serde::de::IgnoredAny;
 
-use crate::{input, output};
+use crate::output;
 
 static LIBRARY: LazyLock<Arc<Library>> = LazyLock::new(|| {
     Arc::new(Library::new(
@@ -23,7 +23,30 @@ static LIBRARY: LazyLock<Arc<Library>> = LazyLock::new(|| {
 pub struct ScriptFlags {
     /// The script's `args`: any JSON value
     #[arg(long, value_name = "JSON", value_parser = json_text, allow_negative_numbers = true)]
-    pub args: Option<String>,
+    args: Option<String>,
+}
+
+impl ScriptFlags {
+    /// These flags, and what a script finds around it.
+    pub fn overrides(&self) -> Overrides {
+        let surroundings = ScriptSurroundings {
+            library: library(),
+            model_of_type,
+        };
+        Overrides {
+            args: self.args.clone(),
+            surroundings,
+            ..Overrides::default()
+        }
+    }
+
+    /// Refuses flags that the scenario would ignore.
+    pub fn check(&self, scenario: &Scenario) -> Result<(), Diagnostics> {
+        match (&self.args, scenario.script()) {
+            (Some(_), None) => Err(scenario.source.error("only a script takes --args").into()),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Keeps the text, since parsing it would reorder its keys.
@@ -41,17 +64,8 @@ pub fn library() -> Arc<Library> {
     LIBRARY.clone()
 }
 
-/// Reads an INPUT: a file or, if it is a bare name that no file has, a saved workflow.
-pub fn read_input(path: &Path) -> Result<Source, Diagnostics> {
-    let is_name = path.extension().is_none() && path.components().count() == 1 && !path.is_file();
-    match path.to_str().filter(|_| is_name) {
-        Some(name) => Ok(LIBRARY.find(name)?.source().clone()),
-        None => input::read(path),
-    }
-}
-
 /// The model that an agent type names.
-pub fn model_of_type(name: &str) -> Option<&'static str> {
+fn model_of_type(name: &str) -> Option<&'static str> {
     static TYPES: LazyLock<AgentTypes> =
         LazyLock::new(|| AgentTypes::load(Some(LIBRARY.cwd()), env::home_dir().as_deref()));
     TYPES.get(name).ok()?.model.as_deref()

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use fanout_core::Price;
 use fanout_core::source::{Diagnostics, Kind, Source};
-use fanout_lab::{Check, Defaults, Environment, Overrides, Scenario, ScriptSurroundings, Workload};
+use fanout_lab::{Check, Defaults, Environment, Overrides, Scenario, Workload};
 use fanout_live::config::{self, Config, Layer};
 use fanout_provider::{ModelInfo, ModelName};
 
@@ -15,6 +15,7 @@ pub use progress::Progress;
 
 use crate::exit::Exit;
 use crate::flags::EngineFlags;
+use crate::input;
 use crate::output::{self, BAD, GOOD};
 use crate::script::{self, ScriptFlags};
 
@@ -37,7 +38,7 @@ impl ScenarioFlags {
     /// Reads an INPUT, or without one the built-in scenario, under these flags.
     pub fn load(&self, input: Option<&Path>) -> Result<Scenario, Diagnostics> {
         let source = match input {
-            Some(path) => script::read_input(path)?,
+            Some(path) => input::read(path)?,
             None => Source::new("default.toml", include_str!("../../scenarios/default.toml")),
         };
         let kind = source.kind()?;
@@ -54,19 +55,13 @@ impl ScenarioFlags {
             engine: self.engine.table(),
             defaults: config.clone().map(defaults),
             known_price: Some(list_price),
-            args: self.script.args.clone(),
-            surroundings: ScriptSurroundings {
-                library: script::library(),
-                model_of_type: script::model_of_type,
-            },
+            ..self.script.overrides()
         };
         let mut scenario = Scenario::parse(&source, &overrides)?;
         if let (Some(config), Workload::Plan(plan)) = (config, &mut scenario.workload) {
             (config.apply_agent_types(plan)).map_err(|error| source.error(error.to_string()))?;
         }
-        if self.script.args.is_some() && scenario.script().is_none() {
-            return Err(source.error("only a script takes --args").into());
-        }
+        self.script.check(&scenario)?;
         script::warn(&scenario);
         Ok(scenario)
     }

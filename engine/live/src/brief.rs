@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fanout_core::plan::Acceptance;
 use fanout_core::{Cause, CauseKind, random};
+use fanout_script::Schema;
 use fanout_tools::Access;
 use serde::Serialize;
 
@@ -39,6 +40,9 @@ pub(crate) struct Brief {
     pub acceptance: Acceptance,
     #[serde(skip)]
     pub compensation: Option<String>,
+    /// What its answer must fit. A script's call has this in its key.
+    #[serde(skip)]
+    pub schema: Option<Arc<Schema>>,
 }
 
 impl Brief {

@@ -23,6 +23,12 @@ pub trait Executor: Send + Sync {
         Ok(ModelProfile::named(name.unwrap_or("default")))
     }
 
+    /// The name of the model that a script means by a `pattern`, such as `haiku`. With `None`, the
+    /// agent gets the run's own model and the user a warning.
+    fn match_model(&self, pattern: &str) -> Option<String> {
+        Some(pattern.to_owned())
+    }
+
     /// Makes one call.
     ///
     /// Once [`Progress::aborted`] resolves, the executor has a moment to return its partial text

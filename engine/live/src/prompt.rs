@@ -8,6 +8,7 @@ use fanout_core::plan::{JUDGE, SYNTH};
 
 use crate::Source;
 use crate::brief::Brief;
+use crate::conversation::STRUCTURED_INSTRUCTION;
 
 /// The usual rule of thumb.
 pub(crate) const BYTES_PER_TOKEN: usize = 4;
@@ -37,6 +38,10 @@ pub(crate) fn system(brief: &Brief) -> Cow<'static, str> {
         (None, JUDGE) => JUDGE_PROMPT.into(),
         (None, SYNTH) => SYNTH_PROMPT.into(),
         (None, _) => WORKER_PROMPT.into(),
+    };
+    let role = match brief.schema {
+        Some(_) => role + STRUCTURED_INSTRUCTION,
+        None => role,
     };
     match &brief.purpose {
         Some(purpose) => format!("{role}\n\nThe goal of the whole job: {purpose}").into(),

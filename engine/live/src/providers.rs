@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 use fanout_core::ModelSpec;
 use fanout_provider::{
-    Api, ApiKey, Client, Endpoint, Model, ModelName, Request, Secrets, SetupError,
+    Api, ApiKey, Client, Endpoint, Model, ModelInfo, ModelName, Request, Secrets, SetupError,
 };
 
 use crate::config::{Environment, Place};
@@ -109,6 +109,47 @@ impl Providers {
         )
     }
 
+    /// The model in the user's settings whose name is `pattern`, or else holds it.
+    fn configured_like(&self, pattern: &str) -> Option<String> {
+        let Config {
+            model,
+            models,
+            roles,
+            ..
+        } = &self.config;
+        let of_roles = roles
+            .names()
+            .filter_map(|role| roles.get(role)?.model.as_ref());
+        let names = model
+            .iter()
+            .chain(of_roles)
+            .chain(models.iter().map(|(name, _)| name));
+        let pattern = pattern.to_lowercase();
+        let named = names.map(|name| (ModelName::parse(name).name.to_lowercase(), name));
+        let holding = named.filter(|(bare, _)| bare.contains(&pattern));
+        holding
+            .min_by_key(|(bare, _)| *bare != pattern)
+            .map(|(_, name)| name.clone())
+    }
+
+    /// The built-in model like `pattern`, if it is of the same provider as the run's own.
+    fn listed_like(&self, pattern: &str) -> Option<String> {
+        let listed = ModelInfo::aliased(pattern).or_else(|| ModelInfo::matching(pattern))?;
+        let own = self.route(&self.own_model()).ok()?.model;
+        let is_claude = listed.name.starts_with("claude-");
+        let is_akin = match own.api {
+            Api::Anthropic => is_claude,
+            _ => own.info.is_some() && !is_claude,
+        };
+        // A full name may pick an older snapshot, so it stays as it is.
+        let name = if ModelInfo::of(pattern).is_some() {
+            pattern
+        } else {
+            listed.name
+        };
+        is_akin.then(|| name.to_owned())
+    }
+
     fn client(&self, route: &Route<'_>) -> Result<Client, SetupError> {
         let api = route.model.api;
         match self.known().clients.entry((api, route.url.to_owned())) {
@@ -198,6 +239,28 @@ impl Executor for Providers {
             }),
         );
         Ok(profile)
+    }
+
+    /// The user's own models come first, then the built-in table, then the name as written.
+    fn match_model(&self, pattern: &str) -> Option<String> {
+        let asked = ModelName::parse(pattern);
+        let configured = self.configured_like(&asked.name);
+        configured
+            .or_else(|| self.listed_like(&asked.name))
+            .or_else(|| {
+                let route = self.route(&asked).ok()?;
+                let is_users_server = route.url != route.model.api.default_base_url();
+                // A bare word is another provider's alias, which no server would know.
+                let is_word =
+                    asked.provider.is_none() && asked.name.chars().all(char::is_alphabetic);
+                let is_served = match is_users_server {
+                    true => !is_word,
+                    false => {
+                        self.keys.contains_key(&route.model.api) && asked.on_provider(None).is_ok()
+                    }
+                };
+                is_served.then(|| pattern.to_owned())
+            })
     }
 
     async fn call(&self, call: Call<'_>, progress: &Progress) -> Reply {

@@ -4,8 +4,10 @@ use std::ops::Not;
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
-use fanout_core::{Cause, Summary, Tally};
-use serde::{Serialize, Serializer};
+use fanout_core::{Cause, Summary, Tally, Usage};
+use serde::Serialize;
+use serde::ser::{Error, Serializer};
+use serde_json::value::RawValue;
 
 /// How a try of a run ended.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,7 +19,14 @@ pub struct Report {
     #[serde(flatten)]
     pub summary: Summary,
     /// The accepted outputs of the last phase, or of the tasks that nothing depends on, joined.
+    /// For a script, its result: a string as it is, and any other value as JSON.
     pub final_output: String,
+    /// A script's result, as JSON text.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_json")]
+    pub value: Option<String>,
+    /// The tokens of the answers that came from earlier tries, and cost nothing now.
+    #[serde(rename = "replayed")]
+    pub replayed_usage: Usage,
     /// Each agent's or task's result, by its id.
     #[serde(serialize_with = "as_map")]
     pub results: Vec<(Arc<str>, AgentResult)>,
@@ -57,6 +66,9 @@ pub struct Draft {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentResult {
+    /// What views call it, if not by its id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<Arc<str>>,
     /// Whether it gave an accepted answer.
     pub ok: bool,
     /// Its answer; if not `ok`, whatever it had said.
@@ -96,6 +108,16 @@ pub struct Unmerged {
     pub agent: Option<Arc<str>>,
     /// Where they are: a patch, or the worktree if no patch could be saved.
     pub place: String,
+}
+
+/// Passes the text through, so that its keys keep their order.
+fn as_json<S: Serializer>(json: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
+    let raw: Option<&RawValue> = json
+        .as_deref()
+        .map(serde_json::from_str)
+        .transpose()
+        .map_err(S::Error::custom)?;
+    raw.serialize(serializer)
 }
 
 fn as_map<S: Serializer>(

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use fanout_core::plan::Plan;
 use fanout_core::{Event, Graph, Input, RunState, Summary, random};
+use fanout_script::{RunOptions, Script, Session};
 use fanout_store::{Hold, MemoryStore, RunId, Store};
 use tokio_util::sync::CancellationToken;
 
 use crate::brief::Brief;
 use crate::cast::Caster;
-use crate::driver::{Driver, Observer, Planning, Setup};
+use crate::driver::{Driver, Observer, Planning, Scripting, Setup};
 use crate::extensions::Extensions;
-use crate::journal::{FORMAT, Heading, History, Record, Rounds, unix_ms};
+use crate::journal::{FORMAT, Heading, History, Record, Rounds, StoredScript, unix_ms};
 use crate::toolbox::Toolbox;
 use crate::{Config, Draft, Executor, Form, Report, RunError, Strategy};
 
@@ -85,7 +86,8 @@ impl<'a> Run<'a> {
         let toolbox = open_toolbox(&self.config, &self.id, &briefs).await?;
         let (hold, history) = take_up(&*self.store, &self.id).await?;
         let plan = Arc::new(plan);
-        let mut attempt = self.begin(graph, briefs, toolbox, hold, history, (&plan, None));
+        let job = Job::of_plan(&plan, None, &history);
+        let mut attempt = self.begin(graph, briefs, toolbox, hold, history, job);
         attempt.driver.tell(Input::Sealed);
         let summary = attempt.run().await;
         Ok(attempt.report(summary, &plan).await)
@@ -114,6 +116,52 @@ impl<'a> Run<'a> {
         Ok(draft)
     }
 
+    /// Runs a workflow script to its end. The budget and the limit on agents in `options` give way
+    /// to the run's settings.
+    pub async fn execute_script(
+        self,
+        script: &Script,
+        options: RunOptions,
+    ) -> Result<Report, RunError> {
+        let (caster, options) = (
+            self.caster().for_script()?,
+            options.under(&self.config.engine),
+        );
+        let toolbox = open_toolbox(&self.config, &self.id, &[]).await?;
+        let (hold, history) = take_up(&*self.store, &self.id).await?;
+        let stored = StoredScript {
+            file: script.source().name().to_owned(),
+            text: script.source().text().to_owned(),
+            args: options.args.clone(),
+        };
+        let job = Job {
+            title: title(Some(&format!(
+                "{}: {}",
+                script.meta().name,
+                script.meta().description
+            ))),
+            record: (history.script.as_ref() != Some(&stored)).then_some(Record::Script(stored)),
+        };
+        let session = Session::start(script, options, history.recorded());
+        let mut attempt = self.begin(Graph::default(), Vec::new(), toolbox, hold, history, job);
+        attempt.driver.begin_script(Scripting { session, caster });
+        let summary = attempt.run().await;
+        let value = attempt.driver.script_value().map(str::to_owned);
+        let output =
+            value
+                .as_deref()
+                .map(|json| match serde_json::from_str::<Option<String>>(json) {
+                    Ok(text) => text.unwrap_or_default(),
+                    Err(_) => json.to_owned(),
+                });
+        Ok(Report {
+            value,
+            ..attempt
+                .report_with(summary, output.unwrap_or_default())
+                .await
+        })
+    }
+
     fn caster(&self) -> Caster {
         Caster::new(self.config.clone(), self.executor.clone())
     }
@@ -128,8 +176,8 @@ impl<'a> Run<'a> {
         let toolbox = open_toolbox(&self.config, &self.id, &planning.rehearse()?).await?;
         let (hold, history) = take_up(&*self.store, &self.id).await?;
         let (graph, briefs) = planning.resume(&history)?;
-        let stored = (&planning.plan, Some(planning.rounds));
-        let mut attempt = self.begin(graph, briefs, toolbox, hold, history, stored);
+        let job = Job::of_plan(&planning.plan, Some(planning.rounds), &history);
+        let mut attempt = self.begin(graph, briefs, toolbox, hold, history, job);
         attempt.driver.begin_planning(planning);
         Ok(attempt)
     }
@@ -141,13 +189,12 @@ impl<'a> Run<'a> {
         toolbox: Arc<Toolbox>,
         hold: Box<dyn Hold>,
         history: History,
-        (plan, rounds): (&Arc<Plan>, Option<Rounds>),
+        job: Job,
     ) -> Try<'a> {
-        let is_stored = history.plan.as_ref() == Some(plan) && history.rounds == rounds;
         let folder = self.config.tools.folder.as_ref();
         let heading = Heading {
             format: FORMAT,
-            title: title(plan),
+            title: job.title,
             folder: folder.map(|path| path.to_string_lossy().into()),
             unix_ms: unix_ms(),
             summary: None,
@@ -168,10 +215,9 @@ impl<'a> Run<'a> {
             format: FORMAT,
             unix_ms: heading.unix_ms,
         });
-        if !is_stored {
-            let plan = plan.clone();
-            driver.writer.record(&Record::Plan { plan, rounds });
-        }
+        job.record
+            .iter()
+            .for_each(|record| driver.writer.record(record));
         driver.writer.set_heading(&heading);
         Try {
             id: self.id,
@@ -179,6 +225,26 @@ impl<'a> Run<'a> {
             heading,
             toolbox,
             cancel: self.cancel,
+        }
+    }
+}
+
+/// What the store is told of the work that a try is given.
+struct Job {
+    title: String,
+    /// There is none if the journal has it already.
+    record: Option<Record>,
+}
+
+impl Job {
+    fn of_plan(plan: &Arc<Plan>, rounds: Option<Rounds>, history: &History) -> Self {
+        let is_stored = history.plan.as_ref() == Some(plan) && history.rounds == rounds;
+        Self {
+            title: title(plan.request()),
+            record: (!is_stored).then(|| Record::Plan {
+                plan: plan.clone(),
+                rounds,
+            }),
         }
     }
 }
@@ -197,8 +263,13 @@ impl Try<'_> {
         self.driver.run(self.cancel.clone()).await
     }
 
-    /// Stores the ending, and frees the run.
     async fn report(self, summary: Summary, plan: &Plan) -> Report {
+        let output = self.driver.output(plan);
+        self.report_with(summary, output).await
+    }
+
+    /// Stores the ending, and frees the run.
+    async fn report_with(self, summary: Summary, final_output: String) -> Report {
         let mut driver = self.driver;
         driver.writer.set_heading(&Heading {
             summary: Some(summary.clone()),
@@ -208,7 +279,9 @@ impl Try<'_> {
         let report = Report {
             id: self.id.to_string(),
             summary,
-            final_output: driver.output(plan),
+            final_output,
+            value: None,
+            replayed_usage: driver.replayed_usage(),
             results: driver.results(),
             guard_refusals: findings.refusals,
             unmerged: findings.unmerged,
@@ -252,7 +325,7 @@ async fn take_up(store: &dyn Store, id: &RunId) -> Result<(Box<dyn Hold>, Histor
     Ok((hold, history))
 }
 
-fn title(plan: &Plan) -> String {
-    let line = plan.request().and_then(|text| text.trim().lines().next());
+fn title(request: Option<&str>) -> String {
+    let line = request.and_then(|text| text.trim().lines().next());
     line.unwrap_or_default().chars().take(TITLE_CHARS).collect()
 }

@@ -46,6 +46,16 @@ pub struct AgentOptions {
 }
 
 impl AgentCall {
+    /// The size of what the model is sent of it: the prompt and the schema.
+    pub fn text_bytes(&self) -> usize {
+        self.prompt.len()
+            + self
+                .options
+                .schema
+                .as_ref()
+                .map_or(0, |schema| schema.text().len())
+    }
+
     /// The reply that gives this call an answer: text or, if it has a schema, JSON that fits.
     pub fn reply(&self, answer: String) -> Reply {
         if self.options.schema.is_some() {

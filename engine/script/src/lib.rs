@@ -20,5 +20,5 @@ pub use library::{Library, SavedWorkflow};
 pub use replay::Recorded;
 pub use runtime::{Limits, Output, Run, RunOptions, Timer};
 pub use schema::{InvalidSchema, Schema};
-pub use session::Session;
+pub use session::{Cast, Session};
 pub use source::{Cue, Meta, Script};

@@ -11,12 +11,14 @@ use std::collections::{BTreeMap, HashMap};
 use fanout_core::Tally;
 
 /// An agent's answer, or a timer's expiry, from an earlier try of the run.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Recorded {
     /// The call's or the timer's key.
     pub key: String,
     /// The key of the agent that it came [`after`](fanout_core::AgentSpec::after).
     pub after: Option<String>,
+    /// The [`fingerprint`](crate::Cast::fingerprint) that it was cast with.
+    pub fingerprint: String,
     /// The answer: text, or JSON for a call with a schema.
     pub text: String,
     /// What it used.
@@ -49,7 +51,7 @@ impl<Waiter> Replayer<Waiter> {
     }
 
     /// Makes the answer to `key` due to `waiter`, if there is one that still holds.
-    pub fn claim(&mut self, key: &str, waiter: Waiter) -> Option<&Recorded> {
+    pub fn claim(&mut self, key: &str, fingerprint: &str, waiter: Waiter) -> Option<&Recorded> {
         let at = *self.positions.get(key)?;
         let record = &self.records[at];
         let seen_then = match &record.after {
@@ -57,7 +59,7 @@ impl<Waiter> Replayer<Waiter> {
             // An agent with no record had failed, at some time before this answer.
             Some(after) => Some(self.positions.get(after).map_or(at, |&after| after.min(at))),
         };
-        (self.newest_seen <= seen_then).then(|| {
+        (self.newest_seen <= seen_then && record.fingerprint == fingerprint).then(|| {
             self.due.insert(at, waiter);
             record
         })

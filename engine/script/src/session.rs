@@ -31,6 +31,15 @@ pub struct Session {
     closed: bool,
 }
 
+/// What a driver makes of a call.
+#[derive(Clone, Debug)]
+pub struct Cast {
+    /// The node, with its role, model and sizes. The session sets its name and place in the graph.
+    pub spec: AgentSpec,
+    /// A hash of what the answer depends on beyond the call itself, such as the run's model.
+    pub fingerprint: String,
+}
+
 enum Waiter {
     Agent(AgentId),
     Timer(CallId),
@@ -55,15 +64,14 @@ impl Session {
     /// Hands the script's requests to the scheduler, and lets the script go on for as long as it
     /// needs no live answer.
     ///
-    /// `cast` makes the node for a call in the given phase, choosing its role, model and sizes.
-    /// Its key, label and place in the graph are filled in here.
+    /// `cast` makes the node for a call in the given phase. If it cannot, the run stops with its words.
     pub fn sync(
         &mut self,
         scheduler: &mut Scheduler,
         now: Micros,
-        mut cast: impl FnMut(&mut Graph, &AgentCall, PhaseId) -> AgentSpec,
+        mut cast: impl FnMut(&mut Graph, &AgentCall, PhaseId) -> Result<Cast, String>,
     ) {
-        loop {
+        while !self.closed {
             let calls = self.take_outputs(now);
             if !calls.is_empty() {
                 self.submit(scheduler, now, calls, &mut cast);
@@ -90,7 +98,7 @@ impl Session {
         answer: String,
         output_tokens: u64,
     ) {
-        let Some(call) = self.calls.get(&agent) else {
+        let Some(call) = self.calls.get(&agent).filter(|_| !self.closed) else {
             return;
         };
         let reply = match outcome {
@@ -157,7 +165,7 @@ impl Session {
         scheduler: &mut Scheduler,
         now: Micros,
         calls: Vec<AgentCall>,
-        cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId) -> AgentSpec,
+        cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId) -> Result<Cast, String>,
     ) {
         if let Some(summary) = scheduler.summary() {
             // Out of budget, a script may still catch the error and return what it has.
@@ -168,43 +176,56 @@ impl Session {
             }
             return;
         }
+        let mut refusal = None;
         scheduler.extend(now, |graph| {
-            calls
-                .into_iter()
-                .filter_map(|call| self.add(graph, call, cast))
+            let added = calls.into_iter().map(|call| self.add(graph, call, cast));
+            added
+                .map_while(|added| added.map_err(|why| refusal = Some(why)).ok())
+                .flatten()
                 .collect()
         });
+        if let Some(why) = refusal {
+            self.closed = true;
+            scheduler.handle(
+                now,
+                Input::Stop {
+                    reason: StopReason::Failed,
+                    detail: Some(why.into()),
+                },
+            );
+        }
     }
 
     fn add(
         &mut self,
         graph: &mut Graph,
         call: AgentCall,
-        cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId) -> AgentSpec,
-    ) -> Option<Replay> {
+        cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId) -> Result<Cast, String>,
+    ) -> Result<Option<Replay>, String> {
         let phase = phase_named(
             graph,
             call.phase.as_ref().unwrap_or(&self.script.meta().name),
         );
+        let Cast { spec, fingerprint } = cast(graph, &call, phase)?;
         let node = AgentSpec {
             key: call.key.as_str().into(),
             label: call.label.as_str().into(),
             after: self.last_seen,
             barrier: Barrier::Never,
             on_fail: OnFail::Degrade,
-            ..cast(graph, &call, phase)
+            ..spec
         };
         let agent = graph.add_agent(node);
-        let tally = self
+        let record = self
             .replayer
-            .claim(&call.key, Waiter::Agent(agent))
-            .map(|record| record.tally);
-        self.calls.insert(agent, call);
-        Some(Replay {
+            .claim(&call.key, &fingerprint, Waiter::Agent(agent));
+        let replay = record.map(|record| Replay {
             agent,
-            tally: tally?,
+            tally: record.tally,
             awaiting_review: false,
-        })
+        });
+        self.calls.insert(agent, call);
+        Ok(replay)
     }
 
     fn replay_next(&mut self) -> bool {

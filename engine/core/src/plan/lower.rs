@@ -39,6 +39,34 @@ pub struct Lowered {
     pub agents: Vec<Agent>,
 }
 
+impl Casting {
+    /// The node of an agent with a prompt of this size and no inputs. Its role and its model join
+    /// `graph`, if they are new.
+    pub fn node(
+        self,
+        graph: &mut Graph,
+        key: &str,
+        role: &str,
+        phase: PhaseId,
+        prompt_bytes: usize,
+    ) -> AgentSpec {
+        AgentSpec {
+            has_tools: self.role.has_tools(),
+            max_turns: self.role.max_turns.get(),
+            max_tokens: self.role.max_tokens.get().into(),
+            prompt_tokens: self
+                .preamble_tokens
+                .saturating_add(prompt_bytes.div_ceil(BYTES_PER_TOKEN) as u64),
+            ..AgentSpec::new(
+                key,
+                phase,
+                graph.add_role(role),
+                graph.add_model(self.model),
+            )
+        }
+    }
+}
+
 impl Plan {
     /// The graph of a valid plan. `cast` is asked about every node, critics included.
     ///
@@ -188,20 +216,11 @@ impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
     }
 
     fn spec(&mut self, agent: &Agent, phase: PhaseId) -> Result<AgentSpec, E> {
-        let Casting {
-            role,
-            model,
-            preamble_tokens,
-        } = (self.cast)(agent)?;
         let graph = &mut self.lowered.graph;
-        let base = AgentSpec::new(
-            &*agent.id,
-            phase,
-            graph.add_role(agent.role()),
-            graph.add_model(model),
-        );
+        let base =
+            (self.cast)(agent)?.node(graph, &agent.id, agent.role(), phase, agent.prompt.len());
         // A task names what it depends on; a phase's agent may also rely on earlier agents' files.
-        let may_read_files = role.has_tools() && self.plan.tasks.is_empty();
+        let may_read_files = base.has_tools && self.plan.tasks.is_empty();
         Ok(AgentSpec {
             label: agent.label().into(),
             inputs: agent
@@ -215,11 +234,6 @@ impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
             } else {
                 Barrier::ByDispatch
             },
-            has_tools: role.has_tools(),
-            max_turns: role.max_turns.get(),
-            max_tokens: role.max_tokens.get().into(),
-            prompt_tokens: preamble_tokens
-                .saturating_add(agent.prompt.len().div_ceil(BYTES_PER_TOKEN) as u64),
             on_fail: self.on_fail(agent),
             max_duration: agent
                 .max_duration_ms

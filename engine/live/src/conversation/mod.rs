@@ -1,6 +1,7 @@
 //! One attempt of one agent: its messages, their size, and its calls.
 
 mod compaction;
+mod structured;
 mod tools;
 
 use std::borrow::Cow;
@@ -8,8 +9,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanout_core::{AgentSpec, CallError, CallSize, ErrorKind, Input, LimitReport, Next, Usage};
-use fanout_provider::{Message, ToolChoice, ToolSpec, Turn, Warning, estimate_input_tokens};
+use fanout_provider::{Message, ToolSpec, Turn, Warning, estimate_input_tokens};
 
+pub(crate) use self::structured::INSTRUCTION as STRUCTURED_INSTRUCTION;
+use self::structured::Structured;
 use crate::model::Model;
 use crate::prompt::{Assignment, BYTES_PER_TOKEN};
 use crate::toolbox::{Delivery, Desk};
@@ -30,6 +33,8 @@ pub(crate) struct Conversation {
     assignment: Assignment,
     messages: Vec<Message>,
     tools: Arc<[ToolSpec]>,
+    /// There is none unless its answer must fit a schema.
+    structured: Option<Structured>,
     /// Where its tools run, if it has any.
     pub desk: Option<Desk>,
     /// The output cap that its role asks for.
@@ -70,6 +75,7 @@ impl Conversation {
             assignment,
             messages: vec![Message::User(message)],
             tools,
+            structured: None,
             desk: None,
             max_tokens: spec.max_tokens,
             text: String::new(),
@@ -133,11 +139,7 @@ impl Conversation {
             system: &self.system,
             messages: &self.messages,
             tools: &self.tools,
-            tool_choice: if last_turn {
-                ToolChoice::None
-            } else {
-                ToolChoice::Auto
-            },
+            tool_choice: self.tool_choice(last_turn),
             max_tokens: max_tokens.min(self.room_for_reply()),
         };
         let give_up = async {
@@ -150,7 +152,7 @@ impl Conversation {
             () = give_up => Reply::failed(CallError::new(ErrorKind::Aborted, 0)),
         };
         // Some servers ignore the ban on tools. What the model said beside them is its answer.
-        if is_out_of_turns && !reply.turn.text().trim().is_empty() {
+        if is_out_of_turns && self.structured.is_none() && !reply.turn.text().trim().is_empty() {
             reply.turn = Turn::from_text(reply.turn.text());
         }
         let input = self.take_reply(reply, max_tokens, progress);
@@ -193,11 +195,12 @@ impl Conversation {
             Ok(usage) if has_text || wants_tools => {
                 progress.first_token(LimitReport::default());
                 self.push_reply(reply.turn, reply.usage_is_exact.then_some(usage));
-                let next = if wants_tools {
+                let plain = if wants_tools {
                     Next::Tools
                 } else {
                     Next::Answer
                 };
+                let next = self.next_towards_structure().unwrap_or(plain);
                 return Input::Replied { agent, usage, next };
             }
             Ok(usage) => {

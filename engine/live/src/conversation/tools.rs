@@ -3,7 +3,7 @@
 use fanout_core::{Cause, CauseKind, EventKind, Input};
 use fanout_provider::{Message, ToolCall, ToolResult};
 
-use super::{Conversation, compaction};
+use super::{Conversation, compaction, structured};
 use crate::Progress;
 
 const LAST_TURN: &str = "\n[This is your last turn, and tools are off. Give your answer now, and \
@@ -49,6 +49,7 @@ impl Conversation {
     }
 
     async fn run_tool(&mut self, call: &ToolCall, progress: &Progress) -> Result<String, String> {
+        self.refuse_early_result(call)?;
         let Some(desk) = &mut self.desk else {
             return Err(format!("there is no tool `{}`; answer in text", call.name));
         };
@@ -63,11 +64,16 @@ impl Conversation {
 
     /// Tells the model why it may no longer call tools.
     pub(super) fn announce_last_turn(&mut self) {
+        let notice = if self.structured.is_some() {
+            structured::LAST_TURN
+        } else {
+            LAST_TURN
+        };
         if let Some(Message::ToolResults(results)) = self.messages.last_mut()
             && let Some(last) = results.last_mut()
-            && !last.content.ends_with(LAST_TURN)
+            && !last.content.ends_with(notice)
         {
-            last.content.push_str(LAST_TURN);
+            last.content.push_str(notice);
         }
     }
 
@@ -105,7 +111,7 @@ impl Conversation {
         true
     }
 
-    fn pending_calls(&self) -> impl Iterator<Item = &ToolCall> {
+    pub(super) fn pending_calls(&self) -> impl Iterator<Item = &ToolCall> {
         let turn = self.messages.last().and_then(|message| match message {
             Message::Assistant(turn) => Some(turn),
             _ => None,

@@ -47,6 +47,7 @@ impl Driver<'_> {
                 self.end_attempt(agent);
                 self.set_aside(agent);
                 self.record_outcome(agent, &outcome);
+                self.tell_script(agent, &outcome);
             }
         }
     }
@@ -89,13 +90,16 @@ impl Driver<'_> {
         let brief = &self.nodes[agent.index()].brief;
         let mut assignment = self.assignment(agent);
         assignment.prompt.extend(reminder);
-        let conversation = Conversation::new(
+        let mut conversation = Conversation::new(
             &self.graph()[agent],
             brief.model.clone(),
             prompt::system(brief),
             assignment,
             self.toolbox.specs(&brief.access),
         );
+        if let Some(schema) = &brief.schema {
+            conversation.require(schema.clone());
+        }
         self.nodes[agent.index()].conversation = Some(Box::new(conversation));
         self.equip(agent);
     }
@@ -129,6 +133,8 @@ impl Driver<'_> {
     }
 
     fn conclude(&mut self, agent: AgentId) {
+        let conversation = self.nodes[agent.index()].conversation.as_ref();
+        let structure = conversation.map_or(Ok(()), |it| it.check_structure());
         self.end_attempt(agent);
         let spec = &self.graph()[agent];
         if self.is_adviser(agent) {
@@ -137,7 +143,7 @@ impl Driver<'_> {
             self.nodes[agent.index()].text = self.joined(spec.inputs.iter().copied()).into();
         }
         let node = &self.nodes[agent.index()];
-        self.accept(agent, node.brief.check(&node.text));
+        self.accept(agent, structure.and(node.brief.check(&node.text)));
     }
 
     /// Keeps the attempt's text, whole or not, and lets go of the rest.

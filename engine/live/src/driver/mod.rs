@@ -9,6 +9,7 @@ mod consulting;
 mod planning;
 mod recording;
 mod results;
+mod script;
 mod tools;
 
 use std::collections::VecDeque;
@@ -28,11 +29,12 @@ use tokio_util::sync::CancellationToken;
 
 use self::consulting::Advice;
 pub(crate) use self::planning::Planning;
+pub(crate) use self::script::Scripting;
 use self::tools::{Findings, ToolNews, Work};
 use crate::brief::Brief;
 use crate::conversation::Conversation;
 use crate::extensions::Extensions;
-use crate::journal::{History, StoreNews, Writer};
+use crate::journal::{Answer, History, StoreNews, Writer};
 use crate::toolbox::Toolbox;
 use crate::{Executor, Step};
 
@@ -84,6 +86,32 @@ struct Node {
     work: Work,
 }
 
+impl Node {
+    fn new(brief: Brief, key: &str, history: &mut History) -> Self {
+        let mut work = Work::default();
+        work.uncertain = history.take_uncertain(key);
+        Self {
+            brief,
+            conversation: None,
+            abort: None,
+            text: Arc::default(),
+            replies: Vec::new(),
+            cut_short: false,
+            used_tools: false,
+            replayed: false,
+            work,
+        }
+    }
+
+    fn replay(&mut self, answer: Option<&Answer>) {
+        self.replayed = true;
+        if let Some(answer) = answer {
+            self.text = answer.text.clone();
+            self.cut_short = answer.cut_short;
+        }
+    }
+}
+
 /// All that a driver starts from.
 pub(crate) struct Setup<'a> {
     pub settings: Settings,
@@ -106,6 +134,8 @@ pub(crate) struct Driver<'a> {
     history: History,
     /// There is none unless the run began with only a goal.
     planning: Option<Planning>,
+    /// There is none unless the run is a script's.
+    script: Option<Box<Scripting>>,
     observer: Observer<'a>,
     toolbox: Arc<Toolbox>,
     findings: Findings,
@@ -156,6 +186,7 @@ impl<'a> Driver<'a> {
             extensions,
             history,
             planning: None,
+            script: None,
             observer,
             toolbox,
             findings: Findings::default(),
@@ -176,6 +207,8 @@ impl<'a> Driver<'a> {
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         let mut is_cancelled = false;
         self.clear_leftovers().await;
+        self.catch_up();
+        self.sync_script();
         loop {
             self.catch_up();
             if let Some(summary) = self.scheduler.summary().cloned() {
@@ -186,6 +219,7 @@ impl<'a> Driver<'a> {
             let deadline = self
                 .scheduler
                 .next_deadline()
+                .min(self.script_timer())
                 .min(self.now() + LONGEST_SLEEP);
             timer.as_mut().reset(self.began + deadline.into());
             tokio::select! {
@@ -198,7 +232,10 @@ impl<'a> Driver<'a> {
                 Some(Err(error)) = reap(&mut self.operations) => {
                     std::panic::resume_unwind(error.into_panic());
                 }
-                () = &mut timer => self.tell(Input::Tick),
+                () = &mut timer => {
+                    self.tell(Input::Tick);
+                    self.sync_script();
+                }
             }
         }
     }
@@ -297,29 +334,16 @@ fn enrol(
     graph: &Graph,
     briefs: Vec<Brief>,
 ) -> Vec<Replay> {
-    let (blank, known) = (Arc::<str>::from(""), nodes.len());
-    nodes.extend(briefs.into_iter().map(|brief| Node {
-        brief,
-        conversation: None,
-        abort: None,
-        text: blank.clone(),
-        replies: Vec::new(),
-        cut_short: false,
-        used_tools: false,
-        replayed: false,
-        work: Work::default(),
-    }));
-    for (node, spec) in nodes[known..].iter_mut().zip(&graph.agents()[known..]) {
-        node.work.uncertain = history.take_uncertain(&spec.key);
-    }
+    let specs = &graph.agents()[nodes.len()..];
+    nodes.extend(
+        briefs
+            .into_iter()
+            .zip(specs)
+            .map(|(brief, spec)| Node::new(brief, &spec.key, history)),
+    );
     let replays = history.replays(graph, |agent| nodes[agent.index()].brief.fingerprint());
     for Replay { agent, .. } in &replays {
-        let node = &mut nodes[agent.index()];
-        node.replayed = true;
-        if let Some(answer) = history.answer(&graph[*agent].key) {
-            node.text = answer.text.clone();
-            node.cut_short = answer.cut_short;
-        }
+        nodes[agent.index()].replay(history.answer(&graph[*agent].key));
     }
     replays
 }

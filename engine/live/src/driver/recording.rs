@@ -58,6 +58,7 @@ impl Driver<'_> {
         let answer = || Answer {
             agent: spec.key.clone(),
             fingerprint: node.brief.fingerprint(),
+            after: spec.after.map(|after| self.graph()[after].key.clone()),
             text: node.text.clone(),
             tally: self.scheduler.tally(agent),
             provisional: !spec.dependencies().all(|other| self.is_done(other)),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
-use fanout_core::{AgentId, NodeKind, Outcome};
+use fanout_core::{AgentId, NodeKind, Outcome, Usage};
 
 use super::Driver;
 use crate::AgentResult;
@@ -14,7 +14,9 @@ impl Driver<'_> {
     pub fn results(&self) -> Vec<(Arc<str>, AgentResult)> {
         let result = |agent: AgentId| {
             let (node, outcome) = (&self.nodes[agent.index()], self.scheduler.outcome(agent));
+            let spec = &self.graph()[agent];
             let result = AgentResult {
+                label: Some(spec.label.clone()).filter(|label| *label != spec.key),
                 ok: self.is_done(agent),
                 text: node.text.clone(),
                 tally: self.scheduler.tally(agent),
@@ -23,9 +25,19 @@ impl Driver<'_> {
                 replayed: node.replayed,
                 awaiting_review: outcome == Some(&Outcome::AwaitingReview),
             };
-            (self.graph()[agent].key.clone(), result)
+            (spec.key.clone(), result)
         };
         self.agents().map(result).collect()
+    }
+
+    /// The tokens of all replayed answers.
+    pub fn replayed_usage(&self) -> Usage {
+        let replayed = self
+            .agents()
+            .filter(|agent| self.nodes[agent.index()].replayed);
+        let mut usage = Usage::default();
+        replayed.for_each(|agent| usage += self.scheduler.tally(agent).usage);
+        usage
     }
 
     /// The answers that make up the output of `plan`, joined.

@@ -1,15 +1,16 @@
 //! What earlier tries of a run left, and which of their answers still hold.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
 use fanout_core::{AgentId, Barrier, Graph, PhaseId, Replay, RunState, Usd};
+use fanout_script::Recorded;
 use fanout_store::{Log, RunId, Store};
 use serde::Deserialize;
 
 use super::setbacks::{Carried, Setback};
-use super::{Answer, FORMAT, Record, Rounds, Undoing};
+use super::{Answer, FORMAT, Record, Rounds, StoredScript, Undoing};
 use crate::RunError;
 
 /// Why a journal cannot be read.
@@ -35,6 +36,8 @@ pub struct History {
     pub state: RunState,
     /// The plan that it last ran.
     pub plan: Option<Arc<Plan>>,
+    /// The script that it last ran.
+    pub script: Option<StoredScript>,
     /// How far its planner came, if it had one.
     pub rounds: Option<Rounds>,
     /// The dollars that all its tries spent, as far as prices were known.
@@ -46,6 +49,8 @@ pub struct History {
     pub(super) setbacks: HashMap<Arc<str>, Setback>,
     /// The setbacks that still bear on nodes of the graph.
     carried: HashMap<AgentId, Carried>,
+    /// The line of each timer's latest expiry.
+    timers: HashMap<String, usize>,
     compensations: HashMap<Arc<str>, Undoing>,
     /// Each node's tool calls since its latest answer that may have changed something.
     uncertain: HashMap<Arc<str>, Vec<String>>,
@@ -72,6 +77,8 @@ impl History {
                 Record::Plan { plan, rounds } => {
                     (history.plan, history.rounds) = (Some(plan), rounds)
                 }
+                Record::Script(script) => history.script = Some(script),
+                Record::Waited { timer } => _ = history.timers.insert(timer, line),
                 Record::State { state, .. } => history.state = state,
                 Record::Spent {
                     cost_usd,
@@ -117,6 +124,34 @@ impl History {
     /// Whether the run has begun to undo its work, so that only that is left to do.
     pub fn is_compensating(&self) -> bool {
         !self.compensations.is_empty()
+    }
+
+    /// The answers and timers, in order, for a script to retrace.
+    pub(crate) fn recorded(&self) -> Vec<Recorded> {
+        let answers = self.answers.values().map(|(line, answer)| {
+            let recorded = Recorded {
+                key: answer.agent.to_string(),
+                after: answer.after.as_deref().map(str::to_owned),
+                fingerprint: answer.fingerprint.clone(),
+                text: answer.text.to_string(),
+                tally: answer.tally,
+            };
+            (line, recorded)
+        });
+        let timers = self.timers.iter().map(|(key, line)| {
+            (
+                line,
+                Recorded {
+                    key: key.clone(),
+                    ..Recorded::default()
+                },
+            )
+        });
+        answers
+            .chain(timers)
+            .collect::<BTreeMap<_, _>>()
+            .into_values()
+            .collect()
     }
 
     pub(crate) fn undoing(&self, task: &str) -> Option<Undoing> {

@@ -6,7 +6,7 @@ mod setbacks;
 mod writer;
 
 pub use history::{History, JournalError};
-pub use record::{Answer, Decision, FORMAT, Heading, Record, Rounds, Undoing};
+pub use record::{Answer, Decision, FORMAT, Heading, Record, Rounds, StoredScript, Undoing};
 pub(crate) use setbacks::Carried;
 pub(crate) use writer::{StoreNews, Writer};
 

@@ -28,6 +28,10 @@ pub enum Record {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         rounds: Option<Rounds>,
     },
+    /// The script, stored whenever it differs from the one before.
+    Script(StoredScript),
+    /// A script's timer expired.
+    Waited { timer: String },
     /// The run moved to `state`.
     State { state: RunState, unix_ms: i64 },
     /// A call was billed, whether or not it succeeded.
@@ -50,6 +54,17 @@ pub enum Record {
     },
     /// A task's compensation moved on.
     Compensation { agent: Arc<str>, progress: Undoing },
+}
+
+/// A script as it was run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredScript {
+    /// Its path.
+    pub file: String,
+    /// Its text.
+    pub text: String,
+    /// Its `args`, as JSON text.
+    pub args: Option<String>,
 }
 
 /// How far a planner has come.
@@ -92,6 +107,9 @@ pub struct Answer {
     pub agent: Arc<str>,
     /// A hash of its prompt, model and other instructions.
     pub fingerprint: String,
+    /// The node that it followed: in a script, the one whose answer led to its call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Arc<str>>,
     /// Its text, exactly.
     pub text: Arc<str>,
     /// What it used.

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use fanout_core::plan::{Agent, Isolation, Plan, Role};
 use fanout_provider::{Effort, ModelName};
-use fanout_tools::{Access, AgentType, AgentTypes, Tool};
+use fanout_tools::{Access, AgentType, AgentTypeError, AgentTypes, Tool};
 
 use crate::{Config, RunError};
 
@@ -32,6 +32,14 @@ impl Outfitter {
             agent: agent.id.clone(),
             cause,
         })
+    }
+
+    /// A type whose file is broken is known: its agents must not run without its limits.
+    pub fn knows_type(&self, config: &Config, name: &str) -> bool {
+        !matches!(
+            self.types(config).get(name),
+            Err(AgentTypeError::Unknown { .. })
+        )
     }
 
     fn assemble(&self, config: &Config, agent: &Agent) -> Result<Kit, Mistake> {

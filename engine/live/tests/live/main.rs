@@ -4,6 +4,7 @@ mod harness;
 mod prompts;
 mod resume;
 mod running;
+mod scripts;
 mod settings;
 mod stores;
 mod tasks;

@@ -85,7 +85,9 @@ fn field(window: &[Token]) -> Option<Cue> {
         [".", name, ".", method] if TEXT_METHODS.contains(&method) || method == "trim" => {
             Some(Cue::TextField(name.to_owned()))
         }
-        ["of", _, ".", name] => Some(Cue::ListField(name.to_owned())),
+        ["of", owner, ".", name] if !owner.starts_with(char::is_uppercase) => {
+            Some(Cue::ListField(name.to_owned()))
+        }
         _ => None,
     }
 }

@@ -27,6 +27,13 @@ pub(super) fn object(prompt: &str, cues: &[Cue]) -> Value {
     json!({"type": "object", "properties": properties})
 }
 
+/// Whether anything suggests that values of no stated type are objects.
+pub(super) fn expects_objects(prompt: &str, cues: &[Cue]) -> bool {
+    cues.iter()
+        .any(|cue| matches!(cue, Cue::TextField(_) | Cue::ListField(_)))
+        || prompt.contains("\":")
+}
+
 /// The schema of the JSON that a prompt asks for in words, if it does.
 pub(super) fn asked_for(prompt: &str) -> Option<Value> {
     let (_, sketch) = prompt

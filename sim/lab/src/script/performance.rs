@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fanout_core::plan::{BYTES_PER_TOKEN, Roles};
+use fanout_core::plan::{Casting, Roles};
 use fanout_core::{
-    AgentId, AgentSpec, Event, EventKind, Graph, Micros, ModelId, Outcome, PhaseId, Scheduler,
-    Settings, StopReason,
+    AgentId, AgentSpec, Event, EventKind, Graph, Micros, ModelId, ModelSpec, Outcome, PhaseId,
+    Scheduler, Settings, StopReason,
 };
 use fanout_gateway::Gateway;
-use fanout_script::{AgentCall, ErrorKind, ScriptError, Session};
+use fanout_script::{AgentCall, Cast, ErrorKind, ScriptError, Session};
 
 use super::stand_in::Answers;
 use super::{MAX_DRAWS, ScriptJob};
@@ -109,7 +109,7 @@ pub(crate) struct Performance<'a> {
     session: Session,
     answers: Answers<'a>,
     /// By the name that calls give it.
-    models: HashMap<String, ModelId>,
+    models: HashMap<String, ModelSpec>,
 }
 
 impl<'a> Performance<'a> {
@@ -133,7 +133,10 @@ impl<'a> Performance<'a> {
         } = self;
         let known = scheduler.graph().agents().len();
         session.sync(scheduler, now, |graph, call, phase| {
-            forecaster.cast(graph, call, phase, models)
+            Ok(Cast {
+                spec: forecaster.cast(graph, call, phase, models),
+                fingerprint: String::new(),
+            })
         });
         let graph = scheduler.graph();
         for agent in graph.ids().skip(known) {
@@ -187,30 +190,23 @@ impl ScriptForecaster {
         graph: &mut Graph,
         call: &AgentCall,
         phase: PhaseId,
-        models: &mut HashMap<String, ModelId>,
+        models: &mut HashMap<String, ModelSpec>,
     ) -> AgentSpec {
         let stand_in = self.job.staging.stand_ins.of(call);
         let role = self
             .roles
             .get(&stand_in.role)
             .expect("the scenario's roles were checked");
-        let role_id = graph.add_role(&stand_in.role);
         let name = self.job.staging.model_of(call).or(role.model.as_deref());
-        let model = models.entry(name.unwrap_or_default().to_owned());
-        let model = *model.or_insert_with(|| graph.add_model(self.scenario.model(name)));
-        let text = call.prompt.len()
-            + call
-                .options
-                .schema
-                .as_ref()
-                .map_or(0, |schema| schema.text().len());
-        AgentSpec {
-            has_tools: role.has_tools(),
-            max_turns: role.max_turns.get(),
-            max_tokens: role.max_tokens.get().into(),
-            prompt_tokens: self.stage.roles[role_id.index()].prompt_tokens.count(0.5)
-                + text.div_ceil(BYTES_PER_TOKEN) as u64,
-            ..AgentSpec::new(call.key.as_str(), phase, role_id, model)
-        }
+        let model = models
+            .entry(name.unwrap_or_default().to_owned())
+            .or_insert_with(|| self.scenario.model(name));
+        let sizes = &self.stage.roles[graph.add_role(&stand_in.role).index()];
+        let casting = Casting {
+            role: role.clone(),
+            model: model.clone(),
+            preamble_tokens: sizes.prompt_tokens.count(0.5),
+        };
+        casting.node(graph, &call.key, &stand_in.role, phase, call.text_bytes())
     }
 }

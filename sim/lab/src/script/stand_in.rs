@@ -141,6 +141,9 @@ impl<'a> Answers<'a> {
             cues: self.cues,
             dry: round >= FIRST_DRY_ROUND && round_draws().chance(stand_in.dry_share),
             all_clear: draws.chance(ALL_CLEAR_SHARE) && is_alone && stand_in.lone_agents_pass,
+            // Should the script throw on this guess, the next draw makes the other.
+            expects_objects: guess::expects_objects(&call.prompt, self.cues)
+                == self.draw.is_multiple_of(2),
             bytes: tokens as usize * BYTES_PER_TOKEN,
         };
         if let Some(schema) = &call.options.schema {
@@ -166,6 +169,7 @@ impl<'a> Answers<'a> {
 /// An invalid schema gives an empty object.
 pub fn stand_in_value(schema: &Value, seed: u64) -> Value {
     let shape = Shape {
+        expects_objects: false,
         stand_in: &StandIn::default(),
         prompt: "",
         cues: &[],

@@ -37,6 +37,8 @@ pub(super) struct Shape<'a> {
     pub dry: bool,
     /// Whether it reports no trouble, as a step that the rest of the script waits on mostly does.
     pub all_clear: bool,
+    /// Whether a value of no stated type is an object rather than text.
+    pub expects_objects: bool,
     pub bytes: usize,
 }
 
@@ -114,19 +116,11 @@ impl Drawer<'_> {
             "array" => self.array(schema, name, depth, calm),
             "object" if is_undescribed(schema) => self.guessed(depth),
             "object" => self.object(schema, depth),
-            "any" if self.guesses < MAX_GUESSES && self.expects_object() => self.guessed(depth),
+            "any" if self.guesses < MAX_GUESSES && self.shape.expects_objects => {
+                self.guessed(depth)
+            }
             _ => self.string(schema, name, calm).into(),
         }
-    }
-
-    /// Only a prompt that sketches JSON says so for sure. A wrong guess is drawn again.
-    fn expects_object(&mut self) -> bool {
-        let reads_fields = self
-            .shape
-            .cues
-            .iter()
-            .any(|cue| matches!(cue, Cue::TextField(_) | Cue::ListField(_)));
-        self.shape.prompt.contains("\":") || (reads_fields && self.draws.chance(0.8))
     }
 
     fn guessed(&mut self, depth: usize) -> Value {

@@ -1,10 +1,12 @@
 //! Gives each agent its model, role and system prompt.
 
-use std::collections::HashMap;
+mod calls;
+
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use fanout_core::Graph;
 use fanout_core::plan::{Agent, Casting, Lowered, PLANNING, Plan};
+use fanout_core::{Graph, ModelSpec, Usd};
 
 use crate::brief::Brief;
 use crate::model::Model;
@@ -17,6 +19,10 @@ pub(crate) struct Caster {
     outfitter: Outfitter,
     executor: Arc<dyn Executor>,
     models: HashMap<Option<String>, Arc<Model>>,
+    /// Whether a model's name may be a pattern, as in a script.
+    takes_patterns: bool,
+    warnings: Vec<String>,
+    warned: HashSet<String>,
 }
 
 impl Caster {
@@ -26,6 +32,9 @@ impl Caster {
             executor,
             outfitter: Outfitter::default(),
             models: HashMap::new(),
+            takes_patterns: false,
+            warnings: Vec::new(),
+            warned: HashSet::new(),
         }
     }
 
@@ -97,6 +106,7 @@ impl Caster {
             tools: role.tools.clone(),
             acceptance: agent.acceptance.clone(),
             compensation: agent.compensation.clone(),
+            schema: None,
         };
         let model = brief.model.profile.spec.clone();
         let preamble_tokens = prompt::tokens_in(prompt::system(&brief).len());
@@ -112,27 +122,34 @@ impl Caster {
 
     /// Refuses a dollar budget that covers a model with no price.
     pub fn check_prices(&self, graph: &Graph) -> Result<(), RunError> {
-        let unpriced = graph.agents().iter().find(|agent| {
-            let budget = self
-                .config
-                .engine
-                .budget
-                .usd
-                .or(graph[agent.phase].budget.usd);
-            budget.is_some() && graph[agent.model].price.is_none()
-        });
-        unpriced.map_or(Ok(()), |agent| {
-            Err(RunError::UnknownPrice(graph[agent.model].name.clone()))
+        graph.agents().iter().try_for_each(|agent| {
+            self.check_price(&graph[agent.model], graph[agent.phase].budget.usd)
         })
+    }
+
+    fn check_price(&self, model: &ModelSpec, phase_budget: Option<Usd>) -> Result<(), RunError> {
+        match (self.config.engine.budget.usd.or(phase_budget), model.price) {
+            (Some(_), None) => Err(RunError::UnknownPrice(model.name.clone())),
+            _ => Ok(()),
+        }
     }
 
     fn model(&mut self, name: &Option<String>) -> Result<Arc<Model>, RunError> {
         if let Some(model) = self.models.get(name) {
             return Ok(model.clone());
         }
+        let matched = name
+            .as_deref()
+            .filter(|_| self.takes_patterns)
+            .map(|pattern| self.match_model(pattern));
         let profile = self
             .executor
-            .model(name.as_deref())
+            .model(
+                matched
+                    .as_deref()
+                    .or(name.as_deref())
+                    .filter(|name| !name.is_empty()),
+            )
             .map_err(RunError::Model)?;
         let model = Arc::new(Model::new(profile));
         self.models.insert(name.clone(), model.clone());

@@ -1,0 +1,115 @@
+//! Casts a script's calls. Scripts travel between machines, so a model or an agent type that is
+//! unknown here gives a warning and the default, where a plan's would be an error.
+
+use fanout_core::plan::{Agent, Isolation, WORKER};
+use fanout_core::source::quoted;
+use fanout_core::{AgentSpec, Graph, PhaseId};
+use fanout_provider::ModelName;
+use fanout_script::{AgentCall, AgentOptions};
+
+use super::Caster;
+use crate::RunError;
+use crate::brief::Brief;
+
+impl Caster {
+    /// A caster for scripts, if an agent with no options could run.
+    pub fn for_script(mut self) -> Result<Self, RunError> {
+        let (casting, _) = self.cast(&Agent::default(), None)?;
+        self.check_price(&casting.model, None)?;
+        self.takes_patterns = true;
+        Ok(self)
+    }
+
+    pub fn cast_call(
+        &mut self,
+        graph: &mut Graph,
+        call: &AgentCall,
+        phase: PhaseId,
+    ) -> Result<(AgentSpec, Brief), RunError> {
+        let agent = Agent {
+            id: call.label.clone(),
+            prompt: call.prompt.clone(),
+            model: self.model_with_effort(&call.options),
+            agent_type: call
+                .options
+                .agent_type
+                .clone()
+                .filter(|name| self.knows_type(name)),
+            isolation: call.options.worktree.then_some(Isolation::Worktree),
+            ..Agent::default()
+        };
+        let (casting, mut brief) = self.cast(&agent, None)?;
+        self.check_price(&casting.model, None)?;
+        brief.schema = call.options.schema.clone();
+        Ok((
+            casting.node(graph, &call.key, WORKER, phase, call.text_bytes()),
+            brief,
+        ))
+    }
+
+    /// What the user should hear about the calls cast since the last time.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// The name of the model that a pattern means here, with the pattern's effort.
+    pub(super) fn match_model(&mut self, pattern: &str) -> String {
+        let asked = ModelName::parse(pattern);
+        if asked.name.is_empty() {
+            return asked.to_string();
+        }
+        let found = self.executor.match_model(
+            &ModelName {
+                effort: None,
+                ..asked.clone()
+            }
+            .to_string(),
+        );
+        if found.is_none() {
+            self.warn_once(format!(
+                "no model here matches {}, so the run's own is used; to allow another, give it a [model.NAME] table in fanout.toml",
+                quoted(&asked.name)
+            ));
+        }
+        let found = ModelName::parse(&found.unwrap_or_default());
+        ModelName {
+            effort: asked.effort,
+            ..found
+        }
+        .to_string()
+    }
+
+    /// `effort` outranks a suffix, and either alone leaves the choice of model as it was.
+    fn model_with_effort(&mut self, options: &AgentOptions) -> Option<String> {
+        let mut model = ModelName::parse(options.model.as_deref().unwrap_or_default());
+        if options.model_name().is_none() {
+            model.name.clear();
+        }
+        match options.effort.as_deref().map(str::parse).transpose() {
+            Ok(effort) => model.effort = effort.or(model.effort),
+            Err(error) => self.warn_once(format!("{error}; it is ignored")),
+        }
+        if options.agent_type.is_none() {
+            let of_role = self.config.roles.of(&Agent::default()).model;
+            model = model.or(&ModelName::parse(&of_role.unwrap_or_default()));
+        }
+        Some(model.to_string()).filter(|model| !model.is_empty())
+    }
+
+    fn knows_type(&mut self, name: &str) -> bool {
+        let is_known = self.outfitter.knows_type(&self.config, name);
+        if !is_known {
+            self.warn_once(format!(
+                "there is no agent type {} here, so its agents run as plain workers",
+                quoted(name)
+            ));
+        }
+        is_known
+    }
+
+    fn warn_once(&mut self, warning: String) {
+        if self.warned.insert(warning.clone()) {
+            self.warnings.push(warning);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Lets a workflow script grow the graph.
+
+use fanout_core::{AgentId, Micros, Outcome};
+use fanout_script::{Cast, Session};
+
+use super::{Driver, Node};
+use crate::cast::Caster;
+use crate::journal::Record;
+
+/// A running script. Every node of the graph is one of its calls.
+pub(crate) struct Scripting {
+    pub session: Session,
+    pub caster: Caster,
+}
+
+impl Driver<'_> {
+    pub fn begin_script(&mut self, scripting: Scripting) {
+        self.script = Some(Box::new(scripting));
+    }
+
+    /// The script's result as JSON, if there is a script and it has returned.
+    pub fn script_value(&self) -> Option<&str> {
+        let result = self.script.as_ref()?.session.ending()?.ok()?;
+        Some(result.unwrap_or("null"))
+    }
+
+    pub(super) fn script_timer(&self) -> Micros {
+        let timer = self
+            .script
+            .as_ref()
+            .and_then(|script| script.session.next_timer());
+        timer.unwrap_or(Micros::NEVER)
+    }
+
+    /// Tells the script how an agent ended. The answer is in the journal first.
+    pub(super) fn tell_script(&mut self, agent: AgentId, outcome: &Outcome) {
+        if let Some(script) = &mut self.script {
+            let (text, tally) = (&self.nodes[agent.index()].text, self.scheduler.tally(agent));
+            script
+                .session
+                .settled(agent, outcome, text.to_string(), tally.usage.output);
+            self.sync_script();
+        }
+    }
+
+    /// Lets the script go on, and takes in all that it asks for and says.
+    pub(super) fn sync_script(&mut self) {
+        let Some(mut script) = self.script.take() else {
+            return;
+        };
+        let Scripting { session, caster } = &mut *script;
+        let (now, known) = (self.now(), self.nodes.len());
+        session.sync(&mut self.scheduler, now, |graph, call, phase| {
+            let (spec, brief) = caster
+                .cast_call(graph, call, phase)
+                .map_err(|error| error.to_string())?;
+            let fingerprint = brief.fingerprint();
+            self.nodes
+                .push(Node::new(brief, &call.key, &mut self.history));
+            Ok(Cast { spec, fingerprint })
+        });
+        for agent in self.graph().ids().skip(known) {
+            if self.is_done(agent) {
+                self.nodes[agent.index()].replay(self.history.answer(&session[agent].key));
+            }
+        }
+        for timer in session.take_expired() {
+            self.writer.record(&Record::Waited { timer });
+        }
+        while let Some(event) = session.poll_event() {
+            self.publish(&event);
+        }
+        caster
+            .take_warnings()
+            .into_iter()
+            .for_each(|warning| self.warn(None, warning));
+        self.script = Some(script);
+    }
+}
