@@ -7,7 +7,10 @@
 mod gateway;
 mod harness;
 mod limiters;
+mod mock;
 mod real_model;
+mod run;
 mod scripted;
+mod stores;
 mod tools;
 mod worktrees;
