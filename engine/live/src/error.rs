@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use fanout_core::source::Problem;
@@ -46,6 +47,9 @@ pub enum RunError {
     /// The run's work was undone, so there is nothing to resume.
     #[error("run {0} was compensated and cannot be resumed: choose a new id")]
     Compensated(RunId),
+    /// The run's answers are about the files of another folder.
+    #[error("run {0} worked on the files in {1}: resume it there, or choose a new id")]
+    Elsewhere(RunId, PathBuf),
     /// The run's journal cannot be read.
     #[error("the journal of run {0} cannot be read: {1}")]
     Journal(RunId, JournalError),

@@ -84,7 +84,7 @@ impl<'a> Run<'a> {
         }
         let (graph, briefs) = self.caster().cast_plan(&plan)?;
         let toolbox = open_toolbox(&self.config, &self.id, &briefs).await?;
-        let (hold, history) = take_up(&*self.store, &self.id).await?;
+        let (hold, history) = take_up(&*self.store, &self.id, &self.config).await?;
         let plan = Arc::new(plan);
         let job = Job::of_plan(&plan, None, &history);
         let mut attempt = self.begin(graph, briefs, toolbox, hold, history, job);
@@ -128,7 +128,7 @@ impl<'a> Run<'a> {
             options.under(&self.config.engine),
         );
         let toolbox = open_toolbox(&self.config, &self.id, &[]).await?;
-        let (hold, history) = take_up(&*self.store, &self.id).await?;
+        let (hold, history) = take_up(&*self.store, &self.id, &self.config).await?;
         let stored = StoredScript {
             file: script.source().name().to_owned(),
             text: script.source().text().to_owned(),
@@ -174,7 +174,7 @@ impl<'a> Run<'a> {
     ) -> Result<Try<'a>, RunError> {
         let mut planning = Planning::new(plan, strategy, self.caster(), is_draft);
         let toolbox = open_toolbox(&self.config, &self.id, &planning.rehearse()?).await?;
-        let (hold, history) = take_up(&*self.store, &self.id).await?;
+        let (hold, history) = take_up(&*self.store, &self.id, &self.config).await?;
         let (graph, briefs) = planning.resume(&history)?;
         let job = Job::of_plan(&planning.plan, Some(planning.rounds), &history);
         let mut attempt = self.begin(graph, briefs, toolbox, hold, history, job);
@@ -213,6 +213,7 @@ impl<'a> Run<'a> {
         });
         driver.writer.record(&Record::Open {
             format: FORMAT,
+            folder: heading.folder.clone(),
             unix_ms: heading.unix_ms,
         });
         job.record
@@ -316,11 +317,23 @@ async fn open_toolbox(
 }
 
 /// Takes the hold on a run, and reads what its earlier tries left.
-async fn take_up(store: &dyn Store, id: &RunId) -> Result<(Box<dyn Hold>, History), RunError> {
+async fn take_up(
+    store: &dyn Store,
+    id: &RunId,
+    config: &Config,
+) -> Result<(Box<dyn Hold>, History), RunError> {
     let hold = store.hold(id).await?;
     let history = History::read(store, id).await?;
     if history.state == RunState::Compensated {
         return Err(RunError::Compensated(id.clone()));
+    }
+    // A folder that is gone has been moved, and its run may follow it.
+    if let (Some(there), Some(here)) = (history.workplace(), &config.tools.folder)
+        && config.keeps_runs_in_place
+        && there != here
+        && there.exists()
+    {
+        return Err(RunError::Elsewhere(id.clone(), there.to_owned()));
     }
     Ok((hold, history))
 }

@@ -105,11 +105,6 @@ impl Environment {
 impl Config {
     /// Lays the user's file, the project's, the environment and `flags` over these settings.
     pub fn load(mut self, environment: &Environment, flags: Layer) -> Result<Self, Diagnostics> {
-        let runs = environment.home().map(|home| home.join("runs"));
-        self.store = self
-            .store
-            .or(runs.map(|folder| Place(folder.to_string_lossy().into_owned())));
-
         let users = environment
             .config_folder
             .as_ref()
@@ -131,6 +126,10 @@ impl Config {
         }
         self.apply(environment.layer()?, Author::User);
         self.apply(flags, Author::User);
+        if let (None, Some(home)) = (&self.store, environment.home()) {
+            self.store = Some(Place(home.join("runs").to_string_lossy().into()));
+            self.keeps_runs_in_place = true;
+        }
         if let (Some(Place(store)), Some(home)) = (&mut self.store, environment.get("HOME"))
             && store.starts_with("~/")
         {

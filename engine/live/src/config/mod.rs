@@ -46,6 +46,9 @@ pub struct Config {
     pub models: Vec<(String, ModelTable)>,
     /// Where runs are kept, as [`fanout_store::open`] takes it.
     pub store: Option<Place>,
+    /// Whether a run that used tools resumes only in its own folder. All of a user's projects
+    /// share the default store, so there the same id elsewhere is most likely another job.
+    pub keeps_runs_in_place: bool,
     /// Where tools work, and how far the shell may reach.
     pub tools: ToolsConfig,
 }

@@ -1,6 +1,7 @@
 //! What earlier tries of a run left, and which of their answers still hold.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
@@ -44,6 +45,8 @@ pub struct History {
     pub spent_usd: Usd,
     /// The output tokens that all its tries spent.
     pub spent_tokens: u64,
+    /// The working folder of its latest try.
+    folder: Option<String>,
     /// Each node's latest answer, with its line.
     pub(super) answers: HashMap<Arc<str>, (usize, Answer)>,
     pub(super) setbacks: HashMap<Arc<str>, Setback>,
@@ -73,7 +76,7 @@ impl History {
         let mut history = Self::default();
         for (line, text) in (1..).zip(journal.lines()) {
             match parse_record(line, text)? {
-                Record::Open { .. } => {}
+                Record::Open { folder, .. } => history.folder = folder,
                 Record::Plan { plan, rounds } => {
                     (history.plan, history.rounds) = (Some(plan), rounds)
                 }
@@ -114,6 +117,12 @@ impl History {
             }
         }
         Ok(history)
+    }
+
+    /// The folder whose files its answers are about, if any agent used tools.
+    pub(crate) fn workplace(&self) -> Option<&Path> {
+        let used_tools = self.answers.values().any(|(_, answer)| answer.used_tools);
+        self.folder.as_deref().filter(|_| used_tools).map(Path::new)
     }
 
     /// The latest answer of the node with this id.

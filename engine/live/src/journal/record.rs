@@ -19,8 +19,13 @@ pub const FORMAT: u32 = 1;
 )]
 #[expect(missing_docs, reason = "fields are described with their variant")]
 pub enum Record {
-    /// A try of the run began, and wrote what follows in this `format`.
-    Open { format: u32, unix_ms: i64 },
+    /// A try of the run began in `folder`, and wrote what follows in this `format`.
+    Open {
+        format: u32,
+        unix_ms: i64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        folder: Option<String>,
+    },
     /// The plan, stored whenever it differs from the one before. It has `rounds` if a planner
     /// wrote it.
     Plan {

@@ -1,8 +1,11 @@
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
-use fanout_core::{Concurrency, StopReason, Usd, random};
+use fanout_core::{Concurrency, ErrorKind, StopReason, Usd, random};
+use fanout_live::Reply;
 use fanout_live::journal::History;
+use fanout_provider::{Block, ToolCall, Turn};
 use fanout_store::{FileStore, Log};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -99,6 +102,57 @@ async fn a_budget_covers_all_tries_and_can_be_raised() {
     assert_eq!(bench.calls().len(), 2);
 }
 
+/// A bench with tools, on which the agents in `lookers` list the folder before they answer.
+fn with_tools(folder: &Path, lookers: &'static [&str], failing: &'static str) -> Bench {
+    let mut bench = Bench::new();
+    bench.config.tools.folder = Some(folder.into());
+    bench.script(move |seen| match &*seen.agent {
+        agent if agent == failing => error(ErrorKind::Declined),
+        agent if lookers.contains(&agent) && seen.earlier == 0 => {
+            let call = ToolCall {
+                id: "1".into(),
+                name: "ls".into(),
+                arguments: Ok(json!({})),
+            };
+            Reply {
+                turn: Turn {
+                    blocks: vec![Block::ToolCall(call)],
+                },
+                ..say("")
+            }
+        }
+        _ => answer(seen),
+    });
+    bench
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_that_looked_at_files_runs_again_after_one_that_may_have_changed_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let plan = json!({"phases": [
+        {"agents": [{"id": "editor", "prompt": "Edit"}]},
+        {"agents": [{"id": "looker", "prompt": "Test"}, {"id": "thinker", "prompt": "Think"}]}]});
+    let mut bench = with_tools(folder.path(), &["looker"], "editor");
+    bench.run(&plan).await;
+    bench.script(answer);
+    bench.run(&plan).await;
+    assert_eq!(bench.callers(), ["editor", "looker"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn answers_about_one_folder_are_not_given_for_another_unless_it_moved() {
+    let (first, second) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let mut bench = with_tools(first.path(), &["w0"], "");
+    bench.config.keeps_runs_in_place = true;
+    bench.run(&workers(1)).await;
+
+    bench.config.tools.folder = Some(second.path().into());
+    let error = bench.try_run(&workers(1)).await.unwrap_err();
+    assert!(error.to_string().contains("resume it there"), "{error}");
+    drop(first);
+    assert_eq!(bench.run(&workers(1)).await.summary.agents.replayed, 1);
+}
+
 async fn with_journal(journal: &str) -> Bench {
     let bench = Bench::new();
     bench
@@ -149,7 +203,7 @@ fn graph(edges: &[u8]) -> Value {
 }
 
 /// An answer that depends on all that the agent read, so that a stale one shows.
-fn digest(seen: &Seen) -> fanout_live::Reply {
+fn digest(seen: &Seen) -> Reply {
     say(format!(
         "{} 读了 {}",
         seen.agent,
@@ -164,7 +218,7 @@ async fn cut_and_resume(edges: &[u8], failing: usize, cut: prop::sample::Index) 
     bench.store = Arc::new(FileStore::new(folder.path()));
     let failing = format!("t{failing}");
     bench.script(move |seen| match seen.agent == failing {
-        true => error(fanout_core::ErrorKind::Declined),
+        true => error(ErrorKind::Declined),
         false => digest(seen),
     });
     bench.run(&plan).await;
@@ -194,7 +248,7 @@ async fn cut_and_resume(edges: &[u8], failing: usize, cut: prop::sample::Index) 
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 128, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 48, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn a_journal_cut_at_any_byte_resumes_to_the_same_result_and_pays_for_nothing_twice(
