@@ -39,9 +39,11 @@ pub enum StoreError {
         /// What the system reported.
         cause: io::Error,
     },
-    /// The place is a URL of a kind that no back end serves.
-    #[error("unknown store `{0}://`: use a folder, `memory`, postgres:// or redis://")]
-    UnknownScheme(String),
+    /// The place is of no kind that a back end serves. It may hold a password, so it is not shown.
+    #[error(
+        "unknown store: give a folder such as ./runs, `memory`, or a postgres:// or redis:// URL"
+    )]
+    UnknownPlace,
 }
 
 impl StoreError {

@@ -11,6 +11,7 @@ mod leased;
 mod memory;
 mod name;
 
+use std::path::{Component, Path};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -89,8 +90,16 @@ pub fn open(place: &str) -> Result<Arc<dyn Store>, StoreError> {
         Some(("postgres" | "postgresql", _)) => leased::postgres(place),
         #[cfg(feature = "servers")]
         Some(("redis" | "rediss", _)) => leased::redis(place),
-        Some((scheme, _)) => Err(StoreError::UnknownScheme(scheme.to_owned())),
-        None if place == "memory" => Ok(Arc::new(MemoryStore::default())),
-        None => Ok(Arc::new(FileStore::new(place))),
+        _ if !is_folder_name(place) => Err(StoreError::UnknownPlace),
+        _ if place == "memory" => Ok(Arc::new(MemoryStore::default())),
+        _ => Ok(Arc::new(FileStore::new(place))),
+    }
+}
+
+/// A blank, a `host:port` or a mistyped URL must not quietly become a folder.
+fn is_folder_name(place: &str) -> bool {
+    match Path::new(place).components().next() {
+        Some(Component::Normal(first)) => !first.to_string_lossy().contains([':', '=']),
+        first => first.is_some(),
     }
 }

@@ -78,3 +78,17 @@ fn an_id_cannot_name_another_folder() {
         assert!(text.parse::<RunId>().is_err(), "{text}");
     }
 }
+
+#[test]
+fn a_mistyped_address_is_not_taken_for_a_folder() {
+    for place in [
+        "",
+        "db:6379",
+        "redis:/db",
+        "mysql://db",
+        "host=db password=x",
+    ] {
+        assert!(fanout_store::open(place).is_err(), "{place}");
+    }
+    assert!(fanout_store::open("./db:6379").is_ok());
+}
