@@ -23,21 +23,21 @@ impl PriceTable {
     /// Overwrites the prices that this layer gives; its `input` is also its default for the cache.
     /// A price stays unknown until both its input and its output are known.
     pub fn apply(&self, price: &mut Option<Price>) {
-        let known = *price;
+        *price = self.over(*price);
+    }
+
+    fn over(&self, known: Option<Price>) -> Option<Price> {
         let pick = |given: Option<Dollars>, part: fn(Price) -> Usd| {
             given
                 .map(|dollars| Usd::per_million(dollars.0))
                 .or(known.map(part))
         };
-        let merge = || {
-            Some(Price {
-                input: pick(self.input, |price| price.input)?,
-                cached: pick(self.cached.or(self.input), |price| price.cached)?,
-                cache_write: pick(self.cache_write.or(self.input), |price| price.cache_write)?,
-                output: pick(self.output, |price| price.output)?,
-                long_context: known.and_then(|price| price.long_context),
-            })
-        };
-        *price = merge();
+        Some(Price {
+            input: pick(self.input, |price| price.input)?,
+            cached: pick(self.cached.or(self.input), |price| price.cached)?,
+            cache_write: pick(self.cache_write.or(self.input), |price| price.cache_write)?,
+            output: pick(self.output, |price| price.output)?,
+            long_context: known.and_then(|price| price.long_context),
+        })
     }
 }
