@@ -151,7 +151,7 @@ fn a_crash_between_the_merge_and_the_journal_applies_nothing_twice() {
     let (hold, first) = (crashed.clone(), std::sync::Once::new());
     let model = Model::saying(move |request| {
         if request["tools"].is_null() {
-            first.call_once(|| drop(hold.wait()));
+            first.call_once(|| _ = hold.wait());
         }
         obey(request)
     });

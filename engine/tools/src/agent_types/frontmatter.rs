@@ -56,6 +56,11 @@ impl Frontmatter {
         Some(unquoted(uncommented(&text)).to_owned()).filter(|word| !word.is_empty())
     }
 
+    pub fn is(&self, key: &str, value: &str) -> bool {
+        self.word(key)
+            .is_some_and(|word| word.eq_ignore_ascii_case(value))
+    }
+
     /// Names separated by commas, blanks or lines, each without any `(...)` after it.
     /// `None` if the key is absent or has no value.
     pub fn list(&self, key: &str) -> Option<Vec<String>> {

@@ -145,23 +145,23 @@ impl AgentType {
     fn parse(text: &str, file: Option<&Path>) -> Result<Self, String> {
         let (fields, body) =
             Frontmatter::split(text).ok_or("the frontmatter has no closing `---` line")?;
-        let is = |key, values: &[&str]| {
-            (fields.word(key)).is_some_and(|word| values.contains(&&*word.to_lowercase()))
+        let named = |key| fields.list(key).map(|names| known_tools(&names));
+        let mut tools = named("tools").or_else(|| named("allowedtools"));
+        if let Some(denied) = named("disallowedtools") {
+            (tools.get_or_insert(Tool::ALL.into())).retain(|tool| !denied.contains(tool));
+        }
+        let read_only = match fields
+            .word("readonly")
+            .map(|word| word.to_lowercase())
+            .as_deref()
+        {
+            Some("true" | "yes") => true,
+            Some("false" | "no") => false,
+            Some(other) => return Err(format!("`readOnly` is `{other}`, not true or false")),
+            None => fields.is("permissionmode", "plan") || tools.as_deref().is_some_and(only_looks),
         };
-        let denied = fields
-            .list("disallowedtools")
-            .map(|names| known_tools(&names));
-        let read_only = is("readonly", &["true", "yes"])
-            || is("permissionmode", &["plan"])
-            || denied.as_ref().is_some_and(|denied| {
-                denied.contains(&Tool::Write) && denied.contains(&Tool::Edit)
-            });
-        let allowed = fields.list("tools").or_else(|| fields.list("allowedtools"));
-        let mut tools = (allowed.map(|names| known_tools(&names)))
-            .or_else(|| (read_only || denied.is_some()).then(|| Tool::ALL.to_vec()));
-        if let Some(tools) = &mut tools {
-            let denied = denied.unwrap_or_default();
-            tools.retain(|tool| !(denied.contains(tool) || (read_only && tool.writes())));
+        if read_only {
+            (tools.get_or_insert(Tool::ALL.into())).retain(|tool| !tool.writes());
         }
         Ok(Self {
             name: fields.word("name").or(file.map(stem)).unwrap_or_default(),
@@ -169,20 +169,22 @@ impl AgentType {
             prompt: fields.text("systemprompt").unwrap_or(body),
             tools,
             read_only,
-            model: fields.word("model").filter(|_| !is("model", &["inherit"])),
+            model: fields
+                .word("model")
+                .filter(|_| !fields.is("model", "inherit")),
             thinking: fields.word("thinking").or_else(|| fields.word("effort")),
             file: file.map(Path::to_owned),
         })
     }
 
-    /// The user's own `Explore` stays read-only, unless its file lists a tool that writes.
+    /// The user's own `Explore` stays read-only, unless its file lists its tools.
     fn replacing(mut self, built_in: &[Self]) -> Self {
         let same = |kind: &&Self| kind.read_only && kind.name.eq_ignore_ascii_case(&self.name);
-        if let Some(original) = built_in.iter().find(same) {
-            self.read_only = !any_writes(
-                self.tools
-                    .get_or_insert_with(|| original.tools.clone().unwrap_or_default()),
-            );
+        if let Some(original) = built_in.iter().find(same)
+            && self.tools.is_none()
+        {
+            self.tools.clone_from(&original.tools);
+            self.read_only = true;
         }
         self
     }
@@ -190,6 +192,15 @@ impl AgentType {
 
 fn any_writes(tools: &[Tool]) -> bool {
     tools.iter().any(|tool| tool.writes())
+}
+
+/// Other programs have no read-only shell, so this is how their files describe a scout or a
+/// reviewer. With a shell and no way to search, it is more likely one that builds or commits.
+fn only_looks(tools: &[Tool]) -> bool {
+    !any_writes(tools)
+        && tools
+            .iter()
+            .any(|tool| matches!(tool, Tool::Grep | Tool::Find))
 }
 
 fn known_tools(names: &[String]) -> Vec<Tool> {

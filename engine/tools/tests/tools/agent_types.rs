@@ -101,7 +101,8 @@ fn a_file_can_say_in_several_ways_that_it_is_read_only() {
         "name: a\nreadonly: True",
         "name: a\npermissionMode: plan",
         "name: a\ndisallowedTools: Write, Edit",
-        "name: Explore\ntools: Read, Bash",
+        "name: a\ntools: Read, Grep, Glob, Bash",
+        "name: Explore",
     ] {
         let scratch = Scratch::new(&[(
             "home/.claude/agents/a.md",
@@ -110,6 +111,18 @@ fn a_file_can_say_in_several_ways_that_it_is_read_only() {
         let types = load(&scratch);
         let kind = types.get("a").or(types.get("Explore")).unwrap();
         assert!(kind.read_only && kind.prompt == "Look.", "{fields}");
+    }
+}
+
+#[test]
+fn a_type_that_builds_or_commits_keeps_a_shell_that_writes() {
+    for fields in [
+        "tools: Read, Bash",
+        "tools: Grep, Bash\nreadOnly: false",
+        "tools: Grep, Edit",
+    ] {
+        let scratch = Scratch::new(&[("home/.claude/agents/a.md", &format!("---\n{fields}\n---"))]);
+        assert!(!load(&scratch).get("a").unwrap().read_only, "{fields}");
     }
 }
 
