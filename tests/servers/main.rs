@@ -7,6 +7,7 @@
 mod gateway;
 mod harness;
 mod limiters;
+mod loopback;
 mod mock;
 mod real_model;
 mod run;

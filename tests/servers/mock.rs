@@ -1,7 +1,7 @@
 //! A Chat Completions server that does what each prompt says, and remembers what it was sent.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::{self, Write};
+use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -9,8 +9,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::loopback;
+use crate::scripted::texts;
+
 /// A prompt's last line is its order: `say TEXT`, `wait` (until released), `deny` or `leak`.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Mock {
     pub url: String,
     requests: Arc<Mutex<Vec<Request>>>,
@@ -25,21 +28,13 @@ pub struct Request {
 
 impl Mock {
     pub fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let mock = Self {
-            url,
-            requests: Arc::default(),
-            is_released: Arc::default(),
-        };
+        let mock = Self::default();
         let server = mock.clone();
-        thread::spawn(move || {
-            for socket in listener.incoming().flatten() {
-                let server = server.clone();
-                thread::spawn(move || server.serve(socket));
-            }
+        let url = loopback::serve(move |loopback::Request { key, body }, socket| {
+            let order = texts(&body, "user")[0].lines().last().unwrap().into();
+            server.serve(Request { key, order }, socket)
         });
-        mock
+        Self { url, ..mock }
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -58,8 +53,7 @@ impl Mock {
         self.is_released.store(true, Ordering::Relaxed);
     }
 
-    fn serve(&self, mut socket: TcpStream) -> io::Result<()> {
-        let request = read_request(&socket)?;
+    fn serve(&self, request: Request, mut socket: TcpStream) -> io::Result<()> {
         self.requests.lock().unwrap().push(request.clone());
         let key = request.key.unwrap_or_default();
         if request.order == "deny" {
@@ -87,29 +81,6 @@ impl Mock {
         )?;
         write!(socket, "data: [DONE]\n\n")
     }
-}
-
-fn read_request(socket: &TcpStream) -> io::Result<Request> {
-    let mut reader = BufReader::new(socket);
-    let head: Vec<_> = reader
-        .by_ref()
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty())
-        .collect();
-    let header = |start: &str| head.iter().find_map(|line| line.strip_prefix(start));
-    let length = header("content-length: ").and_then(|length| length.parse().ok());
-    let body: Value = serde_json::from_reader(reader.take(length.unwrap_or(0)))?;
-    let prompt = body["messages"]
-        .as_array()
-        .and_then(|messages| messages.last()?["content"].as_str());
-    Ok(Request {
-        key: header("authorization: Bearer ").map(Into::into),
-        order: prompt
-            .and_then(|text| text.lines().last())
-            .unwrap_or_default()
-            .into(),
-    })
 }
 
 pub fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{FANOUT, Project, result_of};
 use crate::mock::{Mock, wait_until};
+use crate::scripted::{Model, shell_agent};
 
 const KEY: &str = "FAKE-key-0001";
 
@@ -308,4 +309,16 @@ fn a_stream_that_goes_quiet_is_repeated() {
     wait_for_event(&project, r#""kind":"silent""#);
     mock.release();
     assert_eq!(finish(child, 0).0["finalOutput"], "one\n\nPartly done");
+}
+
+#[test]
+fn time_in_tools_is_not_a_stall() {
+    let (project, model) = (
+        Project::of([shell_agent("a", "sleep 3; echo rested")]),
+        Model::obedient(),
+    );
+    project.write("fanout.toml", "engine.stall_timeout = '2s'");
+    let result = result_of(model.run(&project).arg("--unconfined-shell"), 0);
+    assert!(result["finalOutput"].as_str().unwrap().contains("rested"));
+    assert_eq!(result["calls"]["sent"], 2);
 }

@@ -1,14 +1,13 @@
 //! A model on loopback that says what a test tells it to, in the Chat Completions format.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::Write;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
-use std::thread;
 
 use serde_json::{Value, json};
 
 use crate::harness::Project;
+use crate::loopback;
 
 pub enum Say {
     Text(String),
@@ -18,7 +17,7 @@ pub enum Say {
 }
 
 pub struct Model {
-    port: u16,
+    url: String,
     requests: Arc<Mutex<Vec<Value>>>,
 }
 
@@ -29,31 +28,18 @@ impl Model {
     }
 
     pub fn saying(script: impl Fn(&Value) -> Say + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let model = Self {
-            port: listener.local_addr().unwrap().port(),
-            requests: Arc::default(),
-        };
-        let requests = model.requests.clone();
-        let script = Arc::new(move |request: Value| {
-            requests.lock().unwrap().push(request.clone());
-            script(&request)
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let seen = requests.clone();
+        let url = loopback::serve(move |request, mut socket| {
+            seen.lock().unwrap().push(request.body.clone());
+            socket.write_all(response(script(&request.body)).as_bytes())
         });
-        thread::spawn(move || {
-            for mut socket in listener.incoming().flatten() {
-                let script = script.clone();
-                thread::spawn(move || {
-                    let response = response(script(read_body(&socket)?));
-                    socket.write_all(response.as_bytes()).ok()
-                });
-            }
-        });
-        model
+        Self { url, requests }
     }
 
     /// `fanout run` of the project's plan, always under the same id.
     pub fn run(&self, project: &Project) -> Command {
-        let mut command = project.run_at(&format!("http://127.0.0.1:{}", self.port), "openai", "m");
+        let mut command = project.run_at(&self.url, "openai", "m");
         command.args(["--id", "run", "--concurrency", "20"]);
         command
     }
@@ -95,17 +81,6 @@ pub fn texts<'a>(request: &'a Value, role: &str) -> Vec<&'a str> {
     (messages.filter(|message| message["role"] == role))
         .map(|message| message["content"].as_str().unwrap_or_default())
         .collect()
-}
-
-fn read_body(socket: &TcpStream) -> Option<Value> {
-    let mut reader = BufReader::new(socket);
-    let head = (&mut reader)
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty());
-    let lengths = head.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-    let length = lengths.last()?;
-    serde_json::from_reader(reader.take(length)).ok()
 }
 
 fn response(say: Say) -> String {
