@@ -39,6 +39,12 @@ pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
 }
 
 fn mention_tools(report: &Report) {
+    let shown = |agent: &str| {
+        let label = report
+            .result(agent)
+            .and_then(|result| result.label.as_deref());
+        label.unwrap_or(agent).to_owned()
+    };
     for Refusal {
         agent,
         command,
@@ -46,11 +52,12 @@ fn mention_tools(report: &Report) {
     } in &report.guard_refusals
     {
         note(printable(&format!(
-            "The guard refused `{command}` from {agent}: {reason}"
+            "The guard refused `{command}` from {}: {reason}",
+            shown(agent)
         )));
     }
     for Unmerged { agent, place } in &report.unmerged {
-        let whose = agent.as_deref().unwrap_or("an earlier run");
+        let whose = agent.as_deref().map_or("an earlier run".into(), shown);
         note(printable(&format!(
             "Changes by {whose} were not merged, and are in {place}"
         )));

@@ -90,9 +90,17 @@ fn twenty_agents_edit_a_repository_and_each_edit_is_merged_or_rescued() {
 fn a_run_that_cannot_isolate_makes_no_call() {
     let model = Model::obedient();
     let project = Project::of([json!({"id": "w", "prompt": "p", "isolation": "worktree"})]);
-    let output = model.run(&project).output().unwrap();
-    assert_eq!(output.status.code(), Some(2));
-    assert!(String::from_utf8_lossy(&output.stderr).contains("not a git repository"));
+    project.write(
+        "job.js",
+        "export const meta = {name: 'a', description: 'b'}
+        await agent('first'); await agent('second', {isolation: 'worktree'})",
+    );
+    let (mut plan, mut script) = (model.run(&project), project.fanout());
+    script.args(["run", "job.js"]).args(plan.get_args().skip(2));
+    for output in [plan.output().unwrap(), script.output().unwrap()] {
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("not a git repository"));
+    }
     assert!(model.requests().is_empty());
 }
 

@@ -128,6 +128,9 @@ impl<'a> Run<'a> {
             options.under(&self.config.engine),
         );
         let toolbox = open_toolbox(&self.config, &self.id, &[]).await?;
+        if script.isolates() {
+            toolbox.worktrees().await?;
+        }
         let (hold, history) = take_up(&*self.store, &self.id, &self.config).await?;
         let stored = StoredScript {
             file: script.source().name().to_owned(),

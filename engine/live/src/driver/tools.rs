@@ -69,7 +69,7 @@ impl Driver<'_> {
             node.brief.access.clone(),
             !std::mem::take(&mut node.work.uncertain).is_empty(),
         );
-        let question = self.question(agent);
+        let (question, label) = (self.question(agent), self.graph()[agent].label.clone());
         self.operate(agent, move |mut conversation, _| async move {
             let begin = async {
                 if was_cut_off
@@ -78,7 +78,7 @@ impl Driver<'_> {
                     conversation.adopt(delivery);
                     return Ok(outbox.conclude_merge(agent, &key, Ok(merged)));
                 }
-                let worktree = toolbox.worktrees().await?.create(&key).await?;
+                let worktree = toolbox.worktrees().await?.create(&label).await?;
                 conversation.desk = toolbox.desk(&key, &access, Some(&worktree));
                 outbox.send(Note::Tools(ToolNews::Isolated(agent, Box::new(worktree))));
                 Ok(Input::Prepared {

@@ -36,6 +36,7 @@ struct Checked {
     meta: Meta,
     meta_json: String,
     cues: Vec<Cue>,
+    isolates: bool,
     /// A sweep runs a script thousands of times, and meets the same few schemas in each.
     schemas: Mutex<HashMap<String, Arc<Schema>>>,
 }
@@ -82,6 +83,11 @@ impl Script {
         &self.0.cues
     }
 
+    /// Whether its source plainly asks for a worktree, so that a run can check for one at once.
+    pub fn isolates(&self) -> bool {
+        self.0.isolates
+    }
+
     /// An expression whose value is the script's body as an async function.
     pub(crate) fn program(&self) -> &str {
         &self.0.program
@@ -112,6 +118,11 @@ impl Script {
             None => self.source().error(message),
         }
     }
+}
+
+fn asks_for_worktree(window: &[lexer::Token]) -> bool {
+    [window[0].text, window[1].text] == ["isolation", ":"]
+        && window[2].unquoted() == Some("worktree")
 }
 
 fn point(source: &Source, offset: usize, message: String) -> Diagnostic {
@@ -147,6 +158,7 @@ fn check(source: &Source) -> Result<Checked, Fault> {
     }
     let code = without_wrapping(text);
     let tokens = lexer::tokens(&code);
+    let isolates = tokens.windows(3).any(asks_for_worktree);
     let (literal, rest) = meta::split(&code, &tokens)?;
     forbidden::check(rest)?;
 
@@ -173,6 +185,7 @@ fn check(source: &Source) -> Result<Checked, Fault> {
         .map_err(|error| in_meta(format!("`meta` is not valid: {error}")))?;
     let meta = Meta::from_value(&value).map_err(in_meta)?;
     Ok(Checked {
+        isolates,
         source: source.clone(),
         program,
         meta,
