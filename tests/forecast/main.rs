@@ -3,6 +3,7 @@
 mod by_hand;
 mod guardrails;
 mod scenarios;
+mod scripts;
 mod sim;
 mod tune;
 

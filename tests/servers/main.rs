@@ -12,6 +12,7 @@ mod mock;
 mod real_model;
 mod run;
 mod scripted;
+mod scripts;
 mod stores;
 mod tools;
 mod worktrees;

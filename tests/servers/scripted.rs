@@ -17,7 +17,7 @@ pub enum Say {
 }
 
 pub struct Model {
-    url: String,
+    pub url: String,
     requests: Arc<Mutex<Vec<Value>>>,
 }
 

@@ -77,8 +77,9 @@ impl Library {
     }
 
     /// The saved workflow with this file name or, failing that, this `meta.name`.
+    /// A plugin's prefix, as in `plugin:name`, is ignored.
     pub fn find(&self, name: &str) -> Result<Script, Diagnostics> {
-        let saved = self.saved();
+        let (saved, name) = (self.saved(), name.rsplit(':').next().unwrap_or(name));
         let calls_itself = |saved: &&SavedWorkflow| {
             saved
                 .script

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use fanout_core::Tally;
 
-/// An agent's answer, or a timer's expiry, from an earlier try of the run.
+/// An agent's answer or failure, or a timer's expiry, from an earlier try of the run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Recorded {
     /// The call's or the timer's key.
@@ -19,8 +19,8 @@ pub struct Recorded {
     pub after: Option<String>,
     /// The [`fingerprint`](crate::Cast::fingerprint) that it was cast with.
     pub fingerprint: String,
-    /// The answer: text, or JSON for a call with a schema.
-    pub text: String,
+    /// The answer: text, or JSON for a call with a schema. There is none if the agent failed.
+    pub text: Option<String>,
     /// What it used.
     pub tally: Tally,
 }
@@ -56,10 +56,10 @@ impl<Waiter> Replayer<Waiter> {
         let record = &self.records[at];
         let seen_then = match &record.after {
             None => None,
-            // An agent with no record had failed, at some time before this answer.
             Some(after) => Some(self.positions.get(after).map_or(at, |&after| after.min(at))),
         };
-        (self.newest_seen <= seen_then && record.fingerprint == fingerprint).then(|| {
+        let is_answer = record.text.is_some() && record.fingerprint == fingerprint;
+        (is_answer && self.newest_seen <= seen_then).then(|| {
             self.due.insert(at, waiter);
             record
         })
@@ -85,7 +85,14 @@ impl<Waiter> Replayer<Waiter> {
         self.newest_seen = Some(position);
     }
 
-    pub fn saw_live(&mut self) {
-        self.newest_seen = Some(usize::MAX);
+    /// A call that fails as it did before tells the script nothing new.
+    pub fn saw_live(&mut self, key: &str, failed: bool) {
+        let failed_before = self
+            .positions
+            .get(key)
+            .is_some_and(|&at| self.records[at].text.is_none());
+        if !(failed && failed_before) {
+            self.newest_seen = Some(usize::MAX);
+        }
     }
 }

@@ -109,7 +109,7 @@ impl Session {
             Outcome::Failed(_) => Reply::Failed,
             Outcome::Skipped(_) | Outcome::AwaitingReview => return,
         };
-        self.replayer.saw_live();
+        self.replayer.saw_live(&call.key, reply == Reply::Failed);
         self.last_seen = Some(agent);
         self.run.reply(call.id, reply, output_tokens);
     }
@@ -236,7 +236,7 @@ impl Session {
                 let call = &self.calls[&agent];
                 self.run.reply(
                     call.id,
-                    call.reply(record.text.clone()),
+                    call.reply(record.text.clone().unwrap_or_default()),
                     record.tally.usage.output,
                 );
                 self.replayer.saw_recorded(position);

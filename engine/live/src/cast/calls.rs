@@ -67,7 +67,7 @@ impl Caster {
         );
         if found.is_none() {
             self.warn_once(format!(
-                "no model here matches {}, so the run's own is used; to allow another, give it a [model.NAME] table in fanout.toml",
+                "no model here matches {}, so the run's own is used; to allow another, give it a [models.NAME] table in fanout.toml",
                 quoted(&asked.name)
             ));
         }

@@ -135,18 +135,23 @@ impl History {
         !self.compensations.is_empty()
     }
 
-    /// The answers and timers, in order, for a script to retrace.
+    /// The answers, failures and timers, in order, for a script to retrace.
     pub(crate) fn recorded(&self) -> Vec<Recorded> {
-        let answers = self.answers.values().map(|(line, answer)| {
-            let recorded = Recorded {
-                key: answer.agent.to_string(),
-                after: answer.after.as_deref().map(str::to_owned),
-                fingerprint: answer.fingerprint.clone(),
-                text: answer.text.to_string(),
-                tally: answer.tally,
-            };
-            (line, recorded)
-        });
+        let recorded = |answer: &Answer, text| Recorded {
+            key: answer.agent.to_string(),
+            after: answer.after.as_deref().map(str::to_owned),
+            fingerprint: answer.fingerprint.clone(),
+            text,
+            tally: answer.tally,
+        };
+        let answers = self
+            .answers
+            .values()
+            .map(|(line, answer)| (line, recorded(answer, Some(answer.text.to_string()))));
+        let failures = self
+            .setbacks
+            .values()
+            .map(|setback| (&setback.line, recorded(&setback.answer, None)));
         let timers = self.timers.iter().map(|(key, line)| {
             (
                 line,
@@ -157,6 +162,7 @@ impl History {
             )
         });
         answers
+            .chain(failures)
             .chain(timers)
             .collect::<BTreeMap<_, _>>()
             .into_values()

@@ -18,8 +18,9 @@ use crate::harness::{error, id, say};
 
 const META: &str = "export const meta = { name: 'test', description: 'a test' }\n";
 
-/// A prompt says what its agent does. `slow…` takes a minute, not a second, and `flaky…` fails in
-/// the first try of a run. A JSON array lists replies: text, or the arguments of the result tool.
+/// A prompt says what its agent does. `slow…` takes a minute, not a second, `hopeless` fails, and
+/// `flaky…` fails in the first try of a run.
+/// A JSON array lists replies: text, or the arguments of the result tool.
 /// Any other answer ends in a serial number, so that no two are alike.
 #[derive(Default)]
 struct Puppet {
@@ -60,6 +61,7 @@ impl Executor for Puppet {
         match serde_json::from_str::<Vec<Value>>(prompt) {
             Ok(replies) => play(&replies[turn.min(replies.len() - 1)]),
             Err(_) if prompt.starts_with("flaky") && self.tries == 0 => error(ErrorKind::Declined),
+            Err(_) if prompt == "hopeless" => error(ErrorKind::Declined),
             Err(_) => say(format!("{prompt}#{}.{serial}", self.tries)),
         }
     }
@@ -211,6 +213,17 @@ async fn what_followed_a_failure_runs_again_with_it() {
     stage.run(body).await;
     stage.run(body).await;
     assert_eq!(stage.sent(), ["flaky", "sum"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_fails_again_leaves_what_followed_it_standing() {
+    let body = "await parallel([() => agent('slow'), () => agent('hopeless')]); await agent('sum')";
+    let mut stage = Stage::default();
+    stage.run(body).await;
+    for _ in 0..2 {
+        stage.run(body).await;
+        assert_eq!(stage.sent(), ["hopeless"]);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -150,6 +150,12 @@ impl Line {
     }
 
     fn dropped(&self, what: String, error: Value) {
+        // Calls that meet a limit do so by the hundred, and then read alike.
+        let what = if self.host().limit_met.is_some() {
+            "an item".into()
+        } else {
+            what
+        };
         let warning = Thrown::of(&error)
             .after(&format!("{what} gave null"))
             .within(&self.script);

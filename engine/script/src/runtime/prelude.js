@@ -1,14 +1,20 @@
 // Builds a script's globals from the native functions in bindings.rs, then starts its body.
 // This is compiled for every simulated run: what few scripts need belongs in standard.js.
-(function (native, body) {
+// oxlint-disable-next-line no-unused-expressions -- bindings.rs calls it
+(function (/** @type {Native} */ native, /** @type {() => Promise<unknown>} */ body) {
   "use strict";
   const { parse, stringify } = JSON;
+  /** @type {Map<number, Waiter>} */
   const waiting = new Map();
+  /** @type {Map<number, number>} The timer that each handle now stands for. */
   const timers = new Map();
   let currentPhase = native.phase;
 
+  /** @param {string} [json] */
   const fromJson = (json) => (json === undefined ? undefined : parse(json));
+  /** @param {unknown} value */
   const toJson = (value) => stringify(value, asData);
+  /** @param {unknown} value */
   const show = (value) => {
     if (typeof value !== "object" || value instanceof Error) return String(value).toWellFormed();
     try {
@@ -18,6 +24,7 @@
     }
   };
 
+  /** @param {string} key @param {unknown} value */
   function asData(key, value) {
     if (typeof value === "string") return value.toWellFormed();
     if (typeof value !== "function" && !(value instanceof Promise)) return value;
@@ -26,30 +33,39 @@
   }
 
   // Cutting a string can split an emoji, and half of one cannot leave JavaScript.
+  /** @param {unknown} value @param {string} name */
   function text(value, name) {
-    if (typeof value !== "string") throw new TypeError(`${name} must be a string, not ${value === null ? null : typeof value}`);
+    if (typeof value !== "string")
+      throw new TypeError(`${name} must be a string, not ${value === null ? null : typeof value}`);
     return value.toWellFormed();
   }
+  /** @param {unknown} value @param {string} name */
   const option = (value, name) => (value == null || value === "" ? undefined : text(value, name));
 
+  /** @param {unknown} items @param {string} name */
   function list(items, name) {
-    if (!Array.isArray(items)) throw new TypeError(`${name} needs an array, not ${items === null ? null : typeof items}`);
-    if (items.length > native.maxItems) throw new RangeError(`${name} takes at most ${native.maxItems} items, not ${items.length}`);
+    if (!Array.isArray(items))
+      throw new TypeError(`${name} needs an array, not ${items === null ? null : typeof items}`);
+    if (items.length > native.maxItems)
+      throw new RangeError(`${name} takes at most ${native.maxItems} items, not ${items.length}`);
     return Array.from(items);
   }
 
   // The error is made at the call, while the stack still shows the script's line.
+  /** @param {number} id @param {Error} [error] */
   function wait(id, error) {
     return new Promise((resolve, reject) => waiting.set(id, { resolve, reject, error }));
   }
 
+  /** @param {number} id @param {"text" | "json" | "error"} how @param {string} [payload] */
   function settle(id, how, payload) {
-    const { resolve, reject, error } = waiting.get(id);
+    const { resolve, reject, error } = /** @type {Waiter} */ (waiting.get(id));
     waiting.delete(id);
-    if (how === "error") reject(Object.assign(error ?? new Error(), { message: payload }));
+    if (how === "error") reject?.(Object.assign(error ?? new Error(), { message: payload }));
     else resolve(how === "text" ? payload : fromJson(payload));
   }
 
+  /** @param {unknown} prompt @param {Record<string, unknown>} [options] */
   function agent(prompt, options) {
     try {
       const { label, phase, schema, model, effort, agentType, isolation } = options ?? {};
@@ -75,10 +91,12 @@
     }
   }
 
+  /** @param {unknown} tasks */
   async function parallel(tasks) {
     const all = list(tasks, "parallel()");
     const stray = all.findIndex((task) => typeof task !== "function" && !(task instanceof Promise));
     if (stray >= 0) throw new TypeError(`parallel()'s item ${stray} must be a function, such as () => agent(...)`);
+    /** @param {Callback | Promise<unknown>} task @param {number} index */
     const run = async (task, index) => {
       try {
         return await (typeof task === "function" ? task() : task);
@@ -90,10 +108,12 @@
     return Promise.all(all.map(run));
   }
 
+  /** @param {unknown} items @param {Callback[]} stages */
   async function pipeline(items, ...stages) {
     const all = list(items, "pipeline()");
     const stray = stages.findIndex((stage) => typeof stage !== "function");
     if (stray >= 0) throw new TypeError(`pipeline()'s stage ${stray + 1} must be a function`);
+    /** @param {unknown} item @param {number} index */
     const run = async (item, index) => {
       let value = item;
       try {
@@ -110,51 +130,73 @@
     return Promise.all(all.map(run));
   }
 
+  /** @param {string | { name?: string, scriptPath?: string }} target @param {unknown} args */
   async function workflow(target, args) {
-    const name = typeof target === "string" ? target : target?.name;
-    const path = name === undefined ? text(target?.scriptPath, "workflow()'s name or scriptPath") : undefined;
+    const { name, scriptPath } = typeof target === "string" ? { name: target } : (target ?? {});
+    const path = name === undefined ? text(scriptPath, "workflow()'s name or scriptPath") : undefined;
     return wait(native.workflow({ name, path, args: stringify(args), phase: currentPhase }), new Error());
   }
 
+  /** @param {unknown} title @param {unknown} work */
   function phase(title, work) {
     currentPhase = show(title);
     if (typeof work === "function") return work();
   }
 
+  /** @param {unknown[]} values */
   function log(...values) {
     native.log(values.map(show).join(" "));
   }
 
   // As in Node, a delay that is out of range means one millisecond.
+  /** @param {number | undefined} handle @param {(handle: number) => void} callback @param {number} delay */
   function schedule(handle, callback, delay) {
     const id = native.timer(delay >= 1 && delay < 2 ** 31 ? +delay : 1);
-    timers.set((handle ??= id + 1), id);
-    waiting.set(id, { resolve: () => (timers.delete(handle), callback(handle)) });
-    return handle;
+    const name = handle ?? id + 1;
+    const resolve = () => {
+      timers.delete(name);
+      callback(name);
+    };
+    timers.set(name, id);
+    waiting.set(id, { resolve });
+    return name;
   }
 
+  /** @param {number} handle */
   function clearTimeout(handle) {
     const id = timers.get(handle);
-    if (timers.delete(handle) && waiting.delete(id)) native.clearTimer(id);
+    if (id !== undefined && timers.delete(handle) && waiting.delete(id)) native.clearTimer(id);
   }
 
+  /** @param {Callback} callback @param {number} delay @param {unknown[]} values */
+  function setTimeout(callback, delay, ...values) {
+    return schedule(undefined, () => callback(...values), delay);
+  }
+
+  /** @param {Callback} callback @param {number} delay @param {unknown[]} values */
   function setInterval(callback, delay, ...values) {
-    const tick = (handle) => (schedule(handle, tick, delay), callback(...values));
+    const tick = (/** @type {number} */ handle) => {
+      schedule(handle, tick, delay);
+      callback(...values);
+    };
     return schedule(undefined, tick, delay);
   }
 
+  /** @param {string} name @param {string} what */
   const forbid = (name, what) => () => {
     throw new Error(`${name} is not allowed: a script cannot ${what}, or it could not be resumed`);
   };
   const now = forbid("asking for the time", "read the clock");
   Math.random = forbid("Math.random()", "draw random numbers");
   Date.now = now;
-  Date = Date.prototype.constructor = new Proxy(Date, {
+  globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
     apply: now,
     construct: (date, values, target) => (values.length ? Reflect.construct(date, values, target) : now()),
   });
 
+  /** @type {Record<string, unknown> | undefined} */
   let standard;
+  /** @param {object} owner @param {string} name */
   const lazily = (owner, name) =>
     Object.defineProperty(owner, name, {
       configurable: true,
@@ -179,14 +221,14 @@
     meta: parse(native.meta),
     args: fromJson(native.args),
     cwd: native.cwd,
-    process: { cwd: () => native.cwd, env: {} },
+    process: { cwd: () => native.cwd, env: {}, argv: [] },
     console: { log, info: log, warn: log, error: log, debug: log },
     budget: Object.freeze({
       total,
       spent: native.spent,
       remaining: () => (total === null ? Infinity : Math.max(0, total - native.spent())),
     }),
-    setTimeout: (callback, delay, ...values) => schedule(undefined, () => callback(...values), delay),
+    setTimeout,
     setInterval,
     clearTimeout,
     clearInterval: clearTimeout,

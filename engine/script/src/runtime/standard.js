@@ -1,8 +1,11 @@
 // The standard objects that scripts use and QuickJS lacks. The only locale is US English.
-(function (parseUrl) {
+// oxlint-disable-next-line no-unused-expressions -- bindings.rs calls it
+(function (/** @type {(text: string, base?: string) => string | undefined} */ parseUrl) {
   "use strict";
 
+  /** @param {string} text */
   const encode = (text) => encodeURIComponent(text).replaceAll("%20", "+");
+  /** @param {string} text */
   function decode(text) {
     const spaced = text.replaceAll("+", " ");
     try {
@@ -12,22 +15,25 @@
     }
   }
 
+  /** @param {any} query @returns {Pair[]} */
   function pairsOf(query) {
     if (typeof query === "object") {
       const pairs = query[Symbol.iterator] ? [...query] : Object.entries(query);
       return pairs.map(([name, value]) => [String(name), String(value)]);
     }
     const fields = String(query).replace(/^\?/, "").split("&").filter(Boolean);
-    return fields.map((field) => field.match(/^([^=]*)=?(.*)$/s).slice(1).map(decode));
+    return fields.map((field) => field.split("=")).map(([name, ...value]) => [decode(name), decode(value.join("="))]);
   }
 
   // A URL's `searchParams` keeps no state: it reads and writes the URL's `search`.
   class URLSearchParams {
     #owner;
+    /** @param {unknown} query @param {{ search: string }} [owner] */
     constructor(query, owner) {
-      this.#owner = owner ?? {};
+      this.#owner = owner ?? { search: "" };
       if (!owner) this.#store(pairsOf(query ?? ""));
     }
+    /** @param {Pair[]} pairs */
     #store(pairs) {
       const query = pairs.map((pair) => pair.map(encode).join("=")).join("&");
       this.#owner.search = query && `?${query}`;
@@ -47,24 +53,31 @@
     values() {
       return this.entries().map(([, value]) => value);
     }
+    /** @param {Callback} visit */
     forEach(visit) {
       for (const [name, value] of this) visit(value, name, this);
     }
+    /** @param {string} wanted */
     getAll(wanted) {
       return [...this].filter(([name]) => name === wanted).map(([, value]) => value);
     }
+    /** @param {string} name */
     get(name) {
       return this.getAll(name)[0] ?? null;
     }
+    /** @param {string} name */
     has(name) {
       return this.get(name) !== null;
     }
+    /** @param {string} name @param {string} value */
     append(name, value) {
       this.#store([...this, [name, value]]);
     }
+    /** @param {string} unwanted */
     delete(unwanted) {
       this.#store([...this].filter(([name]) => name !== unwanted));
     }
+    /** @param {string} name @param {string} value */
     set(name, value) {
       const first = [...this.keys()].indexOf(name);
       const others = [...this].filter(([other]) => other !== name);
@@ -79,11 +92,22 @@
   }
 
   class URL {
+    protocol = "";
+    slashes = "";
+    username = "";
+    password = "";
+    hostname = "";
+    port = "";
+    pathname = "";
+    search = "";
+    hash = "";
+    /** @param {unknown} text @param {unknown} [base] */
     constructor(text, base) {
       const parts = parseUrl(String(text), base === undefined ? undefined : String(base));
       if (!parts) throw new TypeError(`Invalid URL: ${text}`);
       Object.assign(this, JSON.parse(parts));
     }
+    /** @param {unknown} text @param {unknown} [base] */
     static canParse(text, base) {
       return parseUrl(String(text), base === undefined ? undefined : String(base)) !== undefined;
     }
@@ -106,11 +130,15 @@
     }
   }
 
+  /** @param {string} mark @param {string} part */
   const marked = (mark, part) => (part === "" || String(part).startsWith(mark) ? part : mark + part);
+  /** @param {string} a @param {string} b */
   const order = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
 
   // Letters first, then accents, then lower case before upper.
-  function localeCompare(other, locale, { numeric, sensitivity } = {}) {
+  /** @this {unknown} @param {unknown} other @param {unknown} locale @param {Intl.CollatorOptions} options */
+  function localeCompare(other, locale, options = {}) {
+    const { numeric, sensitivity } = options;
     const levels = [this, other].map((value) => {
       let text = String(value).normalize("NFD");
       if (numeric) text = text.replace(/\d+/g, (digits) => digits.padStart(30, "0"));
@@ -122,17 +150,23 @@
     return accents || sensitivity === "accent" ? accents : 0 - cases;
   }
 
-  function toLocaleString(locale, { minimumFractionDigits: least = 0, maximumFractionDigits: most = 3 } = {}) {
+  /** @this {unknown} @param {unknown} locale @param {Intl.NumberFormatOptions} options */
+  function toLocaleString(locale, options = {}) {
+    const { minimumFractionDigits: least = 0, maximumFractionDigits: most = 3 } = options;
     const [whole, fraction = ""] = Number(this).toFixed(Math.max(least, most)).split(".");
     return whole.replace(/\B(?=(\d{3})+$)/g, ",") + marked(".", fraction.replace(/0+$/, "").padEnd(least, "0"));
   }
 
   const Intl = {
+    /** @param {unknown} locale @param {Intl.CollatorOptions} options */
     Collator: function (locale, options) {
-      return { compare: (a, b) => localeCompare.call(a, b, locale, options) };
+      return {
+        compare: (/** @type {unknown} */ a, /** @type {unknown} */ b) => localeCompare.call(a, b, locale, options),
+      };
     },
+    /** @param {unknown} locale @param {Intl.NumberFormatOptions} options */
     NumberFormat: function (locale, options) {
-      return { format: (number) => toLocaleString.call(number, locale, options) };
+      return { format: (/** @type {number} */ number) => toLocaleString.call(number, locale, options) };
     },
   };
 
@@ -143,12 +177,17 @@
     }
   }
 
+  /** @param {any} value @param {Map<object, object>} copies @returns {unknown} */
   function clone(value, copies) {
     if (typeof value === "function") throw new TypeError("a function cannot be cloned");
     if (typeof value !== "object" || value === null) return value;
     if (copies.has(value)) return copies.get(value);
-    if (value instanceof Date || value instanceof RegExp) return new value.constructor(value);
-    const copy = new ([Array, Map, Set].find((kind) => value instanceof kind) ?? Object)();
+    if (value instanceof Date) return new Date(value);
+    if (value instanceof RegExp) return new RegExp(value);
+    /** @type {(new () => any)[]} */
+    const kinds = [Array, Map, Set];
+    const copy = new (kinds.find((kind) => value instanceof kind) ?? Object)();
+    /** @param {unknown} part */
     const inner = (part) => clone(part, copies);
     copies.set(value, copy);
     if (value instanceof Map) value.forEach((part, key) => copy.set(inner(key), inner(part)));
@@ -157,6 +196,7 @@
     return copy;
   }
 
+  /** @param {unknown} value */
   const structuredClone = (value) => clone(value, new Map());
   return { URL, URLSearchParams, Intl, TextEncoder, structuredClone, localeCompare, toLocaleString };
 });

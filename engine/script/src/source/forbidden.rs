@@ -72,7 +72,8 @@ impl<'a> Word<'_, 'a> {
     }
 
     fn is_use(&self) -> bool {
-        self.text(-1) != "typeof" && (self.member().is_some() || self.is_call())
+        let is_guarded = self.text(-1) == "typeof" || self.text(1) == "?.";
+        !is_guarded && (self.member().is_some() || self.is_call())
     }
 
     /// Whether the name is called, rather than being defined as a function or a method.

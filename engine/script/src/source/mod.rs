@@ -19,6 +19,8 @@ use crate::runtime::inspect;
 use crate::{InvalidSchema, Schema};
 
 const MAX_BYTES: usize = 4 << 20;
+/// A script may build its schemas from answers, and so never run out of new ones.
+const MAX_KEPT_SCHEMAS: usize = 1024;
 
 /// The body goes between these. The head is exactly one line, and the body keeps every byte's
 /// position, so QuickJS's positions map straight back to the script.
@@ -107,6 +109,9 @@ impl Script {
             return Ok(schema.clone());
         }
         let schema = Arc::new(Schema::parse(text)?);
+        if schemas.len() == MAX_KEPT_SCHEMAS {
+            schemas.clear();
+        }
         schemas.insert(text.to_owned(), schema.clone());
         Ok(schema)
     }

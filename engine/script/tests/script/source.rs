@@ -135,6 +135,7 @@ fn mentions_and_namesakes_are_fine() {
         "if (1) /Date.now()[/'`]/.test('a'); const x = (4) / 2, y = '/ Date.now()'",
         "const o = { import: 1, export: 2, Date: 3, fetch() {} }; o.import; o.Date.now; o.fetch()",
         "const fetch = (url) => agent(url); await fetch('a')",
+        "log(globalThis.process?.env)",
         "function process(item) {} process(1)",
         "if (typeof process !== 'undefined') log(process.env.A)",
         "new Date(0); Date.parse('2020-01-01'); Date.UTC(2020); const { max } = Math",

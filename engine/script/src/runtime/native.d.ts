@@ -1,0 +1,31 @@
+// What bindings.rs gives prelude.js.
+
+interface Native {
+  args?: string;
+  meta: string;
+  phase?: string;
+  cwd: string;
+  budget?: number;
+  maxItems: number;
+  traceCalls: boolean;
+  settleName: string;
+  agent(call: Record<string, string | boolean | undefined>): number;
+  workflow(call: Record<string, string | undefined>): number;
+  timer(delayMs: number): number;
+  clearTimer(id: number): void;
+  spent(): number;
+  log(text: string): void;
+  dropped(what: string, error: unknown): void;
+  returned(json?: string): void;
+  threw(error: unknown): void;
+  standard(): Record<string, unknown>;
+}
+
+interface Waiter {
+  resolve(value: unknown): void;
+  reject?(error: Error): void;
+  error?: Error;
+}
+
+type Callback = (...values: unknown[]) => unknown;
+type Pair = [string, string];

@@ -1,0 +1,95 @@
+//! Workflow scripts through `fanout run`.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, Server, result_of};
+use crate::scripted::{Model, texts};
+
+fn project(body: &str) -> Project {
+    let project = Project::of([]);
+    project.write(
+        "s.js",
+        &format!("export const meta = {{ name: 'test', description: 'a test' }}\n{body}"),
+    );
+    project
+}
+
+fn run(project: &Project, url: &str, api: &str, model: &str) -> Command {
+    let mut command = project.fanout();
+    command.args([
+        "run",
+        "s.js",
+        "--json",
+        "--base-url",
+        url,
+        "--api",
+        api,
+        "--model",
+        model,
+    ]);
+    command
+}
+
+#[test]
+fn an_isolated_agent_edits_and_then_hands_in_its_result() {
+    let write = json!(["bash", {"command": "echo made >file"}]);
+    let result = |n: Value| json!(["structured_output", {"n": n}]);
+    let turns = json!([
+        [write, result(json!(1))],
+        [result(json!("two"))],
+        [result(json!(3))]
+    ]);
+    let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}});
+    let project = project(&format!(
+        "return agent(JSON.stringify({turns}), {{ schema: {schema}, isolation: 'worktree' }})"
+    ));
+    project.sh(
+        "git init -q; git add -A; git -c user.name=A -c user.email=a@example.com commit -qm start",
+    );
+    let model = Model::obedient();
+    let run = || {
+        result_of(
+            run(&project, &model.url, "openai", "m").args(["--id", "run"]),
+            0,
+        )
+    };
+    assert_eq!(run()["value"], json!({"n": 3}));
+    assert_eq!(project.sh("cat file"), "made\n");
+    assert!(texts(&model.requests()[1], "tool")[1].contains("on its own"));
+    assert_eq!(
+        (&run()["value"], model.requests().len()),
+        (&json!({"n": 3}), 3)
+    );
+}
+
+#[test]
+fn structured_output_works_in_every_format() {
+    let gateway = Server::gateway("[gateway]\nfirst_token = '1ms'\ntokens_per_s = 100000");
+    let project = project(
+        "return agent('a', { schema: { properties: { n: { const: 7 } }, type: 'object' } })",
+    );
+    for api in ["anthropic", "openai", "openai-responses"] {
+        assert_eq!(
+            result_of(&mut run(&project, &gateway.url(), api, "m"), 0)["value"],
+            json!({"n": 7}),
+            "{api}"
+        );
+    }
+}
+
+#[test]
+fn a_pattern_finds_the_users_models_and_otherwise_keeps_the_runs_own() {
+    let project =
+        project("for (const model of ['BIG', 'haiku', 'other-1']) await agent('a', { model })");
+    project.write("fanout.toml", "[models.my-big-2]");
+    let model = Model::obedient();
+    result_of(&mut run(&project, &model.url, "openai", "m"), 0);
+    let asked: Vec<_> = model
+        .requests()
+        .iter()
+        .map(|request| request["model"].clone())
+        .collect();
+    assert_eq!(asked, ["my-big-2", "m", "other-1"]);
+}
