@@ -20,6 +20,12 @@ pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
             printable(error)
         ));
     }
+    if report.summary.state == RunState::Escalated && is_kept {
+        note(format_args!(
+            "To see what waits for you, run `fanout review {}`",
+            report.id
+        ));
+    }
     if exit != Exit::Success && is_kept && report.summary.state != RunState::Compensated {
         note(format_args!(
             "To resume, run the same command with --id {}",

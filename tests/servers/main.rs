@@ -5,6 +5,7 @@
 //! `FANOUT_SERVERS=$(tests/servers/install) cargo test --test servers -- --include-ignored`
 
 mod gateway;
+mod goals;
 mod harness;
 mod limiters;
 mod loopback;
@@ -14,5 +15,6 @@ mod run;
 mod scripted;
 mod scripts;
 mod stores;
+mod tasks;
 mod tools;
 mod worktrees;

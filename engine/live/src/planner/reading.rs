@@ -6,21 +6,17 @@ use serde::Deserialize;
 
 use super::{Form, Goal, Proposal};
 
+const KEYS: [&str; 3] = ["\"phases\"", "\"tasks\"", "\"done\""];
 /// Each candidate costs a pass over the reply, so only this many are tried.
-const MAX_CANDIDATES: usize = 64;
+const MAX_PASSES: usize = 64;
 const MAX_FAULTS: usize = 10;
 
-/// The last valid proposal in `reply`, since drafts come first; or what is wrong with its plan.
+/// The last valid proposal in `reply`, since drafts come first; or what is wrong with the last.
 pub(super) fn proposal_in(reply: &str, goal: &Goal) -> Result<Proposal, Vec<String>> {
-    let objects = objects_in(reply);
-    if let Some(valid) = objects.iter().rev().find_map(|it| read(it, goal).ok()) {
-        return Ok(valid);
-    }
-    let is_meant = |it: &&str| it.contains("\"phases\"") || it.contains("\"tasks\"");
-    match objects.into_iter().rfind(is_meant) {
-        Some(meant) => read(meant, goal),
-        None => Err(vec!["the reply holds no whole JSON plan".to_owned()]),
-    }
+    let mut readings = candidates(reply).into_iter().rev().map(|it| read(it, goal));
+    let nothing = || Err(vec!["the reply holds no whole JSON plan".to_owned()]);
+    let last = readings.next().unwrap_or_else(nothing);
+    last.or_else(|faults| readings.find_map(Result::ok).ok_or(faults))
 }
 
 fn read(object: &str, goal: &Goal) -> Result<Proposal, Vec<String>> {
@@ -114,25 +110,25 @@ fn phases_to_tasks(plan: &mut Plan, goal: &Goal) {
     }
 }
 
-/// The balanced objects in `text` that begin with a quoted key and are not inside another.
-fn objects_in(text: &str) -> Vec<&str> {
-    let (mut objects, mut searched_to) = (Vec::new(), 0);
-    let starts = text.match_indices('{').map(|(start, _)| start);
-    let mut candidates = 0;
-    for start in starts {
+/// The balanced objects in `text` that mention a key of a proposal. One may hold another, as a
+/// wrapper does, or a stray brace in prose that happens to balance.
+fn candidates(text: &str) -> Vec<&str> {
+    let is_meant = |object: &str| KEYS.iter().any(|key| object.contains(key));
+    let (mut found, mut searched_to, mut passes) = (Vec::new(), 0, 0);
+    for (start, _) in text.match_indices('{') {
         if start < searched_to || !text[start + 1..].trim_start().starts_with(['"', '/']) {
             continue;
         }
-        if let Some(length) = balanced_length(&text[start..]) {
-            searched_to = start + length;
-            objects.push(&text[start..searched_to]);
-        }
-        candidates += 1;
-        if candidates == MAX_CANDIDATES {
-            break;
+        match balanced_length(&text[start..]).map(|length| &text[start..start + length]) {
+            Some(object) if !is_meant(object) => searched_to = start + object.len(),
+            _ if passes == MAX_PASSES => break,
+            object => {
+                passes += 1;
+                found.extend(object);
+            }
         }
     }
-    objects
+    found
 }
 
 /// Where the object that opens `text` closes. Braces inside strings do not count.

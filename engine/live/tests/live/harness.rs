@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fanout_core::plan::Plan;
-use fanout_core::{CallError, ErrorKind, Event, EventKind, Price, Usage, Usd};
+use fanout_core::{CallError, ErrorKind, Event, EventKind, Price, RunState, Usage, Usd};
 use fanout_live::{Call, CancellationToken, Config, Executor, ModelProfile, Progress, Reply};
 use fanout_live::{Report, Run, RunError, async_trait};
 use fanout_provider::Turn;
@@ -110,6 +110,12 @@ impl Bench {
     }
 
     pub async fn try_run(&mut self, plan: &Value) -> Result<Report, RunError> {
+        let plan: Plan = serde_json::from_value(plan.clone()).unwrap();
+        self.attempt(async |run| run.execute(plan).await).await
+    }
+
+    /// Hands the next try to `work`.
+    pub async fn attempt<T>(&mut self, work: impl AsyncFnOnce(Run<'_>) -> T) -> T {
         self.calls.lock().unwrap().clear();
         self.events.clear();
         let executor = Scripted {
@@ -117,13 +123,12 @@ impl Bench {
             profile: self.profile,
             calls: self.calls.clone(),
         };
-        Run::new(Arc::new(executor))
+        let run = Run::new(Arc::new(executor))
             .config(self.config.clone())
             .stored(self.store.clone(), id())
             .cancel_on(std::mem::take(&mut self.cancel))
-            .on_event(|event| self.events.push(event.clone()))
-            .execute(serde_json::from_value::<Plan>(plan.clone()).unwrap())
-            .await
+            .on_event(|event| self.events.push(event.clone()));
+        work(run).await
     }
 
     /// The calls of the latest try.
@@ -143,6 +148,15 @@ impl Bench {
             .into_iter()
             .rfind(|seen| seen.agent == agent)
             .expect(agent)
+    }
+
+    /// The states that the latest try moved to.
+    pub fn states(&self) -> Vec<RunState> {
+        let moves = self.events.iter().filter_map(|event| match event.kind {
+            EventKind::StateChanged { to, .. } => Some(to),
+            _ => None,
+        });
+        moves.collect()
     }
 
     pub fn warnings(&self) -> Vec<&str> {

@@ -1,8 +1,12 @@
 //! The library as its users see it, on a scripted executor and tokio's paused clock.
 
+mod compensation;
+mod critics;
 mod harness;
+mod planning;
 mod prompts;
 mod resume;
+mod reviews;
 mod running;
 mod scripts;
 mod settings;
