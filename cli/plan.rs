@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use fanout_core::source::printable;
 use fanout_core::{EventKind, Settings, StopReason};
-use fanout_lab::words::{cost, counted};
+use fanout_lab::words::counted;
 use fanout_live::Draft;
 use fanout_live::config::Layer;
 
@@ -70,12 +70,13 @@ pub fn run(args: &Args) -> Outcome {
             "warning: the planner gave no valid plan, so one worker takes the goal: {cause}"
         )));
     }
-    let (calls, spent) = (
-        counted(summary.calls.sent, "call"),
-        cost(summary.total_cost_usd),
-    );
+    let calls = counted(summary.calls.sent, "call");
+    let spent = summary
+        .total_cost_usd
+        .map(|usd| format!(", for {usd}"))
+        .unwrap_or_default();
     note(format_args!(
-        "planning took {}, {calls} and {spent}",
+        "planning took {} and {calls}{spent}",
         summary.elapsed
     ));
     preview

@@ -56,7 +56,7 @@ pub fn execute(
     let mut events = setup.events.clone().map(EventFile::open).transpose()?;
     let mut progress = Progress::new(id.clone());
 
-    let run = setup.run().stored(store, id).on_event(|event| {
+    let run = setup.run().stored(store, id.clone()).on_event(|event| {
         if let (EventKind::Planned { plan, .. }, Some(preview)) = (&event.kind, &setup.preview) {
             preview
                 .lines(plan)
@@ -64,7 +64,7 @@ pub fn execute(
                 .for_each(|line| note(printable(line)));
         }
         match setup.trace {
-            true => trace::trace(event),
+            true => trace::trace(event, &id),
             false => progress.observe(event),
         }
         events.iter_mut().for_each(|file| file.write(event));

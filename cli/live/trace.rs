@@ -2,11 +2,12 @@
 
 use fanout_core::source::printable;
 use fanout_core::{Event, EventKind};
+use fanout_store::RunId;
 
 use crate::output::{DIM, note};
 
-pub fn trace(event: &Event) {
-    if let Some((topic, line)) = describe(&event.kind) {
+pub fn trace(event: &Event, id: &RunId) {
+    if let Some((topic, line)) = describe(&event.kind, id) {
         let at = event.at.to_string();
         note(format_args!(
             "{DIM}{at:>8}{DIM:#}  {topic:<11}  {}",
@@ -15,8 +16,9 @@ pub fn trace(event: &Event) {
     }
 }
 
-fn describe(kind: &EventKind) -> Option<(&'static str, String)> {
+fn describe(kind: &EventKind, id: &RunId) -> Option<(&'static str, String)> {
     Some(match kind {
+        EventKind::RunStart { .. } => ("run", id.to_string()),
         EventKind::StateChanged { from, to } => ("state", format!("{from} -> {to}")),
         EventKind::AgentEnd {
             agent,

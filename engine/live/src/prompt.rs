@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::sync::Arc;
 
 use fanout_core::Cause;
 use fanout_core::plan::{JUDGE, SYNTH};
@@ -57,8 +58,12 @@ pub(crate) struct Assignment {
 }
 
 impl Assignment {
-    /// Adds why the previous attempt was not accepted.
-    pub fn after_rejection(mut self, reason: &Cause) -> Self {
+    /// Adds the previous attempt's answer, and why it was not accepted.
+    pub fn after_rejection(mut self, answer: &Arc<str>, reason: &Cause) -> Self {
+        if !answer.is_empty() {
+            self.inputs
+                .push(Source::new("your earlier attempt", answer.clone()));
+        }
         let _ = write!(
             self.prompt,
             "\n\nAn earlier attempt at this was rejected: {reason}"

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use fanout_core::Cause;
 use fanout_core::plan::FINAL_REVIEW;
+use fanout_core::{Cause, RunState};
 use fanout_store::{Log, RunId, Store};
 use serde::Serialize;
 
@@ -28,7 +28,8 @@ pub struct Waiting {
 /// What waits in a run, in the order of its plan.
 pub async fn waiting(store: &dyn Store, id: &RunId) -> Result<Vec<Waiting>, RunError> {
     let history = History::read(store, id).await?;
-    let Some(plan) = history.plan.as_ref().filter(|_| !history.is_compensating()) else {
+    let is_over = history.state == RunState::Done || history.is_compensating();
+    let Some(plan) = history.plan.as_ref().filter(|_| !is_over) else {
         return Ok(Vec::new());
     };
     let tasks = plan.agents().map(|task| (&*task.id, &*task.prompt));

@@ -29,7 +29,7 @@ pub(super) struct Ending {
     pub halt: Halt,
     /// The weightiest reason so far that the run is not simply done.
     reason: Option<Reason>,
-    /// Agents with an accepted answer, in the order in which they gave it.
+    /// Agents whose work is complete, in the order in which they completed it.
     pub finished: Vec<AgentId>,
     failed_compensations: Vec<Arc<str>>,
     pub summary: Option<Summary>,

@@ -240,7 +240,8 @@ impl Scheduler {
                 Outcome::Failed(_) => &mut agents.failed,
                 Outcome::Skipped(_) | Outcome::AwaitingReview => &mut agents.skipped,
             } += 1;
-            if outcome == Outcome::Done {
+            // Work that waits for review has had its effects too.
+            if outcome.cause().is_none() {
                 self.ending.finished.push(agent);
             }
         }

@@ -114,9 +114,16 @@ impl Driver<'_> {
             inputs,
             prompt: self.nodes[agent.index()].brief.prompt.clone(),
         };
-        let carried = self.history.carried(agent).map(Carried::cause);
-        match self.scheduler.last_failure(agent).or(carried) {
-            Some(cause) if cause.kind == CauseKind::Rejected => assignment.after_rejection(cause),
+        let (answer, cause) = match (
+            self.scheduler.last_failure(agent),
+            self.history.carried(agent),
+        ) {
+            (Some(cause), _) => (&self.nodes[agent.index()].text, cause),
+            (None, Some(Carried::Rework(answer, cause))) => (answer, cause),
+            _ => return assignment,
+        };
+        match cause.kind {
+            CauseKind::Rejected => assignment.after_rejection(answer, cause),
             _ => assignment,
         }
     }

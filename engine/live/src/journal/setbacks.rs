@@ -20,15 +20,8 @@ pub(super) struct Setback {
 pub(crate) enum Carried {
     /// The node fails for the same cause, without a call.
     Stands(Cause),
-    /// It runs again, and is told if it was rejected.
-    Rework(Cause),
-}
-
-impl Carried {
-    pub fn cause(&self) -> &Cause {
-        let (Self::Stands(cause) | Self::Rework(cause)) = self;
-        cause
-    }
+    /// It runs again, and is told if this answer was rejected.
+    Rework(Arc<str>, Cause),
 }
 
 impl Setback {
@@ -43,7 +36,7 @@ impl Setback {
         };
         match stands {
             true => Carried::Stands(self.cause.clone()),
-            false => Carried::Rework(self.cause.clone()),
+            false => Carried::Rework(self.answer.text.clone(), self.cause.clone()),
         }
     }
 }

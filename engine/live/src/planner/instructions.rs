@@ -40,14 +40,14 @@ pub(super) fn request(goal: &Goal) -> Question {
         Form::Tasks => TASKS,
     };
     let room = goal.max_agents.saturating_sub(goal.results.len());
-    let tools = &goal.tools;
+    let (tools, advice) = (&goal.tools, goal.advice.as_deref().unwrap_or_default());
     let mut prompt = format!("The goal:\n{}", goal.text);
     if goal.round > 1 {
         let _ = write!(prompt, "\n\n{ANOTHER_ROUND}");
     }
     Question {
         system: format!(
-            "{PRINCIPLES}\n- There may be at most {room} agents. The tools are {tools:?}.\n\n{shape}"
+            "{PRINCIPLES}\n- There may be at most {room} agents. The tools are {tools:?}.\n{advice}\n{shape}"
         ),
         inputs: goal.results.clone(),
         prompt,

@@ -7,7 +7,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use fanout_core::plan::{Agent, Phase, Plan, Roles, WORKER};
+use fanout_core::plan::{Agent, PLANNER, Phase, Plan, Roles, WORKER};
 use fanout_core::source::Problem;
 
 use fanout_tools::Tool;
@@ -72,6 +72,8 @@ pub struct Goal {
     pub roles: Roles,
     /// The names of the tools that it may hand out.
     pub tools: Vec<String>,
+    /// The `system_prompt` of the `planner` role: the user's own advice on planning.
+    pub advice: Option<Arc<str>>,
     /// The most agents that all rounds may have together.
     pub max_agents: usize,
 }
@@ -99,6 +101,7 @@ impl Goal {
             results: Vec::new(),
             roles: config.roles.clone(),
             tools: listed.unwrap_or_else(|| Tool::ALL.map(|tool| tool.to_string()).into()),
+            advice: config.system_prompts.get(PLANNER).cloned(),
             max_agents: config.engine.max_agents as usize,
         }
     }

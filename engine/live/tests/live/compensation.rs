@@ -2,22 +2,27 @@
 
 use std::sync::{Arc, Mutex};
 
-use fanout_core::RunState;
-use fanout_live::{Report, Run, RunError};
+use fanout_core::plan::Plan;
+use fanout_core::{EventKind, RunState, StopReason};
+use fanout_live::{CancellationToken, Report, Run, RunError};
 use fanout_store::Log;
 use serde_json::json;
 
 use crate::harness::*;
 
-/// Runs `a`, `b`, `c` and a failing `d` in a chain, and gives the answers that hooks were handed.
+fn chain(goal: &str) -> Plan {
+    let task = |id, after: &[&str]| json!({"id": id, "goal": goal, "dependsOn": after});
+    let plan = json!({"onFail": "compensate",
+                      "tasks": [task("a", &[]), task("b", &["a"]), task("c", &["b"]), task("d", &["c"])]});
+    serde_json::from_value(plan).unwrap()
+}
+
+/// Runs the chain, of which `d` fails, and gives the answers that hooks were handed.
 async fn undo(
     bench: &mut Bench,
     goal: &str,
     broken: &'static str,
 ) -> (Result<Report, RunError>, Vec<String>) {
-    let task = |id, after: &[&str]| json!({"id": id, "goal": goal, "dependsOn": after});
-    let plan = json!({"onFail": "compensate",
-                      "tasks": [task("a", &[]), task("b", &["a"]), task("c", &["b"]), task("d", &["c"])]});
     let undone = Arc::new(Mutex::new(Vec::new()));
     bench.fail("d");
     let work = bench.attempt(async |run| {
@@ -36,7 +41,7 @@ async fn undo(
                     }
                 })
             });
-        run.execute(serde_json::from_value(plan).unwrap()).await
+        run.execute(chain(goal)).await
     });
     let result = work.await;
     (result, std::mem::take(&mut undone.lock().unwrap()))
@@ -52,6 +57,43 @@ async fn finished_tasks_are_undone_in_reverse_and_for_good() {
         undo(&mut bench, "Go", "").await.0,
         Err(RunError::Compensated(_))
     ));
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_that_waits_for_review_is_undone_too() {
+    let plan = json!({"onFail": "compensate", "tasks": [
+        {"id": "a", "goal": "A", "acceptance": {"type": "manual"}}, {"id": "b", "goal": "B"}]});
+    let (mut bench, plan) = (Bench::new(), serde_json::from_value(plan).unwrap());
+    bench.fail("b");
+    let work =
+        bench.attempt(async |run| run.compensation("a", async |_| Ok(())).execute(plan).await);
+    assert_eq!(work.await.unwrap().summary.state, RunState::Compensated);
+    let undone = EventKind::Compensated {
+        agent: "a".into(),
+        ok: true,
+    };
+    assert!(bench.events.iter().any(|event| event.kind == undone));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancelled_run_ends_the_compensation_under_way_and_leaves_the_rest() {
+    let (mut bench, cancel) = (Bench::new(), CancellationToken::new());
+    bench.cancel = cancel.clone();
+    bench.fail("d");
+    let slow = move |_| {
+        cancel.cancel();
+        async {
+            tokio::time::sleep(CALL_TIME).await;
+            Ok(())
+        }
+    };
+    let work = bench.attempt(async |run| run.compensation("c", slow).execute(chain("Go")).await);
+    assert_eq!(
+        work.await.unwrap().summary.stop_reason,
+        StopReason::Cancelled
+    );
+    assert_eq!(undo(&mut bench, "Go", "").await.1, ["b", "a"]);
+    assert!(bench.warnings().is_empty());
 }
 
 #[tokio::test(start_paused = true)]

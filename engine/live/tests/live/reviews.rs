@@ -49,7 +49,8 @@ async fn a_rejection_is_reworked_and_an_approval_goes_on() {
     bench.script(|_| say("longer"));
     assert_eq!(bench.run(&plan).await.summary.state, RunState::Escalated);
     assert_eq!(bench.callers(), ["a"]);
-    assert!(bench.last_call_of("a").prompt.contains("too short"));
+    let rework = bench.last_call_of("a").prompt;
+    assert!(rework.contains("a says hi") && rework.contains("too short"));
     let stale = review::decide(&*bench.store, &id(), &shown, &Decision::Approve).await;
     assert!(matches!(stale, Err(RunError::NotWaiting(_))));
 

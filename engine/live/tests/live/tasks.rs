@@ -35,6 +35,7 @@ async fn a_retry_carries_the_critics_reason() {
             .prompt
             .contains("it cites no source.")
     );
+    assert!(bench.last_call_of("a").prompt.contains("draft 0"));
     let question = bench.last_call_of("a#critic").prompt;
     assert!(question.contains("draft 1") && question.contains("Cites a source"));
 }

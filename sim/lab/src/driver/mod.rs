@@ -234,7 +234,7 @@ impl<'a> Driver<'a> {
 
     #[inline]
     fn start(&mut self, agent: AgentId, attempt: u32) {
-        let inputs = self.tokens_read_by(agent);
+        let inputs = self.tokens_read_by(agent) + self.tokens_to_rework(agent);
         let graph = self.scheduler.graph();
         let spec = &graph[agent];
         let sizes = &self.experiment.roles[spec.role.index()];
@@ -257,6 +257,15 @@ impl<'a> Driver<'a> {
         };
         self.agent(agent).work = Some(Box::new(work));
         self.tell(Input::Prepared { agent, size });
+    }
+
+    /// A retry after a rejection is shown the answer that was rejected.
+    #[inline]
+    fn tokens_to_rework(&self, agent: AgentId) -> u64 {
+        match self.scheduler.last_failure(agent) {
+            Some(cause) if cause.kind == CauseKind::Rejected => self.agents[agent.index()].answer,
+            _ => 0,
+        }
     }
 
     #[inline]
