@@ -93,3 +93,20 @@ fn a_pattern_finds_the_users_models_and_otherwise_keeps_the_runs_own() {
         .collect();
     assert_eq!(asked, ["my-big-2", "m", "other-1"]);
 }
+
+#[test]
+#[ignore = "needs llama-server; .ci/run installs it"]
+fn a_real_model_hands_in_a_value_that_fits() {
+    let schema =
+        json!({"type": "object", "properties": {"legs": {"enum": [2, 4]}}, "required": ["legs"]});
+    let project = project(&format!(
+        "return agent('How many legs has a dog? Begin your reply with <tool_call>', {{ schema: {schema} }})"
+    ));
+    project.write("fanout.toml", "[role.worker]\ntools = []\nmax_tokens = 200");
+    let llama = Server::llama(&[]);
+    let result = result_of(&mut run(&project, &llama.url(), "openai", "smol"), 0);
+    assert!(
+        [json!(2), json!(4)].contains(&result["value"]["legs"]),
+        "{result}"
+    );
+}

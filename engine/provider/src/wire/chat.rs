@@ -22,17 +22,19 @@ pub(super) fn encode(request: &Request<'_>, dialect: Dialect) -> Value {
         body["reasoning_effort"] = openai_effort(effort).into();
     }
     if !request.tools.is_empty() {
-        let tools = request
+        let choice = dialect.tool_choice(request);
+        // Some servers, such as llama-server, ignore a choice by name but obey `required`.
+        let offered = request
             .tools
             .iter()
-            .map(|tool| json!({"type": "function", "function": tool}));
-        body["tools"] = tools.collect();
-        match dialect.tool_choice(request) {
+            .filter(|tool| !matches!(choice, ToolChoice::Force(name) if name != tool.name));
+        body["tools"] = offered
+            .map(|tool| json!({"type": "function", "function": tool}))
+            .collect();
+        match choice {
             ToolChoice::Auto => {}
             ToolChoice::None => body["tool_choice"] = "none".into(),
-            ToolChoice::Force(name) => {
-                body["tool_choice"] = json!({"type": "function", "function": {"name": name}});
-            }
+            ToolChoice::Force(_) => body["tool_choice"] = "required".into(),
         }
     }
     body
