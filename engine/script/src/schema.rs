@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use boon::{Compiler, Draft, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
+use boon::{CompileError, Compiler, Draft, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
 use serde_json::Value;
 
 const LOCATION: &str = "urn:schema";
@@ -26,21 +26,17 @@ pub struct InvalidSchema(String);
 impl Schema {
     /// Compiles a schema. A `$ref` may point only inside it.
     pub fn parse(text: &str) -> Result<Self, InvalidSchema> {
-        let value: Value =
+        let mut value: Value =
             serde_json::from_str(text).map_err(|error| InvalidSchema(error.to_string()))?;
+        value.sort_all_objects();
         let mut compiler = Compiler::new();
         // Draft 7 is what both dialects assume. With no scheme registered, nothing can be fetched.
         compiler.set_default_draft(Draft::V7);
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         compiler.enable_format_assertions();
         let mut compiled = Schemas::new();
-        let root = compiler
-            .add_resource(LOCATION, value.clone())
-            .and_then(|()| compiler.compile(LOCATION, &mut compiled))
-            .map_err(|error| match error {
-                boon::CompileError::ValidationError { src, .. } => InvalidSchema(complaints(&src)),
-                other => InvalidSchema(format!("{other:#}")),
-            })?;
+        compiler.add_resource(LOCATION, value.clone())?;
+        let root = compiler.compile(LOCATION, &mut compiled)?;
         Ok(Self {
             canonical: value.to_string(),
             text: text.to_owned(),
@@ -69,6 +65,15 @@ impl Schema {
 
     pub(crate) fn canonical(&self) -> &str {
         &self.canonical
+    }
+}
+
+impl From<CompileError> for InvalidSchema {
+    fn from(error: CompileError) -> Self {
+        match error {
+            CompileError::ValidationError { src, .. } => Self(complaints(&src)),
+            other => Self(format!("{other:#}")),
+        }
     }
 }
 
