@@ -179,6 +179,24 @@ pub enum EventKind {
         agent: Option<Arc<str>>,
         message: Arc<str>,
     },
+    /// The model and effort that an agent's calls really use, if `agent_added` named another.
+    ModelUsed { agent: Arc<str>, model: Arc<str> },
+    /// A model reasoned for this long. The reasoning itself is never kept.
+    Thought {
+        agent: Arc<str>,
+        #[serde(rename = "lastedMs")]
+        lasted: Micros,
+    },
+    /// An agent's latest reply stops at a limit, not at its own end.
+    CutShort { agent: Arc<str> },
+    /// Text, found only in transcripts. Pieces of one `kind` in a row are one text.
+    Content {
+        agent: Arc<str>,
+        kind: ContentKind,
+        text: Arc<str>,
+    },
+    /// Part of a transcript is missing here.
+    TranscriptCut { agent: Arc<str>, why: Arc<str> },
     /// Every agent of a phase has settled. A script can start the phase again.
     PhaseEnd { phase: u32 },
     /// A script logged a line.
@@ -211,11 +229,34 @@ impl EventKind {
             | Self::AgentSkipped { agent, .. }
             | Self::AgentReplayed { agent, .. }
             | Self::Escalated { agent, .. }
+            | Self::ModelUsed { agent, .. }
+            | Self::Thought { agent, .. }
+            | Self::CutShort { agent, .. }
+            | Self::Content { agent, .. }
+            | Self::TranscriptCut { agent, .. }
             | Self::Compensated { agent, .. } => Some(agent),
             Self::Warning { agent, .. } => agent.as_ref(),
             _ => None,
         }
     }
+}
+
+/// What a piece of a transcript's text is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ContentKind {
+    /// An attempt's first message: its inputs, then its prompt.
+    Prompt,
+    /// What the model said.
+    Text,
+    /// A tool's name and arguments, before it runs.
+    ToolInput,
+    /// What the tool gave back.
+    ToolResult,
+    /// Why the tool failed.
+    ToolError,
+    /// What the server said of the call that is about to end in failure.
+    CallError,
 }
 
 /// Why a call is held back.

@@ -26,7 +26,7 @@ mod units;
 pub use backoff::Backoff;
 pub use call::{CallError, CallSize, ErrorKind, Next};
 pub use engine_table::{EngineTable, LimitsTable, set};
-pub use event::{Event, EventKind, WaitReason};
+pub use event::{ContentKind, Event, EventKind, WaitReason};
 pub use graph::{
     Acceptance, AgentId, AgentSpec, Barrier, Graph, ModelId, ModelSpec, NodeKind, OnFail, PhaseId,
     PhaseSpec, RoleId,

@@ -1,15 +1,17 @@
 //! The seam between a run and whatever answers its calls.
 
+use std::convert::Infallible;
 use std::error::Error;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use fanout_core::{AgentId, EventKind, Input, LimitReport, ModelSpec};
+use fanout_core::{AgentId, ContentKind, EventKind, Input, LimitReport, ModelSpec};
 use fanout_provider::{Message, Reply, ToolChoice, ToolSpec};
 use tokio_util::sync::CancellationToken;
 
 use crate::driver::{Note, Outbox};
+use crate::narration::Narration;
 
 /// Answers calls to models. [`Providers`](crate::Providers) is the one for real APIs.
 ///
@@ -100,6 +102,7 @@ pub struct Progress {
     outbox: Outbox,
     abort: CancellationToken,
     has_begun: AtomicBool,
+    narration: Narration,
 }
 
 impl Progress {
@@ -109,6 +112,7 @@ impl Progress {
             outbox,
             abort,
             has_begun: AtomicBool::new(false),
+            narration: Narration::default(),
         }
     }
 
@@ -123,6 +127,17 @@ impl Progress {
         }
     }
 
+    /// Reports that the model has begun to reason.
+    pub fn thinking(&self) {
+        self.narration.begin_thought();
+    }
+
+    /// Passes on more of the reply's text, for those who watch. It need not be called at all.
+    pub fn text(&self, text: &str) {
+        self.end_thought();
+        self.narration.push(text);
+    }
+
     /// Tells the user of something that did not stop the call.
     pub fn warn(&self, message: impl Into<Arc<str>>) {
         self.outbox.send(Note::Warning(self.agent, message.into()));
@@ -135,6 +150,31 @@ impl Progress {
 
     pub(crate) fn announce(&self, event: EventKind) {
         self.outbox.send(Note::Event(event));
+    }
+
+    pub(crate) fn transcribe(&self, kind: ContentKind, text: String) {
+        if !text.is_empty() {
+            self.outbox.send(Note::Content(self.agent, kind, text));
+        }
+    }
+
+    /// Transcribes the reply's text as it comes, for ever.
+    pub(crate) async fn relay_text(&self) -> Infallible {
+        loop {
+            self.transcribe(ContentKind::Text, self.narration.next().await);
+        }
+    }
+
+    /// Transcribes what is left of a reply whose text is `whole`.
+    pub(crate) fn end_text(&self, whole: impl FnOnce() -> String) {
+        self.end_thought();
+        self.transcribe(ContentKind::Text, self.narration.finish(whole));
+    }
+
+    fn end_thought(&self) {
+        if let Some(lasted) = self.narration.end_thought() {
+            self.outbox.send(Note::Thought(self.agent, lasted));
+        }
     }
 
     pub(crate) fn agent(&self) -> AgentId {

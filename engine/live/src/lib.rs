@@ -21,6 +21,7 @@ mod executor;
 mod extensions;
 pub mod journal;
 mod model;
+mod narration;
 mod planner;
 mod prompt;
 mod providers;

@@ -1,6 +1,7 @@
 //! A model in a run, and what its replies have shown about how it counts tokens.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::{Serialize, Serializer};
 
@@ -14,6 +15,7 @@ const MAX_RATIO: f64 = 2.0;
 pub(crate) struct Model {
     pub profile: ModelProfile,
     seen: Mutex<Seen>,
+    refuses_effort: AtomicBool,
 }
 
 /// The input of all calls so far: as guessed from its length, and as the server counted it.
@@ -29,7 +31,20 @@ impl Model {
         Self {
             profile,
             seen: Mutex::default(),
+            refuses_effort: AtomicBool::new(false),
         }
+    }
+
+    /// Its name, with the effort that calls really carry.
+    pub fn in_use(&self) -> &Arc<str> {
+        match self.refuses_effort.load(Ordering::Relaxed) {
+            true => &self.profile.spec.name,
+            false => &self.profile.id,
+        }
+    }
+
+    pub fn forgo_effort(&self) {
+        self.refuses_effort.store(true, Ordering::Relaxed);
     }
 
     /// Corrects a guess at a whole request by how such guesses have fared.

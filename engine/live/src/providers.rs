@@ -286,10 +286,10 @@ impl Executor for Providers {
             tool_choice,
             max_tokens,
         };
-        let pass_on = |news: fanout_provider::Progress<'_>| {
-            if let fanout_provider::Progress::FirstToken(limits) = news {
-                progress.first_token(limits);
-            }
+        let pass_on = |news: fanout_provider::Progress<'_>| match news {
+            fanout_provider::Progress::FirstToken(limits) => progress.first_token(limits),
+            fanout_provider::Progress::Thinking => progress.thinking(),
+            fanout_provider::Progress::Text(text) => progress.text(text),
         };
         let mut reply = client.call(request, progress.aborted(), pass_on).await;
         if let Err(error) = &mut reply.result

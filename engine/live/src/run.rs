@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use fanout_core::plan::Plan;
 use fanout_core::{Event, Graph, Input, RunState, Summary, random};
+use fanout_history::{Bounds, IndexLine, Output, bounded};
 use fanout_script::{RunOptions, Script, Session};
-use fanout_store::{Hold, MemoryStore, RunId, Store};
+use fanout_store::{Hold, Log, MemoryStore, RunId, Store};
 use tokio_util::sync::CancellationToken;
 
 use crate::brief::Brief;
@@ -84,7 +85,7 @@ impl<'a> Run<'a> {
         }
         let (graph, briefs) = self.caster().cast_plan(&plan)?;
         let toolbox = open_toolbox(&self.config, &self.id, &briefs).await?;
-        let (hold, history) = take_up(&*self.store, &self.id, &self.config).await?;
+        let (hold, history) = take_up(&self.store, &self.id, &self.config).await?;
         let plan = Arc::new(plan);
         let job = Job::of_plan(&plan, None, &history);
         let mut attempt = self.begin(graph, briefs, toolbox, hold, history, job);
@@ -131,7 +132,7 @@ impl<'a> Run<'a> {
         if script.isolates() {
             toolbox.worktrees().await?;
         }
-        let (hold, history) = take_up(&*self.store, &self.id, &self.config).await?;
+        let (hold, history) = take_up(&self.store, &self.id, &self.config).await?;
         let stored = StoredScript {
             file: script.source().name().to_owned(),
             text: script.source().text().to_owned(),
@@ -177,7 +178,7 @@ impl<'a> Run<'a> {
     ) -> Result<Try<'a>, RunError> {
         let mut planning = Planning::new(plan, strategy, self.caster(), is_draft);
         let toolbox = open_toolbox(&self.config, &self.id, &planning.rehearse()?).await?;
-        let (hold, history) = take_up(&*self.store, &self.id, &self.config).await?;
+        let (hold, history) = take_up(&self.store, &self.id, &self.config).await?;
         let (graph, briefs) = planning.resume(&history)?;
         let job = Job::of_plan(&planning.plan, Some(planning.rounds), &history);
         let mut attempt = self.begin(graph, briefs, toolbox, hold, history, job);
@@ -219,6 +220,11 @@ impl<'a> Run<'a> {
             folder: heading.folder.clone(),
             unix_ms: heading.unix_ms,
         });
+        if let Some(Record::Plan { plan, .. }) = &job.record
+            && let Some(goal) = plan.purpose()
+        {
+            driver.writer.add(Log::Index, &IndexLine::Goal(goal.into()));
+        }
         job.record
             .iter()
             .for_each(|record| driver.writer.record(record));
@@ -280,10 +286,15 @@ impl Try<'_> {
             ..self.heading
         });
         let findings = driver.take_findings().await;
+        let output = Output {
+            final_output,
+            value: driver.script_value().and_then(|json| json.parse().ok()),
+        };
+        driver.writer.add(Log::Output, &output);
         let report = Report {
             id: self.id.to_string(),
             summary,
-            final_output,
+            final_output: output.final_output,
             value: None,
             replayed_usage: driver.replayed_usage(),
             results: driver.results(),
@@ -321,12 +332,12 @@ async fn open_toolbox(
 
 /// Takes the hold on a run, and reads what its earlier tries left.
 async fn take_up(
-    store: &dyn Store,
+    store: &Arc<dyn Store>,
     id: &RunId,
     config: &Config,
 ) -> Result<(Box<dyn Hold>, History), RunError> {
     let hold = store.hold(id).await?;
-    let history = History::read(store, id).await?;
+    let history = History::read(&**store, id).await?;
     if history.state == RunState::Compensated {
         return Err(RunError::Compensated(id.clone()));
     }
@@ -338,6 +349,7 @@ async fn take_up(
     {
         return Err(RunError::Elsewhere(id.clone(), there.to_owned()));
     }
+    let hold = bounded(hold, store.clone(), id.clone(), Bounds::default()).await?;
     Ok((hold, history))
 }
 

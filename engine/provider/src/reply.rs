@@ -87,6 +87,11 @@ pub enum Warning {
     FieldRefused(&'static str),
 }
 
+impl Warning {
+    /// The model runs at the server's own effort, not the one asked for.
+    pub const EFFORT_REFUSED: Self = Self::FieldRefused("effort");
+}
+
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

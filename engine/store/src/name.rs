@@ -48,12 +48,16 @@ impl fmt::Display for RunId {
 pub enum Log {
     /// Exactly what resuming needs. Only ever appended to.
     Journal,
-    /// The events of the latest try, for views.
+    /// The events of every try, for views.
     Events,
+    /// The goal and the agents' labels, for searches.
+    Index,
+    /// What the run gave back.
+    Output,
     /// One short line about the run, which listings carry.
     Summary,
     /// The transcript of the agent with this number.
-    Transcript(u32),
+    Transcript(u64),
 }
 
 impl fmt::Display for Log {
@@ -61,6 +65,8 @@ impl fmt::Display for Log {
         match self {
             Self::Journal => f.write_str("journal"),
             Self::Events => f.write_str("events"),
+            Self::Index => f.write_str("index"),
+            Self::Output => f.write_str("output"),
             Self::Summary => f.write_str("summary"),
             Self::Transcript(agent) => write!(f, "transcript-{agent}"),
         }

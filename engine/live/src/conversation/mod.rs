@@ -3,12 +3,15 @@
 mod compaction;
 mod structured;
 mod tools;
+mod transcript;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanout_core::{AgentSpec, CallError, CallSize, ErrorKind, Input, LimitReport, Next, Usage};
+use fanout_core::{
+    AgentSpec, CallError, CallSize, ErrorKind, EventKind, Input, LimitReport, Next, Usage,
+};
 use fanout_provider::{Message, ToolSpec, Turn, Warning, estimate_input_tokens};
 
 pub(crate) use self::structured::INSTRUCTION as STRUCTURED_INSTRUCTION;
@@ -46,6 +49,8 @@ pub(crate) struct Conversation {
     /// How many inputs are trimmed, until the user has been told.
     unreported_trims: usize,
     shrinks: u32,
+    /// The model that the transcript last named, once there has been a call.
+    told_model: Option<Arc<str>>,
     /// The context window, from the model's profile or from a refusal that named it.
     window: Option<u64>,
     /// Whether any tool ran, so that the agent may have read or changed files.
@@ -82,6 +87,7 @@ impl Conversation {
             measured: None,
             unreported_trims,
             shrinks: 0,
+            told_model: None,
             window,
             used_tools: false,
             cut_short: false,
@@ -133,6 +139,7 @@ impl Conversation {
         if is_out_of_turns {
             self.announce_last_turn();
         }
+        self.transcribe_request(progress);
         let call = Call {
             agent: &self.agent,
             model: &self.model.profile.id,
@@ -150,7 +157,9 @@ impl Conversation {
             biased;
             reply = executor.call(call, progress) => reply,
             () = give_up => Reply::failed(CallError::new(ErrorKind::Aborted, 0)),
+            never = progress.relay_text() => match never {},
         };
+        self.transcribe_reply(&reply, progress);
         // Some servers ignore the ban on tools. What the model said beside them is its answer.
         if is_out_of_turns && self.structured.is_none() && !reply.turn.text().trim().is_empty() {
             reply.turn = Turn::from_text(reply.turn.text());
@@ -167,6 +176,10 @@ impl Conversation {
         {
             self.cut_short = true;
             progress.warn("the answer was cut short by the limit on turns");
+        }
+        if self.cut_short {
+            let agent = self.agent.clone();
+            progress.announce(EventKind::CutShort { agent });
         }
         input
     }

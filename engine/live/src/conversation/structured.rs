@@ -170,6 +170,6 @@ impl Conversation {
     }
 }
 
-fn hands_in(call: &ToolCall) -> bool {
+pub(super) fn hands_in(call: &ToolCall) -> bool {
     call.name == TOOL || call.name == OTHER_NAME
 }

@@ -1,9 +1,9 @@
 //! The part of a conversation that is about tools: their turns, and the room that they take.
 
-use fanout_core::{Cause, CauseKind, EventKind, Input};
+use fanout_core::{Cause, CauseKind, ContentKind, EventKind, Input};
 use fanout_provider::{Message, ToolCall, ToolResult};
 
-use super::{Conversation, compaction, structured};
+use super::{Conversation, compaction, structured, transcript};
 use crate::Progress;
 
 const LAST_TURN: &str = "\n[This is your last turn, and tools are off. Give your answer now, and \
@@ -21,6 +21,7 @@ impl Conversation {
         let agent = progress.agent();
         let mut results = Vec::new();
         for call in self.pending_calls().cloned().collect::<Vec<_>>() {
+            progress.transcribe(ContentKind::ToolInput, transcript::in_words(&call));
             let result = tokio::select! {
                 biased;
                 () = progress.aborted() => {
@@ -29,6 +30,13 @@ impl Conversation {
                 }
                 result = self.run_tool(&call, progress) => result,
             };
+            match result.clone() {
+                Ok(text) if text.trim().is_empty() => {
+                    progress.transcribe(ContentKind::ToolResult, "(no output)".to_owned());
+                }
+                Ok(text) => progress.transcribe(ContentKind::ToolResult, text),
+                Err(text) => progress.transcribe(ContentKind::ToolError, text),
+            }
             results.push(ToolResult {
                 call_id: call.id,
                 is_error: result.is_err(),

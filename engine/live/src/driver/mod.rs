@@ -11,14 +11,15 @@ mod recording;
 mod results;
 mod script;
 mod tools;
+mod transcripts;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fanout_core::{
-    AgentId, Event, EventKind, Graph, Input, Micros, Opening, Replay, Scheduler, Settings,
-    StopReason, Summary,
+    AgentId, ContentKind, Event, EventKind, Graph, Input, Micros, Opening, Replay, Scheduler,
+    Settings, StopReason, Summary,
 };
 use fanout_store::Hold;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -54,6 +55,8 @@ pub(crate) enum Note {
     Compensated(AgentId, Result<(), String>),
     Warning(AgentId, Arc<str>),
     Event(EventKind),
+    Thought(AgentId, Micros),
+    Content(AgentId, ContentKind, String),
     Tools(ToolNews),
     Store(StoreNews),
 }
@@ -305,6 +308,11 @@ impl<'a> Driver<'a> {
             Note::Compensated(agent, result) => self.end_compensation(agent, result),
             Note::Warning(agent, message) => self.warn(Some(agent), message),
             Note::Event(kind) => self.announce(kind),
+            Note::Thought(agent, lasted) => {
+                let agent = self.graph()[agent].key.clone();
+                self.announce(EventKind::Thought { agent, lasted });
+            }
+            Note::Content(agent, kind, text) => self.store_content(agent, kind, &text),
             Note::Tools(news) => self.hear_tools(news),
             Note::Store(news) => self.hear(news),
         }

@@ -6,7 +6,6 @@ use fanout_core::RunState::{self, Executing, Planning, Reviewing};
 use fanout_core::{
     AgentId, CauseKind, Event, EventKind, Input, OnFail, Outcome, StopReason, Usage,
 };
-use fanout_store::Log;
 
 use super::Driver;
 use crate::Refusal;
@@ -42,7 +41,7 @@ impl Driver<'_> {
             }
             _ => {}
         }
-        self.writer.add(Log::Events, event);
+        self.store_event(event);
         (self.observer)(event);
     }
 

@@ -5,8 +5,9 @@ mod record;
 mod setbacks;
 mod writer;
 
+pub use fanout_history::{FORMAT, Heading};
 pub use history::{History, JournalError};
-pub use record::{Answer, Decision, FORMAT, Heading, Record, Rounds, StoredScript, Undoing};
+pub use record::{Answer, Decision, Record, Rounds, StoredScript, Undoing};
 pub(crate) use setbacks::Carried;
 pub(crate) use writer::{StoreNews, Writer};
 

@@ -4,11 +4,8 @@ use std::ops::Not;
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
-use fanout_core::{Cause, RunState, Summary, Tally, Usd};
+use fanout_core::{Cause, RunState, Tally, Usd};
 use serde::{Deserialize, Serialize};
-
-/// The version of the stored format.
-pub const FORMAT: u32 = 1;
 
 /// One line of a journal. Times are milliseconds since 1970.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,22 +128,4 @@ pub struct Answer {
     /// A person has yet to approve it.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub awaiting_review: bool,
-}
-
-/// The one line of a run's [`Log::Summary`](fanout_store::Log::Summary), for listings.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Heading {
-    /// The version of the stored format.
-    pub format: u32,
-    /// The start of the run's goal, or else of its first prompt.
-    pub title: String,
-    /// The working folder of its latest try.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub folder: Option<String>,
-    /// When its latest try began, in milliseconds since 1970.
-    pub unix_ms: i64,
-    /// How that try ended, if it has.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub summary: Option<Summary>,
 }

@@ -149,23 +149,26 @@ impl Scribe {
         loop {
             tokio::select! {
                 _ = renewals.tick() => self.persist(Step::Renew).await?,
-                _ = views.tick() => self.write_all().await?,
+                _ = views.tick() => self.write_views(inbox).await?,
                 batch = inbox.recv() => {
                     let Some(batch) = batch else { break };
                     self.unwritten.absorb(batch);
-                    while let Ok(batch) = inbox.try_recv() {
-                        self.unwritten.absorb(batch);
-                    }
-                    self.write_journal().await?;
+                    self.write_journal(inbox).await?;
                 }
             }
         }
-        self.write_all().await?;
+        self.write_views(inbox).await?;
         // A server that restarted since the last write is given back what it lost.
         self.persist(Step::Renew).await
     }
 
-    async fn write_journal(&mut self) -> Result<(), StoreError> {
+    async fn write_journal(
+        &mut self,
+        inbox: &mut UnboundedReceiver<Batch>,
+    ) -> Result<(), StoreError> {
+        while let Ok(batch) = inbox.try_recv() {
+            self.unwritten.absorb(batch);
+        }
         if let Some(lines) = self.unwritten.lines.remove(&Log::Journal) {
             self.write(Log::Journal, lines).await?;
             (self.tell)(StoreNews::Written(self.unwritten.records));
@@ -173,9 +176,16 @@ impl Scribe {
         Ok(())
     }
 
-    async fn write_all(&mut self) -> Result<(), StoreError> {
-        while let Some((log, lines)) = self.unwritten.lines.pop_first() {
-            self.write(log, lines).await?;
+    /// Calls wait for the journal, so it is never kept behind more than one of many transcripts.
+    async fn write_views(
+        &mut self,
+        inbox: &mut UnboundedReceiver<Batch>,
+    ) -> Result<(), StoreError> {
+        for log in self.unwritten.lines.keys().copied().collect::<Vec<_>>() {
+            self.write_journal(inbox).await?;
+            if let Some(lines) = self.unwritten.lines.remove(&log) {
+                self.write(log, lines).await?;
+            }
         }
         Ok(())
     }
@@ -207,9 +217,9 @@ impl Scribe {
 
     async fn attempt(&mut self, step: Step<'_>) -> Result<(), StoreError> {
         match step {
-            Step::Write(Log::Summary, lines) => {
+            Step::Write(log @ (Log::Summary | Log::Output), lines) => {
                 let latest = lines.split_inclusive('\n').next_back().unwrap_or_default();
-                self.hold.replace(Log::Summary, latest).await
+                self.hold.replace(log, latest).await
             }
             Step::Write(log, lines) => self.hold.append(log, lines).await,
             Step::Renew => {

@@ -25,7 +25,7 @@ pub(crate) struct Toolbox {
     /// `None` if the run has no working folder.
     workspace: Option<Workspace>,
     data_folder: Option<PathBuf>,
-    secrets: Secrets,
+    pub secrets: Secrets,
     worktrees: OnceCell<Worktrees>,
     specs: Mutex<HashMap<Vec<Tool>, Arc<[ToolSpec]>>>,
 }

@@ -12,3 +12,4 @@ mod scripts;
 mod settings;
 mod stores;
 mod tasks;
+mod transcripts;

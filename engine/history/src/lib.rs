@@ -1,0 +1,29 @@
+//! Reads runs back, while they go on or long after.
+//!
+//! An [`Archive`] lists, finds and searches the runs of a store. An [`Overview`] folds a run's
+//! events into where each agent stands, and a [`Timeline`] folds one agent's into what it did.
+//! All text that they give out has been through [`shown`].
+//!
+//! A driver keeps what they read by sending each event to its [`logs_of`], under a [`bounded`] hold.
+
+mod agent;
+mod archive;
+mod bounds;
+mod follow;
+mod logs;
+mod overview;
+mod record;
+mod search;
+mod shown;
+mod timeline;
+
+pub use agent::{Agent, Status};
+pub use archive::{Archive, HistoryError, Standing, StoredRun};
+pub use bounds::{Bounds, bounded};
+pub use follow::{Follower, News};
+pub use logs::{FORMAT, Heading, IndexLine, Output, logs_of, stored_pieces, transcript_of};
+pub use overview::{Overview, Phase, Totals};
+pub use record::RunRecord;
+pub use search::{Found, Hit, Place};
+pub use shown::{shown, shown_line};
+pub use timeline::{Entry, EntryKind, Timeline};

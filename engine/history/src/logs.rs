@@ -1,0 +1,115 @@
+//! What views need stored. Later releases must read it, so fields may be added but never changed.
+//!
+//! The log of events has all that happened but no content. An agent's transcript is its own share
+//! of the same stream, content included.
+
+use std::sync::Arc;
+
+use fanout_core::{ContentKind, Event, EventKind, Summary, random};
+use fanout_store::Log;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::shown;
+
+/// The version of the stored format.
+pub const FORMAT: u32 = 1;
+
+/// The most content in one line of a transcript, so that a cut lands near its limit.
+const PIECE_BYTES: usize = 16 * 1024;
+
+/// The one line of a run's [`Log::Summary`], for listings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Heading {
+    /// The version of the stored format.
+    pub format: u32,
+    /// The start of the run's goal, or else of its first prompt.
+    pub title: String,
+    /// The working folder of its latest try.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// When its latest try began, in milliseconds since 1970.
+    pub unix_ms: i64,
+    /// How that try ended, if it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
+}
+
+/// A line of [`Log::Index`], which spares a search from reading every event.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IndexLine {
+    /// The whole of the run's goal.
+    Goal(Arc<str>),
+    /// A node's id and its label.
+    Agent(Arc<str>, Arc<str>),
+}
+
+/// The one line of [`Log::Output`]: what the latest try that ended gave back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Output {
+    /// The run's final output.
+    pub final_output: String,
+    /// What its script returned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<Value>,
+}
+
+/// The log that holds the transcript of the node with this id.
+pub fn transcript_of(agent: &str) -> Log {
+    Log::Transcript(random::key_of(agent))
+}
+
+/// The logs that keep an event. A node that never starts gets no transcript.
+pub fn logs_of(event: &EventKind) -> impl Iterator<Item = Log> + use<> {
+    use EventKind::*;
+    let in_transcript = !matches!(
+        event,
+        AgentAdded { .. }
+            | AgentQueued { .. }
+            | AgentSkipped { .. }
+            | AgentReplayed { .. }
+            | FirstToken { .. }
+            | ToolCall { .. }
+    );
+    let transcript = event.agent().filter(|_| in_transcript);
+    let events = (!matches!(event, Content { .. })).then_some(Log::Events);
+    events
+        .into_iter()
+        .chain(transcript.map(|agent| transcript_of(agent)))
+}
+
+/// Content as it is stored: made fit to show, and in pieces of a modest size.
+pub fn stored_pieces(agent: &Arc<str>, kind: ContentKind, text: &str) -> Vec<EventKind> {
+    let text = shown(text);
+    let (mut pieces, mut rest) = (Vec::new(), text.as_str());
+    while !rest.is_empty() {
+        let (piece, later) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+        pieces.push(EventKind::Content {
+            agent: agent.clone(),
+            kind,
+            text: piece.into(),
+        });
+        rest = later;
+    }
+    pieces
+}
+
+/// The lines of a log that this release understands. A view is better short of one than absent.
+pub(crate) fn parse_lines<T: DeserializeOwned>(log: &str) -> impl Iterator<Item = T> {
+    log.lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
+}
+
+pub(crate) fn line_of(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("stored types have only text keys") + "\n"
+}
+
+/// The events of the latest try among those of all tries.
+pub(crate) fn latest_try(events: &[Event]) -> &[Event] {
+    let is_start = |event: &Event| matches!(event.kind, EventKind::RunStart { .. });
+    &events[events.iter().rposition(is_start).unwrap_or(0)..]
+}

@@ -1,0 +1,74 @@
+//! Makes text fit to show or export. Working data never comes this way.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use fanout_core::source::printable;
+use regex::{Captures, Regex};
+
+const MASK: &str = "[redacted]";
+
+/// Each alternative has one group, which is the secret. What announces a secret is left standing,
+/// so that text which was masked in pieces can be masked again as a whole.
+static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?x-u)
+        \b( sk-[\w-]{20,} | [sr]k_(?:live|test)_\w{16,} | gh[pousr]_\w{30,} | github_pat_\w{30,}
+          | glpat-[\w-]{20,} | xox[abeprs]-[\w-]{10,} | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{35}
+          | (?:hf|npm|gsk)_[[:alnum:]]{30,} | (?:xai|pypi)-[\w-]{40,}
+          | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]* )
+        | PRIVATE\ KEY(?:\ BLOCK)?-----(?:\s|\\n)*
+          ( (?:(?:\s|\\n)* (?:\[redacted\] | [[:alnum:]+/=]{16,} | [\w-]+:\ [\ -~]+\n))+
+            (?:\r?\n[[:alnum:]+/=]+\r?\n)? )
+        | ://[\w.%+~-]*:( [[:graph:]--[/@]]+ )@
+        | (?i:authorization)["']?\s*[:=]\s*["']?(?i:basic|token)\ +( [\w+/=.~-]{8,} )
+        | (?i:bearer)\ +( [\w+/=.~-]{16,} )
+        | (?i:api[_-]?key|(?:access|secret|private)[_-]?key|secret|token|passw(?:or)?d)
+          ["']?\ *[:=]\ *["']?( [[:graph:]--["'`,;(){}<>\[\]$]]{8,} )
+    "#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+/// The last group of [`CREDENTIALS`]: a value that only its name marks as a secret.
+const NAMED_VALUE: usize = 6;
+
+/// `text` without terminal control sequences, and with anything shaped like a credential masked.
+/// Line breaks and tabs stay.
+pub fn shown(text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    // Line by line, so that a sequence which never ends hides no more than the rest of its line.
+    for line in text.split_inclusive('\n') {
+        let bare = line.trim_end_matches(['\r', '\n']);
+        for piece in anstream::adapter::strip_str(bare) {
+            for (index, cell) in piece.split('\t').enumerate() {
+                plain.extend((index > 0).then_some('\t'));
+                plain.push_str(&printable(cell));
+            }
+        }
+        plain.extend(line.ends_with('\n').then_some('\n'));
+    }
+    match CREDENTIALS.replace_all(&plain, mask) {
+        Cow::Owned(masked) => masked,
+        Cow::Borrowed(_) => plain,
+    }
+}
+
+/// The same on one line.
+pub fn shown_line(text: &str) -> String {
+    shown(text).replace(['\n', '\t'], " ")
+}
+
+fn mask(found: &Captures<'_>) -> String {
+    let whole = found.get_match();
+    let secret = found.iter().skip(1).flatten().next().unwrap_or(whole);
+    if found.get(NAMED_VALUE).is_some() && is_code(secret.as_str()) {
+        return whole.as_str().to_owned();
+    }
+    let (text, start) = (whole.as_str(), whole.start());
+    let end = secret.start() + secret.as_str().trim_end().len();
+    [&text[..secret.start() - start], MASK, &text[end - start..]].concat()
+}
+
+/// Whether a value reads as a name or a number, as in `token = lexer.next_token`.
+fn is_code(value: &str) -> bool {
+    let is_name = |c: char| c.is_ascii_alphabetic() || "_.:&*?".contains(c);
+    value.chars().all(is_name) || value.parse::<f64>().is_ok()
+}
