@@ -30,8 +30,15 @@ pub(super) struct Blind {
     /// Seconds after which a call that has not been refused is taken as admitted.
     grace: f64,
     audit: Audit,
-    /// The last answer: what was asked, with how much history, and when the call may go.
-    verdict: Option<(Demand, u64, f64)>,
+    verdict: Option<Verdict>,
+}
+
+/// When the next call may go. Working that out is slow, so it is kept until a call is sent or refused.
+#[derive(Clone, Copy, Debug)]
+struct Verdict {
+    at: f64,
+    /// The call and the length of the history that it holds for, unless it holds for any.
+    only_for: Option<(Demand, u64)>,
 }
 
 impl Blind {
@@ -51,6 +58,7 @@ impl Blind {
 
     pub fn on_sent(&mut self) {
         self.audit.on_sent();
+        self.verdict = None;
     }
 
     /// Takes note that the call at entry `number` was turned away after `latency` seconds.
@@ -89,21 +97,24 @@ impl Blind {
         let Some(theories) = &self.theories else {
             return (now, WaitReason::Cooldown);
         };
-        let at = match self.verdict {
-            Some((asked, entries, at)) if (asked, entries) == (*demand, history.end()) => at,
-            _ => {
-                let mut leading = theories.leading();
-                unsure.for_each(|entry| leading.follow(entry));
-                let at = leading.ready_at(now, demand);
-                // With nothing in flight no news can come, so only a probe can tell more.
-                if at.is_infinite() && in_flight == 0 {
+        let question = (*demand, history.end());
+        self.verdict
+            .take_if(|verdict| verdict.only_for.is_some_and(|asked| asked != question));
+        let Verdict { at, .. } = *self.verdict.get_or_insert_with(|| {
+            let mut leading = theories.leading();
+            unsure.for_each(|entry| leading.follow(entry));
+            let at = leading.ready_at(now, demand);
+            let only_for = (at.is_infinite() || !leading.count_only_requests()).then_some(question);
+            // With nothing in flight no news can come, so only a probe can tell more.
+            Verdict {
+                at: if at.is_infinite() && in_flight == 0 {
                     now
                 } else {
                     at
-                }
+                },
+                only_for,
             }
-        };
-        self.verdict = Some((*demand, history.end(), at));
+        });
         (self.audit.overrule(now, at), WaitReason::Cooldown)
     }
 

@@ -21,9 +21,9 @@ const WINDOWS: [(f64, f64, u32); 8] = [
     (60.0, 8.0, 12),
 ];
 /// A theory that falls this far behind is dropped.
-const NEGLIGIBLE: f64 = 1e-5;
+const NEGLIGIBLE: f64 = 1e-4;
 /// When no more than this many are left, they are split into finer ones.
-const FEW: usize = 60;
+const FEW: usize = 30;
 /// The risk of refusal at which calls go.
 const USUAL_RISK: f64 = 0.01;
 /// The same where a refusal uses up a request.
@@ -145,6 +145,15 @@ impl Theories {
         );
         leading.normalise();
         leading
+    }
+
+    /// Whether they agree that only the number and timing of requests matter.
+    pub fn count_only_requests(&self) -> bool {
+        let others = self
+            .0
+            .iter()
+            .filter(|theory| theory.tariff != Tariff::Requests || theory.law == Law::InFlight);
+        others.map(|theory| theory.weight).sum::<f64>() < USUAL_RISK
     }
 
     /// The chance that a call at `at` would be refused.
