@@ -16,6 +16,8 @@ const SURPRISING_REFUSAL: f64 = 0.004;
 const SURPRISING_RUN: f64 = 0.03;
 /// How many entries before a surprising refusal are still taken as evidence.
 const RECENT: u64 = 24;
+/// After this many entries with no refusal, theories are thinned to save time.
+const QUIET_RUN: u64 = 64;
 
 #[derive(Debug)]
 pub(super) struct Blind {
@@ -153,6 +155,9 @@ impl Blind {
                     return;
                 };
                 self.run_likelihood *= theories.learn(entry);
+                if self.cursor > self.run_start + QUIET_RUN {
+                    theories.thin();
+                }
                 if self.run_likelihood < SURPRISING_RUN {
                     self.rethink(history, self.run_start);
                 }

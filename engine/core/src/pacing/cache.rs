@@ -8,17 +8,32 @@ const USUAL_LIFETIME: Micros = Micros::secs(300);
 /// A miss after a shorter pause than this means that there is no cache, or was bad luck.
 const SHORTEST_LIFETIME: Micros = Micros::secs(20);
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct CacheModel {
     /// The longest pause that a conversation's cache has survived.
     longest_hit: Option<Micros>,
     /// The shortest pause, longer than that, which it has not.
     shortest_miss: Option<Micros>,
+    lifetime: Micros,
+}
+
+impl Default for CacheModel {
+    fn default() -> Self {
+        Self {
+            longest_hit: None,
+            shortest_miss: None,
+            lifetime: USUAL_LIFETIME,
+        }
+    }
 }
 
 impl CacheModel {
     #[inline]
     pub fn lifetime(&self) -> Micros {
+        self.lifetime
+    }
+
+    fn estimate_lifetime(&self) -> Micros {
         let longest_hit = self.longest_hit.unwrap_or_default();
         let assumed = longest_hit.max(USUAL_LIFETIME);
         match self.shortest_miss {
@@ -41,7 +56,7 @@ impl CacheModel {
     #[inline]
     pub fn expected(&self, now: Micros, last_call: Option<LastCall>) -> u64 {
         last_call
-            .filter(|last| self.may_exist() && now - last.ended <= self.lifetime())
+            .filter(|last| self.may_exist() && now - last.ended <= self.lifetime)
             .map_or(0, |last| last.input)
     }
 
@@ -57,5 +72,6 @@ impl CacheModel {
         {
             self.shortest_miss = pause;
         }
+        self.lifetime = self.estimate_lifetime();
     }
 }

@@ -24,22 +24,32 @@ const WINDOWS: [(f64, f64, u32); 8] = [
 const NEGLIGIBLE: f64 = 1e-4;
 /// When no more than this many are left, they are split into finer ones.
 const FEW: usize = 30;
+/// Thinning leaves about half this many.
+const MANY: usize = 200;
 /// The risk of refusal at which calls go.
 const USUAL_RISK: f64 = 0.01;
 /// The same where a refusal uses up a request.
 const COSTLY_RISK: f64 = 0.01;
 /// The risk at which a call goes when being sure would take too long. It about halves the doubt.
 const PROBING_RISK: f64 = 0.55;
+/// Seconds by which one call may take longer than another to reach the gateway.
+const TRANSIT: f64 = 0.03;
 /// How far ahead to look, in seconds: past the longest window.
 const HORIZON: f64 = 64.0;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Theories(Vec<Theory>);
+pub(super) struct Theories {
+    all: Vec<Theory>,
+    /// Some gateways name the same wait however soon there will be room, which brackets nothing.
+    hints_vary: bool,
+    last_hint: Option<f64>,
+}
 
 impl Theories {
     /// Every kind of limiter that could matter to calls like those in `entries`.
     pub fn all<'a>(entries: impl Iterator<Item = &'a Entry> + Clone) -> Self {
         let edge = last_reopening(entries.clone());
+        let longest_hint = entries.clone().filter_map(Entry::hint).reduce(f64::max);
         let has_cache = entries
             .clone()
             .any(|entry| matches!(entry.step, Step::Arrival(demand, _) if demand.cached > 0));
@@ -62,16 +72,19 @@ impl Theories {
             };
             let usual_call = usual_charge(tariff, entries.clone());
             theories.extend(buckets(prior, tariff, usual_call));
-            theories.extend(windows(prior * 0.4, tariff, usual_call, edge));
+            theories.extend(windows(prior * 0.4, tariff, usual_call, edge, longest_hint));
         }
-        let mut theories = Self(theories);
+        let mut theories = Self {
+            all: theories,
+            ..Self::default()
+        };
         theories.normalise();
         theories
     }
 
     /// Follows an entry without judging any theory by it.
     pub fn follow(&mut self, entry: &Entry) {
-        for theory in &mut self.0 {
+        for theory in &mut self.all {
             match entry.step {
                 Step::Arrival(demand, Fate::Admitted) => theory.on_admitted(entry.at, &demand),
                 Step::Arrival(_, Fate::Unexplained { .. }) => theory.on_refused(entry.at),
@@ -99,33 +112,40 @@ impl Theories {
         self.follow(entry);
         if let Step::Arrival(demand, Fate::Unexplained { hint: Some(hint) }) = entry.step {
             // A hint in whole seconds brackets the moment at which the call would fit.
-            if hint > 1.0 {
+            self.hints_vary |= self
+                .last_hint
+                .replace(hint)
+                .is_some_and(|last| last != hint);
+            if hint > 1.0 && self.hints_vary {
                 self.weigh(|theory| theory.learn_refusal(entry.at + hint - 1.0, &demand));
             }
             self.weigh(|theory| theory.learn_admission(entry.at + hint, &demand));
         }
-        if self.0.len() <= FEW {
+        if self.all.len() <= FEW {
             let finer: Vec<_> = self
-                .0
+                .all
                 .iter_mut()
                 .filter_map(Theory::split)
                 .flatten()
                 .collect();
-            self.0.extend(finer);
+            self.all.extend(finer);
         }
         likelihood
     }
 
     fn weigh(&mut self, learn: impl Fn(&mut Theory)) -> f64 {
-        self.0.iter_mut().for_each(learn);
+        self.all.iter_mut().for_each(learn);
         self.normalise()
     }
 
     fn normalise(&mut self) -> f64 {
-        let (total, best) = self.0.iter().fold((0.0, 0.0_f64), |(total, best), theory| {
-            (total + theory.weight, best.max(theory.weight))
-        });
-        self.0.retain_mut(|theory| {
+        let (total, best) = self
+            .all
+            .iter()
+            .fold((0.0, 0.0_f64), |(total, best), theory| {
+                (total + theory.weight, best.max(theory.weight))
+            });
+        self.all.retain_mut(|theory| {
             let is_kept = theory.weight >= best * NEGLIGIBLE;
             theory.weight /= total;
             is_kept
@@ -133,24 +153,25 @@ impl Theories {
         total
     }
 
-    /// The few that carry nearly all the weight, which are enough to decide by.
+    /// Lets a sample stand for theories that calls never come near, and so cannot tell apart.
+    pub fn thin(&mut self) {
+        if self.all.len() > MANY {
+            self.all = thinned(&self.all, 2.0 / MANY as f64);
+        }
+    }
+
+    /// A sample that is fine enough to decide by.
     pub fn leading(&self) -> Self {
-        let least = 0.01 / self.0.len() as f64;
-        let mut leading = Self(
-            self.0
-                .iter()
-                .filter(|theory| theory.weight >= least)
-                .copied()
-                .collect(),
-        );
-        leading.normalise();
-        leading
+        Self {
+            all: thinned(&self.all, USUAL_RISK / 2.0),
+            ..*self
+        }
     }
 
     /// Whether they agree that only the number and timing of requests matter.
     pub fn count_only_requests(&self) -> bool {
         let others = self
-            .0
+            .all
             .iter()
             .filter(|theory| theory.tariff != Tariff::Requests || theory.law == Law::InFlight);
         others.map(|theory| theory.weight).sum::<f64>() < USUAL_RISK
@@ -158,7 +179,7 @@ impl Theories {
 
     /// The chance that a call at `at` would be refused.
     pub fn risk(&self, at: f64, demand: &Demand) -> f64 {
-        self.0
+        self.all
             .iter()
             .map(|theory| theory.weight * theory.risk(at, demand))
             .sum()
@@ -166,7 +187,7 @@ impl Theories {
 
     /// When to send a call: when it is fairly safe or, if that is long after it is likely, as a probe.
     pub fn ready_at(&self, now: f64, demand: &Demand) -> f64 {
-        let counting = self.0.iter().filter(|theory| {
+        let counting = self.all.iter().filter(|theory| {
             matches!(
                 theory.law,
                 Law::Bucket {
@@ -197,7 +218,7 @@ impl Theories {
 
     /// The seconds that the likeliest theory needs to refill for one call, if it is a bucket.
     fn usual_gap(&self, demand: &Demand) -> f64 {
-        match self.0.iter().max_by(|a, b| a.weight.total_cmp(&b.weight)) {
+        match self.all.iter().max_by(|a, b| a.weight.total_cmp(&b.weight)) {
             Some(Theory {
                 law: Law::Bucket { rate, .. },
                 tariff,
@@ -232,6 +253,28 @@ impl Theories {
     }
 }
 
+/// Merges runs of light theories into the weightiest of each, until each weighs at least `least`.
+fn thinned(theories: &[Theory], least: f64) -> Vec<Theory> {
+    let (mut kept, mut run, mut weight) = (Vec::new(), None::<&Theory>, 0.0);
+    for theory in theories {
+        if theory.weight >= least {
+            kept.push(*theory);
+            continue;
+        }
+        let weightiest = run
+            .filter(|other| other.weight >= theory.weight)
+            .unwrap_or(theory);
+        (run, weight) = (Some(weightiest), weight + theory.weight);
+        if weight >= least {
+            let mut merged = *weightiest;
+            merged.weight = std::mem::take(&mut weight);
+            kept.push(merged);
+            run = None;
+        }
+    }
+    kept
+}
+
 fn buckets(prior: f64, tariff: Tariff, usual_call: f64) -> impl Iterator<Item = Theory> {
     let step = 1.0 + 2.0 * FIRST_SPREAD;
     let rates = std::iter::successors(Some(SLOWEST), move |rate| Some(rate * step))
@@ -261,32 +304,44 @@ fn buckets(prior: f64, tariff: Tariff, usual_call: f64) -> impl Iterator<Item = 
     })
 }
 
-/// Windows that the first request opened, that were seen to open at `seen_edge`, or that follow
-/// some clock of their own.
+/// Windows that the run's first call opened, that were seen to open at `seen_edge`, that follow some
+/// clock of their own, or that each wait for a call. One may be as long as the longest wait hint.
 fn windows(
     prior: f64,
     tariff: Tariff,
     usual_call: f64,
     seen_edge: Option<f64>,
+    longest_hint: Option<f64>,
 ) -> impl Iterator<Item = Theory> {
     let total: f64 = WINDOWS.iter().map(|&(_, weight, _)| weight).sum();
+    let hinted = longest_hint
+        .filter(|&hint| hint > 1.0)
+        .map(|hint| (hint, total / 2.0, 1));
     WINDOWS
         .into_iter()
+        .chain(hinted)
         .flat_map(move |(period, weight, offsets)| {
             let on_own_clock = (1..offsets).map(move |offset| {
                 (
                     period * f64::from(offset) / f64::from(offsets),
-                    0.2 / f64::from(offsets),
+                    0.15 / f64::from(offsets),
                 )
             });
-            let edges = [(0.0, 0.6)]
+            let edges = [(0.0, 0.4)]
                 .into_iter()
-                .chain(seen_edge.map(|edge| (edge, 0.2)))
+                .chain(seen_edge.map(|edge| (edge, 0.15)))
                 .chain(on_own_clock);
-            edges.map(move |(edge, share)| {
+            let by_call = Law::OpenedByCall {
+                period: period + TRANSIT,
+                opened: f64::NEG_INFINITY,
+            };
+            let laws = edges
+                .map(move |(edge, share)| (Law::Window { period, edge }, share))
+                .chain([(by_call, 0.3)]);
+            laws.map(move |(law, share)| {
                 Theory::new(
                     prior * share * weight / total,
-                    Law::Window { period, edge },
+                    law,
                     tariff,
                     least_size(tariff, usual_call),
                     f64::INFINITY,

@@ -20,6 +20,8 @@ pub(super) enum Law {
     Bucket { rate: f64, refusals_count: bool },
     /// Resets at `edge` and each `period` from it.
     Window { period: f64, edge: f64 },
+    /// Resets `period` after the call that `opened` it; the next call opens another.
+    OpenedByCall { period: f64, opened: f64 },
     /// Each call takes a place until it ends.
     InFlight,
 }
@@ -86,7 +88,8 @@ impl Theory {
             Law::Window { period, edge } if self.as_of < window_start(at, edge, period) - 1e-6 => {
                 0.0
             }
-            Law::Window { .. } | Law::InFlight => self.load,
+            Law::OpenedByCall { period, opened } if at >= opened + period => 0.0,
+            Law::Window { .. } | Law::OpenedByCall { .. } | Law::InFlight => self.load,
         }
     }
 
@@ -141,6 +144,11 @@ impl Theory {
     #[inline]
     pub fn on_admitted(&mut self, at: f64, demand: &Demand) {
         self.charge(at, self.tariff.on_arrival(demand));
+        if let Law::OpenedByCall { period, opened } = &mut self.law
+            && at >= *opened + *period
+        {
+            *opened = at;
+        }
     }
 
     #[inline]
@@ -164,6 +172,8 @@ impl Theory {
             Law::InFlight => self.load = (self.load - 1.0).max(0.0),
             Law::Window { period, edge }
                 if change < 0.0 && arrived < window_start(at, edge, period) => {}
+            Law::OpenedByCall { period, opened }
+                if at >= opened + period || (change < 0.0 && arrived < opened) => {}
             _ if change != 0.0 => self.charge(at, change),
             _ => {}
         }
@@ -172,13 +182,10 @@ impl Theory {
     #[inline]
     fn charge(&mut self, at: f64, amount: f64) {
         let load = self.load_at(at);
-        match self.law {
-            Law::Bucket { .. } => {
-                let drift = (self.load - load) * self.spread;
-                self.least = (self.least - drift).max(self.floor.min(self.least));
-                self.most += drift;
-            }
-            Law::Window { .. } | Law::InFlight => {}
+        if let Law::Bucket { .. } = self.law {
+            let drift = (self.load - load) * self.spread;
+            self.least = (self.least - drift).max(self.floor.min(self.least));
+            self.most += drift;
         }
         (self.load, self.as_of) = ((load + amount).max(0.0), at);
     }

@@ -107,14 +107,12 @@ impl Scheduler {
     pub(super) fn send_calls(&mut self) {
         for lane in 0..self.lanes.len() {
             // Under a budget, a call that ends in one lane can free another.
-            let is_due = self.lanes[lane].has_news
-                || self.lanes[lane].wake_at() <= self.now
-                || self.treasury.is_some();
+            let is_due = self.lanes[lane].is_due(self.now) || self.treasury.is_some();
             if is_due && self.may_call() {
                 let until = self.drain(lane);
                 self.lanes[lane].sleep(until);
-                self.announce_waits(lane);
             }
+            self.announce_waits(lane);
         }
     }
 
@@ -158,7 +156,7 @@ impl Scheduler {
 
     #[inline]
     fn announce_waits(&mut self, lane: usize) {
-        if self.events.is_some() {
+        if self.events.is_some() && self.may_call() {
             let reason = self.lanes[lane].reason;
             for agent in self.lanes[lane].newly_waiting() {
                 self.emit_for(agent, |agent| EventKind::CallWaiting { agent, reason });

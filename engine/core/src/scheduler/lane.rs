@@ -3,7 +3,7 @@
 use std::collections::{BinaryHeap, VecDeque};
 
 use crate::pacing::Gate;
-use crate::{AgentId, Micros, ModelSpec, Settings, WaitReason};
+use crate::{AgentId, Dimension, Micros, ModelSpec, Settings, WaitReason};
 
 /// Under `auto`, how many started agents may be without a call out before no more start.
 const NEWCOMERS: u32 = 4;
@@ -89,7 +89,7 @@ impl Lane {
     #[inline]
     pub fn first_in_line(&self, now: Micros) -> Option<AgentId> {
         let (oldest, since) = (*self.by_age.front()?)?;
-        let is_overdue = now - since >= self.gate.cache_lifetime().scaled(0.6);
+        let is_overdue = (now - since) * 5 > self.gate.cache_lifetime() * 3;
         if is_overdue {
             Some(oldest)
         } else {
@@ -107,7 +107,7 @@ impl Lane {
             .flatten()
             .map_or(Micros::ZERO, |(_, since)| now - since);
         self.newcomers < NEWCOMERS.max(self.gate.in_flight())
-            && longest_wait < self.gate.cache_lifetime().scaled(0.3)
+            && longest_wait * 10 < self.gate.cache_lifetime() * 3
     }
 
     #[inline]
@@ -118,6 +118,17 @@ impl Lane {
     #[inline]
     pub fn greet_newcomer(&mut self) {
         self.newcomers -= 1;
+    }
+
+    /// Whether the first in line might go now. News rarely brings a short wait for a request's turn
+    /// forward, and the gate is asked again when it is over.
+    #[inline]
+    pub fn is_due(&self, now: Micros) -> bool {
+        let is_turn_near = matches!(
+            self.reason,
+            WaitReason::Ramp | WaitReason::Limit(Dimension::Requests)
+        ) && self.wake_at < now + Micros::secs(2);
+        self.wake_at <= now || (self.has_news && !is_turn_near && !self.by_age.is_empty())
     }
 
     #[inline]

@@ -19,7 +19,8 @@ pub struct Violation(String);
 
 macro_rules! require {
     ($holds:expr, $($message:tt)*) => {
-        if !$holds {
+        let holds: bool = $holds;
+        if !holds {
             return Err(Violation(format!($($message)*)));
         }
     };
