@@ -32,6 +32,7 @@ struct Score {
     over_bound: f64,
     throttled: f64,
     lost: f64,
+    dollars: f64,
 }
 
 /// A job's name and its score under each of [`Policy::ALL`].
@@ -58,6 +59,7 @@ impl Scores {
                     time_without_outages(experiment, run) / run.lower_bound.as_secs_f64()
                 }),
                 throttled: mean(&|run| run.summary.calls.throttled as f64),
+                dollars: mean(&|run| run.summary.total_cost_usd.unwrap_or_default().dollars()),
                 lost: mean(&|run| run.summary.agents.lost().into()),
             }
         };
@@ -125,6 +127,13 @@ fn print_summary(title: &str, jobs: &[&Scores]) {
             policy.to_string()
         );
     }
+    let costs = jobs
+        .iter()
+        .map(|job| job.of(Policy::Paced).dollars / job.of(Policy::Aimd).dollars);
+    println!(
+        "paced costs {:.3} times what aimd does on average",
+        costs.sum::<f64>() / count
+    );
     let slower = jobs.iter().filter(|job| job.against_aimd() > 1.03).count();
     let worst = jobs
         .iter()

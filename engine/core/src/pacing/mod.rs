@@ -113,23 +113,12 @@ impl Gate {
         }
     }
 
+    /// The tokens that a conversation's next call is expected to find cached.
     #[inline]
-    pub fn demand(
-        &self,
-        now: Micros,
-        input: u64,
-        max_tokens: u64,
-        last_call: Option<LastCall>,
-    ) -> Demand {
-        let cached = match self {
-            Self::Paced(pacer) => pacer.cache.expected(now, last_call).min(input),
+    pub fn expected_cached(&self, now: Micros, last_call: Option<LastCall>) -> u64 {
+        match self {
+            Self::Paced(pacer) => pacer.cache.expected(now, last_call),
             Self::Baseline(_) => 0,
-        };
-        Demand {
-            input,
-            cached,
-            max_tokens,
-            yields_to: 0,
         }
     }
 

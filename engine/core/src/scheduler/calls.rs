@@ -62,7 +62,9 @@ impl Scheduler {
             _ => 0,
         };
         node.stage = Stage::InLane;
-        node.lane_ticket = self.lanes[spec.model.index()].join(self.now, agent, urgency);
+        let lane = &mut self.lanes[spec.model.index()];
+        let is_cached = lane.gate.expected_cached(self.now, node.last_call) > 0;
+        node.lane_ticket = lane.join(self.now, agent, urgency, is_cached);
     }
 
     #[inline]
@@ -139,9 +141,13 @@ impl Scheduler {
                 self.lanes[lane].conversations
             };
             let (node, gate) = (&self.nodes[agent.index()], &mut self.lanes[lane].gate);
+            let input = node.size.estimate;
+            let cached = gate.expected_cached(self.now, node.last_call).min(input);
             let demand = Demand {
+                input,
+                cached,
+                max_tokens,
                 yields_to,
-                ..gate.demand(self.now, node.size.estimate, max_tokens, node.last_call)
             };
             match gate.permit(self.now, &demand) {
                 Permit::Go => self.send(agent, demand),

@@ -7,6 +7,8 @@ use crate::{AgentId, Dimension, Micros, ModelSpec, Settings, WaitReason};
 
 /// Under `auto`, how many started agents may be without a call out before no more start.
 const NEWCOMERS: u32 = 4;
+/// After this long a call goes before more urgent ones, which a script could add without end.
+const LONGEST_WAIT: Micros = Micros::secs(300);
 
 /// A node's place in a lane. The greatest goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +26,8 @@ pub(super) struct Lane {
     /// The same places by ticket, from `first_ticket`: who waits, and since when.
     by_age: VecDeque<Option<(AgentId, Micros)>>,
     first_ticket: u32,
+    /// The tickets of calls whose input is cached, the first to expire in front.
+    cached: VecDeque<u32>,
     newcomers: u32,
     /// Running agents with tools, which are likely to call again.
     pub conversations: u32,
@@ -42,6 +46,7 @@ impl Lane {
             by_urgency: BinaryHeap::new(),
             by_age: VecDeque::new(),
             first_ticket: 0,
+            cached: VecDeque::new(),
             newcomers: 0,
             conversations: 0,
             wake_at: Micros::NEVER,
@@ -53,9 +58,12 @@ impl Lane {
 
     /// Returns the place's ticket.
     #[inline]
-    pub fn join(&mut self, now: Micros, agent: AgentId, urgency: u32) -> u32 {
+    pub fn join(&mut self, now: Micros, agent: AgentId, urgency: u32, is_cached: bool) -> u32 {
         let ticket = self.first_ticket + self.by_age.len() as u32;
         self.by_age.push_back(Some((agent, now)));
+        if is_cached {
+            self.cached.push_back(ticket);
+        }
         self.by_urgency.push(Place {
             rank: u64::from(urgency) << 32 | u64::from(!ticket),
             agent,
@@ -73,7 +81,7 @@ impl Lane {
         while self
             .by_urgency
             .peek()
-            .is_some_and(|place| !self.is_taken(!(place.rank as u32)))
+            .is_some_and(|place| self.occupant(!(place.rank as u32)).is_none())
         {
             self.by_urgency.pop();
         }
@@ -81,16 +89,24 @@ impl Lane {
     }
 
     #[inline]
-    fn is_taken(&self, ticket: u32) -> bool {
-        ticket >= self.first_ticket && self.by_age[(ticket - self.first_ticket) as usize].is_some()
+    fn occupant(&self, ticket: u32) -> Option<(AgentId, Micros)> {
+        self.by_age[ticket.checked_sub(self.first_ticket)? as usize]
     }
 
-    /// The most urgent call, unless another has waited so long that it would lose its cache or starve.
+    /// The most urgent call, unless another is about to lose its cache, or has waited too long.
+    /// One that has lost its cache is in no hurry: serving all in turn would lose every cache.
     #[inline]
-    pub fn first_in_line(&self, now: Micros) -> Option<AgentId> {
-        let (oldest, since) = (*self.by_age.front()?)?;
-        let is_overdue = (now - since) * 5 > self.gate.cache_lifetime() * 3;
-        if is_overdue {
+    pub fn first_in_line(&mut self, now: Micros) -> Option<AgentId> {
+        let (oldest, oldest_since) = (*self.by_age.front()?)?;
+        let lifetime = self.gate.cache_lifetime();
+        while let Some(&ticket) = self.cached.front() {
+            match self.occupant(ticket) {
+                Some((_, since)) if (now - since) * 2 < lifetime => break,
+                Some((agent, since)) if now - since < lifetime => return Some(agent),
+                _ => self.cached.pop_front(),
+            };
+        }
+        if now - oldest_since > LONGEST_WAIT {
             Some(oldest)
         } else {
             self.by_urgency.peek().map(|place| place.agent)
