@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fanout_core::plan::{Acceptance, Plan};
+use fanout_core::plan::{Acceptance, Agent, JUDGE, Plan, SYNTH};
 use fanout_core::{AgentId, EventKind, Graph, Input, Outcome, Summary};
 
 use super::Driver;
@@ -35,10 +35,20 @@ impl Planning {
         }
     }
 
-    /// Casts the planner, the fallback and the final review, so that none can fail in mid-run.
+    /// Casts the planner, each built-in role, the fallback and the final review, so that a wrong
+    /// setting is refused before the planner is paid.
     pub fn rehearse(&mut self) -> Result<Vec<Brief>, RunError> {
         self.caster.cast_plan(&self.plan)?;
         self.caster.cast_planner(Graph::default(), 1)?;
+        let readers = [JUDGE, SYNTH].map(|role| Agent {
+            role: Some(role.into()),
+            ..Agent::new(role, "")
+        });
+        let readers = Plan {
+            tasks: readers.into(),
+            ..Plan::default()
+        };
+        self.caster.cast_onto(Graph::default(), &readers)?;
         Ok(self.caster.cast_plan(&self.single_worker())?.1)
     }
 

@@ -157,6 +157,14 @@ async fn a_wrong_key_does_not_cost_the_run_its_plan() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_wrong_role_is_refused_before_the_planner_is_paid() {
+    let mut bench = planning(&[&graph()]);
+    bench.config.roles.configure("synth").tools = Some(vec!["raed".into()]);
+    assert!(bench.try_run(&json!({"goal": GOAL})).await.is_err());
+    assert!(bench.calls().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_planner_cannot_reach_past_the_users_settings() {
     let task = json!({"id": "a", "goal": "A", "model": "dear", "compensation": "true", "maxTurns": 999,
                       "acceptance": {"type": "manual"}});
