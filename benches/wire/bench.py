@@ -42,6 +42,10 @@ def median(measure: Callable[..., float], *arguments: object) -> float:
     return statistics.median(measure(*arguments) for _ in range(REPEATS))
 
 
+def verdict(result: str, target: str, is_met: bool) -> str:
+    return f"{result}; target {target}, {'met' if is_met else 'MISSED'}"
+
+
 @contextmanager
 def serving(*command: str | Path) -> Iterator[Server]:
     """Runs a server whose last argument is to be its port."""
@@ -129,7 +133,8 @@ class Bench:
                 ours = median(self.fanout_micros, server, calls)
                 theirs = median(self.sdk_micros, server, calls)
             what = f"CPU per call, {calls} calls of {tokens + 2} chunks"
-            yield f"{what} | {ours:,.0f} µs | openai {theirs:,.0f} µs | {theirs / ours:.1f}"
+            target = verdict(f"{theirs / ours:.1f} times less", "4", theirs / ours >= 4)
+            yield f"{what} | {ours:,.0f} µs | openai {theirs:,.0f} µs | {target}"
 
     def gateway_rows(self) -> Iterator[str]:
         fixture = {"match": {"userMessage": "hello"}, "response": {"content": "word" * 25}}
@@ -141,18 +146,20 @@ class Bench:
                 ours = median(self.requests_per_cpu_second, own, stream)
                 theirs = median(self.requests_per_cpu_second, peer, stream)
                 what = f"Gateway requests per CPU-second, {kind}"
-                yield f"{what} | {ours:,.0f} | aimock {theirs:,.0f} | {ours / theirs:.1f}"
+                target = verdict(f"{ours / theirs:.1f} times more", "2", ours / theirs >= 2)
+                yield f"{what} | {ours:,.0f} | aimock {theirs:,.0f} | {target}"
 
     def memory_row(self) -> str:
         with serving(*self.gateway(2000, "0.5s", 4000)) as server:
             peak = median(lambda: self.run(server, 200, 64, tools=True).peak_bytes)
-        return f"Peak memory, 200 agents, 64 at once | {peak / 1e6:.0f} MB | |"
+        target = verdict(f"{peak / 1e6:.0f} MB", "under 100", peak < 100e6)
+        return f"Peak memory, 200 agents, 64 at once | {peak / 1e6:.0f} MB | | {target}"
 
 
 def main() -> None:
     fanout = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "target/release/fanout"
     installed = output_of(ROOT / "tests/servers/install", "sdks", "peers").strip()
-    print("| What | fanout | Peer | Times better |\n|---|---|---|---|")
+    print("| What | fanout | Peer | Result |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(fanout.resolve(), Path(installed), Path(folder))
         for rows in [bench.client_rows(), bench.gateway_rows()]:

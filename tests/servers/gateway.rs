@@ -76,11 +76,42 @@ fn a_run_agrees_with_sim_under_a_fixed_window() {
 }
 
 #[test]
+fn a_run_agrees_with_sim_under_a_token_limit() {
+    run_agrees_with_sim(
+        "openai",
+        "output_tpm = 9000\nperiod = \"2s\"\nheaders = \"openai\"",
+    );
+}
+
+#[test]
 fn a_run_agrees_with_sim_behind_a_queue() {
     run_agrees_with_sim(
         "openai-responses",
         "max_in_flight = 5\noverflow = \"queue\"",
     );
+}
+
+#[test]
+fn a_script_gets_structured_output_from_it() {
+    let (project, gateway) = (
+        Project::of([]),
+        Server::gateway("gateway = { first_token = \"0s\", tokens_per_s = 1e6 }"),
+    );
+    let script = "export const meta = { name: 'count', description: 'Asks for a number' };
+        const n = { type: 'integer', minimum: 7, maximum: 7 };
+        return await agent('Count.', { schema: { type: 'object', properties: { n }, required: ['n'] } });";
+    project.write("count.js", script);
+    let mut run = project.fanout();
+    run.args([
+        "run",
+        "count.js",
+        "--json",
+        "--model",
+        "any",
+        "--base-url",
+        &gateway.url(),
+    ]);
+    assert_eq!(result_of(&mut run, 0)["value"]["n"], 7);
 }
 
 #[test]
