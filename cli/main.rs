@@ -17,6 +17,7 @@ mod run;
 mod script;
 mod sim;
 mod table;
+mod tree;
 mod tune;
 mod validate;
 mod workflows;

@@ -1,8 +1,9 @@
 //! Writing to the terminal. Styles are dropped where they cannot be shown, and under `NO_COLOR`.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
@@ -12,7 +13,19 @@ use crate::exit::Error;
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const WARN: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// Erases the terminal from the start of the cursor's line down.
+pub const ERASE_BELOW: &str = "\r\x1b[J";
+
+/// Whether stderr is a terminal that can move its cursor.
+pub fn can_redraw() -> bool {
+    static CAN: LazyLock<bool> = LazyLock::new(|| {
+        io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+    });
+    *CAN
+}
 
 /// Writes a line of the command's result to stdout.
 pub fn print(text: impl Display) -> io::Result<()> {
@@ -26,10 +39,14 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     io::stdout().lock().write_all(&line)
 }
 
-/// Writes a line of progress or advice to stderr.
+/// Writes a line of progress or advice to stderr, above the live tree if there is one.
 pub fn note(text: impl Display) {
+    let mut stderr = io::stderr().lock();
     // There is nowhere left to report that stderr is closed.
-    let _ = writeln!(anstream::stderr().lock(), "{text}");
+    if can_redraw() {
+        let _ = write!(stderr, "{ERASE_BELOW}");
+    }
+    let _ = anstream::AutoStream::auto(stderr).write_all(format!("{text}\n").as_bytes());
 }
 
 /// Makes the folder of a file that the command will write, and refuses to overwrite its input.

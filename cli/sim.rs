@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use fanout_core::{Concurrency, Policy, set};
+use fanout_core::{Concurrency, Event, Policy, set};
 use fanout_lab::words::{compact, cost, counted, mean_count};
 use fanout_lab::{
     Forecaster, Row, Scenario, Setting, Simulation, bottleneck_in_words, early_stops, simulate,
@@ -16,6 +18,10 @@ use crate::exit::{Error, Outcome};
 use crate::forecast::{self, MAX_SEEDS, Progress, ScenarioFlags, view};
 use crate::output::{self, DIM};
 use crate::script;
+use crate::tree::View;
+
+/// How long `--watch` takes to play a long run.
+const PLAY_SECONDS: f64 = 20.0;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,6 +42,12 @@ pub struct Args {
     /// Write the first seed's events to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     events: Option<PathBuf>,
+    /// Play the first seed in the live tree
+    #[arg(long)]
+    watch: bool,
+    /// How many times faster than real time to play it [default: enough to take 20 seconds]
+    #[arg(long, value_name = "X", requires = "watch", value_parser = parse_speed)]
+    speed: Option<f64>,
     /// Print one line of JSON for each seed
     #[arg(long)]
     json: bool,
@@ -59,6 +71,14 @@ pub fn run(args: &Args) -> Outcome {
         save_lines(path, &job.record(&scenario.settings, args.seed).1)?;
     }
 
+    if args.watch {
+        play(
+            &scenario.name,
+            &job.record(&scenario.settings, args.seed).1,
+            args.speed,
+        );
+    }
+
     let progress = Progress::new(args.seeds);
     let runs = simulate(
         &*job,
@@ -80,6 +100,29 @@ pub fn run(args: &Args) -> Outcome {
     let exit = forecast::judge(&scenario.expect.check(&row));
     let thrown = runs.into_iter().find_map(|run| run.script_error);
     thrown.map_or(Ok(exit), |error| Err(error.into()))
+}
+
+fn parse_speed(text: &str) -> Result<f64, &'static str> {
+    let speed = text.trim_end_matches(['x', '×']).parse().ok();
+    speed
+        .filter(|speed| (0.01..=1e9).contains(speed))
+        .ok_or("expected a number from 0.01")
+}
+
+/// Shows each event when it is due. Off a terminal no one watches, so by default none waits.
+fn play(title: &str, events: &[Event], speed: Option<f64>) {
+    let length = events.last().map_or(0.0, |last| last.at.as_secs_f64());
+    let usual = if output::can_redraw() {
+        (length / PLAY_SECONDS).max(1.0)
+    } else {
+        f64::INFINITY
+    };
+    let speed = speed.unwrap_or(usual);
+    let (mut view, start) = (View::new(title, speed), Instant::now());
+    for event in events {
+        thread::sleep(Duration::from(event.at.scaled(1.0 / speed)).saturating_sub(start.elapsed()));
+        view.observe(event);
+    }
 }
 
 fn save_lines(path: &Path, lines: &[impl Serialize]) -> Result<(), Error> {

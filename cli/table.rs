@@ -3,7 +3,7 @@
 use std::fmt;
 
 use clap::builder::styling::Style;
-use unicode_width::UnicodeWidthStr;
+use console::measure_text_width;
 
 use crate::output::DIM;
 
@@ -36,7 +36,7 @@ impl Table {
     fn width(&self, column: usize) -> usize {
         self.rows
             .iter()
-            .filter_map(|(_, cells)| Some(cells.get(column)?.width()))
+            .filter_map(|(_, cells)| Some(measure_text_width(cells.get(column)?)))
             .max()
             .unwrap_or(0)
     }
@@ -48,7 +48,7 @@ impl fmt::Display for Table {
             .map(|column| self.width(column))
             .collect();
         let padded = |(column, (cell, width)): (usize, (&String, &usize))| {
-            let gap = " ".repeat(width - cell.width());
+            let gap = " ".repeat(width - measure_text_width(cell));
             if column < self.left_aligned {
                 format!("{cell}{gap}")
             } else {

@@ -3,7 +3,6 @@
 mod ending;
 mod event_file;
 mod flags;
-mod progress;
 mod signals;
 mod trace;
 
@@ -19,9 +18,9 @@ use fanout_store::RunId;
 use crate::exit::{Error, Outcome};
 use crate::goal::Preview;
 use crate::output::note;
+use crate::tree::View;
 use event_file::EventFile;
 pub use flags::{ModelFlags, RunFlags, StoreFlag, open_store};
-use progress::Progress;
 use signals::{Signals, cancel_on_signal};
 
 /// The settings of a real run, and how its result is wanted.
@@ -54,7 +53,7 @@ pub fn execute(
     let is_kept = (setup.config.store.as_ref()).is_some_and(|place| place.0 != "memory");
     let id = setup.id.clone().unwrap_or_else(Run::new_id);
     let mut events = setup.events.clone().map(EventFile::open).transpose()?;
-    let mut progress = Progress::new(id.clone());
+    let mut view = (!setup.trace).then(|| View::new(&id.to_string(), 1.0));
 
     let run = setup.run().stored(store, id.clone()).on_event(|event| {
         if let (EventKind::Planned { plan, .. }, Some(preview)) = (&event.kind, &setup.preview) {
@@ -63,13 +62,14 @@ pub fn execute(
                 .iter()
                 .for_each(|line| note(printable(line)));
         }
-        match setup.trace {
-            true => trace::trace(event, &id),
-            false => progress.observe(event),
+        match &mut view {
+            Some(view) => view.observe(event),
+            None => trace::trace(event, &id),
         }
         events.iter_mut().for_each(|file| file.write(event));
     });
     let report = drive(run, work)?;
+    drop(view);
 
     let exit = ending::present(&report, setup.json, is_kept)?;
     events.map_or(Ok(()), EventFile::close)?;

@@ -3,12 +3,15 @@
 use fanout_live::CancellationToken;
 
 use crate::exit::{Error, Exit};
+use crate::output::note;
 
 /// The first signal stops the run cleanly, and the second exits at once.
 pub async fn cancel_on_signal(mut signals: Signals, cancel: CancellationToken) {
     signals.next().await;
     cancel.cancel();
+    note("Stopping. Press Ctrl-C again to exit at once.");
     signals.next().await;
+    note("Exited at once.");
     std::process::exit(Exit::Cancelled as i32);
 }
 
