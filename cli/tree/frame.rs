@@ -90,6 +90,7 @@ fn agents_in_view<'a>(overview: &'a Overview, phases: &'a [Phase], room: usize) 
             .chain(failed)
             .take(room - shown.len()),
     );
+    shown.sort_by_key(|agent| agent.status.is_active());
     shown
 }
 
@@ -183,7 +184,8 @@ fn agent_row(agent: &Agent, now: Micros, label_width: usize, columns: usize) -> 
     if columns < NARROW || (agent.started.is_none() && !agent.replayed) {
         return format!("{start}{style}{state}{style:#}");
     }
-    let tokens = compact(agent.tally.usage.input + agent.tally.usage.output);
+    let used = agent.tally.usage.input + agent.tally.usage.output;
+    let tokens = compact(used);
     let tools = match agent.tool_calls {
         0 => String::new(),
         calls => counted(calls, "tool"),
@@ -191,6 +193,7 @@ fn agent_row(agent: &Agent, now: Micros, label_width: usize, columns: usize) -> 
     let cost = agent
         .tally
         .cost
+        .filter(|_| used > 0)
         .map(|cost| cost.to_string())
         .unwrap_or_default();
     let state = fit(
@@ -209,6 +212,7 @@ fn standing(agent: &Agent) -> (Style, char, String) {
         (_, Some(WaitReason::Limit(dimension)), _) => format!("throttled: {dimension}"),
         (_, Some(reason), _) => format!("throttled: {reason}"),
         (status, _, Some(cause)) => format!("{status}: {cause}"),
+        (Status::Pending, ..) => "waits for earlier agents".to_owned(),
         (Status::Tools, ..) => "running tools".to_owned(),
         (Status::Judged, ..) => "being judged".to_owned(),
         _ => agent.standing(),

@@ -33,23 +33,19 @@ fn errors(folder: &Folder) -> Vec<String> {
 #[test]
 fn every_shipped_scenario_and_preset_runs_to_the_end() {
     let folder = Folder::with(&[("p.json", PLAN)]);
-    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios")).unwrap() {
-        let entry = entry.unwrap();
-        folder.write(
-            entry.file_name().to_str().unwrap(),
-            fs::read(entry.path()).unwrap(),
+    let shipped = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios")).unwrap();
+    let copy = |entry: fs::DirEntry| {
+        let name = entry.file_name().into_string().unwrap();
+        folder.write(&name, fs::read(entry.path()).unwrap());
+        name
+    };
+    let names: Vec<String> = shipped.map(|entry| copy(entry.unwrap())).collect();
+    for name in names.iter().filter(|name| name.ends_with(".toml")) {
+        let result = folder.json(&format!("sim {name}"));
+        assert_eq!(
+            result["agents"]["done"], result["agents"]["total"],
+            "{name}"
         );
-        if entry
-            .path()
-            .extension()
-            .is_some_and(|extension| extension == "toml")
-        {
-            let result = folder.json(&format!("sim {}", entry.file_name().display()));
-            assert_eq!(
-                result["agents"]["done"], result["agents"]["total"],
-                "{entry:?}"
-            );
-        }
     }
     for preset in folder.json("presets").as_array().unwrap() {
         assert!(

@@ -41,6 +41,7 @@ impl TuneReport<'_> {
             ..trace.phase_table()
         };
         let sections = vec![
+            Section::new("Warnings about the script", self.script_warnings()),
             Section::new("Expectations", self.expectations()),
             Section::new(
                 "Time and throughput",
@@ -66,6 +67,15 @@ impl TuneReport<'_> {
             tiles: tiles(chosen),
             sections,
         }
+    }
+
+    fn script_warnings(&self) -> Option<Block> {
+        let warnings = self.scenario.script()?.rehearsal().warnings();
+        let lines: Vec<String> = warnings
+            .into_iter()
+            .map(|warning| warning.to_string())
+            .collect();
+        (!lines.is_empty()).then_some(Block::List(lines))
     }
 
     fn expectations(&self) -> Option<Block> {

@@ -1,8 +1,10 @@
 //! Tunes a scenario from Rust: `FANOUT_SCENARIO=path cargo bench`.
 //!
 //! Each concurrency from 5 to 15 is measured twice: in finished agents per simulated minute, and in
-//! the real time that scheduling and simulating one run takes. A third group checks that a call
+//! the CPU time that scheduling and simulating one run takes. A third group checks that a call
 //! costs about the same in a job a hundred times the size.
+
+mod clocks;
 
 use std::hint::black_box;
 use std::ops::RangeInclusive;
@@ -10,13 +12,15 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use criterion::measurement::{Measurement, ValueFormatter};
+use criterion::measurement::Measurement;
 use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 use fanout_core::source::{Diagnostics, Source};
 use fanout_core::{Concurrency, Settings};
 use fanout_lab::{Forecaster, Overrides, Row, Scenario, Setting, Verdict, sweep};
 
-const DEFAULT: &str = include_str!("../scenarios/default.toml");
+use clocks::{CpuTime, SimulatedTime};
+
+const DEFAULT: &str = include_str!("../../scenarios/default.toml");
 const LEVELS: RangeInclusive<u32> = 5..=15;
 const VERDICT_SEEDS: u64 = 30;
 
@@ -52,7 +56,7 @@ fn tune() -> Result<(), Diagnostics> {
         &scenario.settings,
         &rows,
     );
-    let mut criterion = configured(criterion::measurement::WallTime);
+    let mut criterion = configured(CpuTime);
     measure_engine(&mut criterion, &*job, &scenario.settings, &grid);
     measure_scale(&mut criterion)?;
     criterion.final_summary();
@@ -127,12 +131,12 @@ fn measure_throughput(
 }
 
 fn measure_engine(
-    criterion: &mut Criterion,
+    criterion: &mut Criterion<CpuTime>,
     job: &dyn Forecaster,
     base: &Settings,
     grid: &[Setting],
 ) {
-    let mut group = criterion.benchmark_group("engine time per run");
+    let mut group = criterion.benchmark_group("engine CPU per run");
     group.sampling_mode(SamplingMode::Flat);
     for setting in grid {
         let (settings, mut seed) = (setting.over(base), 0);
@@ -148,9 +152,9 @@ fn measure_engine(
     }
 }
 
-/// The target is that 20,000 agents keep at least half the calls per second of 200.
-fn measure_scale(criterion: &mut Criterion) -> Result<(), Diagnostics> {
-    let mut group = criterion.benchmark_group("calls per second by agents");
+/// The target is that 20,000 agents keep at least half the calls per CPU-second of 200.
+fn measure_scale(criterion: &mut Criterion<CpuTime>) -> Result<(), Diagnostics> {
+    let mut group = criterion.benchmark_group("calls per CPU-second by agents");
     group.sampling_mode(SamplingMode::Flat).sample_size(10);
     for agents in [200, 20_000] {
         let (workers, judges) = (
@@ -173,51 +177,4 @@ fn measure_scale(criterion: &mut Criterion) -> Result<(), Diagnostics> {
         });
     }
     Ok(())
-}
-
-/// Simulated seconds per finished agent, which only `iter_custom` can report.
-struct SimulatedTime;
-
-impl Measurement for SimulatedTime {
-    type Intermediate = ();
-    type Value = f64;
-
-    fn start(&self) {}
-
-    fn end(&self, (): ()) -> f64 {
-        unreachable!("simulated time does not pass while real code runs")
-    }
-
-    fn add(&self, one: &f64, other: &f64) -> f64 {
-        one + other
-    }
-
-    fn zero(&self) -> f64 {
-        0.0
-    }
-
-    fn to_f64(&self, seconds: &f64) -> f64 {
-        *seconds
-    }
-
-    fn formatter(&self) -> &dyn ValueFormatter {
-        self
-    }
-}
-
-impl ValueFormatter for SimulatedTime {
-    fn scale_values(&self, _typical: f64, _values: &mut [f64]) -> &'static str {
-        "s/agent"
-    }
-
-    fn scale_throughputs(&self, _typical: f64, _: &Throughput, values: &mut [f64]) -> &'static str {
-        values
-            .iter_mut()
-            .for_each(|seconds| *seconds = 60.0 / *seconds);
-        "agents/min"
-    }
-
-    fn scale_for_machines(&self, _values: &mut [f64]) -> &'static str {
-        "s/agent"
-    }
 }
