@@ -118,10 +118,10 @@ impl Endpoint {
             .pool_idle_timeout(POOL_IDLE_TIMEOUT);
         if is_loopback(url) {
             builder = builder.no_proxy();
-            if url.scheme() == "http" {
-                // Loading the system's certificates costs as much as a hundred calls.
-                builder = builder.tls_certs_only([]);
-            }
+        }
+        if url.scheme() == "http" {
+            // The system's certificates are slow to load, and a small container may have none.
+            builder = builder.tls_certs_only([]);
         }
         builder
             .build()
@@ -167,7 +167,18 @@ fn is_loopback(url: &Url) -> bool {
 /// The innermost message, such as "Connection refused". The outer ones repeat the URL.
 pub(crate) fn root_cause(error: &reqwest::Error) -> String {
     let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
-    causes
-        .last()
-        .map_or_else(|| "the connection failed".to_owned(), ToString::to_string)
+    match causes.last().map(ToString::to_string) {
+        Some(cause) if cause.starts_with("invalid peer certificate") => {
+            let fault = cause
+                .split(['{', '('])
+                .next()
+                .unwrap_or_default()
+                .trim_end();
+            format!("{fault}; to trust a private authority, name its certificate in SSL_CERT_FILE")
+        }
+        Some(cause) if cause.contains("InvalidContentType") => {
+            "it does not speak TLS; try http://".to_owned()
+        }
+        cause => cause.unwrap_or_else(|| "the connection failed".to_owned()),
+    }
 }

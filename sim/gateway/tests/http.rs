@@ -365,3 +365,25 @@ async fn only_a_forced_tool_is_called() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_client_that_expects_tls_is_told_to_use_http() {
+    let server = Server::bind(0, setup(instant())).unwrap();
+    let endpoint = Endpoint::new(
+        Api::OpenAi,
+        format!("https://{}", server.address().unwrap()),
+    );
+    tokio::spawn(server.serve());
+    // A machine without root certificates cannot get as far as the call.
+    let message = match Client::new(endpoint) {
+        Ok(client) => {
+            let caller = Caller {
+                client,
+                model: Model::new(Api::OpenAi, "any", None).unwrap(),
+            };
+            caller.ask("hello").await.result.unwrap_err().to_string()
+        }
+        Err(error) => return eprintln!("left out: {error}"),
+    };
+    assert!(message.contains("try http://"), "{message}");
+}

@@ -2,7 +2,7 @@
 
 use fanout_core::Usage;
 
-use super::{Reply, quoted};
+use super::{Reply, openai_cache_details, quoted};
 
 pub(super) fn whole(reply: &Reply) -> String {
     let (message, reason) = (
@@ -83,17 +83,11 @@ fn finish_reason(reply: &Reply) -> &'static str {
     }
 }
 
-fn usage(
-    Usage {
-        input,
-        cached,
-        cache_write,
-        output,
-    }: Usage,
-) -> String {
+fn usage(usage: Usage) -> String {
+    let Usage { input, output, .. } = usage;
     format!(
         r#"{{"prompt_tokens":{input},"completion_tokens":{output},"total_tokens":{},"prompt_tokens_details":{}}}"#,
         input + output,
-        format_args!(r#"{{"cached_tokens":{cached},"cache_write_tokens":{cache_write}}}"#)
+        openai_cache_details(usage)
     )
 }

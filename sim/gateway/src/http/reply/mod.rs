@@ -137,6 +137,11 @@ fn event_start(name: &str) -> String {
     format!("event: {name}\ndata: {{\"type\":\"{name}\"")
 }
 
+fn openai_cache_details(usage: Usage) -> String {
+    let (read, written) = (usage.cached, usage.cache_write);
+    format!(r#"{{"cached_tokens":{read},"cache_write_tokens":{written}}}"#)
+}
+
 fn quoted(text: &str) -> String {
     Value::from(text).to_string()
 }

@@ -2,7 +2,7 @@
 
 use fanout_core::Usage;
 
-use super::{Reply, event_start, quoted};
+use super::{Reply, event_start, openai_cache_details, quoted};
 
 const UNDER_WAY: &str = "in_progress";
 
@@ -132,20 +132,12 @@ fn place(reply: &Reply) -> String {
     format!(r#","item_id":"item_{}","output_index":0{part}"#, reply.id)
 }
 
-fn usage(
-    Usage {
-        input,
-        cached,
-        cache_write,
-        output,
-    }: Usage,
-) -> String {
+fn usage(usage: Usage) -> String {
+    let Usage { input, output, .. } = usage;
     const NO_REASONING: &str = r#""output_tokens_details":{"reasoning_tokens":0}"#;
     format!(
-        r#"{{"input_tokens":{input},"output_tokens":{output},"total_tokens":{},{NO_REASONING},{}}}"#,
+        r#"{{"input_tokens":{input},"output_tokens":{output},"total_tokens":{},{NO_REASONING},"input_tokens_details":{}}}"#,
         input + output,
-        format_args!(
-            r#""input_tokens_details":{{"cached_tokens":{cached},"cache_write_tokens":{cache_write}}}"#
-        )
+        openai_cache_details(usage)
     )
 }
