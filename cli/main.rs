@@ -1,25 +1,32 @@
 //! The `fanout` command: one file for each subcommand, and the views that they share.
 
+mod abort;
 mod ask;
 mod exit;
 mod flags;
 mod forecast;
 mod gateway;
 mod goal;
+mod history;
 mod init;
 mod input;
 mod live;
 mod output;
 mod plan;
 mod presets;
+mod remove;
+mod report;
 mod review;
 mod run;
+mod runs;
 mod script;
+mod show;
 mod sim;
 mod table;
 mod tree;
 mod tune;
 mod validate;
+mod watch;
 mod workflows;
 
 use std::process::ExitCode;
@@ -48,6 +55,18 @@ enum Command {
     Ask(Box<ask::Args>),
     /// Show the work that waits for you in a run, and approve or reject it
     Review(review::Args),
+    /// Follow a run full-screen, or look through a finished one
+    Watch(watch::Args),
+    /// Cancel a run that another process is running
+    Abort(abort::Args),
+    /// List and search the stored runs
+    Runs(runs::Args),
+    /// Print or export a run, or one agent's timeline
+    Show(show::Args),
+    /// Write a run's HTML report
+    Report(report::Args),
+    /// Delete stored runs, by id or by age
+    Remove(remove::Args),
     /// Write commented plans and a scenario to start from
     Init(init::Args),
     /// Check a scenario, a plan or a script, and call nothing
@@ -68,6 +87,12 @@ fn main() -> ExitCode {
         Command::Plan(args) => plan::run(&args),
         Command::Ask(args) => ask::run(&args),
         Command::Review(args) => review::run(&args),
+        Command::Watch(args) => watch::run(&args),
+        Command::Abort(args) => abort::run(&args),
+        Command::Runs(args) => runs::run(&args),
+        Command::Show(args) => show::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Remove(args) => remove::run(&args),
         Command::Init(args) => init::run(&args),
         Command::Validate(args) => validate::run(&args),
         Command::Gateway(args) => gateway::run(&args),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use clap::builder::styling::Style;
-use console::measure_text_width;
+use console::{Alignment, measure_text_width, pad_str, truncate_str};
 
 use crate::output::DIM;
 
@@ -60,4 +60,18 @@ impl fmt::Display for Table {
             writeln!(f, "{style}{}{style:#}", cells.join("  ").trim_end())
         })
     }
+}
+
+/// `text`, cut to `width` columns if it is wider.
+pub fn cut(text: &str, width: usize) -> String {
+    if measure_text_width(text) <= width {
+        text.to_owned()
+    } else {
+        truncate_str(text, width.max(1), "…").into_owned()
+    }
+}
+
+/// `text`, cut or padded to exactly `width` columns.
+pub fn fit(text: &str, width: usize) -> String {
+    pad_str(&cut(text, width), width, Alignment::Left, None).into_owned()
 }

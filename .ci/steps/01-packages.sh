@@ -3,6 +3,7 @@ packages postgresql redis-server openssl
 command_from chromium chromium
 command_from npm npm
 command_from shellcheck shellcheck
+command_from tmux tmux
 
 python_tools=${XDG_CACHE_HOME:-$HOME/.cache}/fanout-python
 python3 -m venv "$python_tools"

@@ -21,7 +21,8 @@ use crate::output::note;
 use crate::tree::View;
 use event_file::EventFile;
 pub use flags::{ModelFlags, RunFlags, StoreFlag, open_store};
-use signals::{Signals, cancel_on_signal};
+pub use signals::Signals;
+use signals::cancel_on_signal;
 
 /// The settings of a real run, and how its result is wanted.
 pub struct Setup {

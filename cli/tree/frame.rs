@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use clap::builder::styling::{AnsiColor, Style};
-use console::{Alignment, measure_text_width, pad_str, truncate_str};
+use console::measure_text_width;
 use fanout_core::{Micros, WaitReason};
 use fanout_history::{Agent, Overview, Phase, Status};
 use fanout_lab::words::{compact, counted};
 
 use super::screen::Size;
 use crate::output::{BAD, BOLD, DIM, WARN};
+use crate::table::{cut, fit};
 
 const DONE: Style = AnsiColor::Green.on_default();
 const BUSY: Style = AnsiColor::Cyan.on_default();
@@ -217,7 +218,13 @@ fn standing(agent: &Agent) -> (Style, char, String) {
         (Status::Judged, ..) => "being judged".to_owned(),
         _ => agent.standing(),
     };
-    let (style, symbol) = match agent.status {
+    let (style, symbol) = mark(agent.status);
+    (style, symbol, words)
+}
+
+/// The sign of a status in every view, and its style here.
+pub fn mark(status: Status) -> (Style, char) {
+    match status {
         Status::Pending | Status::Queued => (DIM, '·'),
         Status::Running | Status::Tools | Status::Judged => (BUSY, '●'),
         Status::Waiting => (WARN, '○'),
@@ -225,22 +232,7 @@ fn standing(agent: &Agent) -> (Style, char, String) {
         Status::Failed => (BAD, '✗'),
         Status::Escalated => (WARN, '?'),
         Status::Skipped | Status::Stopped => (DIM, '-'),
-    };
-    (style, symbol, words)
-}
-
-/// `text`, cut to `width` columns if it is wider.
-fn cut(text: &str, width: usize) -> String {
-    if measure_text_width(text) <= width {
-        text.to_owned()
-    } else {
-        truncate_str(text, width.max(1), "…").into_owned()
     }
-}
-
-/// `text`, cut or padded to exactly `width` columns.
-fn fit(text: &str, width: usize) -> String {
-    pad_str(&cut(text, width), width, Alignment::Left, None).into_owned()
 }
 
 #[cfg(test)]

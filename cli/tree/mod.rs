@@ -11,6 +11,7 @@ use std::time::Instant;
 use fanout_core::{Event, EventKind, Micros};
 use fanout_history::{Overview, shown_line};
 
+pub use self::frame::mark;
 use crate::output::{self, note};
 use screen::Screen;
 

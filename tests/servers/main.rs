@@ -7,6 +7,7 @@
 mod gateway;
 mod goals;
 mod harness;
+mod history;
 mod limiters;
 mod loopback;
 mod mock;
@@ -17,4 +18,5 @@ mod scripts;
 mod stores;
 mod tasks;
 mod tools;
+mod watch;
 mod worktrees;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fanout_core::Event;
+use fanout_core::{Event, EventKind};
 use fanout_store::Log;
 use serde::Deserialize;
 use serde_json::Value;
@@ -87,6 +87,11 @@ impl RunRecord {
     /// The events of its latest try.
     pub fn latest_events(&self) -> &[Event] {
         latest_try(&self.events)
+    }
+
+    /// The events of each try, oldest first.
+    pub fn tries(&self) -> impl Iterator<Item = &[Event]> {
+        (self.events).chunk_by(|_, next| !matches!(next.kind, EventKind::RunStart { .. }))
     }
 
     /// An agent's answer or, failing that, the last thing that it said.

@@ -213,6 +213,7 @@ impl Timeline {
         let count = self.entries.len();
         if kind == EntryKind::Prompt && count > 1 && self.entries[count - 2].kind == EntryKind::Turn
         {
+            self.entries[count - 1].at = self.entries[count - 2].at;
             self.entries.swap(count - 2, count - 1);
         }
     }

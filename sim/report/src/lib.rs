@@ -2,12 +2,16 @@
 //!
 //! A [`Page`] is sections of [`Block`]s, and escapes all text. [`TuneReport`] makes the page of a
 //! sweep. [`Trace`] folds the events of one run, simulated or real, into the blocks that show it.
+//! [`run_page`] makes the page of a stored run, and [`export`] its other formats.
 
 mod axis;
 mod chart;
+pub mod export;
+pub mod facts;
 mod latency;
 mod limits;
 mod page;
+mod run;
 mod sweep;
 mod timeline;
 mod trace;
@@ -15,6 +19,7 @@ mod tune;
 
 pub use axis::Axis;
 pub use chart::{Chart, Ink, Layer, Mark};
-pub use page::{Block, Page, Section, Table, Tile};
+pub use page::{Block, Branch, Page, Section, Table, Tile};
+pub use run::run_page;
 pub use trace::Trace;
 pub use tune::TuneReport;

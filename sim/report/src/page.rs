@@ -86,6 +86,26 @@ pub enum Block {
     Chart(Chart),
     /// A table.
     Table(Table),
+    /// Things that unfold.
+    Tree(Branch),
+}
+
+/// Something that unfolds to its children or, if it has none, to its text.
+#[derive(Debug, Default, Template)]
+#[template(path = "branch.html")]
+pub struct Branch {
+    /// What the reader sees until it is opened.
+    pub name: String,
+    /// A few words beside that.
+    pub note: String,
+    /// Whether it is bad news.
+    pub is_alarming: bool,
+    /// Whether it is open from the start.
+    pub is_open: bool,
+    /// Its text, shown exactly as it is.
+    pub text: String,
+    /// What it holds.
+    pub children: Vec<Branch>,
 }
 
 /// Rows that each begin with a name and go on with figures.

@@ -3,14 +3,14 @@
 use fanout_core::Micros;
 
 use crate::trace::{Activity, Level, Node, moments};
-use crate::{Axis, Chart, Ink, Layer, Mark, Trace};
+use crate::{Axis, Chart, Ink, Layer, Mark, Table, Trace};
 
-const ACTIVITIES: [(Activity, &str, Ink); 5] = [
-    (Activity::Calling, "working: model", Ink::Blue),
-    (Activity::Tools, "working: tools", Ink::Teal),
-    (Activity::Throttled, "throttled", Ink::Amber),
-    (Activity::Failing, "error and retry", Ink::Violet),
-    (Activity::Queued, "waiting for a slot", Ink::Faint),
+const ACTIVITIES: [(Activity, Ink); 5] = [
+    (Activity::Calling, Ink::Blue),
+    (Activity::Tools, Ink::Teal),
+    (Activity::Throttled, Ink::Amber),
+    (Activity::Failing, Ink::Violet),
+    (Activity::Queued, Ink::Faint),
 ];
 
 /// With more agents than this, an even sample is drawn.
@@ -50,9 +50,9 @@ impl Trace {
         let mut layers: Vec<Layer> = ACTIVITIES
             .iter()
             .rev()
-            .map(|&(activity, name, ink)| {
+            .map(|&(activity, ink)| {
                 Layer::new(
-                    name,
+                    activity.name(),
                     ink,
                     Mark::Boxes,
                     strips.iter().flat_map(|strip| strip.boxes(activity)),
@@ -124,7 +124,7 @@ impl Trace {
             .map(|at| (at.as_secs_f64(), 0.0))
             .collect();
         let mut layers = Vec::new();
-        for &(activity, name, ink) in ACTIVITIES
+        for &(activity, ink) in ACTIVITIES
             .iter()
             .filter(|(activity, ..)| *activity != Activity::Queued)
         {
@@ -140,7 +140,7 @@ impl Trace {
                 .collect();
             let outline =
                 (roof != floor).then(|| roof.iter().chain(floor.iter().rev()).copied().collect());
-            layers.push(Layer::new(name, ink, Mark::Area, outline));
+            layers.push(Layer::new(activity.name(), ink, Mark::Area, outline));
             floor = roof;
         }
         let caption = "Where much of this is throttled, more slots would only wait too.";
@@ -154,6 +154,20 @@ impl Trace {
                 layers,
             )
         }
+    }
+
+    /// The time of all agents together, by what they were doing.
+    pub fn time_table(&self) -> Table {
+        let spans = || self.nodes.iter().flat_map(|node| &node.spans);
+        let total: Micros = spans().map(|&(_, start, end)| end - start).sum();
+        let row = |(activity, _): (Activity, Ink)| {
+            let spans = spans().filter(|span| span.0 == activity);
+            let time: Micros = spans.map(|&(_, start, end)| end - start).sum();
+            let share = format!("{:.0}%", 100.0 * time.0 as f64 / total.0.max(1) as f64);
+            vec![activity.name().to_owned(), time.to_string(), share]
+        };
+        let heads = ["Activity", "Time", "Share"];
+        Table::new("All agents' time, added up", &heads, ACTIVITIES.map(row))
     }
 
     pub(crate) fn clock(&self) -> (Axis, &'static str) {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use fanout_core::{Cause, ErrorKind, Event, EventKind, Micros, NodeKind, Usage, Usd, WaitReason};
+use fanout_history::shown_line;
 use fanout_lab::words::{compact, cost, grouped};
 
 use crate::Table;
@@ -30,6 +31,18 @@ pub(crate) enum Activity {
     /// In a call that fails, or waiting to repeat one.
     Failing,
     Queued,
+}
+
+impl Activity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Calling => "working: model",
+            Self::Tools => "working: tools",
+            Self::Throttled => "throttled",
+            Self::Failing => "error and retry",
+            Self::Queued => "waiting for a slot",
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -102,7 +115,7 @@ impl Trace {
     fn observe(&mut self, Event { kind, at }: &Event) {
         self.end = self.end.max(*at);
         match kind {
-            EventKind::PhaseAdded { title, .. } => self.phases.push(title.clone()),
+            EventKind::PhaseAdded { title, .. } => self.phases.push(shown_line(title).into()),
             EventKind::AgentAdded {
                 agent,
                 label,
@@ -113,7 +126,7 @@ impl Trace {
             } => {
                 self.by_key.insert(agent.clone(), self.nodes.len());
                 self.nodes.push(Node {
-                    label: label.clone(),
+                    label: shown_line(label).into(),
                     kind: *kind,
                     phase: *phase as usize,
                     model: model.clone(),
@@ -162,11 +175,11 @@ impl Trace {
                 Some(wasted)
             }
             EventKind::AgentEnd { cause, .. } => {
-                node.loss.clone_from(cause);
+                node.loss = cause.as_ref().map(shown_cause);
                 None
             }
             EventKind::AgentSkipped { cause, .. } => {
-                node.loss = Some(cause.clone());
+                node.loss = Some(shown_cause(cause));
                 None
             }
             EventKind::AgentStart { .. }
@@ -274,6 +287,10 @@ impl Trace {
         (!counts.is_empty())
             .then(|| Table::new("Lost agents, by cause", &["Cause", "Agents"], rows))
     }
+}
+
+fn shown_cause(cause: &Cause) -> Cause {
+    Cause::new(cause.kind, shown_line(&cause.message))
 }
 
 /// Moments spread evenly over a run, at which charts sample it.

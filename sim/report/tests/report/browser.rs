@@ -4,6 +4,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 
+use crate::runs::awkward_run;
 use crate::{awkward_scenario, report};
 
 /// Opens a report at this width and in this theme, and gives what `measure.html` finds.
@@ -48,9 +49,18 @@ fn measure(html: &str, width: u32, is_dark: bool) -> Value {
 #[test]
 #[ignore = "needs Chromium, which .ci/run installs"]
 fn a_report_reads_well_in_light_and_dark_and_on_a_phone() {
-    let html = report(&awkward_scenario()).to_string();
+    assert_reads_well(&report(&awkward_scenario()).to_string(), 10, 0);
+}
+
+#[test]
+#[ignore = "needs Chromium, which .ci/run installs"]
+fn a_runs_report_reads_as_well_and_unfolds_to_every_output() {
+    assert_reads_well(&awkward_run().to_string(), 3, 60);
+}
+
+fn assert_reads_well(html: &str, charts: u32, outputs: u32) {
     for (width, is_dark) in [(1280, false), (1280, true), (360, false), (360, true)] {
-        let found = measure(&html, width, is_dark);
+        let found = measure(html, width, is_dark);
         let number = |key: &str| found[key].as_f64().unwrap();
         assert_eq!(found["isDark"], is_dark, "{found}");
         assert!(
@@ -65,7 +75,8 @@ fn a_report_reads_well_in_light_and_dark_and_on_a_phone() {
             number("verdictBottom") < 640.0,
             "the verdict is not on the first screen: {found}"
         );
-        assert_eq!(found["drawnCharts"], 10, "{found}");
+        assert_eq!(found["drawnCharts"], charts, "{found}");
+        assert_eq!(found["unfoldedOutputs"], outputs, "{found}");
         for count in ["injectedElements", "overlappingLabels"] {
             assert_eq!(found[count], 0, "{count}: {found}");
         }

@@ -3,6 +3,7 @@
 #[cfg(unix)]
 mod browser;
 mod contents;
+mod runs;
 
 use fanout_core::source::Source;
 use fanout_core::{Concurrency, Policy};

@@ -1,0 +1,44 @@
+//! `fanout report`
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use fanout_core::source::printable;
+use serde_json::json;
+
+use crate::exit::{Error, Exit, Outcome};
+use crate::live::{StoreFlag, block_on};
+use crate::{history, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The run: the start of its id, or a file that --events wrote
+    id: String,
+    /// Where to write the page [default: reports/run-ID.html]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Print the run's id and the page's path as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    store: StoreFlag,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let (id, page) = block_on(async {
+        let (archive, run) = history::open(&args.store, &args.id).await?;
+        let record = archive.record(run).await?;
+        let page = fanout_report::run_page(&record);
+        Ok((record.run.id, page))
+    })?;
+    let usual = || Path::new("reports").join(format!("run-{id}.html"));
+    let path = args.out.clone().unwrap_or_else(usual);
+    output::check_target(&path, Some(Path::new(&args.id)))?;
+    fs::write(&path, page.to_string()).map_err(|cause| Error::unwritable(&path, &cause))?;
+    let path = path.to_string_lossy();
+    match args.json {
+        true => output::print_json(&json!({"id": id.as_str(), "report": path}))?,
+        false => output::print(printable(&path))?,
+    }
+    Ok(Exit::Success)
+}

@@ -1,0 +1,144 @@
+//! Keeps abreast of one stored run: all its events, and one agent's transcript.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fanout_core::Micros;
+use fanout_history::{
+    Archive, Follower, HistoryError, Overview, Standing, StoredRun, Timeline, shown_line,
+    transcript_of,
+};
+use fanout_store::Log;
+
+use crate::history::unix_ms;
+
+/// How often the store is asked whether the run's process lives, which takes a whole listing.
+const CHECK_INTERVAL: Duration = Duration::from_secs(3);
+
+pub struct Feed {
+    pub run: StoredRun,
+    pub overview: Overview,
+    /// That of the selected agent. No other is held in memory.
+    pub timeline: Timeline,
+    /// The run's own clock.
+    pub now: Micros,
+    /// Why the store cannot be read for now.
+    pub trouble: Option<String>,
+    pub is_aborting: bool,
+    archive: Archive,
+    events: Follower,
+    transcript: Option<(Arc<str>, Follower)>,
+    checked: Instant,
+}
+
+impl Feed {
+    pub async fn open(archive: Archive, run: StoredRun) -> Result<Self, HistoryError> {
+        let mut feed = Self {
+            events: Follower::new(run.id.clone(), Log::Events),
+            run,
+            overview: Overview::default(),
+            timeline: Timeline::default(),
+            now: Micros::ZERO,
+            trouble: None,
+            is_aborting: false,
+            archive,
+            transcript: None,
+            checked: Instant::now(),
+        };
+        feed.read().await?;
+        Ok(feed)
+    }
+
+    pub fn standing(&self) -> Standing {
+        let ended = self.overview.summary.as_ref();
+        ended.map_or(self.run.standing, |summary| {
+            Standing::Ended(summary.stop_reason)
+        })
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.standing() == Standing::Running
+    }
+
+    /// Reads what is new, and says whether the screen would now look different.
+    pub async fn refresh(&mut self) -> bool {
+        let result = self.read().await;
+        let had_trouble = self.trouble.take().is_some();
+        self.note(result).unwrap_or(true) || had_trouble
+    }
+
+    /// Follows this agent's transcript from now on.
+    pub async fn select(&mut self, agent: Option<Arc<str>>) {
+        if agent.as_ref() != self.transcript.as_ref().map(|(agent, _)| agent) {
+            self.timeline = Timeline::default();
+            self.transcript = agent.map(|agent| {
+                let follower = Follower::new(self.run.id.clone(), transcript_of(&agent));
+                (agent, follower)
+            });
+            let result = self.read_transcript().await;
+            self.note(result);
+        }
+    }
+
+    pub async fn abort(&mut self) {
+        let result = self.archive.store().request_stop(&self.run.id).await;
+        self.is_aborting = self.note(result.map_err(HistoryError::from)).is_some();
+    }
+
+    fn note<T>(&mut self, result: Result<T, HistoryError>) -> Option<T> {
+        let trouble = |error: &HistoryError| self.trouble = Some(shown_line(&error.to_string()));
+        result.inspect_err(trouble).ok()
+    }
+
+    async fn read(&mut self) -> Result<bool, HistoryError> {
+        let (tries, standing) = (self.overview.tries, self.standing());
+        let news = self.events.poll(&self.archive).await?;
+        if news.starts_over {
+            self.overview = Overview::default();
+        }
+        news.events()
+            .for_each(|event| self.overview.observe(&event));
+
+        let is_resumed = tries > 0 && tries != self.overview.tries;
+        if is_resumed || self.overview.summary.is_none() && self.checked.elapsed() > CHECK_INTERVAL
+        {
+            self.checked = Instant::now();
+            self.run = self.archive.find(self.run.id.as_str()).await?;
+        }
+        if self.standing() == Standing::Interrupted {
+            self.overview.stop_agents();
+        }
+        self.is_aborting &= self.is_running();
+        let has_ticked = self.advance_clock();
+        let has_said = self.read_transcript().await?;
+        Ok(!news.is_empty() || has_said || has_ticked || standing != self.standing())
+    }
+
+    /// Says whether a new second has begun.
+    fn advance_clock(&mut self) -> bool {
+        let heading = &self.run.heading;
+        let is_current = self.is_running() && heading.summary.is_none() && heading.unix_ms > 0;
+        let by_wall = u64::try_from(unix_ms() - heading.unix_ms)
+            .ok()
+            .filter(|_| is_current);
+        let now = self.overview.now.max(Micros::millis(by_wall.unwrap_or(0)));
+        let second = |time: Micros| time.0 / Micros::secs(1).0;
+        second(std::mem::replace(&mut self.now, now)) != second(now)
+    }
+
+    async fn read_transcript(&mut self) -> Result<bool, HistoryError> {
+        let Some((_, follower)) = &mut self.transcript else {
+            return Ok(false);
+        };
+        let news = follower.poll(&self.archive).await?;
+        if news.starts_over {
+            self.timeline = Timeline::default();
+        }
+        if !news.is_empty() {
+            news.events()
+                .for_each(|event| self.timeline.observe(&event));
+            self.timeline.bound();
+        }
+        Ok(!news.is_empty())
+    }
+}

@@ -1,0 +1,250 @@
+//! `runs`, `show`, `report`, `remove` and `abort`, on runs that the command made.
+
+use std::fs;
+use std::process::{Child, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::harness::{Project, Server, result_of};
+use crate::scripted::{Model, Say, agent, obey, texts};
+
+const KEY: &str = concat!("ghp_", "0123456789abcdefghij0123456789abcdef");
+const FORMULA: &str = "=1+1;=2+2\n```\n<script>alert(1)</script> \x1b[2Jwiped";
+
+/// A finished run, `run`: one agent reads a key, one answers with hostile text, and one fails.
+pub fn finished() -> Project {
+    let project = Project::of([
+        agent("reader", json!([[["read", {"path": "env.txt"}]]])),
+        json!({"id": "sly", "label": "审查 | <b>\x1b[31m", "prompt": "Be sly"}),
+        json!({"id": "doomed", "prompt": "Fail"}),
+    ]);
+    project.write("env.txt", &format!("found {KEY} here"));
+    let model = Model::saying(|request| match texts(request, "user")[0] {
+        "Be sly" => Say::Text(FORMULA.to_owned()),
+        "Fail" => Say::Error(400, json!({"message": format!("no use for {KEY}")})),
+        _ => obey(request),
+    });
+    let result = result_of(&mut model.run(&project), 1);
+    assert!(
+        result["results"]["reader"]["text"]
+            .as_str()
+            .unwrap()
+            .contains(KEY)
+    );
+    project
+}
+
+/// A gateway whose replies stream for a minute.
+pub fn slow_gateway() -> Server {
+    Server::gateway(
+        "[role.worker]\noutput_tokens = 1200\n[gateway]\nfirst_token = \"10ms\"\ntokens_per_s = 20",
+    )
+}
+
+/// Starts the project's plan, and waits until its first agent has said something.
+pub fn start(project: &Project, gateway: &Server, id: &str) -> Child {
+    let mut command = project.run(gateway, "openai", "m:high");
+    let command = command.args(["--id", id]).stdout(Stdio::null());
+    let child = command.stderr(Stdio::null()).spawn().unwrap();
+    let has_spoken = (0..1200).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        let shown = project.fanout().args(["show", id, "--json"]).output();
+        let shown: Value = serde_json::from_slice(&shown.unwrap().stdout).unwrap_or_default();
+        shown["results"][0]["text"].as_str() > Some("")
+    });
+    assert!(has_spoken);
+    child
+}
+
+fn printed(project: &Project, line: &str, code: i32) -> String {
+    let output = project.fanout().args(line.split(' ')).output().unwrap();
+    assert_eq!(output.status.code(), Some(code), "{line}: {output:?}");
+    String::from_utf8(if code == 0 {
+        output.stdout
+    } else {
+        output.stderr
+    })
+    .unwrap()
+}
+
+fn parsed(project: &Project, line: &str) -> Value {
+    serde_json::from_str(&printed(project, line, 0)).unwrap()
+}
+
+#[test]
+fn no_view_or_export_has_a_key_or_a_control_sequence() {
+    let project = finished();
+    printed(&project, "report r --out page.html", 0);
+    let mut views = vec![project.sh("cat page.html")];
+    for format in ["text", "markdown", "json", "csv"] {
+        for agent in ["", " --agent reader", " --agent 审查", " --agent doomed"] {
+            views.push(printed(
+                &project,
+                &format!("show r --format {format}{agent}"),
+                0,
+            ));
+        }
+    }
+    for line in [
+        "show r --format perfetto",
+        "runs --json",
+        "runs --search found",
+    ] {
+        views.push(printed(&project, line, 0));
+    }
+    for view in &views {
+        let leaks = [KEY, "\x1b", "\\u001b"].map(|bad| view.contains(bad));
+        assert_eq!(leaks, [false; 3], "{view}");
+    }
+    assert!(views[0].contains("found [redacted] here") && !views[0].contains("<script"));
+}
+
+#[test]
+fn an_agents_timeline_has_its_tool_calls_and_what_the_server_said() {
+    let project = finished();
+    let steps = |agent: &str| -> Vec<String> {
+        let shown = parsed(&project, &format!("show run --json --agent {agent}"));
+        let step = |it: &Value| format!("{} {}", it["kind"], it["text"]).replace('"', "");
+        shown["timeline"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(step)
+            .collect()
+    };
+    let has = |agent, start, part| {
+        let is_it = |step: &String| step.starts_with(start) && step.contains(part);
+        assert!(steps(agent).iter().any(is_it), "{:#?}", steps(agent));
+    };
+    has("reader", "tool ", "read env.txt");
+    has("reader", "tool_result ", "found [redacted] here");
+    has("reader", "turn ", "turn 2");
+    has("doomed", "error ", "(400): no use for");
+    assert!(printed(&project, "show run --agent nobody", 2).contains("no agent `nobody`"));
+}
+
+#[test]
+fn exports_keep_text_as_text() {
+    let project = finished();
+    printed(&project, "show run --out out/run.csv", 0);
+    let csv = project.sh("cat out/run.csv");
+    assert!(
+        csv.starts_with('\u{feff}') && csv.contains(",\"'=1+1;=2+2\n"),
+        "{csv}"
+    );
+
+    let markdown = printed(&project, "show run --format md", 0);
+    assert!(markdown.contains(r"| 审查 \| \<b\> | done |"), "{markdown}");
+    assert!(
+        markdown.contains("````text\n=1+1;=2+2\n```\n<script>"),
+        "{markdown}"
+    );
+
+    let trace = parsed(&project, "show run --format perfetto");
+    let named = |name| {
+        trace["traceEvents"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(move |it| it["name"] == name)
+    };
+    assert_eq!(
+        (named("thread_name").count(), named("call").count()),
+        (3, 3)
+    );
+    assert!(named("call").all(|call| call["ph"] == "X" && call["dur"].as_u64() > Some(0)));
+}
+
+#[test]
+fn a_simulated_run_is_shown_from_its_events() {
+    let project = Project::of_workers(3);
+    let simulated = parsed(&project, "sim plan.json --json --events sim.jsonl");
+    let shown = parsed(&project, "show sim.jsonl --json");
+    for field in [
+        "agents",
+        "calls",
+        "totalCostUsd",
+        "totalTokensOut",
+        "elapsedMs",
+    ] {
+        assert_eq!(shown[field], simulated[field], "{field}");
+    }
+    assert!(printed(&project, "show sim.jsonl --agent w1", 0).contains("turn 1"));
+    assert!(printed(&project, "report sim.jsonl --out sim.jsonl", 2).contains("is the input"));
+    assert!(printed(&project, "show plan.json", 2).contains("not a file that --events wrote"));
+}
+
+#[test]
+fn a_run_is_aborted_from_another_process_and_only_then_removed() {
+    let (project, gateway) = (Project::of_workers(2), slow_gateway());
+    let mut runs = ["job-1", "job-2"].map(|id| start(&project, &gateway, id));
+    assert!(printed(&project, "abort", 2).contains("job-2, job-1"));
+    assert!(printed(&project, "show job", 2).contains("job-1, job-2"));
+    assert!(printed(&project, "remove job-1", 2).contains("is running"));
+    assert_eq!(
+        parsed(&project, "remove --older-than 0s --json")["removed"],
+        json!([])
+    );
+
+    assert_eq!(
+        parsed(&project, "abort job-1 --json")["status"],
+        "cancelled"
+    );
+    assert_eq!(runs[0].wait().unwrap().code(), Some(130));
+    let first = &parsed(&project, "show job-1 --json")["results"][0];
+    assert_eq!(
+        (&first["partial"], &first["model"]),
+        (&json!(true), &json!("m:high"))
+    );
+
+    runs[1].kill().unwrap();
+    runs[1].wait().unwrap();
+    assert_eq!(parsed(&project, "runs --json")[0]["status"], "interrupted");
+    assert_eq!(
+        parsed(&project, "show job-2 --json")["results"][0]["status"],
+        "stopped"
+    );
+
+    for (line, code) in [
+        ("remove job-1 job", 2),
+        ("remove --older-than 1", 2),
+        ("remove --older-than 1d", 0),
+        ("remove job-1 --dry-run", 0),
+    ] {
+        printed(&project, line, code);
+    }
+    assert_eq!(printed(&project, "remove job-2", 0), "Removed job-2\n");
+    assert_eq!(
+        printed(&project, "remove --older-than 1ms", 0),
+        "Removed job-1\n"
+    );
+    assert_eq!(parsed(&project, "runs --json"), json!([]));
+}
+
+#[cfg(unix)]
+#[test]
+fn only_its_owner_can_read_a_stored_run() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let project = Project::of_workers(1);
+    let model = Model::saying(|_| Say::Text("hello".to_owned()));
+    result_of(model.run(&project).args(["--store", "kept"]), 0);
+    let run = project.folder.path().join("kept/run");
+    let mut paths: Vec<_> = fs::read_dir(&run)
+        .unwrap()
+        .map(|it| it.unwrap().path())
+        .collect();
+    assert!(
+        paths
+            .iter()
+            .any(|it| it.to_string_lossy().contains("transcript"))
+    );
+    paths.push(run);
+    for path in paths {
+        assert_eq!(
+            path.metadata().unwrap().permissions().mode() & 0o077,
+            0,
+            "{path:?}"
+        );
+    }
+}
