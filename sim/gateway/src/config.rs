@@ -1,9 +1,11 @@
 //! What a simulated gateway is like: the `[gateway]` table.
 
+use fanout_core::random::{key_of, stream};
 use fanout_core::{Micros, PerDimension};
 use serde::{Deserialize, Serialize};
 
 use crate::Quantity;
+use crate::quantity::normal_quantile;
 
 /// The limits, speed and faults of one model behind a gateway.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +16,12 @@ pub struct GatewayConfig {
     pub limiter: Limiter,
     /// How much quota a limit holds at once, as a time. A request limit holds at least one.
     pub period: Micros,
+    /// When windows begin.
+    pub window_start: WindowStart,
+    /// Whether calls that the request limit admits together are let through one by one, at its rate.
+    pub spacing: bool,
+    /// The standard error of the limits per minute, as a share of them, if they were estimated.
+    pub limit_error: f64,
     /// Whether a call's output cap is charged on arrival.
     pub max_tokens_charge: MaxTokensCharge,
     /// How long a conversation's input stays cached after a call ends, if there is a cache.
@@ -30,10 +38,16 @@ pub struct GatewayConfig {
     pub headers: HeaderStyle,
     /// Whether a refusal by a rate limit says when to return.
     pub retry_after: bool,
+    /// The wait that every 429 names instead, however soon there will be room.
+    pub fixed_retry_after: Option<Micros>,
     /// Seconds until a reply's first token.
     pub first_token: Quantity,
     /// Output tokens per second after that.
     pub tokens_per_s: Quantity,
+    /// What each other call being served adds to the time until the first token.
+    pub load_delay: Micros,
+    /// What each other call being served adds to the time of a token, as a share of it.
+    pub load_slowdown: f64,
     /// Seconds that a refusal takes.
     pub reject_time: Quantity,
     /// The share of admitted calls that get a 500.
@@ -54,6 +68,9 @@ impl Default for GatewayConfig {
             per_minute: PerDimension::default(),
             limiter: Limiter::Bucket,
             period: Micros::secs(60),
+            window_start: WindowStart::Run,
+            spacing: false,
+            limit_error: 0.0,
             max_tokens_charge: MaxTokensCharge::None,
             cache_ttl: None,
             cached_input_counts: true,
@@ -62,8 +79,11 @@ impl Default for GatewayConfig {
             overflow: Overflow::Reject,
             headers: HeaderStyle::Anthropic,
             retry_after: true,
+            fixed_retry_after: None,
             first_token: Quantity::constant(1.0),
             tokens_per_s: Quantity::constant(60.0),
+            load_delay: Micros::ZERO,
+            load_slowdown: 0.0,
             reject_time: Quantity::constant(0.05),
             error_rate: 0.0,
             cut_rate: 0.0,
@@ -74,13 +94,61 @@ impl Default for GatewayConfig {
     }
 }
 
+impl GatewayConfig {
+    /// The gateway that one run meets: whatever is only known roughly is drawn for it.
+    pub fn drawn(&self, seed: u64, model: u64) -> Self {
+        let mut draws = stream(seed, model, const { key_of("gateway") }, 0);
+        let mut drawn = self.clone();
+        drawn.first_token.draw_level(draws.unit());
+        drawn.tokens_per_s.draw_level(draws.unit());
+        let (phase, level) = (draws.unit(), draws.unit());
+        if self.window_start == WindowStart::Clock {
+            drawn.window_start = WindowStart::Before(self.period.scaled(phase));
+        }
+        if self.limit_error > 0.0 {
+            let factor = libm::exp(self.limit_error * normal_quantile(level));
+            for (dimension, &limit) in self.per_minute.iter() {
+                drawn.per_minute[dimension] = Some(((limit as f64 * factor + 0.5) as u64).max(1));
+            }
+            if self.limiter == Limiter::Bucket {
+                // It holds as much as before: only its rate is in doubt.
+                drawn.period = self.period.scaled(1.0 / factor);
+            }
+        }
+        drawn
+    }
+
+    /// How much of the first window has passed when the run begins.
+    pub(crate) fn window_lead(&self) -> Micros {
+        match (self.limiter, self.window_start) {
+            (Limiter::Window, WindowStart::Before(lead)) => Micros(lead.0 % self.period.0.max(1)),
+            _ => Micros::ZERO,
+        }
+    }
+}
+
+/// When windows begin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WindowStart {
+    /// The first with the run, and each as the last ends.
+    Run,
+    /// On a clock of their own, so that [each run](GatewayConfig::drawn) begins somewhere in one.
+    Clock,
+    /// Each with the first call after the last has ended.
+    FirstCall,
+    /// The first this long before the run.
+    #[serde(skip)]
+    Before(Micros),
+}
+
 /// How a limit recovers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Limiter {
     /// It starts full and refills continuously.
     Bucket,
-    /// It resets at each multiple of the period.
+    /// It is whole again each period.
     Window,
 }
 
@@ -114,6 +182,8 @@ pub enum HeaderStyle {
     Anthropic,
     /// Requests and one token limit (the one with least left), with resets in milliseconds.
     Openai,
+    /// Each limit and what is left of it, with no reset, and none on a refusal.
+    Litellm,
     /// None.
     None,
 }

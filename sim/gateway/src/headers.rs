@@ -39,6 +39,13 @@ pub(crate) fn report(style: HeaderStyle, quotas: &[Quota]) -> LimitReport {
                     });
                 }
             }
+            HeaderStyle::Litellm => {
+                report[quota.dimension] = Some(LimitReading {
+                    limit: quota.capacity(),
+                    remaining,
+                    reset: None,
+                });
+            }
             HeaderStyle::None => {}
         }
     }

@@ -15,6 +15,7 @@ mod supply;
 pub use call::{Admission, Ending, Luck, PreviousCall, Request};
 pub use config::{
     GatewayConfig, HeaderStyle, Incident, IncidentKind, Limiter, MaxTokensCharge, Overflow,
+    WindowStart,
 };
 pub use model::{Gateway, Ledger, Refusal};
 pub use quantity::Quantity;

@@ -6,7 +6,9 @@ use fanout_core::{CallError, Dimension, ErrorKind, Micros, Usage};
 
 use crate::headers::{report, whole_seconds};
 use crate::quota::Quota;
-use crate::{Admission, Ending, GatewayConfig, IncidentKind, MaxTokensCharge, Overflow, Request};
+use crate::{
+    Admission, Ending, GatewayConfig, HeaderStyle, IncidentKind, MaxTokensCharge, Overflow, Request,
+};
 
 /// One model behind a gateway. It has no clock: each method is told the time, which never goes back.
 #[derive(Clone, Debug)]
@@ -15,6 +17,8 @@ pub struct Gateway {
     quotas: Vec<Quota>,
     serving: u32,
     queue: VecDeque<u64>,
+    /// With `spacing`, when the next call may be let through.
+    next_release: Micros,
     ledger: Ledger,
 }
 
@@ -55,6 +59,7 @@ impl Gateway {
             quotas,
             serving: 0,
             queue: VecDeque::new(),
+            next_release: Micros::ZERO,
             ledger: Ledger::default(),
         }
     }
@@ -73,6 +78,7 @@ impl Gateway {
     #[inline]
     pub fn arrive(&mut self, now: Micros, request: &Request) -> Result<Admission, Refusal> {
         self.advance(now);
+        self.quotas.iter_mut().for_each(Quota::open_window);
         let cached = self.cached_input(now, request);
         let counted_input = request.input
             - if self.config.cached_input_counts {
@@ -91,7 +97,10 @@ impl Gateway {
                 request.max_tokens,
             ));
         }
-        let admission = self.serve(now, request, cached, counted_input);
+        let mut admission = self.serve(now, request, cached, counted_input);
+        let held = self.space_out(now);
+        admission.first_token += held;
+        admission.duration += held;
         self.ledger.admitted += 1;
         if admission.queued {
             self.queue.push_back(admission.ticket);
@@ -128,6 +137,22 @@ impl Gateway {
         let next = self.queue.pop_front();
         self.serving -= u32::from(next.is_none());
         next
+    }
+
+    /// How long a call that is admitted now is held back to keep its distance from the last.
+    #[inline]
+    fn space_out(&mut self, now: Micros) -> Micros {
+        let Some(rpm) = self
+            .config
+            .per_minute
+            .requests
+            .filter(|_| self.config.spacing)
+        else {
+            return Micros::ZERO;
+        };
+        let release = self.next_release.max(now);
+        self.next_release = release + Micros(Micros::secs(60).0 / rpm.max(1));
+        release - now
     }
 
     #[inline]
@@ -245,13 +270,16 @@ impl Gateway {
             requests.for_each(Quota::charge_down_to_zero);
         }
         let mut error = Box::new(CallError::new(ErrorKind::Throttled, 429));
+        error.retry_after = config.fixed_retry_after;
         let Some((dimension, limit, requested)) = worst else {
             return Some((error, None));
         };
-        error.limits = report(config.headers, &self.quotas);
+        if config.headers != HeaderStyle::Litellm {
+            error.limits = report(config.headers, &self.quotas);
+        }
         if requested > limit {
             error.kind = ErrorKind::TooLarge { limit, requested };
-        } else if config.retry_after {
+        } else if config.retry_after && error.retry_after.is_none() {
             error.retry_after = self
                 .quotas
                 .iter()
@@ -290,9 +318,13 @@ impl Gateway {
                 output,
             },
         };
+        // A call that has to queue takes the place of one of those being served.
+        let others = self.serving - u32::from(self.is_full());
         let first_token =
-            Micros::from_secs_f64(config.first_token.quantile(request.luck.latency) * slowdown);
-        let speed = config.tokens_per_s.quantile(request.luck.speed);
+            Micros::from_secs_f64(config.first_token.quantile(request.luck.latency) * slowdown)
+                + config.load_delay * u64::from(others);
+        let speed = config.tokens_per_s.quantile(request.luck.speed)
+            / (1.0 + config.load_slowdown * f64::from(others));
         Admission {
             arrived: now,
             queued: self.is_full(),

@@ -10,10 +10,28 @@ const NORMAL_P99: f64 = 2.326_347_874_040_841;
 const STEPS: usize = 2048;
 /// Steps at each end where the curve bends too fast for straight lines between them.
 const EXACT_STEPS: usize = 4;
+/// Equally likely values that stand for a distribution in its moments.
+const SLICES: usize = 512;
 
 /// A distribution of non-negative numbers. Times are in seconds. Cloning is cheap.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Quantity(Shape);
+pub struct Quantity {
+    shape: Shape,
+    /// The standard deviation of the logarithm of `tilt` between runs; 0 if the level is certain.
+    doubt: f64,
+    /// Multiplies the odds of every share, which moves the level and keeps the range of values.
+    tilt: f64,
+}
+
+impl From<Shape> for Quantity {
+    fn from(shape: Shape) -> Self {
+        Self {
+            shape,
+            doubt: 0.0,
+            tilt: 1.0,
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 enum Shape {
@@ -44,7 +62,7 @@ impl Quantity {
 
     /// Anywhere from `min` to `max`, evenly.
     pub fn uniform(min: f64, max: f64) -> Self {
-        Self(Shape::Uniform { min, max })
+        Self::from(Shape::Uniform { min, max })
     }
 
     /// A log-normal above `floor`, with the whole having this median and 99th percentile before
@@ -67,7 +85,7 @@ impl Quantity {
             sigma,
             max: max.unwrap_or(f64::INFINITY),
         };
-        Self(Shape::LogNormal(
+        Self::from(Shape::LogNormal(
             curve,
             DEVIATIONS
                 .iter()
@@ -79,13 +97,49 @@ impl Quantity {
     /// One of `samples`, each as likely. Needs at least one.
     pub fn samples(mut samples: Vec<f64>) -> Self {
         samples.sort_by(f64::total_cmp);
-        Self(Shape::Samples(samples.into()))
+        Self::from(Shape::Samples(samples.into()))
+    }
+
+    /// The same, as measured from `samples` independent samples: its mean has their standard error.
+    pub fn measured_from(self, samples: u64) -> Self {
+        let shares = (0..SLICES).map(|slice| (slice as f64 + 0.5) / SLICES as f64);
+        let average = |of: &dyn Fn(f64, f64) -> f64| {
+            let terms = shares.clone().map(|share| of(share, self.untilted(share)));
+            terms.sum::<f64>() / SLICES as f64
+        };
+        let mean = average(&|_, value| value);
+        let variance = average(&|_, value| (value - mean) * (value - mean));
+        // How fast the mean moves with the logarithm of the tilt.
+        let leverage = average(&|share, value| (2.0 * share - 1.0) * (value - mean));
+        // Few samples leave their own scatter in doubt too, as in Student's t.
+        let doubt = libm::sqrt(variance / samples.saturating_sub(3).max(1) as f64) / leverage;
+        let varies = self.untilted(0.001) < self.untilted(0.999) && doubt.is_finite();
+        Self {
+            doubt: if varies { doubt } else { 0.0 },
+            ..self
+        }
+    }
+
+    /// Settles the level of a measured quantity for one run, from a uniform `draw`.
+    #[inline]
+    pub fn draw_level(&mut self, draw: f64) {
+        if self.doubt > 0.0 {
+            self.tilt = libm::exp(self.doubt * normal_quantile(draw));
+        }
     }
 
     /// The value that this share of draws falls below. With a uniform `share`, that is a draw.
     #[inline]
     pub fn quantile(&self, share: f64) -> f64 {
-        match &self.0 {
+        if self.tilt == 1.0 {
+            return self.untilted(share);
+        }
+        self.untilted(share * self.tilt / (1.0 - share + share * self.tilt))
+    }
+
+    #[inline]
+    fn untilted(&self, share: f64) -> f64 {
+        match &self.shape {
             Shape::Uniform { min, max } => min + (max - min) * share,
             Shape::Samples(samples) => {
                 samples[((share * samples.len() as f64) as usize).min(samples.len() - 1)]
@@ -115,14 +169,14 @@ impl Quantity {
         Micros::from_secs_f64(self.quantile(share))
     }
 
-    /// The median.
+    /// The median as written, whatever level a run has drawn.
     pub fn median(&self) -> f64 {
-        self.quantile(0.5)
+        self.untilted(0.5)
     }
 }
 
 /// How many deviations above its mean a normal has this share below it.
-fn normal_quantile(share: f64) -> f64 {
+pub(crate) fn normal_quantile(share: f64) -> f64 {
     let tail = share.min(1.0 - share).max(1e-12);
     // Newton's method on the tail's logarithm, which is concave, so it closes in from above.
     let mut deviations = libm::sqrt(-2.0 * libm::log(tail));

@@ -3,7 +3,7 @@
 use fanout_core::{Dimension, Micros};
 
 use crate::supply::neighbours_share;
-use crate::{GatewayConfig, Incident, Limiter};
+use crate::{GatewayConfig, Incident, Limiter, WindowStart};
 
 /// Levels are kept in these parts of a unit, so a limit per minute refills by a whole number of
 /// them each microsecond.
@@ -16,6 +16,9 @@ pub(crate) struct Quota {
     pub(crate) per_minute: u64,
     limiter: Limiter,
     period: Micros,
+    /// When the present window ends; 0 until the first has opened.
+    window_end: Micros,
+    opens_on_call: bool,
     capacity: i128,
     level: i128,
     as_of: Micros,
@@ -27,11 +30,17 @@ impl Quota {
     pub(crate) fn new(config: &GatewayConfig, dimension: Dimension, per_minute: u64) -> Self {
         let period = config.period.max(Micros(1));
         let capacity = (i128::from(per_minute) * i128::from(period.0)).max(PARTS);
+        let opens_on_call = config.window_start == WindowStart::FirstCall;
         let mut quota = Self {
             dimension,
             per_minute,
             limiter: config.limiter,
             period,
+            window_end: match opens_on_call {
+                true => Micros::ZERO,
+                false => period - config.window_lead(),
+            },
+            opens_on_call,
             capacity,
             level: capacity,
             as_of: Micros::ZERO,
@@ -66,12 +75,24 @@ impl Quota {
                 let refill = i128::from(self.per_minute) * i128::from((now - self.as_of).0);
                 self.level = (self.level + self.left_by_neighbour(refill)).min(self.capacity);
             }
-            Limiter::Window if now.0 / self.period.0 > self.as_of.0 / self.period.0 => {
+            Limiter::Window if now >= self.window_end => {
                 self.level = self.left_by_neighbour(self.capacity);
+                if !self.opens_on_call {
+                    self.window_end +=
+                        self.period * ((now - self.window_end).0 / self.period.0 + 1);
+                }
             }
             Limiter::Window => {}
         }
         self.as_of = now;
+    }
+
+    /// A call arrives, which opens a window if none is open.
+    #[inline]
+    pub(crate) fn open_window(&mut self) {
+        if self.opens_on_call && self.as_of >= self.window_end {
+            self.window_end = self.as_of + self.period;
+        }
     }
 
     /// A neighbour drains a bucket steadily, and takes its part of a window as soon as it can.
@@ -130,7 +151,7 @@ impl Quota {
         match self.limiter {
             _ if missing == 0 => Micros::ZERO,
             Limiter::Bucket => Micros(missing.div_ceil(self.per_minute.max(1))),
-            Limiter::Window => Micros(self.period.0 - self.as_of.0 % self.period.0),
+            Limiter::Window => self.window_end.max(self.as_of) - self.as_of,
         }
     }
 
@@ -147,9 +168,7 @@ impl Quota {
 
     /// Returns `units` that were charged at `charged_at`. A window that has reset owes nothing.
     pub(crate) fn refund(&mut self, units: u64, charged_at: Micros) {
-        if self.limiter == Limiter::Bucket
-            || charged_at.0 / self.period.0 == self.as_of.0 / self.period.0
-        {
+        if self.limiter == Limiter::Bucket || charged_at + self.period >= self.window_end {
             self.level = (self.level + parts(units)).min(self.capacity);
         }
     }

@@ -12,6 +12,8 @@ pub struct Supply {
     /// Units a second.
     rate: f64,
     burst: f64,
+    /// How long before the run its first window began. Times in `shares` count from then.
+    lead: f64,
     /// From each of these times on, neighbours leave this part of the quota.
     shares: Vec<(f64, f64)>,
 }
@@ -32,11 +34,16 @@ impl GatewayConfig {
             .chain([Micros::ZERO])
             .collect();
         edges.sort();
+        let lead = self.window_lead().as_secs_f64();
         let shares = edges
             .iter()
             .map(|&edge| {
                 (
-                    edge.as_secs_f64(),
+                    if edge == Micros::ZERO {
+                        0.0
+                    } else {
+                        edge.as_secs_f64() + lead
+                    },
                     1.0 - neighbours_share(&self.incidents, edge),
                 )
             })
@@ -46,6 +53,7 @@ impl GatewayConfig {
             period,
             rate,
             burst: (rate * period).max(1.0),
+            lead,
             shares,
         })
     }
@@ -82,7 +90,7 @@ impl Supply {
                     let each = self.burst * share + overdraft;
                     let windows = (missing / each - 1e-9).ceil();
                     if windows <= end - first {
-                        return (first + windows - 1.0) * self.period;
+                        return ((first + windows - 1.0) * self.period - self.lead).max(0.0);
                     }
                     missing -= (end - first) * each;
                 }

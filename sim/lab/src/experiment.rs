@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use fanout_core::{Dimension, Event, Graph, Micros, ModelId, Settings, Summary};
+use fanout_core::random::{key_of, stream};
+use fanout_core::{Dimension, Event, Graph, Micros, ModelId, Replay, Settings, Summary};
 use fanout_gateway::{GatewayConfig, Ledger, Quantity};
 use fanout_script::ScriptError;
 use serde::Serialize;
@@ -21,6 +22,8 @@ pub struct Experiment {
     /// For each node, by `AgentId`, the chance that its answer is turned down as it concludes: by
     /// a check of its text or, for a critic, by its verdict. Nodes past the end are never.
     pub rejection: Vec<Rejection>,
+    /// The agents that an earlier try of the run finished.
+    pub finished: Vec<Replay>,
 }
 
 /// How large the agents of one role are.
@@ -36,6 +39,28 @@ pub struct RoleSizes {
     pub tool_time: Quantity,
     /// Tokens that tools add between calls.
     pub tool_tokens: Quantity,
+    /// Tokens at the start of a first call that other agents have left in the cache.
+    pub cached_tokens: u64,
+    /// The real tokens of a prompt's own text for each one that is estimated from its length.
+    pub text_scale: f64,
+}
+
+impl RoleSizes {
+    /// The sizes that one run meets: the level of each measured one is drawn for it.
+    pub(crate) fn drawn(&self, seed: u64, role: u64) -> Self {
+        let mut draws = stream(seed, role, const { key_of("sizes") }, 0);
+        let mut sizes = self.clone();
+        for quantity in [
+            &mut sizes.turns,
+            &mut sizes.prompt_tokens,
+            &mut sizes.output_tokens,
+            &mut sizes.tool_time,
+            &mut sizes.tool_tokens,
+        ] {
+            quantity.draw_level(draws.unit());
+        }
+        sizes
+    }
 }
 
 /// The chance that an answer is turned down.

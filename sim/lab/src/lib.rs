@@ -5,6 +5,7 @@ mod expect;
 mod experiment;
 mod scenario;
 mod script;
+mod seen;
 mod sweep;
 pub mod trial;
 mod verdict;
@@ -17,5 +18,6 @@ pub use scenario::{
     DEFAULT_MODEL, Defaults, Environment, Overrides, Preset, PriceList, Scenario, Workload,
 };
 pub use script::{Rehearsal, ScriptJob, ScriptSurroundings, stand_in_value};
+pub use seen::{Load, Seen, beyond_seen};
 pub use sweep::{Forecaster, Row, Setting, Spread, simulate, sweep};
 pub use verdict::{Verdict, best, bottleneck_in_words, early_stops};

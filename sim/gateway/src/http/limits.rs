@@ -56,13 +56,14 @@ pub(super) fn write(
                     .unwrap_or(Timestamp::MAX);
                 (&ANTHROPIC, format!("{time:.3}"))
             }
-            HeaderStyle::Openai => (&OPENAI, duration(wait)),
+            HeaderStyle::Openai | HeaderStyle::Litellm => (&OPENAI, duration(wait)),
             HeaderStyle::None => return,
         };
         let [limit_name, remaining_name, reset_name] = &names[dimension as usize];
         headers.insert(limit_name, reading.limit.into());
         headers.insert(remaining_name, reading.remaining.into());
-        headers.extend(HeaderValue::try_from(reset).map(|reset| (reset_name.clone(), reset)));
+        let reset = reading.reset.and(HeaderValue::try_from(reset).ok());
+        headers.extend(reset.map(|reset| (reset_name.clone(), reset)));
     }
 }
 

@@ -37,13 +37,18 @@ impl Conversation {
         let turns = sizes.turns.count(draws.unit()).max(1);
         let own_text = spec
             .prompt_tokens
-            .saturating_sub(sizes.prompt_tokens.count(0.5));
-        let input = own_text
+            .saturating_sub((sizes.prompt_tokens.median() + 0.5) as u64);
+        let input = ((own_text as f64 * sizes.text_scale) as u64)
             .saturating_add(sizes.prompt_tokens.count(draws.unit()))
             .saturating_add(inputs);
         let verdict = draws.unit();
         let request = Request {
             input,
+            // Other agents keep what they share with it from expiring.
+            previous: Some(PreviousCall {
+                input: sizes.cached_tokens,
+                ended: Micros::NEVER,
+            }),
             ..Request::default()
         };
         let mut conversation = Self {

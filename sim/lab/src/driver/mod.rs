@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use fanout_core::random::{key_of, stream};
 use fanout_core::{
     Action, AgentId, CallError, CallSize, Cause, CauseKind, Event, Input, Micros, ModelId, Opening,
-    Outcome, Scheduler, Settings,
+    Outcome, Replay, Scheduler, Settings,
 };
 use fanout_gateway::{Admission, Gateway};
 
@@ -19,7 +19,7 @@ pub use self::agenda::{Agenda, Due};
 use self::bound::Workload;
 use self::conversation::Conversation;
 use crate::script::Performance;
-use crate::{Experiment, Simulation};
+use crate::{Experiment, RoleSizes, Simulation};
 
 pub(crate) struct Driver<'a> {
     experiment: &'a Experiment,
@@ -27,6 +27,7 @@ pub(crate) struct Driver<'a> {
     seed: u64,
     now: Micros,
     scheduler: Scheduler,
+    roles: Vec<RoleSizes>,
     gateways: Vec<Gateway>,
     agenda: Agenda,
     /// Calls that wait for a place at their gateway, by ticket.
@@ -78,23 +79,31 @@ impl<'a> Driver<'a> {
         let opening = Opening {
             seed,
             record_events,
+            replays: experiment.finished.clone(),
             ..Opening::default()
         };
+        let mut agents = Vec::with_capacity(experiment.graph.agents().len());
+        for Replay { agent, tally, .. } in &experiment.finished {
+            agents.resize_with(agents.len().max(agent.index() + 1), Agent::default);
+            agents[agent.index()].answer = tally.usage.output / u64::from(tally.turns.max(1));
+        }
         Self {
             experiment,
             settings,
             seed,
             now: Micros::ZERO,
             scheduler: Scheduler::new(settings.clone(), experiment.graph.clone(), opening),
-            gateways: experiment
-                .gateways
-                .iter()
-                .cloned()
-                .map(Gateway::new)
+            roles: (0..)
+                .zip(&experiment.roles)
+                .map(|(role, sizes)| sizes.drawn(seed, role))
+                .collect(),
+            gateways: (0..)
+                .zip(&experiment.gateways)
+                .map(|(model, config)| Gateway::new(config.drawn(seed, model)))
                 .collect(),
             agenda: Agenda::default(),
             in_line: BTreeMap::new(),
-            agents: Vec::with_capacity(experiment.graph.agents().len()),
+            agents,
             workload: Workload::default(),
             script: None,
         }
@@ -185,7 +194,7 @@ impl<'a> Driver<'a> {
     #[inline]
     fn sync_script(&mut self) {
         if let Some(script) = &mut self.script {
-            script.sync(&mut self.scheduler, self.now, &mut self.gateways);
+            script.sync(&mut self.scheduler, self.now, &mut self.gateways, self.seed);
         }
     }
 
@@ -205,10 +214,10 @@ impl<'a> Driver<'a> {
                 ..
             } => self.call(agent, max_tokens, last_turn),
             Action::RunTools { agent } => {
-                let sizes = &self.experiment.roles[self.scheduler.graph()[agent].role.index()];
-                let now = self.now;
-                let work = self.work(agent);
-                work.since = now;
+                let sizes = &self.roles[self.scheduler.graph()[agent].role.index()];
+                let work = self.agents[agent.index()].work.as_mut();
+                let work = work.expect("the agent has started");
+                work.since = self.now;
                 let time = work.conversation.use_tools(sizes);
                 self.wait(agent, Awaiting::Tools, time);
             }
@@ -237,7 +246,7 @@ impl<'a> Driver<'a> {
         let inputs = self.tokens_read_by(agent) + self.tokens_to_rework(agent);
         let graph = self.scheduler.graph();
         let spec = &graph[agent];
-        let sizes = &self.experiment.roles[spec.role.index()];
+        let sizes = &self.roles[spec.role.index()];
         let conversation = Conversation::begin(
             self.seed,
             graph.draw_key(agent),

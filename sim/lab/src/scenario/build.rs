@@ -68,6 +68,7 @@ impl Scenario {
                 .zip(&agents)
                 .map(rejection)
                 .collect(),
+            finished: Vec::new(),
             graph: Arc::new(graph),
         }
     }

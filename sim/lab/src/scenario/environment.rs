@@ -15,7 +15,7 @@ use super::gateway::GatewayTable;
 use super::presets::{Preset, TYPICAL, complete_price, typical_gateway};
 use super::review::ReviewTable;
 use super::role::RoleTable;
-use crate::{Rejection, RoleSizes};
+use crate::{Rejection, RoleSizes, Seen};
 
 /// What events call the model of agents that have no `[model.NAME]` table.
 pub const DEFAULT_MODEL: &str = "default";
@@ -114,7 +114,9 @@ impl Environment {
         self.former_price = self.base.priced(None);
         self.base = other.base;
         self.models.extend(other.models);
-        self.roles.extend(other.roles);
+        for (name, role) in other.roles {
+            self.roles.entry(name).or_default().adopt(role);
+        }
         self.stand_ins.adopt(other.stand_ins);
         if other.review.is_given() {
             self.review = other.review;
@@ -197,6 +199,13 @@ impl Environment {
         self.layers(model)
             .for_each(|layer| layer.gateway.apply(&mut config));
         config
+    }
+
+    /// The most load that was seen on that gateway, if it was calibrated.
+    pub fn seen(&self, model: &str) -> Option<Seen> {
+        self.layers(model)
+            .filter_map(|layer| layer.gateway.seen)
+            .last()
     }
 
     /// The price of a `[model.NAME]`; for any other name, `[price]` itself.

@@ -4,11 +4,13 @@ use fanout_core::source::{Amount, Count, Problem, Share, Step, Time};
 use fanout_core::{Dimension, Micros, path, set};
 use fanout_gateway::{
     GatewayConfig, HeaderStyle, Incident, IncidentKind, Limiter, MaxTokensCharge, Overflow,
+    WindowStart,
 };
 use serde::Deserialize;
 
 use super::presets::Preset;
 use super::quantity::{OrNone, Written};
+use crate::Seen;
 
 /// One layer of a [`GatewayConfig`], whose fields describe the keys.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -21,6 +23,9 @@ pub(super) struct GatewayTable {
     tpm: Option<OrNone<Count>>,
     limiter: Option<Limiter>,
     period: Option<Time>,
+    window_start: Option<WindowStart>,
+    spacing: Option<bool>,
+    limit_error: Option<Share>,
     max_tokens_charge: Option<MaxTokensCharge>,
     cache_ttl: Option<OrNone<Time>>,
     cached_input_counts: Option<bool>,
@@ -29,14 +34,18 @@ pub(super) struct GatewayTable {
     overflow: Option<Overflow>,
     headers: Option<HeaderStyle>,
     retry_after: Option<bool>,
+    fixed_retry_after: Option<OrNone<Time>>,
     first_token: Option<Written<Time>>,
     tokens_per_s: Option<Written<Amount>>,
+    load_delay: Option<Time>,
+    load_slowdown: Option<Amount>,
     reject_time: Option<Written<Time>>,
     error_rate: Option<Share>,
     cut_rate: Option<Share>,
     hang_rate: Option<Share>,
     context_window: Option<OrNone<Count>>,
     incident: Option<Vec<IncidentTable>>,
+    pub seen: Option<Seen>,
 }
 
 impl GatewayTable {
@@ -65,6 +74,12 @@ impl GatewayTable {
         }
         set(&mut config.limiter, self.limiter);
         set(&mut config.period, self.period.map(|period| period.0));
+        set(&mut config.window_start, self.window_start);
+        set(&mut config.spacing, self.spacing);
+        set(
+            &mut config.limit_error,
+            self.limit_error.map(|error| error.0),
+        );
         set(&mut config.max_tokens_charge, self.max_tokens_charge);
         set(
             &mut config.cache_ttl,
@@ -79,6 +94,15 @@ impl GatewayTable {
         set(&mut config.overflow, self.overflow);
         set(&mut config.headers, self.headers);
         set(&mut config.retry_after, self.retry_after);
+        set(
+            &mut config.fixed_retry_after,
+            self.fixed_retry_after.map(|wait| wait.0.map(|wait| wait.0)),
+        );
+        set(&mut config.load_delay, self.load_delay.map(|delay| delay.0));
+        set(
+            &mut config.load_slowdown,
+            self.load_slowdown.map(|share| share.0),
+        );
         set(
             &mut config.first_token,
             self.first_token.as_ref().map(Written::quantity),

@@ -176,6 +176,42 @@ impl Scenario {
         Ok(scenario)
     }
 
+    /// A plan that is known to be valid, such as a stored run's, with nothing said around it.
+    pub fn of_plan(plan: Plan, settings: Settings) -> Self {
+        let mut defaults = Defaults {
+            settings,
+            ..Defaults::default()
+        };
+        for agent in plan.agents() {
+            defaults.roles.configure(agent.role());
+        }
+        let overrides = Overrides {
+            defaults: Some(defaults),
+            ..Overrides::default()
+        };
+        let (source, file) = (Source::new("plan.json", ""), ScenarioFile::default());
+        Self {
+            workload: Workload::Plan(plan),
+            ..Self::without_workload(
+                &source,
+                Environment::typical(),
+                &file,
+                Kind::Plan,
+                &overrides,
+            )
+        }
+    }
+
+    /// The same job with the gateways, roles and prices of `environment`.
+    pub fn against(mut self, environment: Environment) -> Self {
+        self.environment.adopt(environment);
+        Self {
+            is_gateway_assumed: false,
+            known_price: None,
+            ..self
+        }
+    }
+
     /// The job, if it is a script.
     pub fn script(&self) -> Option<&ScriptJob> {
         match &self.workload {

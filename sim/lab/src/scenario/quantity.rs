@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use fanout_core::source::{Amount, Time};
+use fanout_core::source::{Amount, Count, Time};
 use fanout_gateway::Quantity;
 use serde::de::{self, DeserializeOwned, IntoDeserializer, value::MapAccessDeserializer};
 use serde::{Deserialize, Deserializer};
@@ -27,7 +27,22 @@ impl Unit for Time {
 
 /// A checked quantity of `U`s. Its table of quantiles is built only if it is used.
 #[derive(Clone, Debug)]
-pub(super) struct Written<U>(Shape, PhantomData<U>);
+pub(super) struct Written<U> {
+    shape: Shape,
+    /// How many independent samples it was measured from, if it was.
+    samples: Option<Count>,
+    unit: PhantomData<U>,
+}
+
+impl<U> From<Shape> for Written<U> {
+    fn from(shape: Shape) -> Self {
+        Self {
+            shape,
+            samples: None,
+            unit: PhantomData,
+        }
+    }
+}
 
 #[derive(Clone, Debug)]
 enum Shape {
@@ -46,16 +61,20 @@ enum Shape {
 
 impl<U> Written<U> {
     pub fn quantity(&self) -> Quantity {
-        match self.0 {
+        let quantity = match self.shape {
             Shape::Uniform { min, max } => Quantity::uniform(min, max),
             Shape::LogNormal { p50, p99, min, max } => Quantity::log_normal(p50, p99, min, max),
             Shape::Samples(ref samples) => Quantity::samples(samples.clone()),
+        };
+        match self.samples {
+            Some(Count(samples)) => quantity.measured_from(samples),
+            None => quantity,
         }
     }
 
     /// Whether every draw is above zero.
     pub fn is_positive(&self) -> bool {
-        match self.0 {
+        match self.shape {
             Shape::Uniform { min, .. } => min > 0.0,
             Shape::LogNormal { p50, .. } => p50 > 0.0,
             Shape::Samples(ref samples) => samples.iter().all(|&sample| sample > 0.0),
@@ -71,6 +90,7 @@ struct Keys<U> {
     p50: Option<U>,
     p99: Option<U>,
     samples: Option<Vec<U>>,
+    n: Option<Count>,
 }
 
 impl<U: Unit> Keys<U> {
@@ -101,44 +121,46 @@ impl<U: Unit> Keys<U> {
 
 impl<'de, U: Unit> Deserialize<'de> for Written<U> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let shape = deserializer.deserialize_any(ShapeVisitor::<U>(PhantomData))?;
-        Ok(Self(shape, PhantomData))
+        deserializer.deserialize_any(ShapeVisitor(PhantomData))
     }
 }
 
 struct ShapeVisitor<U>(PhantomData<U>);
 
 impl<'de, U: Unit> de::Visitor<'de> for ShapeVisitor<U> {
-    type Value = Shape;
+    type Value = Written<U>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a constant, {min, max}, {p50, p99} or {samples = [...]}")
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Shape, E> {
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
         let value = U::deserialize(text.into_deserializer())?.value();
         Ok(Shape::Uniform {
             min: value,
             max: value,
-        })
+        }
+        .into())
     }
 
-    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Shape, E> {
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Self::Value, E> {
         self.visit_str(&number.to_string())
     }
 
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Shape, E> {
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Self::Value, E> {
         self.visit_f64(number as f64)
     }
 
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Shape, E> {
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Self::Value, E> {
         self.visit_f64(number as f64)
     }
 
-    fn visit_map<A: de::MapAccess<'de>>(self, keys: A) -> Result<Shape, A::Error> {
-        Keys::<U>::deserialize(MapAccessDeserializer::new(keys))?
-            .shape()
-            .map_err(de::Error::custom)
+    fn visit_map<A: de::MapAccess<'de>>(self, keys: A) -> Result<Self::Value, A::Error> {
+        let keys = Keys::<U>::deserialize(MapAccessDeserializer::new(keys))?;
+        Ok(Written {
+            samples: keys.n,
+            ..keys.shape().map_err(de::Error::custom)?.into()
+        })
     }
 }
 

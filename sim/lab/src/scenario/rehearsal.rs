@@ -33,6 +33,11 @@ impl Scenario {
         workload
     }
 
+    /// Whether `prompt` is the filler of a rehearsal, which a forecast does not count as text.
+    pub fn is_filler(prompt: &str) -> bool {
+        prompt.contains(REQUEST)
+    }
+
     /// Its `[price]` table, as written.
     pub fn stated_price(&self) -> PriceTable {
         self.environment.base.price

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use fanout_core::plan::{Role, WORKER};
+use fanout_core::plan::{BYTES_PER_TOKEN, Role, WORKER};
 use fanout_core::set;
 use fanout_core::source::{Amount, Count, Time};
 use serde::Deserialize;
@@ -20,6 +20,8 @@ pub(super) struct RoleTable {
     output_tokens: Option<Written<Amount>>,
     tool_time: Option<Written<Time>>,
     tool_tokens: Option<Written<Amount>>,
+    cached_tokens: Option<Amount>,
+    bytes_per_token: Option<Amount>,
     max_tokens: Option<Count>,
     max_turns: Option<Count>,
     tools: Option<Vec<String>>,
@@ -33,6 +35,15 @@ impl RoleTable {
         set(&mut role.max_turns, count(self.max_turns));
         set(&mut role.tools, self.tools.clone().map(Some));
         set(&mut role.model, self.model.clone().map(Some));
+    }
+
+    /// Takes every key that `other` gives.
+    pub fn adopt(&mut self, other: Self) {
+        macro_rules! take {
+            ($($key:ident)*) => { $(set(&mut self.$key, other.$key.map(Some));)* };
+        }
+        take!(turns prompt_tokens output_tokens tool_time tool_tokens cached_tokens);
+        take!(bytes_per_token max_tokens max_turns tools model);
     }
 
     /// The sizes, with gaps filled from the built-in role `like`, and the keys that were so filled.
@@ -54,6 +65,10 @@ impl RoleTable {
             output_tokens: size!(output_tokens),
             tool_time: size!(tool_time),
             tool_tokens: size!(tool_tokens),
+            cached_tokens: self.cached_tokens.map_or(0, |tokens| tokens.0 as u64),
+            text_scale: self
+                .bytes_per_token
+                .map_or(1.0, |bytes| BYTES_PER_TOKEN as f64 / bytes.0.max(0.1)),
         };
         if sizes.turns.count(0.999) <= 1 {
             assumed.retain(|key| !key.starts_with("tool_"));

@@ -42,6 +42,7 @@ impl ScriptForecaster {
             graph.add_model(scenario.model(model));
         }
         let stage = Experiment {
+            finished: Vec::new(),
             roles: roles.names().map(|role| environment.sizes(role)).collect(),
             gateways: graph
                 .models()
@@ -124,7 +125,13 @@ impl<'a> Performance<'a> {
     }
 
     /// Lets the script go on, and opens a gateway for any model that is new.
-    pub fn sync(&mut self, scheduler: &mut Scheduler, now: Micros, gateways: &mut Vec<Gateway>) {
+    pub fn sync(
+        &mut self,
+        scheduler: &mut Scheduler,
+        now: Micros,
+        gateways: &mut Vec<Gateway>,
+        seed: u64,
+    ) {
         let Self {
             forecaster,
             session,
@@ -142,12 +149,10 @@ impl<'a> Performance<'a> {
         for agent in graph.ids().skip(known) {
             answers.asked(&session[agent], graph[agent].after.map(AgentId::index));
         }
-        let new_models = &graph.models()[gateways.len()..];
-        gateways.extend(
-            new_models
-                .iter()
-                .map(|model| Gateway::new(forecaster.scenario.environment.gateway(&model.name))),
-        );
+        for model in &graph.models()[gateways.len()..] {
+            let config = forecaster.scenario.environment.gateway(&model.name);
+            gateways.push(Gateway::new(config.drawn(seed, gateways.len() as u64)));
+        }
     }
 
     /// Gives the script an agent's stand-in answer of `answer_tokens`, or its failure.

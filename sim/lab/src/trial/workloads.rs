@@ -224,6 +224,7 @@ impl Builder {
 
     fn finish(self, rejection: Vec<Rejection>) -> Experiment {
         Experiment {
+            finished: Vec::new(),
             graph: Arc::new(self.graph),
             roles: self.roles,
             gateways: self.gateways,
@@ -234,6 +235,8 @@ impl Builder {
 
 fn sizes(dice: &mut Dice, has_tools: bool) -> RoleSizes {
     RoleSizes {
+        cached_tokens: 0,
+        text_scale: 1.0,
         turns: if has_tools {
             skewed(dice, 2.0, 8.0, 3.0)
         } else {
