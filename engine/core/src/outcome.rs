@@ -141,6 +141,8 @@ pub enum StopReason {
     Suspended,
     /// The user stopped it.
     Cancelled,
+    /// Its pilot is over, and the other agents wait for it to be resumed.
+    Pilot,
 }
 
 /// The result of a run.

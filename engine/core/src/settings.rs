@@ -31,6 +31,8 @@ pub struct Settings {
     pub timeout: Micros,
     /// How long a call may stay silent. Drivers keep this timer, since only they see the stream.
     pub stall_timeout: Micros,
+    /// Run only this many agents, spread over the roles, and then stop.
+    pub pilot: Option<u32>,
 }
 
 impl Default for Settings {
@@ -46,6 +48,7 @@ impl Default for Settings {
             max_rounds: 500,
             timeout: Micros::secs(4 * 3600),
             stall_timeout: Micros::secs(300),
+            pilot: None,
         }
     }
 }

@@ -136,6 +136,9 @@ impl Scheduler {
 
     #[inline]
     pub(super) fn end_if_idle(&mut self) {
+        if self.is_pilot_over() {
+            self.halt(StopReason::Pilot, Halt::NoNewAgents, None);
+        }
         let is_idle = self.counts.operations == 0
             && match self.ending.halt {
                 Halt::None => self.is_complete(),

@@ -47,6 +47,7 @@ impl Scheduler {
         }
         replays.into_iter().for_each(|replay| self.replay(replay));
         surplus.into_iter().for_each(|agent| self.turn_away(agent));
+        self.choose_pilots();
     }
 
     fn enrol_tables(&mut self) {
@@ -140,12 +141,7 @@ impl Scheduler {
             return;
         }
         let spec = &self.graph[agent];
-        let barred = match spec.barrier {
-            Barrier::Always => true,
-            Barrier::ByDispatch => self.settings.effective_dispatch() == Dispatch::Phases,
-            Barrier::Never => false,
-        };
-        if barred {
+        if self.has_barrier(agent) {
             let phase = &mut self.phases[spec.phase.index()];
             if spec.phase.index() > self.open_phase {
                 return phase.barred.push(agent);
@@ -159,7 +155,18 @@ impl Scheduler {
         match self.missing_input(agent) {
             Some(cause) => self.settle(agent, Outcome::Skipped(cause)),
             None if spec.kind == NodeKind::FinalReview => self.begin_final_review(agent),
+            None if self.waits_out_pilot(agent) => {}
             None => self.enqueue(agent),
+        }
+    }
+
+    /// Whether a node waits for every earlier phase to end.
+    #[inline]
+    pub(super) fn has_barrier(&self, agent: AgentId) -> bool {
+        match self.graph[agent].barrier {
+            Barrier::Always => true,
+            Barrier::ByDispatch => self.settings.effective_dispatch() == Dispatch::Phases,
+            Barrier::Never => false,
         }
     }
 

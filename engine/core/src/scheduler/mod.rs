@@ -15,6 +15,7 @@ mod enrol;
 mod lane;
 mod node;
 mod outlook;
+mod pilot;
 mod settle;
 mod spending;
 
@@ -28,6 +29,7 @@ use self::enrol::Phase;
 use self::lane::Lane;
 use self::node::{Node, Stage};
 use self::outlook::Outlook;
+use self::pilot::Pilot;
 use self::spending::Treasury;
 use crate::budget::Amount;
 use crate::{
@@ -68,6 +70,7 @@ pub struct Scheduler {
     outlooks: Vec<Outlook>,
     /// There is none unless the run or a phase has a budget.
     treasury: Option<Treasury>,
+    pilot: Option<Pilot>,
     ending: Ending,
     counts: Counts,
 
@@ -115,6 +118,7 @@ impl Scheduler {
                 .budget
                 .is_limited()
                 .then(|| Treasury::new(settings.budget, spent_before)),
+            pilot: settings.pilot.map(Pilot::new),
             ending: Ending::default(),
             counts: Counts::default(),
             actions: VecDeque::new(),
