@@ -2,6 +2,7 @@
 
 mod abort;
 mod ask;
+mod calibrate;
 mod exit;
 mod flags;
 mod forecast;
@@ -49,6 +50,8 @@ enum Command {
     Sim(sim::Args),
     /// Run a plan or a script for real, in the current folder; the same --id resumes
     Run(Box<run::Args>),
+    /// Fit a scenario to stored runs or to logs, for use as --gateway
+    Calibrate(calibrate::Args),
     /// Have a model write a plan for a goal, for you to read, forecast and run
     Plan(Box<plan::Args>),
     /// Get an answer to a goal, from one agent or a planned team
@@ -84,6 +87,7 @@ fn main() -> ExitCode {
         Command::Tune(args) => tune::run(&args),
         Command::Sim(args) => sim::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Calibrate(args) => calibrate::run(&args),
         Command::Plan(args) => plan::run(&args),
         Command::Ask(args) => ask::run(&args),
         Command::Review(args) => review::run(&args),

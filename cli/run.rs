@@ -14,6 +14,9 @@ use crate::script::ScriptFlags;
 pub struct Args {
     /// A plan (.json), a script (.js) or a saved workflow's name, or a scenario (.toml)
     input: PathBuf,
+    /// Run only N agents, spread over the roles, then forecast the rest and stop
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pilot: Option<u32>,
     #[command(flatten)]
     script: ScriptFlags,
     #[command(flatten)]
@@ -21,7 +24,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let (setup, scenario) = load(args)?;
+    let (mut setup, scenario) = load(args)?;
+    setup.config.engine.pilot = args.pilot;
+    setup.pilot = args.pilot.map(|_| scenario.clone());
     match scenario.rehearsal() {
         Workload::Plan(plan) => live::execute(setup, async |run| run.execute(plan).await),
         Workload::Script(job) => live::execute(setup, async |run| {

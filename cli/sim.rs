@@ -88,6 +88,7 @@ pub fn run(args: &Args) -> Outcome {
     );
     drop(progress);
     let row = Row::of(Setting::from(&scenario.settings), &runs);
+    forecast::mention_unseen_load(&scenario, &*job, &row);
     if args.json {
         scenario
             .assumptions()

@@ -86,6 +86,7 @@ pub fn run(args: &Args) -> Outcome {
     fs::write(&path, report.page().to_string())
         .map_err(|cause| Error::unwritable(&path, &cause))?;
 
+    forecast::mention_unseen_load(&scenario, &*job, verdict.recommended);
     let checks = scenario.expect.check(verdict.recommended);
     if args.json {
         output::print_json(&serde_json::json!({

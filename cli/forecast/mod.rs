@@ -7,7 +7,10 @@ use std::path::Path;
 
 use fanout_core::Price;
 use fanout_core::source::{Diagnostics, Kind, Source};
-use fanout_lab::{Check, Defaults, Environment, Overrides, Scenario, Workload};
+use fanout_lab::{
+    Check, DEFAULT_MODEL, Defaults, Environment, Forecaster, Overrides, Row, Scenario, Workload,
+    beyond_seen,
+};
 use fanout_live::config::{self, Config, Layer};
 use fanout_provider::{ModelInfo, ModelName};
 
@@ -99,6 +102,17 @@ pub fn list_price(model: &str) -> Option<Price> {
     ModelInfo::of(&name)
         .or_else(|| ModelInfo::aliased(&name))
         .map(|info| info.price)
+}
+
+/// Warns if a typical run of `row` asks more of a calibrated gateway than it was seen to give.
+pub fn mention_unseen_load(scenario: &Scenario, job: &dyn Forecaster, row: &Row) {
+    let environment = &scenario.environment;
+    if environment.seen(DEFAULT_MODEL).is_some() {
+        let (_, events) = job.record(&row.setting.over(&scenario.settings), row.typical_seed());
+        for warning in beyond_seen(&events, environment) {
+            output::note(format_args!("warning: {warning}"));
+        }
+    }
 }
 
 /// Says on stderr how each `[expect]` threshold fared, and fails if one was missed.

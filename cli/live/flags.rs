@@ -128,6 +128,7 @@ impl ModelFlags {
         Ok(Setup {
             config: built_in.load(&environment, flags)?,
             preview: None,
+            pilot: None,
             environment,
             id: None,
             events: None,

@@ -3,14 +3,16 @@
 mod ending;
 mod event_file;
 mod flags;
+mod pilot;
 mod signals;
 mod trace;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fanout_core::EventKind;
 use fanout_core::source::printable;
+use fanout_core::{EventKind, StopReason};
+use fanout_lab::Scenario;
 use fanout_live::config::Environment;
 use fanout_live::{CancellationToken, Config, Providers, Report, Run, RunError};
 use fanout_store::RunId;
@@ -29,6 +31,8 @@ pub struct Setup {
     pub config: Config,
     /// Forecasts each round that a planner writes.
     pub preview: Option<Preview>,
+    /// The job, if this is to be a pilot of it.
+    pub pilot: Option<Scenario>,
     environment: Environment,
     id: Option<RunId>,
     events: Option<PathBuf>,
@@ -55,6 +59,7 @@ pub fn execute(
     let id = setup.id.clone().unwrap_or_else(Run::new_id);
     let mut events = setup.events.clone().map(EventFile::open).transpose()?;
     let mut view = (!setup.trace).then(|| View::new(&id.to_string(), 1.0));
+    let mut piloted = Vec::new();
 
     let run = setup.run().stored(store, id.clone()).on_event(|event| {
         if let (EventKind::Planned { plan, .. }, Some(preview)) = (&event.kind, &setup.preview) {
@@ -67,12 +72,18 @@ pub fn execute(
             Some(view) => view.observe(event),
             None => trace::trace(event, &id),
         }
+        piloted.extend(setup.pilot.is_some().then(|| event.clone()));
         events.iter_mut().for_each(|file| file.write(event));
     });
     let report = drive(run, work)?;
     drop(view);
 
-    let exit = ending::present(&report, setup.json, is_kept)?;
+    let exit = match &setup.pilot {
+        Some(job) if report.summary.stop_reason == StopReason::Pilot => {
+            pilot::present(&report, job, &piloted, setup.json, is_kept)?
+        }
+        _ => ending::present(&report, setup.json, is_kept)?,
+    };
     events.map_or(Ok(()), EventFile::close)?;
     Ok(exit)
 }

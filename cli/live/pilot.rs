@@ -1,0 +1,123 @@
+//! The end of a pilot: the forecast for the rest of the run.
+
+use std::fmt::Display;
+use std::io;
+
+use clap::builder::styling::Style;
+use fanout_calibrate::{Forecast, Outlook};
+use fanout_core::Event;
+use fanout_core::source::printable;
+use fanout_lab::words::{cost, counted};
+use fanout_lab::{Scenario, Spread};
+use fanout_live::Report;
+use serde::Serialize;
+
+use crate::exit::{Error, Exit, Outcome};
+use crate::output::{self, BOLD, DIM, GOOD, note, print};
+use crate::table::Table;
+
+#[derive(Serialize)]
+struct WithForecast<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    forecast: Option<&'a Forecast>,
+}
+
+/// `is_kept` says whether the store outlives this process.
+pub fn present(
+    report: &Report,
+    scenario: &Scenario,
+    events: &[Event],
+    json: bool,
+    is_kept: bool,
+) -> Outcome {
+    let forecast = Forecast::of_rest(scenario, events);
+    if json {
+        output::print_json(&WithForecast {
+            report,
+            forecast: forecast.as_ref().ok(),
+        })?;
+    }
+    let forecast = forecast
+        .map_err(|error| Error::failed(format_args!("the pilot gives no forecast: {error}")))?;
+    if !json {
+        print_forecast(report, &forecast, scenario.script().is_some())?;
+    }
+    if is_kept {
+        note(format_args!(
+            "\nTo run the rest, repeat the command without --pilot and with --id {0}\nTo keep what was measured: fanout calibrate {0} --out FILE",
+            report.id
+        ));
+    }
+    let is_whole = report.summary.agents.failed == 0 && report.store_error.is_none();
+    Ok(if is_whole {
+        Exit::Success
+    } else {
+        Exit::Failed
+    })
+}
+
+fn print_forecast(report: &Report, forecast: &Forecast, is_script: bool) -> io::Result<()> {
+    let (summary, setting) = (&report.summary, forecast.outlook.setting);
+    let ran = summary.agents.done + summary.agents.failed - summary.agents.replayed;
+    print(format_args!(
+        "The pilot ran {} in {}; cost {}.\n",
+        counted(ran, "agent"),
+        summary.elapsed,
+        cost(summary.total_cost_usd)
+    ))?;
+    let scope = if is_script {
+        "whole script, about"
+    } else {
+        "other"
+    };
+    print(format_args!(
+        "{BOLD}The {scope} {}{BOLD:#}, at concurrency {} under {}:",
+        counted(forecast.agents, "agent"),
+        setting.concurrency,
+        setting.policy
+    ))?;
+    print(table(&forecast.outlook))?;
+    let Outlook {
+        setting, elapsed, ..
+    } = forecast.recommended;
+    let as_good = match forecast.as_good {
+        [least, most] if least != most => {
+            format!(" From {least} to {most}, any is within 5% of that.")
+        }
+        _ => String::new(),
+    };
+    print(format_args!(
+        "{GOOD}Use concurrency {}{GOOD:#}: {} ({}).{as_good}",
+        setting.concurrency,
+        elapsed.p50,
+        range(elapsed)
+    ))?;
+    for line in &forecast.assumptions {
+        print(format_args!("{DIM}assumed {}{DIM:#}", printable(line)))?;
+    }
+    forecast.warnings.iter().try_for_each(print)
+}
+
+fn table(outlook: &Outlook) -> Table {
+    let mut table = Table::new(["", "median", "90% range"]).with_text_columns(1);
+    let mut row = |name: &str, spread: Spread<String>| {
+        table.row(
+            Style::new(),
+            [name.to_owned(), spread.p50.clone(), range(spread)],
+        );
+    };
+    let whole = |count: f64| format!("{count:.0}");
+    row("time", outlook.elapsed.map(|time| time.to_string()));
+    if let Some(cost) = outlook.cost_usd {
+        row("cost", cost.map(|cost| cost.to_string()));
+    }
+    row("agents lost", outlook.agents_lost.map(whole));
+    row("429s", outlook.throttled.map(whole));
+    row("agents at once", outlook.peak_concurrency.map(whole));
+    table
+}
+
+fn range(spread: Spread<impl Display>) -> String {
+    format!("{} to {}", spread.p5, spread.p95)
+}

@@ -1,0 +1,182 @@
+//! A gateway's limits: from its headers, from what it refused, or from how calls waited.
+
+mod headers;
+mod meter;
+mod refusals;
+mod write;
+
+use fanout_core::Dimension;
+use fanout_gateway::HeaderStyle;
+
+use self::meter::{Meter, Recovery, Tariff, in_flight};
+use self::refusals::{Split, best_rate, judge};
+use super::timeline::Sent;
+use super::waiting::{Queue, RATE_STEP};
+
+/// A stated limit explains a refusal once this share of it is used.
+const NEARLY_FULL: f64 = 0.9;
+
+/// What is known of a gateway's limits.
+#[derive(Debug)]
+pub(super) struct Limits {
+    rates: Vec<Rate>,
+    /// The most calls at once, with the refusals that show it.
+    cap: Option<(f64, usize)>,
+    pub queue: Option<Queue>,
+    /// The calls that the queue held up.
+    waited: usize,
+    headers: HeaderStyle,
+    /// What every refusal said to wait, if they agree.
+    fixed_wait: Option<f64>,
+    /// The refusals that the limits account for.
+    explained: usize,
+    /// The refusals that were examined.
+    refusals: usize,
+}
+
+/// One rate limit.
+#[derive(Clone, Copy, Debug)]
+struct Rate {
+    tariff: Tariff,
+    recovery: Recovery,
+    /// What it holds when it is whole; infinite if it was never used up.
+    size: f64,
+    /// Its standard error, as a share of it.
+    error: f64,
+    basis: Basis,
+}
+
+/// What shows a limit, and how much of that there is.
+#[derive(Clone, Copy, Debug)]
+enum Basis {
+    Headers(usize),
+    Refusals(usize),
+    Spacing,
+}
+
+impl Limits {
+    pub fn of(calls: &[Sent]) -> Self {
+        let mut limits = Self {
+            rates: headers::stated(calls),
+            cap: None,
+            queue: Queue::find(calls),
+            waited: 0,
+            headers: headers::style(calls),
+            fixed_wait: fixed_wait(calls),
+            explained: 0,
+            refusals: refusals(calls),
+        };
+        limits.take_spacing(calls);
+        let mut rest = limits.unexplained(calls);
+        // A cap on calls in flight may stand beside a rate limit.
+        for _ in 0..2 {
+            limits.explain(&rest);
+            rest = limits.unexplained(calls);
+        }
+        limits.explained = limits.refusals - refusals(&rest);
+        limits.waited = limits.queue.map_or(0, |queue| {
+            queue
+                .waits(calls)
+                .into_iter()
+                .filter(|&wait| wait > 0.0)
+                .count()
+        });
+        limits
+    }
+
+    /// Calls that are spaced out show a request limit, unless another limit is the better story.
+    fn take_spacing(&mut self, calls: &[Sent]) {
+        let Some(Queue::Spacing(rate)) = self.queue else {
+            return;
+        };
+        let tariff = Tariff::all(Dimension::Requests, calls)[0];
+        let spaced = judge(
+            tariff,
+            &Meter::new(tariff, calls),
+            Recovery::Bucket { rate },
+            calls,
+        );
+        let fewest = || {
+            best_rate(calls, self.fixed_wait)
+                .map_or(usize::MAX, |rival| rival.split.misses)
+                .min(Split::in_flight(calls).misses)
+        };
+        if self.rates.is_empty()
+            && (spaced.split.misses == 0 || spaced.split.misses <= fewest() + self.refusals / 4)
+        {
+            self.rates.push(Rate {
+                error: RATE_STEP,
+                basis: Basis::Spacing,
+                ..spaced.rate
+            });
+        } else {
+            self.queue = None;
+        }
+    }
+
+    /// Adds the one limit that explains most of the refusals among `calls`, if any does.
+    fn explain(&mut self, calls: &[Sent]) {
+        let open = refusals(calls);
+        // A few stray refusals are the noise of timing, once a limit is known.
+        if open == 0 || (open < self.refusals && open * 4 <= self.refusals.max(12)) {
+            return;
+        }
+        let is_good = |split: &Split| split.misses * 2 <= open;
+        let has_cap = self.cap.is_some() || matches!(self.queue, Some(Queue::Places(_)));
+        let cap = Some(Split::in_flight(calls)).filter(|split| !has_cap && is_good(split));
+        let rate = self
+            .rates
+            .is_empty()
+            .then(|| best_rate(calls, self.fixed_wait))
+            .flatten();
+        match (cap, rate.filter(|rate| is_good(&rate.split))) {
+            (Some(cap), rate) if rate.is_none_or(|rate| cap.misses as f64 <= rate.cost) => {
+                self.cap = Some((cap.size, cap.explained))
+            }
+            (_, rate) => self.rates.extend(rate.map(|candidate| candidate.rate)),
+        }
+    }
+
+    /// The calls, without the refusals that the limits so far account for.
+    fn unexplained(&self, calls: &[Sent]) -> Vec<Sent> {
+        let rates = self.rates.iter().map(|rate| {
+            let slack = if matches!(rate.basis, Basis::Headers(_)) {
+                NEARLY_FULL
+            } else {
+                1.0
+            };
+            (
+                Meter::new(rate.tariff, calls).counts(rate.recovery),
+                rate.size * slack,
+            )
+        });
+        let limits: Vec<_> = rates
+            .chain(self.cap.map(|(cap, _)| (in_flight(calls), cap)))
+            .collect();
+        let is_explained = |index: usize, call: &Sent| {
+            !call.is_admitted
+                && (!call.limits.is_empty()
+                    || limits.iter().any(|(counts, size)| counts[index] > *size))
+        };
+        calls
+            .iter()
+            .enumerate()
+            .filter(|(index, call)| !is_explained(*index, call))
+            .map(|(_, call)| *call)
+            .collect()
+    }
+}
+
+fn refusals(calls: &[Sent]) -> usize {
+    calls.iter().filter(|call| !call.is_admitted).count()
+}
+
+/// A wait of one second is what any short wait rounds to, so it says nothing.
+fn fixed_wait(calls: &[Sent]) -> Option<f64> {
+    let mut waits = calls
+        .iter()
+        .filter(|call| !call.is_admitted)
+        .map(|call| call.retry_after.filter(|_| call.limits.is_empty()));
+    let first = waits.next()?.filter(|&wait| wait > 1.0)?;
+    waits.all(|wait| wait == Some(first)).then_some(first)
+}

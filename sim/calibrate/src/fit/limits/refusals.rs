@@ -1,0 +1,187 @@
+//! The limit that best explains which calls were refused, where no header names one.
+
+use fanout_core::Dimension;
+
+use super::meter::{Meter, PERIODS, Recovery, Tariff, in_flight};
+use super::{Basis, Rate};
+use crate::fit::sample::mean;
+use crate::fit::timeline::Sent;
+
+/// A size for a limit, and how well it parts the refused calls from the admitted.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Split {
+    pub size: f64,
+    /// The standard error of `size`, as a share of it.
+    error: f64,
+    /// The calls that it would have treated otherwise.
+    pub misses: usize,
+    /// The refusals that it would have made too.
+    pub explained: usize,
+}
+
+impl Split {
+    /// The best size, given each call's count. A count of calls has a whole size.
+    pub fn best(counts: &[f64], calls: &[Sent], is_whole: bool) -> Self {
+        let rounded = |count: f64| {
+            if is_whole {
+                (count - 1e-9).ceil()
+            } else {
+                count
+            }
+        };
+        let mut points: Vec<_> = counts
+            .iter()
+            .zip(calls)
+            .map(|(&count, call)| (rounded(count), call.is_admitted))
+            .collect();
+        points.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let refusals = points
+            .iter()
+            .filter(|(_, is_admitted)| !is_admitted)
+            .count();
+        let mut best = Self {
+            size: f64::INFINITY,
+            error: 0.0,
+            misses: refusals,
+            explained: 0,
+        };
+        let (mut misses, mut explained) = (points.len() - refusals, refusals);
+        for (&(below, is_admitted), &(above, _)) in points.iter().zip(points.iter().skip(1)) {
+            (misses, explained) = if is_admitted {
+                (misses - 1, explained)
+            } else {
+                (misses + 1, explained - 1)
+            };
+            if above > below && misses < best.misses {
+                let highest = if is_whole { above - 1.0 } else { above };
+                let size = (below + highest) / 2.0;
+                let error = (highest - below) / 12_f64.sqrt() / size;
+                best = Self {
+                    size: if is_whole { size.floor() } else { size },
+                    error,
+                    misses,
+                    explained,
+                };
+            }
+        }
+        best
+    }
+
+    pub fn in_flight(calls: &[Sent]) -> Self {
+        Self::best(&in_flight(calls), calls, true)
+    }
+}
+
+/// A rate limit, with how well it does.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Candidate {
+    pub rate: Rate,
+    pub split: Split,
+    /// Its misses, plus a part of one for each thing about it that is unusual.
+    pub cost: f64,
+}
+
+/// The best of all rate limits. `fixed_wait` is what every refusal said to wait, if they agree.
+pub(super) fn best_rate(calls: &[Sent], fixed_wait: Option<f64>) -> Option<Candidate> {
+    let mut candidates = Vec::new();
+    for dimension in [
+        Dimension::Requests,
+        Dimension::Tokens,
+        Dimension::InputTokens,
+        Dimension::OutputTokens,
+    ] {
+        for tariff in Tariff::all(dimension, calls) {
+            let meter = Meter::new(tariff, calls);
+            let periods = fixed_wait.into_iter().chain(PERIODS);
+            let windows = periods
+                .flat_map(Recovery::windows)
+                .map(|window| judge(tariff, &meter, window, calls));
+            candidates.extend(bucket(tariff, &meter, calls));
+            candidates.extend(
+                windows
+                    .map(|window| window.weighed(fixed_wait))
+                    .min_by(|a, b| a.cost.total_cmp(&b.cost)),
+            );
+        }
+    }
+    candidates
+        .into_iter()
+        .map(|candidate| candidate.weighed(fixed_wait))
+        .min_by(|a, b| a.cost.total_cmp(&b.cost))
+}
+
+pub(super) fn judge(
+    tariff: Tariff,
+    meter: &Meter,
+    recovery: Recovery,
+    calls: &[Sent],
+) -> Candidate {
+    let split = Split::best(
+        &meter.counts(recovery),
+        calls,
+        tariff.dimension == Dimension::Requests,
+    );
+    let rate = Rate {
+        tariff,
+        recovery,
+        size: split.size,
+        error: split.error,
+        basis: Basis::Refusals(split.explained),
+    };
+    Candidate {
+        rate,
+        split,
+        cost: split.misses as f64,
+    }
+}
+
+/// A bucket whose rate is in the middle of those that do best, with their spread as its error.
+fn bucket(tariff: Tariff, meter: &Meter, calls: &[Sent]) -> Option<Candidate> {
+    let span = (calls.last()?.start - calls[0].start).max(0.1);
+    let mean_rate = Some(meter.total() / span).filter(|&rate| rate > 0.0)?;
+    let step = if tariff.dimension == Dimension::Requests {
+        1.004
+    } else {
+        1.015
+    };
+    let rates = std::iter::successors(Some(mean_rate / 16.0), |rate| Some(rate * step))
+        .take_while(|&rate| rate < mean_rate * 16.0);
+    let at = |rate: f64| judge(tariff, meter, Recovery::Bucket { rate }, calls);
+    let tried: Vec<_> = rates
+        .map(|rate| (rate.ln(), at(rate).split.misses))
+        .collect();
+    let fewest = tried.iter().map(|&(_, misses)| misses).min()?;
+    let best: Vec<f64> = tried
+        .iter()
+        .filter(|&&(_, misses)| misses == fewest)
+        .map(|&(rate, _)| rate)
+        .collect();
+    let middle = best[best.len() / 2];
+    let mut candidate = at(middle.exp());
+    candidate.rate.error =
+        (mean(best.iter().map(|rate| (rate - middle).powi(2))) + step.ln().powi(2)).sqrt();
+    Some(candidate)
+}
+
+impl Candidate {
+    fn weighed(self, fixed_wait: Option<f64>) -> Self {
+        // A gateway that always names the same wait is naming its window.
+        let design = match (self.rate.recovery, fixed_wait) {
+            (Recovery::Window { period, lead: None }, Some(wait)) if period == wait => 0.1,
+            (Recovery::Window { period, .. }, Some(wait)) if period == wait => 0.2,
+            (_, Some(_)) => 2.5,
+            (Recovery::Bucket { .. }, None) => 0.3,
+            (Recovery::Window { period: 60.0, .. }, None) => 0.6,
+            (Recovery::Window { .. }, None) => 1.5,
+        };
+        let tokens = if self.rate.tariff.dimension == Dimension::Requests {
+            0.0
+        } else {
+            1.2
+        };
+        Self {
+            cost: self.split.misses as f64 + design + tokens,
+            ..self
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! From calls to the scenario that explains them.
+
+mod gateway;
+mod limits;
+mod price;
+mod role;
+mod sample;
+mod speed;
+mod timeline;
+mod waiting;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use fanout_core::Settings;
+use fanout_core::plan::WORKER;
+use fanout_lab::PriceList;
+use fanout_lab::words::{counted, grouped};
+
+use self::role::Agents;
+use crate::evidence::{Call, Evidence, MAIN, conversations};
+use crate::sheet::Sheet;
+
+/// Past this many, roles and models are not kinds but names, and the rarest join the commonest.
+const MOST_TABLES: usize = 20;
+/// The most agents in one of the scenario's own phases.
+const MOST_AGENTS: usize = 10_000;
+
+/// A fitted scenario.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Calibration {
+    /// Its TOML.
+    pub scenario: String,
+    /// What makes it less than it seems, a sentence or two each.
+    pub warnings: Vec<String>,
+}
+
+impl Evidence {
+    /// The scenario that explains the calls; `None` if none was answered.
+    pub fn fit(&self, list_price: PriceList) -> Option<Calibration> {
+        let roles = Some(self.roles()).filter(|roles| !roles.is_empty())?;
+        let models = self.models();
+        let mut sheet = Sheet::default();
+        sheet.comment(
+            "Written by `fanout calibrate`. Pass it as --gateway to forecast a job. Its sources:",
+        );
+        self.readings()
+            .iter()
+            .take(MOST_TABLES)
+            .for_each(|reading| sheet.comment(reading));
+        if let Some(others @ 1..) = self.readings().len().checked_sub(MOST_TABLES) {
+            sheet.comment(format_args!("and {others} more"));
+        }
+        sheet.comment(
+            "`n` is the independent samples behind a value. Forecasts widen their ranges by it.",
+        );
+        write_workload(&mut sheet, &roles);
+
+        for agents in &roles {
+            sheet.table(format_args!("role.{}", key(agents.role)));
+            agents.write(&mut sheet, &self.unfinished);
+            let own =
+                by_count(agents.calls().map(|call| (call.model.as_deref(), call))).swap_remove(0);
+            if let (Some(model), calls) = own
+                && models[1..].iter().any(|(name, _)| *name == Some(model))
+            {
+                sheet.set(
+                    "model",
+                    format_args!("\"{model}\""),
+                    counted(calls.len(), "call"),
+                );
+            }
+        }
+        let mut warnings = Vec::new();
+        for (rank, (model, calls)) in models.iter().enumerate() {
+            let prefix = model
+                .filter(|_| rank > 0)
+                .map(|model| format!("model.{}.", key(model)))
+                .unwrap_or_default();
+            sheet.table(format_args!("{prefix}gateway"));
+            if let Some(model) = model.filter(|_| rank == 0) {
+                sheet.comment(format_args!("As {model} was served"));
+            }
+            warnings.extend(gateway::write(&mut sheet, calls, rank > 0));
+            sheet.table(format_args!("{prefix}price"));
+            price::write(&mut sheet, calls, model.and_then(list_price));
+        }
+        if let [(Some(first), _), _, ..] = models[..] {
+            // Its name may be part of another's, which an agent that names it would otherwise get.
+            sheet.table(format_args!("model.{}", key(first)));
+            sheet.comment("As [gateway] and [price]");
+        }
+        Some(Calibration {
+            scenario: sheet.into_text(),
+            warnings,
+        })
+    }
+
+    /// In the order in which each first answered.
+    fn roles(&self) -> Vec<Agents<'_>> {
+        let has_sub_agents = self
+            .calls
+            .iter()
+            .any(|call| call.is_answered() && call.role.is_none());
+        let mut roles: Vec<Agents<'_>> = Vec::new();
+        for turns in conversations(&self.calls) {
+            let calls: Vec<&Call> = turns.into_iter().map(|index| &self.calls[index]).collect();
+            let role = calls[0]
+                .role
+                .as_deref()
+                .filter(|&role| role != MAIN || has_sub_agents)
+                .unwrap_or(WORKER);
+            match roles
+                .iter()
+                .position(|agents| agents.role == role)
+                .or((roles.len() >= MOST_TABLES).then_some(0))
+            {
+                Some(place) => roles[place].conversations.push(calls),
+                None => roles.push(Agents {
+                    role,
+                    conversations: vec![calls],
+                }),
+            }
+        }
+        roles
+    }
+
+    /// The busiest first. It also takes the calls that name no model.
+    fn models(&self) -> Vec<(Option<&str>, Vec<&Call>)> {
+        let answered = self
+            .calls
+            .iter()
+            .filter(|call| call.is_answered() && call.model.is_some());
+        let named = by_count(answered.map(|call| (call.model.as_deref(), call)));
+        let mut models: Vec<_> = named
+            .into_iter()
+            .take(MOST_TABLES)
+            .map(|(model, _)| (model, Vec::new()))
+            .collect();
+        if models.is_empty() {
+            models.push((None, Vec::new()));
+        }
+        for call in &self.calls {
+            let place = models
+                .iter()
+                .position(|(model, _)| *model == call.model.as_deref());
+            models[place.unwrap_or(0)].1.push(call);
+        }
+        models
+    }
+}
+
+/// A job of the size that was seen, so that the scenario can also be simulated as it stands.
+fn write_workload(sheet: &mut Sheet, roles: &[Agents<'_>]) {
+    let size = |agents: &Agents<'_>| agents.conversations.len().min(MOST_AGENTS);
+    for (number, agents) in roles.iter().enumerate() {
+        sheet.table("[phase]");
+        sheet.line(format_args!("title = \"{0}\"\nrole = \"{0}\"", agents.role));
+        let seen = counted(grouped(agents.conversations.len() as u64), "agent");
+        sheet.set("agents", size(agents), format_args!("{seen} seen"));
+        if let Some(inputs) = agents.inputs().filter(|_| number > 0) {
+            sheet.set("inputs", format_args!("\"{inputs}\""), seen);
+        }
+    }
+    let total: usize = roles.iter().map(size).sum();
+    if total > Settings::default().max_agents as usize {
+        sheet.table("engine");
+        sheet.set("max_agents", total, counted(grouped(total as u64), "agent"));
+    }
+}
+
+/// Groups by key, the largest group first.
+fn by_count<K: Ord, T>(items: impl Iterator<Item = (K, T)>) -> Vec<(K, Vec<T>)> {
+    let mut groups = BTreeMap::<K, Vec<T>>::new();
+    items.for_each(|(key, item)| groups.entry(key).or_default().push(item));
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(_, items)| Reverse(items.len()));
+    groups
+}
+
+/// A name as a TOML key. Names were checked as they were read, and need no escapes.
+fn key(name: &str) -> String {
+    match name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    {
+        true => name.to_owned(),
+        false => format!("\"{name}\""),
+    }
+}

@@ -1,0 +1,254 @@
+//! How fast a gateway answers, and how that changes with load.
+
+use fanout_lab::words::{counted, grouped};
+
+use super::role::write_or_assume;
+use super::sample::{Line, Sample, Unit};
+use super::timeline::Sent;
+use crate::evidence::Call;
+use crate::sheet::{Sheet, figure, seconds};
+
+/// A reply that takes less than this many seconds after its first token was not streamed.
+const INSTANT: f64 = 0.001;
+/// Load that changes a time by less than this share, from least to most, is left out.
+const NOTABLE: f64 = 0.05;
+
+/// An answered call, less the time that it waited in a queue.
+#[derive(Clone, Copy)]
+struct Service {
+    first_token: Option<f64>,
+    duration: Option<f64>,
+    output: f64,
+    /// The other calls being served as it began, and on average until it ended.
+    others: Option<(f64, f64)>,
+}
+
+impl Service {
+    fn streaming(&self) -> Option<f64> {
+        Some((self.duration? - self.first_token?).max(INSTANT / 10.0)).filter(|_| self.output > 0.0)
+    }
+}
+
+/// `waits` are those of the calls in `timeline`.
+pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], timeline: &[Sent], waits: &[f64]) {
+    let mut services = services(calls, timeline, waits);
+    let streamed = services
+        .iter()
+        .filter_map(Service::streaming)
+        .filter(|&time| time >= INSTANT)
+        .count();
+    let timed = services
+        .iter()
+        .filter(|service| service.first_token.is_some())
+        .count();
+    if timed == 0 || streamed * 2 < services.iter().filter_map(Service::streaming).count() {
+        match split_durations(&mut services) {
+            Some((first_token, basis)) => sheet.set("first_token", seconds(first_token), basis),
+            None => write_or_assume(sheet, "first_token", None, "call"),
+        }
+    } else {
+        write_first_token(sheet, &services);
+    }
+    write_speed(sheet, &services);
+}
+
+fn services(calls: &[&Call], timeline: &[Sent], waits: &[f64]) -> Vec<Service> {
+    let service = |call: &&Call| Service {
+        first_token: call.first_token,
+        duration: call.duration,
+        output: call.usage.output as f64,
+        others: None,
+    };
+    let mut services: Vec<Service> = calls.iter().map(service).collect();
+    let served = timeline
+        .iter()
+        .zip(waits)
+        .filter(|(call, _)| call.is_admitted);
+    let served: Vec<_> = served
+        .map(|(call, wait)| {
+            (
+                call.index,
+                *wait,
+                (call.start + wait).min(call.began()),
+                call.end,
+            )
+        })
+        .collect();
+    let load = Occupancy::of(served.iter().map(|&(_, _, from, to)| (from, to)));
+    for (rank, (index, wait, from, to)) in served.into_iter().enumerate() {
+        let service = &mut services[index];
+        let wait = wait.min(service.first_token.unwrap_or(wait));
+        service.first_token = service.first_token.map(|time| time - wait);
+        service.duration = service.duration.map(|time| time - wait);
+        service.others = (to > from).then(|| (load.before(from, rank), load.mean(from, to) - 1.0));
+    }
+    let answered = services
+        .into_iter()
+        .zip(calls)
+        .filter(|(_, call)| call.is_answered());
+    answered.map(|(service, _)| service).collect()
+}
+
+fn write_first_token(sheet: &mut Sheet, services: &[Service]) {
+    let points: Vec<_> = services
+        .iter()
+        .filter_map(|service| Some((service.others?.0, service.first_token?)))
+        .collect();
+    let delay = load_effect(&points).map_or(0.0, |line| line.slope);
+    let alone = services.iter().filter_map(|service| {
+        Some(
+            (service.first_token? - delay * service.others.map_or(0.0, |others| others.0)).max(0.0),
+        )
+    });
+    write_or_assume(
+        sheet,
+        "first_token",
+        Sample::of(Unit::Seconds, alone),
+        "call",
+    );
+    if delay > 0.0 {
+        sheet.set("load_delay", seconds(delay), load_basis(&points));
+    }
+}
+
+fn write_speed(sheet: &mut Sheet, services: &[Service]) {
+    // Some servers set a call's speed as it begins, and others share their time as it goes.
+    let loads: [fn((f64, f64)) -> f64; 2] = [|others| others.0, |others| others.1];
+    let against = |load: fn((f64, f64)) -> f64| {
+        let point = |service: &Service| {
+            Some((load(service.others?), service.streaming()? / service.output))
+        };
+        let points: Vec<_> = services.iter().filter_map(point).collect();
+        (load, load_effect(&points), points)
+    };
+    let [at_start, throughout] = loads.map(against);
+    let clarity = |line: Option<Line>| line.map_or(0.0, Line::clarity);
+    let (load, line, points) = if clarity(at_start.1) > clarity(throughout.1) {
+        at_start
+    } else {
+        throughout
+    };
+    // At worst, calls share one processor evenly.
+    let slowdown = line.map_or(0.0, |line| line.slope / line.intercept.max(line.slope));
+    let alone = services.iter().filter_map(|service| {
+        let crowding = 1.0 + slowdown * service.others.map_or(0.0, load);
+        Some((
+            service.output / service.streaming()? * crowding,
+            service.output,
+        ))
+    });
+    write_or_assume(
+        sheet,
+        "tokens_per_s",
+        Sample::weighted(Unit::Speed, alone.collect()),
+        "call",
+    );
+    match points.iter().any(|&(others, _)| others >= 0.5) {
+        true => sheet.set("load_slowdown", figure(slowdown), load_basis(&points)),
+        false => sheet.set(
+            "load_slowdown",
+            0,
+            "assumed: no calls are known to have overlapped",
+        ),
+    }
+}
+
+/// The line of a time against the other calls being served, if it clearly rises.
+fn load_effect(points: &[(f64, f64)]) -> Option<Line> {
+    let (least, most) = others_range(points);
+    Line::through(points).filter(|line| {
+        line.is_steeper_than(0.0)
+            && most - least >= 0.5
+            && line.slope * (most - least) > NOTABLE * (line.intercept + line.slope * least)
+    })
+}
+
+fn others_range(points: &[(f64, f64)]) -> (f64, f64) {
+    points
+        .iter()
+        .fold((f64::INFINITY, 0.0), |(least, most), &(others, _)| {
+            (least.min(others.max(0.0)), most.max(others))
+        })
+}
+
+fn load_basis(points: &[(f64, f64)]) -> String {
+    let (least, most) = others_range(points);
+    format!(
+        "{}, beside {least:.0} to {most:.0} others",
+        counted(grouped(points.len() as u64), "call")
+    )
+}
+
+/// Without first tokens, the part of a call's time that does not grow with its output stands in.
+fn split_durations(services: &mut [Service]) -> Option<(f64, String)> {
+    let points: Vec<_> = services
+        .iter()
+        .filter_map(|service| Some((service.output, service.duration?)))
+        .collect();
+    let shortest = points.iter().map(|point| point.1).min_by(f64::total_cmp)?;
+    let calls = counted(grouped(points.len() as u64), "call");
+    let (fixed, basis) = match Line::through(&points) {
+        Some(line) => (
+            line.intercept,
+            format!(
+                "{calls}: not logged, so the part of their time that does not grow with output"
+            ),
+        ),
+        None => (
+            shortest / 4.0,
+            format!("assumed: a quarter of the time of {calls}"),
+        ),
+    };
+    let fixed = fixed.clamp(0.0, 0.95 * shortest.max(0.0));
+    services
+        .iter_mut()
+        .for_each(|service| service.first_token = Some(fixed));
+    Some((fixed, basis))
+}
+
+/// How many calls were being served, over time.
+struct Occupancy {
+    /// Each time that the count changed, the count from then on, and its integral until then.
+    steps: Vec<(f64, f64, f64)>,
+    ends: Vec<f64>,
+}
+
+impl Occupancy {
+    fn of(spans: impl Iterator<Item = (f64, f64)> + Clone) -> Self {
+        let mut changes: Vec<_> = spans
+            .clone()
+            .flat_map(|(from, to)| [(from, 1.0), (to, -1.0)])
+            .collect();
+        changes.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let steps = changes
+            .into_iter()
+            .scan((0.0, 0.0, 0.0), |step, (at, change)| {
+                *step = (at, step.1 + change, step.2 + step.1 * (at - step.0));
+                Some(*step)
+            });
+        let mut ends: Vec<_> = spans.map(|(_, to)| to).collect();
+        ends.sort_by(f64::total_cmp);
+        Self {
+            steps: steps.collect(),
+            ends,
+        }
+    }
+
+    fn step(&self, at: f64) -> (f64, f64, f64) {
+        self.steps[self.steps.partition_point(|step| step.0 <= at).max(1) - 1]
+    }
+
+    /// Those ahead of the call with this `rank` by arrival, as its service began.
+    fn before(&self, at: f64, rank: usize) -> f64 {
+        let earlier = rank.saturating_sub(self.ends.partition_point(|&end| end <= at));
+        (self.step(at).1 - 1.0).clamp(0.0, earlier as f64)
+    }
+
+    fn mean(&self, from: f64, to: f64) -> f64 {
+        let integral = |at: f64| {
+            let (since, count, until_then) = self.step(at);
+            until_then + count * (at - since)
+        };
+        (integral(to) - integral(from)) / (to - from)
+    }
+}

@@ -1,0 +1,182 @@
+//! fanout's own events, from a stored run or from `--events`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fanout_core::plan::Plan;
+use fanout_core::{ErrorKind, Event, EventKind, Micros, NodeKind};
+use fanout_lab::{DEFAULT_MODEL, Scenario};
+use serde_json::Value;
+
+use super::json::Row;
+use super::{Log, cell};
+use crate::evidence::{Brief, Call, Evidence, Fate};
+
+pub(super) fn is_event(row: &Value) -> bool {
+    row["type"].is_string() && row["atMs"].is_number()
+}
+
+impl Evidence {
+    /// Adds the calls of a run, of all the tries in `events`. With its `plan`, the roles' sizes
+    /// leave out the prompts' own text, which a forecast counts from the plan.
+    pub fn add_run(&mut self, name: &str, events: &[Event], plan: Option<&Plan>) {
+        let mut log = self.open(name);
+        let prompts = plan
+            .into_iter()
+            .flat_map(Plan::agents)
+            .filter(|agent| !Scenario::is_filler(&agent.prompt));
+        let mut run = Run {
+            prompt_bytes: prompts
+                .map(|agent| (agent.id.as_str(), agent.prompt.len()))
+                .collect(),
+            ..Run::default()
+        };
+        events
+            .iter()
+            .for_each(|event| run.take(self, &mut log, event));
+        self.add(log.reading, log.calls);
+    }
+
+    pub(super) fn read_events(&mut self, log: &mut Log, rows: impl Iterator<Item = Row>) {
+        let mut run = Run::default();
+        log.each(rows, |log, row| {
+            let event = serde_json::from_value(row)
+                .map_err(|_| "it is not an event that this release knows")?;
+            run.take(self, log, &event);
+            Ok(())
+        });
+    }
+}
+
+#[derive(Default)]
+struct Run<'a> {
+    prompt_bytes: HashMap<&'a str, usize>,
+    agents: HashMap<Arc<str>, Agent>,
+}
+
+#[derive(Default)]
+struct Agent {
+    /// Its call under way, or what its next one will share with the last.
+    call: Call,
+    replied: Micros,
+    /// The tokens of its last reply.
+    answer: u64,
+}
+
+impl Run<'_> {
+    fn take(&mut self, evidence: &mut Evidence, log: &mut Log, &Event { ref kind, at }: &Event) {
+        log.reading.format = "fanout run";
+        let conversation = |agent: &str, attempt| format!("{} {agent} {attempt}", log.origin);
+        match kind {
+            EventKind::RunStart { .. } => log.origin = evidence.new_clock(),
+            EventKind::AgentAdded {
+                agent,
+                role,
+                model,
+                kind,
+                ..
+            } => {
+                let call = &mut self.agent(agent).call;
+                call.role = cell::name(if *kind == NodeKind::Critic {
+                    "critic"
+                } else {
+                    role
+                });
+                call.model = cell::name(model).filter(|model| model != DEFAULT_MODEL);
+                call.agent = Some(conversation(agent, 1));
+            }
+            EventKind::AgentQueued { agent, inputs, .. } => {
+                self.agent(agent).call.brief = Brief {
+                    inputs: inputs.len(),
+                    input_tokens: inputs
+                        .iter()
+                        .filter_map(|input| self.agents.get(input))
+                        .map(|input| input.answer)
+                        .sum(),
+                    prompt_bytes: self.prompt_bytes.get(&**agent).copied().unwrap_or(0),
+                };
+            }
+            EventKind::AgentStart { agent } => evidence.unfinished.extend([conversation(agent, 1)]),
+            EventKind::AttemptStart { agent, attempt } => {
+                self.agent(agent).call.agent = Some(conversation(agent, *attempt));
+                evidence.unfinished.insert(conversation(agent, *attempt));
+            }
+            EventKind::AgentEnd {
+                agent, ok: true, ..
+            }
+            | EventKind::ReviewStart { agent } => {
+                let conversation = self.agent(agent).call.agent.clone();
+                evidence
+                    .unfinished
+                    .remove(&conversation.unwrap_or_default());
+            }
+            EventKind::AgentEnd { agent, .. } => self.agent(agent).answer = 0,
+            EventKind::ToolEnd { agent } => {
+                let agent = self.agent(agent);
+                agent.call.tool_time = Some((at.max(agent.replied) - agent.replied).as_secs_f64());
+            }
+            EventKind::CallStart {
+                agent, max_tokens, ..
+            } => {
+                let call = &mut self.agent(agent).call;
+                call.start = Some(log.origin + at.as_secs_f64());
+                (call.max_tokens, call.first_token) = (Some(*max_tokens), None);
+                call.limits = Default::default();
+            }
+            EventKind::FirstToken { agent, limits, .. } => {
+                let call = &mut self.agent(agent).call;
+                call.first_token = call
+                    .start
+                    .map(|start| log.origin + at.as_secs_f64() - start);
+                call.limits = **limits;
+            }
+            EventKind::CallEnd {
+                agent,
+                usage,
+                cost_usd,
+                error,
+                retry_after_ms,
+                limits,
+                ..
+            } => {
+                let agent = self.agent(agent);
+                let call = &agent.call;
+                log.calls.push(Call {
+                    fate: fate(*error),
+                    duration: call
+                        .start
+                        .map(|start| log.origin + at.as_secs_f64() - start),
+                    usage: *usage,
+                    cost: cost_usd.map(|cost| cost.dollars()),
+                    limits: if limits.is_empty() {
+                        call.limits
+                    } else {
+                        **limits
+                    },
+                    retry_after: retry_after_ms.map(Micros::as_secs_f64),
+                    ..call.clone()
+                });
+                if error.is_none() {
+                    (agent.replied, agent.answer, agent.call.tool_time) = (at, usage.output, None);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn agent(&mut self, key: &Arc<str>) -> &mut Agent {
+        self.agents.entry(key.clone()).or_default()
+    }
+}
+
+fn fate(error: Option<ErrorKind>) -> Fate {
+    use ErrorKind::*;
+    match error {
+        None => Fate::Answered,
+        Some(Throttled) => Fate::Refused,
+        Some(Server | Unavailable | Crowded) => Fate::ServerError,
+        Some(Cut) => Fate::Cut,
+        Some(Silent) => Fate::Hung,
+        Some(_) => Fate::Other,
+    }
+}

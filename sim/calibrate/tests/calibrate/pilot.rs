@@ -1,0 +1,92 @@
+//! Which agents a pilot runs, and what it forecasts.
+
+use fanout_calibrate::Forecast;
+use fanout_core::{Event, EventKind, StopReason};
+
+use crate::{assert_near, events, scenario};
+
+const JOB: &str = r#"
+    phase = [{ agents = 120 }, { agents = 79, role = "judge", inputs = "paired" }, { agents = 1, role = "synth", inputs = "all" }]
+    role.worker = { turns = { min = 2, max = 3 }, prompt_tokens = 1000, output_tokens = { min = 90, max = 110 }, tool_time = "1s", tool_tokens = 100 }
+    role.judge = { output_tokens = { min = 40, max = 60 } }
+    role.synth = { output_tokens = 100 }
+    gateway = { first_token = "1s", tokens_per_s = 50, max_in_flight = 12 }
+"#;
+
+fn pilot(text: &str, agents: u32, seed: u64) -> Vec<Event> {
+    let mut scenario = scenario(text);
+    scenario.settings.pilot = Some(agents);
+    events(&scenario, seed)
+}
+
+fn started(events: &[Event], role: &str) -> usize {
+    events.iter().filter(|event| matches!(&event.kind, EventKind::AgentStart { agent } if agent.starts_with(role))).count()
+}
+
+fn stop_reason(events: &[Event]) -> StopReason {
+    match &events.last().unwrap().kind {
+        EventKind::RunEnd(summary) => summary.stop_reason,
+        other => panic!("the run ended with {other:?}"),
+    }
+}
+
+#[test]
+fn it_spreads_over_the_roles_whose_inputs_it_can_supply() {
+    let events = pilot(JOB, 40, 1);
+    let [workers, judges, synths] = ["worker", "judge", "synth"].map(|role| started(&events, role));
+    assert_eq!(
+        (workers + judges, synths, stop_reason(&events)),
+        (40, 0, StopReason::Pilot)
+    );
+    assert!((14..=18).contains(&judges), "{judges}");
+}
+
+#[test]
+fn it_never_runs_an_agent_before_the_phases_that_it_waits_for() {
+    let by_phases = pilot(&format!("engine.dispatch = 'phases'\n{JOB}"), 40, 1);
+    assert_eq!(
+        ["worker", "judge"].map(|role| started(&by_phases, role)),
+        [40, 0]
+    );
+}
+
+#[test]
+fn any_size_runs_that_many_and_ends() {
+    for agents in [1, 2, 3, 121, 199, 200, 500] {
+        let events = pilot(JOB, agents, 1);
+        assert_eq!(started(&events, ""), agents.min(200) as usize);
+        assert_eq!(
+            stop_reason(&events),
+            if agents < 200 {
+                StopReason::Pilot
+            } else {
+                StopReason::Done
+            }
+        );
+    }
+}
+
+#[test]
+fn its_forecast_is_of_the_rest() {
+    let text = format!(
+        "engine.concurrency = 'auto'\n{}",
+        JOB.replace(r#", { agents = 1, role = "synth", inputs = "all" }"#, "")
+    );
+    let truth = scenario(&text);
+    let forecast = Forecast::of_rest(&truth, &pilot(&text, 40, 1)).unwrap();
+    assert_eq!(forecast.agents, 159);
+    let whole = truth.forecaster().unwrap().run(&truth.settings, 2).summary;
+    let (time, cost) = (forecast.outlook.elapsed, forecast.outlook.cost_usd.unwrap());
+    assert_near(
+        time.p50.as_secs_f64(),
+        whole.elapsed.as_secs_f64() * 0.8,
+        0.1,
+    );
+    assert_near(
+        cost.p50.dollars(),
+        whole.total_cost_usd.unwrap().dollars() * 0.8,
+        0.1,
+    );
+    assert!(time.p5 < time.p50 && time.p50 < time.p95);
+    assert!(forecast.as_good[0] > "10".parse().unwrap());
+}
