@@ -109,7 +109,8 @@ fn print_found(Found { run, hits }: &Found) -> io::Result<()> {
 fn place(hit: &Hit) -> String {
     match (hit.place, hit.label.as_ref().or(hit.agent.as_ref())) {
         (Place::Output, Some(agent)) => format!("output of {}", cut(agent, TITLE_WIDTH)),
+        (Place::Output, None) => "final output".to_owned(),
         (Place::Label, _) => "label".to_owned(),
-        _ => "goal".to_owned(),
+        (Place::Goal, _) => "goal".to_owned(),
     }
 }

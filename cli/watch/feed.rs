@@ -10,6 +10,7 @@ use fanout_history::{
 };
 use fanout_store::Log;
 
+use super::estimate::Estimate;
 use crate::history::unix_ms;
 
 /// How often the store is asked whether the run's process lives, which takes a whole listing.
@@ -22,6 +23,7 @@ pub struct Feed {
     pub timeline: Timeline,
     /// The run's own clock.
     pub now: Micros,
+    pub estimate: Estimate,
     /// Why the store cannot be read for now.
     pub trouble: Option<String>,
     pub is_aborting: bool,
@@ -39,6 +41,7 @@ impl Feed {
             overview: Overview::default(),
             timeline: Timeline::default(),
             now: Micros::ZERO,
+            estimate: Estimate::default(),
             trouble: None,
             is_aborting: false,
             archive,
@@ -96,8 +99,10 @@ impl Feed {
         if news.starts_over {
             self.overview = Overview::default();
         }
-        news.events()
-            .for_each(|event| self.overview.observe(&event));
+        for event in news.events() {
+            self.overview.observe(&event);
+            self.estimate.observe(event);
+        }
 
         let is_resumed = tries > 0 && tries != self.overview.tries;
         if is_resumed || self.overview.summary.is_none() && self.checked.elapsed() > CHECK_INTERVAL
@@ -110,6 +115,10 @@ impl Feed {
         }
         self.is_aborting &= self.is_running();
         let has_ticked = self.advance_clock();
+        if self.is_running() && self.estimate.poll() {
+            let journal = self.archive.store().read(&self.run.id, Log::Journal, 0);
+            self.estimate.begin(journal.await?, self.now);
+        }
         let has_said = self.read_transcript().await?;
         Ok(!news.is_empty() || has_said || has_ticked || standing != self.standing())
     }

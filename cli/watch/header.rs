@@ -1,6 +1,6 @@
 //! The lines above the panes: how far the run is, what it has spent, and what holds it back.
 
-use fanout_core::{StopReason, Usd};
+use fanout_core::{Micros, StopReason, Usd};
 use fanout_history::{Overview, Standing, Status};
 use fanout_lab::words::{compact, counted};
 use fanout_report::facts;
@@ -50,7 +50,20 @@ fn progress(feed: &Feed) -> Vec<Span<'static>> {
     let others = others.into_iter().filter(|(count, ..)| *count > 0);
     parts.extend(others.map(|(count, word, colour)| format!("{count} {word}").fg(colour)));
     parts.push(feed.now.to_string().into());
+    parts.extend(feed.is_running().then(|| time_left(feed)));
     parts
+}
+
+fn time_left(feed: &Feed) -> Span<'static> {
+    let how = if feed.estimate.is_minimum {
+        "at least"
+    } else {
+        "about"
+    };
+    match feed.estimate.end.map(|end| end - feed.now) {
+        None => "time left not yet known".dim(),
+        Some(left) => format!("{how} {} left", left.max(Micros::secs(1))).bold(),
+    }
 }
 
 fn spending(overview: &Overview) -> Vec<Span<'static>> {

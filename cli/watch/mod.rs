@@ -5,6 +5,7 @@
 
 mod agents;
 mod detail;
+mod estimate;
 mod feed;
 mod header;
 mod markdown;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::harness::{FANOUT, Project, result_of};
+use crate::harness::{FANOUT, Project, Server, result_of};
 use crate::history::{finished, slow_gateway, start};
 use crate::scripted::{Model, Say};
 
@@ -118,6 +118,20 @@ fn complete_text_is_drawn_as_markdown_and_a_signal_restores_the_terminal() {
     assert!(!screen.contains(['#', '*', '`']), "{screen}");
     project.sh("kill $(cat watch.pid)");
     tmux.is_restored_after(&[]);
+}
+
+#[test]
+#[ignore = "needs tmux, which .ci/run installs"]
+fn the_time_left_is_simulated_once_an_agent_has_answered() {
+    let project = Project::of_workers(150);
+    let gateway = Server::gateway(
+        "[role.worker]\noutput_tokens = 20\n[gateway]\nfirst_token = \"1s\"\ntokens_per_s = 20",
+    );
+    project.write("fanout.toml", "[engine]\nconcurrency = 1");
+    let mut run = start(&project, &gateway, "slow");
+    Tmux::watch(&project, "", "80", "24").after(&[], &["about 4m", "s left"]);
+    result_of(project.fanout().args(["abort", "--json"]), 0);
+    assert_eq!(run.wait().unwrap().code(), Some(130));
 }
 
 #[test]

@@ -45,6 +45,8 @@ pub enum IndexLine {
     Goal(Arc<str>),
     /// A node's id and its label.
     Agent(Arc<str>, Arc<str>),
+    /// What a script returned. Other final outputs are made of answers, which the journal has.
+    Returned(String),
 }
 
 /// The one line of [`Log::Output`]: what the latest try that ended gave back.

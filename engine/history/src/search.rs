@@ -34,7 +34,7 @@ pub struct Hit {
     /// The kind of place.
     #[serde(rename = "in")]
     pub place: Place,
-    /// The id of the agent, unless it is the goal.
+    /// The id of the agent, if it is one agent's.
     pub agent: Option<String>,
     /// Its label.
     pub label: Option<String>,
@@ -50,7 +50,7 @@ pub enum Place {
     Goal,
     /// An agent's label.
     Label,
-    /// An agent's answer.
+    /// An agent's answer, or what a script returned.
     Output,
 }
 
@@ -101,6 +101,7 @@ impl Needle {
             .lines(index)
             .flat_map(parse_lines)
             .map(|line| match line {
+                IndexLine::Returned(text) => (Place::Output, None, text),
                 IndexLine::Goal(goal) => (Place::Goal, None, goal.to_string()),
                 IndexLine::Agent(agent, label) => (Place::Label, Some(agent), label.to_string()),
             });
@@ -167,7 +168,7 @@ fn labels<'a>(
         let line = &index[index.rfind(&format!(r#"{{"agent":[{quoted},"#))?..];
         match parse_lines(line).next()? {
             IndexLine::Agent(agent, label) => Some((agent, shown_line(&label))),
-            IndexLine::Goal(_) => None,
+            _ => None,
         }
     };
     agents.filter_map(label).collect()

@@ -290,6 +290,10 @@ impl Try<'_> {
             final_output,
             value: driver.script_value().and_then(|json| json.parse().ok()),
         };
+        if output.value.is_some() {
+            let returned = IndexLine::Returned(output.final_output.clone());
+            driver.writer.add(Log::Index, &returned);
+        }
         driver.writer.add(Log::Output, &output);
         let report = Report {
             id: self.id.to_string(),

@@ -7,8 +7,8 @@ use fanout_core::plan::Plan;
 use fanout_core::source::{Diagnostics, Source};
 use fanout_core::{Concurrency, Event, EventKind, Micros, Replay, Settings, Usd};
 use fanout_lab::{
-    Environment, Forecaster, Row, Scenario, Setting, Simulation, Spread, Workload, best,
-    beyond_seen, simulate,
+    Environment, Experiment, Forecaster, Row, Scenario, Setting, Simulation, Spread, Workload,
+    best, beyond_seen, simulate,
 };
 use serde::Serialize;
 
@@ -119,22 +119,6 @@ impl Forecast {
     }
 }
 
-/// How much longer a run of `plan` will take, by the events of its present try.
-pub fn time_left(events: &[Event], plan: &Plan) -> Option<Micros> {
-    let rest = Rest::new(
-        &Scenario::of_plan(plan.clone(), settings_of(events)?),
-        events,
-        events,
-    )
-    .ok()?;
-    let runs = simulate(&*rest.job, &rest.settings, 1..6, &|| {});
-    Some(
-        rest.outlook(Setting::from(&rest.settings), &runs)
-            .elapsed
-            .p50,
-    )
-}
-
 /// The settings of the latest try, as far as events tell them.
 pub(crate) fn settings_of(events: &[Event]) -> Option<Settings> {
     events.iter().rev().find_map(|event| match event.kind {
@@ -186,20 +170,7 @@ impl Rest {
             calibration.scenario,
         ))?);
         let job: Box<dyn Forecaster> = match plan.filter(|plan| !plan.needs_planning()) {
-            Some(plan) => {
-                let mut experiment = scenario.experiment(plan);
-                let tallies = finished(done);
-                let graph = &experiment.graph;
-                let replay = |agent| {
-                    Some(Replay {
-                        agent,
-                        tally: *tallies.get(&*graph[agent].key)?,
-                        awaiting_review: false,
-                    })
-                };
-                experiment.finished = graph.ids().filter_map(replay).collect();
-                Box::new(experiment)
-            }
+            Some(plan) => Box::new(without_finished(&scenario, plan, done)),
             None => scenario.forecaster()?,
         };
         let agents = plan.map_or(EFFORT / 40, |plan| plan.agents().count().max(1));
@@ -217,6 +188,11 @@ impl Rest {
                 .any(|call| call.is_answered() && call.cost.is_some()),
             warnings: calibration.warnings,
         })
+    }
+
+    /// What `job` simulates, if it is a plan.
+    pub fn experiment(&self, plan: &Plan, done: &[Event]) -> Experiment {
+        without_finished(&self.scenario, plan, done)
     }
 
     fn simulate(&self, setting: Setting) -> Vec<Simulation> {
@@ -240,6 +216,20 @@ impl Rest {
             peak_concurrency: spread(|run| run.summary.peak_concurrency.into()),
         }
     }
+}
+
+fn without_finished(scenario: &Scenario, plan: &Plan, done: &[Event]) -> Experiment {
+    let mut experiment = scenario.experiment(plan);
+    let (tallies, graph) = (finished(done), &experiment.graph);
+    let replay = |agent| {
+        Some(Replay {
+            agent,
+            tally: *tallies.get(&*graph[agent].key)?,
+            awaiting_review: false,
+        })
+    };
+    experiment.finished = graph.ids().filter_map(replay).collect();
+    experiment
 }
 
 fn finished(events: &[Event]) -> HashMap<&str, fanout_core::Tally> {

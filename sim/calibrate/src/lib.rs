@@ -7,10 +7,12 @@
 mod evidence;
 mod fit;
 mod forecast;
+mod midway;
 mod read;
 mod sheet;
 
 pub use evidence::{Evidence, Reading};
 pub use fit::Calibration;
-pub use forecast::{Forecast, ForecastError, Outlook, time_left};
+pub use forecast::{Forecast, ForecastError, Outlook};
+pub use midway::time_left;
 pub use read::{MAX_LOG_BYTES, ReadError, TimeUnit};

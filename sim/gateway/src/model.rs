@@ -64,6 +64,42 @@ impl Gateway {
         }
     }
 
+    /// A gateway that has served `calls`, each sent at its time. Its clock starts again at `now`.
+    pub fn after(
+        config: GatewayConfig,
+        calls: impl Iterator<Item = (Micros, Usage)>,
+        now: Micros,
+    ) -> Self {
+        let mut gateway = Self::new(config);
+        let Self { config, quotas, .. } = &mut gateway;
+        for (sent, usage) in calls {
+            let uncounted = if config.cached_input_counts {
+                0
+            } else {
+                usage.cached
+            };
+            let input = usage.input.saturating_sub(uncounted);
+            for quota in quotas.iter_mut() {
+                let output = if quota.dimension.counts_output() {
+                    usage.output
+                } else {
+                    0
+                };
+                quota.advance(sent.min(now), &[]);
+                quota.open_window();
+                quota.charge(
+                    config
+                        .charge_on_arrival(quota.dimension, input, 0)
+                        .saturating_add(output),
+                );
+            }
+        }
+        if now > Micros::ZERO {
+            quotas.iter_mut().for_each(|quota| quota.restart_clock(now));
+        }
+        gateway
+    }
+
     /// What it is like.
     pub fn config(&self) -> &GatewayConfig {
         &self.config

@@ -68,6 +68,13 @@ impl Quota {
         self.recover(now);
     }
 
+    /// Brings the level up to `now`, and calls that time zero. Any overdraft is forgiven.
+    pub(crate) fn restart_clock(&mut self, now: Micros) {
+        self.recover(now);
+        self.level = self.level.max(0);
+        (self.as_of, self.window_end) = (Micros::ZERO, self.window_end - now);
+    }
+
     #[inline]
     fn recover(&mut self, now: Micros) {
         match self.limiter {

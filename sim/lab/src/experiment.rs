@@ -1,9 +1,12 @@
 //! What a simulated run is made of, and what it gives.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fanout_core::random::{key_of, stream};
-use fanout_core::{Dimension, Event, Graph, Micros, ModelId, Replay, Settings, Summary};
+use fanout_core::{
+    AgentId, Dimension, Event, Graph, Micros, ModelId, Replay, Settings, Summary, Usage,
+};
 use fanout_gateway::{GatewayConfig, Ledger, Quantity};
 use fanout_script::ScriptError;
 use serde::Serialize;
@@ -24,6 +27,28 @@ pub struct Experiment {
     pub rejection: Vec<Rejection>,
     /// The agents that an earlier try of the run finished.
     pub finished: Vec<Replay>,
+    /// What else has happened, if the run is taken up in its middle.
+    pub midway: Midway,
+}
+
+/// How far a run in progress has come. The default is a run that has not begun.
+#[derive(Clone, Debug, Default)]
+pub struct Midway {
+    /// The time on its clock, which is zero on the simulation's.
+    pub now: Micros,
+    /// The calls that its gateways have charged, each with when it was sent, oldest first.
+    pub calls: Vec<(Micros, ModelId, Usage)>,
+    /// The agents that have had a reply and not ended.
+    pub agents: BTreeMap<AgentId, UnderWay>,
+}
+
+/// How far one agent has come.
+#[derive(Clone, Copy, Debug)]
+pub struct UnderWay {
+    /// Its replies so far.
+    pub turns: u32,
+    /// The tokens of its conversation.
+    pub tokens: u64,
 }
 
 /// How large the agents of one role are.

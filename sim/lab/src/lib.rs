@@ -13,7 +13,7 @@ pub mod words;
 
 pub use driver::{Agenda, Due};
 pub use expect::{Check, Expect};
-pub use experiment::{Bottleneck, Experiment, Rejection, RoleSizes, Simulation};
+pub use experiment::{Bottleneck, Experiment, Midway, Rejection, RoleSizes, Simulation, UnderWay};
 pub use scenario::{
     DEFAULT_MODEL, Defaults, Environment, Overrides, Preset, PriceList, Scenario, Workload,
 };

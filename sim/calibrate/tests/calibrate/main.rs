@@ -1,6 +1,7 @@
 //! Calibration, from logs and from simulated runs whose truth is known.
 
 mod logs;
+mod midway;
 mod pilot;
 mod published;
 mod round_trip;

@@ -7,7 +7,7 @@ use fanout_core::random::{Stream, key_of, stream};
 use fanout_core::{AgentSpec, Micros, Usage};
 use fanout_gateway::{Luck, PreviousCall, Request};
 
-use crate::{Rejection, RoleSizes};
+use crate::{Rejection, RoleSizes, UnderWay};
 
 #[derive(Debug)]
 pub(super) struct Conversation {
@@ -64,6 +64,12 @@ impl Conversation {
         };
         conversation.draw_turn(sizes);
         conversation
+    }
+
+    /// Goes on from where a real agent is, for at least one more turn.
+    pub fn take_up(&mut self, so_far: UnderWay) {
+        self.turn = so_far.turns.saturating_add(1);
+        self.request.input = so_far.tokens;
     }
 
     #[inline]

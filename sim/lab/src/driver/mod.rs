@@ -13,13 +13,13 @@ use fanout_core::{
     Action, AgentId, CallError, CallSize, Cause, CauseKind, Event, Input, Micros, ModelId, Opening,
     Outcome, Replay, Scheduler, Settings,
 };
-use fanout_gateway::{Admission, Gateway};
+use fanout_gateway::{Admission, Gateway, GatewayConfig};
 
 pub use self::agenda::{Agenda, Due};
 use self::bound::Workload;
 use self::conversation::Conversation;
 use crate::script::Performance;
-use crate::{Experiment, RoleSizes, Simulation};
+use crate::{Experiment, Midway, RoleSizes, Simulation};
 
 pub(crate) struct Driver<'a> {
     experiment: &'a Experiment,
@@ -99,7 +99,9 @@ impl<'a> Driver<'a> {
                 .collect(),
             gateways: (0..)
                 .zip(&experiment.gateways)
-                .map(|(model, config)| Gateway::new(config.drawn(seed, model)))
+                .map(|(model, config)| {
+                    gateway(config.drawn(seed, model), model, &experiment.midway)
+                })
                 .collect(),
             agenda: Agenda::default(),
             in_line: BTreeMap::new(),
@@ -247,7 +249,7 @@ impl<'a> Driver<'a> {
         let graph = self.scheduler.graph();
         let spec = &graph[agent];
         let sizes = &self.roles[spec.role.index()];
-        let conversation = Conversation::begin(
+        let mut conversation = Conversation::begin(
             self.seed,
             graph.draw_key(agent),
             attempt,
@@ -255,6 +257,11 @@ impl<'a> Driver<'a> {
             sizes,
             inputs,
         );
+        if attempt == 1
+            && let Some(&so_far) = self.experiment.midway.agents.get(&agent)
+        {
+            conversation.take_up(so_far);
+        }
         let size = CallSize::exact(conversation.request.input);
         let work = Work {
             conversation,
@@ -355,4 +362,16 @@ impl<'a> Driver<'a> {
             .as_mut()
             .expect("the agent has started")
     }
+}
+
+fn gateway(config: GatewayConfig, model: u64, midway: &Midway) -> Gateway {
+    let calls = midway
+        .calls
+        .iter()
+        .filter(|call| call.1.index() as u64 == model);
+    Gateway::after(
+        config,
+        calls.map(|&(sent, _, usage)| (sent, usage)),
+        midway.now,
+    )
 }

@@ -69,6 +69,7 @@ impl Scenario {
                 .map(rejection)
                 .collect(),
             finished: Vec::new(),
+            midway: Default::default(),
             graph: Arc::new(graph),
         }
     }

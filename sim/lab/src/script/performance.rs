@@ -43,6 +43,7 @@ impl ScriptForecaster {
         }
         let stage = Experiment {
             finished: Vec::new(),
+            midway: Default::default(),
             roles: roles.names().map(|role| environment.sizes(role)).collect(),
             gateways: graph
                 .models()

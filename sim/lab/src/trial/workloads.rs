@@ -225,6 +225,7 @@ impl Builder {
     fn finish(self, rejection: Vec<Rejection>) -> Experiment {
         Experiment {
             finished: Vec::new(),
+            midway: Default::default(),
             graph: Arc::new(self.graph),
             roles: self.roles,
             gateways: self.gateways,

@@ -1,0 +1,73 @@
+//! The time that a run in progress has left.
+
+use std::collections::HashMap;
+
+use fanout_core::plan::Plan;
+use fanout_core::{AgentId, Event, EventKind, Graph, Micros, Usage};
+use fanout_lab::{Midway, Scenario, UnderWay};
+
+use crate::forecast::{Rest, settings_of};
+
+const SEEDS: u64 = 5;
+
+/// How much longer a run of `plan` will take, by the events of its present try until `now`.
+///
+/// It is the median of a few simulations that go on from there: with the finished agents replayed,
+/// the running ones at their turns, and the limits as spent as its calls have left them.
+pub fn time_left(events: &[Event], plan: &Plan, now: Micros) -> Option<Micros> {
+    if plan.needs_planning() {
+        return None;
+    }
+    let scenario = Scenario::of_plan(plan.clone(), settings_of(events)?);
+    let rest = Rest::new(&scenario, events, events).ok()?;
+    let mut experiment = rest.experiment(plan, events);
+    let (midway, head_start) = midway(&experiment.graph, events, now);
+    experiment.midway = midway;
+    let run = |seed| experiment.run(&rest.settings, seed).summary.elapsed;
+    let mut times: Vec<Micros> = (1..=SEEDS).map(run).collect();
+    times.sort();
+    Some(times[times.len() / 2] - head_start)
+}
+
+/// Where the run stands, and the mean age of its open calls, which a simulation makes afresh.
+fn midway(graph: &Graph, events: &[Event], now: Micros) -> (Midway, Micros) {
+    let ids: HashMap<&str, AgentId> = graph.ids().map(|id| (&*graph[id].key, id)).collect();
+    let mut midway = Midway {
+        now,
+        ..Midway::default()
+    };
+    let mut open_calls = HashMap::new();
+    for Event { kind, at } in events {
+        let Some(&agent) = kind.agent().and_then(|key| ids.get(&**key)) else {
+            continue;
+        };
+        match *kind {
+            EventKind::CallStart { .. } => drop(open_calls.insert(agent.index(), *at)),
+            EventKind::CallEnd {
+                turn, usage, error, ..
+            } => {
+                let sent = open_calls.remove(&agent.index()).unwrap_or(*at);
+                if usage != Usage::default() {
+                    midway.calls.push((sent, graph[agent].model, usage));
+                }
+                if error.is_none() {
+                    let tokens = usage.input.saturating_add(usage.output);
+                    midway.agents.insert(
+                        agent,
+                        UnderWay {
+                            turns: turn,
+                            tokens,
+                        },
+                    );
+                }
+            }
+            EventKind::AttemptFailed { .. } | EventKind::AgentEnd { .. } => {
+                midway.agents.remove(&agent);
+            }
+            _ => {}
+        }
+    }
+    midway.calls.sort_by_key(|(sent, ..)| *sent);
+    let ages: Micros = open_calls.values().map(|sent| now - *sent).sum();
+    (midway, Micros(ages.0 / open_calls.len().max(1) as u64))
+}
