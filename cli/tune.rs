@@ -111,6 +111,7 @@ pub fn run(args: &Args) -> Outcome {
 
 fn print_verdict(scenario: &Scenario, rows: &[Row], verdict: &Verdict<'_>) -> io::Result<()> {
     view::print_heading(scenario, verdict.recommended)?;
+    output::print(format_args!("{DIM}By concurrency:{DIM:#}"))?;
     output::print(view::by_concurrency(rows, verdict))?;
     if verdict.by_policy.len() > 1 {
         output::print(view::by_policy(verdict))?;

@@ -223,3 +223,14 @@ fn a_bare_plan_is_forecast_with_the_settings_that_would_run_it() {
     );
     assert_eq!(folder.json("sim p.json")["peakConcurrency"], 1);
 }
+
+#[test]
+fn a_misspelt_role_table_is_not_passed_over() {
+    let errors = errors(&Folder::scenario(
+        "phase = [{ agents = 1 }]\n[role.workr]\nturns = 1",
+    ));
+    assert_eq!(
+        errors,
+        ["s.toml:2 no agent has the role `workr` (did you mean `worker`?)"]
+    );
+}

@@ -99,3 +99,13 @@ fn a_senseless_list_of_concurrencies_is_refused() {
         );
     }
 }
+
+#[test]
+fn nothing_is_recommended_when_every_agent_is_lost() {
+    let output =
+        Folder::scenario(&steady(3, "context_window = 10")).fanout("tune s.toml --seeds 1");
+    assert!(
+        output.stdout.contains("No setting finishes any agent.")
+            && !output.stdout.contains("Use concurrency")
+    );
+}

@@ -76,6 +76,9 @@ impl<'a> Verdict<'a> {
 
     /// The advice in one sentence.
     pub fn headline(&self) -> String {
+        if self.is_hopeless() {
+            return "No setting finishes any agent.".to_owned();
+        }
         let Setting {
             policy,
             concurrency,
@@ -89,11 +92,38 @@ impl<'a> Verdict<'a> {
         let sentences = [
             Some(outlook(self.recommended)),
             early_stops(self.recommended),
-            Some(bottleneck),
+            (!self.is_hopeless()).then_some(bottleneck),
             self.fixed_alternative(),
             self.against_classic(),
+            self.default_alternative(),
         ];
         sentences.into_iter().flatten().collect()
+    }
+
+    fn is_hopeless(&self) -> bool {
+        self.recommended.agents_lost > 0.0
+            && self.recommended.agents_lost == self.recommended.agents.mean
+    }
+
+    /// What the default policy would give, when a baseline has beaten it.
+    fn default_alternative(&self) -> Option<String> {
+        let chosen = self.recommended.setting.policy;
+        let paced = self
+            .by_policy
+            .iter()
+            .find(|row| row.setting.policy == Policy::Paced && chosen != Policy::Paced)?;
+        let gives_up = matches!(chosen, Policy::Classic | Policy::Sdk);
+        let caution = if gives_up {
+            format!(" It is the safer choice, as {chosen} gives an agent up after a few 429s.")
+        } else {
+            String::new()
+        };
+        Some(format!(
+            "The default policy, paced, takes {} at concurrency {} and {}.{caution}",
+            paced.elapsed.p50,
+            paced.setting.concurrency,
+            losses(paced)
+        ))
     }
 
     fn headroom(&self) -> String {

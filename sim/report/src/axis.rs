@@ -31,7 +31,12 @@ impl Axis {
 
     /// The same in dollars.
     pub fn dollars(max: f64) -> Self {
-        Self::rounded_up(max, round_step(max), |value| format!("${}", plain(value)))
+        Self::rounded_up(max, round_step(max), |value| match plain(value) {
+            tenths if tenths.rfind('.').is_some_and(|dot| dot + 2 == tenths.len()) => {
+                format!("${tenths}0")
+            }
+            amount => format!("${amount}"),
+        })
     }
 
     /// The same in percent.

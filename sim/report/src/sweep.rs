@@ -45,7 +45,7 @@ impl<'a> SweepCharts<'a> {
         layers.extend(self.lines(|row| row.agents_per_minute.p50));
         self.chart(
             "Throughput",
-            "Finished agents a minute: medians, with the 5th to 95th percentile shaded.",
+            "Finished agents a minute: medians, with the 5th to 95th percentile shaded. A dashed policy can look better here because the agents that it loses are the long ones.",
             Axis::count,
             layers,
         )

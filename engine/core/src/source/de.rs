@@ -73,6 +73,8 @@ impl de::Error for Error {
             }
             other => other,
         };
+        let help = (expected == "a list" && found == Unexpected::Map)
+            .then(|| "put it in [ ], or in TOML give its heading [[double brackets]]".to_owned());
         let found = match found {
             Unexpected::Str(text) => format!("the text {}", quoted(text)),
             Unexpected::Unit => "null".to_owned(),
@@ -80,7 +82,7 @@ impl de::Error for Error {
             Unexpected::Map => "a table".to_owned(),
             other => other.to_string(),
         };
-        Self::new(format!("expected {expected}, found {found}"), None)
+        Self::new(format!("expected {expected}, found {found}"), help)
     }
 
     fn invalid_value(found: Unexpected<'_>, expected: &dyn de::Expected) -> Self {

@@ -1,11 +1,11 @@
 //! What a workload runs against: gateways, prices, and the sizes of its roles.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::Path;
 
 use fanout_core::plan::{JUDGE, Roles, WORKER};
-use fanout_core::source::{Diagnostics, Document, Problem, Source, quoted, suggest};
+use fanout_core::source::{Diagnostics, Document, Problem, Source, nearest, quoted, suggest};
 use fanout_core::{Price, PriceTable, path, set};
 use fanout_gateway::GatewayConfig;
 use serde::Deserialize;
@@ -135,6 +135,33 @@ impl Environment {
             .into_iter()
             .chain(of_models)
             .chain(self.stand_ins.problems(&self.roles()))
+            .collect()
+    }
+
+    /// Any name makes a role, so a typing slip shows only as an idle table beside a missing one.
+    pub(super) fn misspelt_roles(&self, in_use: &[&str]) -> Vec<Problem> {
+        let roles = self.roles();
+        let in_use: BTreeSet<&str> = in_use
+            .iter()
+            .filter_map(|role| roles.spelling(role))
+            .collect();
+        let is_idle = |name: &&String| !in_use.contains(name.as_str());
+        let lacking = in_use
+            .iter()
+            .copied()
+            .filter(|role| !self.roles.contains_key(*role));
+        let problem = |name: &String| {
+            let help = format!("did you mean {}?", quoted(nearest(name, lacking.clone())?));
+            Some(Problem::new(
+                path!["role", name.as_str()],
+                format!("no agent has the role {}", quoted(name)),
+                help,
+            ))
+        };
+        self.roles
+            .keys()
+            .filter(is_idle)
+            .filter_map(problem)
             .collect()
     }
 

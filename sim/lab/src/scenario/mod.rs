@@ -19,7 +19,7 @@ use std::mem::take;
 use std::path::Path;
 use std::sync::Arc;
 
-use fanout_core::plan::{Plan, Roles, WORKER};
+use fanout_core::plan::{Agent, Plan, Roles, WORKER};
 use fanout_core::source::{Diagnostics, Document, Kind, Problem, Source, quoted};
 use fanout_core::{EngineTable, Price, PriceTable, Settings, StatedLimits, path};
 use fanout_script::Script;
@@ -243,12 +243,17 @@ impl Scenario {
             problems.push(problem);
             None
         });
+        let args = file.args.map(|args| args.to_string());
+        let workload = linked.map(|linked| scenario.read_workload(kind, &linked?, args, overrides));
+        let in_use: Vec<&str> = match &workload {
+            Some(Ok(Workload::Plan(plan))) => plan.agents().map(Agent::role).collect(),
+            _ => file.phase.iter().map(PhaseTable::role).collect(),
+        };
+        problems.extend(scenario.environment.misspelt_roles(&in_use));
         problems
             .into_iter()
             .for_each(|problem| document.report(problem));
 
-        let args = file.args.map(|args| args.to_string());
-        let workload = linked.map(|linked| scenario.read_workload(kind, &linked?, args, overrides));
         scenario.workload = match (document.finish(Some(())), workload) {
             (Ok(()), Some(workload)) => workload?,
             (Ok(()), None) => Workload::Plan(phases::plan(&file.phase, &roles)),

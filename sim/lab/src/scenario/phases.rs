@@ -40,7 +40,7 @@ impl PhaseTable {
         self.agents.map_or(0, |count| count.0)
     }
 
-    fn role(&self) -> &str {
+    pub fn role(&self) -> &str {
         self.role.as_deref().unwrap_or(WORKER)
     }
 
