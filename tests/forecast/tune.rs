@@ -1,3 +1,6 @@
+use fanout_core::source::Source;
+use fanout_core::{Concurrency, Micros, Policy};
+use fanout_lab::{Overrides, Row, Scenario, Setting, best};
 use serde_json::json;
 
 use crate::{Folder, number, steady};
@@ -107,5 +110,31 @@ fn nothing_is_recommended_when_every_agent_is_lost() {
     assert!(
         output.stdout.contains("No setting finishes any agent.")
             && !output.stdout.contains("Use concurrency")
+    );
+}
+
+#[test]
+fn an_erratic_fastest_setting_does_not_make_the_rest_look_equal() {
+    let scenario =
+        Scenario::parse(&Source::new("s.toml", steady(1, "")), &Overrides::default()).unwrap();
+    let run = scenario.forecaster().unwrap().run(&scenario.settings, 1);
+    let row = |slots, seconds: [u64; 3]| {
+        let runs = seconds.map(|seconds| {
+            let mut run = run.clone();
+            run.summary.elapsed = Micros::secs(seconds);
+            run
+        });
+        Row::of(
+            Setting {
+                policy: Policy::Paced,
+                concurrency: Concurrency::Fixed(slots),
+            },
+            &runs,
+        )
+    };
+    let rows = [row(5, [110; 3]), row(6, [100; 3]), row(7, [60, 90, 140])];
+    assert_eq!(
+        best(&rows).unwrap().setting.concurrency,
+        Concurrency::Fixed(6)
     );
 }

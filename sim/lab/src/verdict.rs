@@ -10,7 +10,7 @@ use crate::{Bottleneck, DEFAULT_MODEL, Environment, Forecaster, Row, Setting, Sp
 const NEGLIGIBLE: f64 = 0.01;
 
 /// The best of `rows`. Losing agents shortens a run, so the fewest lost come first and time
-/// second. Of those within noise of the fastest, it is `paced` at the lowest concurrency.
+/// second. Of those that none beats beyond noise, it is `paced` at the lowest concurrency.
 pub fn best<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
     let mut rows: Vec<&Row> = rows.into_iter().collect();
     let fewest_lost = rows
@@ -18,19 +18,20 @@ pub fn best<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
         .map(|row| row.agents_lost)
         .min_by(f64::total_cmp)?;
     rows.retain(|row| row.agents_lost == fewest_lost);
-    let fastest = *rows.iter().min_by_key(|row| row.elapsed.mean)?;
-    rows.into_iter()
-        .filter(|row| is_within_noise(row, fastest))
-        .min_by_key(|row| row.setting)
+    rows.sort_by_key(|row| row.setting);
+    // Against every row, or an erratic fastest one would make all the rest look equal.
+    rows.iter()
+        .copied()
+        .find(|row| rows.iter().all(|other| is_within_noise(row, other)))
 }
 
-/// Compares seed by seed, since both rows met the same workloads.
-fn is_within_noise(row: &Row, fastest: &Row) -> bool {
+/// Whether `row` is no slower than `other`, but for noise. It goes seed by seed, since both rows met the same workloads.
+fn is_within_noise(row: &Row, other: &Row) -> bool {
     let gaps: Vec<f64> = row
         .times
         .iter()
-        .zip(&fastest.times)
-        .map(|(own, least)| own.1.as_secs_f64() - least.1.as_secs_f64())
+        .zip(&other.times)
+        .map(|(own, others)| own.1.as_secs_f64() - others.1.as_secs_f64())
         .collect();
     let count = gaps.len() as f64;
     let mean = gaps.iter().sum::<f64>() / count;
@@ -40,7 +41,7 @@ fn is_within_noise(row: &Row, fastest: &Row) -> bool {
         .sum::<f64>()
         / (count - 1.0).max(1.0);
     let standard_error = (variance / count).sqrt();
-    mean <= (2.0 * standard_error).max(NEGLIGIBLE * fastest.elapsed.mean.as_secs_f64())
+    mean <= (2.0 * standard_error).max(NEGLIGIBLE * other.elapsed.mean.as_secs_f64())
 }
 
 /// The outcome of a sweep, in rows and in plain words.
@@ -61,13 +62,15 @@ impl<'a> Verdict<'a> {
     /// Judges the rows of a sweep, of which there must be at least one.
     pub fn new(rows: &'a [Row], job: &dyn Forecaster, environment: &Environment) -> Self {
         let recommended = best(rows).expect("a sweep has a row");
-        let of_policy = |policy| best(rows.iter().filter(|row| row.setting.policy == policy));
+        // Wherever the recommended setting competes, it is the best.
+        let best_where = |competes: &dyn Fn(Setting) -> bool| match competes(recommended.setting) {
+            true => Some(recommended),
+            false => best(rows.iter().filter(|row| competes(row.setting))),
+        };
+        let of_policy = |policy| best_where(&|setting| setting.policy == policy);
         Self {
             recommended,
-            best_fixed: best(
-                rows.iter()
-                    .filter(|row| row.setting.concurrency != Concurrency::Auto),
-            ),
+            best_fixed: best_where(&|setting| setting.concurrency != Concurrency::Auto),
             by_policy: Policy::ALL.into_iter().filter_map(of_policy).collect(),
             bottleneck: bottleneck_in_words(recommended.bottleneck, job, environment),
             rows,
