@@ -64,7 +64,7 @@ async fn only_running(archive: &Archive) -> Result<StoredRun, Error> {
 }
 
 /// Asks a run to stop, and waits until it has.
-async fn stop(archive: &Archive, mut run: StoredRun) -> Result<StoredRun, Error> {
+pub async fn stop(archive: &Archive, mut run: StoredRun) -> Result<StoredRun, Error> {
     let began = Instant::now();
     if run.standing == Standing::Running {
         let asked = archive.store().request_stop(&run.id).await;

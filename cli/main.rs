@@ -12,6 +12,7 @@ mod history;
 mod init;
 mod input;
 mod live;
+mod mcp;
 mod output;
 mod plan;
 mod presets;
@@ -76,6 +77,8 @@ enum Command {
     Validate(validate::Args),
     /// Serve the simulated gateway on 127.0.0.1, for any OpenAI or Anthropic client
     Gateway(gateway::Args),
+    /// Serve workflows and forecasts to a coding agent, as an MCP server on stdio
+    Mcp(mcp::Args),
     /// List the built-in gateways, with their sources
     Presets(presets::Args),
     /// List the saved workflow scripts, which other commands take by name
@@ -100,6 +103,7 @@ fn main() -> ExitCode {
         Command::Init(args) => init::run(&args),
         Command::Validate(args) => validate::run(&args),
         Command::Gateway(args) => gateway::run(&args),
+        Command::Mcp(args) => mcp::run(&args),
         Command::Presets(args) => presets::run(&args),
         Command::Workflows(args) => workflows::run(&args),
     })

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use fanout_core::source::Source;
 use fanout_lab::{Defaults, Overrides, Scenario, Workload};
+use fanout_live::{Config, Report, Run, RunError};
 
 use crate::exit::{Error, Outcome};
-use crate::forecast::list_price;
+use crate::forecast::{defaults, list_price};
 use crate::input;
 use crate::live::{self, RunFlags, Setup};
 use crate::script::ScriptFlags;
@@ -27,33 +29,44 @@ pub fn run(args: &Args) -> Outcome {
     let (mut setup, scenario) = load(args)?;
     setup.config.engine.pilot = args.pilot;
     setup.pilot = args.pilot.map(|_| scenario.clone());
+    live::execute(setup, async |run| execute(run, &scenario).await)
+}
+
+/// Runs a scenario's plan or script.
+pub async fn execute(run: Run<'_>, scenario: &Scenario) -> Result<Report, RunError> {
     match scenario.rehearsal() {
-        Workload::Plan(plan) => live::execute(setup, async |run| run.execute(plan).await),
-        Workload::Script(job) => live::execute(setup, async |run| {
+        Workload::Plan(plan) => run.execute(plan).await,
+        Workload::Script(job) => {
             run.execute_script(job.script(), job.options().clone())
                 .await
-        }),
+        }
     }
 }
 
-/// Reads INPUT as a forecast does, so that both have the same job, roles and settings.
 fn load(args: &Args) -> Result<(Setup, Scenario), Error> {
     let source = input::read(&args.input)?;
     let kind = source.kind()?;
     let mut setup = args.flags.load_over(Defaults::of(kind).settings)?;
-    let config = &mut setup.config;
-    let defaults = Defaults {
-        settings: config.engine.clone(),
-        limits: config.limits,
-        roles: config.roles.clone(),
-    };
     let overrides = Overrides {
         engine: args.flags.engine(),
-        defaults: Some(defaults),
         ..args.script.overrides()
     };
-    let scenario = Scenario::parse(&source, &overrides)?;
+    let scenario = read_job(&source, &mut setup.config, overrides)?;
     args.script.check(&scenario)?;
+    Ok((setup, scenario))
+}
+
+/// Reads a job as a forecast does, and gives `config` its roles and settings, so that both agree.
+pub fn read_job(
+    source: &Source,
+    config: &mut Config,
+    overrides: Overrides,
+) -> Result<Scenario, Error> {
+    let overrides = Overrides {
+        defaults: Some(defaults(config.clone())),
+        ..overrides
+    };
+    let scenario = Scenario::parse(source, &overrides)?;
 
     config.engine = scenario.settings.clone();
     config.limits = scenario.limits;
@@ -61,5 +74,5 @@ fn load(args: &Args) -> Result<(Setup, Scenario), Error> {
     if config.model.as_deref().and_then(list_price).is_none() {
         config.price.insert(0, scenario.stated_price());
     }
-    Ok((setup, scenario))
+    Ok(scenario)
 }

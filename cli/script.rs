@@ -12,12 +12,7 @@ use serde::de::IgnoredAny;
 
 use crate::output;
 
-static LIBRARY: LazyLock<Arc<Library>> = LazyLock::new(|| {
-    Arc::new(Library::new(
-        &env::current_dir().unwrap_or_default(),
-        env::home_dir().as_deref(),
-    ))
-});
+static LIBRARY: LazyLock<Arc<Library>> = LazyLock::new(|| Arc::new(new_library()));
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ScriptFlags {
@@ -62,6 +57,14 @@ fn json_text(text: &str) -> Result<String, String> {
 /// The saved workflows within reach of the current folder.
 pub fn library() -> Arc<Library> {
     LIBRARY.clone()
+}
+
+/// The same, with no file read yet.
+pub fn new_library() -> Library {
+    Library::new(
+        &env::current_dir().unwrap_or_default(),
+        env::home_dir().as_deref(),
+    )
 }
 
 /// The model that an agent type names.

@@ -147,6 +147,22 @@ fn print_result(
     row: &Row,
     runs: &[Simulation],
 ) -> io::Result<()> {
+    view::print_heading(scenario, row)?;
+    for (name, text) in figures(scenario, job, row, runs) {
+        output::print(format_args!("{DIM}{name:>10}{DIM:#}  {text}"))?;
+    }
+    early_stops(row)
+        .iter()
+        .try_for_each(|warning| output::print(format_args!("\n{warning}")))
+}
+
+/// What the runs of one setting came to, in words, each with its name.
+pub fn figures(
+    scenario: &Scenario,
+    job: &dyn Forecaster,
+    row: &Row,
+    runs: &[Simulation],
+) -> Vec<(&'static str, String)> {
     let mean = |figure: fn(&Simulation) -> u64| {
         runs.iter().map(|run| figure(run) as f64).sum::<f64>() / runs.len() as f64
     };
@@ -159,7 +175,7 @@ fn print_result(
             format!("{} (median; {} at p95)", row.elapsed.p50, row.elapsed.p95),
         ),
     };
-    let lines = [
+    vec![
         (
             "setting",
             format!(
@@ -206,12 +222,5 @@ fn print_result(
             ),
         ),
         ("cost", cost(row.cost_usd)),
-    ];
-    view::print_heading(scenario, row)?;
-    lines.iter().try_for_each(|(name, text)| {
-        output::print(format_args!("{DIM}{name:>10}{DIM:#}  {text}"))
-    })?;
-    early_stops(row)
-        .iter()
-        .try_for_each(|warning| output::print(format_args!("\n{warning}")))
+    ]
 }

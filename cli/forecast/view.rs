@@ -15,6 +15,12 @@ const FIGURES: [&str; 6] = ["median", "p95", "cost", "lost", "429s", "× bound"]
 
 /// The scenario's name, size and limits, then whatever was assumed.
 pub fn print_heading(scenario: &Scenario, row: &Row) -> io::Result<()> {
+    output::print(heading(scenario, row))?;
+    print_assumptions(scenario)?;
+    output::print("")
+}
+
+pub fn heading(scenario: &Scenario, row: &Row) -> String {
     let mut agents = counted(mean_count(row.agents.mean), "agent");
     if row.agents.p5 != row.agents.p95 {
         agents += &format!(
@@ -23,12 +29,10 @@ pub fn print_heading(scenario: &Scenario, row: &Row) -> io::Result<()> {
         );
     }
     let limits = limits_in_words(&scenario.environment.gateway(DEFAULT_MODEL));
-    output::print(format_args!(
+    format!(
         "{BOLD}{}{BOLD:#}: {agents}; {limits}",
         printable(&scenario.name)
-    ))?;
-    print_assumptions(scenario)?;
-    output::print("")
+    )
 }
 
 pub fn print_assumptions(scenario: &Scenario) -> io::Result<()> {

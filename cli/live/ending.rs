@@ -13,7 +13,7 @@ use crate::output::{self, BAD, note};
 /// `is_kept` says whether the store outlives this process.
 pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
     let exit = exit_code(report);
-    mention_tools(report);
+    tool_notes(report).iter().for_each(note);
     if let Some(error) = &report.store_error {
         note(format_args!(
             "{BAD}error{BAD:#}: this try was not fully stored: {}",
@@ -44,30 +44,32 @@ pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
     }
 }
 
-fn mention_tools(report: &Report) {
+/// The commands that the guard refused, and the changes that were not merged.
+pub fn tool_notes(report: &Report) -> Vec<String> {
     let shown = |agent: &str| {
         let label = report
             .result(agent)
             .and_then(|result| result.label.as_deref());
         label.unwrap_or(agent).to_owned()
     };
-    for Refusal {
-        agent,
-        command,
-        reason,
-    } in &report.guard_refusals
-    {
-        note(printable(&format!(
-            "The guard refused `{command}` from {}: {reason}",
-            shown(agent)
-        )));
-    }
-    for Unmerged { agent, place } in &report.unmerged {
+    let refused = report.guard_refusals.iter().map(
+        |Refusal {
+             agent,
+             command,
+             reason,
+         }| {
+            format!(
+                "The guard refused `{command}` from {}: {reason}",
+                shown(agent)
+            )
+        },
+    );
+    let unmerged = report.unmerged.iter().map(|Unmerged { agent, place }| {
         let whose = agent.as_deref().map_or("an earlier run".into(), shown);
-        note(printable(&format!(
-            "Changes by {whose} were not merged, and are in {place}"
-        )));
-    }
+        format!("Changes by {whose} were not merged, and are in {place}")
+    });
+    let notes = refused.chain(unmerged);
+    notes.map(|note| printable(&note).into_owned()).collect()
 }
 
 fn exit_code(report: &Report) -> Exit {

@@ -44,14 +44,14 @@ pub struct RunFlags {
     policy: Option<Policy>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct StoreFlag {
     /// Where runs are kept: a folder, `memory`, or a postgres://, redis:// or rediss:// URL
     #[arg(long, value_name = "PLACE")]
     store: Option<String>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
     /// The model, as `[provider/]model[:effort]`, such as `sonnet:high`
@@ -148,7 +148,7 @@ impl StoreFlag {
         open_store(&Config::default().load(&Environment::of_process(), flags)?)
     }
 
-    fn place(&self) -> Option<Place> {
+    pub fn place(&self) -> Option<Place> {
         self.store.clone().map(Place)
     }
 }

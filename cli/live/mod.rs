@@ -21,10 +21,10 @@ use crate::exit::{Error, Outcome};
 use crate::goal::Preview;
 use crate::output::note;
 use crate::tree::View;
+pub use ending::tool_notes;
 use event_file::EventFile;
 pub use flags::{ModelFlags, RunFlags, StoreFlag, open_store};
-pub use signals::Signals;
-use signals::cancel_on_signal;
+pub use signals::{Signals, cancel_on_signals};
 
 /// The settings of a real run, and how its result is wanted.
 pub struct Setup {
@@ -95,7 +95,7 @@ pub fn drive<'a, T>(
 ) -> Result<T, Error> {
     let cancel = CancellationToken::new();
     block_on(async {
-        tokio::spawn(cancel_on_signal(Signals::listen()?, cancel.clone()));
+        cancel_on_signals(cancel.clone())?;
         work(run.cancel_on(cancel)).await.map_err(Error::invalid)
     })
 }

@@ -5,8 +5,13 @@ use fanout_live::CancellationToken;
 use crate::exit::{Error, Exit};
 use crate::output::note;
 
-/// The first signal stops the run cleanly, and the second exits at once.
-pub async fn cancel_on_signal(mut signals: Signals, cancel: CancellationToken) {
+/// From now on, the first signal cancels, and the second exits at once.
+pub fn cancel_on_signals(cancel: CancellationToken) -> Result<(), Error> {
+    tokio::spawn(obey(Signals::listen()?, cancel));
+    Ok(())
+}
+
+async fn obey(mut signals: Signals, cancel: CancellationToken) {
     signals.next().await;
     cancel.cancel();
     note("Stopping. Press Ctrl-C again to exit at once.");

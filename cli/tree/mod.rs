@@ -13,7 +13,10 @@ use fanout_history::{Overview, shown_line};
 
 pub use self::frame::mark;
 use crate::output::{self, note};
+pub use frame::draw;
+pub use lines::{failures, summary};
 use screen::Screen;
+pub use screen::Size;
 
 /// Shows the events of a real or a simulated run as they happen.
 pub struct View {

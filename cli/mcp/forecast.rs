@@ -1,0 +1,49 @@
+//! The `forecast` tool: simulates a script as `fanout sim` does.
+
+use fanout_lab::{Environment, Overrides, Row, Scenario, Setting, early_stops, simulate};
+use tokio::task::spawn_blocking;
+
+use super::Server;
+use super::job::Job;
+use super::tools::JobInput;
+use crate::exit::Error;
+use crate::forecast::{defaults, prices, view, with_role_models};
+use crate::{script, sim};
+
+const SEEDS: u64 = 20;
+
+impl Server {
+    pub(super) async fn forecast(&self, input: JobInput) -> Result<String, Error> {
+        let job = self.job(&input).await?;
+        let simulating =
+            spawn_blocking(move || describe(&scenario(job, input.gateway.as_deref())?));
+        simulating.await.map_err(Error::failed)?
+    }
+}
+
+fn scenario(job: Job, gateway: Option<&str>) -> Result<Scenario, Error> {
+    let overrides = Overrides {
+        gateway: gateway.map(Environment::named).transpose()?,
+        known_price: Some(prices(&job.setup.config)),
+        defaults: Some(defaults(with_role_models(job.setup.config))),
+        ..job.overrides
+    };
+    let scenario = Scenario::parse(&job.source, &overrides)?;
+    script::failure(&scenario).map_or(Ok(scenario), |failure| Err(failure.into()))
+}
+
+fn describe(scenario: &Scenario) -> Result<String, Error> {
+    let job = scenario.forecaster()?;
+    let runs = simulate(&*job, &scenario.settings, 1..1 + SEEDS, &|| {});
+    let row = Row::of(Setting::from(&scenario.settings), &runs);
+
+    let figures = sim::figures(scenario, &*job, &row, &runs);
+    let risks = scenario.script().into_iter();
+    let risks = risks.flat_map(|script| script.rehearsal().warnings());
+    let mut lines = vec![view::heading(scenario, &row)];
+    lines.extend(figures.iter().map(|(name, text)| format!("{name}: {text}")));
+    lines.extend(early_stops(&row));
+    lines.extend(risks.map(|risk| format!("warning: {risk}")));
+    lines.extend((scenario.assumptions().iter()).map(|line| format!("assumed {line}")));
+    Ok(super::text::unstyled(&lines))
+}
