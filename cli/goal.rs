@@ -11,7 +11,7 @@ use fanout_lab::{Environment, Overrides, Row, Scenario, Setting, simulate};
 use fanout_live::{Config, Form};
 
 use crate::exit::Error;
-use crate::forecast::{defaults, list_price, with_role_models};
+use crate::forecast::{defaults, list_price, prices, with_role_models};
 
 const SEEDS: u64 = 20;
 
@@ -43,7 +43,7 @@ impl PlanningFlags {
                 .map(Environment::named)
                 .transpose()?,
             defaults: Some(defaults(with_role_models(config.clone()))),
-            known_price: Some(list_price),
+            known_price: Some(prices(config)),
             ..Overrides::default()
         };
         let unplanned = Source::new("plan.json", r#"{"goal": "unknown"}"#);

@@ -8,8 +8,8 @@ use std::path::Path;
 use fanout_core::Price;
 use fanout_core::source::{Diagnostics, Kind, Source};
 use fanout_lab::{
-    Check, DEFAULT_MODEL, Defaults, Environment, Forecaster, Overrides, Row, Scenario, Workload,
-    beyond_seen,
+    Check, DEFAULT_MODEL, Defaults, Environment, Forecaster, Overrides, PriceList, Row, Scenario,
+    Workload, beyond_seen,
 };
 use fanout_live::config::{self, Config, Layer};
 use fanout_provider::{ModelInfo, ModelName};
@@ -57,7 +57,7 @@ impl ScenarioFlags {
                 .transpose()?,
             engine: self.engine.table(),
             defaults: config.clone().map(defaults),
-            known_price: Some(list_price),
+            known_price: Some(prices(&config.clone().unwrap_or_default())),
             ..self.script.overrides()
         };
         let mut scenario = Scenario::parse(&source, &overrides)?;
@@ -95,6 +95,27 @@ pub fn defaults(config: Config) -> Defaults {
         limits: config.limits,
         roles: config.roles,
     }
+}
+
+/// List prices, under those that the user's settings give, as in a real run.
+pub fn prices(config: &Config) -> PriceList {
+    let own = config
+        .model
+        .iter()
+        .flat_map(|model| config.price.iter().map(move |price| (model, price)));
+    let of_models = config
+        .models
+        .iter()
+        .filter_map(|(model, table)| Some((model, table.price.as_ref()?)));
+    let stated: Vec<_> = (of_models.chain(own))
+        .map(|(model, price)| (ModelName::parse(model).name, *price))
+        .collect();
+    PriceList::new(move |model| {
+        let (name, mut price) = (ModelName::parse(model).name, list_price(model));
+        let tables = stated.iter().filter(|(priced, _)| *priced == name);
+        tables.for_each(|(_, table)| table.apply(&mut price));
+        price
+    })
 }
 
 pub fn list_price(model: &str) -> Option<Price> {

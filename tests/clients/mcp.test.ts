@@ -70,7 +70,7 @@ test("a mistake is an error that names its cause, and nothing is sent or stored"
     [{ script: sound, budget: -5 }, /wrong arguments/],
     [{ script: sound, resumeFromRunId: "nope" }, /no run `nope`/],
     [{ script: script("return Date.now();"), background: true }, /Date\.now.*script\.js:2:8/s],
-    [{ scriptPath: "gone.js" }, /gone\.js.*not found/],
+    [{ scriptPath: "gone.js" }, /not found.*gone\.js/s],
     [{ name: "gone" }, /no saved workflow/],
   ]) {
     const { text, isError } = await call("workflow", input);

@@ -12,9 +12,9 @@ mod waiting;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use fanout_core::Price;
 use fanout_core::Settings;
 use fanout_core::plan::WORKER;
-use fanout_lab::PriceList;
 use fanout_lab::words::{counted, grouped};
 
 use self::role::Agents;
@@ -37,7 +37,7 @@ pub struct Calibration {
 
 impl Evidence {
     /// The scenario that explains the calls; `None` if none was answered.
-    pub fn fit(&self, list_price: PriceList) -> Option<Calibration> {
+    pub fn fit(&self, list_price: fn(&str) -> Option<Price>) -> Option<Calibration> {
         let roles = Some(self.roles()).filter(|roles| !roles.is_empty())?;
         let models = self.models();
         let mut sheet = Sheet::default();

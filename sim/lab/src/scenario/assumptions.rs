@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fanout_core::plan::{Acceptance, PLANNER, Plan};
+use fanout_core::plan::{Acceptance, PLANNER, Plan, WORKER};
 use fanout_core::source::{nearest, quoted};
 
 use super::{DEFAULT_MODEL, Scenario, Workload, unplanned};
@@ -48,7 +48,9 @@ impl Scenario {
             ));
         }
         if !self.environment.has_price() || self.is_gateway_assumed {
-            let price = self.environment.price(DEFAULT_MODEL);
+            let model = self.environment.roles().configure(WORKER).model.clone();
+            let price = self.model(model.as_deref()).price;
+            let price = price.unwrap_or_else(|| self.environment.price(DEFAULT_MODEL));
             let (input, output) = (price.input * 1_000_000, price.output * 1_000_000);
             lines.push(format!(
                 "prices: {input} in and {output} out per million tokens"
@@ -162,7 +164,7 @@ impl Scenario {
                 quoted(model)
             ),
             _ => format!(
-                "model {}: its list price, and limits of its own like the default's{hint}",
+                "model {}: its own price, and limits of its own like the default's{hint}",
                 quoted(model)
             ),
         })

@@ -78,10 +78,12 @@ impl Scenario {
     /// table or a known price has limits of its own; all others share the default's.
     pub fn model(&self, model: Option<&str>) -> ModelSpec {
         let table = model.and_then(|model| self.environment.model_table(model));
-        let listed = model.zip(self.known_price).and_then(|(model, price_of)| {
-            let name = model.rsplit_once(':').map_or(model, |(name, _effort)| name);
-            Some((name, price_of(model)?))
-        });
+        let listed = model
+            .zip(self.known_price.as_ref())
+            .and_then(|(model, prices)| {
+                let name = model.rsplit_once(':').map_or(model, |(name, _effort)| name);
+                Some((name, prices.0(model)?))
+            });
         let (name, price) = match (table, listed) {
             (Some(table), _) => (table, self.environment.price(table)),
             (None, Some(listed)) => listed,

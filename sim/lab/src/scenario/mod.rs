@@ -70,7 +70,23 @@ pub enum Workload {
 }
 
 /// The price of a `[provider/]model[:effort]`, if it is known.
-pub type PriceList = fn(&str) -> Option<Price>;
+#[derive(Clone)]
+pub struct PriceList(Arc<PriceOf>);
+
+type PriceOf = dyn Fn(&str) -> Option<Price> + Send + Sync;
+
+impl PriceList {
+    /// The prices that `price_of` gives.
+    pub fn new(price_of: impl Fn(&str) -> Option<Price> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(price_of))
+    }
+}
+
+impl std::fmt::Debug for PriceList {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("PriceList")
+    }
+}
 
 /// What holds where no file and no flag says otherwise.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -298,6 +314,7 @@ impl Scenario {
             workload: Workload::Plan(Plan::default()),
             known_price: overrides
                 .known_price
+                .clone()
                 .filter(|_| environment.base.price == PriceTable::default()),
             environment,
             engine: file.engine.clone(),
