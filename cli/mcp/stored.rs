@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use fanout_history::{Archive, Output, RunRecord, Standing};
+use fanout_core::EventKind;
+use fanout_history::{Archive, Output, RunRecord, Standing, shown_line};
 use fanout_live::CancellationToken;
 use fanout_store::{Log, RunId};
 use tokio::time::{Instant, sleep};
@@ -53,7 +54,7 @@ impl Server {
             Standing::Ended(_) => {
                 let output = exact_output(&archive, id).await?;
                 match input.offset {
-                    0 => text::ending(id, overview, &[], &output),
+                    0 => text::ending(id, overview, &refusals(&record), &output),
                     offset => text::page(&output, offset),
                 }
             }
@@ -73,6 +74,18 @@ impl Server {
             text::how_to_resume(&id)
         ))
     }
+}
+
+/// The commands that the guard refused in the latest try.
+fn refusals(record: &RunRecord) -> Vec<String> {
+    let events = record.latest_events().iter();
+    let refused = events.filter_map(|event| match &event.kind {
+        EventKind::GuardRefused {
+            command, reason, ..
+        } => Some(format!("The guard refused `{command}`: {reason}")),
+        _ => None,
+    });
+    refused.map(|line| shown_line(&line)).collect()
 }
 
 /// A record's output is masked for showing. This one is data, the same as `workflow` returns.

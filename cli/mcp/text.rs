@@ -11,7 +11,8 @@ const PAGE: usize = 40_000;
 /// How many remarks, and how many of the latest warnings and log lines, an answer holds.
 const NOTES: usize = 20;
 const NOTE_LENGTH: usize = 400;
-const COLUMNS: usize = 100;
+/// What a client has left of a terminal 80 wide.
+const COLUMNS: usize = 78;
 
 pub fn started(id: &RunId) -> String {
     format!(

@@ -32,12 +32,12 @@ export async function inheritModel({ model, modelRegistry }: ExtensionContext): 
   const header = Object.keys(auth.headers ?? {}).find((name) => !DISPENSABLE.test(name));
   if (header) throw refusal(`it cannot send the header ${header}`);
 
+  const isListed = model.provider === "anthropic" || model.provider === "openai";
   // The prefix keeps an id such as `openai/gpt-oss-20b` whole.
-  const name = `${format.api}/${model.id}${model.reasoning ? ":max" : ""}`;
+  const name = `${format.api}/${model.id}${model.reasoning || isListed ? ":max" : ""}`;
   const flags = [`--model=${name}`, `--api=${format.api}`, `--base-url=${auth.baseUrl ?? model.baseUrl}`];
   // fanout's own list has the makers' cache prices and surcharges. Pi writes an unknown price as 0.
   const { input, output } = model.cost;
-  const isListed = model.provider === "anthropic" || model.provider === "openai";
   if (!isListed && input + output > 0) flags.push(`--price=${input},${output}`);
   return { flags, env: { ...CLEARED, [format.keyVariable]: auth.apiKey ?? "" } };
 }

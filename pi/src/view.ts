@@ -28,7 +28,12 @@ export function renderResult(
   const hidden = lines.splice(FOLDED_LINES).length;
   const hint = isPartial ? "F6 for details · Esc to cancel" : hidden > 0 && `… ${hidden} more lines`;
   const rows = [...lines.map((line) => theme.fg("toolOutput", line)), ...(hint ? [theme.fg("dim", hint)] : [])];
-  return { render: (width) => rows.map((row) => truncateToWidth(row, width, "…")), invalidate() {} };
+  // A result's first line is its summary, which ends with the cost.
+  const summary = new Text(isPartial ? "" : (rows.shift() ?? ""), 0, 0);
+  return {
+    render: (width) => [...summary.render(width), ...rows.map((row) => truncateToWidth(row, width, "…"))],
+    invalidate: () => summary.invalidate(),
+  };
 }
 
 /** Lends the terminal to `fanout watch`. Where Pi has no terminal, prints the run. */

@@ -148,7 +148,7 @@ test("/workflows abort cancels the run, and the model learns how to resume", asy
   assert.match(await pi.command(`/workflows ${place.runs()[0].id}`), /slowpoke/);
 });
 
-test("in a terminal, progress is inline, F6 shows the detail, Esc cancels, and a reload keeps the mode", async (t) => {
+test("in a terminal, progress is inline, F6 shows the detail, Esc cancels, and the mode follows a reload and the tree", async (t) => {
   const { cwd, env, model, runs, onClose } = await piProject(t);
   const socket = join(env.HOME, "tmux");
   const tmux = (...args) => execFileSync("tmux", ["-u", "-S", socket, ...args], { cwd, env, encoding: "utf8" });
@@ -173,4 +173,11 @@ test("in a terminal, progress is inline, F6 shows the detail, Esc cancels, and a
   await shows(/Reloaded.*ultracode on · effort xhigh/s);
   enter("/ultracode off");
   await shows(/ultracode off · effort low/);
+
+  enter("/tree");
+  await shows(/Session Tree/);
+  enter("user: call");
+  await shows(/Summarize branch/);
+  tmux("send-keys", "Enter");
+  await shows(/Navigated.*ultracode on · effort xhigh/s);
 });

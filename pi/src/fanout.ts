@@ -74,7 +74,7 @@ async function reporting(ctx: ExtensionContext, work: Promise<void>): Promise<vo
     await work;
   } catch (error) {
     const message = error instanceof Error ? error.message : String(error);
-    if (ctx.hasUI) ctx.ui.notify(message, "error");
+    if (ctx.hasUI) ctx.ui.notify(message.replace(/^error: /, ""), "error");
     else console.error(message);
   }
 }
