@@ -18,9 +18,11 @@ Look around first, so that you know the parts and can write each agent a prompt 
 Every agent costs the user money, so \`forecast\` a workflow of more than about 20 agents before you run it. \
 Afterwards, check what matters most, and tell the user about any agent that failed.`;
 
-export default function fanout(pi: ExtensionAPI): void {
+export default async function fanout(pi: ExtensionAPI): Promise<void> {
   const tools = new Tools(pi);
   const mode = new Mode(pi, tools);
+  // Pi draws earlier calls before the session starts. A missing binary is reported once it is needed.
+  await tools.load(undefined).catch(() => {});
 
   async function ultracode(text: string, ctx: ExtensionContext): Promise<void> {
     const [verb = mode.isOn ? "off" : "on", amount, ...rest] = text.toLowerCase().split(/\s+/).filter(Boolean);

@@ -38,7 +38,7 @@ export class Mode {
   /** Changes nothing if fanout is missing or refuses the budget. */
   async change(changes: Partial<State>, ctx: ExtensionContext): Promise<void> {
     const next = { ...this.#state, ...changes };
-    if (next.on || changes.budget) await this.#tools.load(next.budget, ctx);
+    if (next.on || changes.budget) await this.#tools.load(next.budget);
     this.#enter(next, ctx);
     this.#pi.appendEntry(KEY, this.#state);
   }
@@ -46,7 +46,7 @@ export class Mode {
   async followBranch(ctx: ExtensionContext): Promise<void> {
     const entries = ctx.sessionManager.getBranch().filter((entry) => entry.type === "custom");
     const stored = (entries.findLast((entry) => entry.customType === KEY)?.data ?? OFF) as State;
-    if (stored.on) await this.#tools.load(stored.budget, ctx);
+    if (stored.on) await this.#tools.load(stored.budget);
     this.#enter(stored, ctx);
   }
 

@@ -14,7 +14,7 @@ export interface Progress {
 }
 
 interface Exchange extends Launch {
-  cwd: string;
+  cwd?: string;
   signal?: AbortSignal;
   onProgress?: (progress: Progress) => void;
 }

@@ -41,8 +41,8 @@ export class Tools {
   }
 
   /** Learns the tools from the binary, which also checks the budget. */
-  async load(budget: string | undefined, { cwd }: ExtensionContext): Promise<void> {
-    const { tools } = await request<{ tools: Listed[] }>("tools/list", {}, { cwd, flags: budgetFlags(budget) });
+  async load(budget: string | undefined): Promise<void> {
+    const { tools } = await request<{ tools: Listed[] }>("tools/list", {}, { flags: budgetFlags(budget) });
     tools.filter(({ name }) => OFFERED.has(name) && !this.#registered.has(name)).forEach((it) => this.#register(it));
   }
 
@@ -52,7 +52,7 @@ export class Tools {
   }
 
   withdraw(): void {
-    if (this.#offer) this.#pi.setActiveTools(this.#others());
+    this.#pi.setActiveTools(this.#others());
     this.#offer = undefined;
   }
 

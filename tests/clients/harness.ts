@@ -16,7 +16,7 @@ export const script = (body) => `export const meta = { name: "test", description
 
 /** Waits for `look` to give something, and returns that. */
 export async function until(look) {
-  const deadline = Date.now() + 90_000;
+  const deadline = Date.now() + 60_000;
   while (Date.now() < deadline) {
     const found = await look();
     if (found) return found;

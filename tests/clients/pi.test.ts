@@ -170,13 +170,13 @@ test("in a terminal, progress is inline, F6 shows the detail, Esc cancels, and t
   await shows(/resumeFromRunId/);
 
   enter("/reload");
-  await shows(/Reloaded.*ultracode on · effort xhigh/s);
+  await shows(/workflow test.*Reloaded.*ultracode on · effort xhigh/s);
   enter("/ultracode off");
   await shows(/ultracode off · effort low/);
 
   enter("/tree");
   await shows(/Session Tree/);
-  enter("user: call");
+  tmux("send-keys", "Up", "Enter");
   await shows(/Summarize branch/);
   tmux("send-keys", "Enter");
   await shows(/Navigated.*ultracode on · effort xhigh/s);

@@ -12,9 +12,8 @@ mod waiting;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use fanout_core::Price;
-use fanout_core::Settings;
 use fanout_core::plan::WORKER;
+use fanout_core::{Price, Settings};
 use fanout_lab::words::{counted, grouped};
 
 use self::role::Agents;
