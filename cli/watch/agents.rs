@@ -142,7 +142,7 @@ impl Columns {
             Row::Agent(agent) => measure_text_width(&agent.model),
             Row::Phase(_) => 0,
         });
-        let model = models.fold("Model".len(), usize::max).min(shared / 2);
+        let model = models.fold("Model".len(), usize::max).min(shared * 2 / 5);
         Self {
             label: shared - model,
             model,

@@ -9,7 +9,8 @@ use super::view::{KEYS, Mode, Pane, View};
 use super::{agents, header};
 
 /// A narrower terminal shows one pane at a time.
-const TWO_PANES: u16 = 110;
+const TWO_PANES: u16 = 120;
+const NARROWEST_LIST: u16 = 68;
 const WIDEST_LIST: u16 = 84;
 
 pub fn draw(frame: &mut Frame<'_>, feed: &Feed, view: &mut View) {
@@ -23,7 +24,7 @@ pub fn draw(frame: &mut Frame<'_>, feed: &Feed, view: &mut View) {
     frame.render_widget(Paragraph::new(header), top);
 
     let list_width = match view.pane {
-        _ if body.width >= TWO_PANES => (body.width / 2).min(WIDEST_LIST),
+        _ if body.width >= TWO_PANES => (body.width / 2).clamp(NARROWEST_LIST, WIDEST_LIST),
         Pane::Agents => body.width,
         Pane::Detail => 0,
     };

@@ -61,7 +61,6 @@ pub fn csv<'a>(record: &RunRecord, agents: impl Iterator<Item = &'a Agent>) -> V
     let columns = "id label phase role model status replayed partial turns toolCalls tokensIn \
         tokensCached tokensOut costUsd startedMs elapsedMs cause text";
     let mut writer = csv::WriterBuilder::new()
-        // Where the separator is a semicolon, bare text could begin a cell after one.
         .quote_style(csv::QuoteStyle::NonNumeric)
         .terminator(csv::Terminator::CRLF)
         .from_writer("\u{feff}".as_bytes().to_vec());
