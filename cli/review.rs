@@ -4,6 +4,7 @@ use std::io;
 
 use fanout_core::plan::FINAL_REVIEW;
 use fanout_core::source::{printable, quoted};
+use fanout_history::{shown, shown_line};
 use fanout_live::review::{self, Decision, Waiting};
 use fanout_store::RunId;
 use serde_json::json;
@@ -106,12 +107,12 @@ fn show(id: &RunId, waiting: &[Waiting]) -> io::Result<()> {
         output::print(format_args!(
             "{BOLD}{}{BOLD:#}  {DIM}{}{DIM:#}",
             printable(name),
-            printable(asked)
+            shown_line(asked)
         ))?;
         if let Some(cause) = cause {
             output::print(format_args!(
                 "{BAD}failed{BAD:#}: {}",
-                printable(&cause.message)
+                shown_line(&cause.message)
             ))?;
         }
         let text = if text.is_empty() {
@@ -119,8 +120,8 @@ fn show(id: &RunId, waiting: &[Waiting]) -> io::Result<()> {
         } else {
             text
         };
-        for line in text.lines() {
-            output::print(format_args!("  {}", printable(&line.replace('\t', "    "))))?;
+        for line in shown(text).lines() {
+            output::print(format_args!("  {line}"))?;
         }
         output::print("")?;
     }

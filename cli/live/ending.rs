@@ -82,11 +82,11 @@ fn exit_code(report: &Report) -> Exit {
     }
 }
 
-/// A pipe gets the exact text. A terminal gets it without the sequences that would control it.
+/// A pipe gets the exact text. A terminal gets it without control sequences or credentials.
 fn print_text(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     let shown = match stdout.is_terminal() {
-        true => &anstream::adapter::strip_str(text).to_string(),
+        true => &fanout_history::shown(text),
         false => text,
     };
     let ending = if shown.is_empty() || shown.ends_with('\n') {

@@ -75,7 +75,7 @@ fn parsed(project: &Project, line: &str) -> Value {
 fn no_view_or_export_has_a_key_or_a_control_sequence() {
     let project = finished();
     printed(&project, "report r --out page.html", 0);
-    let mut views = vec![project.sh("cat page.html")];
+    let mut views = vec![project.sh("cat page.html"), project.sh("cat events.jsonl")];
     for format in ["text", "markdown", "json", "csv"] {
         for agent in ["", " --agent reader", " --agent 审查", " --agent doomed"] {
             views.push(printed(

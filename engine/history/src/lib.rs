@@ -25,5 +25,5 @@ pub use logs::{FORMAT, Heading, IndexLine, Output, logs_of, stored_pieces, trans
 pub use overview::{Overview, Phase, Totals};
 pub use record::RunRecord;
 pub use search::{Found, Hit, Place};
-pub use shown::{shown, shown_line};
+pub use shown::{shown, shown_event, shown_line};
 pub use timeline::{Entry, EntryKind, Timeline};

@@ -1,9 +1,10 @@
 //! Makes text fit to show or export. Working data never comes this way.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use fanout_core::source::printable;
+use fanout_core::{Event, EventKind};
 use regex::{Captures, Regex};
 
 const MASK: &str = "[redacted]";
@@ -54,6 +55,34 @@ pub fn shown(text: &str) -> String {
 /// The same on one line.
 pub fn shown_line(text: &str) -> String {
     shown(text).replace(['\n', '\t'], " ")
+}
+
+/// The event with its prose fit to show. Ids, models and a planner's plan are working data, and stay.
+pub fn shown_event(mut event: Event) -> Event {
+    use EventKind::*;
+    let show = |text: &mut Arc<str>| *text = shown(text).into();
+    match &mut event.kind {
+        PhaseAdded { title: text, .. }
+        | PhaseStart { title: text, .. }
+        | AgentAdded { label: text, .. }
+        | ToolCall { subject: text, .. }
+        | Warning { message: text, .. }
+        | ScriptLog { text } => show(text),
+        GuardRefused {
+            command, reason, ..
+        } => [command, reason].into_iter().for_each(show),
+        AttemptFailed { cause, .. }
+        | AgentSkipped { cause, .. }
+        | AgentEnd {
+            cause: Some(cause), ..
+        }
+        | Escalated {
+            cause: Some(cause), ..
+        } => show(&mut cause.message),
+        RunEnd(summary) => summary.stop_detail.iter_mut().for_each(show),
+        _ => {}
+    }
+    event
 }
 
 fn mask(found: &Captures<'_>) -> String {

@@ -272,7 +272,7 @@ impl<'a> Driver<'a> {
     fn catch_up(&mut self) {
         loop {
             while let Some(event) = self.scheduler.poll_event() {
-                self.publish(&event);
+                self.publish(event);
             }
             match self.scheduler.poll() {
                 Some(action) => self.carry_out(action),
@@ -328,7 +328,7 @@ impl<'a> Driver<'a> {
 
     /// Adds an event of the driver's own to the stream.
     fn announce(&mut self, kind: EventKind) {
-        self.publish(&Event {
+        self.publish(Event {
             kind,
             at: self.now(),
         });

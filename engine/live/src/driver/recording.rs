@@ -6,13 +6,15 @@ use fanout_core::RunState::{self, Executing, Planning, Reviewing};
 use fanout_core::{
     AgentId, CauseKind, Event, EventKind, Input, OnFail, Outcome, StopReason, Usage,
 };
+use fanout_history::shown_event;
 
 use super::Driver;
 use crate::Refusal;
 use crate::journal::{Answer, Carried, Record, StoreNews, unix_ms};
 
 impl Driver<'_> {
-    pub(super) fn publish(&mut self, event: &Event) {
+    pub(super) fn publish(&mut self, event: Event) {
+        let event = &shown_event(event);
         match event.kind {
             // The state that a try ends in is recorded last, after the answers that led to it.
             EventKind::StateChanged {

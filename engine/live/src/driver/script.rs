@@ -68,7 +68,7 @@ impl Driver<'_> {
             self.writer.record(&Record::Waited { timer });
         }
         while let Some(event) = session.poll_event() {
-            self.publish(&event);
+            self.publish(event);
         }
         caster
             .take_warnings()
