@@ -60,7 +60,8 @@ pub fn shell_agent(id: &str, command: &str) -> Value {
 }
 
 pub fn obey(request: &Value) -> Say {
-    let turns = serde_json::Deserializer::from_str(texts(request, "user")[0])
+    let prompt = texts(request, "user")[0].rsplit("</input>").next().unwrap();
+    let turns = serde_json::Deserializer::from_str(prompt)
         .into_iter()
         .next();
     let turns: Value = turns.and_then(Result::ok).unwrap_or_default();
