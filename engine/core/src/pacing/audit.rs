@@ -8,12 +8,17 @@
 /// time, and the next is at least this many times that cost away.
 const COSTS_APART: f64 = 10.0;
 /// The first call of an audit waits this part of what the model asks, and each later one less.
-const FIRST_KEPT: f64 = 0.6;
+const FIRST_KEPT: f64 = 0.8;
+/// An audit takes any longer wait as this many seconds.
+const LONGEST_KEPT: f64 = 64.0;
+const LONGEST_PAUSE: f64 = 400.0;
 
 #[derive(Debug)]
 pub(super) struct Audit {
     first_pause: f64,
     growth: f64,
+    /// The wait that every refusal brings, if the gateway always names the same.
+    pub refusal_cost: f64,
     pause: f64,
     /// Seconds of holding calls back that are left until the next audit.
     credit: f64,
@@ -30,6 +35,7 @@ impl Audit {
         Self {
             first_pause,
             growth,
+            refusal_cost: 0.0,
             pause: first_pause,
             credit: first_pause,
             held_since: None,
@@ -47,12 +53,19 @@ impl Audit {
             return asked;
         }
         self.held_since = Some(now);
-        if self.credit > asked - now {
+        let wait = asked - now;
+        // A refusal's fixed wait costs least at the start of a wait that was due anyway.
+        let (is_due, kept) = match self.refusal_cost {
+            0.0 => (self.credit <= wait, self.kept),
+            cost => (
+                self.credit <= 0.0 && (wait > 0.8 * cost || self.credit < -COSTS_APART * cost),
+                0.1 * self.kept,
+            ),
+        };
+        if !is_due && self.release.is_none() {
             return asked;
         }
-        let early = ((asked - now) * self.kept)
-            .min(self.first_pause)
-            .max(self.credit);
+        let early = (wait.min(LONGEST_KEPT) * kept).max(self.credit);
         let release = *self.release.get_or_insert(now + early);
         if release <= now + 1e-5 {
             self.skipped = Some(asked - now);
@@ -63,7 +76,7 @@ impl Audit {
     #[inline]
     pub fn on_sent(&mut self) {
         if self.release.take().is_some() {
-            self.kept *= FIRST_KEPT;
+            self.kept *= self.kept;
         }
     }
 
@@ -76,8 +89,9 @@ impl Audit {
     /// A refusal ends any audit, and shows as much as one would have.
     pub fn on_refused(&mut self, hint: Option<f64>) {
         if let Some(skipped) = self.skipped.take() {
-            self.pause =
-                (self.pause * self.growth).max((hint.unwrap_or(0.0) - skipped) * COSTS_APART);
+            self.pause = (self.pause * self.growth)
+                .min(LONGEST_PAUSE)
+                .max((hint.unwrap_or(0.0) - skipped) * COSTS_APART);
         }
         self.credit = self.pause;
         (self.held_since, self.release, self.kept) = (None, None, FIRST_KEPT);

@@ -183,6 +183,10 @@ impl Blind {
         }
         (self.run_likelihood, self.run_start) = (1.0, self.cursor);
         self.audit.on_refused(entry.hint());
+        self.audit.refusal_cost = self
+            .theories
+            .as_ref()
+            .map_or(0.0, |theories| theories.hints.cost());
     }
 
     /// Starts over with every theory, and weighs them by the entries from `since` on.
@@ -192,7 +196,12 @@ impl Blind {
         }
         self.audit.start_over();
         let entries = history.between(history.first(), self.cursor);
-        let mut theories = Theories::all(entries.clone());
+        let hints = self
+            .theories
+            .as_ref()
+            .map(|theories| theories.hints)
+            .unwrap_or_default();
+        let mut theories = Theories::all(entries.clone(), hints);
         let mut in_flight = history.in_flight_at_first();
         for (number, entry) in (history.first()..).zip(entries) {
             let is_at_ceiling = matches!(

@@ -17,6 +17,7 @@ const LEEWAY: f64 = 0.02;
 const MEMORY: f64 = 0.85;
 /// A change in the refill, as when a neighbour comes, is believed over about this many seconds.
 const REFILL_HORIZON: f64 = 6.0;
+const LEAST_REFILL_SHARE: f64 = 0.05;
 /// The calls that a running conversation is taken to have left.
 const TURNS_LEFT: f64 = 3.0;
 /// Seconds before a window ends at which its quota is given to any call.
@@ -149,7 +150,9 @@ impl Meter {
         self.absences = 0;
         let (reading, shape) = finder.observe(call.at, header);
         let is_reshaped = shape.differs_from(self.shape);
-        self.distrust = if finder.has_seen_a_level() {
+        let makes_sense =
+            finder.has_seen_a_level() && self.live.refill_share > 2.0 * LEAST_REFILL_SHARE;
+        self.distrust = if makes_sense {
             self.distrust * FORGIVENESS
         } else {
             self.distrust + 0.5
@@ -399,8 +402,8 @@ impl Account {
                 if !is_first {
                     let expected_refill =
                         (rate * REFILL_HORIZON.max(elapsed)).max(6.0 * reading.blur());
-                    self.refill_share =
-                        (self.refill_share + correction / expected_refill).clamp(0.05, 1.0);
+                    self.refill_share = (self.refill_share + correction / expected_refill)
+                        .clamp(LEAST_REFILL_SHARE, 1.0);
                 }
                 // A tariff that charges too little can pass for a neighbour, but is the less likely.
                 let excuse = (1.0 - self.refill_share) * rate * elapsed.min(REFILL_HORIZON) * 0.3;

@@ -9,6 +9,7 @@ mod baseline;
 mod blind;
 mod cache;
 mod ceiling;
+mod hints;
 mod history;
 mod meter;
 mod pacer;

@@ -1,6 +1,7 @@
 //! Many theories of a hidden rate limit, weighed by how well each foretold what happened.
 
 use super::Demand;
+use super::hints::Hints;
 use super::history::{Entry, Fate, Step};
 use super::tariff::{InputRule, OutputRule, Tariff};
 use super::theory::{FIRST_SPREAD, Law, Theory};
@@ -14,11 +15,11 @@ const WINDOWS: [(f64, f64, u32); 8] = [
     (1.0, 2.0, 2),
     (2.0, 0.5, 1),
     (5.0, 1.0, 1),
-    (10.0, 3.0, 5),
+    (10.0, 3.0, 10),
     (15.0, 0.5, 1),
     (20.0, 0.5, 1),
     (30.0, 1.0, 1),
-    (60.0, 8.0, 12),
+    (60.0, 8.0, 20),
 ];
 /// A theory that falls this far behind is dropped.
 const NEGLIGIBLE: f64 = 1e-4;
@@ -30,9 +31,11 @@ const MANY: usize = 200;
 const USUAL_RISK: f64 = 0.01;
 /// The same where a refusal uses up a request.
 const COSTLY_RISK: f64 = 0.01;
+/// The same where waiting to be sure wastes quota.
+const BRISK_RISK: f64 = 0.15;
 /// The risk at which a call goes when being sure would take too long. It about halves the doubt.
 const PROBING_RISK: f64 = 0.55;
-/// Seconds by which one call may take longer than another to reach the gateway.
+/// Seconds by which one call may take longer than another to reach the gateway, added to long waits.
 const TRANSIT: f64 = 0.03;
 /// How far ahead to look, in seconds: past the longest window.
 const HORIZON: f64 = 64.0;
@@ -40,14 +43,13 @@ const HORIZON: f64 = 64.0;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Theories {
     all: Vec<Theory>,
-    /// Some gateways name the same wait however soon there will be room, which brackets nothing.
-    hints_vary: bool,
-    last_hint: Option<f64>,
+    pub hints: Hints,
+    last_call: f64,
 }
 
 impl Theories {
     /// Every kind of limiter that could matter to calls like those in `entries`.
-    pub fn all<'a>(entries: impl Iterator<Item = &'a Entry> + Clone) -> Self {
+    pub fn all<'a>(entries: impl Iterator<Item = &'a Entry> + Clone, hints: Hints) -> Self {
         let edge = last_reopening(entries.clone());
         let longest_hint = entries.clone().filter_map(Entry::hint).reduce(f64::max);
         let has_cache = entries
@@ -76,7 +78,8 @@ impl Theories {
         }
         let mut theories = Self {
             all: theories,
-            ..Self::default()
+            hints,
+            last_call: 0.0,
         };
         theories.normalise();
         theories
@@ -84,6 +87,9 @@ impl Theories {
 
     /// Follows an entry without judging any theory by it.
     pub fn follow(&mut self, entry: &Entry) {
+        if let Step::Arrival(..) = entry.step {
+            self.last_call = entry.at;
+        }
         for theory in &mut self.all {
             match entry.step {
                 Step::Arrival(demand, Fate::Admitted) => theory.on_admitted(entry.at, &demand),
@@ -112,14 +118,16 @@ impl Theories {
         self.follow(entry);
         if let Step::Arrival(demand, Fate::Unexplained { hint: Some(hint) }) = entry.step {
             // A hint in whole seconds brackets the moment at which the call would fit.
-            self.hints_vary |= self
-                .last_hint
-                .replace(hint)
-                .is_some_and(|last| last != hint);
-            if hint > 1.0 && self.hints_vary {
+            self.hints.observe(entry.at, hint);
+            if hint > 1.0 && self.hints == Hints::Varying {
                 self.weigh(|theory| theory.learn_refusal(entry.at + hint - 1.0, &demand));
             }
-            self.weigh(|theory| theory.learn_admission(entry.at + hint, &demand));
+            self.weigh(|theory| {
+                // Places in flight come free as calls end, not with time.
+                if theory.law != Law::InFlight {
+                    theory.learn_admission(entry.at + hint, &demand);
+                }
+            });
         }
         if self.all.len() <= FEW {
             let finer: Vec<_> = self
@@ -207,7 +215,18 @@ impl Theories {
             demand,
         );
         let worth_waiting = self.usual_gap(demand) * if refusals_count { 4.0 } else { 2.0 };
-        let patience = worth_waiting.max(1.0);
+        let patience = worth_waiting.max(1.0).max(0.8 * self.hints.cost());
+        let wasteful = self
+            .all
+            .iter()
+            .filter(|theory| theory.is_wasted_by(safe))
+            .map(|theory| theory.weight);
+        if now < safe && safe < now + patience && wasteful.sum::<f64>() > 0.4 {
+            let brisk = self.first_time_under(BRISK_RISK, now, demand);
+            if safe - self.last_call > (brisk - self.last_call) * 1.1 {
+                return brisk;
+            }
+        }
         if safe - now <= patience
             || self.risk((safe - patience).min(now + HORIZON), demand) > PROBING_RISK
         {
@@ -249,7 +268,7 @@ impl Theories {
                 &mut early
             }) = middle;
         }
-        now + late
+        now + late + if late > 1.0 { TRANSIT } else { 0.0 }
     }
 }
 
@@ -324,7 +343,7 @@ fn windows(
             let on_own_clock = (1..offsets).map(move |offset| {
                 (
                     period * f64::from(offset) / f64::from(offsets),
-                    0.15 / f64::from(offsets),
+                    0.3 / f64::from(offsets),
                 )
             });
             let edges = [(0.0, 0.4)]
@@ -332,7 +351,7 @@ fn windows(
                 .chain(seen_edge.map(|edge| (edge, 0.15)))
                 .chain(on_own_clock);
             let by_call = Law::OpenedByCall {
-                period: period + TRANSIT,
+                period: period - 1e-3,
                 opened: f64::NEG_INFINITY,
             };
             let laws = edges

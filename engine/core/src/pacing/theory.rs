@@ -80,6 +80,11 @@ impl Theory {
         }))
     }
 
+    /// Whether waiting until `at` lets quota go unused, which a full bucket cannot store.
+    pub fn is_wasted_by(&self, at: f64) -> bool {
+        matches!(self.law, Law::Bucket { .. }) && self.load_at(at) == 0.0
+    }
+
     /// The load at `at`, if nothing more is charged.
     #[inline]
     pub fn load_at(&self, at: f64) -> f64 {

@@ -3,6 +3,7 @@
 use fanout_core::{Dimension, EventKind, Micros, Settings, Usage};
 use fanout_gateway::{
     GatewayConfig, HeaderStyle, Incident, IncidentKind, Limiter, MaxTokensCharge, Overflow,
+    WindowStart,
 };
 
 use super::dice::Dice;
@@ -103,6 +104,8 @@ fn draw_manners(dice: &mut Dice, gateway: &mut GatewayConfig) {
     gateway.max_tokens_charge =
         dice.pick(&[MaxTokensCharge::None, MaxTokensCharge::None, Refunded, Kept]);
     gateway.rejections_count = dice.chance(0.25);
+    gateway.window_start =
+        dice.pick(&[WindowStart::Run, WindowStart::Clock, WindowStart::FirstCall]);
     gateway.overflow = dice.pick(&[Overflow::Reject, Overflow::Reject, Overflow::Queue]);
     gateway.error_rate = dice.pick(&[0.0, 0.005, 0.02]);
     gateway.cut_rate = dice.pick(&[0.0, 0.0, 0.005]);

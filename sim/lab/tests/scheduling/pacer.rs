@@ -90,6 +90,22 @@ fn it_meets_its_targets_on_the_shipped_scenarios() {
 }
 
 #[test]
+fn it_learns_a_window_that_a_call_opens_from_a_hint_that_never_varies() {
+    let window = "rpm = 150, limiter = 'window', period = '10s', window_start = 'first_call'";
+    let run = Job::workers(200)
+        .auto()
+        .gateway(window)
+        .gateway("headers = 'none', fixed_retry_after = '10s'")
+        .run();
+    assert!(
+        run.over_bound() < 1.15 && run.summary.calls.throttled < 10,
+        "{} {:?}",
+        run.over_bound(),
+        run.summary.calls
+    );
+}
+
+#[test]
 fn a_storm_of_bare_refusals_costs_no_agent_and_does_not_repeat() {
     let run = Job::workers(8)
         .with("role.worker.turns = 3")
