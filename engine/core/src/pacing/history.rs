@@ -86,6 +86,17 @@ impl History {
             .range(from.saturating_sub(self.first) as usize..to.saturating_sub(self.first) as usize)
     }
 
+    /// Marks the refusals since the last admission as having had nothing to do with a limit.
+    pub fn excuse_latest_refusals(&mut self) {
+        for entry in self.entries.iter_mut().rev() {
+            match &mut entry.step {
+                Step::Arrival(_, Fate::Admitted) => break,
+                Step::Arrival(_, fate) => *fate = Fate::Explained,
+                Step::End { .. } => {}
+            }
+        }
+    }
+
     pub fn set_fate(&mut self, number: u64, fate: Fate) {
         match number
             .checked_sub(self.first)

@@ -13,8 +13,6 @@ use crate::{CallError, ErrorKind, LimitReport, Micros, Settings, StatedLimits, U
 
 /// Refusals with no word of their end suspend the run after this long.
 const LONGEST_SPELL: Micros = Micros::secs(600);
-/// 503s that come back this soon after an outage are a proxy's way of limiting.
-const RELAPSE: Micros = Micros::secs(15);
 const MOST_METERS: usize = 12;
 
 #[derive(Debug)]
@@ -35,6 +33,8 @@ pub(crate) struct Pacer {
     last_number: u64,
     longest_recent_first_token: Micros,
     has_been_reached: bool,
+    /// Whether 503s are taken as a proxy's way of limiting.
+    limits_by_503: bool,
 }
 
 impl Pacer {
@@ -58,6 +58,7 @@ impl Pacer {
             usual: UsualCall::default(),
             longest_recent_first_token: Micros::ZERO,
             has_been_reached: false,
+            limits_by_503: false,
         }
     }
 
@@ -206,19 +207,23 @@ impl Pacer {
 
     /// A limit or an outage turned the call away. That costs its agent nothing.
     fn on_refused(&mut self, now: Micros, flight: &Flight, error: &CallError) -> Recovery {
-        let is_relapse = self
-            .spell
-            .outage_ended
-            .is_some_and(|ended| now - ended < RELAPSE)
-            || self.blind.is_some();
-        let is_limit = error.kind == ErrorKind::Throttled
-            || (error.kind == ErrorKind::Unavailable
-                && is_relapse
-                && self.spell.repeats() < 3
-                && self.spell.outage_ended.is_some());
+        let is_limit = match error.kind {
+            ErrorKind::Unavailable => {
+                self.spell.is_young(now) && (self.limits_by_503 || self.spell.is_relapse(now))
+            }
+            kind => kind == ErrorKind::Throttled,
+        };
+        self.on_turned_away(now, flight, error, is_limit);
+        if error.kind == ErrorKind::Unavailable
+            && std::mem::replace(&mut self.limits_by_503, is_limit)
+            && !is_limit
+        {
+            // It was an outage after all, and tells nothing about any limit.
+            self.history.excuse_latest_refusals();
+            self.blind = None;
+        }
         self.has_been_reached |= error.kind != ErrorKind::Unreachable;
         self.ramp.on_refused(now - flight.sent_at);
-        self.on_turned_away(now, flight, error, is_limit);
         self.spell
             .on_refused(now, flight, error.retry_after, !is_limit);
         match error.retry_after {

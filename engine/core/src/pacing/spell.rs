@@ -12,13 +12,16 @@ const BEYOND_HINT: Backoff = Backoff {
 const PROBE_SPACING: f64 = 1.0 / 12.0;
 const FIRST_OUTAGE_PROBE: Micros = Micros::millis(500);
 const LAST_OUTAGE_PROBE: Micros = Micros::secs(10);
+/// 503s that come back this soon after an outage look like a limit, until they have lasted this long.
+const RELAPSE: Micros = Micros::secs(15);
+const YOUTH: Micros = Micros::secs(5);
 
 #[derive(Debug, Default)]
 pub(super) struct Spell {
     pub cooldown_until: Micros,
     current: Option<Current>,
     /// When the last outage was seen to end.
-    pub outage_ended: Option<Micros>,
+    outage_ended: Option<Micros>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +45,14 @@ impl Spell {
     pub fn awaits_probe(&self) -> bool {
         self.current
             .is_some_and(|spell| spell.is_outage && spell.has_probe_out)
+    }
+
+    pub fn is_relapse(&self, now: Micros) -> bool {
+        self.outage_ended.is_some_and(|ended| now - ended < RELAPSE)
+    }
+
+    pub fn is_young(&self, now: Micros) -> bool {
+        self.current.is_none_or(|spell| now - spell.began < YOUTH)
     }
 
     /// Whether a call's refusal tells anything new: it does not if one came after the call was sent.

@@ -164,9 +164,9 @@ impl Theory {
         } = self.law
             && self.most.is_finite()
         {
-            // It is empty, so whatever its size, the load is now the size.
-            (self.load, self.as_of) = (self.least, at);
-            self.most = self.least + self.spread;
+            // It is empty, so whatever its size, the load is now about the size.
+            (self.load, self.as_of) = (self.least + 0.05, at);
+            self.most = self.least + 0.15;
         }
     }
 
