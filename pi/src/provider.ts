@@ -12,8 +12,8 @@ const FORMATS: Record<string, { api: string; keyVariable: string }> = {
 /** Left as they are, these could send Pi's key to another server, or another key to Pi's. */
 const CLEARED = { ANTHROPIC_API_KEY: "", OPENAI_API_KEY: "", ANTHROPIC_BASE_URL: "", OPENAI_BASE_URL: "" };
 
-/** Headers that a server can do without, or that carry the key as fanout does. */
-const DISPENSABLE = /^(authorization|user-agent|http-referer|x-title)$/i;
+/** Headers that a server can do without. */
+const DISPENSABLE = /^(user-agent|http-referer|x-title)$/i;
 
 /** What gives fanout's agents Pi's current model, at its highest effort, with its server and key. */
 export async function inheritModel({ model, modelRegistry }: ExtensionContext): Promise<Launch> {
@@ -29,7 +29,8 @@ export async function inheritModel({ model, modelRegistry }: ExtensionContext): 
   if (modelRegistry.isUsingOAuth(model)) throw refusal("it cannot use a subscription login");
   const auth = await modelRegistry.getApiKeyAndHeaders(model);
   if (!auth.ok) throw refusal(auth.error);
-  const header = Object.keys(auth.headers ?? {}).find((name) => !DISPENSABLE.test(name));
+  const isKey = (name: string) => /^authorization$/i.test(name) && auth.headers?.[name] === `Bearer ${auth.apiKey}`;
+  const header = Object.keys(auth.headers ?? {}).find((name) => !DISPENSABLE.test(name) && !isKey(name));
   if (header) throw refusal(`it cannot send the header ${header}`);
 
   const isListed = model.provider === "anthropic" || model.provider === "openai";

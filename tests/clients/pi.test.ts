@@ -96,6 +96,7 @@ test("a provider that fanout cannot speak to is refused before any call", async 
   const pi = startPi(place, "--ultracode");
   for (const [provider, cause] of [
     ["foreign", /does not speak mistral/],
+    ["basic", /cannot send the header Authorization/],
     ["routed", /cannot send the header x-route/],
   ]) {
     await pi.use("plain", provider);

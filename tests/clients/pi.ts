@@ -21,6 +21,7 @@ export async function piProject(t) {
     messages: provider("anthropic-messages", "", { id: "plain" }),
     foreign: provider("mistral-conversations", "", { id: "plain" }),
     routed: { ...provider("openai-completions", "/v1", { id: "plain" }), headers: { "x-route": "a" } },
+    basic: { ...provider("openai-completions", "/v1", { id: "plain" }), headers: { Authorization: "Basic YTpi" } },
   };
   const settings = { defaultProvider: "mock", defaultModel: strong.id, defaultThinkingLevel: "low" };
   place.write("../.pi/agent/models.json", JSON.stringify({ providers }));
