@@ -42,6 +42,7 @@ pub(super) fn start(
     native.set("budget", options.budget.map(|total| total as f64))?;
     native.set("maxItems", options.limits.items)?;
     native.set("traceCalls", options.trace_calls)?;
+    native.set("keepResult", options.keep_result || launch.caller.is_some())?;
     native.set("settleName", SETTLE)?;
     let body: Function = evaluate(ctx, PROGRAM_NAME, launch.script.program())?;
     bind(

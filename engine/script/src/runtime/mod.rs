@@ -59,6 +59,8 @@ pub struct RunOptions {
     pub library: Arc<Library>,
     /// Whether each [`AgentCall`] carries its stack, which slows it down.
     pub trace_calls: bool,
+    /// Whether the main script's result is checked and turned into JSON, or dropped unread.
+    pub keep_result: bool,
 }
 
 impl RunOptions {
@@ -70,6 +72,7 @@ impl RunOptions {
             limits: Limits::default(),
             library,
             trace_calls: false,
+            keep_result: true,
         }
     }
 

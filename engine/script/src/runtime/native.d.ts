@@ -8,6 +8,7 @@ interface Native {
   budget?: number;
   maxItems: number;
   traceCalls: boolean;
+  keepResult: boolean;
   settleName: string;
   agent(call: Record<string, string | boolean | undefined>): number;
   workflow(call: Record<string, string | undefined>): number;

@@ -13,7 +13,7 @@
   /** @param {string} [json] */
   const fromJson = (json) => (json === undefined ? undefined : parse(json));
   /** @param {unknown} value */
-  const toJson = (value) => stringify(value, asData);
+  const toJson = (value) => (native.keepResult ? stringify(value, asData) : undefined);
   /** @param {unknown} value */
   const show = (value) => {
     if (typeof value !== "object" || value instanceof Error) return String(value).toWellFormed();

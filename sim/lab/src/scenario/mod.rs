@@ -339,6 +339,7 @@ impl Scenario {
                 args: overrides.args.clone().or(args),
                 surroundings: overrides.surroundings.clone(),
                 stand_ins: self.environment.stand_ins.clone(),
+                memo: Arc::default(),
                 typical_output: worker.turns.count(0.5).max(1)
                     * worker.output_tokens.count(0.5).max(1),
             };

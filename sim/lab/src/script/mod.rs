@@ -1,6 +1,7 @@
 //! Forecasts of workflow scripts. The real script runs, and its agents give stand-in answers.
 
 mod guess;
+mod memo;
 mod pattern;
 mod performance;
 mod rehearsal;
@@ -57,6 +58,7 @@ pub(crate) struct Staging {
     pub args: Option<String>,
     pub surroundings: ScriptSurroundings,
     pub stand_ins: StandIns,
+    pub memo: Arc<memo::Memo>,
     /// The output tokens of a typical agent over all its turns.
     pub typical_output: u64,
 }

@@ -9,7 +9,7 @@ use fanout_core::{
     Scheduler, Settings, StopReason,
 };
 use fanout_gateway::Gateway;
-use fanout_script::{AgentCall, Cast, ErrorKind, ScriptError, Session};
+use fanout_script::{AgentCall, Cast, ErrorKind, RunOptions, ScriptError, Session};
 
 use super::stand_in::Answers;
 use super::{MAX_DRAWS, ScriptJob};
@@ -117,10 +117,15 @@ pub(crate) struct Performance<'a> {
 impl<'a> Performance<'a> {
     fn new(forecaster: &'a ScriptForecaster, settings: &Settings, seed: u64, draw: u64) -> Self {
         let staging = &forecaster.job.staging;
+        let options = RunOptions {
+            // The rehearsal has checked the result. It is needed only to fail in the same way.
+            keep_result: forecaster.job.rehearsal().failure.is_some(),
+            ..staging.options(settings)
+        };
         Self {
             forecaster,
-            session: Session::start(&staging.script, staging.options(settings), Vec::new()),
-            answers: Answers::new(seed, draw, staging.script.cues()),
+            session: Session::start(&staging.script, options, Vec::new()),
+            answers: Answers::new(seed, draw, staging),
             models: HashMap::new(),
         }
     }
@@ -166,9 +171,7 @@ impl<'a> Performance<'a> {
     ) {
         let call = &self.session[agent];
         let answer = if *outcome == Outcome::Done {
-            let stand_in = self.forecaster.job.staging.stand_ins.of(call);
-            self.answers
-                .answer(agent.index(), call, &stand_in, answer_tokens)
+            self.answers.answer(agent.index(), call, answer_tokens)
         } else {
             self.answers.failed();
             String::new()

@@ -189,7 +189,7 @@ fn play(
     fails: impl Fn(&AgentCall) -> bool,
 ) -> Take {
     let mut run = Run::start(&staging.script, options.clone());
-    let mut answers = Answers::new(0, draw, staging.script.cues());
+    let mut answers = Answers::new(0, draw, staging);
     let (mut calls, mut warnings) = (Vec::new(), Vec::new());
     let (mut unanswered, mut timers) = (VecDeque::new(), BTreeSet::new());
     let (mut now_ms, mut last_answered) = (0, None);
@@ -226,7 +226,7 @@ fn play(
                 answers.failed();
                 Reply::Failed
             } else {
-                call.reply(answers.answer(number, call, &staging.stand_ins.of(call), ANSWER_TOKENS))
+                call.reply(answers.answer(number, call, ANSWER_TOKENS))
             };
             last_answered = Some(number);
             run.reply(call.id, reply, staging.typical_output);

@@ -8,9 +8,10 @@ use fanout_gateway::Quantity;
 use fanout_script::{AgentCall, Cue, Schema};
 use serde_json::Value;
 
-use super::guess;
+use super::memo::Occasion;
 use super::text::Prose;
 use super::value::Shape;
+use super::{Staging, guess};
 
 /// A loop's rounds before this one always find something.
 const FIRST_DRY_ROUND: u32 = 3;
@@ -41,7 +42,7 @@ pub(super) struct Answers<'a> {
     seed: u64,
     /// Which try this is at answers that the script accepts.
     draw: u64,
-    cues: &'a [Cue],
+    staging: &'a Staging,
     calls: Vec<Asked>,
     /// How many calls have had each schema and name, numbers aside.
     repeats: HashMap<(u64, u64), u32>,
@@ -57,11 +58,11 @@ struct Asked {
 }
 
 impl<'a> Answers<'a> {
-    pub fn new(seed: u64, draw: u64, cues: &'a [Cue]) -> Self {
+    pub fn new(seed: u64, draw: u64, staging: &'a Staging) -> Self {
         Self {
             seed,
             draw,
-            cues,
+            staging,
             calls: Vec::new(),
             repeats: HashMap::new(),
             open: 0,
@@ -106,13 +107,7 @@ impl<'a> Answers<'a> {
     }
 
     /// The answer to call `number`, of about this many tokens: text, or JSON if it has a schema.
-    pub fn answer(
-        &mut self,
-        number: usize,
-        call: &AgentCall,
-        stand_in: &StandIn,
-        tokens: u64,
-    ) -> String {
+    pub fn answer(&mut self, number: usize, call: &AgentCall, tokens: u64) -> String {
         self.open -= 1;
         let Asked {
             schema,
@@ -120,6 +115,32 @@ impl<'a> Answers<'a> {
             is_alone,
             ..
         } = self.calls[number];
+        let names = [
+            &call.key,
+            &call.label,
+            call.phase.as_deref().unwrap_or_default(),
+        ];
+        let occasion = Occasion {
+            seed: self.seed,
+            draw: self.draw,
+            call: names.map(key_of),
+            round,
+            is_alone,
+            tokens,
+        };
+        self.staging
+            .memo
+            .recall(occasion, |occasion| self.make(call, schema, occasion))
+    }
+
+    fn make(&self, call: &AgentCall, schema: u64, occasion: &Occasion) -> String {
+        let Occasion {
+            round,
+            is_alone,
+            tokens,
+            ..
+        } = *occasion;
+        let (stand_in, cues) = (&self.staging.stand_ins.of(call), self.staging.script.cues());
         let mut draws = stream(
             self.seed,
             key_of(&call.key),
@@ -138,19 +159,18 @@ impl<'a> Answers<'a> {
         let shape = Shape {
             stand_in,
             prompt: &call.prompt,
-            cues: self.cues,
+            cues,
             dry: round >= FIRST_DRY_ROUND && round_draws().chance(stand_in.dry_share),
             all_clear: draws.chance(ALL_CLEAR_SHARE) && is_alone && stand_in.lone_agents_pass,
             // Should the script throw on this guess, the next draw makes the other.
-            expects_objects: guess::expects_objects(&call.prompt, self.cues)
+            expects_objects: guess::expects_objects(&call.prompt, cues)
                 == self.draw.is_multiple_of(2),
             bytes: tokens as usize * BYTES_PER_TOKEN,
         };
         if let Some(schema) = &call.options.schema {
             return shape.fitting(schema, &mut draws).to_string();
         }
-        match self
-            .cues
+        match cues
             .contains(&Cue::Json)
             .then(|| guess::asked_for(&call.prompt))
             .flatten()

@@ -1,0 +1,53 @@
+//! Keeps stand-in answers, since every setting of a sweep asks for the same ones.
+
+use std::collections::HashMap;
+use std::sync::{PoisonError, RwLock};
+
+const MAX_BYTES: usize = 32 << 20;
+
+/// All that an answer depends on.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct Occasion {
+    pub seed: u64,
+    pub draw: u64,
+    /// Digests of the call's key, label and phase.
+    pub call: [u64; 3],
+    pub round: u32,
+    pub is_alone: bool,
+    pub tokens: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Memo(RwLock<Kept>);
+
+#[derive(Debug, Default)]
+struct Kept {
+    answers: HashMap<Occasion, String>,
+    bytes: usize,
+}
+
+impl Memo {
+    /// The answer kept for `occasion`, or else a new one, which is kept while there is room.
+    pub(super) fn recall(
+        &self,
+        occasion: Occasion,
+        make: impl FnOnce(&Occasion) -> String,
+    ) -> String {
+        if let Some(answer) = self
+            .0
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .answers
+            .get(&occasion)
+        {
+            return answer.clone();
+        }
+        let answer = make(&occasion);
+        let mut kept = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if kept.bytes < MAX_BYTES {
+            kept.bytes += answer.len() + size_of::<(Occasion, String)>();
+            kept.answers.insert(occasion, answer.clone());
+        }
+        answer
+    }
+}
