@@ -68,7 +68,28 @@ impl<'a> Headers<'a> {
         {
             report.tokens = report.tokens.filter(|total| is_own_limit(total, &report));
         }
+        if let Some((dimension, reading)) = self.spent_key_limit() {
+            report[dimension].get_or_insert(reading);
+        }
         report
+    }
+
+    /// The limit that LiteLLM names when one of a key's own refuses a call.
+    fn spent_key_limit(&self) -> Option<(Dimension, LimitReading)> {
+        let (dimension, name) = match self.get("rate_limit_type")? {
+            "requests" => (Dimension::Requests, "x-litellm-key-rpm-limit"),
+            "tokens" => (Dimension::Tokens, "x-litellm-key-tpm-limit"),
+            _ => return None,
+        };
+        let limit = amount(self.get(name)?).filter(|&limit| limit > 0)?;
+        Some((
+            dimension,
+            LimitReading {
+                limit,
+                remaining: 0,
+                reset: None,
+            },
+        ))
     }
 
     /// The limit whose "remaining" header is `name`. Its siblings differ only in that word.

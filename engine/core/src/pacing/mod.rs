@@ -16,6 +16,7 @@ mod pacer;
 mod ramp;
 mod shape;
 mod spell;
+mod survey;
 mod tariff;
 mod theories;
 mod theory;

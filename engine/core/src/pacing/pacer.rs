@@ -7,6 +7,7 @@ use super::history::{Entry, Fate, History, Step};
 use super::meter::Meter;
 use super::ramp::Ramp;
 use super::spell::Spell;
+use super::survey::Survey;
 use super::tariff::UsualCall;
 use super::{Demand, Flight, LastCall, Permit, Recovery, Retries};
 use crate::{CallError, ErrorKind, LimitReport, Micros, Settings, StatedLimits, Usage, WaitReason};
@@ -23,6 +24,7 @@ pub(crate) struct Pacer {
     /// There is none until a refusal comes that no meter explains.
     blind: Option<Box<Blind>>,
     spell: Spell,
+    survey: Survey,
     run_deadline: Micros,
     in_flight: u32,
     stated_in_flight: u32,
@@ -49,6 +51,7 @@ impl Pacer {
                 .collect(),
             blind: None,
             spell: Spell::default(),
+            survey: Survey::new(settings.pilot),
             run_deadline: settings.timeout,
             in_flight: 0,
             stated_in_flight: stated.max_in_flight.unwrap_or(u32::MAX).max(1),
@@ -69,6 +72,20 @@ impl Pacer {
 
     #[inline]
     pub(super) fn permit(&mut self, now: Micros, demand: &Demand) -> Permit {
+        // Limits that the user or a header has stated need no survey, and still hold.
+        let is_unstated = self.meters.is_empty() && self.in_flight < self.stated_in_flight;
+        match self.survey.next_try().filter(|_| is_unstated) {
+            Some(at) if at <= now => Permit::Go,
+            Some(until) => Permit::Wait {
+                until,
+                reason: WaitReason::Cooldown,
+            },
+            None => self.paced_permit(now, demand),
+        }
+    }
+
+    #[inline]
+    fn paced_permit(&mut self, now: Micros, demand: &Demand) -> Permit {
         let wait = |until, reason| Permit::Wait { until, reason };
         if self.spell.awaits_probe() {
             return wait(Micros::NEVER, WaitReason::Outage);
@@ -118,6 +135,7 @@ impl Pacer {
         self.in_flight += 1;
         self.ramp.on_sent(now, self.in_flight);
         self.spell.on_sent();
+        self.survey.on_sent(now);
         self.blind.iter_mut().for_each(|blind| blind.on_sent());
         self.last_number = self.record(now, Step::Arrival(demand, Fate::Admitted));
         self.last_number
@@ -223,6 +241,7 @@ impl Pacer {
             self.blind = None;
         }
         self.has_been_reached |= error.kind != ErrorKind::Unreachable;
+        self.survey.on_refused(now, flight.sent_at, error);
         self.ramp.on_refused(now - flight.sent_at);
         self.spell
             .on_refused(now, flight, error.retry_after, !is_limit);

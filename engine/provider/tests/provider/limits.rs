@@ -102,6 +102,14 @@ async fn openrouter_and_litellm() {
 }
 
 #[tokio::test]
+async fn the_key_limit_that_litellm_names() {
+    let sizes = ["x-litellm-key-rpm-limit: 3", "x-litellm-key-tpm-limit: 100"];
+    let named = [&sizes[..], &["rate_limit_type: tokens"]].concat();
+    assert_eq!(limits(&named).await, [(Dimension::Tokens, 100, 0, None)]);
+    assert_eq!(limits(&sizes).await, []);
+}
+
+#[tokio::test]
 async fn nonsense_is_left_out() {
     let headers = [
         "x-ratelimit-limit-requests: -1",
