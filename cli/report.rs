@@ -3,7 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use fanout_calibrate::Comparison;
 use fanout_core::source::printable;
+use fanout_live::journal::History;
+use fanout_store::Log;
 use serde_json::json;
 
 use crate::exit::{Error, Exit, Outcome};
@@ -28,7 +31,14 @@ pub fn run(args: &Args) -> Outcome {
     let (id, page) = block_on(async {
         let (archive, run) = history::open(&args.store, &args.id).await?;
         let record = archive.record(run).await?;
-        let page = fanout_report::run_page(&record);
+        let mut page = fanout_report::run_page(&record);
+        let journal = archive.store().read(&record.run.id, Log::Journal, 0).await;
+        let plan = journal
+            .ok()
+            .and_then(|journal| History::parse(&journal).ok()?.plan);
+        let comparison = plan.and_then(|plan| Comparison::of(&record.events, &plan));
+        page.sections
+            .extend(comparison.as_ref().map(fanout_report::comparison_section));
         Ok((record.run.id, page))
     })?;
     let usual = || Path::new("reports").join(format!("run-{id}.html"));

@@ -11,6 +11,7 @@ mod history;
 mod limiters;
 mod loopback;
 mod mock;
+mod pilot;
 mod real_model;
 mod run;
 mod scripted;

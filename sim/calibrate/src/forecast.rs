@@ -195,7 +195,7 @@ impl Rest {
         without_finished(&self.scenario, plan, done)
     }
 
-    fn simulate(&self, setting: Setting) -> Vec<Simulation> {
+    pub fn simulate(&self, setting: Setting) -> Vec<Simulation> {
         simulate(
             &*self.job,
             &setting.over(&self.settings),

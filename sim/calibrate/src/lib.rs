@@ -4,6 +4,7 @@
 //! [`Evidence::fit`] writes the scenario that explains them. It learns about a gateway only what
 //! any client sees: times, statuses and headers.
 
+mod comparison;
 mod evidence;
 mod fit;
 mod forecast;
@@ -11,6 +12,7 @@ mod midway;
 mod read;
 mod sheet;
 
+pub use comparison::{Comparison, Factor, Milestone};
 pub use evidence::{Evidence, Reading};
 pub use fit::Calibration;
 pub use forecast::{Forecast, ForecastError, Outlook};

@@ -6,6 +6,7 @@
 
 mod axis;
 mod chart;
+mod comparison;
 pub mod export;
 pub mod facts;
 mod latency;
@@ -19,6 +20,7 @@ mod tune;
 
 pub use axis::Axis;
 pub use chart::{Chart, Ink, Layer, Mark};
+pub use comparison::comparison_section;
 pub use page::{Block, Branch, Page, Section, Table, Tile};
 pub use run::run_page;
 pub use trace::Trace;

@@ -44,7 +44,11 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], listed: Option<Price>) {
         // A forecast bills all new input as written to the cache, which not every gateway does.
         match (is_billed, key) {
             (false, "cache_write") => sheet.set(key, figure(rates[0]), "assumed: as input"),
-            (false, _) => sheet.set(key, figure(rates[kind]), "assumed: in the usual proportion"),
+            (false, _) => sheet.set(
+                key,
+                figure(usual[kind] * rates[0].max(rates[2]) / usual[0]),
+                "assumed: in the usual proportion",
+            ),
             (true, _) => sheet.set(key, figure(rates[kind]), basis),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use fanout_core::{LimitReport, Usage};
+use fanout_core::{Dimension, LimitReport, Usage};
 
 use super::sample::median;
 use crate::evidence::{Call, Fate};
@@ -26,7 +26,10 @@ pub(super) struct Sent {
     /// For a refused call, the input that it most likely had.
     pub usage: Usage,
     pub max_tokens: u64,
+    /// The headers that say how a limit stands.
     pub limits: LimitReport,
+    /// A limit, with its size, that a refusal names and says no more about.
+    pub named: Option<(Dimension, f64)>,
     pub retry_after: Option<f64>,
 }
 
@@ -61,6 +64,16 @@ pub(super) fn timeline(calls: &[&Call]) -> Vec<Sent> {
         let Some(start) = call.start.filter(|_| call.fate != Fate::Other) else {
             continue;
         };
+        let is_bare = call.fate == Fate::Refused
+            && call
+                .limits
+                .iter()
+                .all(|(_, reading)| reading.reset.is_none());
+        let spent = call
+            .limits
+            .iter()
+            .find(|(_, reading)| is_bare && reading.remaining == 0);
+        let named = spent.map(|(dimension, reading)| (dimension, reading.limit as f64));
         timeline.push(Sent {
             index,
             start,
@@ -69,7 +82,12 @@ pub(super) fn timeline(calls: &[&Call]) -> Vec<Sent> {
             is_admitted: call.fate.was_admitted(),
             usage,
             max_tokens: call.max_tokens.unwrap_or(0),
-            limits: call.limits,
+            limits: if named.is_some() {
+                LimitReport::default()
+            } else {
+                call.limits
+            },
+            named,
             retry_after: call.retry_after,
         });
     }

@@ -1,7 +1,8 @@
 //! Which agents a pilot runs, and what it forecasts.
 
-use fanout_calibrate::Forecast;
+use fanout_calibrate::{Comparison, Forecast};
 use fanout_core::{Event, EventKind, StopReason};
+use fanout_lab::Workload;
 
 use crate::{assert_near, events, scenario};
 
@@ -89,4 +90,45 @@ fn its_forecast_is_of_the_rest() {
     );
     assert!(time.p5 < time.p50 && time.p50 < time.p95);
     assert!(forecast.as_good[0] > "10".parse().unwrap());
+}
+
+#[test]
+fn it_presses_a_silent_limit_within_bounds_and_obeys_one_that_speaks() {
+    let refusals = |keys: &str| {
+        let text = JOB.replace(
+            "max_in_flight = 12",
+            &format!("rpm = 60, period = '2s', reject_time = '5ms', headers = 'none', {keys}"),
+        );
+        let events = pilot(&text, 20, 1);
+        events
+            .iter()
+            .filter(|event| matches!(event.kind, EventKind::CallEnd { status: 429, .. }))
+            .count()
+    };
+    assert!((60..80).contains(&refusals("retry_after = false")));
+    assert!(refusals("retry_after = true") < 20);
+}
+
+#[test]
+fn a_comparison_finds_where_a_run_left_its_forecast() {
+    let job = JOB.replace(r#", { agents = 1, role = "synth", inputs = "all" }"#, "");
+    let compared = |incidents: &str| {
+        let resumed =
+            scenario(&job.replace("max_in_flight = 12", &format!("incident = [{incidents}]")));
+        let Workload::Plan(plan) = &resumed.workload else {
+            unreachable!()
+        };
+        Comparison::of(&[pilot(&job, 60, 1), events(&resumed, 2)].concat(), plan).unwrap()
+    };
+    let slowed = compared("{ kind = 'slow', factor = 4, at = '60s' }");
+    let parting = slowed.parting().unwrap();
+    assert!(!slowed.is_hindsight && parting.actual > parting.forecast.p95);
+    assert!((60.0..90.0).contains(&parting.actual.as_secs_f64()));
+    let speed = slowed
+        .causes
+        .iter()
+        .find(|factor| factor.name == "Tokens a second")
+        .unwrap();
+    assert!(speed.actual < speed.forecast.p5);
+    assert_eq!(compared("").parting(), None);
 }

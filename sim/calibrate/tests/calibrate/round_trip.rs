@@ -25,15 +25,10 @@ const JOB: &str = r#"
 "#;
 
 fn calibrated(gateway: &str) -> Scenario {
+    let mut job = scenario(&format!("{JOB}{}", gateway.replace("; ", "\n")));
+    job.settings.pilot = Some(50);
     let mut evidence = Evidence::default();
-    evidence.add_run(
-        "run",
-        &events(
-            &scenario(&format!("{JOB}{}", gateway.replace("; ", "\n"))),
-            1,
-        ),
-        None,
-    );
+    evidence.add_run("run", &events(&job, 1), None);
     fitted(&evidence)
 }
 
@@ -109,7 +104,7 @@ fn a_bucket_from_bare_refusals() {
     for (period, holds) in [("0.2s", 1), ("2s", 10)] {
         let found = gateway(&format!("{BLIND}; rpm = 300; period = '{period}'"));
         let rpm = found.per_minute.requests.unwrap() as f64;
-        assert_near(rpm, 300.0, 0.05);
+        assert_near(rpm, 300.0, 0.02);
         assert_eq!(
             (
                 found.limiter,
@@ -180,12 +175,12 @@ fn a_forecast_says_when_it_goes_beyond_what_was_seen() {
 
 #[test]
 fn a_range_is_as_wide_as_the_sampling_error() {
-    let text = "phase = [{ agents = 200 }]\nprice = { input = 0, output = 1 }\nrole.worker = { turns = 1, output_tokens = { min = 0, max = 1000, n = 10 } }";
+    let text = "phase = [{ agents = 200 }]\nprice = { input = 0, output = 1 }\nrole.worker = { turns = 1, output_tokens = { min = 0, max = 1000, n = 43 } }";
     let scenario = scenario(text);
     let job = scenario.forecaster().unwrap();
     let means = (0..300)
         .map(|seed| job.run(&scenario.settings, seed).summary.total_tokens_out as f64 / 200.0);
     let Spread { p5, p95, .. } = Spread::of(means.collect());
-    let standard_error = 1000.0 / 12_f64.sqrt() * (1.0 / 10.0 + 1.0 / 200.0_f64).sqrt();
+    let standard_error = 1000.0 / 12_f64.sqrt() * (1.0 / 40.0 + 1.0 / 200.0_f64).sqrt();
     assert_near(p95 - p5, 3.29 * standard_error, 0.15);
 }

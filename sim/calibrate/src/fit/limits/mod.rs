@@ -8,8 +8,8 @@ mod write;
 use fanout_core::Dimension;
 use fanout_gateway::HeaderStyle;
 
-use self::meter::{Meter, Recovery, Tariff, in_flight};
-use self::refusals::{Split, best_rate, judge};
+use self::meter::{Meter, PERIODS, Recovery, Tariff, in_flight};
+use self::refusals::{Candidate, Split, best_rate, judge, named};
 use super::timeline::Sent;
 use super::waiting::{Queue, RATE_STEP};
 
@@ -73,6 +73,10 @@ impl Limits {
             limits.explain(&rest);
             rest = limits.unexplained(calls);
         }
+        if limits.cap.is_some() && matches!(limits.queue, Some(Queue::Places(_))) {
+            // A gateway has one cap, and the one that refuses matters more.
+            limits.queue = None;
+        }
         limits.explained = limits.refusals - refusals(&rest);
         limits.waited = limits.queue.map_or(0, |queue| {
             queue
@@ -96,17 +100,22 @@ impl Limits {
             Recovery::Bucket { rate },
             calls,
         );
-        let fewest = || {
-            best_rate(calls, self.fixed_wait)
-                .map_or(usize::MAX, |rival| rival.split.misses)
-                .min(Split::in_flight(calls).misses)
+        let rival = best_rate(calls, self.fixed_wait).filter(|_| self.refusals > 0);
+        // Refusals that show a bucket of the same rate are the same limit, and tell its size.
+        let is_same = |rival: &Candidate| {
+            rival.rate.tariff == tariff
+                && matches!(rival.rate.recovery, Recovery::Bucket { rate: other } if (other / rate - 1.0).abs() < 0.05)
         };
-        if self.rates.is_empty()
-            && (spaced.split.misses == 0 || spaced.split.misses <= fewest() + self.refusals / 4)
-        {
+        let fewest = rival
+            .map_or(usize::MAX, |rival| rival.split.misses)
+            .min(Split::in_flight(calls).misses);
+        let same = rival.filter(is_same);
+        let fits = same.is_some() || spaced.split.misses <= fewest + self.refusals / 4;
+        if fits && self.rates.is_empty() && named(calls).is_none() {
             self.rates.push(Rate {
                 error: RATE_STEP,
                 basis: Basis::Spacing,
+                size: same.unwrap_or(spaced).rate.size,
                 ..spaced.rate
             });
         } else {
@@ -122,13 +131,16 @@ impl Limits {
             return;
         }
         let is_good = |split: &Split| split.misses * 2 <= open;
-        let has_cap = self.cap.is_some() || matches!(self.queue, Some(Queue::Places(_)));
-        let cap = Some(Split::in_flight(calls)).filter(|split| !has_cap && is_good(split));
+        let cap =
+            Some(Split::in_flight(calls)).filter(|split| self.cap.is_none() && is_good(split));
         let rate = self
             .rates
             .is_empty()
             .then(|| best_rate(calls, self.fixed_wait))
             .flatten();
+        if let Some(candidate) = rate.filter(|_| named(calls).is_some()) {
+            return self.rates.push(candidate.rate);
+        }
         match (cap, rate.filter(|rate| is_good(&rate.split))) {
             (Some(cap), rate) if rate.is_none_or(|rate| cap.misses as f64 <= rate.cost) => {
                 self.cap = Some((cap.size, cap.explained))
@@ -156,6 +168,7 @@ impl Limits {
         let is_explained = |index: usize, call: &Sent| {
             !call.is_admitted
                 && (!call.limits.is_empty()
+                    || (call.named.is_some() && !self.rates.is_empty())
                     || limits.iter().any(|(counts, size)| counts[index] > *size))
         };
         calls
@@ -178,5 +191,6 @@ fn fixed_wait(calls: &[Sent]) -> Option<f64> {
         .filter(|call| !call.is_admitted)
         .map(|call| call.retry_after.filter(|_| call.limits.is_empty()));
     let first = waits.next()?.filter(|&wait| wait > 1.0)?;
-    waits.all(|wait| wait == Some(first)).then_some(first)
+    let is_usual = refusals(calls) > 1 || named(calls).is_some() || PERIODS.contains(&first);
+    (is_usual && waits.all(|wait| wait == Some(first))).then_some(first)
 }

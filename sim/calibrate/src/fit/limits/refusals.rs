@@ -7,6 +7,13 @@ use super::{Basis, Rate};
 use crate::fit::sample::mean;
 use crate::fit::timeline::Sent;
 
+/// The rates of a bucket that are tried, first roughly and then around the best.
+const RATES: u32 = 200;
+/// They reach this far from the rate of the admitted calls, as a natural logarithm.
+const REACH: f64 = 2.5;
+/// With this many more refusals, chance lets a wrong limit save as many misses again.
+const REFUSALS_PER_MISS: f64 = 25.0;
+
 /// A size for a limit, and how well it parts the refused calls from the admitted.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Split {
@@ -67,6 +74,25 @@ impl Split {
         best
     }
 
+    fn at(size: f64, counts: &[f64], calls: &[Sent]) -> Self {
+        let verdicts = || {
+            counts
+                .iter()
+                .zip(calls)
+                .map(|(&count, call)| (count <= size, call.is_admitted))
+        };
+        Self {
+            size,
+            error: 0.0,
+            misses: verdicts()
+                .filter(|(fits, is_admitted)| fits != is_admitted)
+                .count(),
+            explained: verdicts()
+                .filter(|&verdict| verdict == (false, false))
+                .count(),
+        }
+    }
+
     pub fn in_flight(calls: &[Sent]) -> Self {
         Self::best(&in_flight(calls), calls, true)
     }
@@ -81,15 +107,20 @@ pub(super) struct Candidate {
     pub cost: f64,
 }
 
+/// The limit that refusals name, if they do.
+pub(super) fn named(calls: &[Sent]) -> Option<(Dimension, f64)> {
+    calls.iter().find_map(|call| call.named)
+}
+
 /// The best of all rate limits. `fixed_wait` is what every refusal said to wait, if they agree.
 pub(super) fn best_rate(calls: &[Sent], fixed_wait: Option<f64>) -> Option<Candidate> {
+    use Dimension::{InputTokens, OutputTokens, Requests, Tokens};
+    let dimensions = match named(calls) {
+        Some((dimension, _)) => vec![dimension],
+        None => vec![Requests, Tokens, InputTokens, OutputTokens],
+    };
     let mut candidates = Vec::new();
-    for dimension in [
-        Dimension::Requests,
-        Dimension::Tokens,
-        Dimension::InputTokens,
-        Dimension::OutputTokens,
-    ] {
+    for dimension in dimensions {
         for tariff in Tariff::all(dimension, calls) {
             let meter = Meter::new(tariff, calls);
             let periods = fixed_wait.into_iter().chain(PERIODS);
@@ -116,11 +147,11 @@ pub(super) fn judge(
     recovery: Recovery,
     calls: &[Sent],
 ) -> Candidate {
-    let split = Split::best(
-        &meter.counts(recovery),
-        calls,
-        tariff.dimension == Dimension::Requests,
-    );
+    let counts = meter.counts(recovery);
+    let split = match named(calls).filter(|&(dimension, _)| dimension == tariff.dimension) {
+        Some((_, size)) => Split::at(size, &counts, calls),
+        None => Split::best(&counts, calls, tariff.dimension == Dimension::Requests),
+    };
     let rate = Rate {
         tariff,
         recovery,
@@ -139,27 +170,37 @@ pub(super) fn judge(
 fn bucket(tariff: Tariff, meter: &Meter, calls: &[Sent]) -> Option<Candidate> {
     let span = (calls.last()?.start - calls[0].start).max(0.1);
     let mean_rate = Some(meter.total() / span).filter(|&rate| rate > 0.0)?;
-    let step = if tariff.dimension == Dimension::Requests {
-        1.004
-    } else {
-        1.015
+    let at = |log_rate: f64| {
+        judge(
+            tariff,
+            meter,
+            Recovery::Bucket {
+                rate: log_rate.exp(),
+            },
+            calls,
+        )
     };
-    let rates = std::iter::successors(Some(mean_rate / 16.0), |rate| Some(rate * step))
-        .take_while(|&rate| rate < mean_rate * 16.0);
-    let at = |rate: f64| judge(tariff, meter, Recovery::Bucket { rate }, calls);
-    let tried: Vec<_> = rates
-        .map(|rate| (rate.ln(), at(rate).split.misses))
-        .collect();
-    let fewest = tried.iter().map(|&(_, misses)| misses).min()?;
-    let best: Vec<f64> = tried
-        .iter()
-        .filter(|&&(_, misses)| misses == fewest)
-        .map(|&(rate, _)| rate)
-        .collect();
+    // The logarithms of the rates from `least` to `most` that miss least.
+    let best_between = |least: f64, most: f64| {
+        let rates =
+            (0..=RATES).map(|step| least + (most - least) * f64::from(step) / f64::from(RATES));
+        let tried: Vec<_> = rates.map(|rate| (rate, at(rate).split.misses)).collect();
+        let fewest = tried.iter().map(|&(_, misses)| misses).min();
+        tried
+            .iter()
+            .filter(|&&(_, misses)| Some(misses) == fewest)
+            .map(|&(rate, _)| rate)
+            .collect::<Vec<_>>()
+    };
+    let rough = best_between(mean_rate.ln() - REACH, mean_rate.ln() + REACH);
+    let margin = 4.0 * REACH / f64::from(RATES);
+    let best = best_between(rough.first()? - margin, rough.last()? + margin);
     let middle = best[best.len() / 2];
-    let mut candidate = at(middle.exp());
-    candidate.rate.error =
-        (mean(best.iter().map(|rate| (rate - middle).powi(2))) + step.ln().powi(2)).sqrt();
+    let mut candidate = at(middle);
+    let variance = mean(best.iter().map(|rate| (rate - middle).powi(2)));
+    // Each miss is a sign of timing that is off by about one call in the whole run.
+    let jitter = (1.0 + candidate.split.misses as f64).sqrt() / calls.len() as f64;
+    candidate.rate.error = (variance + jitter * jitter / 4.0).sqrt();
     Some(candidate)
 }
 
@@ -168,8 +209,8 @@ impl Candidate {
         // A gateway that always names the same wait is naming its window.
         let design = match (self.rate.recovery, fixed_wait) {
             (Recovery::Window { period, lead: None }, Some(wait)) if period == wait => 0.1,
-            (Recovery::Window { period, .. }, Some(wait)) if period == wait => 0.2,
-            (_, Some(_)) => 2.5,
+            (Recovery::Window { period, .. }, Some(wait)) if period == wait => 2.5,
+            (_, Some(_)) => 4.0,
             (Recovery::Bucket { .. }, None) => 0.3,
             (Recovery::Window { period: 60.0, .. }, None) => 0.6,
             (Recovery::Window { .. }, None) => 1.5,
@@ -180,7 +221,8 @@ impl Candidate {
             1.2
         };
         Self {
-            cost: self.split.misses as f64 + design + tokens,
+            cost: self.split.misses as f64
+                + (design + tokens) * (1.0 + self.split.explained as f64 / REFUSALS_PER_MISS),
             ..self
         }
     }
