@@ -35,6 +35,8 @@ pub(crate) struct Call {
     pub role: Option<String>,
     pub model: Option<String>,
     pub fate: Fate,
+    /// Whether its source lists answers alone, and so says nothing of faults.
+    pub hides_faults: bool,
     pub start: Option<f64>,
     /// From its start.
     pub first_token: Option<f64>,

@@ -64,7 +64,7 @@ pub(crate) fn figure(number: f64) -> String {
     if number <= 0.0 {
         return "0".to_owned();
     }
-    let decimals = (3.0 - number.log10().floor()).clamp(0.0, 6.0) as usize;
+    let decimals = (3.0 - libm::log10(number).floor()).clamp(0.0, 6.0) as usize;
     let text = format!("{number:.decimals$}");
     match decimals {
         0 => text,

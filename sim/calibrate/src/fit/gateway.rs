@@ -54,7 +54,13 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Optio
 }
 
 fn write_faults(sheet: &mut Sheet, calls: &[&Call]) {
-    let admitted = calls.iter().filter(|call| call.fate.was_admitted()).count();
+    let admitted = calls
+        .iter()
+        .filter(|call| call.fate.was_admitted() && !call.hides_faults)
+        .count();
+    if admitted == 0 {
+        return sheet.set("error_rate", 0, "assumed: the log does not list failures");
+    }
     for (key, fate) in [
         ("error_rate", Fate::ServerError),
         ("cut_rate", Fate::Cut),
@@ -62,7 +68,7 @@ fn write_faults(sheet: &mut Sheet, calls: &[&Call]) {
     ] {
         let faults = calls.iter().filter(|call| call.fate == fate).count();
         // Rounded down, so that the three never add up to more than 1.
-        let rate = (faults as f64 / admitted.max(1) as f64 * 1e4).floor() / 1e4;
+        let rate = (faults as f64 / admitted as f64 * 1e4).floor() / 1e4;
         sheet.set(
             key,
             figure(rate),

@@ -355,6 +355,12 @@ impl Table {
                 return Err(ReadError::MissingColumn { what, name });
             }
         }
+        let has_outcomes = [Field::Status, Field::Error]
+            .into_iter()
+            .any(|field| self.has_column[field as usize]);
+        log.calls
+            .iter_mut()
+            .for_each(|call| call.hides_faults = !has_outcomes);
         take_gaps_for_tools(&mut log.calls);
         log.reading.format = self.format;
         let notes = &mut log.reading.notes;

@@ -52,6 +52,7 @@ fn conversation(
             agent: Some(agent.to_owned()),
             role: role.map(str::to_owned),
             model: request["model"].as_str().and_then(cell::name),
+            hides_faults: true,
             start,
             first_token: cell::number(&request["ttft"]),
             duration: cell::number(&request["api_time"]),

@@ -34,8 +34,13 @@ enum Message {
 /// The writes and the milliseconds of one run.
 fn contend(sleep: Sleep, mut draws: Stream) -> (f64, f64) {
     // The logarithm of this log-normal is normal, with a mean of 10 and a deviation of 2.
-    let hops = Quantity::log_normal(10_f64.exp(), (10.0 + 2.0 * 2.326_348_f64).exp(), 0.0, None);
-    let hop = |draws: &mut Stream| Micros::from(hops.quantile(draws.unit()).ln().abs());
+    let hops = Quantity::log_normal(
+        libm::exp(10.0),
+        libm::exp(10.0 + 2.0 * 2.326_348),
+        0.0,
+        None,
+    );
+    let hop = |draws: &mut Stream| Micros::from(libm::log(hops.quantile(draws.unit())).abs());
     let mut agenda = Agenda::default();
     let mut clients = vec![(Message::Read, 0, BACKOFF.base); CLIENTS as usize];
     for client in 0..CLIENTS {

@@ -121,7 +121,7 @@ fn size(measured: f64, limit: f64, recovery: Recovery) -> f64 {
         Recovery::Bucket { .. } => PERIODS.to_vec(),
         Recovery::Window { period, .. } => vec![60.0, period],
     };
-    let distance = |size: &f64| (size / measured.max(1.0)).ln().abs();
+    let distance = |size: &f64| libm::log(size / measured.max(1.0)).abs();
     let sizes = periods.into_iter().map(|period| limit * period / 60.0);
     sizes
         .min_by(|a, b| distance(a).total_cmp(&distance(b)))

@@ -110,7 +110,7 @@ impl Limits {
             .map_or(usize::MAX, |rival| rival.split.misses)
             .min(Split::in_flight(calls).misses);
         let same = rival.filter(is_same);
-        let fits = same.is_some() || spaced.split.misses <= fewest + self.refusals / 4;
+        let fits = same.is_some() || spaced.split.misses <= fewest + 2 + self.refusals / 4;
         if fits && self.rates.is_empty() && named(calls).is_none() {
             self.rates.push(Rate {
                 error: RATE_STEP,

@@ -175,7 +175,7 @@ fn bucket(tariff: Tariff, meter: &Meter, calls: &[Sent]) -> Option<Candidate> {
             tariff,
             meter,
             Recovery::Bucket {
-                rate: log_rate.exp(),
+                rate: libm::exp(log_rate),
             },
             calls,
         )
@@ -192,7 +192,7 @@ fn bucket(tariff: Tariff, meter: &Meter, calls: &[Sent]) -> Option<Candidate> {
             .map(|&(rate, _)| rate)
             .collect::<Vec<_>>()
     };
-    let rough = best_between(mean_rate.ln() - REACH, mean_rate.ln() + REACH);
+    let rough = best_between(libm::log(mean_rate) - REACH, libm::log(mean_rate) + REACH);
     let margin = 4.0 * REACH / f64::from(RATES);
     let best = best_between(rough.first()? - margin, rough.last()? + margin);
     let middle = best[best.len() / 2];
