@@ -37,6 +37,8 @@ const BRISK_RISK: f64 = 0.15;
 const PROBING_RISK: f64 = 0.55;
 /// Seconds by which one call may take longer than another to reach the gateway, added to long waits.
 const TRANSIT: f64 = 0.03;
+/// The seconds that a probe must be expected to save.
+const WORTH_A_REFUSAL: f64 = 5.0;
 /// How far ahead to look, in seconds: past the longest window.
 const HORIZON: f64 = 64.0;
 
@@ -227,12 +229,14 @@ impl Theories {
                 return brisk;
             }
         }
+        // The more time a probe could save, the poorer the odds that it is worth.
+        let probing_risk = (1.0 - WORTH_A_REFUSAL / (safe - now).min(HORIZON)).max(PROBING_RISK);
         if safe - now <= patience
-            || self.risk((safe - patience).min(now + HORIZON), demand) > PROBING_RISK
+            || self.risk((safe - patience).min(now + HORIZON), demand) > probing_risk
         {
             return safe;
         }
-        self.first_time_under(PROBING_RISK, now, demand)
+        self.first_time_under(probing_risk, now, demand)
     }
 
     /// The seconds that the likeliest theory needs to refill for one call, if it is a bucket.

@@ -22,6 +22,7 @@ fn it_learns_every_kind_of_limiter_with_headers_or_without() {
         "headers = 'none'",
         "headers = 'none', retry_after = false",
     ];
+    let mut ratios = Vec::new();
     for (limiter, manners) in limiters
         .iter()
         .flat_map(|limiter| manners.map(|manners| (limiter, manners)))
@@ -38,10 +39,15 @@ fn it_learns_every_kind_of_limiter_with_headers_or_without() {
             run.summary.calls.throttled,
         );
         assert!(
-            matches!(figures, (0, ..1.05, ..=60)),
+            matches!(figures, (0, ..1.15, ..=60)),
             "{limiter}, {manners}: {figures:?}"
         );
+        ratios.push(run.over_bound());
     }
+    assert!(
+        ratios.iter().sum::<f64>() < 1.015 * ratios.len() as f64,
+        "{ratios:?}"
+    );
 }
 
 #[test]
