@@ -37,7 +37,7 @@ pub fn ending(id: &RunId, overview: &Overview, remarks: &[String], output: &str)
     let Some(summary) = &overview.summary else {
         return page(output, 0);
     };
-    let mut lines = vec![tree::summary(&format!("run {id}"), summary, 0)];
+    let mut lines = vec![tree::summary(&format!("run {id}"), summary, 0, 0)];
     lines.extend(tree::failures(overview));
     lines.extend(latest(remarks.iter()));
     lines.extend(latest(overview.notes.iter().map(|(_, note)| note)));

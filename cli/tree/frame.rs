@@ -106,11 +106,7 @@ fn header(overview: &Overview, title: &str, now: Micros) -> String {
     } else {
         totals.cost()
     };
-    let replayed = overview
-        .agents
-        .iter()
-        .filter(|agent| agent.replayed)
-        .map(|agent| agent.tally.usage.input + agent.tally.usage.output);
+    let replayed = super::lines::replayed_tokens(overview);
     let parts = [
         Some(format!("{BOLD}{}{BOLD:#}", cut(title, 24))),
         Some(now.to_string()),
@@ -125,7 +121,7 @@ fn header(overview: &Overview, title: &str, now: Micros) -> String {
             compact(totals.usage.input),
             compact(totals.usage.output)
         )),
-        (counts.replayed > 0).then(|| format!("{DIM}{} replayed{DIM:#}", compact(replayed.sum()))),
+        (counts.replayed > 0).then(|| format!("{DIM}{} replayed{DIM:#}", compact(replayed))),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }

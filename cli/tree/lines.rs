@@ -13,6 +13,14 @@ pub fn latest_note(overview: &Overview) -> Option<&str> {
     overview.notes.last().map(|(_, note)| note.as_str())
 }
 
+/// The tokens, in and out, of the answers that came from earlier tries.
+pub fn replayed_tokens(overview: &Overview) -> u64 {
+    let replayed = overview.agents.iter().filter(|agent| agent.replayed);
+    replayed
+        .map(|agent| agent.tally.usage.input + agent.tally.usage.output)
+        .sum()
+}
+
 pub fn warning(text: &str) -> String {
     format!("{WARN}warning{WARN:#}: {text}")
 }
@@ -73,7 +81,12 @@ pub fn failures(overview: &Overview) -> Vec<String> {
 }
 
 /// A whole run in one line, which begins with whatever went wrong.
-pub fn summary(title: &str, summary: &Summary, guard_refusals: usize) -> String {
+pub fn summary(
+    title: &str,
+    summary: &Summary,
+    replayed_tokens: u64,
+    guard_refusals: usize,
+) -> String {
     let agents = summary.agents;
     let stop = (summary.stop_reason != StopReason::Done).then(|| match &summary.stop_detail {
         Some(detail) => format!("stopped ({}): {}", summary.stop_reason, shown_line(detail)),
@@ -93,7 +106,10 @@ pub fn summary(title: &str, summary: &Summary, guard_refusals: usize) -> String 
         _ => format!("{BAD}✗ {title} · {}{BAD:#}", troubles.join(" · ")),
     };
     let replayed = count(agents.replayed, "replayed")
-        .map(|words| format!(" ({words})"))
+        .map(|words| match replayed_tokens {
+            0 => format!(" ({words})"),
+            tokens => format!(" ({words}, of {} tokens)", compact(tokens)),
+        })
         .unwrap_or_default();
     let parts = [
         Some(opening),

@@ -25,6 +25,8 @@ pub struct View {
     screen: Option<Screen>,
     warned: HashSet<Arc<str>>,
     guard_refusals: usize,
+    /// The phase that last started. A script's loop starts the same one again and again.
+    phase: Option<u32>,
 }
 
 /// The run as the events so far tell, and when the latest of them came.
@@ -65,6 +67,7 @@ impl View {
             screen,
             warned: HashSet::new(),
             guard_refusals: 0,
+            phase: None,
         }
     }
 
@@ -84,6 +87,9 @@ impl View {
             EventKind::Warning { .. } => {
                 Vec::from_iter(lines::latest_note(overview).map(lines::warning))
             }
+            EventKind::PhaseStart { phase, .. } if self.phase.replace(*phase) == Some(*phase) => {
+                Vec::new()
+            }
             EventKind::ScriptLog { .. } => {
                 Vec::from_iter(lines::latest_note(overview).map(str::to_owned))
             }
@@ -100,7 +106,12 @@ impl View {
                 };
                 [
                     failures,
-                    vec![lines::summary(title, summary, self.guard_refusals)],
+                    vec![lines::summary(
+                        title,
+                        summary,
+                        lines::replayed_tokens(overview),
+                        self.guard_refusals,
+                    )],
                 ]
                 .concat()
             }
