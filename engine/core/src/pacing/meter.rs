@@ -17,6 +17,8 @@ const LEEWAY: f64 = 0.02;
 const MEMORY: f64 = 0.85;
 /// A change in the refill, as when a neighbour comes, is believed over about this many seconds.
 const REFILL_HORIZON: f64 = 6.0;
+/// One reading can be far off, as when a call's end reaches the gateway's books before ours.
+const LARGEST_STEP: f64 = 0.15;
 const LEAST_REFILL_SHARE: f64 = 0.05;
 /// The calls that a running conversation is taken to have left.
 const TURNS_LEFT: f64 = 3.0;
@@ -73,7 +75,7 @@ impl Meter {
     pub fn stated(dimension: Dimension, per_minute: u64) -> Self {
         let mut meter = Self::shown(dimension, per_minute);
         meter.finder = None;
-        meter.accounts.truncate(1);
+        meter.live.tariff = Tariff::plain(dimension);
         meter
     }
 
@@ -402,8 +404,9 @@ impl Account {
                 if !is_first {
                     let expected_refill =
                         (rate * REFILL_HORIZON.max(elapsed)).max(6.0 * reading.blur());
-                    self.refill_share = (self.refill_share + correction / expected_refill)
-                        .clamp(LEAST_REFILL_SHARE, 1.0);
+                    self.refill_share = (self.refill_share
+                        + (correction / expected_refill).clamp(-LARGEST_STEP, 1.0))
+                    .clamp(LEAST_REFILL_SHARE, 1.0);
                 }
                 // A tariff that charges too little can pass for a neighbour, but is the less likely.
                 let excuse = (1.0 - self.refill_share) * rate * elapsed.min(REFILL_HORIZON) * 0.3;

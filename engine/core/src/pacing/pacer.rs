@@ -343,6 +343,9 @@ impl Pacer {
                 !meter.is_stated() && meter.dimension == dimension && meter.limit == header.limit
             };
             let index = self.meters.iter().position(is_same).unwrap_or_else(|| {
+                // Headers tell more of a stated limit than its number did.
+                self.meters
+                    .retain(|meter| (meter.dimension, meter.limit) != (dimension, header.limit));
                 self.meters.push(Meter::shown(dimension, header.limit));
                 self.meters.len() - 1
             });

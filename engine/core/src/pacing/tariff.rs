@@ -30,7 +30,7 @@ pub(super) enum OutputRule {
 use InputRule::{All, Uncached};
 use OutputRule::{Actual, Kept, Refunded};
 
-/// Ties go to the earlier. A refund comes before none, since only trying can tell them apart.
+/// Ties go to the earlier. The kinder of two comes first where only trying can tell them apart.
 const TOKEN_TARIFFS: [Tariff; 11] = [
     Tariff::Tokens(All, Actual),
     Tariff::Tokens(All, Refunded),
@@ -38,15 +38,15 @@ const TOKEN_TARIFFS: [Tariff; 11] = [
     Tariff::Tokens(Uncached, Actual),
     Tariff::Tokens(Uncached, Refunded),
     Tariff::Tokens(Uncached, Kept),
-    Tariff::Tokens(All, OutputRule::Free),
     Tariff::Tokens(Uncached, OutputRule::Free),
+    Tariff::Tokens(All, OutputRule::Free),
     Tariff::Tokens(InputRule::Free, Actual),
     Tariff::Tokens(InputRule::Free, Refunded),
     Tariff::Tokens(InputRule::Free, Kept),
 ];
 
 impl Tariff {
-    /// What a limit of this name may charge, the plainest reading first. A header that says only
+    /// What a limit of this name may charge. A header that says only
     /// "tokens" may stand for any token limit.
     pub fn candidates(dimension: Dimension) -> &'static [Self] {
         match dimension {
@@ -54,6 +54,14 @@ impl Tariff {
             Dimension::InputTokens => &TOKEN_TARIFFS[6..8],
             Dimension::OutputTokens => &TOKEN_TARIFFS[8..],
             Dimension::Tokens => &TOKEN_TARIFFS,
+        }
+    }
+
+    /// What a limit of this name charges at face value.
+    pub fn plain(dimension: Dimension) -> Self {
+        match dimension {
+            Dimension::InputTokens => Self::Tokens(All, OutputRule::Free),
+            _ => Self::candidates(dimension)[0],
         }
     }
 
