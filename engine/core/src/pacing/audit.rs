@@ -1,8 +1,8 @@
 //! Putting what has been learnt to the test.
 //!
 //! A model that is too cautious is never contradicted by calls that obey it. So once it has held
-//! calls back for long enough with no refusal, they go ever sooner than it asks, until one is refused. The pause
-//! between such audits grows while the model passes them, so a good model costs few refusals.
+//! calls back for long enough with no refusal, they go ever sooner than it asks, until one is
+//! refused. The pause between audits grows while the model passes them, so a good one costs little.
 
 /// Every call obeys a refusal's wait hint. If that outlasts the model's own wait, the audit has cost
 /// time, and the next is at least this many times that cost away.

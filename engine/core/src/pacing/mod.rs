@@ -1,25 +1,20 @@
 //! When a model's calls may go, and what follows when one fails.
 //!
 //! A [`Gate`] is either one of the `baseline` policies or the `pacer`. The pacer keeps a `history`
-//! of its calls and explains it in two ways: a `meter` for each limit that headers show, and
+//! of its calls and explains it in two ways: by the limits that `headers` show, and by
 //! `blind` inference for refusals that no header accounts for.
 
 mod audit;
 mod baseline;
 mod blind;
 mod cache;
-mod ceiling;
-mod hints;
+mod headers;
 mod history;
-mod meter;
 mod pacer;
 mod ramp;
-mod shape;
 mod spell;
 mod survey;
 mod tariff;
-mod theories;
-mod theory;
 
 use self::baseline::Baseline;
 use self::pacer::Pacer;
@@ -58,6 +53,8 @@ pub(crate) struct Flight {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Retries {
     pub spent: u32,
+    /// The same for limits met in mid-stream, which are not its fault.
+    pub waits: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -184,4 +181,10 @@ impl Gate {
             Self::Baseline(baseline) => baseline.on_failed(now, flight, error, retries, jitter),
         }
     }
+}
+
+/// When the window that holds `at` began, for windows of `period` with an edge at `edge`.
+#[inline]
+fn window_start(at: f64, edge: f64, period: f64) -> f64 {
+    edge + ((at - edge) / period + 1e-9).floor() * period
 }

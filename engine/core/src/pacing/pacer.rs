@@ -3,24 +3,24 @@
 use super::baseline::{QUICK, QUICK_RETRIES};
 use super::blind::Blind;
 use super::cache::CacheModel;
+use super::headers::Meters;
 use super::history::{Entry, Fate, History, Step};
-use super::meter::Meter;
 use super::ramp::Ramp;
 use super::spell::Spell;
 use super::survey::Survey;
-use super::tariff::UsualCall;
 use super::{Demand, Flight, LastCall, Permit, Recovery, Retries};
 use crate::{CallError, ErrorKind, LimitReport, Micros, Settings, StatedLimits, Usage, WaitReason};
 
 /// Refusals with no word of their end suspend the run after this long.
 const LONGEST_SPELL: Micros = Micros::secs(600);
-const MOST_METERS: usize = 12;
+/// A call that keeps meeting a limit in mid-stream is billed each time, so it cannot go on for ever.
+const MID_STREAM_RETRIES: u32 = 24;
 
 #[derive(Debug)]
 pub(crate) struct Pacer {
     pub(super) cache: CacheModel,
     history: History,
-    meters: Vec<Meter>,
+    meters: Meters,
     /// There is none until a refusal comes that no meter explains.
     blind: Option<Box<Blind>>,
     spell: Spell,
@@ -31,7 +31,6 @@ pub(crate) struct Pacer {
     /// The calls in flight that the server has room for, once it has run out.
     room: f64,
     ramp: Ramp,
-    usual: UsualCall,
     last_number: u64,
     longest_recent_first_token: Micros,
     has_been_reached: bool,
@@ -44,11 +43,7 @@ impl Pacer {
         Self {
             cache: CacheModel::default(),
             history: History::default(),
-            meters: stated
-                .per_minute
-                .iter()
-                .map(|(dimension, &limit)| Meter::stated(dimension, limit.max(1)))
-                .collect(),
+            meters: Meters::new(&stated.per_minute),
             blind: None,
             spell: Spell::default(),
             survey: Survey::new(settings.pilot),
@@ -58,7 +53,7 @@ impl Pacer {
             room: f64::INFINITY,
             ramp: Ramp::new(settings.concurrency),
             last_number: 0,
-            usual: UsualCall::default(),
+
             longest_recent_first_token: Micros::ZERO,
             has_been_reached: false,
             limits_by_503: false,
@@ -104,18 +99,11 @@ impl Pacer {
             return wait(Micros::NEVER, WaitReason::InFlight);
         }
         let seconds = now.as_secs_f64();
-        let by_meter = self.meters.iter_mut().map(|meter| {
-            (
-                meter.ready_at(seconds, demand, &self.usual),
-                WaitReason::Limit(meter.dimension),
-            )
-        });
-        let mut latest = by_meter.fold((seconds, WaitReason::Cooldown), |a, b| {
-            if b.0 > a.0 { b } else { a }
-        });
-        if let Some(blind) = self.blind.as_mut().filter(|_| latest.0 <= seconds + 1e-6) {
-            latest = blind.ready_at(&self.history, seconds, demand, self.in_flight);
-        }
+        let latest = match (self.meters.holding(seconds, demand), &mut self.blind) {
+            (Some((at, dimension)), _) => (at, WaitReason::Limit(dimension)),
+            (None, Some(blind)) => blind.ready_at(&self.history, seconds, demand, self.in_flight),
+            (None, None) => (seconds, WaitReason::Cooldown),
+        };
         let until = Micros::from_secs_f64(latest.0);
         if until > now + Micros(1) {
             if latest.1 != WaitReason::InFlight {
@@ -147,7 +135,7 @@ impl Pacer {
         self.longest_recent_first_token =
             (now - flight.sent_at).max(Micros(self.longest_recent_first_token.0 / 16 * 15));
         self.spell.on_served(now, flight);
-        self.read_headers(flight, limits);
+        self.meters.read(&self.history, flight.number, limits);
     }
 
     #[inline]
@@ -160,7 +148,7 @@ impl Pacer {
     ) {
         self.on_ended(now, flight, usage.output);
         self.room += 0.25 / self.room;
-        self.usual.observe(
+        self.meters.usual.observe(
             &flight.demand,
             usage.output,
             (now - flight.sent_at).as_secs_f64(),
@@ -202,25 +190,34 @@ impl Pacer {
             ErrorKind::Crowded if had_company => self.make_room(),
             ErrorKind::Silent if had_company && was_queued => self.make_room(),
             ErrorKind::Crowded => Recovery::Fail,
-            // A limit met in mid-stream costs the agent no retry, but the waits grow.
-            ErrorKind::Throttled | ErrorKind::Unavailable if retries.spent < 8 * QUICK_RETRIES => {
-                retries.spent += 1;
-                Recovery::RetryAfter(
-                    QUICK
-                        .full_jitter(retries.spent, jitter())
-                        .max(error.retry_after.unwrap_or_default()),
-                )
-            }
-            kind if kind.would_repeat() || retries.spent >= QUICK_RETRIES => Recovery::Fail,
-            _ => {
-                retries.spent += 1;
-                Recovery::RetryAfter(
-                    QUICK
-                        .full_jitter(retries.spent - 1, jitter())
-                        .max(error.retry_after.unwrap_or_default()),
-                )
+            kind if kind.would_repeat() => Recovery::Fail,
+            kind => {
+                let (count, most) = match kind {
+                    ErrorKind::Throttled | ErrorKind::Unavailable => {
+                        (&mut retries.waits, MID_STREAM_RETRIES)
+                    }
+                    _ => (&mut retries.spent, QUICK_RETRIES),
+                };
+                if *count == most {
+                    return Recovery::Fail;
+                }
+                let wait = QUICK
+                    .full_jitter(*count, jitter())
+                    .max(error.retry_after.unwrap_or_default());
+                *count += 1;
+                self.suspension_for_hint(now, error)
+                    .unwrap_or(Recovery::RetryAfter(wait))
             }
         }
+    }
+
+    fn suspension_for_hint(&self, now: Micros, error: &CallError) -> Option<Recovery> {
+        let hint = error
+            .retry_after
+            .filter(|&hint| now + hint >= self.run_deadline)?;
+        Some(Recovery::Suspend(format!(
+            "the gateway says to wait {hint}, which is past the run's timeout"
+        )))
     }
 
     /// A limit or an outage turned the call away. That costs its agent nothing.
@@ -245,18 +242,16 @@ impl Pacer {
         self.ramp.on_refused(now - flight.sent_at);
         self.spell
             .on_refused(now, flight, error.retry_after, !is_limit);
-        match error.retry_after {
-            Some(hint) if now + hint >= self.run_deadline => Recovery::Suspend(format!(
-                "the gateway says to wait {hint}, which is past the run's timeout"
-            )),
-            _ if !self.has_been_reached && self.spell.repeats() >= QUICK_RETRIES => {
-                Recovery::Abandon
-            }
-            None if self.spell.unexplained_for(now) >= LONGEST_SPELL => Recovery::Suspend(format!(
-                "every call has been refused for {}: {error}",
-                self.spell.unexplained_for(now)
-            )),
-            _ => Recovery::LineUp,
+        let unexplained_for = self.spell.unexplained_for(now);
+        if !self.has_been_reached && self.spell.repeats() >= QUICK_RETRIES {
+            Recovery::Abandon
+        } else if unexplained_for >= LONGEST_SPELL {
+            Recovery::Suspend(format!(
+                "every call has been refused for {unexplained_for}: {error}"
+            ))
+        } else {
+            self.suspension_for_hint(now, error)
+                .unwrap_or(Recovery::LineUp)
         }
     }
 
@@ -270,18 +265,18 @@ impl Pacer {
     ) {
         self.in_flight -= 1;
         self.history.set_fate(flight.number, Fate::Explained);
+        self.meters.refund(&flight.demand);
         self.meters
-            .iter_mut()
-            .for_each(|meter| meter.refund(&flight.demand));
-        self.read_headers(flight, &error.limits);
-        let hint = error.retry_after.map(Micros::as_secs_f64);
-        let is_news = self.spell.is_news(flight);
-        let explanations = self
-            .meters
-            .iter_mut()
-            .filter(|_| met_a_limit)
-            .map(|meter| meter.explain(&error.limits, &flight.demand, hint, is_news));
-        if met_a_limit && explanations.filter(|&is_explained| is_explained).count() == 0 {
+            .read(&self.history, flight.number, &error.limits);
+        let (hint, is_news) = (
+            error.retry_after.map(Micros::as_secs_f64),
+            self.spell.is_news(flight),
+        );
+        if met_a_limit
+            && !self
+                .meters
+                .on_refused(&error.limits, &flight.demand, hint, is_news)
+        {
             self.history
                 .set_fate(flight.number, Fate::Unexplained { hint });
             self.blind
@@ -326,36 +321,7 @@ impl Pacer {
             at: now.as_secs_f64(),
             step,
         };
-        self.meters
-            .iter_mut()
-            .for_each(|meter| meter.follow(&entry));
+        self.meters.follow(&entry);
         self.history.push(entry)
-    }
-
-    /// A header with no reset says too little of how its limit recovers, which is left to `blind`.
-    #[inline]
-    fn read_headers(&mut self, flight: &Flight, limits: &LimitReport) {
-        for (dimension, header) in limits
-            .iter()
-            .filter(|(_, header)| header.reset.is_some() && header.limit > 0)
-        {
-            let is_same = |meter: &Meter| {
-                !meter.is_stated() && meter.dimension == dimension && meter.limit == header.limit
-            };
-            let index = self.meters.iter().position(is_same).unwrap_or_else(|| {
-                // Headers tell more of a stated limit than its number did.
-                self.meters
-                    .retain(|meter| (meter.dimension, meter.limit) != (dimension, header.limit));
-                self.meters.push(Meter::shown(dimension, header.limit));
-                self.meters.len() - 1
-            });
-            self.meters[index].read(&self.history, flight.number, header);
-        }
-        if !limits.is_empty() {
-            self.meters.iter_mut().for_each(Meter::age);
-        }
-        if self.meters.len() > MOST_METERS {
-            self.meters.retain(|meter| !meter.is_dormant());
-        }
     }
 }

@@ -283,7 +283,7 @@ impl Scheduler {
         let node = &mut self.nodes[agent.index()];
         let index = u64::from(node.attempt) << 48
             | u64::from(node.turn) << 32
-            | u64::from(node.retries.spent);
+            | u64::from(node.retries.spent + node.retries.waits);
         let (seed, key) = (self.seed, self.graph.draw_key(agent));
         let jitter = || stream(seed, key, const { key_of("jitter") }, index).unit();
         let gate = &mut self.lanes[self.graph[agent].model.index()].gate;

@@ -185,6 +185,35 @@ fn calls_that_crowd_each_other_out_go_again_with_fewer_and_fail_only_alone() {
 }
 
 #[test]
+fn limits_met_in_mid_stream_leave_a_calls_own_retries() {
+    let mut hand = Hand::of(1);
+    for kind in [[ErrorKind::Unavailable; 3], [ErrorKind::Server; 3]].concat() {
+        let agent = hand.next_call();
+        hand.tell(Input::FirstToken {
+            agent,
+            limits: LimitReport::default(),
+        });
+        hand.tell(Input::CallFailed {
+            agent,
+            error: CallError::new(kind, 0).into(),
+            amended: None,
+        });
+    }
+    hand.reply();
+    assert_eq!(hand.ending(), (StopReason::Done, 1, 0, 0));
+}
+
+#[test]
+fn a_server_error_that_says_to_wait_past_the_deadline_suspends() {
+    let mut hand = Hand::of(1);
+    hand.fail(CallError {
+        retry_after: Some(Micros::secs(90_000)),
+        ..CallError::new(ErrorKind::Server, 500)
+    });
+    assert_eq!(hand.ending(), (StopReason::Suspended, 0, 0, 1));
+}
+
+#[test]
 fn a_bad_key_stops_the_run_at_the_first_reply() {
     let mut hand = Hand::of(30);
     hand.fail(CallError::new(ErrorKind::Fatal, 401));

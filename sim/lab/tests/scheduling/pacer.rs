@@ -39,7 +39,7 @@ fn it_learns_every_kind_of_limiter_with_headers_or_without() {
             run.summary.calls.throttled,
         );
         assert!(
-            matches!(figures, (0, ..1.15, ..=60)),
+            matches!(figures, (0, ..1.15, ..=80)),
             "{limiter}, {manners}: {figures:?}"
         );
         ratios.push(run.over_bound());

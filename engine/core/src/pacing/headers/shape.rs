@@ -1,5 +1,6 @@
 //! How a limit recovers, worked out from the way its `reset` header moves.
 
+use crate::pacing::window_start;
 use crate::{Dimension, LimitReading};
 
 /// How much of an explanation's past error is still held against it after each reading.
@@ -57,6 +58,15 @@ impl Reading {
 }
 
 impl Shape {
+    /// What a limit per minute is taken to be, for want of better.
+    #[inline]
+    pub fn per_minute(limit: u64) -> Self {
+        Self::Bucket {
+            rate: limit as f64 / 60.0,
+            size: limit as f64,
+        }
+    }
+
     /// Whether accounts kept under `self` would put calls in the wrong place under `other`.
     #[inline]
     pub fn differs_from(self, other: Self) -> bool {
@@ -251,10 +261,4 @@ impl ShapeFinder {
             },
         }
     }
-}
-
-/// When the window that holds `at` began, for windows of `period` with an edge at `edge`.
-#[inline]
-pub(super) fn window_start(at: f64, edge: f64, period: f64) -> f64 {
-    edge + ((at - edge) / period + 1e-9).floor() * period
 }

@@ -3,11 +3,17 @@
 //! A bare refusal at a new peak of calls in flight is first put down to a [`Ceiling`]. Any other
 //! calls up the [`Theories`] of a rate limit, which start afresh when they are taken by surprise.
 
+mod ceiling;
+mod hints;
+mod priors;
+mod theories;
+mod theory;
+
+use self::ceiling::Ceiling;
+use self::theories::Theories;
 use super::Demand;
 use super::audit::Audit;
-use super::ceiling::Ceiling;
 use super::history::{Entry, Fate, History, Step};
-use super::theories::Theories;
 use crate::WaitReason;
 
 /// A refusal thought less likely than this means that the limiter has tightened.

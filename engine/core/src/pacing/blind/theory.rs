@@ -4,9 +4,8 @@
 //! whatever its size. Each admission then says that the size is at least that load, and each
 //! refusal that it is less. So a theory needs no guess at the size: it narrows a range.
 
-use super::Demand;
-use super::shape::window_start;
-use super::tariff::Tariff;
+use crate::pacing::tariff::Tariff;
+use crate::pacing::{Demand, window_start};
 
 /// The likelihood of what a theory holds impossible. Not zero: there may be a second limit.
 const ANOMALY: f64 = 0.002;

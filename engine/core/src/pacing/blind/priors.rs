@@ -1,0 +1,179 @@
+//! The limiters that a gateway might have, each with its weight before any evidence.
+
+use super::theory::{FIRST_SPREAD, Law, Theory};
+use crate::Dimension;
+use crate::pacing::history::{Entry, Fate, Step};
+use crate::pacing::tariff::{InputRule, OutputRule, Tariff};
+
+/// The range of refills to consider, in usual calls a second.
+const SLOWEST: f64 = 0.02;
+const FASTEST: f64 = 200.0;
+/// Window lengths in seconds, each with its prior weight and the number of offsets to try.
+const WINDOWS: [(f64, f64, u32); 8] = [
+    (1.0, 2.0, 2),
+    (2.0, 0.5, 1),
+    (5.0, 1.0, 1),
+    (10.0, 3.0, 10),
+    (15.0, 0.5, 1),
+    (20.0, 0.5, 1),
+    (30.0, 1.0, 1),
+    (60.0, 8.0, 20),
+];
+
+/// Every kind of limiter that could matter to calls like those in `entries`.
+pub(super) fn theories<'a>(entries: impl Iterator<Item = &'a Entry> + Clone) -> Vec<Theory> {
+    let edge = last_reopening(entries.clone());
+    let longest_hint = entries.clone().filter_map(Entry::hint).reduce(f64::max);
+    let has_cache = entries
+        .clone()
+        .any(|entry| matches!(entry.step, Step::Arrival(demand, _) if demand.cached > 0));
+    let mut theories = vec![Theory::new(
+        0.05,
+        Law::InFlight,
+        Tariff::Requests,
+        1.0,
+        f64::INFINITY,
+    )];
+    for &tariff in [Tariff::Requests]
+        .iter()
+        .chain(Tariff::candidates(Dimension::Tokens))
+    {
+        let prior = match tariff {
+            Tariff::Requests => 1.0,
+            Tariff::Tokens(InputRule::Uncached, _) if !has_cache => continue,
+            Tariff::Tokens(_, OutputRule::Refunded) => 0.05,
+            Tariff::Tokens(..) => 0.12,
+        };
+        let usual_call = usual_charge(tariff, entries.clone());
+        theories.extend(buckets(prior, tariff, usual_call));
+        theories.extend(windows(prior * 0.4, tariff, usual_call, edge, longest_hint));
+    }
+    theories
+}
+
+fn buckets(prior: f64, tariff: Tariff, usual_call: f64) -> impl Iterator<Item = Theory> {
+    let step = 1.0 + 2.0 * FIRST_SPREAD;
+    let rates = std::iter::successors(Some(SLOWEST), move |rate| Some(rate * step))
+        .take_while(|&rate| rate < FASTEST);
+    let weight = prior / rates.clone().count() as f64;
+    let variants: &[(bool, f64)] = if tariff == Tariff::Requests {
+        &[(false, 0.7), (true, 0.3)]
+    } else {
+        &[(false, 1.0)]
+    };
+    rates.flat_map(move |calls| {
+        let rate = calls * usual_call;
+        // No limit holds much over a minute of its quota.
+        let most = rate * 70.0 + usual_call;
+        variants.iter().map(move |&(refusals_count, share)| {
+            Theory::new(
+                weight * share,
+                Law::Bucket {
+                    rate,
+                    refusals_count,
+                },
+                tariff,
+                least_size(tariff, usual_call),
+                most,
+            )
+        })
+    })
+}
+
+/// Windows that the run's first call opened, that were seen to open at `seen_edge`, that follow some
+/// clock of their own, or that each wait for a call. One may be as long as the longest wait hint.
+fn windows(
+    prior: f64,
+    tariff: Tariff,
+    usual_call: f64,
+    seen_edge: Option<f64>,
+    longest_hint: Option<f64>,
+) -> impl Iterator<Item = Theory> {
+    let total: f64 = WINDOWS.iter().map(|&(_, weight, _)| weight).sum();
+    let hinted = longest_hint
+        .filter(|&hint| hint > 1.0)
+        .map(|hint| (hint, total / 2.0, 1));
+    WINDOWS
+        .into_iter()
+        .chain(hinted)
+        .flat_map(move |(period, weight, offsets)| {
+            let on_own_clock = (1..offsets).map(move |offset| {
+                (
+                    period * f64::from(offset) / f64::from(offsets),
+                    0.3 / f64::from(offsets),
+                )
+            });
+            let edges = [(0.0, 0.4)]
+                .into_iter()
+                .chain(seen_edge.map(|edge| (edge, 0.15)))
+                .chain(on_own_clock);
+            let by_call = Law::OpenedByCall {
+                period: period - 1e-3,
+                opened: f64::NEG_INFINITY,
+            };
+            let laws = edges
+                .map(move |(edge, share)| (Law::Window { period, edge }, share))
+                .chain([(by_call, 0.3)]);
+            laws.map(move |(law, share)| {
+                Theory::new(
+                    prior * share * weight / total,
+                    law,
+                    tariff,
+                    least_size(tariff, usual_call),
+                    f64::INFINITY,
+                )
+            })
+        })
+}
+
+/// No one sets a limit that holds far less than a call.
+fn least_size(tariff: Tariff, usual_call: f64) -> f64 {
+    if tariff == Tariff::Requests {
+        1.0
+    } else {
+        usual_call * 0.7
+    }
+}
+
+fn usual_charge<'a>(tariff: Tariff, entries: impl Iterator<Item = &'a Entry>) -> f64 {
+    let (mut calls, mut charged, mut ends, mut settled, mut caps) = (0.0, 0.0, 0.0, 0.0, 0.0);
+    for entry in entries {
+        match entry.step {
+            Step::Arrival(demand, _) => {
+                (calls, charged, caps) = (
+                    calls + 1.0,
+                    charged + tariff.on_arrival(&demand),
+                    caps + demand.max_tokens as f64,
+                )
+            }
+            Step::End {
+                max_tokens, output, ..
+            } => (ends, settled) = (ends + 1.0, settled + tariff.at_end(max_tokens, output)),
+        }
+    }
+    let cap = (caps / f64::max(calls, 1.0)) as u64;
+    let at_end = if ends > 0.0 {
+        settled / ends
+    } else {
+        tariff.at_end(cap, cap / 8)
+    };
+    (charged / f64::max(calls, 1.0) + at_end).max(1.0)
+}
+
+/// The latest moment at which the limiter was seen, or said, to admit calls again.
+fn last_reopening<'a>(entries: impl Iterator<Item = &'a Entry>) -> Option<f64> {
+    let (mut is_closed, mut reopening) = (false, None);
+    for entry in entries {
+        match entry.step {
+            Step::Arrival(_, Fate::Unexplained { hint: Some(hint) }) => {
+                reopening = Some(entry.at + hint)
+            }
+            Step::Arrival(_, Fate::Unexplained { hint: None }) => is_closed = true,
+            Step::Arrival(_, Fate::Admitted) if std::mem::take(&mut is_closed) => {
+                reopening = Some(entry.at)
+            }
+            _ => {}
+        }
+    }
+    reopening
+}

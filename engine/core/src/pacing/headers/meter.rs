@@ -1,0 +1,140 @@
+//! A local copy of one limit that headers show.
+//!
+//! A reading is seconds old when it comes, and rounded. So the meter runs its own account of the
+//! limit, and lets each reading only push that account into the range that it allows. It keeps an
+//! account for every tariff that the limit might have, and follows the one that needs least pushing.
+
+use super::account::Account;
+use super::shape::{Reading, Shape, ShapeFinder};
+use super::trust::Trust;
+use crate::pacing::Demand;
+use crate::pacing::history::{Entry, History, Step};
+use crate::pacing::tariff::{Tariff, UsualCall};
+use crate::{Dimension, LimitReading};
+
+#[derive(Debug)]
+pub(super) struct Meter {
+    pub dimension: Dimension,
+    pub limit: u64,
+    pub trust: Trust,
+    finder: ShapeFinder,
+    shape: Shape,
+    /// The latest reading, and the number of its call's entry in the history.
+    latest: Option<(u64, Reading)>,
+    /// Each tariff's account, up to that entry.
+    accounts: Vec<Account>,
+    /// The best of them, brought up to the present.
+    pub live: Account,
+}
+
+impl Meter {
+    pub fn new(dimension: Dimension, limit: u64) -> Self {
+        let accounts: Vec<_> = Tariff::candidates(dimension)
+            .iter()
+            .copied()
+            .map(Account::new)
+            .collect();
+        let (finder, shape) = (ShapeFinder::new(dimension, limit), Shape::per_minute(limit));
+        Self {
+            dimension,
+            limit,
+            trust: Trust::new(),
+            finder,
+            shape,
+            latest: None,
+            live: accounts[0],
+            accounts,
+        }
+    }
+
+    /// Follows an entry as it is added to the history.
+    #[inline]
+    pub fn follow(&mut self, entry: &Entry) {
+        self.live.apply(self.shape, entry);
+        if let Step::Arrival(..) = entry.step {
+            self.trust.on_sent();
+        }
+    }
+
+    /// Takes in the header that came for the call at entry `number`.
+    #[inline]
+    pub fn read(&mut self, history: &History, number: u64, header: &LimitReading) {
+        let Some(call) = history.get(number) else {
+            return;
+        };
+        let (reading, shape) = self.finder.observe(call.at, header);
+        self.trust
+            .on_reading(self.finder.has_seen_a_level() && !self.live.is_far_fetched());
+        let is_reshaped = shape.differs_from(self.shape);
+        let (number, reading) = match self.latest {
+            // A stale reading says nothing of the level, but may change what the latest one means.
+            Some((latest, _)) if number < latest && !is_reshaped => return,
+            Some(latest) if number < latest.0 => latest,
+            _ => (number, reading),
+        };
+        if is_reshaped {
+            self.accounts
+                .iter_mut()
+                .for_each(|account| *account = Account::new(account.tariff));
+            self.latest = None;
+        }
+        self.shape = shape;
+        self.settle(history, number, reading);
+    }
+
+    /// Brings every account up to the call at entry `number`, and into line with its reading.
+    #[inline]
+    fn settle(&mut self, history: &History, number: u64, reading: Reading) {
+        let Some(call) = history.get(number) else {
+            return;
+        };
+        let from = self
+            .latest
+            .replace((number, reading))
+            .map_or(history.first(), |(earlier, _)| earlier + 1);
+        for account in &mut self.accounts {
+            history
+                .between(from, number + 1)
+                .for_each(|entry| account.apply(self.shape, entry));
+            account.correct(self.shape, self.limit as f64, call, &reading);
+        }
+        self.live = *self
+            .accounts
+            .iter()
+            .min_by(|a, b| a.error.total_cmp(&b.error))
+            .expect("there is a tariff");
+        history
+            .between(number + 1, history.end())
+            .for_each(|entry| self.live.apply(self.shape, entry));
+    }
+
+    /// Whether a refusal's header shows this limit with too little left for the call, by any tariff.
+    pub fn explains(&self, header: &LimitReading, demand: &Demand) -> bool {
+        let rounding = if self.dimension == Dimension::Requests {
+            0.0
+        } else {
+            500.0
+        };
+        let charge = self
+            .accounts
+            .iter()
+            .map(|account| account.tariff.on_arrival(demand))
+            .fold(1.0, f64::max);
+        !self.trust.is_lost()
+            && header.limit == self.limit
+            && header.remaining as f64 - rounding < charge
+    }
+
+    #[inline]
+    pub fn ready_at(&mut self, now: f64, demand: &Demand, usual: &UsualCall) -> f64 {
+        // Only the gateway can say for sure that a call will never fit, and waiting would not help.
+        let is_oversize = self.live.tariff.on_arrival(demand) > self.limit as f64;
+        if is_oversize || self.trust.is_dormant() || self.trust.is_lost() {
+            return now;
+        }
+        let fits_at = self
+            .trust
+            .overrule(now, self.live.fits_at(self.shape, now, demand));
+        fits_at.max(self.live.turn_at(self.shape, now, demand, usual))
+    }
+}

@@ -1,0 +1,89 @@
+//! Whether a meter is still worth obeying.
+
+use crate::pacing::audit::Audit;
+
+/// A limit that this many replies in a row have not shown is not among the tightest.
+const DORMANT_AFTER: u32 = 3;
+/// An audit is failed if more calls pass than this, which the meter would have held for seconds.
+const AUDIT_CALLS: u32 = 6;
+const AUDIT_SLACK: f64 = 2.0;
+/// A refusal that the meter did not foresee adds 1 to its distrust. Each sound reading leaves this part.
+const FORGIVENESS: f64 = 0.97;
+/// Past this the headers are beyond the meter, and its limit is left to `blind`.
+const MOST_DISTRUST: f64 = 5.0;
+
+#[derive(Debug)]
+pub(super) struct Trust {
+    absences: u32,
+    distrust: f64,
+    is_lost: bool,
+    audit: Audit,
+    /// Whether the meter would hold the next call for long.
+    is_objecting: bool,
+    /// How many calls the present audit has let past its objection.
+    overruled: u32,
+}
+
+impl Trust {
+    pub fn new() -> Self {
+        Self {
+            absences: 0,
+            distrust: 0.0,
+            is_lost: false,
+            audit: Audit::new(20.0, 10.0),
+            is_objecting: false,
+            overruled: 0,
+        }
+    }
+
+    #[inline]
+    pub fn is_dormant(&self) -> bool {
+        self.absences > DORMANT_AFTER
+    }
+
+    #[inline]
+    pub fn is_lost(&self) -> bool {
+        self.is_lost
+    }
+
+    /// A reply had headers, whether or not they showed this limit.
+    #[inline]
+    pub fn on_headers(&mut self) {
+        self.absences += 1;
+    }
+
+    #[inline]
+    pub fn on_reading(&mut self, makes_sense: bool) {
+        self.absences = 0;
+        self.distrust = if makes_sense {
+            self.distrust * FORGIVENESS
+        } else {
+            self.distrust + 0.5
+        };
+        self.is_lost |= self.distrust > MOST_DISTRUST;
+    }
+
+    /// When a call may go, given the time that the meter asks for.
+    #[inline]
+    pub fn overrule(&mut self, now: f64, asked: f64) -> f64 {
+        self.is_objecting = asked > now + AUDIT_SLACK;
+        self.audit.overrule(now, asked)
+    }
+
+    #[inline]
+    pub fn on_sent(&mut self) {
+        self.overruled += u32::from(self.is_objecting && self.audit.is_on());
+        self.audit.on_sent();
+    }
+
+    /// A call was refused, by a limit that the meter should have foreseen or by another.
+    pub fn on_refused(&mut self, hint: Option<f64>, was_to_foresee: bool) {
+        if std::mem::take(&mut self.overruled) > AUDIT_CALLS {
+            self.distrust += MOST_DISTRUST * 0.8;
+            self.audit.start_over();
+        } else if was_to_foresee && !self.audit.is_on() {
+            self.distrust += 1.0;
+        }
+        self.audit.on_refused(hint);
+    }
+}
