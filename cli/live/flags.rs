@@ -7,7 +7,7 @@ use fanout_core::source::Dollars;
 use fanout_core::{Concurrency, EngineTable, Policy, PriceTable, Settings};
 use fanout_live::Config;
 use fanout_live::config::{Environment, Layer, Place, ToolsTable};
-use fanout_provider::Api;
+use fanout_provider::{Api, Effort};
 use fanout_store::{RunId, Store};
 
 use super::Setup;
@@ -57,6 +57,9 @@ pub struct ModelFlags {
     /// The model, as `[provider/]model[:effort]`, such as `sonnet:high`
     #[arg(long)]
     model: Option<String>,
+    /// The model's highest effort, `xhigh` or `max`, if fanout does not know the model [default: high]
+    #[arg(long, value_name = "EFFORT")]
+    highest_effort: Option<Effort>,
     /// The wire format [default: the model's usual one]
     #[arg(long, value_name = "anthropic|openai|openai-responses")]
     api: Option<Api>,
@@ -115,6 +118,7 @@ impl ModelFlags {
     pub fn load(&self, engine: Settings, others: Layer) -> Result<Setup, Error> {
         let flags = Layer {
             model: self.model.clone(),
+            highest_effort: self.highest_effort,
             api: self.api,
             base_url: self.base_url.clone().map(Place),
             price: self.price,

@@ -37,6 +37,9 @@ export async function inheritModel({ model, modelRegistry }: ExtensionContext): 
   // The prefix keeps an id such as `openai/gpt-oss-20b` whole.
   const name = `${format.api}/${model.id}${model.reasoning || isListed ? ":max" : ""}`;
   const flags = [`--model=${name}`, `--api=${format.api}`, `--base-url=${auth.baseUrl ?? model.baseUrl}`];
+  const levels = Object.values(model.thinkingLevelMap ?? {});
+  const highest = ["max", "xhigh"].find((level) => levels.includes(level));
+  if (highest) flags.push(`--highest-effort=${highest}`);
   // fanout's own list has the makers' cache prices and surcharges. Pi writes an unknown price as 0.
   const { input, output } = model.cost;
   if (!isListed && input + output > 0) flags.push(`--price=${input},${output}`);

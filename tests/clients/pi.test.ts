@@ -78,7 +78,7 @@ test("agents get Pi's model and key of the moment, and no other", async (t) => {
   const [{ body, headers }] = place.model.asked("hello");
   assert.deepEqual(
     [body.model, body.reasoning_effort, headers.authorization],
-    ["openai/strong", "high", "Bearer pi-key-12345"],
+    ["openai/strong", "xhigh", "Bearer pi-key-12345"],
   );
   assert.equal(place.model.asked("easy")[0].body.reasoning_effort, "low");
 

@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 use fanout_core::ModelSpec;
 use fanout_provider::{
-    Api, ApiKey, Client, Endpoint, Model, ModelInfo, ModelName, Request, Secrets, SetupError,
+    Api, ApiKey, Client, Effort, Endpoint, Model, ModelInfo, ModelName, Request, Secrets,
+    SetupError,
 };
 
 use crate::config::{Environment, Place};
@@ -72,6 +73,18 @@ impl Providers {
     }
 
     fn route(&self, name: &ModelName) -> Result<Route<'_>, SetupError> {
+        let mut route = self.usual_route(name)?;
+        if let Some((asked, highest)) = name.effort.zip(self.config.highest_effort)
+            && asked > Effort::High
+            && route.model.info.is_none()
+            && name.name == self.own_model().name
+        {
+            route.model.effort = Some(asked.min(highest));
+        }
+        Ok(route)
+    }
+
+    fn usual_route(&self, name: &ModelName) -> Result<Route<'_>, SetupError> {
         let config = &self.config;
         let hosted = name.on_provider(config.api);
         let is_anthropic = matches!(&hosted, Ok(model) if model.api == Api::Anthropic);

@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use fanout_core::plan::{Isolation, Role};
 use fanout_core::source::{Count, Diagnostics, Document, Problem, Source};
 use fanout_core::{EngineTable, LimitsTable, PriceTable, path, set};
-use fanout_provider::{Api, OutputLimitField};
+use fanout_provider::{Api, Effort, OutputLimitField};
 use serde::Deserialize;
 
 use super::{Author, Place, ToolsTable};
@@ -17,6 +17,7 @@ use super::{Author, Place, ToolsTable};
 #[expect(missing_docs, reason = "the keys are described in `Config`")]
 pub struct Layer {
     pub model: Option<String>,
+    pub highest_effort: Option<Effort>,
     pub api: Option<Api>,
     pub base_url: Option<Place>,
     pub output_limit_field: Option<OutputLimitField>,

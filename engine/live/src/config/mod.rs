@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use fanout_core::plan::Roles;
 use fanout_core::{PriceTable, Settings, StatedLimits, set};
-use fanout_provider::{Api, OutputLimitField};
+use fanout_provider::{Api, Effort, OutputLimitField};
 
 pub use layer::{Layer, ModelTable, RoleTable};
 pub use load::{Environment, FILE_NAME};
@@ -28,6 +28,8 @@ pub struct Config {
     pub system_prompts: BTreeMap<String, Arc<str>>,
     /// The run's model, as `[provider/]model[:effort]`.
     pub model: Option<String>,
+    /// The highest effort that the run's model takes, if the built-in table lacks the model.
+    pub highest_effort: Option<Effort>,
     /// The wire format, if not the model's usual one.
     pub api: Option<Api>,
     /// The server for every model, if not their providers' own.
@@ -71,6 +73,7 @@ impl Config {
         layer.engine.apply(&mut self.engine);
         layer.engine.limits.apply(&mut self.limits);
         set(&mut self.model, layer.model.map(Some));
+        set(&mut self.highest_effort, layer.highest_effort.map(Some));
         set(&mut self.api, layer.api.map(Some));
         set(
             &mut self.output_limit_field,
