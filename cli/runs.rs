@@ -77,11 +77,12 @@ fn table(runs: &[StoredRun]) -> String {
     let heads = ["Run", "Status", "Started", "Agents", "Time", "Cost", "Goal"];
     let mut table = Table::new(heads).with_text_columns(heads.len());
     for run in runs {
+        let earlier = run.heading.earlier_cost_usd;
         let figures = run.heading.summary.as_ref().map(|summary| {
             [
                 format!("{}/{}", summary.agents.done, summary.agents.total),
                 summary.elapsed.to_string(),
-                cost(summary.total_cost_usd),
+                cost(summary.total_cost_usd.map(|latest| earlier + latest)),
             ]
         });
         let style = match run.standing {

@@ -135,14 +135,28 @@ pub fn icon(status: Status) -> Span<'static> {
     }
 }
 
+fn mark(agent: &Agent) -> Span<'static> {
+    match (agent.replayed, agent.partial) {
+        (true, true) => " replayed, partial".yellow(),
+        (true, false) => " replayed".blue(),
+        (false, true) => " partial".yellow(),
+        (false, false) => "".into(),
+    }
+}
+
 impl Columns {
     fn new(width: usize, rows: &[Row<'_>]) -> Self {
         let shared = width.saturating_sub(FIXED_WIDTH);
-        let models = rows.iter().map(|row| match row {
-            Row::Agent(agent) => measure_text_width(&agent.model),
-            Row::Phase(_) => 0,
-        });
-        let model = models.fold("Model".len(), usize::max).min(shared * 2 / 5);
+        let widest = |width_of: fn(&Agent) -> usize| {
+            let widths = rows.iter().map(|row| match row {
+                Row::Agent(agent) => width_of(agent),
+                Row::Phase(_) => 0,
+            });
+            widths.fold("Model".len(), usize::max)
+        };
+        let label = widest(|agent| measure_text_width(&agent.label) + mark(agent).width());
+        let room = (shared * 2 / 5).max(shared.saturating_sub(label));
+        let model = widest(|agent| measure_text_width(&agent.model)).min(room);
         Self {
             label: shared - model,
             model,
@@ -150,12 +164,6 @@ impl Columns {
     }
 
     fn agent_line(self, agent: &Agent) -> Line<'static> {
-        let mark = match (agent.replayed, agent.partial) {
-            (true, true) => " replayed, partial".yellow(),
-            (true, false) => " replayed".blue(),
-            (false, true) => " partial".yellow(),
-            (false, false) => "".into(),
-        };
         let usage = agent.tally.usage;
         let figures = [
             agent.tally.turns.into(),
@@ -168,7 +176,7 @@ impl Columns {
         let model = self.short_model(&agent.model);
         let line = self.line(
             icon(agent.status),
-            (&agent.label, mark),
+            (&agent.label, mark(agent)),
             [&model, &turns, &tools, &tokens],
         );
         if has_run { line } else { line.dim() }

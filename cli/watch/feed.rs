@@ -11,7 +11,6 @@ use fanout_history::{
 use fanout_store::Log;
 
 use super::estimate::Estimate;
-use crate::history::unix_ms;
 
 /// How often the store is asked whether the run's process lives, which takes a whole listing.
 const CHECK_INTERVAL: Duration = Duration::from_secs(3);
@@ -125,12 +124,8 @@ impl Feed {
 
     /// Says whether a new second has begun.
     fn advance_clock(&mut self) -> bool {
-        let heading = &self.run.heading;
-        let is_current = self.is_running() && heading.summary.is_none() && heading.unix_ms > 0;
-        let by_wall = u64::try_from(unix_ms() - heading.unix_ms)
-            .ok()
-            .filter(|_| is_current);
-        let now = self.overview.now.max(Micros::millis(by_wall.unwrap_or(0)));
+        let by_wall = self.run.running_for().filter(|_| self.is_running());
+        let now = self.overview.now.max(by_wall.unwrap_or_default());
         let second = |time: Micros| time.0 / Micros::secs(1).0;
         second(std::mem::replace(&mut self.now, now)) != second(now)
     }

@@ -100,6 +100,52 @@ fn no_view_or_export_has_a_key_or_a_control_sequence() {
 }
 
 #[test]
+fn the_users_own_key_is_masked_whatever_its_shape() {
+    const OWN: &str = "plain9876543";
+    let model = Model::saying(|_| Say::Text("hello".to_owned()));
+    for (ending, code) in [("return { k }", 0), ("throw new Error(k)", 1)] {
+        let project = Project::of([]);
+        let meta = format!("export const meta = {{ name: 'n', description: 'use {OWN}' }}");
+        let body = format!("const k = '{OWN}'; phase(k); log(k); await agent(k, {{ label: k }})");
+        project.write("s.js", &format!("{meta}\n{body}\n{ending}"));
+        let mut run = project.fanout();
+        run.args(["run", "s.js", "--json", "--id", "run", "--model", "m"]);
+        run.args(["--base-url", &model.url])
+            .env("OPENAI_API_KEY", OWN);
+        result_of(&mut run, code);
+        for line in ["show run --json", "runs --json", "runs --search n"] {
+            let view = printed(&project, line, 0);
+            assert!(view.contains("[redacted]") && !view.contains(OWN), "{view}");
+        }
+    }
+}
+
+#[test]
+fn the_list_has_the_cost_of_every_try() {
+    let project = Project::of_workers(2);
+    project.write("fanout.toml", "[price]\ninput = 100\noutput = 100");
+    let model = Model::saying(|_| Say::Text("hello".to_owned()));
+    let lists = [(); 2].map(|()| {
+        result_of(&mut model.run(&project), 0);
+        printed(&project, "runs", 0)
+    });
+    let [first, resumed] =
+        (lists.each_ref()).map(|list| list.split([' ', '\n']).find(|it| it.starts_with('$')));
+    assert!(first > Some("$0.00") && first == resumed, "{lists:?}");
+}
+
+#[test]
+fn the_clock_of_a_silent_run_goes_on() {
+    let project = Project::of_workers(1);
+    let mut run = start(&project, &slow_gateway(), "job");
+    let elapsed = || parsed(&project, "show job --json")["results"][0]["elapsedMs"].as_f64();
+    let (before, after) = (elapsed(), elapsed());
+    run.kill().unwrap();
+    run.wait().unwrap();
+    assert!(before < after, "{before:?}, then {after:?}");
+}
+
+#[test]
 fn an_agents_timeline_has_its_tool_calls_and_what_the_server_said() {
     let project = finished();
     let steps = |agent: &str| -> Vec<String> {

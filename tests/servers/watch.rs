@@ -106,6 +106,16 @@ fn a_narrow_terminal_shows_the_latest_run_one_pane_at_a_time() {
 
 #[test]
 #[ignore = "needs tmux, which .ci/run installs"]
+fn a_long_model_name_is_whole_beside_short_labels() {
+    const NAME: &str = "a-model-with-a-long-name-4-5:high";
+    let project = Project::of([json!({"id": "a", "prompt": "Write", "model": NAME})]);
+    let model = Model::saying(|_| Say::Text("hello".to_owned()));
+    result_of(&mut model.run(&project), 0);
+    Tmux::watch(&project, "", "80", "24").after(&[], &[NAME]);
+}
+
+#[test]
+#[ignore = "needs tmux, which .ci/run installs"]
 fn complete_text_is_drawn_as_markdown_and_a_signal_restores_the_terminal() {
     let project = Project::of([json!({"id": "a", "prompt": "Write"})]);
     let text = "# Title\n\n- **one** &#27;[2J\n\n| a | b |\n|---|---|\n| 审查 | `c` |";

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
-use fanout_core::{Event, StopReason};
+use fanout_core::{Event, Micros, StopReason, Usd};
 use fanout_store::{Listing, Log, MemoryStore, RunId, Store, StoreError};
 use serde::{Serialize, Serializer};
 
@@ -81,6 +82,18 @@ pub struct StoredRun {
     pub heading: Heading,
 }
 
+impl StoredRun {
+    /// How long its latest try has gone on by the wall clock, if it still does. Its events may be
+    /// minutes behind, as while a model thinks.
+    pub fn running_for(&self) -> Option<Micros> {
+        let (began, summary) = (self.heading.unix_ms, &self.heading.summary);
+        let is_under_way = self.standing == Standing::Running && summary.is_none() && began > 0;
+        let began = UNIX_EPOCH + Duration::from_millis(began.unsigned_abs());
+        let lasted = began.elapsed().ok().filter(|_| is_under_way);
+        lasted.map(Micros::from)
+    }
+}
+
 impl From<Listing> for StoredRun {
     fn from(Listing { id, held, summary }: Listing) -> Self {
         let mut heading = serde_json::from_str(&summary).unwrap_or(Heading {
@@ -88,6 +101,7 @@ impl From<Listing> for StoredRun {
             title: String::new(),
             folder: None,
             unix_ms: 0,
+            earlier_cost_usd: Usd::ZERO,
             summary: None,
         });
         heading.title = shown_line(&heading.title);
@@ -134,6 +148,7 @@ impl Archive {
             title: String::new(),
             folder: None,
             unix_ms: 0,
+            earlier_cost_usd: Usd::ZERO,
             summary: Overview::of(events).summary,
         };
         logs.insert(Log::Summary, line_of(&heading));

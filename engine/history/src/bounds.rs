@@ -11,6 +11,8 @@ use fanout_store::{Hold, Log, Renewal, RunId, Store, StoreError};
 use crate::logs::{line_of, parse_lines};
 use crate::{IndexLine, transcript_of};
 
+const MIDDLE_CUT: &str = "the middle of this transcript was too long to keep";
+
 /// How many bytes of transcripts are stored.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
@@ -138,17 +140,16 @@ impl Bounded {
             let newline = whole.as_bytes()[..at].iter().rposition(|&b| b == b'\n');
             newline.map_or(0, |index| index + 1)
         };
-        let head_end = start_of_line(head.min(whole.len()));
+        // The mark of an earlier cut is replaced, though it may fit within the head.
+        let earlier_mark = whole.find(&format!(r#""why":"{MIDDLE_CUT}""#));
+        let head_end = start_of_line(head.min(earlier_mark.unwrap_or(whole.len())));
         // A little is left free, or every later write would rewrite the whole.
         let tail_from = whole.len().saturating_sub(tail - tail / 32).max(head_end);
         let tail_start = whole.as_bytes()[tail_from..]
             .iter()
             .position(|&byte| byte == b'\n')
             .map_or(whole.len(), |index| tail_from + index + 1);
-        let mark = mark(
-            &whole[start_of_line(tail_from)..],
-            "the middle of this transcript was too long to keep",
-        );
+        let mark = mark(&whole[start_of_line(tail_from)..], MIDDLE_CUT);
         let kept = [&whole[..head_end], &mark, &whole[tail_start..]].concat();
         self.hold.replace(log, &kept).await?;
         Ok(Stored::open(kept.len()))

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use fanout_core::{ContentKind, Event, EventKind, Summary, random};
+use fanout_core::{ContentKind, Event, EventKind, Summary, Usd, random};
 use fanout_store::Log;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,9 @@ pub struct Heading {
     pub folder: Option<String>,
     /// When its latest try began, in milliseconds since 1970.
     pub unix_ms: i64,
+    /// What the tries before that one cost.
+    #[serde(default)]
+    pub earlier_cost_usd: Usd,
     /// How that try ended, if it has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<Summary>,

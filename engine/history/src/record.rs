@@ -48,6 +48,9 @@ impl Archive {
         let read = |log| self.store().read(&run.id, log, 0);
         let events: Vec<Event> = parse_lines(&read(Log::Events).await?).collect();
         let mut overview = Overview::of(&events);
+        if overview.summary.is_none() {
+            overview.now = overview.now.max(run.running_for().unwrap_or_default());
+        }
         if run.standing == Standing::Interrupted {
             overview.stop_agents();
         }
@@ -132,7 +135,7 @@ fn shown_field((name, value): (String, Value)) -> (String, Value) {
     let name = shown(&name);
     let value = match shown_value(value) {
         Value::String(text) => {
-            let prefix = format!("{name}=");
+            let prefix = format!("{name}=\"");
             let named = shown(&format!("{prefix}{text}"));
             named.strip_prefix(&prefix).unwrap_or(&text).into()
         }

@@ -12,24 +12,38 @@ const MASK: &str = "[redacted]";
 /// Each alternative has one group, which is the secret. What announces a secret is left standing,
 /// so that text which was masked in pieces can be masked again as a whole.
 static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?x-u)
-        \b( sk-[\w-]{20,} | [sr]k_(?:live|test)_\w{16,} | gh[pousr]_\w{30,} | github_pat_\w{30,}
+    let shaped = r#"(?x-u)
+        (?: \b | \\[nrt] | \\u001b\[[\d;]*m ) # In JSON, an escape's letter may come first.
+        ( sk-[\w-]{20,} | [sr]k_(?:live|test)_\w{16,} | gh[pousr]_\w{30,} | github_pat_\w{30,}
           | glpat-[\w-]{20,} | xox[abeprs]-[\w-]{10,} | (?:AKIA|ASIA)[A-Z0-9]{16} | AIza[\w-]{35}
           | (?:hf|npm|gsk)_[[:alnum:]]{30,} | (?:xai|pypi)-[\w-]{40,}
           | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]* )
         | PRIVATE\ KEY(?:\ BLOCK)?-----(?:\s|\\n)*
           ( (?:(?:\s|\\n)* (?:\[redacted\] | [[:alnum:]+/=]{16,} | [\w-]+:\ [\ -~]+\n))+
-            (?:\r?\n[[:alnum:]+/=]+\r?\n)? )
+            (?:\r?\n[[:alnum:]+/=]+\r?\n | \\n[[:alnum:]+/=]+)? )
         | ://[\w.%+~-]*:( [[:graph:]--[/@]]+ )@
-        | (?i:authorization)["']?\s*[:=]\s*["']?(?i:basic|token)\ +( [\w+/=.~-]{8,} )
+        | (?i:authorization)(?:\\*["'])?\s*[:=]\s*(?:\\*["'])?(?i:basic|token)\ +( [\w+/=.~-]{8,} )
         | (?i:bearer)\ +( [\w+/=.~-]{16,} )
-        | (?i:api[_-]?key|(?:access|secret|private)[_-]?key|secret|token|passw(?:or)?d)
-          ["']?\ *[:=]\ *["']?( [[:graph:]--["'`,;(){}<>\[\]$]]{8,} )
     "#;
-    Regex::new(pattern).expect("the pattern is valid")
+    // A value's first character rules out a placeholder. In JSON, `\n` or `\"` ends it.
+    let first = r#"[[:graph:]--["'`,;(){}<>\[\]$\\]]"#;
+    let literal = r#"[[:graph:]--["'`\\]]"#;
+    let escape = r#"\\[[:graph:]--["'nrt\\]]"#;
+    let pattern = format!(
+        r#"{shaped}
+        | (?:(?:API|ACCESS|SECRET|PRIVATE)_?KEY|SECRET|TOKEN|PASSW(?:OR)?D)=
+          ( {first} (?:{literal}|{escape}){{5,}} )
+        | (?i:api[_-]?key|(?:access|secret|private)[_-]?key|secret|token|passw(?:or)?d)
+          (?:\\*["'])?\ *[:=]\ *
+          (?: \\*["']( {first} (?:{literal}|{escape}){{5,}} )
+            | ( {first} (?:{first}|\$|{escape}){{7,}} ) )
+    "#
+    );
+    Regex::new(&pattern).expect("the pattern is valid")
 });
-/// The last group of [`CREDENTIALS`]: a value that only its name marks as a secret.
-const NAMED_VALUE: usize = 6;
+/// The last group of [`CREDENTIALS`]: a named value that is neither quoted nor a variable's, and so
+/// may be code.
+const BARE_VALUE: usize = 8;
 
 /// `text` without terminal control sequences, and with anything shaped like a credential masked.
 /// Line breaks and tabs stay.
@@ -57,10 +71,11 @@ pub fn shown_line(text: &str) -> String {
     shown(text).replace(['\n', '\t'], " ")
 }
 
-/// The event with its prose fit to show. Ids, models and a planner's plan are working data, and stay.
-pub fn shown_event(mut event: Event) -> Event {
+/// The event with `show` applied to its prose. Ids, models and a planner's plan are working data,
+/// and stay.
+pub fn shown_event(mut event: Event, show: impl Fn(&str) -> String) -> Event {
     use EventKind::*;
-    let show = |text: &mut Arc<str>| *text = shown(text).into();
+    let show = |text: &mut Arc<str>| *text = show(text).into();
     match &mut event.kind {
         PhaseAdded { title: text, .. }
         | PhaseStart { title: text, .. }
@@ -88,7 +103,7 @@ pub fn shown_event(mut event: Event) -> Event {
 fn mask(found: &Captures<'_>) -> String {
     let whole = found.get_match();
     let secret = found.iter().skip(1).flatten().next().unwrap_or(whole);
-    if found.get(NAMED_VALUE).is_some() && is_code(secret.as_str()) {
+    if found.get(BARE_VALUE).is_some() && is_code(secret.as_str()) {
         return whole.as_str().to_owned();
     }
     let (text, start) = (whole.as_str(), whole.start());

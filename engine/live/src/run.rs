@@ -139,11 +139,7 @@ impl<'a> Run<'a> {
             args: options.args.clone(),
         };
         let job = Job {
-            title: title(Some(&format!(
-                "{}: {}",
-                script.meta().name,
-                script.meta().description
-            ))),
+            request: format!("{}: {}", script.meta().name, script.meta().description),
             record: (history.script.as_ref() != Some(&stored)).then_some(Record::Script(stored)),
         };
         let session = Session::start(script, options, history.recorded());
@@ -198,9 +194,10 @@ impl<'a> Run<'a> {
         let folder = self.config.tools.folder.as_ref();
         let heading = Heading {
             format: FORMAT,
-            title: job.title,
+            title: title(&toolbox.shown(&job.request)),
             folder: folder.map(|path| path.to_string_lossy().into()),
             unix_ms: unix_ms(),
+            earlier_cost_usd: history.spent_usd,
             summary: None,
         };
         let mut driver = Driver::new(Setup {
@@ -223,7 +220,8 @@ impl<'a> Run<'a> {
         if let Some(Record::Plan { plan, .. }) = &job.record
             && let Some(goal) = plan.purpose()
         {
-            driver.writer.add(Log::Index, &IndexLine::Goal(goal.into()));
+            let goal = IndexLine::Goal(toolbox.shown(goal).into());
+            driver.writer.add(Log::Index, &goal);
         }
         job.record
             .iter()
@@ -241,7 +239,7 @@ impl<'a> Run<'a> {
 
 /// What the store is told of the work that a try is given.
 struct Job {
-    title: String,
+    request: String,
     /// There is none if the journal has it already.
     record: Option<Record>,
 }
@@ -250,7 +248,7 @@ impl Job {
     fn of_plan(plan: &Arc<Plan>, rounds: Option<Rounds>, history: &History) -> Self {
         let is_stored = history.plan.as_ref() == Some(plan) && history.rounds == rounds;
         Self {
-            title: title(plan.request()),
+            request: plan.request().unwrap_or_default().to_owned(),
             record: (!is_stored).then(|| Record::Plan {
                 plan: plan.clone(),
                 rounds,
@@ -280,16 +278,21 @@ impl Try<'_> {
 
     /// Stores the ending, and frees the run.
     async fn report_with(self, summary: Summary, final_output: String) -> Report {
-        let mut driver = self.driver;
+        let (mut driver, detail) = (self.driver, summary.stop_detail.as_deref());
         driver.writer.set_heading(&Heading {
-            summary: Some(summary.clone()),
+            summary: Some(Summary {
+                stop_detail: detail.map(|detail| self.toolbox.shown(detail).into()),
+                ..summary.clone()
+            }),
             ..self.heading
         });
         let findings = driver.take_findings().await;
-        let output = Output {
-            final_output,
+        let secrets = &self.toolbox.secrets;
+        let mut output = Output {
+            final_output: secrets.mask(&final_output).into_owned(),
             value: driver.script_value().and_then(|json| json.parse().ok()),
         };
+        output.value.iter_mut().for_each(|it| secrets.mask_json(it));
         if output.value.is_some() {
             let returned = IndexLine::Returned(output.final_output.clone());
             driver.writer.add(Log::Index, &returned);
@@ -298,7 +301,7 @@ impl Try<'_> {
         let report = Report {
             id: self.id.to_string(),
             summary,
-            final_output: output.final_output,
+            final_output,
             value: None,
             replayed_usage: driver.replayed_usage(),
             results: driver.results(),
@@ -357,7 +360,7 @@ async fn take_up(
     Ok((hold, history))
 }
 
-fn title(request: Option<&str>) -> String {
-    let line = request.and_then(|text| text.trim().lines().next());
+fn title(request: &str) -> String {
+    let line = request.trim().lines().next();
     line.unwrap_or_default().chars().take(TITLE_CHARS).collect()
 }

@@ -77,7 +77,8 @@ impl Secrets {
         }
     }
 
-    pub(crate) fn mask_json(&self, value: &mut Value) {
+    /// Masks every string in `value`.
+    pub fn mask_json(&self, value: &mut Value) {
         match value {
             Value::String(text) => self.mask_in_place(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),

@@ -75,6 +75,18 @@ async fn a_long_transcript_keeps_its_start_and_its_end_with_one_mark_between() {
 }
 
 #[tokio::test]
+async fn a_second_cut_replaces_a_mark_that_fits_within_the_head() {
+    let shelf = Shelf::new();
+    let mut hold = shelf.hold().await;
+    for n in 0..50 {
+        let piece = line(&content("a", ContentKind::Text, &format!("{n:600}")));
+        hold.append(transcript_of("a"), &piece).await.unwrap();
+    }
+    let steps = shelf.timeline("a").await;
+    assert_eq!(steps.iter().filter(|it| it.0 == EntryKind::Cut).count(), 1);
+}
+
+#[tokio::test]
 async fn a_full_run_marks_each_transcript_that_it_cuts_in_any_try() {
     let shelf = Shelf::new();
     let agents = ["a", "b", "c", "d", "e"];

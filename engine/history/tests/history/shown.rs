@@ -42,6 +42,37 @@ fn secrets_are_masked_by_what_announces_them() {
 }
 
 #[test]
+fn a_secret_is_masked_inside_json_text() {
+    for text in ["first\n{}\nlast", "a\t{}", "\x1b[1m{}"] {
+        let json = |key: &str| serde_json::to_string(&text.replace("{}", key)).unwrap();
+        assert_eq!(shown(&json(&fake("sk-ant-", 40))), json("[redacted]"));
+    }
+    for text in [
+        r#"{"password": "{}"}"#,
+        "TOKEN={}\nnext",
+        r#"{"Authorization": "Basic {}"}"#,
+    ] {
+        let json = |key: &str| serde_json::to_string(&text.replace("{}", key)).unwrap();
+        assert_eq!(shown(&json(&fake("", 12))), json("[redacted]"));
+    }
+}
+
+#[test]
+fn a_password_that_is_quoted_or_in_a_variable_may_be_any_word() {
+    for form in [
+        "DB_PASSWORD={} next",
+        "password: '{}',",
+        r#""secret":"{}"}"#,
+    ] {
+        for word in ["correcthorse", "hunter2", "12345678", r"pa$$(w;0\d)"] {
+            let masked = form.replace("{}", "[redacted]");
+            assert_eq!(shown(&form.replace("{}", word)), masked);
+            assert_eq!(shown(&masked), masked);
+        }
+    }
+}
+
+#[test]
 fn a_private_key_that_was_masked_in_pieces_is_masked_whole() {
     let line = fake("", 64);
     let first = shown(&format!("-----BEGIN PRIVATE KEY-----\n{line}\n"));
@@ -58,6 +89,7 @@ fn code_and_prose_are_left_alone() {
         "let token = lexer.next_token();\n\tpassword: Option<String>,",
         "max_token = 100000000; the task-runner-for-all-the-packages",
         "API_KEY=$OPENAI_API_KEY, see http://localhost:8080/a@b",
+        r#"login(password=password_hash, token="${TOKEN}", secret="<your secret>")"#,
         "The bearer of this note\n\n审查 👩‍💻 مراجعة",
     ] {
         assert_eq!(shown(text), text);

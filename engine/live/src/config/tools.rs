@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use fanout_core::plan::Isolation;
-use fanout_provider::Api;
+use fanout_provider::{Api, ApiKey, Secrets};
 use serde::Deserialize;
 
 use super::{Environment, Place};
@@ -41,6 +41,12 @@ pub struct ToolsTable {
 }
 
 impl ToolsConfig {
+    /// What masks the [`secrets`](Self::secrets) in text.
+    pub fn masked(&self) -> Secrets {
+        let secrets = self.secrets.iter();
+        secrets.filter_map(|it| ApiKey::new(&it.0)).collect()
+    }
+
     pub(super) fn apply(&mut self, table: ToolsTable) {
         self.writable.extend(table.writable);
         fanout_core::set(&mut self.unconfined_shell, table.unconfined_shell);

@@ -14,7 +14,7 @@ use crate::journal::{Answer, Carried, Record, StoreNews, unix_ms};
 
 impl Driver<'_> {
     pub(super) fn publish(&mut self, event: Event) {
-        let event = &shown_event(event);
+        let event = &shown_event(event, |text| self.toolbox.shown(text));
         match event.kind {
             // The state that a try ends in is recorded last, after the answers that led to it.
             EventKind::StateChanged {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use fanout_provider::{ApiKey, Secrets, ToolSpec};
+use fanout_provider::{Secrets, ToolSpec};
 use fanout_store::RunId;
 use fanout_tools::{Access, Settings, Tool, Workspace, Worktree, Worktrees};
 use tokio::sync::OnceCell;
@@ -36,21 +36,25 @@ impl Toolbox {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => folder.clone(),
         };
-        let secrets = || config.secrets.iter().map(|secret| &secret.0);
         let settings = Settings {
             writable: config.writable.iter().map(expand).collect(),
             unconfined_shell: config.unconfined_shell,
-            secrets: secrets().cloned().collect(),
+            secrets: config.secrets.iter().map(|it| it.0.clone()).collect(),
         };
         let open = |folder: &Path| Workspace::open(folder, settings).map_err(RunError::Workspace);
         Ok(Self {
             run: run.clone(),
             workspace: config.folder.as_deref().map(open).transpose()?,
             data_folder: config.data_folder.clone(),
-            secrets: secrets().filter_map(|secret| ApiKey::new(secret)).collect(),
+            secrets: config.masked(),
             worktrees: OnceCell::new(),
             specs: Mutex::default(),
         })
+    }
+
+    /// `text` fit to show. Only the run's own process can know the user's keys, whatever their shape.
+    pub fn shown(&self, text: &str) -> String {
+        fanout_history::shown(&self.secrets.mask(text))
     }
 
     /// What a model is told of the tools that `access` gives it here.
