@@ -1,6 +1,7 @@
 //! The `forecast` tool: simulates a script as `fanout sim` does.
 
 use fanout_lab::{Environment, Overrides, Row, Scenario, Setting, early_stops, simulate};
+use fanout_live::CancellationToken;
 use tokio::task::spawn_blocking;
 
 use super::Server;
@@ -10,15 +11,29 @@ use crate::exit::Error;
 use crate::forecast::{defaults, prices, view, with_role_models};
 use crate::{script, sim};
 
-const SEEDS: u64 = 20;
+const SEEDS: u64 = 5 * BATCH;
+/// How many seeds are simulated between two looks for a cancellation.
+const BATCH: u64 = 4;
 
 impl Server {
-    pub(super) async fn forecast(&self, input: JobInput) -> Result<String, Error> {
+    pub(super) async fn forecast(
+        &self,
+        input: JobInput,
+        cancelled: &CancellationToken,
+    ) -> Result<String, Error> {
         let job = self.job(&input).await?;
+        let stop = self.closing.child_token();
+        let _stops_on_return = stop.clone().drop_guard();
         let simulating =
-            spawn_blocking(move || describe(&scenario(job, input.gateway.as_deref())?));
-        simulating.await.map_err(Error::failed)?
+            spawn_blocking(move || describe(&scenario(job, input.gateway.as_deref())?, &stop));
+        let simulating = self.closing.run_until_cancelled(simulating);
+        let ended = cancelled.run_until_cancelled(simulating).await.flatten();
+        ended.ok_or_else(cancellation)?.map_err(Error::failed)?
     }
+}
+
+fn cancellation() -> Error {
+    Error::failed("the forecast was cancelled")
 }
 
 fn scenario(job: Job, gateway: Option<&str>) -> Result<Scenario, Error> {
@@ -32,9 +47,20 @@ fn scenario(job: Job, gateway: Option<&str>) -> Result<Scenario, Error> {
     script::failure(&scenario).map_or(Ok(scenario), |failure| Err(failure.into()))
 }
 
-fn describe(scenario: &Scenario) -> Result<String, Error> {
+fn describe(scenario: &Scenario, stop: &CancellationToken) -> Result<String, Error> {
     let job = scenario.forecaster()?;
-    let runs = simulate(&*job, &scenario.settings, 1..1 + SEEDS, &|| {});
+    let mut runs = Vec::new();
+    for first in (1..=SEEDS).step_by(BATCH as usize) {
+        if stop.is_cancelled() {
+            return Err(cancellation());
+        }
+        runs.extend(simulate(
+            &*job,
+            &scenario.settings,
+            first..first + BATCH,
+            &|| {},
+        ));
+    }
     let row = Row::of(Setting::from(&scenario.settings), &runs);
 
     let figures = sim::figures(scenario, &*job, &row, &runs);

@@ -10,13 +10,13 @@ mod workflow;
 use std::sync::Arc;
 
 use fanout_core::source::Kind;
-use fanout_history::Archive;
+use fanout_history::{Archive, shown};
 use fanout_lab::Defaults;
 use fanout_live::CancellationToken;
 use fanout_live::config::Layer;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    ListToolsResult, MetaObject, PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -99,6 +99,12 @@ impl Server {
         self.flags.store.open().map(Archive::new)
     }
 
+    /// `text` without control sequences, the user's keys, or any other credential.
+    fn shown(&self, text: &str) -> String {
+        let secrets = self.setup().map(|setup| setup.config.tools.masked());
+        shown(&secrets.unwrap_or_default().mask(text))
+    }
+
     async fn answer(
         &self,
         request: CallToolRequestParams,
@@ -107,7 +113,7 @@ impl Server {
         let arguments = request.arguments.unwrap_or_default();
         Ok(Some(match &*request.name {
             "workflow" => self.workflow(input(arguments)?, context).await?,
-            "forecast" => self.forecast(input(arguments)?).await?.into(),
+            "forecast" => self.forecast(input(arguments)?, &context.ct).await?.into(),
             "workflow_status" => self.status(input(arguments)?, &context.ct).await?.into(),
             "workflow_abort" => self.abort(input(arguments)?).await?.into(),
             _ => return Ok(None),
@@ -143,13 +149,22 @@ impl ServerHandler for Server {
         let (text, is_error) = match self.answer(request, &context).await {
             Ok(Some(answer)) => (answer.text, answer.is_error),
             Ok(None) => return Err(ErrorData::invalid_params(unknown, None)),
-            Err(error) => (error.to_string(), true),
+            // It may quote a line of whatever file was named as the script.
+            Err(error) => (self.shown(&error.to_string()), true),
         };
+        // The model works on with a script's result, so that stays exact. People get the other form.
+        let for_people = Some(self.shown(&text)).filter(|shown| *shown != text);
         let content = vec![ContentBlock::text(text)];
-        Ok(match is_error {
-            true => CallToolResult::error(content).into(),
-            false => CallToolResult::success(content).into(),
-        })
+        let mut result = match is_error {
+            true => CallToolResult::error(content),
+            false => CallToolResult::success(content),
+        };
+        result.meta = for_people.map(|shown| {
+            let mut meta = MetaObject::default();
+            meta.0.insert("fanout/shown".into(), shown.into());
+            meta
+        });
+        Ok(result.into())
     }
 }
 

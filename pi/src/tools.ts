@@ -2,7 +2,7 @@ import type { AgentToolResult, ExtensionAPI, ExtensionContext } from "@earendil-
 
 import { inheritModel } from "./provider.ts";
 import { type Progress, request } from "./server.ts";
-import { renderCall, renderResult } from "./view.ts";
+import { type Details, renderCall, renderResult } from "./view.ts";
 
 /** The server's tools that Pi's model gets, and whether each needs Pi's model and key. */
 const OFFERED = new Map([
@@ -22,9 +22,10 @@ interface Listed {
 interface Answer {
   content: { type: "text"; text: string }[];
   isError?: boolean;
+  _meta?: { "fanout/shown"?: string };
 }
 
-type Result = AgentToolResult<undefined>;
+type Result = AgentToolResult<Details>;
 
 /** The tools of `fanout mcp`, as Pi's. Each call gets a server of its own, with the model of that moment. */
 export class Tools {
@@ -117,8 +118,8 @@ export class Tools {
       onUpdate?.({ content: [{ type: "text", text: message }], details: undefined });
     };
     const exchange = { flags: [...flags, ...budget], env, cwd: ctx.cwd, signal, onProgress };
-    const { content, isError } = await request<Answer>("tools/call", { name, arguments: input }, exchange);
-    return { content, isError, details: undefined };
+    const { content, isError, _meta: meta } = await request<Answer>("tools/call", { name, arguments: input }, exchange);
+    return { content, isError, details: { shown: meta?.["fanout/shown"] } };
   }
 }
 

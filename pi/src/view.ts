@@ -9,6 +9,9 @@ import { binary, cannotStart } from "./server.ts";
 /** How many lines of a result show until it is expanded. */
 const FOLDED_LINES = 12;
 
+/** A result's text with its credentials masked, if it has any. The model gets the exact text. */
+export type Details = { shown?: string } | undefined;
+
 /** A call's heading, which leaves a script's text out. */
 export function renderCall(tool: string, input: unknown, theme: Theme): Component {
   const { name, scriptPath, resumeFromRunId, runId, script } = (input ?? {}) as Record<string, unknown>;
@@ -18,11 +21,11 @@ export function renderCall(tool: string, input: unknown, theme: Theme): Componen
 }
 
 export function renderResult(
-  { content }: AgentToolResult<unknown>,
+  { content, details }: AgentToolResult<Details>,
   { isPartial, expanded }: { isPartial: boolean; expanded: boolean },
   theme: Theme,
 ): Component {
-  const text = plain(content.map((part) => (part.type === "text" ? part.text : "")).join("\n"));
+  const text = plain(details?.shown ?? content.map((part) => (part.type === "text" ? part.text : "")).join("\n"));
   if (expanded && !isPartial) return new Text(theme.fg("toolOutput", text), 0, 0);
   const lines = text.split("\n");
   const hidden = lines.splice(FOLDED_LINES).length;

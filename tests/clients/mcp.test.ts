@@ -49,6 +49,16 @@ test("a forecast prices the server's model, and finds a crash on null", async (t
   assert.match(text, /cost: \$0(\.0+)?$/m);
 });
 
+test("an error quotes no credential, and a result that has one comes with a form to show", async (t) => {
+  const { call, client, write } = await connect(t);
+  write("settings", "DB_PASSWORD=correcthorse");
+  assert.match((await call("workflow", { scriptPath: "settings" })).text, /DB_PASSWORD=\[redacted\]/);
+  const input = { script: script(`return "DB_PASSWORD=correcthorse";`) };
+  const { content, _meta: meta } = await client.callTool({ name: "workflow", arguments: input });
+  assert.match(content[0].text, /correcthorse$/);
+  assert.match(meta["fanout/shown"], /DB_PASSWORD=\[redacted\]$/);
+});
+
 test("a script runs from its text, its path or its name, as it is at that moment", async (t) => {
   const { call, write } = await connect(t);
   const inline = await call("workflow", { script: script("return agent(args.word);"), args: { word: "hi" }, name: "" });
