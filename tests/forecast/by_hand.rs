@@ -106,3 +106,19 @@ fn rejected_work_is_redone_at_the_scenarios_rates() {
     );
     assert_eq!(result("rejection_rate = 1"), (6.0, 0.0));
 }
+
+#[test]
+fn the_bound_knows_that_a_window_gives_whole_requests() {
+    // Each window holds one request and two thirds, so the last of 200 goes at 199 s.
+    let limit = "rpm = 100\nlimiter = 'window'\nperiod = '1s'";
+    let result = Folder::scenario(&steady(200, limit)).json("sim s.toml");
+    assert_eq!(result["lowerBoundMs"], 202_000.0);
+}
+
+#[test]
+fn a_wait_of_zero_does_not_stop_the_clock() {
+    let limit = "rpm = 60\nperiod = '1s'\nreject_time = 0\nfixed_retry_after = 0";
+    let result = Folder::scenario(&steady(2, limit)).json("sim s.toml --policy aimd");
+    // The refusals bring the window down to one, so the second call follows the first.
+    assert_eq!(result["elapsedMs"], 6000.0);
+}

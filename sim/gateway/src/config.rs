@@ -118,6 +118,12 @@ impl GatewayConfig {
         drawn
     }
 
+    /// The period of one limit: a period too short to hold a whole unit is stretched until it does.
+    pub(crate) fn period_at(&self, per_minute: u64) -> Micros {
+        let one_unit = Micros::secs(60).0.div_ceil(per_minute.max(1));
+        self.period.max(Micros(one_unit))
+    }
+
     /// How much of the first window has passed when the run begins.
     pub(crate) fn window_lead(&self) -> Micros {
         match (self.limiter, self.window_start) {

@@ -306,7 +306,10 @@ impl Gateway {
             requests.for_each(Quota::charge_down_to_zero);
         }
         let mut error = Box::new(CallError::new(ErrorKind::Throttled, 429));
-        error.retry_after = config.fixed_retry_after;
+        // A client that obeyed a wait of zero could stop the virtual clock.
+        error.retry_after = config
+            .fixed_retry_after
+            .map(|wait| wait.max(Micros::millis(1)));
         let Some((dimension, limit, requested)) = worst else {
             return Some((error, None));
         };

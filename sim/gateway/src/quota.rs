@@ -28,8 +28,8 @@ pub(crate) struct Quota {
 
 impl Quota {
     pub(crate) fn new(config: &GatewayConfig, dimension: Dimension, per_minute: u64) -> Self {
-        let period = config.period.max(Micros(1));
-        let capacity = (i128::from(per_minute) * i128::from(period.0)).max(PARTS);
+        let period = config.period_at(per_minute);
+        let capacity = i128::from(per_minute.max(1)) * i128::from(period.0);
         let opens_on_call = config.window_start == WindowStart::FirstCall;
         let mut quota = Self {
             dimension,
@@ -106,7 +106,7 @@ impl Quota {
     fn meet_neighbours(&mut self, incidents: &[Incident]) {
         let before = self.left_by_neighbour(self.capacity);
         self.share = neighbours_share(incidents, self.as_of);
-        if self.limiter == Limiter::Window && self.as_of.0.is_multiple_of(self.period.0) {
+        if self.limiter == Limiter::Window && self.as_of + self.period == self.window_end {
             self.level = self.left_by_neighbour(self.capacity);
         } else if self.limiter == Limiter::Window {
             let taken = before - self.left_by_neighbour(self.capacity);

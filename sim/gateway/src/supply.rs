@@ -21,9 +21,10 @@ pub struct Supply {
 impl GatewayConfig {
     /// The supply of one of its limits, if it has that limit.
     pub fn supply(&self, dimension: Dimension) -> Option<Supply> {
+        let per_minute = self.per_minute[dimension]?;
         let (rate, period) = (
-            self.per_minute[dimension]? as f64 / 60.0,
-            self.period.as_secs_f64(),
+            per_minute as f64 / 60.0,
+            self.period_at(per_minute).as_secs_f64(),
         );
         let neighbours = self
             .incidents
@@ -87,7 +88,9 @@ impl Supply {
                 Limiter::Bucket => missing -= (until - from) * self.rate * share,
                 Limiter::Window => {
                     let (first, end) = ((from / self.period).ceil(), (until / self.period).ceil());
-                    let each = self.burst * share + overdraft;
+                    // What is left of a unit is lost when the window ends.
+                    let whole = (self.burst + 1e-9).floor();
+                    let each = (self.burst * share).min(whole) + overdraft;
                     let windows = (missing / each - 1e-9).ceil();
                     if windows <= end - first {
                         return ((first + windows - 1.0) * self.period - self.lead).max(0.0);

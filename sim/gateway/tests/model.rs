@@ -254,3 +254,34 @@ fn a_log_normal_has_the_percentiles_that_it_was_given() {
         "the same bits on every machine"
     );
 }
+
+#[test]
+fn a_window_too_short_for_one_request_still_keeps_to_its_rate() {
+    let config = GatewayConfig {
+        limiter: Limiter::Window,
+        period: Micros::secs(1),
+        ..Default::default()
+    };
+    let mut gateway = limited(Dimension::Requests, 20, config);
+    let in_a_minute: usize = (0..60).map(|second| admitted(&mut gateway, second)).sum();
+    assert_eq!(in_a_minute, 20);
+}
+
+#[test]
+fn an_incident_does_not_refill_a_window() {
+    let config = GatewayConfig {
+        limiter: Limiter::Window,
+        window_start: WindowStart::FirstCall,
+        incidents: vec![Incident {
+            at: Micros::secs(60),
+            lasts: Micros::NEVER,
+            kind: IncidentKind::Slow { factor: 2.0 },
+        }],
+        ..Default::default()
+    };
+    let mut gateway = limited(Dimension::Requests, 10, config);
+    assert_eq!(
+        [30, 61, 90].map(|second| admitted(&mut gateway, second)),
+        [10, 0, 10]
+    );
+}

@@ -253,8 +253,7 @@ impl Trial {
                 let burst = (rate * gateway.period.as_secs_f64()).max(1.0);
                 let (mut level, mut as_of) = (0.0_f64, 0.0);
                 for &(at, amounts) in &calls {
-                    level = (level - (at - as_of) * burst / gateway.period.as_secs_f64()).max(0.0)
-                        + amounts[column] as f64;
+                    level = (level - (at - as_of) * rate).max(0.0) + amounts[column] as f64;
                     as_of = at;
                     require!(
                         level <= burst * bursts + 1e-3,
