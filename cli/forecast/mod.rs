@@ -6,7 +6,7 @@ pub mod view;
 use std::path::Path;
 
 use fanout_core::Price;
-use fanout_core::source::{Diagnostics, Kind, Source};
+use fanout_core::source::{Diagnostics, Document, Kind, Source};
 use fanout_lab::{
     Check, DEFAULT_MODEL, Defaults, Environment, Forecaster, Overrides, PriceList, Row, Scenario,
     Workload, beyond_seen,
@@ -62,7 +62,11 @@ impl ScenarioFlags {
         };
         let mut scenario = Scenario::parse(&source, &overrides)?;
         if let (Some(config), Workload::Plan(plan)) = (config, &mut scenario.workload) {
-            (config.apply_agent_types(plan)).map_err(|error| source.error(error.to_string()))?;
+            let mut document = Document::json(&source)?;
+            for problem in config.apply_agent_types(plan) {
+                document.report(problem);
+            }
+            document.finish(Some(()))?;
         }
         self.script.check(&scenario)?;
         script::warn(&scenario);

@@ -73,8 +73,12 @@ impl de::Error for Error {
             }
             other => other,
         };
-        let help = (expected == "a list" && found == Unexpected::Map)
-            .then(|| "put it in [ ], or in TOML give its heading [[double brackets]]".to_owned());
+        let help = (expected == "a list").then(|| match found {
+            Unexpected::Map => {
+                "put it in [ ], or in TOML give its heading [[double brackets]]".to_owned()
+            }
+            _ => "put it in [ ]".to_owned(),
+        });
         let found = match found {
             Unexpected::Str(text) => format!("the text {}", quoted(text)),
             Unexpected::Unit => "null".to_owned(),

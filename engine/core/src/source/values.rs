@@ -8,12 +8,29 @@ use serde::{Deserialize, Deserializer, de};
 use super::quoted;
 use crate::{Micros, Usd};
 
+/// Whole numbers up to this are exact as floats.
+const LARGEST: f64 = 1e15;
+
 /// Text that is not the kind of value that was asked for.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("expected {expected}, found {}", quoted(.found))]
 pub struct BadValue {
     expected: &'static str,
     found: String,
+}
+
+impl BadValue {
+    fn new(expected: &'static str, found: &str) -> Self {
+        let is_huge = found.parse().is_ok_and(|number: f64| number > LARGEST);
+        Self {
+            expected: if is_huge {
+                "a smaller number, at most 1e15"
+            } else {
+                expected
+            },
+            found: found.to_owned(),
+        }
+    }
 }
 
 /// A length of time: `"1.5s"`, `"250ms"`, `"1h 30m"`, `"2 days"`, or a number of seconds.
@@ -116,7 +133,7 @@ fn number(text: &str) -> Option<f64> {
     text.replace([',', '_'], "")
         .parse()
         .ok()
-        .filter(|number| (0.0..=1e15).contains(number))
+        .filter(|number| (0.0..=LARGEST).contains(number))
 }
 
 /// Reads a file's number or text through `FromStr`.
@@ -152,7 +169,7 @@ macro_rules! written {
             type Err = BadValue;
 
             fn from_str(text: &str) -> Result<Self, BadValue> {
-                Self::parse(text.trim()).ok_or_else(|| BadValue { expected: Self::EXPECTED, found: text.to_owned() })
+                Self::parse(text.trim()).ok_or_else(|| BadValue::new(Self::EXPECTED, text))
             }
         }
 

@@ -90,3 +90,9 @@ fn deep_nesting_is_refused() {
     assert!(Document::json(&Source::new("f", "[".repeat(100_000))).is_err());
     assert!(Document::toml(&Source::new("f", format!("a = {}", "[".repeat(100_000)))).is_err());
 }
+
+#[test]
+fn a_number_that_is_too_large_is_called_so() {
+    let errors = engine("budget_tokens = 1e18").unwrap_err();
+    assert!(errors[0].contains("at most 1e15"), "{errors:?}");
+}

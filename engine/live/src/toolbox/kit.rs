@@ -4,9 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::OnceLock;
 
+use fanout_core::path;
 use fanout_core::plan::{Agent, Isolation, Plan, Role};
+use fanout_core::source::{Problem, Step, quoted, suggest};
 use fanout_provider::{Effort, ModelName};
-use fanout_tools::{Access, AgentType, AgentTypeError, AgentTypes, Tool};
+use fanout_tools::{Access, AgentType, AgentTypeError, AgentTypes, Tool, UnknownTool};
 
 use crate::{Config, RunError};
 
@@ -77,17 +79,31 @@ impl Outfitter {
 
 impl Config {
     /// Writes into `plan` the tools and models that its agents' types give them, so that a
-    /// forecast has them too. Fails as a run would on an unknown tool or type.
-    pub fn apply_agent_types(&self, plan: &mut Plan) -> Result<(), RunError> {
+    /// forecast has them too. Gives every unknown tool or type, on which a run would fail.
+    #[must_use]
+    pub fn apply_agent_types(&self, plan: &mut Plan) -> Vec<Problem> {
         let outfitter = Outfitter::default();
-        let phased = plan.phases.iter_mut().flat_map(|phase| &mut phase.agents);
-        for agent in phased.chain(&mut plan.tasks) {
-            let Role { tools, model, .. } = outfitter.kit(self, agent)?.role;
-            if self.type_of(agent).is_some() {
-                (agent.tools, agent.model) = (tools, model);
+        let phased = plan
+            .phases
+            .iter_mut()
+            .enumerate()
+            .flat_map(|(number, phase)| {
+                let agents = phase.agents.iter_mut().enumerate();
+                agents.map(move |(index, agent)| (path!["phases", number, "agents", index], agent))
+            });
+        let tasks = plan.tasks.iter_mut().enumerate();
+        let mut problems = Vec::new();
+        for (place, agent) in phased.chain(tasks.map(|(index, task)| (path!["tasks", index], task)))
+        {
+            match outfitter.assemble(self, agent) {
+                Ok(Kit { role, .. }) if self.type_of(agent).is_some() => {
+                    (agent.tools, agent.model) = (role.tools, role.model);
+                }
+                Ok(_) => {}
+                Err(mistake) => problems.push(problem(place, agent, &mistake)),
             }
         }
-        Ok(())
+        problems
     }
 
     fn type_of<'a>(&'a self, agent: &'a Agent) -> Option<&'a String> {
@@ -96,6 +112,19 @@ impl Config {
 }
 
 type Mistake = Box<dyn std::error::Error + Send + Sync>;
+
+/// A mistake of the agent at `place` in its plan.
+fn problem(place: Vec<Step>, agent: &Agent, mistake: &Mistake) -> Problem {
+    let (key, help) = match mistake.downcast_ref() {
+        Some(UnknownTool(name)) => ("tools", suggest(name, Tool::ALL.map(Tool::name))),
+        None => ("agentType", None),
+    };
+    Problem::new(
+        [place, path![key]].concat(),
+        format!("agent {}: {mistake}", quoted(&agent.id)),
+        help.unwrap_or_else(|| "correct the name, or that type's file".to_owned()),
+    )
+}
 
 fn parse_tools(names: &[String]) -> Result<Vec<Tool>, Mistake> {
     Ok(names
