@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use fanout_core::source::printable;
 use fanout_core::{Concurrency, Event, Policy, set};
 use fanout_lab::words::{compact, cost, counted, mean_count};
 use fanout_lab::{
@@ -168,14 +169,17 @@ pub fn figures(
     };
     let count = |figure| mean_count(mean(figure));
     let tokens = |figure| compact(mean(figure) as u64);
-    let (seeds, time) = match runs {
+    let (seeds, mut time) = match runs {
         [run] => (format!("seed {}", run.seed), row.elapsed.p50.to_string()),
         _ => (
             format!("means of {}", counted(runs.len(), "seed")),
             format!("{} (median; {} at p95)", row.elapsed.p50, row.elapsed.p95),
         ),
     };
-    vec![
+    if let Some(times) = row.over_bound {
+        time += &format!(", {times:.2} times the lower bound of {}", row.lower_bound);
+    }
+    let mut figures = vec![
         (
             "setting",
             format!(
@@ -183,17 +187,14 @@ pub fn figures(
                 row.setting.policy, row.setting.concurrency
             ),
         ),
-        (
-            "time",
-            format!(
-                "{time}, {:.2} times the lower bound of {}",
-                row.over_bound, row.lower_bound
-            ),
-        ),
-        (
-            "bottleneck",
-            bottleneck_in_words(row.bottleneck, job, &scenario.environment),
-        ),
+        ("time", time),
+    ];
+    // Where no call was served, nothing set the time.
+    figures.extend(row.over_bound.map(|_| {
+        let words = bottleneck_in_words(row.bottleneck, job, &scenario.environment);
+        ("bottleneck", words)
+    }));
+    figures.extend([
         (
             "agents",
             format!(
@@ -222,5 +223,8 @@ pub fn figures(
             ),
         ),
         ("cost", cost(row.cost_usd)),
-    ]
+    ]);
+    let failure = row.usual_failure.as_ref();
+    figures.extend(failure.map(|cause| ("failure", printable(&cause.message).into_owned())));
+    figures
 }

@@ -92,3 +92,53 @@ fn events_come_in_the_order_of_the_work() {
         "worker-1"
     );
 }
+
+#[test]
+fn a_budget_that_holds_work_back_is_named_as_the_bottleneck() {
+    // The job costs $4, and each call holds $0.42 while it is in flight.
+    let folder = Folder::scenario(&steady(200, ""));
+    for (budget, bottleneck) in [
+        (1.0, "the budget"),
+        (4.5, "the budget"),
+        (50.0, "the concurrency itself"),
+    ] {
+        let verdict = folder.json(&format!(
+            "tune s.toml --policy paced -c 10 --seeds 1 --budget-usd {budget}"
+        ));
+        assert_eq!(verdict["bottleneck"], bottleneck, "${budget}");
+    }
+}
+
+#[test]
+fn a_request_that_can_never_fit_is_explained_and_has_no_bound() {
+    let folder = Folder::scenario(&steady(3, "input_tpm = 800"));
+    for command in ["sim s.toml", "tune s.toml --policy paced -c 5 --seeds 1"] {
+        let said = folder.fanout(command).stdout;
+        assert!(
+            said.contains("needs 1000 tokens, but the whole limit is 800"),
+            "{said}"
+        );
+        assert!(
+            !said.contains("times the") && !said.contains("bottleneck"),
+            "{said}"
+        );
+    }
+    assert!(folder.json("tune s.toml --seeds 1")["rows"][0]["overBound"].is_null());
+}
+
+#[test]
+fn every_unknown_tool_is_reported_at_its_line() {
+    let plan = r#"{"phases": [{"agents": [
+        {"id": "a", "prompt": "p", "tools": ["raed"]},
+        {"id": "b", "prompt": "p", "tools": ["bsah"]}]}]}"#;
+    let refused = Folder::with(&[("p.json", plan)]).fanout("validate p.json");
+    assert_eq!(refused.code, 2);
+    for part in [
+        "p.json:2:",
+        "did you mean `read`?",
+        "p.json:3:",
+        "did you mean `bash`?",
+    ] {
+        assert!(refused.stderr.contains(part), "{}", refused.stderr);
+    }
+}

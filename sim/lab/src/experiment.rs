@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fanout_core::random::{key_of, stream};
 use fanout_core::{
-    AgentId, Dimension, Event, Graph, Micros, ModelId, Replay, Settings, Summary, Usage,
+    AgentId, Cause, Dimension, Event, Graph, Micros, ModelId, Replay, Settings, Summary, Usage,
 };
 use fanout_gateway::{GatewayConfig, Ledger, Quantity};
 use fanout_script::ScriptError;
@@ -109,15 +109,26 @@ pub struct Simulation {
     /// The least time in which any schedule could have made the same calls.
     #[serde(rename = "lowerBoundMs")]
     pub lower_bound: Micros,
-    /// What sets that bound.
+    /// What sets that bound, unless a budget mattered more.
     #[serde(skip)]
     pub bottleneck: Bottleneck,
+    /// An example of the commonest kind of cause among agents that failed.
+    #[serde(skip)]
+    pub usual_failure: Option<Cause>,
     /// Each gateway's own account, by `ModelId`.
     #[serde(skip)]
     pub ledgers: Vec<Ledger>,
     /// Why the run's script ended without a result, if it did.
     #[serde(skip)]
     pub script_error: Option<ScriptError>,
+}
+
+/// The first cause of the commonest kind.
+pub(crate) fn usual_cause<'a>(causes: impl Iterator<Item = &'a Cause>) -> Option<Cause> {
+    let mut kinds = BTreeMap::new();
+    causes.for_each(|cause| kinds.entry(cause.kind).or_insert((0_u64, cause)).0 += 1);
+    let commonest = kinds.into_values().max_by_key(|(count, _)| *count);
+    commonest.map(|(_, cause)| cause.clone())
 }
 
 /// What keeps a run from being shorter.
@@ -131,6 +142,8 @@ pub enum Bottleneck {
     Limit(ModelId, Dimension),
     /// A model's cap on calls in flight.
     InFlight(ModelId),
+    /// A budget, which the lower bound does not allow for.
+    Budget,
 }
 
 impl Experiment {

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use fanout_core::{Concurrency, Event, Micros, ModelId, Policy, Settings, StopReason, Usd};
+use fanout_core::{Cause, Concurrency, Event, Micros, ModelId, Policy, Settings, StopReason, Usd};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::experiment::usual_cause;
 use crate::words::{cost, mean_count};
 use crate::{Bottleneck, Experiment, Simulation};
 
@@ -130,15 +131,18 @@ pub struct Row {
     /// Its lower bound.
     #[serde(rename = "lowerBoundMs")]
     pub lower_bound: Micros,
-    /// Its time as a multiple of its lower bound.
-    pub over_bound: f64,
+    /// Its time as a multiple of its lower bound. A run in which no call was served has none.
+    pub over_bound: Option<f64>,
     /// Its agents, whose number varies only under a script.
     pub agents: Spread<f64>,
     /// Finished agents per minute.
     pub agents_per_minute: Spread<f64>,
     /// How many runs ended for each reason.
     pub stop_reasons: BTreeMap<StopReason, usize>,
-    /// What most often set the lower bound.
+    /// An example of why most failed agents failed.
+    #[serde(skip)]
+    pub usual_failure: Option<Cause>,
+    /// The commonest bottleneck.
     #[serde(skip)]
     pub bottleneck: Bottleneck,
     /// Each seed, with the time of its run.
@@ -157,6 +161,11 @@ impl Row {
             .iter()
             .map(|run| Some(u128::from(run.summary.total_cost_usd?.0)))
             .sum();
+        let over_bounds: Vec<f64> = runs
+            .iter()
+            .filter(|run| run.lower_bound > Micros::ZERO)
+            .map(|run| run.summary.elapsed.0 as f64 / run.lower_bound.0 as f64)
+            .collect();
         let bottlenecks = tally(runs.iter().map(|run| run.bottleneck));
         Self {
             setting,
@@ -165,14 +174,13 @@ impl Row {
             agents_lost: mean(|run| run.summary.agents.lost().into()),
             throttled: mean(|run| run.summary.calls.throttled as f64),
             lower_bound: mean(|run| run.lower_bound.as_millis_f64()).into(),
-            over_bound: mean(|run| {
-                run.summary.elapsed.0.max(1) as f64 / run.lower_bound.0.max(1) as f64
-            }),
+            over_bound: (!over_bounds.is_empty()).then(|| Spread::of(over_bounds).mean),
             agents: spread(|run| run.summary.agents.total.into()),
             agents_per_minute: spread(|run| {
                 f64::from(run.summary.agents.done) * 60e6 / run.summary.elapsed.0.max(1) as f64
             }),
             stop_reasons: tally(runs.iter().map(|run| run.summary.stop_reason)),
+            usual_failure: usual_cause(runs.iter().flat_map(|run| &run.usual_failure)),
             bottleneck: bottlenecks
                 .into_iter()
                 .max_by_key(|(_, count)| *count)
@@ -193,7 +201,8 @@ impl Row {
             cost(self.cost_usd),
             mean_count(self.agents_lost),
             mean_count(self.throttled),
-            format!("{:.2}", self.over_bound),
+            self.over_bound
+                .map_or("-".to_owned(), |times| format!("{times:.2}")),
         ]
     }
 

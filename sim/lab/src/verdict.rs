@@ -92,10 +92,12 @@ impl<'a> Verdict<'a> {
     /// What to expect of it, and the reasons for it, a sentence or two each.
     pub fn explanation(&self) -> Vec<String> {
         let bottleneck = format!("The bottleneck is {}. {}", self.bottleneck, self.headroom());
+        let failure = self.recommended.usual_failure.as_ref();
         let sentences = [
             Some(outlook(self.recommended)),
+            failure.map(|cause| format!("Why agents fail: {}.", printable(&cause.message))),
             early_stops(self.recommended),
-            (!self.is_hopeless()).then_some(bottleneck),
+            (!self.is_hopeless()).then(|| bottleneck.trim_end().to_owned()),
             self.fixed_alternative(),
             self.against_classic(),
             self.default_alternative(),
@@ -141,6 +143,7 @@ impl<'a> Verdict<'a> {
             higher.peek().is_some(),
             own.setting.concurrency,
         ) {
+            (Bottleneck::Budget, ..) => "Starts slow down as it runs out.",
             (_, true, _) if higher.all(|row| row.agents_lost > own.agents_lost) => {
                 "More concurrency loses more agents."
             }
@@ -152,10 +155,9 @@ impl<'a> Verdict<'a> {
                 "This was the highest tried, and more may be faster still."
             }
             _ => {
-                return format!(
-                    "The run takes {:.2} times the least that this allows.",
-                    own.over_bound
-                );
+                let slack =
+                    |times| format!("The run takes {times:.2} times the least that this allows.");
+                return own.over_bound.map(slack).unwrap_or_default();
             }
         }
         .to_owned()
@@ -232,6 +234,7 @@ pub fn bottleneck_in_words(
         Bottleneck::Chain => {
             return "the longest chain of agents that wait for each other".to_owned();
         }
+        Bottleneck::Budget => return "the budget".to_owned(),
         Bottleneck::Concurrency => return "the concurrency itself".to_owned(),
         Bottleneck::Limit(model, dimension) => (job.model_name(model), Some(dimension)),
         Bottleneck::InFlight(model) => (job.model_name(model), None),

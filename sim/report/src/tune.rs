@@ -230,7 +230,8 @@ fn tiles(row: &Row) -> Vec<Tile> {
         Tile::new("429s", mean_count(row.throttled), "in a mean run"),
         Tile::new(
             "Over the bound",
-            format!("{:.2}×", row.over_bound),
+            row.over_bound
+                .map_or("-".to_owned(), |times| format!("{times:.2}×")),
             format!("the least is {}", row.lower_bound),
         ),
     ]

@@ -128,6 +128,7 @@ impl Scheduler {
                 Funding::Now => {}
                 Funding::Later => {
                     self.lanes[lane].reason = WaitReason::Budget;
+                    self.counts.has_waited_for_budget = true;
                     break;
                 }
                 Funding::Never => {

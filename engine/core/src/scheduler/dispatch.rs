@@ -108,6 +108,7 @@ impl Scheduler {
                 Funding::Never
             };
             if funding == Funding::Later {
+                self.counts.has_waited_for_budget = true;
                 return;
             }
             self.queue.by_model[self.graph[agent].model.index()].pop();

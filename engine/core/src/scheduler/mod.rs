@@ -91,6 +91,7 @@ struct Counts {
     peak_running: u32,
     /// Actions that the driver has yet to answer.
     operations: u32,
+    has_waited_for_budget: bool,
 }
 
 impl Scheduler {
@@ -253,6 +254,11 @@ impl Scheduler {
     /// The tokens of this try's calls so far.
     pub fn usage(&self) -> Usage {
         self.counts.total.usage
+    }
+
+    /// Whether a budget has ever held back a start or a call.
+    pub fn has_waited_for_budget(&self) -> bool {
+        self.counts.has_waited_for_budget
     }
 
     /// Does all that can be done at this instant.

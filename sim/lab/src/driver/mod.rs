@@ -11,15 +11,19 @@ use std::collections::BTreeMap;
 use fanout_core::random::{key_of, stream};
 use fanout_core::{
     Action, AgentId, CallError, CallSize, Cause, CauseKind, Event, Input, Micros, ModelId, Opening,
-    Outcome, Replay, Scheduler, Settings,
+    Outcome, Replay, Scheduler, Settings, StopReason,
 };
 use fanout_gateway::{Admission, Gateway, GatewayConfig};
 
 pub use self::agenda::{Agenda, Due};
 use self::bound::Workload;
 use self::conversation::Conversation;
+use crate::experiment::usual_cause;
 use crate::script::Performance;
-use crate::{Experiment, Midway, RoleSizes, Simulation};
+use crate::{Bottleneck, Experiment, Midway, RoleSizes, Simulation};
+
+/// A run that waited for its budget, and took this many times its bound, was held up by it.
+const SLOWED_BY_BUDGET: f64 = 1.25;
 
 pub(crate) struct Driver<'a> {
     experiment: &'a Experiment,
@@ -132,11 +136,18 @@ impl<'a> Driver<'a> {
             }
             self.step();
         };
-        let (lower_bound, bottleneck) = self.workload.lower_bound(
+        let (lower_bound, mut bottleneck) = self.workload.lower_bound(
             self.scheduler.graph(),
             &self.gateways,
             self.settings.ceiling(),
         );
+        let is_slow = summary.elapsed > lower_bound.scaled(SLOWED_BY_BUDGET);
+        if summary.stop_reason == StopReason::Budget
+            || (is_slow && self.scheduler.has_waited_for_budget())
+        {
+            bottleneck = Bottleneck::Budget;
+        }
+        let usual_failure = usual_cause(self.failures());
         let ledgers = self.gateways.iter().map(Gateway::ledger).collect();
         let mut events = std::iter::from_fn(|| self.scheduler.poll_event()).collect();
         let script_error = self.script.and_then(|script| script.finish(&mut events));
@@ -146,11 +157,20 @@ impl<'a> Driver<'a> {
                 summary,
                 lower_bound,
                 bottleneck,
+                usual_failure,
                 ledgers,
                 script_error,
             },
             events,
         )
+    }
+
+    fn failures(&self) -> impl Iterator<Item = &Cause> {
+        let agents = self.scheduler.graph().ids();
+        agents.filter_map(|agent| match self.scheduler.outcome(agent)? {
+            Outcome::Failed(cause) => Some(cause),
+            _ => None,
+        })
     }
 
     /// Moves the clock to the next thing that is due. All that ends at one instant does so before
