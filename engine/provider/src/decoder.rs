@@ -1,7 +1,7 @@
 //! Turns the bytes of a successful response into a [`Reply`], with no I/O.
 
 use fanout_core::{CallError, ErrorKind, Usage};
-use serde_json::Value;
+use serde::de::IgnoredAny;
 
 use crate::draft::{Draft, Stop};
 use crate::failure::{self, Complaint};
@@ -81,7 +81,7 @@ impl<'a> Decoder<'a> {
                 // A last event that does not parse was cut off; the lack of an end marker says so.
                 parser.finish(|event| {
                     if !event.data.starts_with(b"{")
-                        || serde_json::from_slice::<Value>(event.data).is_ok()
+                        || serde_json::from_slice::<IgnoredAny>(event.data).is_ok()
                     {
                         read_event(&self.request, event, &mut self.draft);
                     }
@@ -206,7 +206,8 @@ fn read_event(request: &Request<'_>, event: sse::Event<'_>, draft: &mut Draft) {
     }
     let name = std::str::from_utf8(event.name).unwrap_or_default();
     let data = String::from_utf8_lossy(event.data);
-    match serde_json::from_str(&data) {
+    let mended = |_| serde_json::from_str(&draft.surrogates.mend(&data));
+    match serde_json::from_str(&data).or_else(mended) {
         Ok(value) => wire::decode(request.model.api, name, &value, draft),
         Err(_) if name == "error" => draft.error = Some(data.into()),
         Err(_) if data == "[DONE]" && request.model.api == Api::OpenAi => draft.close(),

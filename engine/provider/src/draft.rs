@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::conversation::estimate_tokens;
+use crate::surrogates::Surrogates;
 use crate::text::TextFilter;
 use crate::tool_calls::{Finisher, PartialCall, split_calls_from_text};
 use crate::{Block, Reasoning, Request, Secrets, Turn};
@@ -61,6 +62,7 @@ pub(crate) struct Draft {
     thoughts: HashMap<u64, usize>,
     secrets: Secrets,
     filter: TextFilter,
+    pub surrogates: Surrogates,
     /// Visible text that the caller has not been given yet.
     pub unreported: String,
     /// The text of a closing message that repeats the reply, for when none was streamed.
@@ -89,6 +91,7 @@ impl Draft {
             thoughts: HashMap::new(),
             secrets: secrets.clone(),
             filter: TextFilter::new(secrets.clone(), request.model.info.is_none()),
+            surrogates: Surrogates::default(),
             unreported: String::new(),
             final_text: String::new(),
             has_thought: false,

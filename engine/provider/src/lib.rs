@@ -29,6 +29,7 @@ mod model;
 mod reply;
 mod secret;
 mod sse;
+mod surrogates;
 mod text;
 mod tool_calls;
 mod wire;

@@ -86,6 +86,24 @@ fn no_prefix_without_its_end_marker_is_a_success() {
 }
 
 #[test]
+fn a_character_split_between_events_is_joined() {
+    for api in Api::ALL {
+        for (pieces, text) in [
+            ([r"a\ud83d", r"\ude00b"], "a😀b"),
+            ([r"\ud83d\ude00\uD83D", r"\uDE00\\ud83d"], r"😀😀\ud83d"),
+            ([r"\ude00é\n", r"\ud83db"], "\u{fffd}é\n\u{fffd}b"),
+        ] {
+            let stream = full_stream(api, &["FIRST", "SECOND"]);
+            let stream = stream
+                .replace("FIRST", pieces[0])
+                .replace("SECOND", pieces[1]);
+            let reply = decode(api, &stream);
+            assert_eq!((kind(&reply), &*reply.turn.text()), (None, text), "{api}");
+        }
+    }
+}
+
+#[test]
 fn either_ending_of_a_chat_stream_is_enough() {
     for ending in [
         finish("stop"),
