@@ -1,19 +1,22 @@
 //! Money and tokens: what is spent, and what is held for calls in flight.
 
+use std::iter::Sum;
 use std::ops::{Add, Sub};
 
 use crate::{Budget, Price, Usage, Usd};
 
 /// An amount of both things that a budget limits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Amount {
+pub struct Amount {
+    /// Dollars, as far as prices are known.
     pub usd: Usd,
+    /// Output tokens.
     pub tokens: u64,
 }
 
 impl Amount {
     /// What a call came to.
-    pub fn billed(price: Option<&Price>, usage: Usage) -> Self {
+    pub(crate) fn billed(price: Option<&Price>, usage: Usage) -> Self {
         Self {
             usd: price.map_or(Usd::ZERO, |price| price.cost(usage)),
             tokens: usage.output,
@@ -21,32 +24,32 @@ impl Amount {
     }
 
     /// The most that a call of this size can come to.
-    pub fn at_worst(price: Option<&Price>, input: u64, output: u64) -> Self {
+    pub(crate) fn at_worst(price: Option<&Price>, input: u64, output: u64) -> Self {
         Self {
             usd: price.map_or(Usd::ZERO, |price| price.worst_cost(input, output)),
             tokens: output,
         }
     }
 
-    pub fn scaled(self, factor: f64) -> Self {
+    pub(crate) fn scaled(self, factor: f64) -> Self {
         Self {
             usd: Usd((self.usd.0 as f64 * factor) as u64),
             tokens: (self.tokens as f64 * factor) as u64,
         }
     }
 
-    pub fn covers(self, other: Self) -> bool {
+    pub(crate) fn covers(self, other: Self) -> bool {
         self.usd >= other.usd && self.tokens >= other.tokens
     }
 
-    pub fn larger_of_each(self, other: Self) -> Self {
+    pub(crate) fn larger_of_each(self, other: Self) -> Self {
         Self {
             usd: self.usd.max(other.usd),
             tokens: self.tokens.max(other.tokens),
         }
     }
 
-    pub fn smaller_of_each(self, other: Self) -> Self {
+    pub(crate) fn smaller_of_each(self, other: Self) -> Self {
         Self {
             usd: self.usd.min(other.usd),
             tokens: self.tokens.min(other.tokens),
@@ -62,6 +65,12 @@ impl Add for Amount {
             usd: self.usd + other.usd,
             tokens: self.tokens.saturating_add(other.tokens),
         }
+    }
+}
+
+impl Sum for Amount {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self::default(), Add::add)
     }
 }
 

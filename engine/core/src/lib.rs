@@ -24,6 +24,7 @@ mod state;
 mod units;
 
 pub use backoff::Backoff;
+pub use budget::Amount;
 pub use call::{CallError, CallSize, ErrorKind, Next};
 pub use engine_table::{EngineTable, LimitsTable, set};
 pub use event::{ContentKind, Event, EventKind, WaitReason};

@@ -1,10 +1,11 @@
 //! What the scheduler and a driver say to each other.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::{
-    AgentId, CallError, CallSize, Cause, LimitReport, Next, Outcome, RunState, StopReason, Tally,
-    Usage, Usd,
+    AgentId, Amount, CallError, CallSize, Cause, LimitReport, Next, Outcome, RunState, StopReason,
+    Tally, Usage,
 };
 
 /// Something for the driver to do. A node has at most one operation outstanding.
@@ -117,10 +118,9 @@ pub struct Opening {
     pub record_events: bool,
     /// The state that an earlier try of the run ended in.
     pub state: RunState,
-    /// The dollars that earlier tries spent. They count against the budget, not in the summary.
-    pub spent_usd: Usd,
-    /// The output tokens that earlier tries spent, likewise.
-    pub spent_tokens: u64,
+    /// What earlier tries spent, by node's key. It counts against the budgets of the run and of
+    /// the node's phase, not in the summary.
+    pub spent: BTreeMap<Arc<str>, Amount>,
     /// Answers from earlier tries, in the order in which they were given.
     pub replays: Vec<Replay>,
     /// Whether an earlier try was cut short while compensating, so only that is left to do.

@@ -197,7 +197,7 @@ impl<'a> Run<'a> {
             title: title(&toolbox.shown(&job.request)),
             folder: folder.map(|path| path.to_string_lossy().into()),
             unix_ms: unix_ms(),
-            earlier_cost_usd: history.spent_usd,
+            earlier_cost_usd: history.spent().usd,
             summary: None,
         };
         let mut driver = Driver::new(Setup {
@@ -211,6 +211,7 @@ impl<'a> Run<'a> {
             toolbox: toolbox.clone(),
             hold,
             observer: self.observer,
+            cancel: self.cancel.clone(),
         });
         driver.writer.record(&Record::Open {
             format: FORMAT,

@@ -173,7 +173,7 @@ impl Scheduler {
         if is_undoing && !is_undone {
             let failed = self.ending.failed_compensations.join("`, `");
             stop_detail = stop_detail.map(|detail| {
-                format!("{detail}; the compensation of `{failed}` failed too").into()
+                format!("{detail}; the compensation of `{failed}` failed or was cut short").into()
             });
         }
         self.enter(match stop_reason {

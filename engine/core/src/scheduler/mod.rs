@@ -20,7 +20,7 @@ mod settle;
 mod spending;
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use self::dispatch::Queue;
@@ -70,6 +70,8 @@ pub struct Scheduler {
     outlooks: Vec<Outlook>,
     /// There is none unless the run or a phase has a budget.
     treasury: Option<Treasury>,
+    /// What earlier tries spent on nodes that no phase has been charged for yet.
+    spent_before: BTreeMap<Arc<str>, Amount>,
     pilot: Option<Pilot>,
     ending: Ending,
     counts: Counts,
@@ -97,10 +99,7 @@ struct Counts {
 impl Scheduler {
     /// Begins a run of `graph`.
     pub fn new(settings: Settings, graph: Arc<Graph>, opening: Opening) -> Self {
-        let spent_before = Amount {
-            usd: opening.spent_usd,
-            tokens: opening.spent_tokens,
-        };
+        let spent_before = opening.spent.values().copied().sum();
         let mut scheduler = Self {
             seed: opening.seed,
             now: Micros::ZERO,
@@ -119,6 +118,7 @@ impl Scheduler {
                 .budget
                 .is_limited()
                 .then(|| Treasury::new(settings.budget, spent_before)),
+            spent_before: opening.spent,
             pilot: settings.pilot.map(Pilot::new),
             ending: Ending::default(),
             counts: Counts::default(),
@@ -244,6 +244,11 @@ impl Scheduler {
     /// What a node has used so far.
     pub fn tally(&self, agent: AgentId) -> Tally {
         self.nodes[agent.index()].tally
+    }
+
+    /// The most that a node's call in flight can come to, if a budget covers it.
+    pub fn reservation(&self, agent: AgentId) -> Option<Amount> {
+        (self.treasury.as_ref()).map(|_| self.nodes[agent.index()].held)
     }
 
     /// Why a node's last attempt failed, if one has.

@@ -117,6 +117,9 @@ impl Scheduler {
                     treasury.commitments.len() - 1
                 });
             treasury.nodes.push((row, 0.0));
+            if let Some(spent) = self.spent_before.remove(&spec.key) {
+                treasury.phases[spec.phase.index()].settle(Amount::default(), spent);
+            }
             let counts_dollars = self
                 .settings
                 .budget

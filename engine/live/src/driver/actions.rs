@@ -1,6 +1,6 @@
 //! Carries out each of the scheduler's actions.
 
-use fanout_core::{Action, AgentId, CauseKind, Input, NodeKind, Outcome};
+use fanout_core::{Action, AgentId, CallError, CauseKind, ErrorKind, Input, NodeKind, Outcome};
 use tokio_util::sync::CancellationToken;
 
 use super::{Driver, Note};
@@ -18,6 +18,14 @@ impl Driver<'_> {
                 let result = Err(cause.clone());
                 self.tell(Input::Concluded { agent, result });
             }
+            Action::Start { agent, attempt: 1 }
+                if let Some(Carried::Unjudged(answer)) = self.history.carried(agent) =>
+            {
+                let node = &mut self.nodes[agent.index()];
+                node.text = answer.text.clone();
+                (node.cut_short, node.used_tools) = (answer.cut_short, answer.used_tools);
+                self.accept(agent, Ok(()));
+            }
             Action::Start { agent, .. } if self.is_adviser(agent) => {
                 self.consult(agent, Vec::new())
             }
@@ -27,15 +35,7 @@ impl Driver<'_> {
                 max_tokens,
                 last_turn,
                 ..
-            } => {
-                let executor = self.executor.clone();
-                self.operate(agent, move |mut conversation, progress| async move {
-                    let input = conversation
-                        .call(&*executor, max_tokens, last_turn, &progress)
-                        .await;
-                    (conversation, input)
-                });
-            }
+            } => self.call(agent, max_tokens, last_turn),
             Action::RunTools { agent } => self.run_tools(agent),
             Action::Conclude { agent } => self.conclude(agent),
             Action::Abort { agent } => self.abort(agent),
@@ -80,6 +80,26 @@ impl Driver<'_> {
             abort.cancel();
         }
         self.withdraw_compensation(agent);
+    }
+
+    fn call(&mut self, agent: AgentId, max_tokens: u64, last_turn: bool) {
+        let (executor, journalled) = (self.executor.clone(), self.record_reservation(agent));
+        self.operate(agent, move |mut conversation, progress| async move {
+            if let Some(journalled) = journalled {
+                tokio::select! {
+                    biased;
+                    () = progress.aborted() => {
+                        let error = Box::new(CallError::new(ErrorKind::Aborted, 0));
+                        return (conversation, Input::CallFailed { agent, error, amended: None });
+                    }
+                    () = journalled => {}
+                }
+            }
+            let input = conversation
+                .call(&*executor, max_tokens, last_turn, &progress)
+                .await;
+            (conversation, input)
+        });
     }
 
     fn start(&mut self, agent: AgentId) {
@@ -150,7 +170,11 @@ impl Driver<'_> {
             self.nodes[agent.index()].text = self.joined(spec.inputs.iter().copied()).into();
         }
         let node = &self.nodes[agent.index()];
-        self.accept(agent, structure.and(node.brief.check(&node.text)));
+        let result = structure.and(node.brief.check(&node.text));
+        if result.is_ok() {
+            self.record_submission(agent);
+        }
+        self.accept(agent, result);
     }
 
     /// Keeps the attempt's text, whole or not, and lets go of the rest.

@@ -16,7 +16,8 @@ impl Driver<'_> {
         let key = &self.graph()[agent].key;
         let has_one = self.extensions.compensations.contains_key(key)
             || self.nodes[agent.index()].brief.compensation.is_some();
-        match self.history.undoing(key) {
+        let undoing = self.history.undoing(key);
+        match undoing {
             None | Some(Undoing::Failed) if has_one => {
                 self.record_undoing(agent, Undoing::Begun);
                 self.next_compensation = Some((self.writer.records(), agent));
@@ -24,15 +25,16 @@ impl Driver<'_> {
             }
             Some(Undoing::Begun) => {
                 let doubt = "an earlier try died during its compensation, which is not run again: \
-                             check that it finished";
+                             finish it by hand if need be, then resume to end the run";
                 self.warn(Some(agent), doubt);
+                self.record_undoing(agent, Undoing::Interrupted);
             }
             _ => {}
         }
         self.tell(Input::Compensated {
             agent,
             ran: false,
-            ok: true,
+            ok: undoing != Some(Undoing::Begun),
         });
     }
 

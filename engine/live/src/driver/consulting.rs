@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Driver, Note};
 use crate::conversation::Conversation;
+use crate::journal::Record;
 use crate::prompt::Assignment;
 use crate::{Proposal, Question, Step, Verdict, Work};
 
@@ -51,7 +52,15 @@ impl Driver<'_> {
     pub(super) fn take_step(&mut self, agent: AgentId, step: Step<Advice>) {
         match step {
             Step::Ask(question) => self.ask(agent, question),
-            Step::Done(Advice::Verdict(verdict)) => self.accept(agent, verdict.into_result()),
+            Step::Done(Advice::Verdict(verdict)) => {
+                if let (Verdict::Reject(_), Some(subject)) =
+                    (&verdict, self.graph().subject_of(agent))
+                {
+                    let agent = self.graph()[subject].key.clone();
+                    self.writer.record(&Record::Rejected { agent });
+                }
+                self.accept(agent, verdict.into_result());
+            }
             Step::Done(Advice::Proposal(proposal)) => {
                 let result = Ok(());
                 self.tell(Input::Concluded { agent, result });

@@ -13,7 +13,7 @@ mod script;
 mod tools;
 mod transcripts;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -127,6 +127,7 @@ pub(crate) struct Setup<'a> {
     pub toolbox: Arc<Toolbox>,
     pub hold: Box<dyn Hold>,
     pub observer: Observer<'a>,
+    pub cancel: CancellationToken,
 }
 
 pub(crate) struct Driver<'a> {
@@ -151,6 +152,8 @@ pub(crate) struct Driver<'a> {
     written: watch::Sender<Option<u64>>,
     /// Prepared calls, each waiting for that many records to be stored.
     gated: VecDeque<(u64, Input)>,
+    /// The keys of nodes whose call in flight has its reservation in the journal.
+    reserving: HashSet<Arc<str>>,
     /// A task whose compensation waits likewise, even while the store is away.
     next_compensation: Option<(u64, AgentId)>,
 }
@@ -168,14 +171,14 @@ impl<'a> Driver<'a> {
             toolbox,
             hold,
             observer,
+            cancel,
         } = setup;
         let mut nodes = Vec::new();
         let opening = Opening {
             seed,
             record_events: true,
             state: history.state,
-            spent_usd: history.spent_usd,
-            spent_tokens: history.spent_tokens,
+            spent: std::mem::take(&mut history.bills.spent),
             replays: enrol(&mut nodes, &mut history, &graph, briefs),
             compensating: history.is_compensating(),
         };
@@ -197,9 +200,10 @@ impl<'a> Driver<'a> {
             operations: JoinSet::new(),
             inbox,
             outbox,
-            writer: Writer::spawn(hold, move |item| news.send(Note::Store(item))),
+            writer: Writer::spawn(hold, cancel, move |item| news.send(Note::Store(item))),
             written: watch::Sender::new(Some(0)),
             gated: VecDeque::new(),
+            reserving: HashSet::new(),
             next_compensation: None,
         }
     }
@@ -211,6 +215,7 @@ impl<'a> Driver<'a> {
         let mut is_cancelled = false;
         self.clear_leftovers().await;
         self.catch_up();
+        self.warn_of_lost_calls();
         self.sync_script();
         loop {
             self.catch_up();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fanout_core::RunState::{self, Executing, Planning, Reviewing};
 use fanout_core::{
-    AgentId, CauseKind, Event, EventKind, Input, OnFail, Outcome, StopReason, Usage,
+    AgentId, CauseKind, Event, EventKind, Input, NodeKind, OnFail, Outcome, StopReason, Usage,
 };
 use fanout_history::shown_event;
 
@@ -22,12 +22,18 @@ impl Driver<'_> {
                 ..
             } => self.record_state(to),
             EventKind::CallEnd {
-                usage, cost_usd, ..
-            } if usage != Usage::default() => {
-                self.writer.record(&Record::Spent {
-                    cost_usd,
-                    tokens_out: usage.output,
-                });
+                ref agent,
+                usage,
+                cost_usd,
+                ..
+            } => {
+                if self.reserving.remove(agent) || usage != Usage::default() {
+                    self.writer.record(&Record::Spent {
+                        agent: agent.clone(),
+                        cost_usd,
+                        tokens_out: usage.output,
+                    });
+                }
             }
             EventKind::GuardRefused {
                 ref agent,
@@ -54,9 +60,48 @@ impl Driver<'_> {
         });
     }
 
-    pub(super) fn record_outcome(&mut self, agent: AgentId, outcome: &Outcome) {
+    /// Records what a call under a budget may cost, which a crash would otherwise hide. The call
+    /// must wait for the result.
+    pub(super) fn record_reservation(
+        &mut self,
+        agent: AgentId,
+    ) -> Option<impl Future<Output = ()> + use<>> {
+        let at_worst = self.scheduler.reservation(agent)?;
+        let agent = self.graph()[agent].key.clone();
+        self.reserving.insert(agent.clone());
+        self.writer.record(&Record::Held {
+            agent,
+            cost_usd: at_worst.usd,
+            tokens_out: at_worst.tokens,
+        });
+        Some(self.journalled())
+    }
+
+    pub(super) fn warn_of_lost_calls(&mut self) {
+        if let calls @ 1.. = self.history.bills.lost_calls {
+            let warning = format!(
+                "the last try died with calls in flight ({calls}); budgets count each at the \
+                 most that it could have cost"
+            );
+            self.warn(None, warning);
+        }
+    }
+
+    /// Records an answer that goes to its critic, unless its changes are in a worktree, which no
+    /// later try could merge.
+    pub(super) fn record_submission(&mut self, agent: AgentId) {
+        if self.graph().critic_of(agent).is_some()
+            && self.graph()[agent].kind == NodeKind::Agent
+            && !self.nodes[agent.index()].brief.isolated
+        {
+            self.writer
+                .record(&Record::Submitted(self.answer_of(agent)));
+        }
+    }
+
+    fn answer_of(&self, agent: AgentId) -> Answer {
         let (spec, node) = (&self.graph()[agent], &self.nodes[agent.index()]);
-        let answer = || Answer {
+        Answer {
             agent: spec.key.clone(),
             fingerprint: node.brief.fingerprint(),
             after: spec.after.map(|after| self.graph()[after].key.clone()),
@@ -65,7 +110,15 @@ impl Driver<'_> {
             provisional: !spec.dependencies().all(|other| self.is_done(other)),
             cut_short: node.cut_short,
             used_tools: node.used_tools,
+            awaiting_review: false,
+        }
+    }
+
+    pub(super) fn record_outcome(&mut self, agent: AgentId, outcome: &Outcome) {
+        let (spec, node) = (&self.graph()[agent], &self.nodes[agent.index()]);
+        let answer = || Answer {
             awaiting_review: *outcome == Outcome::AwaitingReview,
+            ..self.answer_of(agent)
         };
         let is_news = !matches!(self.history.carried(agent), Some(Carried::Stands(_)));
         let record = match (outcome, spec.on_fail) {

@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
-use fanout_core::{AgentId, Barrier, Graph, PhaseId, Replay, RunState, Usd};
+use fanout_core::{AgentId, Amount, Barrier, Graph, PhaseId, Replay, RunState};
 use fanout_script::Recorded;
 use fanout_store::{Log, RunId, Store};
 use serde::Deserialize;
 
+use super::bills::Bills;
 use super::setbacks::{Carried, Setback};
 use super::{Answer, FORMAT, Record, Rounds, StoredScript, Undoing};
 use crate::RunError;
@@ -41,14 +42,13 @@ pub struct History {
     pub script: Option<StoredScript>,
     /// How far its planner came, if it had one.
     pub rounds: Option<Rounds>,
-    /// The dollars that all its tries spent, as far as prices were known.
-    pub spent_usd: Usd,
-    /// The output tokens that all its tries spent.
-    pub spent_tokens: u64,
+    pub(crate) bills: Bills,
     /// The working folder of its latest try.
     folder: Option<String>,
     /// Each node's latest answer, with its line.
     pub(super) answers: HashMap<Arc<str>, (usize, Answer)>,
+    /// Likewise, the answers that no critic came to a verdict on.
+    pub(super) unjudged: HashMap<Arc<str>, (usize, Answer)>,
     pub(super) setbacks: HashMap<Arc<str>, Setback>,
     /// The setbacks that still bear on nodes of the graph.
     carried: HashMap<AgentId, Carried>,
@@ -76,24 +76,41 @@ impl History {
         let mut history = Self::default();
         for (line, text) in (1..).zip(journal.lines()) {
             match parse_record(line, text)? {
-                Record::Open { folder, .. } => history.folder = folder,
+                Record::Open { folder, .. } => {
+                    history.bills.end_try();
+                    history.folder = folder;
+                }
                 Record::Plan { plan, rounds } => {
                     (history.plan, history.rounds) = (Some(plan), rounds)
                 }
                 Record::Script(script) => history.script = Some(script),
                 Record::Waited { timer } => _ = history.timers.insert(timer, line),
                 Record::State { state, .. } => history.state = state,
+                Record::Held {
+                    agent,
+                    cost_usd: usd,
+                    tokens_out: tokens,
+                } => history.bills.hold(agent, Amount { usd, tokens }),
                 Record::Spent {
+                    agent,
                     cost_usd,
-                    tokens_out,
+                    tokens_out: tokens,
                 } => {
-                    history.spent_usd += cost_usd.unwrap_or_default();
-                    history.spent_tokens = history.spent_tokens.saturating_add(tokens_out);
+                    let usd = cost_usd.unwrap_or_default();
+                    history.bills.settle(agent, Amount { usd, tokens });
                 }
                 Record::Acting { agent, calls } => {
                     history.uncertain.entry(agent).or_default().extend(calls);
                 }
+                Record::Submitted(answer) => {
+                    history.uncertain.remove(&answer.agent);
+                    history
+                        .unjudged
+                        .insert(answer.agent.clone(), (line, answer));
+                }
+                Record::Rejected { agent } => _ = history.unjudged.remove(&agent),
                 Record::Answer(answer) => {
+                    history.unjudged.remove(&answer.agent);
                     history.uncertain.remove(&answer.agent);
                     history.setbacks.remove(&answer.agent);
                     history.answers.insert(answer.agent.clone(), (line, answer));
@@ -116,12 +133,19 @@ impl History {
                 }
             }
         }
+        history.bills.end_try();
         Ok(history)
+    }
+
+    /// What all its tries spent.
+    pub fn spent(&self) -> Amount {
+        self.bills.spent.values().copied().sum()
     }
 
     /// The folder whose files its answers are about, if any agent used tools.
     pub(crate) fn workplace(&self) -> Option<&Path> {
-        let used_tools = self.answers.values().any(|(_, answer)| answer.used_tools);
+        let mut answers = self.answers.values().chain(self.unjudged.values());
+        let used_tools = answers.any(|(_, answer)| answer.used_tools);
         self.folder.as_deref().filter(|_| used_tools).map(Path::new)
     }
 
@@ -210,15 +234,18 @@ impl History {
                 .filter(|(line, answer)| self.is_compensating() || holds(*line, answer));
             let setback = (self.setbacks.get(&spec.key))
                 .filter(|it| stored.is_none() && holds(it.line, &it.answer));
-            if let Some(setback) = setback {
-                let carried = setback.carried(spec, self.state);
-                let stands = matches!(carried, Carried::Stands(_));
-                self.carried.insert(agent, carried);
-                if stands {
-                    self.replayed.push(Some(setback.line));
+            let unjudged = (self.unjudged.get(&spec.key))
+                .filter(|(line, answer)| stored.is_none() && holds(*line, answer));
+            let carried = match (setback.map(|it| it.carried(spec, self.state)), unjudged) {
+                (Some(stands @ Carried::Stands(_)), _) => {
+                    self.carried.insert(agent, stands);
+                    self.replayed.push(setback.map(|it| it.line));
                     continue;
                 }
-            }
+                (_, Some((_, answer))) => Some(Carried::Unjudged(answer.clone())),
+                (rework, None) => rework,
+            };
+            self.carried.extend(carried.map(|carried| (agent, carried)));
             let changed = &mut self.files_changed[spec.phase.index()];
             match stored {
                 Some((line, answer)) => {

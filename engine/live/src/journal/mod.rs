@@ -1,5 +1,6 @@
 //! The journal: what a run must remember to resume, as JSON Lines that are only ever appended.
 
+mod bills;
 mod history;
 mod record;
 mod setbacks;

@@ -36,13 +36,26 @@ pub enum Record {
     Waited { timer: String },
     /// The run moved to `state`.
     State { state: RunState, unix_ms: i64 },
+    /// A call is about to go out under a budget, and can come to this much. Until a `Spent` of
+    /// the same agent follows, it counts in full.
+    Held {
+        agent: Arc<str>,
+        cost_usd: Usd,
+        tokens_out: u64,
+    },
     /// A call was billed, whether or not it succeeded.
     Spent {
+        #[serde(default)]
+        agent: Arc<str>,
         cost_usd: Option<Usd>,
         tokens_out: u64,
     },
     /// An agent is about to make these tool `calls`, which may change something.
     Acting { agent: Arc<str>, calls: Vec<String> },
+    /// A node gave an answer that its critic has yet to judge.
+    Submitted(Answer),
+    /// The critic turned that answer down.
+    Rejected { agent: Arc<str> },
     /// A node gave an answer that stands.
     Answer(Answer),
     /// A node failed, and the run went on around it or stopped for a person. The `answer` has
@@ -95,6 +108,8 @@ pub enum Decision {
 pub enum Undoing {
     /// It may be running.
     Begun,
+    /// The process died while it ran, and the user has been told to check it.
+    Interrupted,
     /// It succeeded.
     Done,
     /// It reported failure or never ran, so a later try runs it.

@@ -22,6 +22,8 @@ pub(crate) enum Carried {
     Stands(Cause),
     /// It runs again, and is told if this answer was rejected.
     Rework(Arc<str>, Cause),
+    /// This answer goes to its critic again, and the work is not repeated.
+    Unjudged(Answer),
 }
 
 impl Setback {
@@ -54,6 +56,7 @@ impl History {
     pub(super) fn decide(&mut self, agent: Arc<str>, decision: Decision) {
         let failed = self.setbacks.remove(&agent).map(|it| (it.line, it.answer));
         let stored = self.answers.remove(&agent);
+        self.unjudged.remove(&agent);
         // Approving a failure that left no answer only lets it try again.
         let has_answer = failed.as_ref().is_none_or(|(_, it)| !it.text.is_empty());
         let Some((line, mut answer)) = failed.or(stored) else {

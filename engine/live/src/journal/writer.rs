@@ -8,6 +8,7 @@ use serde::Serialize;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
+use tokio_util::sync::CancellationToken;
 
 use super::{Heading, Record};
 
@@ -17,6 +18,8 @@ const RENEW_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// How long a store may stay away before the run is suspended.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// The same once the run is cancelled, and somebody waits for it to end.
+const LAST_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What the driver hears from the store.
 #[derive(Debug)]
@@ -62,10 +65,15 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn spawn(hold: Box<dyn Hold>, tell: impl Fn(StoreNews) + Send + Sync + 'static) -> Self {
+    pub fn spawn(
+        hold: Box<dyn Hold>,
+        cancel: CancellationToken,
+        tell: impl Fn(StoreNews) + Send + Sync + 'static,
+    ) -> Self {
         let (batches, inbox) = mpsc::unbounded_channel();
         let scribe = Scribe {
             hold,
+            cancel,
             tell: Box::new(tell),
             unwritten: Batch::default(),
         };
@@ -123,6 +131,7 @@ impl Writer {
 /// The task's end.
 struct Scribe {
     hold: Box<dyn Hold>,
+    cancel: CancellationToken,
     tell: Box<dyn Fn(StoreNews) + Send + Sync>,
     unwritten: Batch,
 }
@@ -199,7 +208,11 @@ impl Scribe {
     async fn persist(&mut self, step: Step<'_>) -> Result<(), StoreError> {
         let mut away_since = None;
         while let Err(error) = self.attempt(step).await {
-            if !error.is_passing() || away_since.is_some_and(|at: Instant| at.elapsed() > PATIENCE)
+            let patience = match self.cancel.is_cancelled() {
+                true => LAST_PATIENCE,
+                false => PATIENCE,
+            };
+            if !error.is_passing() || away_since.is_some_and(|at: Instant| at.elapsed() > patience)
             {
                 return Err(error);
             }

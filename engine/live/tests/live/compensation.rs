@@ -122,16 +122,20 @@ async fn a_crash_after_any_record_begins_each_compensation_once() {
         hold.append(Log::Journal, kept).await.unwrap();
         hold.release().await.unwrap();
 
-        let (report, undone) = undo(&mut bench, "Go", "").await;
-        assert_eq!(report.unwrap().summary.state, RunState::Compensated);
+        let (mut report, undone) = undo(&mut bench, "Go", "").await;
         assert_eq!(
             undone,
             ["c", "b", "a"][kept.matches("\"begun\"").count()..],
             "{kept}"
         );
-        assert_eq!(
-            bench.warnings().len(),
-            usize::from(kept.ends_with("\"begun\"}\n"))
-        );
+        if kept.ends_with("\"begun\"}\n") {
+            assert_eq!(report.unwrap().summary.state, RunState::Failed);
+            assert_eq!(bench.warnings().len(), 1);
+            let again;
+            (report, again) = undo(&mut bench, "Go", "").await;
+            assert!(again.is_empty());
+        }
+        assert_eq!(report.unwrap().summary.state, RunState::Compensated);
+        assert!(bench.warnings().is_empty());
     }
 }

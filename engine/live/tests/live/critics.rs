@@ -6,7 +6,7 @@ use std::time::Duration;
 use fanout_core::{CauseKind, Concurrency, ErrorKind, StopReason};
 use fanout_live::{Critic, Step, Verdict, Work, async_trait};
 use serde_json::{Value, json};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::harness::*;
 
@@ -79,6 +79,58 @@ async fn a_throttled_critic_waits_alone_even_with_one_slot() {
         (2, 1)
     );
     assert!(report.summary.calls.throttled > 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_without_a_verdict_is_judged_on_resume_and_not_made_again() {
+    let (judging, redoing) = (&["a#critic", "b"][..], &["a", "a#critic", "b"][..]);
+    for (verdict, goal, again) in [
+        (error(ErrorKind::QuotaSpent), "A", judging),
+        (say("It depends."), "A", judging),
+        (say("It depends."), "Edited", redoing),
+        (say("NO"), "A", redoing),
+    ] {
+        let (mut bench, mut plan) = (Bench::new(), judged());
+        bench.script(move |seen| {
+            if seen.agent == "a" {
+                say("first")
+            } else {
+                verdict.clone()
+            }
+        });
+        bench.run(&plan).await;
+        plan["tasks"][0]["goal"] = json!(goal);
+        bench.script(|_| say("YES"));
+        assert_eq!(bench.run(&plan).await.summary.agents.done, 2);
+        assert_eq!(bench.callers(), again);
+        assert_eq!(
+            bench.last_call_of("b").prompt.contains("first"),
+            again == judging
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_a_crash_left_unjudged_can_still_be_rejected() {
+    let mut bench = Bench::new();
+    timeout(CALL_TIME * 3 / 2, bench.run(&judged()))
+        .await
+        .unwrap_err();
+    sleep(CALL_TIME).await;
+    bench.script(|seen| {
+        say(if seen.prompt.contains("Rubric") {
+            ["NO: too short", "YES"][seen.earlier]
+        } else {
+            "second"
+        })
+    });
+    assert_eq!(bench.run(&judged()).await.summary.agents.done, 2);
+    assert_eq!(bench.callers(), ["a", "a#critic", "a#critic", "b"]);
+    let retry = bench.last_call_of("a").prompt;
+    assert!(
+        retry.contains("a says hi") && retry.contains("too short"),
+        "{retry}"
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -9,6 +9,7 @@ use fanout_provider::{Block, ToolCall, Turn};
 use fanout_store::{FileStore, Log};
 use proptest::prelude::*;
 use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
 
 use crate::harness::*;
 
@@ -93,13 +94,55 @@ async fn a_budget_covers_all_tries_and_can_be_raised() {
     }
     let history = History::parse(&bench.journal().await).unwrap();
     assert_eq!(
-        (history.spent_usd, history.spent_tokens),
+        (history.spent().usd, history.spent().tokens),
         (Usd::from(0.03), 30)
     );
 
     bench.config.engine.budget.usd = Some(Usd::from(1.0));
     assert_eq!(bench.run(&workers(5)).await.summary.agents.done, 5);
     assert_eq!(bench.calls().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_phases_budget_covers_all_tries_too() {
+    let (mut bench, mut plan) = (Bench::new(), workers(5));
+    bench.config.roles.configure("worker").max_tokens = 10.try_into().unwrap();
+    for (budget, calls) in [(25, 2), (25, 0), (50, 3)] {
+        plan["phases"][0]["budgetTokens"] = json!(budget);
+        bench.run(&plan).await;
+        assert_eq!(bench.calls().len(), calls);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_in_flight_at_a_crash_count_against_the_budget() {
+    let mut bench = Bench::new();
+    bench.config.roles.configure("worker").max_tokens = 10.try_into().unwrap();
+    bench.config.engine.budget.tokens = Some(45);
+    let crash = timeout(CALL_TIME / 2, bench.run(&workers(5))).await;
+    let lost = bench.calls().len();
+    assert!(crash.is_err() && lost > 0);
+    sleep(CALL_TIME).await;
+
+    bench.run(&workers(5)).await;
+    assert_eq!((lost + bench.calls().len(), bench.warnings().len()), (4, 1));
+    bench.run(&workers(5)).await;
+    assert_eq!((bench.calls().len(), bench.warnings().len()), (0, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_was_refused_holds_nothing_in_later_tries() {
+    let mut bench = Bench::new();
+    bench.config.engine.budget.tokens = Some(100_000);
+    bench.script(|_| error(ErrorKind::QuotaSpent));
+    bench.run(&workers(2)).await;
+    assert_eq!(
+        History::parse(&bench.journal().await)
+            .unwrap()
+            .spent()
+            .tokens,
+        0
+    );
 }
 
 /// A bench with tools, on which the agents in `lookers` list the folder before they answer.

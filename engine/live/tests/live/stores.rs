@@ -110,8 +110,13 @@ fn bench(millis: Range<u64>, error: fn() -> StoreError) -> Bench {
 
 #[tokio::test(start_paused = true)]
 async fn a_full_disk_stops_the_run_before_another_call() {
-    for (full_from, calls, kept) in [(0, 0, 0), (1999, 2, 1)] {
+    for (full_from, budget, calls, kept) in [
+        (0, None, 0, 0),
+        (1999, None, 2, 1),
+        (1999, Some(100_000), 2, 1),
+    ] {
         let mut bench = bench(full_from..60_000, full);
+        bench.config.engine.budget.tokens = budget;
         let report = bench.run(&workers(5)).await;
         assert_eq!(
             (report.summary.stop_reason, bench.calls().len()),
@@ -152,6 +157,21 @@ async fn a_store_that_stays_away_suspends_the_run() {
         (StopReason::Suspended, 0)
     );
     assert_eq!(bench.calls().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancelled_run_does_not_wait_for_a_store_that_is_away() {
+    let (mut bench, began) = (bench(1500..u32::MAX.into(), away), Instant::now());
+    let (cancel, plan) = (bench.cancel.clone(), workers(5));
+    let (report, ()) = tokio::join!(bench.run(&plan), async {
+        sleep(Duration::from_secs(5)).await;
+        cancel.cancel();
+    });
+    assert_eq!(
+        (report.summary.stop_reason, report.summary.agents.done),
+        (StopReason::Cancelled, 2)
+    );
+    assert!(report.store_error.is_some() && began.elapsed() < Duration::from_secs(6));
 }
 
 #[tokio::test(start_paused = true)]

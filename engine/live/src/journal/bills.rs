@@ -1,0 +1,36 @@
+//! What the calls of earlier tries came to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fanout_core::Amount;
+
+/// Spending by node's key.
+#[derive(Debug, Default)]
+pub(crate) struct Bills {
+    pub spent: BTreeMap<Arc<str>, Amount>,
+    /// The reservations of calls whose end has not been read yet.
+    held: BTreeMap<Arc<str>, Amount>,
+    /// How many calls were in flight when the latest try died.
+    pub lost_calls: usize,
+}
+
+impl Bills {
+    pub fn hold(&mut self, agent: Arc<str>, at_worst: Amount) {
+        self.held.insert(agent, at_worst);
+    }
+
+    pub fn settle(&mut self, agent: Arc<str>, billed: Amount) {
+        self.held.remove(&agent);
+        let spent = self.spent.entry(agent).or_default();
+        *spent = *spent + billed;
+    }
+
+    /// A server may finish and bill a call whose client has died, so each counts at its worst.
+    pub fn end_try(&mut self) {
+        self.lost_calls = self.held.len();
+        while let Some((agent, at_worst)) = self.held.pop_first() {
+            self.settle(agent, at_worst);
+        }
+    }
+}
