@@ -34,7 +34,8 @@ pub fn run(args: &Args) -> Outcome {
 
 /// Runs a scenario's plan or script.
 pub async fn execute(run: Run<'_>, scenario: &Scenario) -> Result<Report, RunError> {
-    match scenario.rehearsal() {
+    // Whatever keeps an agent from being measured also stops the run, which reports it.
+    match scenario.rehearsal(|agent| run.preamble_tokens(agent).unwrap_or_default()) {
         Workload::Plan(plan) => run.execute(plan).await,
         Workload::Script(job) => {
             run.execute_script(job.script(), job.options().clone())

@@ -2,93 +2,52 @@
 
 use std::process::Command;
 
-use serde_json::Value;
-
 use crate::harness::{FANOUT, KIT, Project, Server, installed, result_of};
 
-/// A scenario in which the gateway's limit, and not the machine, sets the pace.
-fn scenario(limit: &str, prompt_tokens: u64) -> String {
-    format!(
-        r#"
-        plan = "plan.json"
-        role.worker = {{ turns = 1, prompt_tokens = {prompt_tokens}, output_tokens = 50 }}
-        price = {{ input = 2, output = 10 }}
-        [gateway]
-        first_token = "0.5s"
-        tokens_per_s = 100
-        {limit}"#
-    )
-}
-
-fn run_agrees_with_sim(api: &str, limit: &str) {
-    let (project, gateway) = (
-        Project::of_workers(30),
-        Server::gateway(&scenario(limit, 0)),
-    );
-    let real = result_of(
-        project.run(&gateway, api, "any").args(["--price", "2,10"]),
-        0,
-    );
-    let ledger = gateway.ledger();
-    assert_eq!(
-        [&real["totalTokensIn"], &real["totalTokensOut"]],
-        [&ledger["usage"]["tokensIn"], &ledger["usage"]["tokensOut"]]
-    );
-    assert_eq!(
-        [&real["calls"]["ok"], &real["calls"]["throttled"]],
-        [&ledger["admitted"], &ledger["refused"]]
-    );
-
-    // A scenario counts the prompts themselves, and is told what the system prompt adds.
-    let simulate = |prompt_tokens| {
-        project.write("scenario.toml", &scenario(limit, prompt_tokens));
-        result_of(project.fanout().args(["sim", "scenario.toml", "--json"]), 0)
-    };
-    let input = |result: &Value| result["totalTokensIn"].as_u64().unwrap();
-    let simulated = simulate((input(&real) - input(&simulate(0))) / 30);
-    assert_eq!(
-        [&real["agents"], &real["totalTokensOut"]],
-        [&simulated["agents"], &simulated["totalTokensOut"]]
-    );
-    for (key, tolerance) in [("totalCostUsd", 0.01), ("elapsedMs", 0.2)] {
-        let ratio = real[key].as_f64().unwrap() / simulated[key].as_f64().unwrap();
-        println!("{api} {key}: run {}, sim {}", real[key], simulated[key]);
-        assert!(
-            (ratio - 1.0).abs() <= tolerance,
-            "{api} {key}: run {}, sim {}",
-            real[key],
-            simulated[key]
+/// Time is compared on a paused clock, in `fanout-live`'s tests; here only what no load can change.
+#[test]
+fn a_run_of_a_scenario_agrees_with_sim_and_with_the_gateways_ledger() {
+    let scenario = r#"
+        phase = [{ agents = 12 }]
+        role.worker = { turns = 1, prompt_tokens = 2000, output_tokens = 50 }
+        price = { input = 2, output = 10 }
+        gateway = { first_token = "0.1s", tokens_per_s = 1000, rpm = 240, period = "2s" }"#;
+    for api in ["anthropic", "openai", "openai-responses"] {
+        let (project, gateway) = (Project::of([]), Server::gateway(scenario));
+        project.write("scenario.toml", scenario);
+        let result = |command, flags: &[&str]| {
+            result_of(
+                project
+                    .fanout()
+                    .args([command, "scenario.toml", "--json"])
+                    .args(flags),
+                0,
+            )
+        };
+        let real = result(
+            "run",
+            &["--model", "any", "--api", api, "--base-url", &gateway.url()],
         );
+        let (simulated, ledger) = (result("sim", &[]), gateway.ledger());
+        assert_eq!(
+            [&real["totalTokensIn"], &real["totalTokensOut"]],
+            [&ledger["usage"]["tokensIn"], &ledger["usage"]["tokensOut"]]
+        );
+        assert_eq!(
+            [&real["calls"]["ok"], &real["calls"]["throttled"]],
+            [&ledger["admitted"], &ledger["refused"]]
+        );
+        assert_eq!(
+            [&real["agents"], &real["totalTokensOut"]],
+            [&simulated["agents"], &simulated["totalTokensOut"]]
+        );
+        let ratio =
+            |key: &str, to: &str| real[key].as_f64().unwrap() / simulated[to].as_f64().unwrap();
+        let cost = ratio("totalCostUsd", "totalCostUsd");
+        // Each format wraps tool definitions in words of its own, which the gateway counts.
+        assert!((0.9..1.1).contains(&cost), "{api}: {cost}");
+        assert!(ratio("elapsedMs", "lowerBoundMs") >= 1.0, "{api}");
     }
-}
-
-#[test]
-fn a_run_agrees_with_sim_under_a_request_limit() {
-    run_agrees_with_sim("anthropic", "rpm = 240\nperiod = \"2s\"");
-}
-
-#[test]
-fn a_run_agrees_with_sim_under_a_fixed_window() {
-    run_agrees_with_sim(
-        "openai",
-        "rpm = 200\nperiod = \"3s\"\nlimiter = \"window\"\nheaders = \"openai\"",
-    );
-}
-
-#[test]
-fn a_run_agrees_with_sim_under_a_token_limit() {
-    run_agrees_with_sim(
-        "openai",
-        "output_tpm = 9000\nperiod = \"2s\"\nheaders = \"openai\"",
-    );
-}
-
-#[test]
-fn a_run_agrees_with_sim_behind_a_queue() {
-    run_agrees_with_sim(
-        "openai-responses",
-        "max_in_flight = 5\noverflow = \"queue\"",
-    );
 }
 
 #[test]

@@ -118,8 +118,10 @@ fn compensations_run_once_each_across_a_kill() {
     project.write("killed", "");
 
     let (result, advice) = output_of(&mut model.run(&project), 1);
+    assert!(result.contains(r#""state":"failed""#), "{result}");
+    assert!(advice.contains("finish it by hand"), "{advice}");
+    let (result, _) = output_of(&mut model.run(&project), 1);
     assert!(result.contains(r#""state":"compensated""#), "{result}");
-    assert!(advice.contains("check that it finished"), "{advice}");
     assert_eq!(
         (&*project.sh("cat log"), model.requests().len()),
         ("2\n1\n0\n", 4)

@@ -3,9 +3,10 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use fanout_core::plan::Plan;
+use fanout_core::plan::{Agent, Plan};
 use fanout_core::{Event, Graph, Input, RunState, Summary, random};
 use fanout_history::{Bounds, IndexLine, Output, bounded};
+use fanout_provider::estimate_input_tokens;
 use fanout_script::{RunOptions, Script, Session};
 use fanout_store::{Hold, Log, MemoryStore, RunId, Store};
 use tokio_util::sync::CancellationToken;
@@ -16,7 +17,7 @@ use crate::driver::{Driver, Observer, Planning, Scripting, Setup};
 use crate::extensions::Extensions;
 use crate::journal::{FORMAT, Heading, History, Record, Rounds, StoredScript, unix_ms};
 use crate::toolbox::Toolbox;
-use crate::{Config, Draft, Executor, Form, Report, RunError, Strategy};
+use crate::{Config, Draft, Executor, Form, Report, RunError, Strategy, prompt};
 
 const TITLE_CHARS: usize = 200;
 
@@ -86,7 +87,7 @@ impl<'a> Run<'a> {
         let (graph, briefs) = self.caster().cast_plan(&plan)?;
         let toolbox = open_toolbox(&self.config, &self.id, &briefs).await?;
         let (hold, history) = take_up(&self.store, &self.id, &self.config).await?;
-        let plan = Arc::new(plan);
+        let plan = Arc::new(self.without_keys(plan));
         let job = Job::of_plan(&plan, None, &history);
         let mut attempt = self.begin(graph, briefs, toolbox, hold, history, job);
         attempt.driver.tell(Input::Sealed);
@@ -135,8 +136,8 @@ impl<'a> Run<'a> {
         let (hold, history) = take_up(&self.store, &self.id, &self.config).await?;
         let stored = StoredScript {
             file: script.source().name().to_owned(),
-            text: script.source().text().to_owned(),
-            args: options.args.clone(),
+            text: toolbox.secrets.mask(script.source().text()).into(),
+            args: (options.args.as_deref()).map(|args| toolbox.secrets.mask(args).into()),
         };
         let job = Job {
             request: format!("{}: {}", script.meta().name, script.meta().description),
@@ -162,6 +163,24 @@ impl<'a> Run<'a> {
         })
     }
 
+    /// About how many tokens the system prompt and tool definitions add to a call of `agent`.
+    pub fn preamble_tokens(&self, agent: &Agent) -> Result<u64, RunError> {
+        let (_, brief) = self.caster().cast(agent, None)?;
+        let tools = Toolbox::open(&self.config.tools, &self.id)?.specs(&brief.access);
+        Ok(estimate_input_tokens(&prompt::system(&brief), &[], &tools))
+    }
+
+    /// A plan that is fit to store, although a key was pasted into it.
+    fn without_keys(&self, plan: Plan) -> Plan {
+        let secrets = self.config.tools.masked();
+        if secrets.is_empty() {
+            return plan;
+        }
+        let mut json = serde_json::json!(plan);
+        secrets.mask_json(&mut json);
+        serde_json::from_value(json).expect("masking changes only free text")
+    }
+
     fn caster(&self) -> Caster {
         Caster::new(self.config.clone(), self.executor.clone())
     }
@@ -172,7 +191,8 @@ impl<'a> Run<'a> {
         strategy: Strategy,
         is_draft: bool,
     ) -> Result<Try<'a>, RunError> {
-        let mut planning = Planning::new(plan, strategy, self.caster(), is_draft);
+        let mut planning =
+            Planning::new(self.without_keys(plan), strategy, self.caster(), is_draft);
         let toolbox = open_toolbox(&self.config, &self.id, &planning.rehearse()?).await?;
         let (hold, history) = take_up(&self.store, &self.id, &self.config).await?;
         let (graph, briefs) = planning.resume(&history)?;

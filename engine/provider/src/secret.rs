@@ -67,6 +67,11 @@ impl Secrets {
         })
     }
 
+    /// Whether there is nothing to mask.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn with(&self, key: Option<&ApiKey>) -> Self {
         self.0.iter().chain(key).cloned().collect()
     }

@@ -1,5 +1,6 @@
 //! The library as its users see it, on a scripted executor and tokio's paused clock.
 
+mod agreement;
 mod compensation;
 mod critics;
 mod harness;

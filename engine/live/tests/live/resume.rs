@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fanout_core::{Concurrency, ErrorKind, StopReason, Usd, random};
 use fanout_live::Reply;
+use fanout_live::config::Place;
 use fanout_live::journal::History;
 use fanout_provider::{Block, ToolCall, Turn};
 use fanout_store::{FileStore, Log};
@@ -143,6 +144,26 @@ async fn a_call_that_was_refused_holds_nothing_in_later_tries() {
             .tokens,
         0
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_in_a_prompt_or_a_goal_is_not_stored_and_costs_no_rerun() {
+    let prompt = "Why is FAKE-key-0001 refused?";
+    for plan in [
+        json!({"tasks": [{"id": "a", "goal": prompt}]}),
+        json!({"goal": prompt, "tasks": []}),
+    ] {
+        let mut bench = Bench::new();
+        bench.config.tools.secrets = vec![Place("FAKE-key-0001".into())];
+        assert_eq!(bench.run(&plan).await.summary.agents.done, 1);
+        let stored = bench.journal().await + &bench.store.list().await.unwrap()[0].summary;
+        assert!(
+            stored.contains("Why is [redacted]") && !stored.contains("FAKE"),
+            "{stored}"
+        );
+        bench.run(&plan).await;
+        assert!(bench.calls().is_empty());
+    }
 }
 
 /// A bench with tools, on which the agents in `lookers` list the folder before they answer.

@@ -1,6 +1,9 @@
 //! What a real run takes from a scenario.
 
+use std::collections::HashMap;
+
 use fanout_core::PriceTable;
+use fanout_core::plan::Agent;
 
 use super::{Scenario, Workload};
 
@@ -12,8 +15,10 @@ const MAX_FILLER_TOKENS: u64 = 2_000_000;
 
 impl Scenario {
     /// The job, ready for a real model. The agents of `[[phase]]` tables have sizes but no
-    /// prompts, so each is given filler of its role's median size.
-    pub fn rehearsal(&self) -> Workload {
+    /// prompts, so each is given filler up to its role's median size. `preamble` says how many of
+    /// those tokens an agent's system prompt and tools take.
+    pub fn rehearsal(&self, preamble: impl Fn(&Agent) -> u64) -> Workload {
+        let mut preambles = HashMap::new();
         let mut workload = self.workload.clone();
         if let Workload::Plan(plan) = &mut workload {
             let agents = plan.phases.iter_mut().flat_map(|phase| &mut phase.agents);
@@ -25,7 +30,14 @@ impl Scenario {
                     agent.id,
                     sizes.output_tokens.count(0.5)
                 );
-                let tokens = sizes.prompt_tokens.count(0.5).min(MAX_FILLER_TOKENS) as usize;
+                let taken = *preambles
+                    .entry(agent.role().to_owned())
+                    .or_insert_with(|| preamble(agent));
+                let tokens = sizes
+                    .prompt_tokens
+                    .count(0.5)
+                    .saturating_sub(taken)
+                    .min(MAX_FILLER_TOKENS) as usize;
                 agent.prompt = request.clone()
                     + &FILLER.repeat(tokens.saturating_sub(request.len() / FILLER.len()));
             }
