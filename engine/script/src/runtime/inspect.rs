@@ -1,8 +1,10 @@
-//! Asks QuickJS about source text without running any of it.
+//! Asks QuickJS about source text and patterns, without running any of a script.
 
 use rquickjs::context::intrinsic::{Eval, Json, RegExp, RegExpCompiler};
-use rquickjs::{Context, Ctx, Runtime, Value};
+use rquickjs::{Context, Ctx, Function, Value};
 
+use super::Limits;
+use super::guard::Guard;
 use super::sandbox::{STACK_BYTES, Thrown, evaluate};
 use crate::source::PROGRAM_NAME;
 
@@ -26,9 +28,21 @@ pub(crate) fn literal(literal: &str) -> Result<String, Thrown> {
     })
 }
 
+/// The texts that a regular expression does not match.
+pub(crate) fn mismatches(pattern: &str, texts: &[&str]) -> Result<Vec<String>, Thrown> {
+    // Unicode mode is what JSON Schema asks for, but it refuses needless escapes such as `\-`.
+    const FILTER: &str = "(pattern, texts) => {
+        let expression;
+        try { expression = RegExp(pattern, 'u') } catch { expression = RegExp(pattern) }
+        return texts.filter((text) => !expression.test(text));
+    }";
+    scratch(|ctx| evaluate::<Function>(ctx, "<pattern>", FILTER)?.call((pattern, texts.to_vec())))
+}
+
 fn scratch<T>(job: impl FnOnce(&Ctx) -> rquickjs::Result<T>) -> Result<T, Thrown> {
-    let runtime = Runtime::new()?;
+    let (runtime, guard) = Guard::runtime(&Limits::default())?;
     runtime.set_max_stack_size(STACK_BYTES);
     let context = Context::custom::<(Eval, Json, RegExp, RegExpCompiler)>(&runtime)?;
+    guard.watch(&context);
     context.with(|ctx| job(&ctx).map_err(|error| Thrown::caught(&ctx, error)))
 }

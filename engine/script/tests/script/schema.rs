@@ -44,3 +44,22 @@ fn a_reference_cannot_read_a_file() {
         Schema::parse(&json!({"$ref": format!("file://{}", path.display())}).to_string()).is_err()
     );
 }
+
+#[test]
+fn patterns_have_all_of_javascript() {
+    let schema = json!({"properties": {
+        "enum": {"items": {"pattern": "^(?!/)\\S+$"}},
+        "pattern": {"anyOf": [{"type": "null"}, {"type": "string", "pattern": "^(.)\\-\\1$"}]},
+    }});
+    let schema = Schema::parse(&schema.to_string()).unwrap();
+    let good = json!({"enum": ["a/b", 1], "pattern": "x-x", "free": "/c"});
+    assert_eq!(schema.check(&good), Ok(()));
+    assert!(schema.check(&json!({"pattern": "x-y"})).is_err());
+    let complaint = schema.check(&json!({"enum": ["a", "/b"]})).unwrap_err();
+    assert!(complaint.starts_with("at /enum/1: "), "{complaint}");
+    assert!(
+        complaint.contains("(?!/)") && !complaint.contains(';'),
+        "{complaint}"
+    );
+    assert!(Schema::parse(r#"{"pattern": "(?!"}"#).is_err());
+}

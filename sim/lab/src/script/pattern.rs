@@ -6,12 +6,41 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 /// How many repeats past the least an open-ended repetition may get.
 const EXTRA_REPEATS: u32 = 3;
 const MAX_BYTES: usize = 4096;
+const LOOK_AROUND: [&str; 4] = ["(?=", "(?!", "(?<=", "(?<!"];
 
-/// Nothing if the expression uses what only JavaScript has, such as look-ahead.
+/// Look-around is met only by chance. Nothing if the expression has a back-reference.
 pub(super) fn sample(pattern: &str, draws: &mut Stream) -> Option<String> {
     let mut text = String::new();
-    append(&regex_syntax::parse(pattern).ok()?, draws, &mut text);
+    append(
+        &regex_syntax::parse(&without_look_around(pattern)).ok()?,
+        draws,
+        &mut text,
+    );
     Some(text)
+}
+
+fn without_look_around(pattern: &str) -> String {
+    let mut plain = String::new();
+    let (mut depth, mut escaped, mut in_class) = (0, false, false);
+    for (at, character) in pattern.char_indices() {
+        let is_syntax = !escaped && !in_class;
+        let looks = || {
+            LOOK_AROUND
+                .iter()
+                .any(|opening| pattern[at..].starts_with(opening))
+        };
+        match character {
+            '(' if is_syntax && (depth > 0 || looks()) => depth += 1,
+            ')' if is_syntax && depth > 0 => depth -= 1,
+            _ if depth == 0 => plain.push(character),
+            _ => {}
+        }
+        if !escaped && matches!(character, '[' | ']') {
+            in_class = character == '[';
+        }
+        escaped = character == '\\' && !escaped;
+    }
+    plain
 }
 
 fn append(pattern: &Hir, draws: &mut Stream, text: &mut String) {

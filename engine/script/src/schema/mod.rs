@@ -1,8 +1,13 @@
 //! The JSON Schema of a structured result.
 
+mod patterns;
+
 use std::fmt;
 
-use boon::{CompileError, Compiler, Draft, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
+use boon::{
+    CompileError, Compiler, Draft, ErrorKind, SchemaIndex, Schemas, SchemeUrlLoader,
+    ValidationError,
+};
 use serde_json::Value;
 
 const LOCATION: &str = "urn:schema";
@@ -14,6 +19,11 @@ pub struct Schema {
     value: Value,
     text: String,
     canonical: String,
+    /// Missing if a pattern needs JavaScript, and one is then made for each value.
+    validator: Option<Validator>,
+}
+
+struct Validator {
     compiled: Schemas,
     root: SchemaIndex,
 }
@@ -26,31 +36,31 @@ pub struct InvalidSchema(String);
 impl Schema {
     /// Compiles a schema. A `$ref` may point only inside it.
     pub fn parse(text: &str) -> Result<Self, InvalidSchema> {
-        let mut value: Value =
+        let value: Value =
             serde_json::from_str(text).map_err(|error| InvalidSchema(error.to_string()))?;
-        value.sort_all_objects();
-        let mut compiler = Compiler::new();
-        // Draft 7 is what both dialects assume. With no scheme registered, nothing can be fetched.
-        compiler.set_default_draft(Draft::V7);
-        compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-        compiler.enable_format_assertions();
-        let mut compiled = Schemas::new();
-        compiler.add_resource(LOCATION, value.clone())?;
-        let root = compiler.compile(LOCATION, &mut compiled)?;
+        let validator = Validator::new(value.clone()).ok();
+        if validator.is_none() {
+            Validator::new(patterns::decided(&value, &Value::Null)?)?;
+        }
+        let mut sorted = value.clone();
+        sorted.sort_all_objects();
         Ok(Self {
-            canonical: value.to_string(),
+            canonical: sorted.to_string(),
             text: text.to_owned(),
             value,
-            compiled,
-            root,
+            validator,
         })
     }
 
     /// Checks a value. The error says what to mend, in words fit to send back to a model.
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        self.compiled
-            .validate(value, self.root)
-            .map_err(|error| complaints(&error))
+        match &self.validator {
+            Some(validator) => validator.check(value),
+            None => patterns::decided(&self.value, value)
+                .and_then(Validator::new)
+                .map_err(|error| error.0)?
+                .check(value),
+        }
     }
 
     /// The schema as a value.
@@ -65,6 +75,26 @@ impl Schema {
 
     pub(crate) fn canonical(&self) -> &str {
         &self.canonical
+    }
+}
+
+impl Validator {
+    fn new(schema: Value) -> Result<Self, InvalidSchema> {
+        let mut compiler = Compiler::new();
+        // Draft 7 is what both dialects assume. With no scheme registered, nothing can be fetched.
+        compiler.set_default_draft(Draft::V7);
+        compiler.use_loader(Box::new(SchemeUrlLoader::new()));
+        compiler.enable_format_assertions();
+        let mut compiled = Schemas::new();
+        compiler.add_resource(LOCATION, schema)?;
+        let root = compiler.compile(LOCATION, &mut compiled)?;
+        Ok(Self { compiled, root })
+    }
+
+    fn check(&self, value: &Value) -> Result<(), String> {
+        self.compiled
+            .validate(value, self.root)
+            .map_err(|error| complaints(&error))
     }
 }
 
@@ -96,7 +126,15 @@ fn complaints(error: &ValidationError) -> String {
             };
             lines.push(format!("at {location}: {}", error.kind));
         }
-        unread.extend(&error.causes);
+        // "not failed" tells a model nothing that the complaints beside it do not.
+        let is_vague = |cause: &&ValidationError| matches!(cause.kind, ErrorKind::Not);
+        let all_vague = error.causes.iter().all(|cause| is_vague(&cause));
+        unread.extend(
+            error
+                .causes
+                .iter()
+                .filter(|cause| all_vague || !is_vague(cause)),
+        );
     }
     lines.sort();
     lines.truncate(MAX_COMPLAINTS);
