@@ -16,6 +16,8 @@ const STANDARD: &str = include_str!("standard.js");
 
 /// The global through which the run settles what a script awaits.
 pub(super) const SETTLE: &str = "__settle";
+/// The global that gives the stack of the latest `new Promise` which is still unsettled.
+pub(super) const UNSETTLED: &str = "__unsettled";
 
 /// One script's line to the host.
 #[derive(Clone)]
@@ -44,6 +46,7 @@ pub(super) fn start(
     native.set("traceCalls", options.trace_calls)?;
     native.set("keepResult", options.keep_result || launch.caller.is_some())?;
     native.set("settleName", SETTLE)?;
+    native.set("unsettledName", UNSETTLED)?;
     let body: Function = evaluate(ctx, PROGRAM_NAME, launch.script.program())?;
     bind(
         &native,

@@ -299,9 +299,13 @@ impl Run {
             {
                 return None;
             }
+            drop(host);
+            let (scope, stack) = self.unsettled_promise().unwrap_or((MAIN, String::new()));
             let message =
-                "the script awaits a promise that can never settle: no agent or timer is pending";
-            host.fail(ErrorKind::Stuck, MAIN, Thrown::new(message));
+                "the script awaits a promise that can never settle: no agent or timer is pending"
+                    .into();
+            host = lock(&self.host);
+            host.fail(ErrorKind::Stuck, scope, Thrown { message, stack });
         }
         // Nobody would read these results, so nobody should pay for them.
         host.outbox
@@ -315,6 +319,17 @@ impl Run {
             kind,
             diagnostic: thrown.within(&self.scopes[scope].1),
         }))
+    }
+
+    /// The script and the stack that made the latest promise which nothing has settled.
+    fn unsettled_promise(&self) -> Option<(Scope, String)> {
+        let mut scopes = self.scopes.iter().enumerate().rev();
+        scopes.find_map(|(scope, (context, _))| {
+            context.with(|ctx| {
+                let latest: Function = ctx.globals().get(bindings::UNSETTLED).ok()?;
+                Some((scope, latest.call::<_, Option<String>>(()).ok()??))
+            })
+        })
     }
 
     fn warn_of_rejections(&self, host: &mut Host) {

@@ -10,6 +10,7 @@ interface Native {
   traceCalls: boolean;
   keepResult: boolean;
   settleName: string;
+  unsettledName: string;
   agent(call: Record<string, string | boolean | undefined>): number;
   workflow(call: Record<string, string | undefined>): number;
   timer(delayMs: number): number;

@@ -4,6 +4,7 @@
 (function (/** @type {Native} */ native, /** @type {() => Promise<unknown>} */ body) {
   "use strict";
   const { parse, stringify } = JSON;
+  const { Promise } = globalThis;
   /** @type {Map<number, Waiter>} */
   const waiting = new Map();
   /** @type {Map<number, number>} The timer that each handle now stands for. */
@@ -194,6 +195,28 @@
     construct: (date, values, target) => (values.length ? Reflect.construct(date, values, target) : now()),
   });
 
+  /** @type {Set<Error>} Where the script made each promise that it has yet to settle. */
+  const unsettled = new Set();
+  globalThis.Promise = new Proxy(Promise, {
+    construct(_, [executor], target) {
+      const made = new Error();
+      unsettled.add(made);
+      /** @param {Callback} finish @returns {Callback} */
+      const noting = (finish) => (value) => {
+        unsettled.delete(made);
+        finish(value);
+      };
+      /** @param {Callback} resolve @param {Callback} reject */
+      const start = (resolve, reject) => executor(noting(resolve), noting(reject));
+      return Reflect.construct(Promise, [start], target);
+    },
+    // `Promise.all` and its like need no watching.
+    get(_, name, receiver) {
+      const member = Reflect.get(Promise, name, receiver);
+      return typeof member === "function" && receiver === globalThis.Promise ? member.bind(Promise) : member;
+    },
+  });
+
   /** @type {Record<string, unknown> | undefined} */
   let standard;
   /** @param {object} owner @param {string} name */
@@ -211,6 +234,7 @@
 
   const total = native.budget ?? null;
   Object.defineProperty(globalThis, native.settleName, { value: settle });
+  Object.defineProperty(globalThis, native.unsettledName, { value: () => [...unsettled].pop()?.stack });
   Object.assign(globalThis, {
     agent,
     parallel,

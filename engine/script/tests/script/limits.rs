@@ -178,3 +178,26 @@ fn a_throw_shows_the_scripts_own_place_and_sends_nothing_more() {
     );
     assert_eq!(crate::harness::error("throw null").kind, ErrorKind::Threw);
 }
+
+#[test]
+fn a_stuck_script_is_shown_its_promise() {
+    let stuck = error(
+        "const gate = new Promise(() => {})
+        await new Promise((resolve) => setTimeout(resolve, 5))
+        await Promise.all([agent('a'), gate])",
+    );
+    assert_eq!((stuck.kind, position(&stuck).0), (ErrorKind::Stuck, 2));
+}
+
+#[test]
+fn watched_promises_are_still_promises() {
+    let body = "class Mine extends Promise {}
+        const own = new Promise((resolve) => resolve(1))
+        return [
+            agent('a') instanceof Promise,
+            Promise.resolve(own) === own,
+            Mine.resolve(1).then() instanceof Mine,
+            await new Promise(() => { throw true }).catch((error) => error),
+        ]";
+    assert_eq!(value(body), serde_json::json!([true, true, true, true]));
+}
