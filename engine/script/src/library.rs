@@ -21,6 +21,7 @@ const SUFFIXES: [&str; 2] = [".workflow.js", ".js"];
 #[derive(Debug)]
 pub struct Library {
     cwd: PathBuf,
+    home: Option<PathBuf>,
     folders: Vec<PathBuf>,
     saved: OnceLock<Vec<SavedWorkflow>>,
     opened: Mutex<HashMap<PathBuf, Script>>,
@@ -47,6 +48,7 @@ impl Library {
         let bases = cwd.ancestors().take(to_root + 1).chain(home);
         Self {
             cwd: cwd.to_owned(),
+            home: home.map(Path::to_owned),
             folders: bases
                 .flat_map(|base| FOLDERS.map(|folder| base.join(folder)))
                 .collect(),
@@ -100,9 +102,12 @@ impl Library {
         })
     }
 
-    /// The script at a path, which may be relative to the working directory.
+    /// The script at a path, which may be relative to the working directory or to `~`.
     pub fn open(&self, path: &Path) -> Result<Script, Diagnostics> {
-        let path = self.cwd.join(path);
+        let path = match (path.strip_prefix("~"), &self.home) {
+            (Ok(within), Some(home)) => home.join(within),
+            _ => self.cwd.join(path),
+        };
         let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(script) = opened.get(&path) {
             return Ok(script.clone());

@@ -105,3 +105,13 @@ fn a_childs_faults_can_be_caught() {
         assert!(message.as_str().unwrap().contains(expected), "{message}");
     }
 }
+
+#[test]
+fn a_path_may_start_at_home() {
+    let home = tempfile::tempdir().unwrap();
+    save(home.path(), "skills/child.js", "return 7");
+    let library = Library::new(Path::new("/project"), Some(home.path()));
+    let body = "return workflow({ scriptPath: '~/skills/child.js' })";
+    let played = play_with(body, RunOptions::new(Arc::new(library)));
+    assert_eq!(played.result.unwrap(), json!(7));
+}
