@@ -1,4 +1,4 @@
-//! Guesses the fields of an object that no schema describes.
+//! Guesses what no schema says: the fields of an object, and which of them repeat the question.
 
 use fanout_script::Cue;
 use serde_json::{Map, Value, json};
@@ -46,6 +46,20 @@ pub(super) fn asked_for(prompt: &str) -> Option<Value> {
             .find('[')
             .is_some_and(|list| sketch.find('{').is_none_or(|object| list < object));
     Some(json!({"type": if is_list { "array" } else { "object" }}))
+}
+
+/// The item that a label such as `build:api` names, if the prompt names it too.
+pub(super) fn subject<'a>(label: &'a str, prompt: &str) -> Option<&'a str> {
+    let (_, item) = label.rsplit_once([':', ' '])?;
+    (!item.is_empty() && prompt.contains(item)).then_some(item)
+}
+
+/// Whether a field says which item an answer is about, and may hold any text.
+pub(super) fn is_id(name: &str, schema: &Value) -> bool {
+    let is_named_so =
+        ["id", "key", "slug"].contains(&name) || name.ends_with("Id") || name.ends_with("_id");
+    let limits = ["pattern", "format", "minLength", "maxLength"];
+    is_named_so && limits.iter().all(|limit| schema.get(limit).is_none())
 }
 
 /// The schema of a value sketched as `true`, `12`, `"low|high"`, `["file"]` and so on.

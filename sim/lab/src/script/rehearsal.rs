@@ -25,7 +25,7 @@ pub struct Rehearsal {
     /// What it throws on some answers, which are therefore drawn again.
     rejections: Vec<Diagnostic>,
     /// Each place where it would crash on the `null` of a failed agent.
-    null_crashes: Vec<Diagnostic>,
+    pub null_crashes: Vec<Diagnostic>,
     /// What went wrong without stopping it, such as a throw inside `parallel()`.
     mishaps: Vec<Diagnostic>,
     /// The label and phase of its calls.
@@ -54,6 +54,7 @@ impl Rehearsal {
             tried: HashSet::new(),
             calls: 0,
         };
+        let mut thrown = Vec::new();
         for draw in 0..MAX_DRAWS {
             let take = play(staging, &options, draw, |_| false);
             match &take.error {
@@ -63,7 +64,7 @@ impl Rehearsal {
                         ..Self::default()
                     };
                 }
-                Some(error) => add_once(&mut rehearsal.rejections, error.diagnostic.clone()),
+                Some(error) => thrown.push(error.diagnostic.clone()),
                 None => {
                     rehearsal.agents.push(take.calls.len());
                     probe.try_failures(draw, &take.calls, &mut rehearsal.null_crashes);
@@ -77,11 +78,11 @@ impl Rehearsal {
             }
         }
         if rehearsal.agents.is_empty() {
-            let first = rehearsal.rejections.drain(..).next();
-            rehearsal.failure = first.map(|diagnostic| ScriptError {
-                kind: ErrorKind::Threw,
-                diagnostic,
-            });
+            rehearsal.failure = usual_failure(&thrown);
+        } else {
+            for rejection in thrown {
+                add_once(&mut rehearsal.rejections, rejection);
+            }
         }
         rehearsal.null_crashes.sort_by_key(Diagnostic::position);
         rehearsal
@@ -170,6 +171,21 @@ impl Probe<'_> {
             .map(|error| error.diagnostic)
             .filter(|error| error.message().starts_with("TypeError"))
     }
+}
+
+/// What stopped the most draws. The first may have been stopped earlier, by bad luck.
+fn usual_failure(thrown: &[Diagnostic]) -> Option<ScriptError> {
+    let places: Vec<_> = thrown.iter().map(Diagnostic::position).collect();
+    let count = |place| places.iter().filter(|&&other| other == place).count();
+    let usual = thrown
+        .iter()
+        .rev()
+        .max_by_key(|error| count(error.position()))?;
+    let help = "if only stand-in answers cause this, set `fields` in a scenario's [stand_in]";
+    Some(ScriptError {
+        kind: ErrorKind::Threw,
+        diagnostic: usual.clone().with_help(help),
+    })
 }
 
 fn add_once(diagnostics: &mut Vec<Diagnostic>, new: Diagnostic) {

@@ -159,6 +159,7 @@ impl<'a> Answers<'a> {
         let shape = Shape {
             stand_in,
             prompt: &call.prompt,
+            subject: guess::subject(&call.label, &call.prompt),
             cues,
             dry: round >= FIRST_DRY_ROUND && round_draws().chance(stand_in.dry_share),
             all_clear: draws.chance(ALL_CLEAR_SHARE) && is_alone && stand_in.lone_agents_pass,
@@ -192,6 +193,7 @@ pub fn stand_in_value(schema: &Value, seed: u64) -> Value {
         expects_objects: false,
         stand_in: &StandIn::default(),
         prompt: "",
+        subject: None,
         cues: &[],
         dry: false,
         all_clear: false,

@@ -32,6 +32,8 @@ const TROUBLE: [&str; 12] = [
 pub(super) struct Shape<'a> {
     pub stand_in: &'a StandIn,
     pub prompt: &'a str,
+    /// The item that the agent was asked about, which an answer's id repeats.
+    pub subject: Option<&'a str>,
     pub cues: &'a [Cue],
     /// Whether every array is as short as it may be.
     pub dry: bool,
@@ -119,7 +121,10 @@ impl Drawer<'_> {
             "any" if self.guesses < MAX_GUESSES && self.shape.expects_objects => {
                 self.guessed(depth)
             }
-            _ => self.string(schema, name, calm).into(),
+            _ => match self.shape.subject {
+                Some(subject) if depth == 1 && guess::is_id(name, schema) => subject.into(),
+                _ => self.string(schema, name, calm).into(),
+            },
         }
     }
 
@@ -247,9 +252,11 @@ impl Drawer<'_> {
             .into_iter()
             .flatten()
             .map(|(name, _)| name.as_str());
-        let optional = described.filter(|name| !self.is_cramped(depth) && !required.contains(name));
+        let kept = described.filter(|name| !self.is_cramped(depth) || required.contains(name));
+        let others =
+            (required.iter().copied()).filter(|name| schema["properties"].get(name).is_none());
         let mut object = Map::new();
-        for name in optional.chain(required.iter().copied()).collect::<Vec<_>>() {
+        for name in kept.chain(others).collect::<Vec<_>>() {
             let field = schema["properties"]
                 .get(name)
                 .unwrap_or(&schema["additionalProperties"]);

@@ -189,3 +189,17 @@ fn a_script_that_always_fails_is_known_before_any_forecast() {
         );
     }
 }
+
+#[test]
+fn a_script_that_refuses_every_answer_is_shown_its_usual_error() {
+    for rare in 0..4 {
+        let body = format!(
+            "const n = await agent('a', {{ schema: {{ enum: [0, 1, 2, 3] }} }})
+            if (n === {rare}) throw new Error('rare')
+            throw new Error('usual')"
+        );
+        let scenario = scenario(&body, "");
+        let failure = scenario.script().unwrap().rehearsal().failure.clone();
+        assert!(failure.unwrap().to_string().contains("usual"));
+    }
+}

@@ -15,6 +15,7 @@ fn values_fit_their_schemas() {
         json!({"type": "string", "pattern": "^[A-Z]{2}-\\d+(\\.(a|b))?$"}),
         json!({"type": "string", "minLength": 3000, "maxLength": 3001}),
         json!({"type": "string", "maxLength": 2}),
+        json!({"type": "string", "pattern": "^(?!(a|[)])\\))[a-c]+\\.rs(?<!b\\.rs)$"}),
         json!({"type": "array", "minItems": 3, "uniqueItems": true, "items": {"enum": [1, "a", null]}}),
         json!({"type": "array", "items": [{"const": 1}, {"format": "date-time"}, {"format": "uri"}, {"format": "uuid"}]}),
         json!({"oneOf": [{"type": "boolean"}, {"type": "object", "required": ["a"]}]}),
@@ -136,4 +137,13 @@ fn an_unknown_role_is_refused() {
         error.to_string().contains("did you mean `judge`?"),
         "{error}"
     );
+}
+
+#[test]
+fn answers_can_be_joined_to_their_items_by_id() {
+    let body = "const schema = { type: 'object', properties: { unitId: { type: 'string' } } }
+        const units = ['api', 'db']
+        const built = await pipeline(units, (id) => agent(`Build ${id}.`, { label: `build:${id}`, schema }))
+        for (const id of units) if (built.some((it) => it.unitId === id)) await agent(`Merge ${id}.`)";
+    assert_eq!(agent_counts(body, ""), [4; 20]);
 }
