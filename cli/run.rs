@@ -10,7 +10,7 @@ use crate::exit::{Error, Outcome};
 use crate::forecast::{defaults, list_price};
 use crate::input;
 use crate::live::{self, RunFlags, Setup};
-use crate::script::ScriptFlags;
+use crate::script::{self, ScriptFlags};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,6 +27,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Outcome {
     let (mut setup, scenario) = load(args)?;
+    script::warn_of_null_crashes(&scenario);
     setup.config.engine.pilot = args.pilot;
     setup.pilot = args.pilot.map(|_| scenario.clone());
     live::execute(setup, async |run| execute(run, &scenario).await)

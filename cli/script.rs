@@ -44,7 +44,7 @@ impl ScriptFlags {
     }
 }
 
-/// Keeps the text, since parsing it would reorder its keys.
+/// Keeps the text, so that its numbers reach the script as written.
 fn json_text(text: &str) -> Result<String, String> {
     match serde_json::from_str::<IgnoredAny>(text) {
         Ok(_) => Ok(text.to_owned()),
@@ -93,5 +93,13 @@ pub fn warn(scenario: &Scenario) {
         .flat_map(Rehearsal::warnings)
     {
         output::note(warning.styled_warning());
+    }
+}
+
+/// Says on stderr where a failed agent would crash a scenario's script.
+pub fn warn_of_null_crashes(scenario: &Scenario) {
+    let jobs = scenario.script().into_iter();
+    for crash in jobs.flat_map(|job| &job.rehearsal().null_crashes) {
+        output::note(crash.styled_warning());
     }
 }

@@ -110,3 +110,18 @@ fn a_real_model_hands_in_a_value_that_fits() {
         "{result}"
     );
 }
+
+#[test]
+fn a_run_warns_of_a_crash_on_null() {
+    let gateway = Server::gateway("[gateway]\nfirst_token = '1ms'\ntokens_per_s = 100000");
+    let project = project("return (await agent('a', { label: 'first' })).length");
+    let output = run(&project, &gateway.url(), "openai", "m")
+        .output()
+        .unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{stderr}");
+    assert!(
+        stderr.contains("on null if agent `first` failed"),
+        "{stderr}"
+    );
+}

@@ -351,3 +351,15 @@ async fn a_result_need_not_be_an_object() {
     assert_eq!(report.value.as_deref(), Some("[1]"));
     assert_eq!(stage.details()[0].3[0]["parameters"]["type"], "object");
 }
+
+#[tokio::test(start_paused = true)]
+async fn keys_keep_their_order_both_ways() {
+    let schema = r#"{"type":"object","properties":{"why":{},"verdict":{}}}"#;
+    let reply = json!([{"why": "so", "verdict": true}]);
+    let (stage, report) = structured(reply, schema.parse().unwrap()).await;
+    assert_eq!(stage.details()[0].3[0]["parameters"].to_string(), schema);
+    assert_eq!(
+        report.value.as_deref(),
+        Some(r#"{"why":"so","verdict":true}"#)
+    );
+}
