@@ -6,10 +6,18 @@ use crate::{Backoff, Micros};
 /// Added to a wait hint each time that obeying it was not enough.
 const BEYOND_HINT: Backoff = Backoff {
     base: Micros::millis(250),
-    cap: Micros::secs(60),
+    cap: Micros::secs(10),
+};
+/// The least wait after a refusal with no hint.
+const WITHOUT_HINT: Backoff = Backoff {
+    base: Micros::millis(25),
+    cap: Micros::secs(1),
 };
 /// Probes come this part of the spell's length apart, so its end is found at most that much late.
 const PROBE_SPACING: f64 = 1.0 / 12.0;
+const LAST_PROBE: Micros = Micros::secs(60);
+/// Hints that have proved wrong this often in a row are no word of when refusals end.
+const BELIEVED_HINTS: u32 = 5;
 const FIRST_OUTAGE_PROBE: Micros = Micros::millis(500);
 const LAST_OUTAGE_PROBE: Micros = Micros::secs(10);
 /// 503s that come back this soon after an outage look like a limit, until they have lasted this long.
@@ -116,16 +124,14 @@ impl Spell {
                 ..*spell
             };
         }
-        let spacing = (now - spell.began)
-            .scaled(PROBE_SPACING)
-            .min(BEYOND_HINT.cap);
+        let spacing = (now - spell.began).scaled(PROBE_SPACING).min(LAST_PROBE);
         let wait = match hint {
             Some(hint) if spell.repeats > 0 => hint + BEYOND_HINT.ceiling(spell.repeats - 1),
             Some(hint) => hint,
             None if is_outage => spacing.clamp(FIRST_OUTAGE_PROBE, LAST_OUTAGE_PROBE),
-            None => spacing,
+            None => spacing.max(WITHOUT_HINT.ceiling(spell.repeats)),
         };
-        if let Some(hint) = hint {
+        if let Some(hint) = hint.filter(|_| spell.repeats < BELIEVED_HINTS) {
             spell.last_hint_ended = now + hint;
         }
         self.cooldown_until = self.cooldown_until.max(now + wait);

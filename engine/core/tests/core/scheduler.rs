@@ -175,6 +175,13 @@ fn repeated_refusals_back_off_beyond_the_hint() {
 }
 
 #[test]
+fn refusals_with_no_hint_are_backed_off_from() {
+    let mut hand = Hand::of(1);
+    (0..10).for_each(|_| hand.fail(CallError::new(ErrorKind::Throttled, 429)));
+    assert!(hand.now > Micros::secs(4), "{}", hand.now);
+}
+
+#[test]
 fn calls_that_crowd_each_other_out_go_again_with_fewer_and_fail_only_alone() {
     let mut hand = Hand::of(4);
     (0..4).for_each(|_| hand.fail(CallError::new(ErrorKind::Crowded, 500)));

@@ -205,9 +205,11 @@ impl Environment {
                 .find(|table| table.eq_ignore_ascii_case(name))
         };
         let part = bare.to_lowercase();
+        // `sonnet` stands for any Sonnet, but `gpt-5` is not `gpt-5-mini`.
+        let is_alias = part.chars().all(char::is_alphabetic);
         let holding = || {
             self.model_names()
-                .find(|table| table.to_lowercase().contains(&part))
+                .find(|table| is_alias && table.to_lowercase().contains(&part))
         };
         [model, without_effort, bare]
             .into_iter()

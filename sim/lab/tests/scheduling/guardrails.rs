@@ -93,6 +93,19 @@ fn those_retries_wait_up_to_a_doubling_time() {
 }
 
 #[test]
+fn an_alias_finds_a_models_table_but_a_shorter_name_does_not() {
+    for (model, dollars) in [("mini", 0.0), ("gpt-5", 0.003)] {
+        let job = Job::of(&format!("{{ agents = 1, model = '{model}' }}"));
+        assert_eq!(
+            job.with("model.gpt-5-mini.price = { input = 0, output = 0 }")
+                .run()
+                .dollars(),
+            dollars
+        );
+    }
+}
+
+#[test]
 fn each_model_has_limits_of_its_own() {
     let job =
         Job::of("{ role = 'judge', agents = 4, model = 'tight' }, { role = 'judge', agents = 20 }");

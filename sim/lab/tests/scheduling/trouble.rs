@@ -45,6 +45,18 @@ fn ten_minutes_of_refusals_suspend_the_run_and_fail_no_one() {
 }
 
 #[test]
+fn hints_that_keep_proving_wrong_are_no_word_of_an_end() {
+    let run = with_incident("kind = 'neighbour', at = '0s', lasts = '9h', share = 1")
+        .gateway("rpm = 30")
+        .run();
+    assert_eq!(
+        (run.summary.stop_reason, run.agents()),
+        (StopReason::Suspended, (30, 0, 70))
+    );
+    assert!(run.seconds() < 800.0, "{}", run.seconds());
+}
+
+#[test]
 fn a_spent_quota_suspends_the_run_once_calls_in_flight_have_ended() {
     let job = with_incident("kind = 'quota', at = '10s', lasts = '24h'")
         .gateway("first_token = { min = '0.5s', max = '1.5s' }");
