@@ -1,6 +1,7 @@
 //! `fanout run`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use fanout_core::source::Source;
 use fanout_lab::{Defaults, Overrides, Scenario, Workload};
@@ -39,8 +40,10 @@ pub async fn execute(run: Run<'_>, scenario: &Scenario) -> Result<Report, RunErr
     match scenario.rehearsal(|agent| run.preamble_tokens(agent).unwrap_or_default()) {
         Workload::Plan(plan) => run.execute(plan).await,
         Workload::Script(job) => {
-            run.execute_script(job.script(), job.options().clone())
-                .await
+            // Not the files as a rehearsal read them: an agent may write a child workflow first.
+            let mut options = job.options().clone();
+            options.library = Arc::new(script::new_library());
+            run.execute_script(job.script(), options).await
         }
     }
 }

@@ -101,7 +101,8 @@ pub fn run(args: &Args) -> Outcome {
     }
     let exit = forecast::judge(&scenario.expect.check(&row));
     let thrown = runs.into_iter().find_map(|run| run.script_error);
-    thrown.map_or(Ok(exit), |error| Err(error.into()))
+    let usual = |error| script::failure(&scenario).unwrap_or(error);
+    thrown.map_or(Ok(exit), |error| Err(usual(error).into()))
 }
 
 fn parse_speed(text: &str) -> Result<f64, &'static str> {

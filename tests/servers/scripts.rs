@@ -125,3 +125,15 @@ fn a_run_warns_of_a_crash_on_null() {
         "{stderr}"
     );
 }
+
+#[test]
+fn a_child_that_an_agent_writes_is_found() {
+    let child = r#"export const meta = { name: "made", description: "new" }; return 7"#;
+    let write = json!([[["write", {"path": ".claude/workflows/made.js", "content": child}]]]);
+    let project = project(&format!(
+        "await agent(JSON.stringify({write})); return workflow('made')"
+    ));
+    let model = Model::obedient();
+    let result = result_of(&mut run(&project, &model.url, "openai", "m"), 0);
+    assert_eq!(result["value"], 7);
+}
