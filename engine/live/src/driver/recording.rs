@@ -26,14 +26,12 @@ impl Driver<'_> {
                 usage,
                 cost_usd,
                 ..
-            } => {
-                if self.reserving.remove(agent) || usage != Usage::default() {
-                    self.writer.record(&Record::Spent {
-                        agent: agent.clone(),
-                        cost_usd,
-                        tokens_out: usage.output,
-                    });
-                }
+            } if self.reserving.remove(agent) || usage != Usage::default() => {
+                self.writer.record(&Record::Spent {
+                    agent: agent.clone(),
+                    cost_usd,
+                    tokens_out: usage.output,
+                });
             }
             EventKind::GuardRefused {
                 ref agent,
