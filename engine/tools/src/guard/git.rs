@@ -41,6 +41,13 @@ impl Walk<'_> {
                 .is_some_and(|first| first.text == "--help") => {}
             "push" if forces(options) => return Err(Refusal::ForcedPush),
             _ if changes_stash && in_worktree => return Err(Refusal::SharedStash),
+            // A worktree starts with the user's uncommitted work, and what it loses is merged.
+            _ if in_worktree && self.restores_from_history(verb, options) => {
+                return Err(discarding(verb, options));
+            }
+            "config" if !private && let Some(key) = program_setting(options) => {
+                return Err(Refusal::GitSetup(key.to_owned()));
+            }
             // Whichever tree it runs in, it deletes another.
             "worktree" if action == "remove" && options.has("f", &["force"]) => {
                 return Err(Refusal::Discards("worktree remove --force".to_owned()));
@@ -60,10 +67,7 @@ impl Walk<'_> {
             _ if !private
                 && ((changes_stash && action != "apply") || self.discards(verb, options)) =>
             {
-                let command = format!("{verb} {}", Field::join(options.0).text);
-                return Err(Refusal::Discards(
-                    command.trim_end().chars().take(80).collect(),
-                ));
+                return Err(discarding(verb, options));
             }
             "rev-parse" if options.has("", &["show-toplevel"]) => {
                 return Ok(Field::new(self.guard.folder.to_string_lossy()));
@@ -98,6 +102,22 @@ impl Walk<'_> {
         }
     }
 
+    /// Whether it overwrites files with those of a commit other than `HEAD`.
+    fn restores_from_history(&self, verb: &str, options: Options<'_>) -> bool {
+        let is_older = |source: &Field| !source.text.ends_with("HEAD");
+        let operands: Vec<_> = options.operands().collect();
+        let names_source = match (verb, &operands[..]) {
+            ("restore", _) => options.has("s", &["source"]) && options.0.iter().all(is_older),
+            ("checkout", [source, paths @ ..]) => {
+                paths.len() >= options.after_dashes().len().max(1)
+                    && is_older(source)
+                    && !self.locate(&source.text).exists()
+            }
+            _ => false,
+        };
+        names_source && self.discards(verb, options)
+    }
+
     /// `git checkout` switches branch, unless it is given paths.
     fn checks_out_paths(&self, options: Options<'_>) -> bool {
         let is_path = |operand: &Field| {
@@ -111,6 +131,28 @@ impl Walk<'_> {
                 || options.operands().count() > 1
                 || options.operands().any(is_path))
     }
+}
+
+fn discarding(verb: &str, options: Options<'_>) -> Refusal {
+    let command = format!("{verb} {}", Field::join(options.0).text);
+    Refusal::Discards(command.trim_end().chars().take(80).collect())
+}
+
+/// The key, if `git config` sets one that names a program or more settings.
+fn program_setting(config: Options<'_>) -> Option<&str> {
+    const NAMES: &str = "hookspath fsmonitor sshcommand askpass pager editor helper clean smudge \
+                         process driver textconv external command cmd program";
+    let operands: Vec<_> = config.operands().collect();
+    let [.., key, value] = operands[..] else {
+        return None;
+    };
+    let lower = key.text.to_lowercase();
+    let (section, name) = lower.rsplit_once('.')?;
+    let runs = NAMES.split(' ').any(|known| known == name)
+        || section.starts_with("include")
+        || section == "pager"
+        || value.text.starts_with('!');
+    runs.then_some(&key.text)
 }
 
 /// In `-e.env`, the `n` is part of a value.

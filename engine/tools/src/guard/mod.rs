@@ -48,6 +48,9 @@ pub enum Refusal {
     /// It changes a file's mode, owner or times where the shell may not write.
     #[error("it changes the mode, owner or times of `{0}`, where you may not write")]
     Unwritable(String),
+    /// It changes the hooks or settings through which the user's git runs programs.
+    #[error("it changes `{0}`, which the user's own git would obey; for one command, use `git -c`")]
+    GitSetup(String),
     /// It feeds a shell with text that only running would reveal.
     #[error("it pipes text that cannot be checked into a shell; write the commands out")]
     Unseen,

@@ -116,6 +116,16 @@ impl Walk<'_> {
         }
     }
 
+    /// Landlock cannot take these out of the working folder, and git obeys them unconfined.
+    pub(super) fn spare_git_setup(&self, target: &Field) -> Result<(), Refusal> {
+        let path = self.entry(&target.text);
+        let is_setup = |part: &Path| part.ends_with(".git/hooks") || part.ends_with(".git/config");
+        match path.ancestors().any(is_setup) && !self.guard.is_private(&path) {
+            true => Err(Refusal::GitSetup(target.text.clone())),
+            false => Ok(()),
+        }
+    }
+
     /// Like `locate`, but a symlink named without a final slash is itself the target.
     fn entry(&self, path: &str) -> PathBuf {
         let (parent, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));

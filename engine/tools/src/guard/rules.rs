@@ -22,6 +22,13 @@ impl Walk<'_> {
             let own = usize::from(program == "touch" && options.has("r", &[]));
             (operands.iter().skip(own)).try_for_each(|target| self.spare_unwritable(target))?;
         }
+        let changed = match program {
+            "cp" | "ln" | "install" | "rsync" => &operands[operands.len().saturating_sub(1)..],
+            "sed" | "perl" if options.has("i", &["in-place"]) => &operands,
+            _ if among("rm mv tee chmod truncate") => &operands,
+            _ => &operands[..0],
+        };
+        (changed.iter()).try_for_each(|target| self.spare_git_setup(target))?;
         match (program, operands.split_last()) {
             ("rm" | "rimraf", _) => {
                 let recursive = program == "rimraf" || options.has("rR", &["recursive"]);

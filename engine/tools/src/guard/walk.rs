@@ -127,6 +127,7 @@ impl<'a> Walk<'a> {
         match redirect {
             Redirect::Write(word) => {
                 let target = self.expand_whole(word)?;
+                self.spare_git_setup(&target)?;
                 return self.spare_devices(&target);
             }
             Redirect::Read(word) => {
