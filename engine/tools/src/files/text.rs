@@ -23,7 +23,10 @@ pub(super) struct Edit {
 impl Edit {
     /// The call's own replacement, or the list in its `edits`.
     pub fn all(arguments: &Arguments) -> Result<Vec<Self>, ToolError> {
-        match arguments.get("edits").and_then(Value::as_array) {
+        // Some models send the list as a string of JSON.
+        let edits = arguments.get("edits");
+        let quoted = edits.and_then(|list| serde_json::from_str::<Value>(list.as_str()?).ok());
+        match quoted.as_ref().or(edits).and_then(Value::as_array) {
             Some(edits) if !edits.is_empty() => (edits.iter())
                 .map(|edit| Self::one(&Arguments(edit.clone())))
                 .collect(),

@@ -188,3 +188,12 @@ async fn file_tools_stay_inside_the_working_folder() {
         "git's own",
     );
 }
+
+#[tokio::test]
+async fn a_list_of_edits_may_come_as_a_string() {
+    let scratch = Scratch::new(&[("a", "old")]);
+    let edits = json!([{"oldText": "old", "newText": "new"}]).to_string();
+    let arguments = json!({"path": "a", "edits": edits});
+    call(&mut scratch.agent(), "edit", arguments).await.unwrap();
+    assert_eq!(scratch.text("a"), "new");
+}
