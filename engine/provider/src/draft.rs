@@ -10,6 +10,9 @@ use crate::text::TextFilter;
 use crate::tool_calls::{Finisher, PartialCall, split_calls_from_text};
 use crate::{Block, Reasoning, Request, Secrets, Turn};
 
+const HOLDS_KEY: &str = "the arguments hold one of the user's keys, so nothing was done; \
+    leave it out, or name its environment variable";
+
 /// Why the model stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stop {
@@ -226,9 +229,10 @@ impl Draft {
                     let mut call = finisher.finish(&partial, was_cut && Some(at) == last_call)?;
                     self.secrets.mask_in_place(&mut call.id);
                     self.secrets.mask_in_place(&mut call.name);
-                    call.arguments
-                        .iter_mut()
-                        .for_each(|value| self.secrets.mask_json(value));
+                    // Run with a mask in it, the call would do what nobody asked for.
+                    if (call.arguments.as_ref()).is_ok_and(|all| self.secrets.occur_in(all)) {
+                        call.arguments = Err(HOLDS_KEY.to_owned());
+                    }
                     Some(Block::ToolCall(call))
                 }
             });

@@ -14,9 +14,17 @@ pub(crate) fn clipped(line: &[u8], width: usize) -> String {
     if line.len() <= width {
         return String::from_utf8_lossy(line).into_owned();
     }
-    let start = String::from_utf8_lossy(&line[..width]);
+    let kept = width - split_word(line[..width].iter().rev());
+    let start = String::from_utf8_lossy(&line[..kept]);
     let start = start.trim_end_matches(char::REPLACEMENT_CHARACTER);
     format!("{start}[... line cut: it has {} bytes]", line.len())
+}
+
+/// How many bytes next to a cut may be part of a key. They go too, as no mask would find them.
+fn split_word<'a>(from_cut: impl Iterator<Item = &'a u8>) -> usize {
+    const LONGEST_KEY: usize = 256;
+    let in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_.+/".contains(byte);
+    from_cut.take(LONGEST_KEY).take_while(in_word).count()
 }
 
 /// Joins the first lines that fit the bounds, and counts them.
@@ -66,10 +74,14 @@ impl Ends {
     }
 
     /// What was kept, without terminal escapes.
-    pub fn into_text(self) -> String {
+    pub fn into_text(mut self) -> String {
         let mut bytes = self.head;
         if self.cut > 0 {
-            let note = format!("\n[... {} bytes of output cut here ...]\n", self.cut);
+            let (before, after) = (split_word(bytes.iter().rev()), split_word(self.tail.iter()));
+            bytes.truncate(bytes.len() - before);
+            self.tail.drain(..after);
+            let cut = self.cut + (before + after) as u64;
+            let note = format!("\n[... {cut} bytes of output cut here ...]\n");
             bytes.extend(note.as_bytes());
         }
         bytes.extend(self.tail);

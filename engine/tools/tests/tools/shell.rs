@@ -36,7 +36,27 @@ async fn long_output_keeps_its_start_and_end() {
     let scratch = Scratch::new(&[]);
     let output = bash(&mut scratch.agent(), "seq 100000").await.unwrap();
     assert!(output.starts_with("1\n2\n") && output.ends_with("100000\n"));
-    assert!(output.contains("[... 558895 bytes of output cut here ...]"));
+    assert!(output.contains("\n1821\n\n[... 558899 bytes of output cut here ...]\n\n96335\n"));
+}
+
+#[tokio::test]
+async fn no_cut_leaves_part_of_a_key() {
+    let key = "FAKE-key-0001";
+    let around = |before, after| format!("{}{key} x{}", " ".repeat(before), " ".repeat(after));
+    let scratch = Scratch::new(&[
+        ("line", &around(1_990, 0)),
+        ("head", &around(7_990, 30_000)),
+        ("tail", &around(30_000, 21_988)),
+    ]);
+    let agent = &mut scratch.agent();
+    for output in [
+        call(agent, "read", json!({"path": "line"})).await,
+        bash(agent, "cat head").await,
+        bash(agent, "cat tail").await,
+    ] {
+        let output = output.unwrap();
+        assert!(output.contains(" cut") && !output.contains("key"));
+    }
 }
 
 #[tokio::test]
