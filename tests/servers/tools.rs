@@ -340,3 +340,28 @@ fn a_real_model_makes_a_tool_call_that_runs() {
         );
     }
 }
+
+#[test]
+fn a_call_that_holds_a_key_is_refused_rather_than_run_masked() {
+    let key = "sk-no-key-required";
+    let write = json!([[["write", {"path": "client.py", "content": key}]]]);
+    let project = Project::of([agent("w", write)]);
+    let model = Model::obedient();
+    let result = result_of(model.run(&project).env("OPENAI_API_KEY", key), 0);
+    assert!(answer(&result, "w").contains("one of the user's keys"));
+    assert!(!project.folder.path().join("client.py").exists());
+}
+
+#[test]
+fn a_killed_run_leaves_no_temporary_folder() {
+    let project = Project::of([shell_agent("w", "touch $TMPDIR/a started; sleep 300")]);
+    project.sh("mkdir temporary");
+    let mut run = Model::obedient().run(&project);
+    run.env("TMPDIR", project.folder.path().join("temporary"));
+    let mut run = run.stderr(std::process::Stdio::null()).spawn().unwrap();
+    project.wait_until("test -e started");
+    project.sh("find temporary -name a | grep .");
+    run.kill().unwrap();
+    run.wait().unwrap();
+    project.wait_until("rmdir temporary");
+}

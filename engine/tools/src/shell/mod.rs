@@ -3,9 +3,9 @@
 mod confine;
 mod environment;
 mod process;
+mod scratch;
 
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +17,7 @@ use tokio::sync::OnceCell;
 pub(crate) use self::environment::GIT_LOCATIONS;
 use self::environment::Variables;
 use self::process::Group;
+use self::scratch::Scratch;
 use crate::files::Folder;
 use crate::guard::Guard;
 use crate::{Settings, ToolError, blocking};
@@ -25,7 +26,7 @@ use crate::{Settings, ToolError, blocking};
 pub(crate) struct Host {
     settings: Settings,
     can_confine: bool,
-    scratch: OnceCell<TempDir>,
+    scratch: OnceCell<Scratch>,
     cargo_home: OnceCell<Option<PathBuf>>,
 }
 
@@ -50,18 +51,8 @@ impl Host {
     }
 
     async fn scratch(&self) -> io::Result<PathBuf> {
-        let create = || async {
-            let owner_only = std::fs::Permissions::from_mode(0o700);
-            (tempfile::Builder::new()
-                .prefix("fanout-")
-                .permissions(owner_only))
-            .tempdir()
-        };
-        self.scratch
-            .get_or_try_init(create)
-            .await?
-            .path()
-            .canonicalize()
+        let create = || async { Scratch::create() };
+        self.scratch.get_or_try_init(create).await?.path()
     }
 
     /// `None` where Cargo is to use the user's own home.

@@ -17,6 +17,21 @@ const WATCHDOG: &str =
 /// How long output may still arrive from a command's descendants after it has ended.
 const DRAIN: Duration = Duration::from_millis(100);
 
+/// A script in a process group of its own, whose input closes when we drop it or die.
+pub(super) fn watcher(script: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command
+        .args(["-c", script])
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+        .current_dir("/")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0);
+    command
+}
+
 /// A process group that ends when this value is dropped.
 ///
 /// Its leader is a watchdog on a pipe, so the group also ends if this process is killed, and its
@@ -27,16 +42,7 @@ pub(super) struct Group {
 
 impl Group {
     pub fn start() -> io::Result<Self> {
-        let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCHDOG])
-            .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
-            .current_dir("/")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()?;
+        let watchdog = watcher(WATCHDOG).spawn()?;
         Ok(Self { watchdog })
     }
 
