@@ -96,6 +96,7 @@ fn show(id: &RunId, waiting: &[Waiting]) -> io::Result<()> {
         goal,
         text,
         cause,
+        held,
     } in waiting
     {
         let name = if task == FINAL_REVIEW {
@@ -122,6 +123,10 @@ fn show(id: &RunId, waiting: &[Waiting]) -> io::Result<()> {
         };
         for line in shown(text).lines() {
             output::print(format_args!("  {line}"))?;
+        }
+        if let Some(held) = held {
+            let patch = printable(&held.patch);
+            output::print(format_args!("Approval merges the changes in {patch}"))?;
         }
         output::print("")?;
     }

@@ -185,3 +185,34 @@ fn a_crash_between_the_merge_and_the_journal_applies_nothing_twice() {
         (&json!("Done. [no output]"), &json!(1))
     );
 }
+
+#[test]
+fn changes_under_manual_acceptance_arrive_only_when_approved() {
+    let (project, model) = (repository([], "touch tally"), Model::obedient());
+    only_task(&project, "echo one >>tally", json!({"type": "manual"}));
+    let review = |flags: &[&str]| {
+        let mut command = project.fanout();
+        command.args(["review", "run", "--json"]).args(flags);
+        command
+    };
+    result_of(&mut model.run(&project), 3);
+    result_of(&mut review(&["--reject", "Again"]), 0);
+    for _try in 0..2 {
+        result_of(&mut model.run(&project), 3);
+    }
+    let waiting = result_of(&mut review(&[]), 0);
+    let patch = waiting["waiting"][0]["patch"].as_str().unwrap();
+    assert!(std::fs::read_to_string(patch).unwrap().contains("+one"));
+    assert_eq!(project.sh("cat tally"), "");
+
+    project.write("tally", "in the way\n");
+    let refused = review(&["--approve"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("merge conflict in tally"));
+    project.write("tally", "");
+    result_of(&mut review(&["--approve"]), 0);
+    assert_eq!(result_of(&mut model.run(&project), 0)["calls"]["sent"], 0);
+    assert_eq!(
+        project.sh("cat tally; git worktree list | sed 1d; git for-each-ref refs/fanout"),
+        "one\n"
+    );
+}

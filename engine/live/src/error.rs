@@ -21,6 +21,9 @@ pub enum RunError {
     /// The run moved on between showing work to a person and their decision.
     #[error("`{0}` has changed since it was shown: review it again")]
     NotWaiting(String),
+    /// Approved changes do not fit the user's tree.
+    #[error("`{0}` still waits: {1}; clear the way and approve again, or reject it")]
+    Unmerged(String, fanout_tools::WorktreeError),
     /// The executor cannot call a model that the run needs.
     #[error(transparent)]
     Model(Box<dyn std::error::Error + Send + Sync>),

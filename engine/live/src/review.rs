@@ -5,7 +5,8 @@ use std::sync::Arc;
 use fanout_core::plan::FINAL_REVIEW;
 use fanout_core::{Cause, RunState};
 use fanout_store::{Log, RunId, Store};
-use serde::Serialize;
+use fanout_tools::Held;
+use serde::{Serialize, Serializer};
 
 use crate::RunError;
 pub use crate::journal::Decision;
@@ -23,6 +24,17 @@ pub struct Waiting {
     /// Why it failed, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
+    /// The changes from its worktree, which approval merges.
+    #[serde(
+        rename = "patch",
+        serialize_with = "as_patch",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub held: Option<Box<Held>>,
+}
+
+fn as_patch<S: Serializer>(held: &Option<Box<Held>>, serializer: S) -> Result<S::Ok, S::Error> {
+    held.as_ref().map(|held| &held.patch).serialize(serializer)
 }
 
 /// What waits in a run, in the order of its plan.
@@ -40,12 +52,15 @@ pub async fn waiting(store: &dyn Store, id: &RunId) -> Result<Vec<Waiting>, RunE
             goal: goal.to_owned(),
             text: answer.text.clone(),
             cause: cause.cloned(),
+            held: answer.held.clone(),
         })
     });
     Ok(waiting.collect())
 }
 
 /// Records a decision on work as [`waiting`] gave it. The run's next try acts on it.
+///
+/// Approval first merges held changes. If that fails, the work and any after it still wait.
 pub async fn decide(
     store: &dyn Store,
     id: &RunId,
@@ -54,19 +69,24 @@ pub async fn decide(
 ) -> Result<(), RunError> {
     let mut hold = store.hold(id).await?;
     let present = waiting(store, id).await?;
-    let mut lines = String::new();
+    if let Some(stale) = work.iter().find(|item| !present.contains(item)) {
+        return Err(RunError::NotWaiting(stale.task.clone()));
+    }
     for item in work {
-        if !present.contains(item) {
-            return Err(RunError::NotWaiting(item.task.clone()));
+        if let (Some(held), Decision::Approve) = (&item.held, decision) {
+            let unmerged = |cause| RunError::Unmerged(item.task.clone(), cause);
+            held.merge().await.map_err(unmerged)?;
         }
         let record = Record::Review {
             agent: item.task.as_str().into(),
             decision: decision.clone(),
             unix_ms: unix_ms(),
         };
-        lines += &serde_json::to_string(&record).expect("a record has only text keys");
-        lines.push('\n');
+        let line = serde_json::to_string(&record).expect("a record has only text keys") + "\n";
+        hold.append(Log::Journal, &line).await?;
+        if let Some(held) = item.held.clone() {
+            held.release().await;
+        }
     }
-    hold.append(Log::Journal, &lines).await?;
     Ok(hold.release().await?)
 }

@@ -21,7 +21,7 @@ pub use error::ToolError;
 pub use guard::{Guard, Refusal};
 pub use tool::{Tool, UnknownTool};
 pub use workspace::{Access, Session, Settings, Workspace};
-pub use worktree::{Changes, Merged, Worktree, WorktreeError, Worktrees};
+pub use worktree::{Changes, Held, Merged, Worktree, WorktreeError, Worktrees};
 
 /// Runs blocking work off the runtime's threads. It runs to its end even if nobody waits.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

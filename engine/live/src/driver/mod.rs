@@ -111,6 +111,7 @@ impl Node {
         if let Some(answer) = answer {
             self.text = answer.text.clone();
             self.cut_short = answer.cut_short;
+            self.work.held = answer.held.clone();
         }
     }
 }

@@ -109,6 +109,7 @@ impl Driver<'_> {
             cut_short: node.cut_short,
             used_tools: node.used_tools,
             awaiting_review: false,
+            held: node.work.held.clone(),
         }
     }
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fanout_core::{AgentId, Cause, CauseKind, EventKind, Input, random};
-use fanout_tools::{Merged, Worktree, WorktreeError};
+use fanout_core::{Acceptance, AgentId, Cause, CauseKind, EventKind, Input, random};
+use fanout_tools::{Held, Merged, Worktree, WorktreeError};
 use tokio::task::JoinSet;
 
 use super::{Driver, Note, Outbox};
@@ -20,6 +20,8 @@ const REMINDERS: usize = 30;
 pub(super) struct Work {
     /// From the attempt's start until its answer is accepted.
     worktree: Option<Box<Worktree>>,
+    /// What it changed there, if that waits for a person.
+    pub held: Option<Box<Held>>,
     /// The calls of earlier tries that may have changed something and led to no stored answer.
     pub uncertain: Vec<String>,
 }
@@ -36,6 +38,7 @@ pub(crate) struct Findings {
 
 pub(crate) enum ToolNews {
     Isolated(AgentId, Box<Worktree>),
+    Held(AgentId, Box<Held>),
     Unmerged(Unmerged),
 }
 
@@ -148,7 +151,7 @@ impl Driver<'_> {
     }
 
     /// Concludes `agent`. If that accepts an isolated agent's answer, its changes are merged
-    /// first. With a critic to come they wait, so that rejected work never arrives.
+    /// first. With a critic or a person to come they wait, so that rejected work never arrives.
     pub(super) fn accept(&mut self, agent: AgentId, result: Result<(), Cause>) {
         let owner = self.graph().subject_of(agent).unwrap_or(agent);
         let is_final = result.is_ok() && self.graph().critic_of(agent).is_none();
@@ -156,6 +159,10 @@ impl Driver<'_> {
         let Some(worktree) = node.work.worktree.take_if(|_| is_final) else {
             return self.tell(Input::Concluded { agent, result });
         };
+        if self.graph()[owner].acceptance == Acceptance::Manual {
+            return self.hold_for_review(owner, *worktree);
+        }
+        let node = &self.nodes[owner.index()];
         let delivery = Delivery {
             text: node.text.to_string(),
             cut_short: node.cut_short,
@@ -166,6 +173,25 @@ impl Driver<'_> {
         self.operations.spawn(async move {
             let merged = toolbox.deliver(&key, *worktree, &delivery).await;
             outbox.send(Note::Input(outbox.conclude_merge(agent, &key, merged)));
+        });
+    }
+
+    fn hold_for_review(&mut self, agent: AgentId, worktree: Worktree) {
+        let (outbox, key) = (self.outbox.clone(), self.graph()[agent].key.clone());
+        self.operations.spawn(async move {
+            let input = match worktree.hold().await {
+                Ok(held) => {
+                    if let Some(held) = held {
+                        outbox.send(Note::Tools(ToolNews::Held(agent, Box::new(held))));
+                    }
+                    Input::Concluded {
+                        agent,
+                        result: Ok(()),
+                    }
+                }
+                Err(error) => outbox.conclude_merge(agent, &key, Err(error)),
+            };
+            outbox.send(Note::Input(input));
         });
     }
 
@@ -197,6 +223,13 @@ impl Driver<'_> {
     pub(super) fn hear_tools(&mut self, news: ToolNews) {
         match news {
             ToolNews::Isolated(agent, own) => self.nodes[agent.index()].work.worktree = Some(own),
+            ToolNews::Held(agent, held) => {
+                self.findings.unmerged.push(Unmerged {
+                    agent: Some(self.graph()[agent].key.clone()),
+                    place: held.patch.clone(),
+                });
+                self.nodes[agent.index()].work.held = Some(held);
+            }
             ToolNews::Unmerged(changes) => self.findings.unmerged.push(changes),
         }
     }

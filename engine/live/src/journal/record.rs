@@ -143,4 +143,7 @@ pub struct Answer {
     /// A person has yet to approve it.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub awaiting_review: bool,
+    /// The changes from its worktree, which approval merges.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<Box<fanout_tools::Held>>,
 }

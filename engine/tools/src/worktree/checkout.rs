@@ -2,11 +2,13 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use super::git::{Difference, Git};
 use super::overlay::Overlay;
 use super::record::{self, Origin, Receipt};
+use super::repository::mode_of;
 use super::{Merged, Shared};
 
 pub(super) const ORIGIN: &str = "origin.json";
@@ -99,11 +101,22 @@ impl Checkout {
         fs::create_dir(&to)?;
         fs::read_dir(&from)?.try_for_each(|entry| {
             let name = entry?.file_name();
-            match name == ".bin" || !name.to_string_lossy().starts_with('.') {
-                true => std::os::unix::fs::symlink(from.join(&name), to.join(&name)),
-                false => Ok(()),
+            match name.as_encoded_bytes() {
+                [b'@', ..] => self.lend_packages(users, &packages.join(&name)),
+                [b'.', ..] if name != ".bin" => Ok(()),
+                _ => symlink(self.package(users, from.join(&name)), to.join(&name)),
             }
         })
+    }
+
+    /// A workspace's own package is a link into the user's tree. Tests must get the agent's copy.
+    fn package(&self, users: &Path, installed: PathBuf) -> PathBuf {
+        let own = || {
+            let real = installed.canonicalize().ok()?;
+            Some(self.git.tree.join(real.strip_prefix(users).ok()?))
+        };
+        let is_source = |own: &PathBuf| own.exists() && own.iter().all(|it| it != "node_modules");
+        own().filter(is_source).unwrap_or(installed)
     }
 
     /// What a shell must be able to write in order to work and commit here.
@@ -157,18 +170,23 @@ impl Checkout {
                     .export_branches(&shared.repository, &self.name)?,
                 left_out: left_out.collect(),
             },
+            private: private_modes(&git.tree, &changed),
             merged: false,
         })
     }
 
     /// An agent that moves off the snapshot, as by `git reset --hard main`, loses sight of the
-    /// user's uncommitted work. That must not come back as its deletion.
+    /// user's uncommitted work, and of their commits if it checks out an older one. Neither must
+    /// come back as a deletion.
     fn base(&self) -> io::Result<String> {
         let start = &self.origin.start;
-        Ok(match &start.parent {
-            Some(parent) if !self.overlay.descends_from(&start.commit)? => parent.clone(),
-            _ => start.commit.clone(),
-        })
+        let last = start.parent.as_ref().unwrap_or(&start.commit);
+        for commit in [&start.commit, last] {
+            if self.overlay.descends_from(commit)? {
+                return Ok(commit.clone());
+            }
+        }
+        Ok(self.overlay.old_head()?.unwrap_or_else(|| last.clone()))
     }
 
     pub fn remove(self, shared: &Shared) -> io::Result<()> {
@@ -196,6 +214,15 @@ fn check_no_nested_work(git: &Git, changed: &[Difference]) -> io::Result<()> {
             path.display()
         ))),
     }
+}
+
+fn private_modes(tree: &Path, changed: &[Difference]) -> Vec<(String, u32)> {
+    let private = |file: &Difference| {
+        let mode = mode_of(&tree.join(&file.path)).filter(|mode| mode & 0o004 == 0)?;
+        Some((file.path.to_str()?.to_owned(), mode))
+    };
+    let added = changed.iter().filter(|file| file.added);
+    added.filter_map(private).collect()
 }
 
 /// Whether an ignored folder is one that tools make again when they need it.

@@ -13,9 +13,10 @@ use tempfile::TempDir;
 use crate::shell::GIT_LOCATIONS;
 
 /// The user's hooks are for the user's commits, and theirs may be the only identity there is.
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 8] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
+    "core.ignoreStat=false",
     "core.safecrlf=false",
     "core.splitIndex=false",
     "submodule.recurse=false",
@@ -132,6 +133,7 @@ impl Git {
 
     /// Stages the working tree as it is, with those `ignored` files that exist, and names the tree.
     pub fn stage(&self, ignored: &[&Path]) -> io::Result<String> {
+        self.notice_hidden_edits()?;
         let add = || self.text(&["add", "--all", "--sparse"]);
         // It fails if a file vanishes as it is read, as editors' and builds' drafts do.
         add().or_else(|_| add()).or_else(|_| add())?;
@@ -146,6 +148,28 @@ impl Git {
         ];
         self.on_paths(&force, &ignored)?;
         self.text(&["write-tree"])
+    }
+
+    /// Clears the marks that make git overlook a file's edits. One that a sparse checkout left
+    /// out keeps its mark, or it would count as deleted.
+    fn notice_hidden_edits(&self) -> io::Result<()> {
+        let entries = self.names(&["ls-files", "-v", "-z"])?;
+        let (mut assumed, mut skipped) = (Vec::new(), Vec::new());
+        for entry in &entries {
+            let [tag, _, path @ ..] = entry.as_os_str().as_bytes() else {
+                continue;
+            };
+            let path = Path::new(OsStr::from_bytes(path));
+            if tag.is_ascii_lowercase() {
+                assumed.push(path);
+            }
+            if tag.eq_ignore_ascii_case(&b'S') && self.tree.join(path).symlink_metadata().is_ok() {
+                skipped.push(path);
+            }
+        }
+        let clear = |mark, paths| self.on_paths(&["update-index", mark, "-z", "--stdin"], paths);
+        clear("--no-assume-unchanged", &assumed)?;
+        clear("--no-skip-worktree", &skipped)
     }
 
     pub fn commit(&self, tree: &str, parent: Option<&str>, message: &str) -> io::Result<String> {

@@ -2,6 +2,7 @@
 
 mod checkout;
 mod git;
+mod held;
 mod overlay;
 mod record;
 mod repository;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use self::checkout::{Checkout, ORIGIN};
+pub use self::held::Held;
 use self::record::{Origin, Receipt};
 use self::repository::Repository;
 use crate::files::{Files, Folder};
@@ -250,7 +252,7 @@ impl Changes {
         let (receipt, repository) = (&mut self.receipt, &self.shared.repository);
         if !receipt.merged && !receipt.brings.files.is_empty() {
             let _turn = self.shared.workspace.folder.take_turn();
-            repository.merge(&receipt.base, &receipt.commit)?;
+            repository.merge(receipt)?;
             receipt.merged = true;
             // Even unrecorded, a second merge finds the same change on both sides.
             let _ = record::save(&self.file, receipt);
@@ -346,10 +348,7 @@ impl Shared {
 
     /// The changes are safe elsewhere by now, so what cannot be removed costs only space.
     fn clear(&self, receipt: &Receipt, checkout: Option<Checkout>) {
-        let _ = self
-            .repository
-            .git
-            .text(&["update-ref", "-d", &pin(&receipt.name)]);
+        self.repository.unpin(&receipt.name);
         let folder = self.trees().join(&receipt.name);
         let reopen = || Checkout::open(self, &folder, record::load(&folder.join(ORIGIN))?);
         let _ = checkout

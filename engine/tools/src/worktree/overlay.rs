@@ -84,6 +84,19 @@ impl Overlay {
         Ok(check.status.success())
     }
 
+    /// The commit checked out, if the agent did not make it.
+    pub fn old_head(&self) -> io::Result<Option<String>> {
+        let Some((head, _)) = self.git.head() else {
+            return Ok(None);
+        };
+        let first = String::from_utf8_lossy(&fs::read(&self.first_refs)?).into_owned();
+        let commits = first.lines().filter_map(|line| line.split(' ').next());
+        let known: String = commits.map(|commit| format!("^{commit}\n")).collect();
+        let newer = ["rev-list", "-1", "--ignore-missing", &head, "--stdin"];
+        let is_old = self.git.bytes(&newer, known.as_bytes())?.is_empty();
+        Ok(is_old.then_some(head))
+    }
+
     /// Files that the agent's git tracks although they match an ignore rule.
     pub fn tracked_but_ignored(&self) -> io::Result<Vec<PathBuf>> {
         self.git.names(&[

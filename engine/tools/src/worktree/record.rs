@@ -22,13 +22,16 @@ pub(super) struct Origin {
 }
 
 /// A finished agent's changes, from their capture until the run's journal has its result.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Receipt {
     pub name: String,
     pub base: String,
     pub commit: String,
     pub note: String,
     pub brings: Merged,
+    /// The modes of new files that not everyone may read, which a commit cannot hold.
+    #[serde(default)]
+    pub private: Vec<(String, u32)>,
     pub merged: bool,
 }
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::git::{self, Difference, Git};
+use super::record::Receipt;
 
 pub(super) struct Repository {
     pub git: Git,
@@ -104,8 +105,9 @@ impl Repository {
         Ok(())
     }
 
-    /// Merges `commit`, whose parent is `base`, into the working tree: whole or not at all.
-    pub fn merge(&self, base: &str, commit: &str) -> io::Result<()> {
+    /// Merges captured changes into the working tree: whole or not at all.
+    pub fn merge(&self, receipt: &Receipt) -> io::Result<()> {
+        let Receipt { base, commit, .. } = receipt;
         let changed = self.git.differences(base, commit)?;
         let scratch = self.git.scratch(&self.index)?;
         let git = &scratch.git;
@@ -121,9 +123,19 @@ impl Repository {
             commit,
         )?;
         // Fails, having touched nothing, if the user has saved one of the files since.
-        git.text(&["read-tree", "--dry-run", "-m", "-u", &ours, &merged])?;
-        let modes = self.modes(&changed);
-        let applied = git.attempt(&["read-tree", "-m", "-u", &ours, &merged], b"")?;
+        let update = [
+            "read-tree",
+            "-m",
+            "-u",
+            "--no-sparse-checkout",
+            &ours,
+            &merged,
+        ];
+        git.text(&[&update[..], &["--dry-run"]].concat())?;
+        let private = receipt.private.iter();
+        let private = private.map(|(path, mode)| (self.git.tree.join(path), *mode));
+        let modes: Vec<_> = private.chain(self.modes(&changed)).collect();
+        let applied = git.attempt(&update, b"")?;
         // A file that cannot be removed is only a warning to git.
         let is_whole = applied.status.success()
             && !String::from_utf8_lossy(&applied.stderr).contains("unable to unlink");
@@ -136,6 +148,12 @@ impl Repository {
         is_whole
             .then_some(())
             .ok_or_else(|| git::complaint(&applied))
+    }
+
+    /// Lets git collect changes that are safe elsewhere.
+    pub fn unpin(&self, name: &str) {
+        // A ref that stays costs only space.
+        let _ = self.git.text(&["update-ref", "-d", &super::pin(name)]);
     }
 
     fn modes(&self, files: &[Difference]) -> Vec<(PathBuf, u32)> {
@@ -173,7 +191,7 @@ impl Repository {
     }
 }
 
-fn mode_of(file: &Path) -> Option<u32> {
+pub(super) fn mode_of(file: &Path) -> Option<u32> {
     let found = file.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
     Some(found.permissions().mode())
 }

@@ -301,3 +301,65 @@ async fn only_old_abandoned_worktrees_are_cleared_and_their_changes_saved() {
     assert_eq!(paths.map(|path| path.exists()), [false, true, true]);
     assert_eq!(in_use.abandon().await.unwrap(), None);
 }
+
+#[tokio::test]
+async fn edits_that_git_was_told_to_overlook_go_both_ways() {
+    for overlook in [
+        "update-index --assume-unchanged text",
+        "update-index --skip-worktree text",
+        "config core.ignoreStat true",
+    ] {
+        let scratch = Scratch::repository(&[("text", LINES)]);
+        scratch.sh(&format!("git {overlook}; echo mine >>text"));
+        let marks = scratch.sh("git ls-files -v");
+        let script = "grep -q mine text; sed s/a/its/ text >new; mv new text";
+        merge(worked(&scratch, script).await).await.unwrap();
+        assert_eq!(
+            scratch.text("text"),
+            "its\nb\nc\nd\ne\nf\ng\nmine\n",
+            "{overlook}"
+        );
+        assert_eq!(scratch.sh("git ls-files -v"), marks);
+    }
+}
+
+#[tokio::test]
+async fn changes_outside_a_sparse_checkout_come_back() {
+    for index in ["--no-sparse-index", "--sparse-index"] {
+        let scratch = Scratch::repository(&[("in/a", ""), ("out/b", "old"), ("out/c", "")]);
+        scratch.sh(&format!("git sparse-checkout set --cone {index} in"));
+        let script = "mkdir -p out; echo changed >out/b; echo new >out/d";
+        let merged = merge(worked(&scratch, script).await).await.unwrap();
+        assert_eq!(merged.files, ["out/b", "out/d"]);
+        assert_eq!(scratch.sh("cat out/b out/d"), "changed\nnew\n", "{index}");
+    }
+}
+
+#[tokio::test]
+async fn an_agent_that_ends_on_an_older_commit_does_not_undo_the_newer() {
+    let scratch = Scratch::repository(&[("a", "old")]);
+    scratch.sh("echo newer >a; git commit -qam newer");
+    let script = "git checkout -q main~1; touch finding";
+    let merged = merge(worked(&scratch, script).await).await.unwrap();
+    assert_eq!(merged.files, ["finding"]);
+    assert_eq!(scratch.text("a"), "newer\n");
+}
+
+#[tokio::test]
+async fn a_new_private_file_stays_private() {
+    let scratch = Scratch::repository(&[("a", "")]);
+    merge(worked(&scratch, "touch key; chmod 600 key").await)
+        .await
+        .unwrap();
+    assert_eq!(scratch.sh("find key -perm 600"), "key\n");
+}
+
+#[tokio::test]
+async fn a_workspaces_own_packages_are_the_agents_copies() {
+    let scratch = Scratch::repository(&[(".gitignore", "node_modules"), ("lib/index", "old")]);
+    scratch.put("node_modules/@other/lib/index", "lent");
+    scratch.sh("mkdir node_modules/@own; ln -s ../../lib node_modules/@own/lib");
+    let script = "printf new >lib/index; cat node_modules/@*/lib/index >seen";
+    merge(worked(&scratch, script).await).await.unwrap();
+    assert_eq!(scratch.text("seen"), "lentnew");
+}
