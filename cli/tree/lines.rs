@@ -1,6 +1,6 @@
 //! The lines that stay on the terminal, or go to a log.
 
-use fanout_core::{Event, EventKind, NodeKind, StopReason, Summary};
+use fanout_core::{Event, EventKind, NodeKind, RunState, StopReason, Summary};
 use fanout_history::{Agent, Overview, Status, shown_line};
 use fanout_lab::words::{compact, counted};
 
@@ -95,6 +95,7 @@ pub fn summary(
     let count = |count: u32, word| (count > 0).then(|| format!("{count} {word}"));
     let troubles: Vec<String> = [
         stop,
+        (summary.state == RunState::Compensated).then(|| "compensated".to_owned()),
         count(agents.failed, "FAILED"),
         count(agents.skipped, "skipped"),
     ]

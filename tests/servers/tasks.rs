@@ -120,8 +120,9 @@ fn compensations_run_once_each_across_a_kill() {
     let (result, advice) = output_of(&mut model.run(&project), 1);
     assert!(result.contains(r#""state":"failed""#), "{result}");
     assert!(advice.contains("finish it by hand"), "{advice}");
-    let (result, _) = output_of(&mut model.run(&project), 1);
+    let (result, advice) = output_of(&mut model.run(&project), 1);
     assert!(result.contains(r#""state":"compensated""#), "{result}");
+    assert!(advice.contains("· compensated ·"), "{advice}");
     assert_eq!(
         (&*project.sh("cat log"), model.requests().len()),
         ("2\n1\n0\n", 4)
