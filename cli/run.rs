@@ -27,6 +27,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
+    if let Some(events) = &args.flags.events {
+        crate::output::check_target(events, Some(&args.input))?;
+    }
     let (mut setup, scenario) = load(args)?;
     script::warn_of_null_crashes(&scenario);
     setup.config.engine.pilot = args.pilot;

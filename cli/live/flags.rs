@@ -23,7 +23,7 @@ pub struct RunFlags {
     store: StoreFlag,
     /// Write every event to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
-    events: Option<PathBuf>,
+    pub events: Option<PathBuf>,
     /// Print the whole result as JSON, in place of the final output
     #[arg(long)]
     json: bool,

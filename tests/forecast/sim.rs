@@ -62,6 +62,8 @@ fn output_never_overwrites_the_input() {
     let folder = Folder::scenario(DEFAULT);
     assert_eq!(folder.fanout("sim s.toml --events ./s.toml").code, 2);
     assert_eq!(folder.fanout("tune s.toml --out s.toml").code, 2);
+    let run = folder.fanout("run s.toml --model m --base-url http://127.0.0.1:1 --events s.toml");
+    assert!(run.stderr.contains("is the input"), "{}", run.stderr);
     assert_eq!(folder.read("s.toml"), DEFAULT);
 }
 
