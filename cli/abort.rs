@@ -32,10 +32,7 @@ pub fn run(args: &Args) -> Outcome {
             Some(name) => archive.find(name).await?,
             None => only_running(&archive).await?,
         };
-        Ok((
-            run.standing == Standing::Running,
-            stop(&archive, run).await?,
-        ))
+        Ok((run.standing == Standing::Running, stop(&archive, run).await?))
     })?;
     let (id, standing) = (&run.id, run.standing);
     if args.json {
@@ -56,9 +53,7 @@ async fn only_running(archive: &Archive) -> Result<StoredRun, Error> {
         several => {
             let ids: Vec<&str> = several.iter().map(|run| run.id.as_str()).collect();
             let ids = ids.join(", ");
-            Err(Error::Invalid(format!(
-                "several runs are running; name one of {ids}"
-            )))
+            Err(Error::Invalid(format!("several runs are running; name one of {ids}")))
         }
     }
 }

@@ -36,29 +36,17 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let mut reader = Reader {
-        args,
-        evidence: Evidence::default(),
-        known: HashSet::new(),
-    };
-    args.sources
-        .iter()
-        .try_for_each(|source| reader.add(source))?;
+    let mut reader = Reader { args, evidence: Evidence::default(), known: HashSet::new() };
+    args.sources.iter().try_for_each(|source| reader.add(source))?;
     for reading in reader.evidence.readings() {
         note(reading);
-        reading
-            .warnings()
-            .iter()
-            .for_each(|warning| note(format_args!("warning: {warning}")));
+        reading.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
     }
     let calibration = reader.evidence.fit(list_price);
     let calibration = calibration.ok_or_else(|| {
         Error::invalid("the sources hold no answered call, so there is nothing to fit")
     })?;
-    calibration
-        .warnings
-        .iter()
-        .for_each(|warning| note(format_args!("warning: {warning}")));
+    calibration.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
     match &args.out {
         Some(path) => {
             fs::write(path, calibration.scenario)
@@ -83,10 +71,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn add(&mut self, source: &Path) -> Result<(), Error> {
-        if !self
-            .known
-            .insert(source.canonicalize().unwrap_or_else(|_| source.to_owned()))
-        {
+        if !self.known.insert(source.canonicalize().unwrap_or_else(|_| source.to_owned())) {
             return Ok(());
         }
         match source.to_string_lossy().parse() {
@@ -103,17 +88,12 @@ impl Reader<'_> {
         paths.sort();
         let is_log = |path: &Path| {
             path.extension().is_some_and(|found| {
-                EXTENSIONS
-                    .iter()
-                    .any(|known| found.eq_ignore_ascii_case(known))
+                EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known))
             })
         };
         for path in paths.iter().filter(|path| path.is_dir() || is_log(path)) {
             if let Err(error) = self.add(path) {
-                note(format_args!(
-                    "warning: passed over {}",
-                    printable(&error.to_string())
-                ));
+                note(format_args!("warning: passed over {}", printable(&error.to_string())));
             }
         }
         Ok(())
@@ -138,9 +118,9 @@ impl Reader<'_> {
         }
         let store = self.args.store.open()?;
         let read = async |log| match store.read(id, log, 0).await {
-            Err(StoreError::NotFound(_)) => Err(Error::invalid(format_args!(
-                "`{id}` is neither a file nor a stored run"
-            ))),
+            Err(StoreError::NotFound(_)) => {
+                Err(Error::invalid(format_args!("`{id}` is neither a file nor a stored run")))
+            }
             other => other.map_err(Error::invalid),
         };
         let (journal, events) =
@@ -148,12 +128,9 @@ impl Reader<'_> {
         let history = History::parse(&journal)
             .map_err(|error| Error::invalid(format_args!("run `{id}`: {error}")))?;
         // A later release may have stored kinds of event that this one has no use for.
-        let events: Vec<Event> = events
-            .lines()
-            .filter_map(|line| serde_json::from_str(line).ok())
-            .collect();
-        self.evidence
-            .add_run(id.as_str(), &events, history.plan.as_deref());
+        let events: Vec<Event> =
+            events.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        self.evidence.add_run(id.as_str(), &events, history.plan.as_deref());
         Ok(())
     }
 }

@@ -77,11 +77,8 @@ fn report(error: &Error) -> Exit {
         Error::Diagnostics(diagnostics) => output::note(diagnostics.styled()),
         Error::Script(error) => output::note(Diagnostics::from(error.diagnostic.clone()).styled()),
         _ => {
-            let lines: Vec<String> = error
-                .to_string()
-                .lines()
-                .map(|line| printable(line).into_owned())
-                .collect();
+            let lines: Vec<String> =
+                error.to_string().lines().map(|line| printable(line).into_owned()).collect();
             output::note(format_args!("{BAD}error{BAD:#}: {}", lines.join("\n")));
         }
     }

@@ -28,23 +28,14 @@ pub fn run(args: &Args) -> Outcome {
         Some(name) => Environment::named(name)?,
         None => Environment::typical(),
     };
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    runtime
-        .map_err(Error::failed)?
-        .block_on(serve(args, setup(&environment, args.seed)))
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(Error::failed)?.block_on(serve(args, setup(&environment, args.seed)))
 }
 
 fn setup(environment: &Environment, seed: u64) -> Setup {
     let roles = environment.roles();
-    let worker = roles
-        .get(WORKER)
-        .cloned()
-        .unwrap_or_else(|| Role::named(WORKER));
-    let models = environment
-        .model_names()
-        .map(|name| (name.to_owned(), environment.gateway(name)));
+    let worker = roles.get(WORKER).cloned().unwrap_or_else(|| Role::named(WORKER));
+    let models = environment.model_names().map(|name| (name.to_owned(), environment.gateway(name)));
     Setup {
         gateway: environment.gateway(DEFAULT_MODEL),
         models: models.collect(),
@@ -81,16 +72,9 @@ async fn serve(args: &Args, setup: Setup) -> Outcome {
 }
 
 fn limits(config: &GatewayConfig) -> String {
-    let rates = config
-        .per_minute
-        .iter()
-        .map(|(dimension, limit)| format!("{limit} {dimension} a minute"));
-    let limits: Vec<_> = rates
-        .chain(config.max_in_flight.map(|calls| format!("{calls} at once")))
-        .collect();
-    if limits.is_empty() {
-        "none".into()
-    } else {
-        limits.join(", ")
-    }
+    let rates =
+        config.per_minute.iter().map(|(dimension, limit)| format!("{limit} {dimension} a minute"));
+    let limits: Vec<_> =
+        rates.chain(config.max_in_flight.map(|calls| format!("{calls} at once"))).collect();
+    if limits.is_empty() { "none".into() } else { limits.join(", ") }
 }

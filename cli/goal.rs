@@ -28,20 +28,12 @@ pub struct PlanningFlags {
 
 impl PlanningFlags {
     pub fn form(&self) -> Form {
-        if self.tasks {
-            Form::Tasks
-        } else {
-            Form::Phases
-        }
+        if self.tasks { Form::Tasks } else { Form::Phases }
     }
 
     pub fn preview(&self, config: &Config) -> Result<Preview, Error> {
         let overrides = Overrides {
-            gateway: self
-                .gateway
-                .as_deref()
-                .map(Environment::named)
-                .transpose()?,
+            gateway: self.gateway.as_deref().map(Environment::named).transpose()?,
             defaults: Some(defaults(with_role_models(config.clone()))),
             known_price: Some(prices(config)),
             ..Overrides::default()
@@ -49,10 +41,7 @@ impl PlanningFlags {
         let unplanned = Source::new("plan.json", r#"{"goal": "unknown"}"#);
         let mut price = config.model.as_deref().and_then(list_price);
         let is_assumed = price.is_none() && config.price.is_empty();
-        config
-            .price
-            .iter()
-            .for_each(|table| table.apply(&mut price));
+        config.price.iter().for_each(|table| table.apply(&mut price));
         Ok(Preview {
             scenario: Scenario::parse(&unplanned, &overrides)?,
             stated_price: price.filter(|_| !config.price.is_empty()),
@@ -68,9 +57,7 @@ impl PlanningFlags {
 /// The GOAL argument, where `-` means standard input.
 pub fn read(argument: &str) -> Result<String, Error> {
     let goal = match argument {
-        "-" => Source::read("standard input", Ok(io::stdin()))?
-            .text()
-            .to_owned(),
+        "-" => Source::read("standard input", Ok(io::stdin()))?.text().to_owned(),
         text => text.to_owned(),
     };
     match goal.trim() {
@@ -106,11 +93,7 @@ impl Preview {
             row.elapsed.p50,
             row.elapsed.p95,
             compact(usage.input + usage.output),
-            cost(
-                self.stated_price
-                    .map(|price| price.cost(usage))
-                    .or(row.cost_usd)
-            ),
+            cost(self.stated_price.map(|price| price.cost(usage)).or(row.cost_usd)),
             self.assumed,
         );
         [format!("planned: {}", cast(round)), forecast]
@@ -133,7 +116,6 @@ fn cast(plan: &Plan) -> String {
 fn standing_alone(round: &Plan) -> Plan {
     let own: HashSet<_> = round.agents().map(|agent| &agent.id).collect();
     let mut plan = round.clone();
-    plan.agents_mut()
-        .for_each(|agent| agent.inputs_from.retain(|id| own.contains(id)));
+    plan.agents_mut().for_each(|agent| agent.inputs_from.retain(|id| own.contains(id)));
     plan
 }

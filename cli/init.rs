@@ -65,9 +65,7 @@ pub fn run(args: &Args) -> Outcome {
         match File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())) {
             Ok(()) => output::note(format_args!("{GOOD}wrote{GOOD:#} {shown}")),
             Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
-                output::note(format_args!(
-                    "{DIM}kept{DIM:#}  {shown}, which already exists"
-                ));
+                output::note(format_args!("{DIM}kept{DIM:#}  {shown}, which already exists"));
             }
             Err(cause) => return Err(Error::unwritable(&path, &cause)),
         }

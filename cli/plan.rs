@@ -35,10 +35,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Outcome {
     let goal = goal::read(&args.goal)?;
-    let flags = Layer {
-        engine: args.engine.table(),
-        ..Layer::default()
-    };
+    let flags = Layer { engine: args.engine.table(), ..Layer::default() };
     let setup = args.model.load(Settings::default(), flags)?;
     let preview = args.planning.preview(&setup.config)?;
     if let Some(path) = &args.out {
@@ -56,11 +53,8 @@ pub fn run(args: &Args) -> Outcome {
             note("planning...");
         }
     });
-    let Draft {
-        plan,
-        fallback,
-        summary,
-    } = live::drive(run, async |run| run.draft(&goal, form).await)?;
+    let Draft { plan, fallback, summary } =
+        live::drive(run, async |run| run.draft(&goal, form).await)?;
     if summary.stop_reason == StopReason::Cancelled {
         return Ok(Exit::Cancelled);
     }
@@ -71,25 +65,14 @@ pub fn run(args: &Args) -> Outcome {
         )));
     }
     let calls = counted(summary.calls.sent, "call");
-    let spent = summary
-        .total_cost_usd
-        .map(|usd| format!(", for {usd}"))
-        .unwrap_or_default();
-    note(format_args!(
-        "planning took {} and {calls}{spent}",
-        summary.elapsed
-    ));
-    preview
-        .lines(&plan)
-        .iter()
-        .for_each(|line| note(printable(line)));
+    let spent = summary.total_cost_usd.map(|usd| format!(", for {usd}")).unwrap_or_default();
+    note(format_args!("planning took {} and {calls}{spent}", summary.elapsed));
+    preview.lines(&plan).iter().for_each(|line| note(printable(line)));
     let text = serde_json::to_string_pretty(&plan).map_err(Error::failed)?;
     if let Some(path) = &args.out {
         fs::write(path, format!("{text}\n")).map_err(|cause| Error::unwritable(path, &cause))?;
         let shown = printable(&path.to_string_lossy()).into_owned();
-        note(format_args!(
-            "{GOOD}wrote{GOOD:#} {shown}: read it, then `fanout run {shown}`"
-        ));
+        note(format_args!("{GOOD}wrote{GOOD:#} {shown}: read it, then `fanout run {shown}`"));
     }
     match (args.json, &args.out) {
         (true, _) => output::print_json(&plan)?,

@@ -36,24 +36,14 @@ pub fn run(args: &Args) -> Outcome {
 /// Each limit that a preset has, by its key in `[gateway]`.
 fn limits(preset: &Preset) -> Vec<(&'static str, u64)> {
     let gateway = preset.gateway();
-    let rates = gateway
-        .per_minute
-        .iter()
-        .map(|(dimension, &limit)| (Dimension::key(dimension), limit));
-    rates
-        .chain(
-            gateway
-                .max_in_flight
-                .map(|calls| ("max_in_flight", calls.into())),
-        )
-        .collect()
+    let rates =
+        gateway.per_minute.iter().map(|(dimension, &limit)| (Dimension::key(dimension), limit));
+    rates.chain(gateway.max_in_flight.map(|calls| ("max_in_flight", calls.into()))).collect()
 }
 
 /// Dollars per million tokens, in and out.
 fn prices(preset: &Preset) -> Option<[Usd; 2]> {
-    preset
-        .price
-        .map(|price| [price.input * 1_000_000, price.output * 1_000_000])
+    preset.price.map(|price| [price.input * 1_000_000, price.output * 1_000_000])
 }
 
 fn print_family(family: &[Preset]) -> io::Result<()> {
@@ -64,19 +54,12 @@ fn print_family(family: &[Preset]) -> io::Result<()> {
             .into_iter()
             .map(|(key, limit)| format!("{key} {}", compact(limit)))
             .collect();
-        let price = prices(preset).map_or_else(
-            || "yours".to_owned(),
-            |[input, output]| format!("{input} / {output}"),
-        );
+        let price = prices(preset)
+            .map_or_else(|| "yours".to_owned(), |[input, output]| format!("{input} / {output}"));
         let words = [preset.name, preset.summary, preset.date].map(str::to_owned);
-        table.row(
-            Style::new(),
-            words.into_iter().chain([limits.join(", "), price]),
-        );
+        table.row(Style::new(), words.into_iter().chain([limits.join(", "), price]));
     }
-    let Preset {
-        source, assumed, ..
-    } = family[0];
+    let Preset { source, assumed, .. } = family[0];
     output::print(format_args!(
         "{table}{DIM}source:{DIM:#}  {source}\n{DIM}assumed:{DIM:#} {assumed}\n"
     ))

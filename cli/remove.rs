@@ -67,11 +67,7 @@ pub fn run(args: &Args) -> Outcome {
         }
         Ok((removed, exit))
     })?;
-    let verb = if args.dry_run {
-        "Would remove"
-    } else {
-        "Removed"
-    };
+    let verb = if args.dry_run { "Would remove" } else { "Removed" };
     if args.json {
         output::print_json(&json!({"removed": removed, "dryRun": args.dry_run}))?;
     } else if removed.is_empty() {

@@ -33,12 +33,9 @@ pub fn run(args: &Args) -> Outcome {
         let record = archive.record(run).await?;
         let mut page = fanout_report::run_page(&record);
         let journal = archive.store().read(&record.run.id, Log::Journal, 0).await;
-        let plan = journal
-            .ok()
-            .and_then(|journal| History::parse(&journal).ok()?.plan);
+        let plan = journal.ok().and_then(|journal| History::parse(&journal).ok()?.plan);
         let comparison = plan.and_then(|plan| Comparison::of(&record.events, &plan));
-        page.sections
-            .extend(comparison.as_ref().map(fanout_report::comparison_section));
+        page.sections.extend(comparison.as_ref().map(fanout_report::comparison_section));
         Ok((record.run.id, page))
     })?;
     let usual = || Path::new("reports").join(format!("run-{id}.html"));

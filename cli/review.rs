@@ -50,16 +50,12 @@ impl Args {
         let names: Vec<_> = waiting.iter().map(|work| quoted(&work.task)).collect();
         let (id, names) = (&self.id, names.join(", "));
         let is_deciding = self.approve || self.reject.is_some();
-        let unknown = self
-            .task
-            .iter()
-            .find(|task| waiting.iter().all(|it| it.task != **task));
+        let unknown = self.task.iter().find(|task| waiting.iter().all(|it| it.task != **task));
         let mistake = match (waiting.len(), unknown) {
             (0, _) if is_deciding => format!("nothing in run {id} waits for review"),
-            (1.., Some(task)) => format!(
-                "{} does not wait for review; what does is {names}",
-                quoted(task)
-            ),
+            (1.., Some(task)) => {
+                format!("{} does not wait for review; what does is {names}", quoted(task))
+            }
             (2.., _) if is_deciding && self.task.is_empty() && !self.all => {
                 format!("several tasks wait: {names}; name one with --task, or pass --all")
             }
@@ -91,19 +87,8 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 fn show(id: &RunId, waiting: &[Waiting]) -> io::Result<()> {
-    for Waiting {
-        task,
-        goal,
-        text,
-        cause,
-        held,
-    } in waiting
-    {
-        let name = if task == FINAL_REVIEW {
-            "the combined output"
-        } else {
-            task
-        };
+    for Waiting { task, goal, text, cause, held } in waiting {
+        let name = if task == FINAL_REVIEW { "the combined output" } else { task };
         let asked = goal.trim().lines().next().unwrap_or_default();
         output::print(format_args!(
             "{BOLD}{}{BOLD:#}  {DIM}{}{DIM:#}",
@@ -111,10 +96,7 @@ fn show(id: &RunId, waiting: &[Waiting]) -> io::Result<()> {
             shown_line(asked)
         ))?;
         if let Some(cause) = cause {
-            output::print(format_args!(
-                "{BAD}failed{BAD:#}: {}",
-                shown_line(&cause.message)
-            ))?;
+            output::print(format_args!("{BAD}failed{BAD:#}: {}", shown_line(&cause.message)))?;
         }
         let text = if text.is_empty() {
             "(It left no answer. Either decision has it try again.)"
@@ -149,14 +131,8 @@ fn confirm(args: &Args, decided: &[Waiting], decision: &Decision) -> io::Result<
     if args.json {
         output::print_json(&json!({"id": args.id.as_str(), word: tasks}))?;
     } else {
-        output::print(format_args!(
-            "{style}{word}{style:#} {}",
-            printable(&tasks.join(", "))
-        ))?;
+        output::print(format_args!("{style}{word}{style:#} {}", printable(&tasks.join(", "))))?;
     }
-    note(format_args!(
-        "To go on, repeat the run's command with --id {}",
-        args.id
-    ));
+    note(format_args!("To go on, repeat the run's command with --id {}", args.id));
     Ok(())
 }

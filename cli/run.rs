@@ -55,10 +55,7 @@ fn load(args: &Args) -> Result<(Setup, Scenario), Error> {
     let source = input::read(&args.input)?;
     let kind = source.kind()?;
     let mut setup = args.flags.load_over(Defaults::of(kind).settings)?;
-    let overrides = Overrides {
-        engine: args.flags.engine(),
-        ..args.script.overrides()
-    };
+    let overrides = Overrides { engine: args.flags.engine(), ..args.script.overrides() };
     let scenario = read_job(&source, &mut setup.config, overrides)?;
     args.script.check(&scenario)?;
     Ok((setup, scenario))
@@ -70,10 +67,7 @@ pub fn read_job(
     config: &mut Config,
     overrides: Overrides,
 ) -> Result<Scenario, Error> {
-    let overrides = Overrides {
-        defaults: Some(defaults(config.clone())),
-        ..overrides
-    };
+    let overrides = Overrides { defaults: Some(defaults(config.clone())), ..overrides };
     let scenario = Scenario::parse(source, &overrides)?;
 
     config.engine = scenario.settings.clone();

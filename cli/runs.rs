@@ -39,12 +39,8 @@ impl Args {
         let is_read = !self.json && io::stdout().is_terminal();
         let (all, limit) = (runs.len(), self.limit.or(is_read.then_some(SCREENFUL))?);
         runs.truncate(limit);
-        (all > limit).then(|| {
-            format!(
-                "{limit} of {}; --limit {all} shows all",
-                counted(all, "run")
-            )
-        })
+        (all > limit)
+            .then(|| format!("{limit} of {}; --limit {all} shows all", counted(all, "run")))
     }
 }
 

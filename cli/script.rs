@@ -24,15 +24,8 @@ pub struct ScriptFlags {
 impl ScriptFlags {
     /// These flags, and what a script finds around it.
     pub fn overrides(&self) -> Overrides {
-        let surroundings = ScriptSurroundings {
-            library: library(),
-            model_of_type,
-        };
-        Overrides {
-            args: self.args.clone(),
-            surroundings,
-            ..Overrides::default()
-        }
+        let surroundings = ScriptSurroundings { library: library(), model_of_type };
+        Overrides { args: self.args.clone(), surroundings, ..Overrides::default() }
     }
 
     /// Refuses flags that the scenario would ignore.
@@ -48,9 +41,7 @@ impl ScriptFlags {
 fn json_text(text: &str) -> Result<String, String> {
     match serde_json::from_str::<IgnoredAny>(text) {
         Ok(_) => Ok(text.to_owned()),
-        Err(cause) => Err(format!(
-            "not JSON ({cause}); write plain text as '\"some text\"'"
-        )),
+        Err(cause) => Err(format!("not JSON ({cause}); write plain text as '\"some text\"'")),
     }
 }
 
@@ -61,10 +52,7 @@ pub fn library() -> Arc<Library> {
 
 /// The same, with no file read yet.
 pub fn new_library() -> Library {
-    Library::new(
-        &env::current_dir().unwrap_or_default(),
-        env::home_dir().as_deref(),
-    )
+    Library::new(&env::current_dir().unwrap_or_default(), env::home_dir().as_deref())
 }
 
 /// The model that an agent type names.
@@ -86,11 +74,8 @@ pub fn failure(scenario: &Scenario) -> Option<ScriptError> {
 
 /// Says on stderr what the rehearsal of a scenario's script found.
 pub fn warn(scenario: &Scenario) {
-    for warning in scenario
-        .script()
-        .map(|job| job.rehearsal())
-        .into_iter()
-        .flat_map(Rehearsal::warnings)
+    for warning in
+        scenario.script().map(|job| job.rehearsal()).into_iter().flat_map(Rehearsal::warnings)
     {
         output::note(warning.styled_warning());
     }

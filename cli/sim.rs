@@ -73,28 +73,18 @@ pub fn run(args: &Args) -> Outcome {
     }
 
     if args.watch {
-        play(
-            &scenario.name,
-            &job.record(&scenario.settings, args.seed).1,
-            args.speed,
-        );
+        play(&scenario.name, &job.record(&scenario.settings, args.seed).1, args.speed);
     }
 
     let progress = Progress::new(args.seeds);
-    let runs = simulate(
-        &*job,
-        &scenario.settings,
-        args.seed..args.seed + args.seeds,
-        &|| progress.advance(),
-    );
+    let runs = simulate(&*job, &scenario.settings, args.seed..args.seed + args.seeds, &|| {
+        progress.advance()
+    });
     drop(progress);
     let row = Row::of(Setting::from(&scenario.settings), &runs);
     forecast::mention_unseen_load(&scenario, &*job, &row);
     if args.json {
-        scenario
-            .assumptions()
-            .iter()
-            .for_each(|line| output::note(format_args!("assumed {line}")));
+        scenario.assumptions().iter().for_each(|line| output::note(format_args!("assumed {line}")));
         write_lines(io::stdout().lock(), &runs)?;
     } else {
         print_result(&scenario, &*job, &row, &runs)?;
@@ -107,19 +97,13 @@ pub fn run(args: &Args) -> Outcome {
 
 fn parse_speed(text: &str) -> Result<f64, &'static str> {
     let speed = text.trim_end_matches(['x', '×']).parse().ok();
-    speed
-        .filter(|speed| (0.01..=1e9).contains(speed))
-        .ok_or("expected a number from 0.01")
+    speed.filter(|speed| (0.01..=1e9).contains(speed)).ok_or("expected a number from 0.01")
 }
 
 /// Shows each event when it is due. Off a terminal no one watches, so by default none waits.
 fn play(title: &str, events: &[Event], speed: Option<f64>) {
     let length = events.last().map_or(0.0, |last| last.at.as_secs_f64());
-    let usual = if output::can_redraw() {
-        (length / PLAY_SECONDS).max(1.0)
-    } else {
-        f64::INFINITY
-    };
+    let usual = if output::can_redraw() { (length / PLAY_SECONDS).max(1.0) } else { f64::INFINITY };
     let speed = speed.unwrap_or(usual);
     let (mut view, start) = (View::new(title, speed), Instant::now());
     for event in events {
@@ -153,9 +137,7 @@ fn print_result(
     for (name, text) in figures(scenario, job, row, runs) {
         output::print(format_args!("{DIM}{name:>10}{DIM:#}  {text}"))?;
     }
-    early_stops(row)
-        .iter()
-        .try_for_each(|warning| output::print(format_args!("\n{warning}")))
+    early_stops(row).iter().try_for_each(|warning| output::print(format_args!("\n{warning}")))
 }
 
 /// What the runs of one setting came to, in words, each with its name.
@@ -183,10 +165,7 @@ pub fn figures(
     let mut figures = vec![
         (
             "setting",
-            format!(
-                "{}, concurrency {}, {seeds}",
-                row.setting.policy, row.setting.concurrency
-            ),
+            format!("{}, concurrency {}, {seeds}", row.setting.policy, row.setting.concurrency),
         ),
         ("time", time),
     ];

@@ -15,18 +15,12 @@ pub struct Table {
 
 impl Table {
     pub fn new<'a>(heads: impl IntoIterator<Item = &'a str>) -> Self {
-        Self {
-            rows: vec![(DIM, heads.into_iter().map(str::to_owned).collect())],
-            left_aligned: 0,
-        }
+        Self { rows: vec![(DIM, heads.into_iter().map(str::to_owned).collect())], left_aligned: 0 }
     }
 
     /// Aligns the first `columns` to the left.
     pub fn with_text_columns(self, columns: usize) -> Self {
-        Self {
-            left_aligned: columns,
-            ..self
-        }
+        Self { left_aligned: columns, ..self }
     }
 
     pub fn row(&mut self, style: Style, cells: impl IntoIterator<Item = String>) {
@@ -44,16 +38,11 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let widths: Vec<usize> = (0..self.rows[0].1.len())
-            .map(|column| self.width(column))
-            .collect();
+        let widths: Vec<usize> =
+            (0..self.rows[0].1.len()).map(|column| self.width(column)).collect();
         let padded = |(column, (cell, width)): (usize, (&String, &usize))| {
             let gap = " ".repeat(width - measure_text_width(cell));
-            if column < self.left_aligned {
-                format!("{cell}{gap}")
-            } else {
-                format!("{gap}{cell}")
-            }
+            if column < self.left_aligned { format!("{cell}{gap}") } else { format!("{gap}{cell}") }
         };
         self.rows.iter().try_for_each(|(style, cells)| {
             let cells: Vec<String> = cells.iter().zip(&widths).enumerate().map(padded).collect();

@@ -55,25 +55,16 @@ pub fn run(args: &Args) -> Outcome {
         return Err(failure.into());
     }
     let job = scenario.forecaster()?;
-    let path = args
-        .out
-        .clone()
-        .unwrap_or_else(|| default_path(&scenario.name));
+    let path = args.out.clone().unwrap_or_else(|| default_path(&scenario.name));
     output::check_target(&path, args.input.as_deref())?;
-    let policies: Vec<Policy> = Policy::ALL
-        .into_iter()
-        .filter(|policy| args.policy.contains(policy))
-        .collect();
+    let policies: Vec<Policy> =
+        Policy::ALL.into_iter().filter(|policy| args.policy.contains(policy)).collect();
     let grid = Setting::grid(&policies, &args.concurrency.0);
 
     let progress = Progress::new(grid.len() as u64 * args.seeds);
-    let rows = sweep(
-        &*job,
-        &scenario.settings,
-        &grid,
-        args.seed..args.seed + args.seeds,
-        &|| progress.advance(),
-    );
+    let rows = sweep(&*job, &scenario.settings, &grid, args.seed..args.seed + args.seeds, &|| {
+        progress.advance()
+    });
     drop(progress);
     let verdict = Verdict::new(&rows, &*job, &scenario.environment);
     let report = TuneReport {
@@ -127,25 +118,18 @@ fn default_path(name: &str) -> PathBuf {
         .filter(|word| !word.is_empty())
         .collect();
     let stem: String = words.join("-").chars().take(60).collect();
-    Path::new("reports")
-        .join(if stem.is_empty() { "tune" } else { &stem })
-        .with_extension("html")
+    Path::new("reports").join(if stem.is_empty() { "tune" } else { &stem }).with_extension("html")
 }
 
 /// This command as a shell would take it, less the flags that only say where its output goes.
 fn command_line() -> String {
     let mut words = vec!["fanout".to_owned()];
-    let mut args = env::args_os()
-        .skip(1)
-        .map(|arg| arg.to_string_lossy().into_owned());
+    let mut args = env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned());
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--out" => drop(args.next()),
             _ if arg == "--json" || arg.starts_with("--out=") => {}
-            _ if arg
-                .chars()
-                .all(|c| c.is_alphanumeric() || "-_./,=:".contains(c)) =>
-            {
+            _ if arg.chars().all(|c| c.is_alphanumeric() || "-_./,=:".contains(c)) => {
                 words.push(arg)
             }
             _ => words.push(format!("'{}'", arg.replace('\'', r"'\''"))),
@@ -162,18 +146,12 @@ impl FromStr for Levels {
     type Err = String;
 
     fn from_str(list: &str) -> Result<Self, String> {
-        let level = |text: &str| {
-            text.parse::<Concurrency>()
-                .map_err(|error| error.to_string())
-        };
+        let level = |text: &str| text.parse::<Concurrency>().map_err(|error| error.to_string());
         let mut levels = BTreeSet::new();
         for item in list.split(',') {
-            let range = ["..=", "..", "-"]
-                .into_iter()
-                .find_map(|dash| item.split_once(dash));
-            let (first, last) = range
-                .filter(|(first, _)| !first.is_empty())
-                .unwrap_or((item, item));
+            let range = ["..=", "..", "-"].into_iter().find_map(|dash| item.split_once(dash));
+            let (first, last) =
+                range.filter(|(first, _)| !first.is_empty()).unwrap_or((item, item));
             match (level(first)?, level(last)?) {
                 (Concurrency::Auto, Concurrency::Auto) => levels.extend([Concurrency::Auto]),
                 (Concurrency::Fixed(first), Concurrency::Fixed(last)) if first <= last => {
@@ -186,9 +164,7 @@ impl FromStr for Levels {
                 }
             }
             if levels.len() > MAX_LEVELS {
-                return Err(format!(
-                    "one sweep tries at most {MAX_LEVELS} concurrencies"
-                ));
+                return Err(format!("one sweep tries at most {MAX_LEVELS} concurrencies"));
             }
         }
         Ok(Self(levels.into_iter().collect()))

@@ -33,27 +33,16 @@ pub fn run(args: &Args) -> Outcome {
     let scenario = loaded?;
     let (agents, outline) = match &scenario.workload {
         Workload::Plan(plan) => (Some(plan.agents().count()), outline(plan)),
-        Workload::Script(job) => (
-            None,
-            format!("the script {}", quoted(&job.script().meta().name)),
-        ),
+        Workload::Script(job) => {
+            (None, format!("the script {}", quoted(&job.script().meta().name)))
+        }
     };
     let failure = script::failure(&scenario).map(|ScriptError { diagnostic, .. }| {
-        let message = format!(
-            "on stand-in answers the script fails: {}",
-            diagnostic.message()
-        );
-        diagnostic
-            .reworded(message)
-            .with_help("if it needs arguments, pass --args")
+        let message = format!("on stand-in answers the script fails: {}", diagnostic.message());
+        diagnostic.reworded(message).with_help("if it needs arguments, pass --args")
     });
-    failure
-        .iter()
-        .for_each(|failure| output::note(failure.styled_warning()));
-    let rehearsed = scenario
-        .script()
-        .into_iter()
-        .flat_map(|job| job.rehearsal().warnings());
+    failure.iter().for_each(|failure| output::note(failure.styled_warning()));
+    let rehearsed = scenario.script().into_iter().flat_map(|job| job.rehearsal().warnings());
     let warnings: Vec<_> = rehearsed.chain(failure).collect();
     if args.json {
         output::print_json(
@@ -72,10 +61,8 @@ fn outline(plan: &Plan) -> String {
     match (plan.phases.len(), plan.tasks.len()) {
         (0, 0) => "a goal, which is planned when it is run".to_owned(),
         (0, tasks) => counted(tasks, "task"),
-        (phases, _) => format!(
-            "{} in {}",
-            counted(plan.agents().count(), "agent"),
-            counted(phases, "phase")
-        ),
+        (phases, _) => {
+            format!("{} in {}", counted(plan.agents().count(), "agent"), counted(phases, "phase"))
+        }
     }
 }

@@ -60,11 +60,7 @@ fn as_table(saved: &[SavedWorkflow]) -> Table {
         if let Some((end, _)) = description.char_indices().nth(DESCRIPTION_CHARS) {
             description.replace_range(end.., "…");
         }
-        let cells = [
-            name,
-            &script::shown(path).display().to_string(),
-            &description,
-        ];
+        let cells = [name, &script::shown(path).display().to_string(), &description];
         table.row(style, cells.map(|cell| printable(cell).into_owned()));
     }
     table

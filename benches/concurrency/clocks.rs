@@ -74,9 +74,7 @@ impl ValueFormatter for SimulatedTime {
     }
 
     fn scale_throughputs(&self, _typical: f64, _: &Throughput, values: &mut [f64]) -> &'static str {
-        values
-            .iter_mut()
-            .for_each(|seconds| *seconds = 60.0 / *seconds);
+        values.iter_mut().for_each(|seconds| *seconds = 60.0 / *seconds);
         "agents/min"
     }
 

@@ -42,20 +42,9 @@ fn tune() -> Result<(), Diagnostics> {
     let job = scenario.forecaster()?;
     let levels: Vec<Concurrency> = LEVELS.map(Concurrency::Fixed).collect();
     let grid = Setting::grid(&[scenario.settings.policy], &levels);
-    let rows = sweep(
-        &*job,
-        &scenario.settings,
-        &grid,
-        1..1 + VERDICT_SEEDS,
-        &|| (),
-    );
+    let rows = sweep(&*job, &scenario.settings, &grid, 1..1 + VERDICT_SEEDS, &|| ());
 
-    measure_throughput(
-        &mut configured(SimulatedTime),
-        &*job,
-        &scenario.settings,
-        &rows,
-    );
+    measure_throughput(&mut configured(SimulatedTime), &*job, &scenario.settings, &rows);
     let mut criterion = configured(CpuTime);
     measure_engine(&mut criterion, &*job, &scenario.settings, &grid);
     measure_scale(&mut criterion)?;
@@ -63,10 +52,7 @@ fn tune() -> Result<(), Diagnostics> {
 
     let verdict = Verdict::new(&rows, &*job, &scenario.environment);
     println!("Charts: target/criterion/report/index.html\n");
-    verdict
-        .explanation()
-        .iter()
-        .for_each(|sentence| println!("{sentence}"));
+    verdict.explanation().iter().for_each(|sentence| println!("{sentence}"));
     println!("Best setting for {}: {}", scenario.name, verdict.headline());
     Ok(())
 }
@@ -93,15 +79,8 @@ fn measure_throughput(
     rows: &[Row],
 ) {
     let mut group = criterion.benchmark_group("simulated throughput");
-    group
-        .sampling_mode(SamplingMode::Flat)
-        .throughput(Throughput::Elements(1));
-    for Row {
-        setting,
-        agents_per_minute: rate,
-        ..
-    } in rows
-    {
+    group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(1));
+    for Row { setting, agents_per_minute: rate, .. } in rows {
         if rate.p5 == rate.p95 {
             // Criterion cannot estimate the density of samples that are all the same.
             println!(
@@ -115,18 +94,11 @@ fn measure_throughput(
             let summary = job.run(&settings, seed).summary;
             summary.elapsed.as_secs_f64() / f64::from(summary.agents.done.max(1))
         };
-        group.bench_function(
-            BenchmarkId::from_parameter(setting.concurrency),
-            |bencher| {
-                bencher.iter_custom(|runs| {
-                    seeds
-                        .by_ref()
-                        .take(runs as usize)
-                        .map(seconds_per_agent)
-                        .sum()
-                });
-            },
-        );
+        group.bench_function(BenchmarkId::from_parameter(setting.concurrency), |bencher| {
+            bencher.iter_custom(|runs| {
+                seeds.by_ref().take(runs as usize).map(seconds_per_agent).sum()
+            });
+        });
     }
 }
 
@@ -140,15 +112,12 @@ fn measure_engine(
     group.sampling_mode(SamplingMode::Flat);
     for setting in grid {
         let (settings, mut seed) = (setting.over(base), 0);
-        group.bench_function(
-            BenchmarkId::from_parameter(setting.concurrency),
-            |bencher| {
-                bencher.iter(|| {
-                    seed += 1;
-                    black_box(job.run(&settings, seed))
-                });
-            },
-        );
+        group.bench_function(BenchmarkId::from_parameter(setting.concurrency), |bencher| {
+            bencher.iter(|| {
+                seed += 1;
+                black_box(job.run(&settings, seed))
+            });
+        });
     }
 }
 
@@ -157,10 +126,8 @@ fn measure_scale(criterion: &mut Criterion<CpuTime>) -> Result<(), Diagnostics> 
     let mut group = criterion.benchmark_group("calls per CPU-second by agents");
     group.sampling_mode(SamplingMode::Flat).sample_size(10);
     for agents in [200, 20_000] {
-        let (workers, judges) = (
-            format!("agents = {}", agents / 2),
-            format!("agents = {}", agents / 2 - 1),
-        );
+        let (workers, judges) =
+            (format!("agents = {}", agents / 2), format!("agents = {}", agents / 2 - 1));
         let phases = DEFAULT
             .replace("agents = 100", &workers)
             .replace("agents = 99\n", &format!("{judges}\n"));
@@ -169,9 +136,7 @@ fn measure_scale(criterion: &mut Criterion<CpuTime>) -> Result<(), Diagnostics> 
             "{phases}input_tpm = 'none'\n[engine]\nmax_agents = {agents}\ntimeout = '30d'"
         ))?;
         let job = scenario.forecaster()?;
-        group.throughput(Throughput::Elements(
-            job.run(&scenario.settings, 1).summary.calls.sent,
-        ));
+        group.throughput(Throughput::Elements(job.run(&scenario.settings, 1).summary.calls.sent));
         group.bench_function(BenchmarkId::from_parameter(agents), |bencher| {
             bencher.iter(|| black_box(job.run(&scenario.settings, 1)))
         });

@@ -46,15 +46,9 @@ impl ScenarioFlags {
         };
         let kind = source.kind()?;
         // A scenario stands alone, so that it gives the same forecast in any folder.
-        let config = (kind != Kind::Scenario)
-            .then(|| config_of_real_runs(kind))
-            .transpose()?;
+        let config = (kind != Kind::Scenario).then(|| config_of_real_runs(kind)).transpose()?;
         let overrides = Overrides {
-            gateway: self
-                .gateway
-                .as_deref()
-                .map(Environment::named)
-                .transpose()?,
+            gateway: self.gateway.as_deref().map(Environment::named).transpose()?,
             engine: self.engine.table(),
             defaults: config.clone().map(defaults),
             known_price: Some(prices(&config.clone().unwrap_or_default())),
@@ -76,10 +70,7 @@ impl ScenarioFlags {
 
 /// The roles, model and engine settings that `fanout run` would use here.
 fn config_of_real_runs(kind: Kind) -> Result<Config, Diagnostics> {
-    let built_in = Config {
-        engine: Defaults::of(kind).settings,
-        ..Config::default()
-    };
+    let built_in = Config { engine: Defaults::of(kind).settings, ..Config::default() };
     let config = built_in.load(&config::Environment::of_process(), Layer::default())?;
     Ok(with_role_models(config))
 }
@@ -94,23 +85,15 @@ pub fn with_role_models(mut config: Config) -> Config {
 }
 
 pub fn defaults(config: Config) -> Defaults {
-    Defaults {
-        settings: config.engine,
-        limits: config.limits,
-        roles: config.roles,
-    }
+    Defaults { settings: config.engine, limits: config.limits, roles: config.roles }
 }
 
 /// List prices, under those that the user's settings give, as in a real run.
 pub fn prices(config: &Config) -> PriceList {
-    let own = config
-        .model
-        .iter()
-        .flat_map(|model| config.price.iter().map(move |price| (model, price)));
-    let of_models = config
-        .models
-        .iter()
-        .filter_map(|(model, table)| Some((model, table.price.as_ref()?)));
+    let own =
+        config.model.iter().flat_map(|model| config.price.iter().map(move |price| (model, price)));
+    let of_models =
+        config.models.iter().filter_map(|(model, table)| Some((model, table.price.as_ref()?)));
     let stated: Vec<_> = (of_models.chain(own))
         .map(|(model, price)| (ModelName::parse(model).name, *price))
         .collect();
@@ -124,9 +107,7 @@ pub fn prices(config: &Config) -> PriceList {
 
 pub fn list_price(model: &str) -> Option<Price> {
     let name = ModelName::parse(model).name;
-    ModelInfo::of(&name)
-        .or_else(|| ModelInfo::aliased(&name))
-        .map(|info| info.price)
+    ModelInfo::of(&name).or_else(|| ModelInfo::aliased(&name)).map(|info| info.price)
 }
 
 /// Warns if a typical run of `row` asks more of a calibrated gateway than it was seen to give.
@@ -142,25 +123,12 @@ pub fn mention_unseen_load(scenario: &Scenario, job: &dyn Forecaster, row: &Row)
 
 /// Says on stderr how each `[expect]` threshold fared, and fails if one was missed.
 pub fn judge(checks: &[Check]) -> Exit {
-    for Check {
-        key,
-        limit,
-        found,
-        met,
-    } in checks
-    {
-        let (style, word, relation) = if *met {
-            (GOOD, "met", "within")
-        } else {
-            (BAD, "missed", "over")
-        };
+    for Check { key, limit, found, met } in checks {
+        let (style, word, relation) =
+            if *met { (GOOD, "met", "within") } else { (BAD, "missed", "over") };
         output::note(format_args!(
             "{style}{word}{style:#} [expect] {key}: {found} is {relation} {limit}"
         ));
     }
-    if checks.iter().all(|check| check.met) {
-        Exit::Success
-    } else {
-        Exit::Failed
-    }
+    if checks.iter().all(|check| check.met) { Exit::Success } else { Exit::Failed }
 }

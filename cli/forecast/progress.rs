@@ -11,9 +11,7 @@ impl Progress {
             "simulating {wide_bar:.cyan/dim} {human_pos}/{human_len} runs, {eta} left",
         );
         let style = style.expect("the template is valid").progress_chars("━╸─");
-        let bar = ProgressBar::new(runs)
-            .with_style(style)
-            .with_finish(ProgressFinish::AndClear);
+        let bar = ProgressBar::new(runs).with_style(style).with_finish(ProgressFinish::AndClear);
         Self((runs > 1 && !bar.is_hidden()).then_some(bar))
     }
 

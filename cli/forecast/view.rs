@@ -23,16 +23,10 @@ pub fn print_heading(scenario: &Scenario, row: &Row) -> io::Result<()> {
 pub fn heading(scenario: &Scenario, row: &Row) -> String {
     let mut agents = counted(mean_count(row.agents.mean), "agent");
     if row.agents.p5 != row.agents.p95 {
-        agents += &format!(
-            " ({:.0} to {:.0} from p5 to p95)",
-            row.agents.p5, row.agents.p95
-        );
+        agents += &format!(" ({:.0} to {:.0} from p5 to p95)", row.agents.p5, row.agents.p95);
     }
     let limits = limits_in_words(&scenario.environment.gateway(DEFAULT_MODEL));
-    format!(
-        "{BOLD}{}{BOLD:#}: {agents}; {limits}",
-        printable(&scenario.name)
-    )
+    format!("{BOLD}{}{BOLD:#}: {agents}; {limits}", printable(&scenario.name))
 }
 
 pub fn print_assumptions(scenario: &Scenario) -> io::Result<()> {
@@ -48,18 +42,13 @@ pub fn by_concurrency(rows: &[Row], verdict: &Verdict<'_>) -> Table {
         let is_rival = |row: &&Row| {
             row.setting.policy == Policy::Classic && row.setting.concurrency == concurrency
         };
-        rows.iter()
-            .find(is_rival)
-            .filter(|_| policy != Policy::Classic)
+        rows.iter().find(is_rival).filter(|_| policy != Policy::Classic)
     };
     let rival_heads =
         classic(verdict.recommended.setting.concurrency).map(|_| ["classic", "lost", "429s"]);
     let first = policy.to_string();
     let mut table = Table::new(
-        [first.as_str()]
-            .into_iter()
-            .chain(FIGURES)
-            .chain(rival_heads.into_iter().flatten()),
+        [first.as_str()].into_iter().chain(FIGURES).chain(rival_heads.into_iter().flatten()),
     );
     for row in rows.iter().filter(|row| row.setting.policy == policy) {
         let rival = classic(row.setting.concurrency).map(|rival| {
@@ -70,9 +59,7 @@ pub fn by_concurrency(rows: &[Row], verdict: &Verdict<'_>) -> Table {
             ]
         });
         let (mark, style) = emphasis(row, verdict);
-        let cells = [format!("{mark}{}", row.setting.concurrency)]
-            .into_iter()
-            .chain(row.figures());
+        let cells = [format!("{mark}{}", row.setting.concurrency)].into_iter().chain(row.figures());
         table.row(style, cells.chain(rival.into_iter().flatten()));
     }
     table
@@ -83,19 +70,13 @@ pub fn by_policy(verdict: &Verdict<'_>) -> Table {
     let mut table = Table::new(["policy", "best at"].into_iter().chain(FIGURES));
     for row in &verdict.by_policy {
         let (mark, style) = emphasis(row, verdict);
-        let setting = [
-            format!("{mark}{}", row.setting.policy),
-            row.setting.concurrency.to_string(),
-        ];
+        let setting =
+            [format!("{mark}{}", row.setting.policy), row.setting.concurrency.to_string()];
         table.row(style, setting.into_iter().chain(row.figures()));
     }
     table
 }
 
 fn emphasis(row: &Row, verdict: &Verdict<'_>) -> (&'static str, Style) {
-    if row.setting == verdict.recommended.setting {
-        ("▸ ", GOOD)
-    } else {
-        ("", Style::new())
-    }
+    if row.setting == verdict.recommended.setting { ("▸ ", GOOD) } else { ("", Style::new()) }
 }

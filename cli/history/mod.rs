@@ -28,9 +28,7 @@ pub async fn open(store: &StoreFlag, name: &str) -> Result<(Archive, StoredRun),
     let path = Path::new(name);
     let is_file = path.is_file() && (path.extension().is_some() || name.parse::<RunId>().is_err());
     let (archive, name) = if is_file {
-        let stem = path
-            .file_stem()
-            .and_then(|stem| stem.to_str()?.parse().ok());
+        let stem = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
         let id: RunId = stem.unwrap_or_else(|| "events".parse().expect("it is an id"));
         let archive = Archive::of_events(&id, &read_events(path)?).await?;
         (archive, id.to_string())

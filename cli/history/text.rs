@@ -16,11 +16,7 @@ const MAX_NOTES: usize = 20;
 /// A run's summary, its agents by phase, and its final output.
 pub fn run_text(record: &RunRecord) -> String {
     let overview = &record.overview;
-    let mut text = format!(
-        "{BOLD}{}{BOLD:#}  {}\n",
-        record.run.id,
-        facts::headline(record)
-    );
+    let mut text = format!("{BOLD}{}{BOLD:#}  {}\n", record.run.id, facts::headline(record));
     for line in facts::circumstances(record) {
         text += &format!("{DIM}{line}{DIM:#}\n");
     }
@@ -34,10 +30,7 @@ pub fn run_text(record: &RunRecord) -> String {
     }
     text += &format!("\n{}", agent_table(record));
     let causes = overview.listed().filter_map(|agent| {
-        let cause = agent
-            .cause
-            .as_ref()
-            .filter(|_| agent.status == Status::Failed)?;
+        let cause = agent.cause.as_ref().filter(|_| agent.status == Status::Failed)?;
         Some(format!("{BAD}{}{BAD:#}: {cause}\n", agent.label))
     });
     let notes = overview.notes.iter().rev().take(MAX_NOTES).rev();
@@ -55,9 +48,7 @@ pub fn run_text(record: &RunRecord) -> String {
 
 fn agent_table(record: &RunRecord) -> Table {
     let overview = &record.overview;
-    let heads = ["Agent", "Status", "Model"]
-        .into_iter()
-        .chain(AGENT_FIGURES);
+    let heads = ["Agent", "Status", "Model"].into_iter().chain(AGENT_FIGURES);
     let mut table = Table::new(heads).with_text_columns(3);
     for phase in &overview.phases {
         let mut agents = overview.agents_in(phase).peekable();
@@ -72,12 +63,7 @@ fn agent_table(record: &RunRecord) -> Table {
             };
             let name = format!("  {}", cut(&agent.label, NAME_WIDTH));
             let names = [name, agent.standing(), cut(&agent.model, NAME_WIDTH)];
-            table.row(
-                style,
-                names
-                    .into_iter()
-                    .chain(facts::agent_figures(agent, overview.now)),
-            );
+            table.row(style, names.into_iter().chain(facts::agent_figures(agent, overview.now)));
         }
     }
     table

@@ -21,22 +21,12 @@ pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
         ));
     }
     if report.summary.state == RunState::Escalated && is_kept {
-        note(format_args!(
-            "To see what waits for you, run `fanout review {}`",
-            report.id
-        ));
+        note(format_args!("To see what waits for you, run `fanout review {}`", report.id));
     }
     if exit != Exit::Success && is_kept && report.summary.state != RunState::Compensated {
-        note(format_args!(
-            "To resume, run the same command with --id {}",
-            report.id
-        ));
+        note(format_args!("To resume, run the same command with --id {}", report.id));
     }
-    let printed = if json {
-        output::print_json(report)
-    } else {
-        print_text(&report.final_output)
-    };
+    let printed = if json { output::print_json(report) } else { print_text(&report.final_output) };
     match printed {
         // A reader that left early must not turn a failed run into a success.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::Output(error)),
@@ -47,23 +37,12 @@ pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
 /// The commands that the guard refused, and the changes that were not merged.
 pub fn tool_notes(report: &Report) -> Vec<String> {
     let shown = |agent: &str| {
-        let label = report
-            .result(agent)
-            .and_then(|result| result.label.as_deref());
+        let label = report.result(agent).and_then(|result| result.label.as_deref());
         label.unwrap_or(agent).to_owned()
     };
-    let refused = report.guard_refusals.iter().map(
-        |Refusal {
-             agent,
-             command,
-             reason,
-         }| {
-            format!(
-                "The guard refused `{command}` from {}: {reason}",
-                shown(agent)
-            )
-        },
-    );
+    let refused = report.guard_refusals.iter().map(|Refusal { agent, command, reason }| {
+        format!("The guard refused `{command}` from {}: {reason}", shown(agent))
+    });
     let unmerged = report.unmerged.iter().map(|Unmerged { agent, place }| {
         let whose = agent.as_deref().map_or("an earlier run".into(), shown);
         format!("Changes by {whose} were not merged, and are in {place}")
@@ -89,10 +68,6 @@ fn print_text(text: &str) -> io::Result<()> {
         true => &fanout_history::shown(text),
         false => text,
     };
-    let ending = if shown.is_empty() || shown.ends_with('\n') {
-        ""
-    } else {
-        "\n"
-    };
+    let ending = if shown.is_empty() || shown.ends_with('\n') { "" } else { "\n" };
     write!(stdout, "{shown}{ending}")
 }

@@ -20,10 +20,7 @@ impl EventFile {
         let file = File::options().append(true).create(true).open(&path);
         let file = file
             .map_err(|error| Error::Invalid(format!("cannot write {}: {error}", path.display())))?;
-        Ok(Self {
-            path,
-            file: Ok(LineWriter::new(file)),
-        })
+        Ok(Self { path, file: Ok(LineWriter::new(file)) })
     }
 
     pub fn write(&mut self, event: &Event) {

@@ -85,11 +85,7 @@ struct ToolFlags {
 impl RunFlags {
     /// The flags for `[engine]` keys.
     pub fn engine(&self) -> EngineTable {
-        EngineTable {
-            concurrency: self.concurrency,
-            policy: self.policy,
-            ..self.engine.table()
-        }
+        EngineTable { concurrency: self.concurrency, policy: self.policy, ..self.engine.table() }
     }
 
     /// Reads the settings, with `engine` at the bottom and these flags on top.
@@ -125,10 +121,7 @@ impl ModelFlags {
             ..others
         };
         let environment = Environment::of_process();
-        let built_in = Config {
-            engine,
-            ..Config::default()
-        };
+        let built_in = Config { engine, ..Config::default() };
         Ok(Setup {
             config: built_in.load(&environment, flags)?,
             preview: None,
@@ -145,10 +138,7 @@ impl ModelFlags {
 impl StoreFlag {
     /// Opens the store that this flag names, or else the settings.
     pub fn open(&self) -> Result<Arc<dyn Store>, Error> {
-        let flags = Layer {
-            store: self.place(),
-            ..Layer::default()
-        };
+        let flags = Layer { store: self.place(), ..Layer::default() };
         open_store(&Config::default().load(&Environment::of_process(), flags)?)
     }
 
@@ -164,17 +154,7 @@ pub fn open_store(config: &Config) -> Result<Arc<dyn Store>, Error> {
 }
 
 fn parse_price(text: &str) -> Result<PriceTable, String> {
-    let (input, output) = text
-        .split_once(',')
-        .ok_or("expected two prices, such as 3,15")?;
-    let dollars = |text: &str| {
-        text.parse::<Dollars>()
-            .map(Some)
-            .map_err(|error| error.to_string())
-    };
-    Ok(PriceTable {
-        input: dollars(input)?,
-        output: dollars(output)?,
-        ..PriceTable::default()
-    })
+    let (input, output) = text.split_once(',').ok_or("expected two prices, such as 3,15")?;
+    let dollars = |text: &str| text.parse::<Dollars>().map(Some).map_err(|error| error.to_string());
+    Ok(PriceTable { input: dollars(input)?, output: dollars(output)?, ..PriceTable::default() })
 }

@@ -63,10 +63,7 @@ pub fn execute(
 
     let run = setup.run().stored(store, id.clone()).on_event(|event| {
         if let (EventKind::Planned { plan, .. }, Some(preview)) = (&event.kind, &setup.preview) {
-            preview
-                .lines(plan)
-                .iter()
-                .for_each(|line| note(printable(line)));
+            preview.lines(plan).iter().for_each(|line| note(printable(line)));
         }
         match &mut view {
             Some(view) => view.observe(event),
@@ -101,9 +98,7 @@ pub fn drive<'a, T>(
 }
 
 pub fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(Error::failed)?;
     let result = runtime.block_on(work);
     // A name lookup that hangs must not keep the process alive.

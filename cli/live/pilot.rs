@@ -33,10 +33,7 @@ pub fn present(
 ) -> Outcome {
     let forecast = Forecast::of_rest(scenario, events);
     if json {
-        output::print_json(&WithForecast {
-            report,
-            forecast: forecast.as_ref().ok(),
-        })?;
+        output::print_json(&WithForecast { report, forecast: forecast.as_ref().ok() })?;
     }
     let forecast = forecast
         .map_err(|error| Error::failed(format_args!("the pilot gives no forecast: {error}")))?;
@@ -50,11 +47,7 @@ pub fn present(
         ));
     }
     let is_whole = report.summary.agents.failed == 0 && report.store_error.is_none();
-    Ok(if is_whole {
-        Exit::Success
-    } else {
-        Exit::Failed
-    })
+    Ok(if is_whole { Exit::Success } else { Exit::Failed })
 }
 
 fn print_forecast(report: &Report, forecast: &Forecast, is_script: bool) -> io::Result<()> {
@@ -66,11 +59,7 @@ fn print_forecast(report: &Report, forecast: &Forecast, is_script: bool) -> io::
         summary.elapsed,
         cost(summary.total_cost_usd)
     ))?;
-    let scope = if is_script {
-        "whole script, about"
-    } else {
-        "other"
-    };
+    let scope = if is_script { "whole script, about" } else { "other" };
     print(format_args!(
         "{BOLD}The {scope} {}{BOLD:#}, at concurrency {} under {}:",
         counted(forecast.agents, "agent"),
@@ -78,9 +67,7 @@ fn print_forecast(report: &Report, forecast: &Forecast, is_script: bool) -> io::
         setting.policy
     ))?;
     print(table(&forecast.outlook))?;
-    let Outlook {
-        setting, elapsed, ..
-    } = forecast.recommended;
+    let Outlook { setting, elapsed, .. } = forecast.recommended;
     let as_good = match forecast.as_good {
         [least, most] if least != most => {
             format!(" From {least} to {most}, any is within 5% of that.")
@@ -102,10 +89,7 @@ fn print_forecast(report: &Report, forecast: &Forecast, is_script: bool) -> io::
 fn table(outlook: &Outlook) -> Table {
     let mut table = Table::new(["", "median", "90% range"]).with_text_columns(1);
     let mut row = |name: &str, spread: Spread<String>| {
-        table.row(
-            Style::new(),
-            [name.to_owned(), spread.p50.clone(), range(spread)],
-        );
+        table.row(Style::new(), [name.to_owned(), spread.p50.clone(), range(spread)]);
     };
     let whole = |count: f64| format!("{count:.0}");
     row("time", outlook.elapsed.map(|time| time.to_string()));

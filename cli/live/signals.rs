@@ -31,12 +31,7 @@ impl Signals {
     pub fn listen() -> Result<Self, Error> {
         use tokio::signal::unix::{SignalKind, signal};
         let listen = |kind| signal(kind).map_err(Error::failed);
-        Ok(Self {
-            streams: [
-                listen(SignalKind::interrupt())?,
-                listen(SignalKind::terminate())?,
-            ],
-        })
+        Ok(Self { streams: [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?] })
     }
 
     pub async fn next(&mut self) {

@@ -9,10 +9,7 @@ use crate::output::{DIM, note};
 pub fn trace(event: &Event, id: &RunId) {
     if let Some((topic, line)) = describe(&event.kind, id) {
         let at = event.at.to_string();
-        note(format_args!(
-            "{DIM}{at:>8}{DIM:#}  {topic:<11}  {}",
-            printable(&line)
-        ));
+        note(format_args!("{DIM}{at:>8}{DIM:#}  {topic:<11}  {}", printable(&line)));
     }
 }
 
@@ -20,37 +17,22 @@ fn describe(kind: &EventKind, id: &RunId) -> Option<(&'static str, String)> {
     Some(match kind {
         EventKind::RunStart { .. } => ("run", id.to_string()),
         EventKind::StateChanged { from, to } => ("state", format!("{from} -> {to}")),
-        EventKind::AgentEnd {
-            agent,
-            ok: true,
-            tally,
-            ..
-        } => ("done", format!("{agent}, in {}", tally.elapsed)),
-        EventKind::AgentEnd {
-            agent,
-            unfinished,
-            cause: Some(cause),
-            ..
-        } => (
-            if *unfinished { "stopped" } else { "failed" },
-            format!("{agent}: {cause}"),
-        ),
+        EventKind::AgentEnd { agent, ok: true, tally, .. } => {
+            ("done", format!("{agent}, in {}", tally.elapsed))
+        }
+        EventKind::AgentEnd { agent, unfinished, cause: Some(cause), .. } => {
+            (if *unfinished { "stopped" } else { "failed" }, format!("{agent}: {cause}"))
+        }
         EventKind::AgentReplayed { agent, .. } => ("replayed", agent.to_string()),
         EventKind::AgentSkipped { agent, cause } => ("skipped", format!("{agent}: {cause}")),
-        EventKind::AttemptFailed {
-            agent,
-            attempt,
-            cause,
-        } => (
-            "retrying",
-            format!("{agent}, after attempt {attempt}: {cause}"),
-        ),
+        EventKind::AttemptFailed { agent, attempt, cause } => {
+            ("retrying", format!("{agent}, after attempt {attempt}: {cause}"))
+        }
         EventKind::Escalated { agent, .. } => ("escalated", format!("{agent} waits for a person")),
         EventKind::Compensated { agent, ok: true } => ("compensated", agent.to_string()),
-        EventKind::Warning {
-            agent: Some(agent),
-            message,
-        } => ("warning", format!("{agent}: {message}")),
+        EventKind::Warning { agent: Some(agent), message } => {
+            ("warning", format!("{agent}: {message}"))
+        }
         EventKind::Warning { message, .. } => ("warning", message.to_string()),
         EventKind::ScriptLog { text } => ("log", text.to_string()),
         EventKind::RunEnd(summary) => match &summary.stop_detail {

@@ -54,12 +54,7 @@ fn describe(scenario: &Scenario, stop: &CancellationToken) -> Result<String, Err
         if stop.is_cancelled() {
             return Err(cancellation());
         }
-        runs.extend(simulate(
-            &*job,
-            &scenario.settings,
-            first..first + BATCH,
-            &|| {},
-        ));
+        runs.extend(simulate(&*job, &scenario.settings, first..first + BATCH, &|| {}));
     }
     let row = Row::of(Setting::from(&scenario.settings), &runs);
 

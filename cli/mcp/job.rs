@@ -26,10 +26,7 @@ pub struct Job {
 impl Server {
     pub(super) async fn job(&self, input: &JobInput) -> Result<Job, Error> {
         let (id, stored) = match &input.resume_from_run_id {
-            Some(name) => self
-                .stored_script(name)
-                .await
-                .map(|(id, it)| (id, Some(it)))?,
+            Some(name) => self.stored_script(name).await.map(|(id, it)| (id, Some(it)))?,
             None => (Run::new_id(), None),
         };
         // Scripts are edited between calls, so each call reads them afresh.
@@ -55,12 +52,7 @@ impl Server {
         let budget = &mut setup.config.engine.budget.tokens;
         let asked = input.budget.map(|count| count.0);
         *budget = budget.iter().copied().chain(asked).min();
-        Ok(Job {
-            id,
-            source,
-            setup,
-            overrides,
-        })
+        Ok(Job { id, source, setup, overrides })
     }
 
     async fn stored_script(&self, name: &str) -> Result<(RunId, StoredScript), Error> {

@@ -38,11 +38,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let server = Server {
-        flags: args.clone(),
-        closing: CancellationToken::new(),
-        runs: Arc::default(),
-    };
+    let server =
+        Server { flags: args.clone(), closing: CancellationToken::new(), runs: Arc::default() };
     live::block_on(server.serve_stdio())
 }
 

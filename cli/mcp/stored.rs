@@ -45,11 +45,7 @@ impl Server {
         Ok(match run.standing {
             Standing::Running => format!("The run is still going.\n{}", progress()),
             Standing::Interrupted => {
-                format!(
-                    "The run's process died.\n{}\n{}",
-                    progress(),
-                    text::how_to_resume(id)
-                )
+                format!("The run's process died.\n{}\n{}", progress(), text::how_to_resume(id))
             }
             Standing::Ended(_) => {
                 let output = exact_output(&archive, id).await?;
@@ -69,10 +65,7 @@ impl Server {
             return Ok(format!("Run {id} had already ended: {}.", run.standing));
         }
         let standing = abort::stop(&archive, run).await?.standing;
-        Ok(format!(
-            "Run {id} has ended: {standing}.\n{}",
-            text::how_to_resume(&id)
-        ))
+        Ok(format!("Run {id} has ended: {standing}.\n{}", text::how_to_resume(&id)))
     }
 }
 
@@ -80,9 +73,9 @@ impl Server {
 fn refusals(record: &RunRecord) -> Vec<String> {
     let events = record.latest_events().iter();
     let refused = events.filter_map(|event| match &event.kind {
-        EventKind::GuardRefused {
-            command, reason, ..
-        } => Some(format!("The guard refused `{command}`: {reason}")),
+        EventKind::GuardRefused { command, reason, .. } => {
+            Some(format!("The guard refused `{command}`: {reason}"))
+        }
         _ => None,
     });
     refused.map(|line| shown_line(&line)).collect()

@@ -23,10 +23,7 @@ pub fn started(id: &RunId) -> String {
 
 /// The live tree, then the latest warning or log line.
 pub fn progress(id: &RunId, overview: &Overview, now: Micros, rows: usize) -> String {
-    let size = tree::Size {
-        columns: COLUMNS,
-        rows,
-    };
+    let size = tree::Size { columns: COLUMNS, rows };
     let mut lines = tree::draw(overview, id.as_str(), now.max(overview.now), size);
     lines.extend(overview.notes.last().map(|(_, note)| brief(note)));
     unstyled(&lines)
@@ -76,8 +73,7 @@ pub fn unstyled(lines: &[String]) -> String {
 fn latest<'a>(notes: impl ExactSizeIterator<Item = &'a String>) -> impl Iterator<Item = String> {
     let earlier = notes.len().saturating_sub(NOTES);
     let mark = (earlier > 0).then(|| format!("[{earlier} earlier lines]"));
-    mark.into_iter()
-        .chain(notes.skip(earlier).map(|note| brief(note)))
+    mark.into_iter().chain(notes.skip(earlier).map(|note| brief(note)))
 }
 
 fn brief(note: &str) -> String {

@@ -114,10 +114,7 @@ pub fn list() -> Vec<Tool> {
 
 fn job_properties(own: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
     let shared = [
-        (
-            "scriptPath",
-            text("A script's file, absolute or from the working folder."),
-        ),
+        ("scriptPath", text("A script's file, absolute or from the working folder.")),
         ("name", text("A saved workflow's name.")),
         (
             "args",

@@ -66,12 +66,7 @@ fn execute(
     news: &watch::Sender<Overview>,
     cancel: CancellationToken,
 ) -> Result<Report, Error> {
-    let Job {
-        id,
-        source,
-        mut setup,
-        overrides,
-    } = job;
+    let Job { id, source, mut setup, overrides } = job;
     let scenario = run::read_job(&source, &mut setup.config, overrides)?;
     let store = live::open_store(&setup.config)?;
     let run = (setup.run().stored(store, id).cancel_on(cancel))

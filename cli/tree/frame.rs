@@ -32,10 +32,7 @@ pub fn draw(overview: &Overview, title: &str, now: Micros, size: Size) -> Vec<St
     let agents = agents_in_view(overview, phases, room.saturating_sub(phases.len() + folds));
 
     let widest = |texts: &mut dyn Iterator<Item = &String>| {
-        texts
-            .map(|text| measure_text_width(text))
-            .max()
-            .unwrap_or(0)
+        texts.map(|text| measure_text_width(text)).max().unwrap_or(0)
     };
     let title_width = widest(&mut phases.iter().map(|phase| &phase.title)).min(size.columns / 4);
     let label_width =
@@ -48,11 +45,7 @@ pub fn draw(overview: &Overview, title: &str, now: Micros, size: Size) -> Vec<St
         lines.extend(own.map(|agent| agent_row(agent, now, label_width, size.columns)));
     }
     lines.extend((after > 0).then(|| format!("{DIM}… {after} later{DIM:#}")));
-    lines
-        .iter()
-        .take(size.rows)
-        .map(|line| cut(line, size.columns))
-        .collect()
+    lines.iter().take(size.rows).map(|line| cut(line, size.columns)).collect()
 }
 
 /// Every phase if they leave room for agents; otherwise a few, from the first that is at work.
@@ -79,17 +72,11 @@ fn agents_in_view<'a>(overview: &'a Overview, phases: &'a [Phase], room: usize) 
     if all.clone().count() <= room {
         return all.collect();
     }
-    let mut failed = all
-        .clone()
-        .filter(|agent| matches!(agent.status, Status::Failed | Status::Escalated));
-    let mut shown: Vec<&Agent> = failed
-        .by_ref()
-        .take(PINNED_FAILURES.min(room / 2))
-        .collect();
+    let mut failed =
+        all.clone().filter(|agent| matches!(agent.status, Status::Failed | Status::Escalated));
+    let mut shown: Vec<&Agent> = failed.by_ref().take(PINNED_FAILURES.min(room / 2)).collect();
     shown.extend(
-        all.filter(|agent| agent.status.is_active())
-            .chain(failed)
-            .take(room - shown.len()),
+        all.filter(|agent| agent.status.is_active()).chain(failed).take(room - shown.len()),
     );
     shown.sort_by_key(|agent| agent.status.is_active());
     shown
@@ -97,15 +84,9 @@ fn agents_in_view<'a>(overview: &'a Overview, phases: &'a [Phase], room: usize) 
 
 fn header(overview: &Overview, title: &str, now: Micros) -> String {
     let (counts, totals) = (overview.counts(), &overview.totals);
-    let budget = overview
-        .budget
-        .usd
-        .map(|budget| format!(" of {budget} ({} held)", overview.held_usd));
-    let spent = if budget.is_some() {
-        overview.all_tries.cost()
-    } else {
-        totals.cost()
-    };
+    let budget =
+        overview.budget.usd.map(|budget| format!(" of {budget} ({} held)", overview.held_usd));
+    let spent = if budget.is_some() { overview.all_tries.cost() } else { totals.cost() };
     let replayed = super::lines::replayed_tokens(overview);
     let parts = [
         Some(format!("{BOLD}{}{BOLD:#}", cut(title, 24))),
@@ -116,11 +97,7 @@ fn header(overview: &Overview, title: &str, now: Micros) -> String {
             || "cost unknown".to_owned(),
             |spent| format!("{spent}{}", budget.unwrap_or_default()),
         )),
-        Some(format!(
-            "{} in, {} out",
-            compact(totals.usage.input),
-            compact(totals.usage.output)
-        )),
+        Some(format!("{} in, {} out", compact(totals.usage.input), compact(totals.usage.output))),
         (counts.replayed > 0).then(|| format!("{DIM}{} replayed{DIM:#}", compact(replayed))),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
@@ -128,22 +105,12 @@ fn header(overview: &Overview, title: &str, now: Micros) -> String {
 
 fn phase_line(overview: &Overview, phase: &Phase, title_width: usize) -> String {
     let count = |wanted: fn(Status) -> bool| {
-        overview
-            .agents_in(phase)
-            .filter(|agent| wanted(agent.status))
-            .count()
+        overview.agents_in(phase).filter(|agent| wanted(agent.status)).count()
     };
-    let (total, done, ended) = (
-        count(|_| true),
-        count(|status| status == Status::Done),
-        count(Status::has_ended),
-    );
+    let (total, done, ended) =
+        (count(|_| true), count(|status| status == Status::Done), count(Status::has_ended));
     let cells = |part: usize| (part * BAR_WIDTH).checked_div(total).unwrap_or(0);
-    let (good, bad, left) = (
-        cells(done),
-        cells(ended) - cells(done),
-        BAR_WIDTH - cells(ended),
-    );
+    let (good, bad, left) = (cells(done), cells(ended) - cells(done), BAR_WIDTH - cells(ended));
     let bar = format!(
         "{DONE}{}{DONE:#}{BAD}{}{BAD:#}{DIM}{}{DIM:#}",
         "━".repeat(good),
@@ -152,11 +119,7 @@ fn phase_line(overview: &Overview, phase: &Phase, title_width: usize) -> String 
     );
     let others = [
         (BAD, "failed", count(|status| status == Status::Failed)),
-        (
-            BUSY,
-            "running",
-            count(|status| status.is_active() && status != Status::Waiting),
-        ),
+        (BUSY, "running", count(|status| status.is_active() && status != Status::Waiting)),
         (WARN, "throttled", count(|status| status == Status::Waiting)),
         (DIM, "queued", count(|status| status == Status::Queued)),
         (DIM, "skipped", count(|status| status == Status::Skipped)),
@@ -166,18 +129,12 @@ fn phase_line(overview: &Overview, phase: &Phase, title_width: usize) -> String 
         .filter(|(.., count)| *count > 0)
         .map(|(style, word, count)| format!("  {style}{count} {word}{style:#}"))
         .collect();
-    format!(
-        "{BOLD}{}{BOLD:#} {bar} {done}/{total}{others}",
-        fit(&phase.title, title_width)
-    )
+    format!("{BOLD}{}{BOLD:#} {bar} {done}/{total}{others}", fit(&phase.title, title_width))
 }
 
 fn agent_row(agent: &Agent, now: Micros, label_width: usize, columns: usize) -> String {
     let (style, symbol, state) = standing(agent);
-    let start = format!(
-        "  {style}{symbol}{style:#} {}  ",
-        fit(&agent.label, label_width)
-    );
+    let start = format!("  {style}{symbol}{style:#} {}  ", fit(&agent.label, label_width));
     if columns < NARROW || (agent.started.is_none() && !agent.replayed) {
         return format!("{start}{style}{state}{style:#}");
     }
@@ -187,16 +144,9 @@ fn agent_row(agent: &Agent, now: Micros, label_width: usize, columns: usize) -> 
         0 => String::new(),
         calls => counted(calls, "tool"),
     };
-    let cost = agent
-        .tally
-        .cost
-        .filter(|_| used > 0)
-        .map(|cost| cost.to_string())
-        .unwrap_or_default();
-    let state = fit(
-        &state,
-        (columns - measure_text_width(&start) - FIGURES_WIDTH).min(48),
-    );
+    let cost =
+        agent.tally.cost.filter(|_| used > 0).map(|cost| cost.to_string()).unwrap_or_default();
+    let state = fit(&state, (columns - measure_text_width(&start) - FIGURES_WIDTH).min(48));
     format!(
         "{start}{style}{state}{style:#}{DIM}{tokens:>7}{tools:>9}{cost:>9}{:>8}{DIM:#}",
         agent.elapsed(now)
@@ -247,15 +197,9 @@ mod tests {
         let frame = |batch: &[fanout_core::Event]| {
             batch.iter().for_each(|event| overview.observe(event));
             let lines = draw(&overview, "job", overview.now, size);
-            lines
-                .iter()
-                .map(|line| console::strip_ansi_codes(line).into_owned())
-                .collect()
+            lines.iter().map(|line| console::strip_ansi_codes(line).into_owned()).collect()
         };
-        events
-            .chunks(events.len().div_ceil(40))
-            .map(frame)
-            .collect()
+        events.chunks(events.len().div_ceil(40)).map(frame).collect()
     }
 
     #[test]
@@ -269,45 +213,25 @@ mod tests {
         for (columns, rows) in [(79, 22), (64, 8), (30, 3), (1, 1), (200, 300)] {
             for frame in frames(&scenario, Size { columns, rows }) {
                 assert!(frame.len() <= rows, "{frame:#?}");
-                assert!(
-                    frame.iter().all(|line| measure_text_width(line) <= columns),
-                    "{frame:#?}"
-                );
+                assert!(frame.iter().all(|line| measure_text_width(line) <= columns), "{frame:#?}");
             }
         }
     }
 
     #[test]
     fn two_hundred_agents_fold_to_those_at_work_and_why_they_wait() {
-        let frames = frames(
-            "phase = [{ agents = 200 }]\ngateway.rpm = 30",
-            Size {
-                columns: 79,
-                rows: 22,
-            },
-        );
+        let frames =
+            frames("phase = [{ agents = 200 }]\ngateway.rpm = 30", Size { columns: 79, rows: 22 });
         let middle = &frames[frames.len() / 2];
-        assert!(
-            middle[0].contains("/200 agents") && middle[1].contains("queued"),
-            "{middle:#?}"
-        );
+        assert!(middle[0].contains("/200 agents") && middle[1].contains("queued"), "{middle:#?}");
         assert!((11..=12).contains(&middle.len()), "{middle:#?}");
-        assert!(
-            middle.iter().any(|row| row.contains("throttled: requests")),
-            "{middle:#?}"
-        );
+        assert!(middle.iter().any(|row| row.contains("throttled: requests")), "{middle:#?}");
     }
 
     #[test]
     fn a_failure_keeps_its_row_and_its_cause() {
         let scenario = "phase = [{ agents = 200 }]\ngateway.max_in_flight = 25\nengine = { policy = 'classic', concurrency = 30 }";
-        let frames = frames(
-            scenario,
-            Size {
-                columns: 120,
-                rows: 10,
-            },
-        );
+        let frames = frames(scenario, Size { columns: 120, rows: 10 });
         let middle = &frames[frames.len() / 2];
         assert!(
             middle[0].contains(" failed") && middle[2].contains("failed: refused by a rate limit"),

@@ -16,9 +16,7 @@ pub fn latest_note(overview: &Overview) -> Option<&str> {
 /// The tokens, in and out, of the answers that came from earlier tries.
 pub fn replayed_tokens(overview: &Overview) -> u64 {
     let replayed = overview.agents.iter().filter(|agent| agent.replayed);
-    replayed
-        .map(|agent| agent.tally.usage.input + agent.tally.usage.output)
-        .sum()
+    replayed.map(|agent| agent.tally.usage.input + agent.tally.usage.output).sum()
 }
 
 pub fn warning(text: &str) -> String {
@@ -34,11 +32,7 @@ pub fn step(overview: &Overview, Event { kind, at }: &Event) -> Option<String> {
             format!("  {}", outcome(agent))
         }
         (EventKind::AttemptFailed { attempt, cause, .. }, Some(agent)) => {
-            format!(
-                "  {} failed attempt {attempt}: {}",
-                agent.label,
-                shown_line(&cause.message)
-            )
+            format!("  {} failed attempt {attempt}: {}", agent.label, shown_line(&cause.message))
         }
         _ => return None,
     };
@@ -51,15 +45,8 @@ fn outcome(agent: &Agent) -> String {
         Some(cause) => format!("{label} {}: {cause}", agent.status),
         None => {
             let tokens = compact(tally.usage.input + tally.usage.output);
-            let cost = tally
-                .cost
-                .map(|cost| format!(", {cost}"))
-                .unwrap_or_default();
-            format!(
-                "{label} {}: {}, {tokens} tokens{cost}",
-                agent.standing(),
-                tally.elapsed
-            )
+            let cost = tally.cost.map(|cost| format!(", {cost}")).unwrap_or_default();
+            format!("{label} {}: {}, {tokens} tokens{cost}", agent.standing(), tally.elapsed)
         }
     }
 }
@@ -114,16 +101,9 @@ pub fn summary(
         .unwrap_or_default();
     let parts = [
         Some(opening),
-        Some(format!(
-            "{} of {} done{replayed}",
-            agents.done,
-            counted(agents.total, "agent")
-        )),
+        Some(format!("{} of {} done{replayed}", agents.done, counted(agents.total, "agent"))),
         (guard_refusals > 0).then(|| {
-            format!(
-                "{WARN}the guard refused {}{WARN:#}",
-                counted(guard_refusals, "command")
-            )
+            format!("{WARN}the guard refused {}{WARN:#}", counted(guard_refusals, "command"))
         }),
         Some(summary.elapsed.to_string()),
         Some(format!(

@@ -48,36 +48,20 @@ impl View {
         let drawn = Arc::clone(&run);
         let screen = output::can_redraw().then(|| {
             Screen::new(move |size| {
-                let Followed {
-                    title,
-                    overview,
-                    heard_at,
-                } = &*lock(&drawn);
+                let Followed { title, overview, heard_at } = &*lock(&drawn);
                 let now = overview.now + Micros::from(heard_at.elapsed()).scaled(speed);
                 let is_going = overview.tries > 0 && overview.summary.is_none();
-                if is_going {
-                    frame::draw(overview, title, now, size)
-                } else {
-                    Vec::new()
-                }
+                if is_going { frame::draw(overview, title, now, size) } else { Vec::new() }
             })
         });
-        Self {
-            run,
-            screen,
-            warned: HashSet::new(),
-            guard_refusals: 0,
-            phase: None,
-        }
+        Self { run, screen, warned: HashSet::new(), guard_refusals: 0, phase: None }
     }
 
     pub fn observe(&mut self, event: &Event) {
         let mut run = lock(&self.run);
         run.overview.observe(event);
         run.heard_at = Instant::now();
-        let Followed {
-            title, overview, ..
-        } = &*run;
+        let Followed { title, overview, .. } = &*run;
         let is_plain = self.screen.is_none();
         let lines = match &event.kind {
             EventKind::RunStart { .. } if is_plain => vec![format!("run {title}")],
@@ -99,11 +83,7 @@ impl View {
             }
             EventKind::RunEnd(summary) => {
                 // Plain lines have told of each failure as it happened.
-                let failures = if is_plain {
-                    Vec::new()
-                } else {
-                    lines::failures(overview)
-                };
+                let failures = if is_plain { Vec::new() } else { lines::failures(overview) };
                 [
                     failures,
                     vec![lines::summary(

@@ -63,11 +63,7 @@ fn redraw(frame: impl Fn(Size) -> Vec<String>) -> io::Result<()> {
     }
     let mut bytes = String::from("\r");
     for line in &lines {
-        bytes += &if has_colour {
-            line.into()
-        } else {
-            console::strip_ansi_codes(line)
-        };
+        bytes += &if has_colour { line.into() } else { console::strip_ansi_codes(line) };
         bytes += "\x1b[K\n";
     }
     bytes += &format!("{ERASE_BELOW}\x1b[{}A", lines.len());

@@ -37,31 +37,18 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, border: Block<'_>, feed: &Feed, v
 
     let visible = &rows[view.list_top..rows.len().min(view.list_top + view.list_height)];
     let columns = Columns::new(inner.width.into(), visible);
-    let heads = columns.line(
-        " ",
-        ("Agent", "".into()),
-        ["Model", "Turns", "Tools", "Tokens"],
-    );
+    let heads = columns.line(" ", ("Agent", "".into()), ["Model", "Turns", "Tools", "Tokens"]);
     let mut lines = vec![heads.dim()];
-    lines.extend(
-        (view.list_top..)
-            .zip(visible)
-            .map(|(index, row)| match row {
-                Row::Phase(phase) => phase_line(overview, phase, inner.width.into()),
-                Row::Agent(agent) if Some(index) == selected => {
-                    selection(columns.agent_line(agent))
-                }
-                Row::Agent(agent) => columns.agent_line(agent),
-            }),
-    );
+    lines.extend((view.list_top..).zip(visible).map(|(index, row)| match row {
+        Row::Phase(phase) => phase_line(overview, phase, inner.width.into()),
+        Row::Agent(agent) if Some(index) == selected => selection(columns.agent_line(agent)),
+        Row::Agent(agent) => columns.agent_line(agent),
+    }));
     if rows.is_empty() {
         lines.push("No agent to list. `a` lists all.".dim().into());
     }
-    let agents_in = |rows: &[Row<'_>]| {
-        rows.iter()
-            .filter(|row| matches!(row, Row::Agent(_)))
-            .count()
-    };
+    let agents_in =
+        |rows: &[Row<'_>]| rows.iter().filter(|row| matches!(row, Row::Agent(_))).count();
     let place = selected.map_or(0, |index| agents_in(&rows[..=index]));
     let place = Line::from(format!(" {place} of {} ", agents_in(&rows))).right_aligned();
     let border = border.title(title(view)).title_bottom(place.dim());
@@ -95,11 +82,7 @@ fn top(view: &View, selected: Option<usize>, rows: usize) -> usize {
 }
 
 fn title(view: &View) -> String {
-    let which = if view.is_running_only {
-        "Running agents"
-    } else {
-        "Agents"
-    };
+    let which = if view.is_running_only { "Running agents" } else { "Agents" };
     match view.filter.as_str() {
         "" => format!(" {which} "),
         filter => format!(" {which} with “{filter}” "),
@@ -108,10 +91,7 @@ fn title(view: &View) -> String {
 
 fn phase_line(overview: &Overview, phase: &Phase, width: usize) -> Line<'static> {
     let agents = overview.agents_in(phase);
-    let done = agents
-        .clone()
-        .filter(|it| it.status == Status::Done)
-        .count();
+    let done = agents.clone().filter(|it| it.status == Status::Done).count();
     let count = format!(" {done}/{}", agents.count());
     let title = cut(&phase.title, width.saturating_sub(count.len()));
     vec![title.bold(), count.dim()].into()
@@ -119,9 +99,7 @@ fn phase_line(overview: &Overview, phase: &Phase, width: usize) -> Line<'static>
 
 fn selection(line: Line<'static>) -> Line<'static> {
     let spans = line.spans.into_iter();
-    spans
-        .map(|span| span.style(Style::new().reversed()))
-        .collect()
+    spans.map(|span| span.style(Style::new().reversed())).collect()
 }
 
 pub fn icon(status: Status) -> Span<'static> {
@@ -157,19 +135,13 @@ impl Columns {
         let label = widest(|agent| measure_text_width(&agent.label) + mark(agent).width());
         let room = (shared * 2 / 5).max(shared.saturating_sub(label));
         let model = widest(|agent| measure_text_width(&agent.model)).min(room);
-        Self {
-            label: shared - model,
-            model,
-        }
+        Self { label: shared - model, model }
     }
 
     fn agent_line(self, agent: &Agent) -> Line<'static> {
         let usage = agent.tally.usage;
-        let figures = [
-            agent.tally.turns.into(),
-            agent.tool_calls.into(),
-            usage.input + usage.output,
-        ];
+        let figures =
+            [agent.tally.turns.into(), agent.tool_calls.into(), usage.input + usage.output];
         let has_run = agent.started.is_some() || agent.replayed;
         let [turns, tools, tokens] =
             figures.map(|n| if has_run { compact(n) } else { String::new() });
@@ -195,10 +167,7 @@ impl Columns {
         [model, turns, tools, tokens]: [&str; 4],
     ) -> Line<'static> {
         let label = cut(label, self.label.saturating_sub(mark.width()));
-        let gap = self
-            .label
-            .saturating_sub(measure_text_width(&label) + mark.width())
-            + 1;
+        let gap = self.label.saturating_sub(measure_text_width(&label) + mark.width()) + 1;
         let (gap, model) = (" ".repeat(gap), fit(model, self.model));
         Line::from(vec![
             icon.into(),

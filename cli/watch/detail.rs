@@ -95,12 +95,7 @@ impl Detail {
 
     fn title(&self, agent: Option<&Agent>, width: usize) -> Line<'static> {
         let Some(agent) = agent else {
-            return if self.topic == Topic::Log {
-                " Log and warnings "
-            } else {
-                ""
-            }
-            .into();
+            return if self.topic == Topic::Log { " Log and warnings " } else { "" }.into();
         };
         let about = match (self.topic, agent.wait) {
             (Topic::Prompt, _) => " · prompt ".to_owned(),
@@ -108,13 +103,8 @@ impl Detail {
             _ => format!(" · {} ", agent.standing()),
         };
         let label = cut(&agent.label, width.saturating_sub(about.len() + 2));
-        vec![
-            " ".into(),
-            agents::icon(agent.status),
-            format!(" {label}").bold(),
-            about.into(),
-        ]
-        .into()
+        vec![" ".into(), agents::icon(agent.status), format!(" {label}").bold(), about.into()]
+            .into()
     }
 
     fn place(&self, feed: &Feed) -> String {
@@ -133,22 +123,14 @@ impl Detail {
         if std::mem::replace(&mut self.width, width) != width {
             self.parts.clear();
         }
-        let plain = |lines| {
-            vec![Part {
-                source: None,
-                lines,
-            }]
-        };
+        let plain = |lines| vec![Part { source: None, lines }];
         match self.topic {
             Topic::Timeline => self.lay_out_timeline(feed),
             Topic::Prompt => {
                 let prompt = feed.timeline.latest(EntryKind::Prompt).map(Entry::text);
                 let absent = "No prompt is stored. An agent's is written when it starts.";
-                self.parts = plain(wrapped_text(
-                    prompt.as_deref().unwrap_or(absent),
-                    Style::new(),
-                    width,
-                ));
+                self.parts =
+                    plain(wrapped_text(prompt.as_deref().unwrap_or(absent), Style::new(), width));
             }
             Topic::Log => {
                 let notes = feed.overview.notes.iter().skip(self.parts.len());
@@ -196,16 +178,12 @@ impl Detail {
 
     fn matches(&self) -> Vec<usize> {
         let (is_match, lines) = (self.is_match(), self.lines().enumerate());
-        lines
-            .filter_map(|(index, line)| is_match(line).then_some(index))
-            .collect()
+        lines.filter_map(|(index, line)| is_match(line).then_some(index)).collect()
     }
 
     fn go_to(&mut self, line: Option<usize>) {
         self.found = line;
-        self.top = line
-            .map(|line| line.saturating_sub(self.height / 3))
-            .or(self.top);
+        self.top = line.map(|line| line.saturating_sub(self.height / 3)).or(self.top);
     }
 }
 

@@ -44,9 +44,7 @@ impl Estimate {
     /// Takes in the simulation that has ended, if any, and says whether another is due.
     pub fn poll(&mut self) -> bool {
         if let Some(job) = self.job.take_if(|job| job.is_finished()) {
-            let finding = job
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            let finding = job.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             let newer = std::mem::replace(&mut self.events, finding.events);
             self.events.extend(newer);
             (self.end, self.is_minimum) = (finding.end, finding.is_minimum);
@@ -77,26 +75,16 @@ impl Estimate {
 /// The agents that a script has asked for. None waits for another, or it would not yet be known.
 fn agents_so_far(events: &[Event]) -> Plan {
     let agents = events.iter().filter_map(|event| match &event.kind {
-        EventKind::AgentAdded {
-            agent,
-            role,
-            model,
-            kind: NodeKind::Agent,
-            ..
-        } => Some(plan::Agent {
-            id: agent.to_string(),
-            role: Some(role.to_string()),
-            model: Some(model.to_string()),
-            ..plan::Agent::default()
-        }),
+        EventKind::AgentAdded { agent, role, model, kind: NodeKind::Agent, .. } => {
+            Some(plan::Agent {
+                id: agent.to_string(),
+                role: Some(role.to_string()),
+                model: Some(model.to_string()),
+                ..plan::Agent::default()
+            })
+        }
         _ => None,
     });
-    let phase = plan::Phase {
-        agents: agents.collect(),
-        ..plan::Phase::default()
-    };
-    Plan {
-        phases: vec![phase],
-        ..Plan::default()
-    }
+    let phase = plan::Phase { agents: agents.collect(), ..plan::Phase::default() };
+    Plan { phases: vec![phase], ..Plan::default() }
 }

@@ -53,9 +53,7 @@ impl Feed {
 
     pub fn standing(&self) -> Standing {
         let ended = self.overview.summary.as_ref();
-        ended.map_or(self.run.standing, |summary| {
-            Standing::Ended(summary.stop_reason)
-        })
+        ended.map_or(self.run.standing, |summary| Standing::Ended(summary.stop_reason))
     }
 
     pub fn is_running(&self) -> bool {
@@ -139,8 +137,7 @@ impl Feed {
             self.timeline = Timeline::default();
         }
         if !news.is_empty() {
-            news.events()
-                .for_each(|event| self.timeline.observe(&event));
+            news.events().for_each(|event| self.timeline.observe(&event));
             self.timeline.bound();
         }
         Ok(!news.is_empty())

@@ -22,10 +22,7 @@ pub fn lines(feed: &Feed, width: usize) -> Vec<Line<'static>> {
         format!(" {word} ").fg(colour).reversed().bold(),
         format!(" {}  ", feed.run.id).bold(),
     ]);
-    first.push_span(cut(
-        &feed.run.heading.title,
-        width.saturating_sub(first.width()),
-    ));
+    first.push_span(cut(&feed.run.heading.title, width.saturating_sub(first.width())));
     let rest = [progress(feed), spending(&feed.overview), hindrance(feed)];
     [first].into_iter().chain(rest.map(joined)).collect()
 }
@@ -39,11 +36,7 @@ fn progress(feed: &Feed) -> Vec<Span<'static>> {
     let counts = feed.overview.counts();
     let mut parts = vec![format!("{}/{} done", counts.done, counts.total).into()];
     let others = [
-        (
-            feed.overview.count(Status::is_active),
-            "running",
-            Color::Cyan,
-        ),
+        (feed.overview.count(Status::is_active), "running", Color::Cyan),
         (counts.failed as usize, "failed", Color::Red),
         (counts.skipped as usize, "unfinished", Color::Yellow),
     ];
@@ -55,11 +48,7 @@ fn progress(feed: &Feed) -> Vec<Span<'static>> {
 }
 
 fn time_left(feed: &Feed) -> Span<'static> {
-    let how = if feed.estimate.is_minimum {
-        "at least"
-    } else {
-        "about"
-    };
+    let how = if feed.estimate.is_minimum { "at least" } else { "about" };
     match feed.estimate.end.map(|end| end - feed.now) {
         None => "time left not yet known".dim(),
         Some(left) => format!("{how} {} left", left.max(Micros::secs(1))).bold(),
@@ -91,10 +80,7 @@ fn spending(overview: &Overview) -> Vec<Span<'static>> {
 /// What binds a running run or ended a stopped one, then its latest log line.
 fn hindrance(feed: &Feed) -> Vec<Span<'static>> {
     let overview = &feed.overview;
-    let detail = overview
-        .summary
-        .as_ref()
-        .and_then(|it| it.stop_detail.as_ref());
+    let detail = overview.summary.as_ref().and_then(|it| it.stop_detail.as_ref());
     let main = match (&feed.trouble, feed.standing()) {
         (Some(trouble), _) => Some(trouble.clone().red()),
         (_, Standing::Running) => Some(binding_limit(overview)),

@@ -7,10 +7,7 @@ use ratatui::prelude::*;
 use super::wrap::wrapped;
 
 pub fn lines(markdown: &str, width: usize) -> Vec<Line<'static>> {
-    let mut page = Page {
-        width,
-        ..Page::default()
-    };
+    let mut page = Page { width, ..Page::default() };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
     Parser::new_ext(markdown, options).for_each(|event| page.take(event));
     page.end_line();
@@ -74,8 +71,7 @@ impl Page {
             Tag::Item => {
                 let number = self.lists.last_mut().and_then(Option::as_mut);
                 let number = number.map(|next| std::mem::replace(next, *next + 1));
-                self.margins
-                    .push(number.map_or("• ".to_owned(), |n| format!("{n}. ")));
+                self.margins.push(number.map_or("• ".to_owned(), |n| format!("{n}. ")));
             }
             Tag::Link { dest_url, .. } => self.links.push(dest_url.into_string()),
             Tag::TableHead | Tag::TableRow => self.table.push(Vec::new()),
@@ -122,8 +118,7 @@ impl Page {
     fn write(&mut self, text: &str, style: Style) {
         for line in shown(text).split_inclusive('\n') {
             let bare = line.trim_end_matches('\n').to_owned();
-            self.line
-                .push(Span::styled(bare, self.style().patch(style)));
+            self.line.push(Span::styled(bare, self.style().patch(style)));
             if line.ends_with('\n') {
                 self.end_line();
             }
@@ -134,9 +129,7 @@ impl Page {
         if self.line.is_empty() {
             return;
         }
-        let room = self
-            .width
-            .saturating_sub(self.margins.concat().chars().count());
+        let room = self.width.saturating_sub(self.margins.concat().chars().count());
         for mut line in wrapped(std::mem::take(&mut self.line), room) {
             line.spans.insert(0, self.margins.concat().dim());
             self.lines.push(line);
@@ -162,15 +155,12 @@ impl Page {
             let cells = rows.iter().filter_map(|row| row.get(column));
             cells.map(Line::width).max().unwrap_or(0)
         };
-        let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len))
-            .map(width_of)
-            .collect();
+        let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width_of).collect();
         let fits = widths.iter().map(|width| width + 3).sum::<usize>() <= self.width + 3;
         for row in rows {
             let mut gap = None;
             for (cell, width) in row.into_iter().zip(&widths) {
-                self.line
-                    .extend(gap.map(|gap| (" ".repeat(gap) + RULE).dim()));
+                self.line.extend(gap.map(|gap| (" ".repeat(gap) + RULE).dim()));
                 gap = Some(if fits { width - cell.width() } else { 0 });
                 self.line.extend(cell.spans);
             }

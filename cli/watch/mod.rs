@@ -44,9 +44,7 @@ pub fn run(args: &Args) -> Outcome {
     block_on(async {
         let (archive, runs) = candidates(args).await?;
         if !io::stdout().is_terminal() {
-            return Err(Error::invalid(
-                "watch needs a terminal; `fanout show ID` prints a run",
-            ));
+            return Err(Error::invalid("watch needs a terminal; `fanout show ID` prints a run"));
         }
         let mut terminal = Terminal::enter()?;
         if let Some(run) = picker::pick(&mut terminal, runs).await? {
@@ -65,9 +63,7 @@ async fn candidates(args: &Args) -> Result<(Archive, Vec<StoredRun>), Error> {
     let archive = history::archive(&args.store)?;
     let runs = archive.list().await?;
     match (history::running(&runs), runs.into_iter().next()) {
-        (_, None) => Err(Error::invalid(
-            "no runs are stored; `fanout run` starts one",
-        )),
+        (_, None) => Err(Error::invalid("no runs are stored; `fanout run` starts one")),
         (running, Some(latest)) if running.is_empty() => Ok((archive, vec![latest])),
         (running, _) => Ok((archive, running)),
     }

@@ -17,19 +17,14 @@ pub async fn pick(
     if runs.len() < 2 {
         return Ok(runs.pop());
     }
-    let width = runs
-        .iter()
-        .map(|run| run.id.as_str().len())
-        .max()
-        .unwrap_or(0);
+    let width = runs.iter().map(|run| run.id.as_str().len()).max().unwrap_or(0);
     let row =
         |run: &StoredRun| format!(" {:width$}  {:8}  {}", run.id, age(run), run.heading.title);
     let frame = Block::new()
         .title(format!(" {} runs are running", runs.len()).bold())
         .title_bottom(" ↑↓ choose  Enter watch  Esc quit".dim());
-    let list = List::new(runs.iter().map(row))
-        .block(frame)
-        .highlight_style(Style::new().reversed());
+    let list =
+        List::new(runs.iter().map(row)).block(frame).highlight_style(Style::new().reversed());
     let mut state = ListState::default().with_selected(Some(0));
     loop {
         terminal.draw(|frame| frame.render_stateful_widget(&list, frame.area(), &mut state))?;

@@ -15,11 +15,8 @@ const WIDEST_LIST: u16 = 84;
 
 pub fn draw(frame: &mut Frame<'_>, feed: &Feed, view: &mut View) {
     let header = header::lines(feed, frame.area().width.into());
-    let rows = [
-        Constraint::Length(header.len() as u16),
-        Constraint::Fill(1),
-        Constraint::Length(1),
-    ];
+    let rows =
+        [Constraint::Length(header.len() as u16), Constraint::Fill(1), Constraint::Length(1)];
     let [top, body, bottom] = Layout::vertical(rows).areas(frame.area());
     frame.render_widget(Paragraph::new(header), top);
 
@@ -36,10 +33,7 @@ pub fn draw(frame: &mut Frame<'_>, feed: &Feed, view: &mut View) {
     }
     if !right.is_empty() {
         let border = border(view.pane == Pane::Detail);
-        let agent = view
-            .selected
-            .as_ref()
-            .and_then(|key| feed.overview.agent(key));
+        let agent = view.selected.as_ref().and_then(|key| feed.overview.agent(key));
         view.detail.draw(frame, right, border, feed, agent);
     }
     frame.render_widget(footer(feed, view), bottom);
@@ -49,11 +43,7 @@ pub fn draw(frame: &mut Frame<'_>, feed: &Feed, view: &mut View) {
 }
 
 fn border(has_focus: bool) -> Block<'static> {
-    let style = if has_focus {
-        Style::new().cyan()
-    } else {
-        Style::new().dark_gray()
-    };
+    let style = if has_focus { Style::new().cyan() } else { Style::new().dark_gray() };
     Block::bordered()
         .border_type(BorderType::Rounded)
         .border_style(style)
@@ -87,10 +77,7 @@ fn draw_help(frame: &mut Frame<'_>) {
     let height = Constraint::Length(KEYS.len() as u16 + 2);
     let area = frame.area().centered(Constraint::Length(68), height);
     // A wide character beside the box would otherwise spill onto its border.
-    frame.render_widget(
-        Clear,
-        area.outer(Margin::new(1, 0)).intersection(frame.area()),
-    );
+    frame.render_widget(Clear, area.outer(Margin::new(1, 0)).intersection(frame.area()));
     let help = Paragraph::new(Vec::from(KEYS.map(line))).block(border(true).title(" Keys "));
     frame.render_widget(help, area);
 }

@@ -29,15 +29,9 @@ impl Terminal {
         let (sender, inputs) = mpsc::unbounded_channel();
         std::thread::spawn(move || {
             let events = std::iter::from_fn(|| event::read().ok());
-            events
-                .filter_map(input_of)
-                .try_for_each(|input| sender.send(input))
+            events.filter_map(input_of).try_for_each(|input| sender.send(input))
         });
-        Ok(Self {
-            screen,
-            inputs,
-            signals,
-        })
+        Ok(Self { screen, inputs, signals })
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame<'_>)) -> io::Result<()> {

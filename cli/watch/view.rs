@@ -17,10 +17,7 @@ pub const KEYS: [(&str, &str); 15] = [
     ("Tab", "switch between the agents and the timeline"),
     ("Esc ←", "go back; Esc also clears a search, then quits"),
     ("/", "search the agents, or the timeline if it is open"),
-    (
-        "n N",
-        "go to the next or the previous match in the timeline",
-    ),
+    ("n N", "go to the next or the previous match in the timeline"),
     ("r a", "list the running agents only, or all"),
     ("p", "show the prompt"),
     ("l", "show the run's log and warnings"),
@@ -77,10 +74,7 @@ pub struct View {
 
 impl View {
     pub fn new(is_running: bool) -> Self {
-        Self {
-            follows_agents: is_running,
-            ..Self::default()
-        }
+        Self { follows_agents: is_running, ..Self::default() }
     }
 
     /// Tells which agents are listed.
@@ -103,13 +97,9 @@ impl View {
             return;
         }
         let mut listed = overview.listed().filter(self.admits());
-        let current = listed
-            .clone()
-            .find(|it| Some(&it.key) == self.selected.as_ref());
+        let current = listed.clone().find(|it| Some(&it.key) == self.selected.as_ref());
         let moves_on = self.follows_agents && !current.is_some_and(|it| it.status.is_active());
-        let active = listed
-            .clone()
-            .filter(|it| moves_on && it.status.is_active());
+        let active = listed.clone().filter(|it| moves_on && it.status.is_active());
         let busiest = active.min_by_key(|agent| agent.status == Status::Waiting);
         self.select(busiest.or(current).or_else(|| listed.next()));
     }
@@ -189,8 +179,7 @@ impl View {
 
     fn toggle(&mut self, topic: Topic) {
         let is_open = self.detail.topic == topic && self.pane == Pane::Detail;
-        self.detail
-            .turn_to(if is_open { Topic::Timeline } else { topic });
+        self.detail.turn_to(if is_open { Topic::Timeline } else { topic });
         self.pane = Pane::Detail;
     }
 
@@ -199,9 +188,7 @@ impl View {
             return;
         };
         let listed: Vec<&Agent> = overview.listed().filter(self.admits()).collect();
-        let from = listed
-            .iter()
-            .position(|it| Some(&it.key) == self.selected.as_ref());
+        let from = listed.iter().position(|it| Some(&it.key) == self.selected.as_ref());
         let to = from.unwrap_or(0).saturating_add_signed(rows);
         self.select(listed.get(to).or(listed.last()).copied());
         self.follows_agents = key == KeyCode::End;

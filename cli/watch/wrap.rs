@@ -10,12 +10,8 @@ pub fn wrapped_text(text: &str, style: Style, width: usize) -> Vec<Line<'static>
 
 /// One paragraph. It breaks after a space or a wide character, or else wherever it must.
 pub fn wrapped(spans: Vec<Span<'static>>, width: usize) -> Vec<Line<'static>> {
-    let mut wrapper = Wrapper {
-        lines: Vec::new(),
-        line: Line::default(),
-        used: 0,
-        width: width.max(2),
-    };
+    let mut wrapper =
+        Wrapper { lines: Vec::new(), line: Line::default(), used: 0, width: width.max(2) };
     for span in spans {
         let text = span.content.replace('\t', "    ");
         let words =

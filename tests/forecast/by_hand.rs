@@ -7,9 +7,8 @@ fn calls_of_three_seconds_take_three_seconds_a_round() {
     let folder = Folder::scenario(&steady(200, ""));
     for policy in ["paced", "classic"] {
         for slots in [1, 5, 7, 10, 15] {
-            let result = folder.json(&format!(
-                "sim s.toml --policy {policy} --concurrency {slots}"
-            ));
+            let result =
+                folder.json(&format!("sim s.toml --policy {policy} --concurrency {slots}"));
             assert_eq!(
                 result["elapsedMs"],
                 f64::from(200_u32.div_ceil(slots)) * 3000.0,
@@ -32,16 +31,10 @@ fn a_cached_conversation_pays_full_price_only_for_what_is_new() {
     // The calls carry 1,000, 1,500 and 2,000 tokens, of which 0, 1,000 and 1,500 are cached.
     let result = Folder::scenario(scenario).json("sim s.toml");
     assert_eq!(
-        (
-            number(&result["totalTokensIn"]),
-            number(&result["totalTokensOut"])
-        ),
+        (number(&result["totalTokensIn"]), number(&result["totalTokensOut"])),
         (4500.0, 300.0)
     );
-    assert_eq!(
-        result["totalCostUsd"],
-        (2000.0 * 2.5 + 2500.0 * 0.2 + 300.0 * 10.0) / 1e6
-    );
+    assert_eq!(result["totalCostUsd"], (2000.0 * 2.5 + 2500.0 * 0.2 + 300.0 * 10.0) / 1e6);
     assert_eq!(result["elapsedMs"], 13_000.0);
 
     let expired = Folder::scenario(&scenario.replace("5m", "1s")).json("sim s.toml");
@@ -65,10 +58,8 @@ fn classic_gives_up_after_three_doubling_waits() {
 fn a_first_call_carries_the_prompts_text_and_its_inputs() {
     let plan = r#"{"phases": [{"agents": [{"id": "a", "prompt": "12345678"}, {"id": "b", "prompt": "p"}]},
         {"agents": [{"id": "j", "role": "judge", "prompt": "1234", "inputsFrom": ["a", "b"]}]}]}"#;
-    let folder = Folder::with(&[
-        ("in/s.toml", &format!("plan = 'p.json'\n{STEADY}")),
-        ("in/p.json", plan),
-    ]);
+    let folder =
+        Folder::with(&[("in/s.toml", &format!("plan = 'p.json'\n{STEADY}")), ("in/p.json", plan)]);
     let events = folder.events("in/s.toml");
     assert_eq!(event(&events, "call_end", "a")["tokensIn"], 1002);
     assert_eq!(event(&events, "call_end", "j")["tokensIn"], 211);
@@ -94,16 +85,10 @@ fn rejected_work_is_redone_at_the_scenarios_rates() {
     let result = |rates: &str| {
         let scenario = format!("plan = 'p.json'\n{STEADY}[review]\n{rates}");
         let result = Folder::with(&[("s.toml", &scenario), ("p.json", plan)]).json("sim s.toml");
-        (
-            number(&result["calls"]["ok"]),
-            number(&result["agents"]["done"]),
-        )
+        (number(&result["calls"]["ok"]), number(&result["agents"]["done"]))
     };
     assert_eq!(result("rejection_rate = 0"), (3.0, 2.0));
-    assert_eq!(
-        result("rejection_rate = 1\nrework_rejection_rate = 0"),
-        (6.0, 2.0)
-    );
+    assert_eq!(result("rejection_rate = 1\nrework_rejection_rate = 0"), (6.0, 2.0));
     assert_eq!(result("rejection_rate = 1"), (6.0, 0.0));
 }
 

@@ -7,10 +7,9 @@ const JUDGES: &str = "[[phase]]\nrole = 'judge'\nagents = 2\ninputs = 'paired'";
 #[test]
 fn a_budget_stops_the_run_within_it_and_keeps_what_finished() {
     let folder = Folder::scenario(&steady(200, ""));
-    for (flag, total, limit) in [
-        ("--budget-usd 1", "totalCostUsd", 1.0),
-        ("--budget-tokens 5k", "totalTokensOut", 5000.0),
-    ] {
+    for (flag, total, limit) in
+        [("--budget-usd 1", "totalCostUsd", 1.0), ("--budget-tokens 5k", "totalTokensOut", 5000.0)]
+    {
         let result = folder.json(&format!("sim s.toml {flag}"));
         assert_eq!(result["stopReason"], "budget");
         assert!(
@@ -45,16 +44,11 @@ fn too_many_agents_are_refused_before_any_call() {
     let refused = folder.fanout("sim s.toml --json");
     assert_eq!((refused.code, refused.stdout.as_str()), (2, ""));
     assert!(
-        refused
-            .stderr
-            .contains("has 201 agents, and `max_agents` is 200"),
+        refused.stderr.contains("has 201 agents, and `max_agents` is 200"),
         "{}",
         refused.stderr
     );
-    assert_eq!(
-        folder.json("sim s.toml --max-agents 201")["agents"]["done"],
-        201
-    );
+    assert_eq!(folder.json("sim s.toml --max-agents 201")["agents"]["done"], 201);
 }
 
 #[test]
@@ -63,12 +57,7 @@ fn readers_of_a_failed_agent_still_run() {
         Folder::scenario(&steady(2, &format!("context_window = 500\n{JUDGES}"))).events("s.toml");
     let failed = event(&events, "agent_end", "worker-1");
     assert_eq!(failed["ok"], false);
-    assert!(
-        failed["cause"]["message"]
-            .as_str()
-            .unwrap()
-            .contains("context window")
-    );
+    assert!(failed["cause"]["message"].as_str().unwrap().contains("context window"));
     assert_eq!(event(&events, "agent_end", "judge-1")["ok"], true);
     assert_eq!(events.last().unwrap()["stopReason"], "done");
 }
@@ -87,24 +76,18 @@ fn events_come_in_the_order_of_the_work() {
     let kinds: Vec<&str> = kinds.filter(|kind| expected.contains(kind)).collect();
     assert_eq!(kinds.join(" "), expected);
     assert!(events.is_sorted_by_key(|event| number(&event["atMs"])));
-    assert_eq!(
-        event(&events, "agent_queued", "judge-1")["inputs"][0],
-        "worker-1"
-    );
+    assert_eq!(event(&events, "agent_queued", "judge-1")["inputs"][0], "worker-1");
 }
 
 #[test]
 fn a_budget_that_holds_work_back_is_named_as_the_bottleneck() {
     // The job costs $4, and each call holds $0.42 while it is in flight.
     let folder = Folder::scenario(&steady(200, ""));
-    for (budget, bottleneck) in [
-        (1.0, "the budget"),
-        (4.5, "the budget"),
-        (50.0, "the concurrency itself"),
-    ] {
-        let verdict = folder.json(&format!(
-            "tune s.toml --policy paced -c 10 --seeds 1 --budget-usd {budget}"
-        ));
+    for (budget, bottleneck) in
+        [(1.0, "the budget"), (4.5, "the budget"), (50.0, "the concurrency itself")]
+    {
+        let verdict = folder
+            .json(&format!("tune s.toml --policy paced -c 10 --seeds 1 --budget-usd {budget}"));
         assert_eq!(verdict["bottleneck"], bottleneck, "${budget}");
     }
 }
@@ -114,14 +97,8 @@ fn a_request_that_can_never_fit_is_explained_and_has_no_bound() {
     let folder = Folder::scenario(&steady(3, "input_tpm = 800"));
     for command in ["sim s.toml", "tune s.toml --policy paced -c 5 --seeds 1"] {
         let said = folder.fanout(command).stdout;
-        assert!(
-            said.contains("needs 1000 tokens, but the whole limit is 800"),
-            "{said}"
-        );
-        assert!(
-            !said.contains("times the") && !said.contains("bottleneck"),
-            "{said}"
-        );
+        assert!(said.contains("needs 1000 tokens, but the whole limit is 800"), "{said}");
+        assert!(!said.contains("times the") && !said.contains("bottleneck"), "{said}");
     }
     assert!(folder.json("tune s.toml --seeds 1")["rows"][0]["overBound"].is_null());
 }
@@ -133,12 +110,7 @@ fn every_unknown_tool_is_reported_at_its_line() {
         {"id": "b", "prompt": "p", "tools": ["bsah"]}]}]}"#;
     let refused = Folder::with(&[("p.json", plan)]).fanout("validate p.json");
     assert_eq!(refused.code, 2);
-    for part in [
-        "p.json:2:",
-        "did you mean `read`?",
-        "p.json:3:",
-        "did you mean `bash`?",
-    ] {
+    for part in ["p.json:2:", "did you mean `read`?", "p.json:3:", "did you mean `bash`?"] {
         assert!(refused.stderr.contains(part), "{}", refused.stderr);
     }
 }

@@ -48,9 +48,7 @@ struct Output {
 impl Folder {
     fn with(files: &[(&str, &str)]) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        files
-            .iter()
-            .for_each(|(name, text)| folder.write(name, text));
+        files.iter().for_each(|(name, text)| folder.write(name, text));
         folder
     }
 
@@ -105,21 +103,15 @@ impl Folder {
 }
 
 fn json_lines(text: &str) -> Vec<Value> {
-    text.lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 fn number(value: &Value) -> f64 {
-    value
-        .as_f64()
-        .unwrap_or_else(|| panic!("{value} is not a number"))
+    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
 }
 
 /// The first event of this type about this agent.
 fn event<'a>(events: &'a [Value], kind: &str, agent: &str) -> &'a Value {
-    let found = events
-        .iter()
-        .find(|event| event["type"] == kind && event["agent"] == agent);
+    let found = events.iter().find(|event| event["type"] == kind && event["agent"] == agent);
     found.unwrap_or_else(|| panic!("no {kind} of {agent}"))
 }

@@ -22,12 +22,7 @@ fn errors(folder: &Folder) -> Vec<String> {
             text(&error["help"])
         )
     };
-    json_lines(&output.stdout)[0]["errors"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(line)
-        .collect()
+    json_lines(&output.stdout)[0]["errors"].as_array().unwrap().iter().map(line).collect()
 }
 
 #[test]
@@ -42,22 +37,12 @@ fn every_shipped_scenario_and_preset_runs_to_the_end() {
     let names: Vec<String> = shipped.map(|entry| copy(entry.unwrap())).collect();
     for name in names.iter().filter(|name| name.ends_with(".toml")) {
         let result = folder.json(&format!("sim {name}"));
-        assert_eq!(
-            result["agents"]["done"], result["agents"]["total"],
-            "{name}"
-        );
+        assert_eq!(result["agents"]["done"], result["agents"]["total"], "{name}");
     }
     for preset in folder.json("presets").as_array().unwrap() {
-        assert!(
-            ["source", "date", "assumed"]
-                .iter()
-                .all(|key| preset[key] != ""),
-            "{preset}"
-        );
-        let result = folder.json(&format!(
-            "sim p.json --gateway {}",
-            preset["name"].as_str().unwrap()
-        ));
+        assert!(["source", "date", "assumed"].iter().all(|key| preset[key] != ""), "{preset}");
+        let result =
+            folder.json(&format!("sim p.json --gateway {}", preset["name"].as_str().unwrap()));
         assert_eq!(result["stopReason"], "done", "{preset}");
     }
 }
@@ -110,17 +95,9 @@ fn a_file_saved_on_windows_gives_the_same_result() {
     let folder = Folder::scenario(&steady(20, "rpm = 1_000"));
     let windows = format!(
         "\u{feff}{}",
-        steady(20, "RPM = '1,000'")
-            .replace('\n', "\r\n")
-            .replace("role.worker", "role.Worker")
+        steady(20, "RPM = '1,000'").replace('\n', "\r\n").replace("role.worker", "role.Worker")
     );
-    folder.write(
-        "W.TOML",
-        windows
-            .encode_utf16()
-            .flat_map(u16::to_le_bytes)
-            .collect::<Vec<u8>>(),
-    );
+    folder.write("W.TOML", windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
     assert_eq!(folder.json("sim W.TOML"), folder.json("sim s.toml"));
 }
 
@@ -131,47 +108,21 @@ fn each_kind_of_inputs_names_the_right_agents() {
     let events = Folder::scenario(phases).events("s.toml");
     let inputs = |agent| &event(&events, "agent_queued", agent)["inputs"];
     assert_eq!(inputs("judge-3"), &json!(["worker-1"]));
-    assert_eq!(
-        inputs("worker-3"),
-        &json!(["judge-1", "judge-2", "judge-3"])
-    );
+    assert_eq!(inputs("worker-3"), &json!(["judge-1", "judge-2", "judge-3"]));
     assert_eq!(inputs("synth-1").as_array().unwrap().len(), 6);
 }
 
 #[test]
 fn keys_override_a_preset_and_the_flag_overrides_both() {
-    let folder = Folder::scenario(&steady(
-        1,
-        "preset = 'anthropic-tier-1'\nrpm = 7\ninput_tpm = 'none'",
-    ));
-    assert!(
-        folder
-            .fanout("sim s.toml")
-            .stdout
-            .contains("; 7 requests, 8k output tokens a minute")
-    );
+    let folder =
+        Folder::scenario(&steady(1, "preset = 'anthropic-tier-1'\nrpm = 7\ninput_tpm = 'none'"));
+    assert!(folder.fanout("sim s.toml").stdout.contains("; 7 requests, 8k output tokens a minute"));
     assert_eq!(folder.json("sim s.toml")["totalCostUsd"], 0.02);
-    assert!(
-        folder
-            .fanout("sim s.toml --gateway local")
-            .stdout
-            .contains("; 4 calls at once")
-    );
-    assert_eq!(
-        folder.json("sim s.toml --gateway local")["totalCostUsd"],
-        0.0
-    );
+    assert!(folder.fanout("sim s.toml --gateway local").stdout.contains("; 4 calls at once"));
+    assert_eq!(folder.json("sim s.toml --gateway local")["totalCostUsd"], 0.0);
     // This preset has no prices of its own.
-    assert_eq!(
-        folder.json("sim s.toml --gateway nginx")["totalCostUsd"],
-        0.02
-    );
-    assert!(
-        folder
-            .fanout("sim s.toml --gateway ngnix")
-            .stderr
-            .contains("did you mean `nginx`?")
-    );
+    assert_eq!(folder.json("sim s.toml --gateway nginx")["totalCostUsd"], 0.02);
+    assert!(folder.fanout("sim s.toml --gateway ngnix").stderr.contains("did you mean `nginx`?"));
 }
 
 #[test]
@@ -182,10 +133,7 @@ fn a_model_has_its_own_speed_and_price() {
         ["elapsedMs", "costUsd"]
             .map(|key| event(&events, "agent_end", agent)[key].as_f64().unwrap())
     };
-    assert_eq!(
-        [tally("worker-1"), tally("worker-2")],
-        [[3000.0, 0.02], [2000.0, 0.01]]
-    );
+    assert_eq!([tally("worker-1"), tally("worker-2")], [[3000.0, 0.02], [2000.0, 0.01]]);
 }
 
 #[test]
@@ -199,16 +147,8 @@ fn a_bare_plan_says_what_was_assumed_until_it_is_told() {
             .all(|what| bare.contains(&format!("assumed {what}:"))),
         "{bare}"
     );
-    assert!(
-        !folder
-            .fanout("sim p.json --gateway g.toml")
-            .stdout
-            .contains("assumed")
-    );
-    assert_eq!(
-        folder.json("sim p.json --gateway g.toml")["elapsedMs"],
-        9000.0
-    );
+    assert!(!folder.fanout("sim p.json --gateway g.toml").stdout.contains("assumed"));
+    assert_eq!(folder.json("sim p.json --gateway g.toml")["elapsedMs"], 9000.0);
 }
 
 #[test]
@@ -217,20 +157,12 @@ fn a_bare_plan_is_forecast_with_the_settings_that_would_run_it() {
         r#"{"tasks": [{"id": "a", "goal": "g", "role": "scribe"}, {"id": "b", "goal": "g"}]}"#;
     let folder = Folder::with(&[("p.json", plan)]);
     assert_eq!(folder.fanout("validate p.json").code, 2);
-    folder.write(
-        "fanout.toml",
-        "[engine]\nconcurrency = 1\n[role.scribe]\nmax_turns = 2",
-    );
+    folder.write("fanout.toml", "[engine]\nconcurrency = 1\n[role.scribe]\nmax_turns = 2");
     assert_eq!(folder.json("sim p.json")["peakConcurrency"], 1);
 }
 
 #[test]
 fn a_misspelt_role_table_is_not_passed_over() {
-    let errors = errors(&Folder::scenario(
-        "phase = [{ agents = 1 }]\n[role.workr]\nturns = 1",
-    ));
-    assert_eq!(
-        errors,
-        ["s.toml:2 no agent has the role `workr` (did you mean `worker`?)"]
-    );
+    let errors = errors(&Folder::scenario("phase = [{ agents = 1 }]\n[role.workr]\nturns = 1"));
+    assert_eq!(errors, ["s.toml:2 no agent has the role `workr` (did you mean `worker`?)"]);
 }

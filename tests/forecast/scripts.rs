@@ -21,11 +21,7 @@ fn a_forbidden_call_is_refused_with_its_place() {
 fn a_crash_on_null_is_a_warning_of_every_command() {
     let folder = folder("const text = await agent('a')\nreturn text.length");
     assert_eq!(folder.json("validate s.js")["warnings"][0]["line"], 3);
-    for command in [
-        "validate s.js",
-        "sim s.js --json",
-        "tune s.js --seeds 1 --concurrency 2",
-    ] {
+    for command in ["validate s.js", "sim s.js --json", "tune s.js --seeds 1 --concurrency 2"] {
         let output = folder.fanout(command);
         assert_eq!(output.code, 0, "{}", output.stderr);
         assert!(
@@ -68,11 +64,7 @@ fn a_forecast_states_its_assumptions_and_the_spread_of_agents() {
         "await pipeline((await agent('list', { schema: { items: { type: 'string' } } })) ?? [], (it) => agent(it))",
     );
     let stdout = folder.fanout("sim s.js --seeds 40").stdout;
-    for part in [
-        "arrays of 2 to 5 items",
-        "70% of booleans",
-        "(3 to 6 from p5 to p95)",
-    ] {
+    for part in ["arrays of 2 to 5 items", "70% of booleans", "(3 to 6 from p5 to p95)"] {
         assert!(stdout.contains(part), "{stdout}");
     }
 }
@@ -88,21 +80,8 @@ fn saved_workflows_are_listed_and_taken_by_name() {
         (".fanout/workflows/broken.js", "return 1"),
     ]);
     let listed = folder.json("workflows");
-    assert_eq!(
-        [0, 1, 2].map(|at| &listed[at]["name"]),
-        ["both", "broken", "child"]
-    );
-    assert!(
-        folder
-            .fanout("workflows")
-            .stdout
-            .contains("invalid: a script must begin")
-    );
+    assert_eq!([0, 1, 2].map(|at| &listed[at]["name"]), ["both", "broken", "child"]);
+    assert!(folder.fanout("workflows").stdout.contains("invalid: a script must begin"));
     assert_eq!(folder.json("sim both")["agents"]["done"], 2);
-    assert!(
-        folder
-            .fanout("sim chidl")
-            .stderr
-            .contains("did you mean `child`?")
-    );
+    assert!(folder.fanout("sim chidl").stderr.contains("did you mean `child`?"));
 }

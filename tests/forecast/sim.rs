@@ -5,22 +5,10 @@ const DEFAULT: &str = include_str!("../../scenarios/default.toml");
 #[test]
 fn a_seed_gives_the_same_line_alone_or_among_others_on_any_threads() {
     let folder = Folder::scenario(DEFAULT);
-    let lines = folder
-        .fanout_on_threads("sim s.toml --seed 4 --seeds 5 --json", 3)
-        .stdout;
-    assert_eq!(
-        lines,
-        folder
-            .fanout_on_threads("sim s.toml --seed 4 --seeds 5 --json", 1)
-            .stdout
-    );
+    let lines = folder.fanout_on_threads("sim s.toml --seed 4 --seeds 5 --json", 3).stdout;
+    assert_eq!(lines, folder.fanout_on_threads("sim s.toml --seed 4 --seeds 5 --json", 1).stdout);
     let results = json_lines(&lines);
-    assert!(
-        results
-            .iter()
-            .map(|result| result["seed"].as_u64().unwrap())
-            .eq(4..9)
-    );
+    assert!(results.iter().map(|result| result["seed"].as_u64().unwrap()).eq(4..9));
     assert_eq!(results[2], folder.json("sim s.toml --seed 6"));
     assert_ne!(results[0]["elapsedMs"], results[1]["elapsedMs"]);
 }
@@ -33,19 +21,13 @@ fn each_missed_expectation_fails_sim_and_tune() {
     };
     for command in ["sim", "tune"] {
         assert_eq!(
-            outcome(
-                command,
-                "time = '6s'\ncost_usd = 0.2\nagents_lost = 0\nthrottled = 0"
-            )
-            .code,
+            outcome(command, "time = '6s'\ncost_usd = 0.2\nagents_lost = 0\nthrottled = 0").code,
             0
         );
         let missed = outcome(command, "time = '5.9s'\ncost_usd = 0.2");
         assert_eq!(missed.code, 1);
         assert!(
-            missed
-                .stderr
-                .contains("missed [expect] time: 6.0s is over 5.9s"),
+            missed.stderr.contains("missed [expect] time: 6.0s is over 5.9s"),
             "{}",
             missed.stderr
         );
@@ -70,9 +52,7 @@ fn output_never_overwrites_the_input() {
 #[test]
 fn off_a_terminal_a_watched_run_is_plain_lines_that_end_with_its_failures() {
     let folder = Folder::scenario(&steady(3, "max_in_flight = 2"));
-    let lines = folder
-        .fanout("sim s.toml --watch --policy classic --json")
-        .stderr;
+    let lines = folder.fanout("sim s.toml --watch --policy classic --json").stderr;
     let expected = "run s
     0ms  Phase 1
   900ms    worker-3 failed: refused by a rate limit (429)

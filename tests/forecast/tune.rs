@@ -10,20 +10,12 @@ fn with_no_input_it_prints_a_verdict_and_writes_a_report() {
     let folder = Folder::with(&[]);
     let output = folder.fanout("tune --seeds 2");
     assert_eq!((output.code, output.stderr.as_str()), (0, ""));
-    let verdict = output
-        .stdout
-        .lines()
-        .find(|line| line.starts_with("Use concurrency "))
-        .unwrap();
+    let verdict = output.stdout.lines().find(|line| line.starts_with("Use concurrency ")).unwrap();
     assert!(
         output.stdout.contains("loses none of its 200 agents")
             && output.stdout.contains("limit of 60 requests a minute")
     );
-    assert!(
-        folder
-            .read("reports/code-review.html")
-            .contains(&format!("<h1>{verdict}</h1>"))
-    );
+    assert!(folder.read("reports/code-review.html").contains(&format!("<h1>{verdict}</h1>")));
 }
 
 #[test]
@@ -31,10 +23,7 @@ fn the_lowest_of_equally_fast_settings_wins() {
     // Twenty calls take two rounds at any concurrency from 10 to 19.
     let result =
         Folder::scenario(&steady(20, "")).json("tune s.toml --concurrency 5..15 --seeds 2");
-    assert_eq!(
-        result["recommended"],
-        json!({"policy": "paced", "concurrency": 10})
-    );
+    assert_eq!(result["recommended"], json!({"policy": "paced", "concurrency": 10}));
     assert_eq!(result["rows"].as_array().unwrap().len(), 5 * 11);
     assert_eq!(result["rows"][0]["elapsedMs"]["p95"], 12_000.0);
 }
@@ -55,10 +44,7 @@ fn a_run_that_is_short_because_it_lost_agents_does_not_win() {
 fn when_auto_wins_the_best_fixed_setting_is_still_named() {
     let result = Folder::scenario(&steady(195, "")).json("tune s.toml --policy paced --seeds 1");
     assert_eq!(
-        (
-            &result["recommended"]["concurrency"],
-            &result["bestFixed"]["concurrency"]
-        ),
+        (&result["recommended"]["concurrency"], &result["bestFixed"]["concurrency"]),
         (&json!("auto"), &json!(15))
     );
     assert_eq!(result["bottleneck"], "the concurrency itself");
@@ -67,36 +53,24 @@ fn when_auto_wins_the_best_fixed_setting_is_still_named() {
 #[test]
 fn the_report_is_the_same_on_any_threads_and_its_command_repeats_it() {
     let folder = Folder::with(&[]);
-    folder.fanout_on_threads(
-        "tune --out one.html --concurrency 9,12-13,auto --seeds 3 --json",
-        1,
-    );
+    folder.fanout_on_threads("tune --out one.html --concurrency 9,12-13,auto --seeds 3 --json", 1);
     let command = "tune --concurrency 9,12-13,auto --seeds 3";
     folder.fanout_on_threads(command, 4);
     assert!(folder.read("one.html") == folder.read("reports/code-review.html"));
-    assert!(
-        folder
-            .read("one.html")
-            .contains(&format!(">fanout {command}<"))
-    );
+    assert!(folder.read("one.html").contains(&format!(">fanout {command}<")));
 }
 
 #[test]
 fn a_scenarios_name_cannot_lead_the_report_out_of_its_folder() {
     let folder = Folder::scenario(&format!("name = '../../a b'\n{}", steady(1, "")));
-    assert_eq!(
-        folder.json("tune s.toml --seeds 1")["report"],
-        "reports/a-b.html"
-    );
+    assert_eq!(folder.json("tune s.toml --seeds 1")["report"], "reports/a-b.html");
 }
 
 #[test]
 fn a_senseless_list_of_concurrencies_is_refused() {
     for list in ["0", "15..5", "5..auto", "1..99999999", "five", "5,,6"] {
         assert_eq!(
-            Folder::with(&[])
-                .fanout(&format!("tune --concurrency {list}"))
-                .code,
+            Folder::with(&[]).fanout(&format!("tune --concurrency {list}")).code,
             2,
             "{list}"
         );
@@ -124,17 +98,8 @@ fn an_erratic_fastest_setting_does_not_make_the_rest_look_equal() {
             run.summary.elapsed = Micros::secs(seconds);
             run
         });
-        Row::of(
-            Setting {
-                policy: Policy::Paced,
-                concurrency: Concurrency::Fixed(slots),
-            },
-            &runs,
-        )
+        Row::of(Setting { policy: Policy::Paced, concurrency: Concurrency::Fixed(slots) }, &runs)
     };
     let rows = [row(5, [110; 3]), row(6, [100; 3]), row(7, [60, 90, 140])];
-    assert_eq!(
-        best(&rows).unwrap().setting.concurrency,
-        Concurrency::Fixed(6)
-    );
+    assert_eq!(best(&rows).unwrap().setting.concurrency, Concurrency::Fixed(6));
 }

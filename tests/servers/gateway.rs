@@ -16,18 +16,9 @@ fn a_run_of_a_scenario_agrees_with_sim_and_with_the_gateways_ledger() {
         let (project, gateway) = (Project::of([]), Server::gateway(scenario));
         project.write("scenario.toml", scenario);
         let result = |command, flags: &[&str]| {
-            result_of(
-                project
-                    .fanout()
-                    .args([command, "scenario.toml", "--json"])
-                    .args(flags),
-                0,
-            )
+            result_of(project.fanout().args([command, "scenario.toml", "--json"]).args(flags), 0)
         };
-        let real = result(
-            "run",
-            &["--model", "any", "--api", api, "--base-url", &gateway.url()],
-        );
+        let real = result("run", &["--model", "any", "--api", api, "--base-url", &gateway.url()]);
         let (simulated, ledger) = (result("sim", &[]), gateway.ledger());
         assert_eq!(
             [&real["totalTokensIn"], &real["totalTokensOut"]],
@@ -61,25 +52,15 @@ fn a_script_gets_structured_output_from_it() {
         return await agent('Count.', { schema: { type: 'object', properties: { n }, required: ['n'] } });";
     project.write("count.js", script);
     let mut run = project.fanout();
-    run.args([
-        "run",
-        "count.js",
-        "--json",
-        "--model",
-        "any",
-        "--base-url",
-        &gateway.url(),
-    ]);
+    run.args(["run", "count.js", "--json", "--model", "any", "--base-url", &gateway.url()]);
     assert_eq!(result_of(&mut run, 0)["value"]["n"], 7);
 }
 
 #[test]
 fn a_port_in_use_is_a_clear_error() {
     let first = Server::gateway("");
-    let second = Command::new(FANOUT)
-        .args(["gateway", "--port", &first.port.to_string()])
-        .output()
-        .unwrap();
+    let second =
+        Command::new(FANOUT).args(["gateway", "--port", &first.port.to_string()]).output().unwrap();
     assert_eq!(second.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&second.stderr).contains("try another --port"));
 }
@@ -90,21 +71,7 @@ fn the_official_sdks_read_it() {
     let gateway = Server::gateway(include_str!("sdks.toml"));
     let mut pytest = Command::new(installed().join("sdks/bin/python"));
     pytest
-        .args([
-            "-B",
-            "-m",
-            "pytest",
-            "-q",
-            "-p",
-            "no:cacheprovider",
-            "test_sdks.py",
-        ])
+        .args(["-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "test_sdks.py"])
         .current_dir(KIT);
-    assert!(
-        pytest
-            .env("GATEWAY_URL", gateway.url())
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(pytest.env("GATEWAY_URL", gateway.url()).status().unwrap().success());
 }

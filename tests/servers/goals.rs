@@ -27,9 +27,7 @@ fn model() -> Model {
 
 fn fanout(project: &Project, url: &str, args: &[&str]) -> Command {
     let mut command = project.fanout();
-    command
-        .args(args)
-        .args(["--model", "smol", "--base-url", url]);
+    command.args(args).args(["--model", "smol", "--base-url", url]);
     command
 }
 
@@ -39,24 +37,15 @@ fn a_written_plan_can_be_forecast_and_run() {
         let (project, model) = (Project::of([]), model());
         let command = |args| fanout(&project, &model.url, args);
         let (printed, notes) = output_of(command(&["plan", "Do it"]).args(flags), 0);
-        assert!(
-            printed.contains(key) && notes.contains("1 worker, 1 synth"),
-            "{notes}"
-        );
+        assert!(printed.contains(key) && notes.contains("1 worker, 1 synth"), "{notes}");
 
-        output_of(
-            command(&["plan", "Do it", "--out", "new/p.json"]).args(flags),
-            0,
-        );
+        output_of(command(&["plan", "Do it", "--out", "new/p.json"]).args(flags), 0);
         assert_eq!(project.sh("cat new/p.json"), printed);
         output_of(&mut command(&["plan", "Do it", "--out", "new/p.json"]), 2);
         assert_eq!(model.requests().len(), 2);
 
         output_of(project.fanout().args(["sim", "new/p.json"]), 0);
-        assert_eq!(
-            output_of(&mut command(&["run", "new/p.json"]), 0).0,
-            "the sum\n"
-        );
+        assert_eq!(output_of(&mut command(&["run", "new/p.json"]), 0).0, "the sum\n");
     }
 }
 
@@ -72,25 +61,16 @@ fn a_plan_falls_back_and_says_so() {
 fn the_tiers_differ_in_effort_and_agents() {
     let (project, model) = (Project::of([]), model());
     let ask = |flags: &[&str], code| {
-        output_of(
-            fanout(&project, &model.url, &["ask", "Why?"]).args(flags),
-            code,
-        )
+        output_of(fanout(&project, &model.url, &["ask", "Why?"]).args(flags), code)
     };
     assert_eq!(ask(&[], 0).0, "re: Why?\n");
     assert_eq!(ask(&["--mode", "extended"], 0).0, "re: Why?\n");
-    let efforts: Vec<_> = model
-        .requests()
-        .iter()
-        .map(|it| it["reasoning_effort"].clone())
-        .collect();
+    let efforts: Vec<_> =
+        model.requests().iter().map(|it| it["reasoning_effort"].clone()).collect();
     assert_eq!(efforts, [json!(null), json!("high")]);
 
     let (answer, notes) = ask(&["--mode", "ultra"], 0);
-    assert!(
-        answer == "the sum\n" && notes.contains("forecast: "),
-        "{notes}"
-    );
+    assert!(answer == "the sum\n" && notes.contains("forecast: "), "{notes}");
     assert_eq!(model.requests().len(), 2 + 3);
     assert_eq!(ask(&["--rounds", "4", "--tasks"], 0).0, "the sum\n");
     assert_eq!(model.requests().len(), 5 + 4);
@@ -113,20 +93,13 @@ fn a_follow_up_is_given_the_earlier_exchange() {
     assert!(ask(&["Four?", "--continue", "one"]).contains("re: One?"));
 
     ask(&["--continue", "Three?", "--id", "three"]);
-    assert_eq!(
-        model.requests().len(),
-        4,
-        "a follow-up resumes like any run"
-    );
+    assert_eq!(model.requests().len(), 4, "a follow-up resumes like any run");
     let chained = ask(&["--continue", "Five?", "--id", "three"]);
     assert!(chained.contains("re: Two?") && chained.contains("re: Three?"));
 
     project.sh("mkdir elsewhere");
     let mut elsewhere = fanout(&project, &model.url, &["ask", "--continue", "Six?"]);
-    output_of(
-        elsewhere.current_dir(project.folder.path().join("elsewhere")),
-        2,
-    );
+    output_of(elsewhere.current_dir(project.folder.path().join("elsewhere")), 2);
 }
 
 #[test]
@@ -149,18 +122,12 @@ fn starting_points_can_be_forecast_and_overwrite_nothing() {
 fn the_vote_loop_costs_more_than_planned_fan_out() {
     let cost = |name| {
         let path = format!("{}/scenarios/{name}", env!("CARGO_MANIFEST_DIR"));
-        let lines = output_of(
-            Project::of([])
-                .fanout()
-                .args(["sim", &path, "--seeds", "20", "--json"]),
-            0,
-        )
-        .0;
-        let runs = lines
-            .lines()
-            .map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
-        runs.map(|run| run["totalCostUsd"].as_f64().unwrap())
-            .sum::<f64>()
+        let lines =
+            output_of(Project::of([]).fanout().args(["sim", &path, "--seeds", "20", "--json"]), 0)
+                .0;
+        let runs =
+            lines.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+        runs.map(|run| run["totalCostUsd"].as_f64().unwrap()).sum::<f64>()
     };
     assert!(cost("vote-loop.toml") > 2.0 * cost("seven-agents.json"));
 }
@@ -173,13 +140,7 @@ fn a_real_model_too_small_to_plan_still_answers() {
         "fanout.toml",
         "[role.planner]\nmax_tokens = 40\n[role.worker]\nmax_tokens = 40\ntools = []",
     );
-    let ask = [
-        "ask",
-        "What is the capital of France?",
-        "--mode",
-        "ultra",
-        "--json",
-    ];
+    let ask = ["ask", "What is the capital of France?", "--mode", "ultra", "--json"];
     let result = result_of(&mut fanout(&project, &llama.url(), &ask), 0);
     assert_eq!(
         (&result["calls"]["ok"], &result["results"]["worker"]["ok"]),

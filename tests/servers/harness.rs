@@ -15,9 +15,7 @@ pub const KIT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers");
 
 /// The folder of installed servers.
 pub fn installed() -> PathBuf {
-    std::env::var_os("FANOUT_SERVERS")
-        .expect("set FANOUT_SERVERS=$(tests/servers/install)")
-        .into()
+    std::env::var_os("FANOUT_SERVERS").expect("set FANOUT_SERVERS=$(tests/servers/install)").into()
 }
 
 /// A server that runs until it is dropped.
@@ -33,22 +31,13 @@ impl Server {
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("scenario.toml"), scenario).unwrap();
         let mut command = Command::new(FANOUT);
-        command
-            .args(["gateway", "scenario.toml", "--port", "0", "--json"])
-            .current_dir(&folder);
-        let mut server = Self {
-            port: 0,
-            process: command.stdout(Stdio::piped()).spawn().unwrap(),
-            folder,
-        };
-        let line = BufReader::new(server.process.stdout.take().unwrap())
-            .lines()
-            .next()
-            .unwrap()
-            .unwrap();
-        server.port = serde_json::from_str::<Value>(&line).unwrap()["port"]
-            .as_u64()
-            .unwrap() as u16;
+        command.args(["gateway", "scenario.toml", "--port", "0", "--json"]).current_dir(&folder);
+        let mut server =
+            Self { port: 0, process: command.stdout(Stdio::piped()).spawn().unwrap(), folder };
+        let line =
+            BufReader::new(server.process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        server.port =
+            serde_json::from_str::<Value>(&line).unwrap()["port"].as_u64().unwrap() as u16;
         server
     }
 
@@ -59,11 +48,7 @@ impl Server {
 
     /// nginx in front of `upstream`, with these limit directives.
     pub fn nginx(upstream: &Self, rate: &str, limits: &str) -> Self {
-        Self::from_kit(
-            "nginx",
-            &[&upstream.port.to_string(), rate, limits],
-            "/health",
-        )
+        Self::from_kit("nginx", &[&upstream.port.to_string(), rate, limits], "/health")
     }
 
     /// LiteLLM in front of `upstream`, with key limits that reset after `window_secs`.
@@ -76,27 +61,13 @@ impl Server {
     }
 
     fn from_kit(name: &str, arguments: &[&str], health: &str) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap()
-            .port();
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let folder = TempDir::new().unwrap();
         let log = File::create(folder.path().join("log")).unwrap();
         let mut command = Command::new(Path::new(KIT).join("serve"));
-        command
-            .args([name, &port.to_string()])
-            .args(arguments)
-            .env("FANOUT_SERVERS", installed());
-        command
-            .current_dir(&folder)
-            .stdout(log.try_clone().unwrap())
-            .stderr(log);
-        let mut server = Self {
-            port,
-            process: command.spawn().unwrap(),
-            folder,
-        };
+        command.args([name, &port.to_string()]).args(arguments).env("FANOUT_SERVERS", installed());
+        command.current_dir(&folder).stdout(log.try_clone().unwrap()).stderr(log);
+        let mut server = Self { port, process: command.spawn().unwrap(), folder };
         let deadline = Instant::now() + Duration::from_secs(300);
         while server.get(health).is_none() {
             let is_starting =
@@ -149,10 +120,7 @@ pub struct Project {
 impl Project {
     /// One phase of `agents`.
     pub fn of(agents: impl IntoIterator<Item = Value>) -> Self {
-        let project = Self {
-            folder: TempDir::new().unwrap(),
-            home: TempDir::new().unwrap(),
-        };
+        let project = Self { folder: TempDir::new().unwrap(), home: TempDir::new().unwrap() };
         let agents: Value = agents.into_iter().collect();
         project.write(
             "plan.json",
@@ -172,11 +140,8 @@ impl Project {
 
     /// Runs a script in the working folder, as the user.
     pub fn sh(&self, script: &str) -> String {
-        let output = Command::new("sh")
-            .args(["-ec", script])
-            .current_dir(&self.folder)
-            .output()
-            .unwrap();
+        let output =
+            Command::new("sh").args(["-ec", script]).current_dir(&self.folder).output().unwrap();
         assert!(output.status.success(), "{script}: {output:?}");
         String::from_utf8(output.stdout).unwrap()
     }
@@ -195,9 +160,7 @@ impl Project {
             .current_dir(&self.folder)
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        command
-            .env("HOME", self.home.path())
-            .env("FANOUT_HOME", self.home.path());
+        command.env("HOME", self.home.path()).env("FANOUT_HOME", self.home.path());
         command
     }
 
@@ -223,21 +186,13 @@ impl Project {
 
     pub fn events(&self) -> Vec<Value> {
         let lines = fs::read_to_string(self.folder.path().join("events.jsonl")).unwrap();
-        lines
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect()
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }
 
 /// The JSON that `command` prints as it exits with `code`.
 pub fn result_of(command: &mut Command, code: i32) -> Value {
     let output = command.output().unwrap();
-    assert_eq!(
-        output.status.code(),
-        Some(code),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    assert_eq!(output.status.code(), Some(code), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice(&output.stdout).unwrap()
 }

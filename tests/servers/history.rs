@@ -25,12 +25,7 @@ pub fn finished() -> Project {
         _ => obey(request),
     });
     let result = result_of(&mut model.run(&project), 1);
-    assert!(
-        result["results"]["reader"]["text"]
-            .as_str()
-            .unwrap()
-            .contains(KEY)
-    );
+    assert!(result["results"]["reader"]["text"].as_str().unwrap().contains(KEY));
     project
 }
 
@@ -59,12 +54,7 @@ pub fn start(project: &Project, gateway: &Server, id: &str) -> Child {
 fn printed(project: &Project, line: &str, code: i32) -> String {
     let output = project.fanout().args(line.split(' ')).output().unwrap();
     assert_eq!(output.status.code(), Some(code), "{line}: {output:?}");
-    String::from_utf8(if code == 0 {
-        output.stdout
-    } else {
-        output.stderr
-    })
-    .unwrap()
+    String::from_utf8(if code == 0 { output.stdout } else { output.stderr }).unwrap()
 }
 
 fn parsed(project: &Project, line: &str) -> Value {
@@ -78,18 +68,10 @@ fn no_view_or_export_has_a_key_or_a_control_sequence() {
     let mut views = vec![project.sh("cat page.html"), project.sh("cat events.jsonl")];
     for format in ["text", "markdown", "json", "csv"] {
         for agent in ["", " --agent reader", " --agent 审查", " --agent doomed"] {
-            views.push(printed(
-                &project,
-                &format!("show r --format {format}{agent}"),
-                0,
-            ));
+            views.push(printed(&project, &format!("show r --format {format}{agent}"), 0));
         }
     }
-    for line in [
-        "show r --format perfetto",
-        "runs --json",
-        "runs --search found",
-    ] {
+    for line in ["show r --format perfetto", "runs --json", "runs --search found"] {
         views.push(printed(&project, line, 0));
     }
     for view in &views {
@@ -110,8 +92,7 @@ fn the_users_own_key_is_masked_whatever_its_shape() {
         project.write("s.js", &format!("{meta}\n{body}\n{ending}"));
         let mut run = project.fanout();
         run.args(["run", "s.js", "--json", "--id", "run", "--model", "m"]);
-        run.args(["--base-url", &model.url])
-            .env("OPENAI_API_KEY", OWN);
+        run.args(["--base-url", &model.url]).env("OPENAI_API_KEY", OWN);
         result_of(&mut run, code);
         for line in ["show run --json", "runs --json", "runs --search n"] {
             let view = printed(&project, line, 0);
@@ -151,12 +132,7 @@ fn an_agents_timeline_has_its_tool_calls_and_what_the_server_said() {
     let steps = |agent: &str| -> Vec<String> {
         let shown = parsed(&project, &format!("show run --json --agent {agent}"));
         let step = |it: &Value| format!("{} {}", it["kind"], it["text"]).replace('"', "");
-        shown["timeline"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(step)
-            .collect()
+        shown["timeline"].as_array().unwrap().iter().map(step).collect()
     };
     let has = |agent, start, part| {
         let is_it = |step: &String| step.starts_with(start) && step.contains(part);
@@ -174,30 +150,16 @@ fn exports_keep_text_as_text() {
     let project = finished();
     printed(&project, "show run --out out/run.csv", 0);
     let csv = project.sh("cat out/run.csv");
-    assert!(
-        csv.starts_with('\u{feff}') && csv.contains(",\"'=1+1;=2+2\n"),
-        "{csv}"
-    );
+    assert!(csv.starts_with('\u{feff}') && csv.contains(",\"'=1+1;=2+2\n"), "{csv}");
 
     let markdown = printed(&project, "show run --format md", 0);
     assert!(markdown.contains(r"| 审查 \| \<b\> | done |"), "{markdown}");
-    assert!(
-        markdown.contains("````text\n=1+1;=2+2\n```\n<script>"),
-        "{markdown}"
-    );
+    assert!(markdown.contains("````text\n=1+1;=2+2\n```\n<script>"), "{markdown}");
 
     let trace = parsed(&project, "show run --format perfetto");
-    let named = |name| {
-        trace["traceEvents"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(move |it| it["name"] == name)
-    };
-    assert_eq!(
-        (named("thread_name").count(), named("call").count()),
-        (3, 3)
-    );
+    let named =
+        |name| trace["traceEvents"].as_array().unwrap().iter().filter(move |it| it["name"] == name);
+    assert_eq!((named("thread_name").count(), named("call").count()), (3, 3));
     assert!(named("call").all(|call| call["ph"] == "X" && call["dur"].as_u64() > Some(0)));
 }
 
@@ -206,13 +168,7 @@ fn a_simulated_run_is_shown_from_its_events() {
     let project = Project::of_workers(3);
     let simulated = parsed(&project, "sim plan.json --json --events sim.jsonl");
     let shown = parsed(&project, "show sim.jsonl --json");
-    for field in [
-        "agents",
-        "calls",
-        "totalCostUsd",
-        "totalTokensOut",
-        "elapsedMs",
-    ] {
+    for field in ["agents", "calls", "totalCostUsd", "totalTokensOut", "elapsedMs"] {
         assert_eq!(shown[field], simulated[field], "{field}");
     }
     assert!(printed(&project, "show sim.jsonl --agent w1", 0).contains("turn 1"));
@@ -227,29 +183,17 @@ fn a_run_is_aborted_from_another_process_and_only_then_removed() {
     assert!(printed(&project, "abort", 2).contains("job-2, job-1"));
     assert!(printed(&project, "show job", 2).contains("job-1, job-2"));
     assert!(printed(&project, "remove job-1", 2).contains("is running"));
-    assert_eq!(
-        parsed(&project, "remove --older-than 0s --json")["removed"],
-        json!([])
-    );
+    assert_eq!(parsed(&project, "remove --older-than 0s --json")["removed"], json!([]));
 
-    assert_eq!(
-        parsed(&project, "abort job-1 --json")["status"],
-        "cancelled"
-    );
+    assert_eq!(parsed(&project, "abort job-1 --json")["status"], "cancelled");
     assert_eq!(runs[0].wait().unwrap().code(), Some(130));
     let first = &parsed(&project, "show job-1 --json")["results"][0];
-    assert_eq!(
-        (&first["partial"], &first["model"]),
-        (&json!(true), &json!("m:high"))
-    );
+    assert_eq!((&first["partial"], &first["model"]), (&json!(true), &json!("m:high")));
 
     runs[1].kill().unwrap();
     runs[1].wait().unwrap();
     assert_eq!(parsed(&project, "runs --json")[0]["status"], "interrupted");
-    assert_eq!(
-        parsed(&project, "show job-2 --json")["results"][0]["status"],
-        "stopped"
-    );
+    assert_eq!(parsed(&project, "show job-2 --json")["results"][0]["status"], "stopped");
 
     for (line, code) in [
         ("remove job-1 job", 2),
@@ -260,10 +204,7 @@ fn a_run_is_aborted_from_another_process_and_only_then_removed() {
         printed(&project, line, code);
     }
     assert_eq!(printed(&project, "remove job-2", 0), "Removed job-2\n");
-    assert_eq!(
-        printed(&project, "remove --older-than 1ms", 0),
-        "Removed job-1\n"
-    );
+    assert_eq!(printed(&project, "remove --older-than 1ms", 0), "Removed job-1\n");
     assert_eq!(parsed(&project, "runs --json"), json!([]));
 }
 
@@ -276,21 +217,10 @@ fn only_its_owner_can_read_a_stored_run() {
     let model = Model::saying(|_| Say::Text("hello".to_owned()));
     result_of(model.run(&project).args(["--store", "kept"]), 0);
     let run = project.folder.path().join("kept/run");
-    let mut paths: Vec<_> = fs::read_dir(&run)
-        .unwrap()
-        .map(|it| it.unwrap().path())
-        .collect();
-    assert!(
-        paths
-            .iter()
-            .any(|it| it.to_string_lossy().contains("transcript"))
-    );
+    let mut paths: Vec<_> = fs::read_dir(&run).unwrap().map(|it| it.unwrap().path()).collect();
+    assert!(paths.iter().any(|it| it.to_string_lossy().contains("transcript")));
     paths.push(run);
     for path in paths {
-        assert_eq!(
-            path.metadata().unwrap().permissions().mode() & 0o077,
-            0,
-            "{path:?}"
-        );
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
 }

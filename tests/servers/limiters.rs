@@ -16,24 +16,14 @@ tokens_per_s = 100
 /// Checks that the limit was met and that no agent was lost to it.
 fn none_is_lost(limit: &str, command: &mut Command) {
     let result = result_of(command.args(["--concurrency", "32"]), 0);
-    let (calls, seconds) = (
-        &result["calls"],
-        result["elapsedMs"].as_f64().unwrap() / 1e3,
-    );
+    let (calls, seconds) = (&result["calls"], result["elapsedMs"].as_f64().unwrap() / 1e3);
     println!("{limit}: {seconds:.1} s, {} refusals", calls["throttled"]);
     assert_eq!(
-        [
-            &result["agents"]["done"],
-            &calls["ok"],
-            &result["totalTokensOut"]
-        ],
+        [&result["agents"]["done"], &calls["ok"], &result["totalTokensOut"]],
         [200, 200, 4000],
         "{limit}"
     );
-    assert!(
-        calls["throttled"].as_u64() > Some(0),
-        "{limit} refused nothing: {calls}"
-    );
+    assert!(calls["throttled"].as_u64() > Some(0), "{limit} refused nothing: {calls}");
 }
 
 #[test]
@@ -50,15 +40,8 @@ fn nginx_loses_no_agent() {
             scope.spawn(move || {
                 let upstream = Server::gateway(UPSTREAM);
                 let nginx = Server::nginx(&upstream, "10r/s", limit);
-                none_is_lost(
-                    limit,
-                    &mut Project::of_workers(200).run(&nginx, "openai", "any"),
-                );
-                assert_eq!(
-                    upstream.ledger()["admitted"],
-                    200,
-                    "no call is paid for twice"
-                );
+                none_is_lost(limit, &mut Project::of_workers(200).run(&nginx, "openai", "any"));
+                assert_eq!(upstream.ledger()["admitted"], 200, "no call is paid for twice");
             });
         }
     });

@@ -42,10 +42,7 @@ impl Mock {
     }
 
     pub fn orders(&self) -> Vec<String> {
-        self.requests()
-            .into_iter()
-            .map(|request| request.order)
-            .collect()
+        self.requests().into_iter().map(|request| request.order).collect()
     }
 
     /// Lets every `wait` end, now and from now on.

@@ -11,10 +11,7 @@ fn a_pilot_forecasts_the_rest_and_its_work_is_kept() {
     let (project, gateway) = (Project::of_workers(30), Server::gateway(GATEWAY));
     let run = |flags: &[&str]| {
         let mut command = project.run(&gateway, "openai", "any");
-        result_of(
-            command.args(["--id", "job", "--price", "2,10"]).args(flags),
-            0,
-        )
+        result_of(command.args(["--id", "job", "--price", "2,10"]).args(flags), 0)
     };
     let pilot = run(&["--pilot", "10"]);
     let forecast = &pilot["forecast"];
@@ -25,40 +22,24 @@ fn a_pilot_forecasts_the_rest_and_its_work_is_kept() {
     let calibrate = ["calibrate", "job", "--out", "measured.toml"];
     assert!(project.fanout().args(calibrate).status().unwrap().success());
     let measured = project.sh("cat measured.toml");
-    assert!(
-        measured.contains("rpm = 6000  # the headers of 10 calls"),
-        "{measured}"
-    );
+    assert!(measured.contains("rpm = 6000  # the headers of 10 calls"), "{measured}");
     assert!(!measured.contains("Describe"));
 
     let rest = run(&[]);
-    assert_eq!(
-        [&rest["agents"]["replayed"], &gateway.ledger()["admitted"]],
-        [10, 30]
-    );
+    assert_eq!([&rest["agents"]["replayed"], &gateway.ledger()["admitted"]], [10, 30]);
     let cost = rest["totalCostUsd"].as_f64().unwrap();
     let whole = result_of(
-        project
-            .fanout()
-            .args(["sim", "plan.json", "--gateway", "measured.toml", "--json"]),
+        project.fanout().args(["sim", "plan.json", "--gateway", "measured.toml", "--json"]),
         0,
     );
     for expected in [
         forecast["costUsd"]["p50"].as_f64().unwrap(),
         whole["totalCostUsd"].as_f64().unwrap() * 2.0 / 3.0,
     ] {
-        assert!(
-            (expected / cost - 1.0).abs() < 0.15,
-            "{expected} for {cost}"
-        );
+        assert!((expected / cost - 1.0).abs() < 0.15, "{expected} for {cost}");
     }
 
-    result_of(
-        project
-            .fanout()
-            .args(["report", "job", "--out", "job.html", "--json"]),
-        0,
-    );
+    result_of(project.fanout().args(["report", "job", "--out", "job.html", "--json"]), 0);
     let page = project.sh("cat job.html");
     assert!(page.contains("Forecast and actual") && page.contains("calibrated on the pilot"));
 }
@@ -68,28 +49,13 @@ fn calibrate_writes_nothing_from_a_source_that_it_cannot_use() {
     let project = Project::of_workers(1);
     project.write("log.csv", "input_tokens,output_tokens,latency\n1,2,3\n");
     for (source, out, message) in [
-        (
-            "log.csv",
-            "out.toml",
-            "log.csv: `latency` could be in seconds or in milliseconds",
-        ),
+        ("log.csv", "out.toml", "log.csv: `latency` could be in seconds or in milliseconds"),
         ("log.csv", "log.csv", "log.csv is the input"),
-        (
-            "nothing",
-            "out.toml",
-            "`nothing` is neither a file nor a stored run",
-        ),
+        ("nothing", "out.toml", "`nothing` is neither a file nor a stored run"),
     ] {
-        let output = project
-            .fanout()
-            .args(["calibrate", source, "--out", out])
-            .output()
-            .unwrap();
+        let output = project.fanout().args(["calibrate", source, "--out", out]).output().unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
-        assert!(
-            output.status.code() == Some(2) && said.contains(message),
-            "{said}"
-        );
+        assert!(output.status.code() == Some(2) && said.contains(message), "{said}");
     }
     project.sh("test ! -e out.toml && grep -q latency log.csv");
 }

@@ -27,33 +27,18 @@ fn one_worker_answers_in_every_format() {
         project.write("fanout.toml", "[role.worker]\nmax_tokens = 40");
         let result = result_of(project.run(&llama, api, "smol").args(["--price", "1,2"]), 0);
         assert!(
-            result["finalOutput"]
-                .as_str()
-                .unwrap()
-                .contains(char::is_alphabetic),
+            result["finalOutput"].as_str().unwrap().contains(char::is_alphabetic),
             "{api}: {result}"
         );
 
         let [input, output, cost] = ["totalTokensIn", "totalTokensOut", "totalCostUsd"]
             .map(|key| result[key].as_f64().unwrap());
-        assert!(
-            input > 10.0 && (1.0..=40.0).contains(&output),
-            "{api}: {result}"
-        );
-        assert!(
-            (cost * 1e6 - input - 2.0 * output).abs() < 1e-3,
-            "{api}: {result}"
-        );
+        assert!(input > 10.0 && (1.0..=40.0).contains(&output), "{api}: {result}");
+        assert!((cost * 1e6 - input - 2.0 * output).abs() < 1e-3, "{api}: {result}");
 
         let events = project.events();
         let types = events.iter().map(|event| event["type"].as_str().unwrap());
-        assert_eq!(
-            types
-                .filter(|name| CHAIN.contains(name))
-                .collect::<Vec<_>>(),
-            CHAIN,
-            "{api}"
-        );
+        assert_eq!(types.filter(|name| CHAIN.contains(name)).collect::<Vec<_>>(), CHAIN, "{api}");
     }
 }
 
@@ -61,25 +46,14 @@ fn one_worker_answers_in_every_format() {
 #[ignore = "needs llama-server; .ci/run installs it"]
 fn calls_that_overflow_a_shared_context_together_all_finish() {
     let llama = Server::llama(&["--ctx-size", "1024", "--parallel", "4", "--kv-unified"]);
-    let prompt = |n| {
-        format!(
-            "{n}. {} Say hello.",
-            format!("Note {n} is short. ").repeat(60)
-        )
-    };
+    let prompt = |n| format!("{n}. {} Say hello.", format!("Note {n} is short. ").repeat(60));
     let project = Project::of((0..4).map(
         |n| json!({"id": format!("w{n}"), "role": "worker", "tools": [], "prompt": prompt(n)}),
     ));
     project.write("fanout.toml", "[role.worker]\nmax_tokens = 8");
     let result = result_of(&mut project.run(&llama, "openai", "smol"), 0);
     assert_eq!(result["agents"]["done"], 4);
-    assert!(
-        project
-            .events()
-            .iter()
-            .any(|event| event["error"]["kind"] == "crowded"),
-        "{result}"
-    );
+    assert!(project.events().iter().any(|event| event["error"]["kind"] == "crowded"), "{result}");
 }
 
 #[test]
@@ -87,12 +61,8 @@ fn calls_that_overflow_a_shared_context_together_all_finish() {
 fn a_wrong_key_stops_the_run_at_the_first_reply() {
     let llama = Server::llama(&["--api-key", "FAKE-key-0001"]);
     let project = Project::of_workers(30);
-    let result = result_of(
-        project
-            .run(&llama, "openai", "smol")
-            .env("OPENAI_API_KEY", "FAKE-key-0002"),
-        1,
-    );
+    let result =
+        result_of(project.run(&llama, "openai", "smol").env("OPENAI_API_KEY", "FAKE-key-0002"), 1);
     assert!(
         result["stopReason"] == "failed" && result["calls"]["sent"].as_u64() <= Some(10),
         "{result}"

@@ -21,48 +21,27 @@ pub fn project(orders: &[&str]) -> Project {
 /// Runs the project's plan as `test`, one agent at a time.
 pub fn run(project: &Project, mock: &Mock) -> Command {
     let mut command = project.fanout();
-    command.args([
-        "run",
-        "plan.json",
-        "--id",
-        "test",
-        "--concurrency",
-        "1",
-        "--model",
-        "m",
-    ]);
+    command.args(["run", "plan.json", "--id", "test", "--concurrency", "1", "--model", "m"]);
     command.args(["--base-url", &mock.url, "--events", "events.jsonl"]);
     command
 }
 
 /// Starts a run, and waits until `a1` has begun its reply.
 pub fn start(project: &Project, command: &mut Command) -> Child {
-    let child = command
-        .arg("--json")
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let child =
+        command.arg("--json").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     wait_for_event(project, r#""type":"first_token","agent":"a1""#);
     child
 }
 
 pub fn wait_for_event(project: &Project, text: &str) {
     let path = project.folder.path().join("events.jsonl");
-    wait_until(text, || {
-        fs::read_to_string(&path).is_ok_and(|events| events.contains(text))
-    });
+    wait_until(text, || fs::read_to_string(&path).is_ok_and(|events| events.contains(text)));
 }
 
 pub fn signal(child: &Child, name: &str) {
     let kill = format!("kill -{name} {}", child.id());
-    assert!(
-        Command::new("sh")
-            .args(["-c", &kill])
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
 }
 
 /// The result and the stderr of a run that exits with `code`.
@@ -70,10 +49,7 @@ pub fn finish(child: Child, code: i32) -> (Value, String) {
     let output = child.wait_with_output().unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert_eq!(output.status.code(), Some(code), "{stderr}");
-    (
-        serde_json::from_slice(&output.stdout).unwrap_or_default(),
-        stderr,
-    )
+    (serde_json::from_slice(&output.stdout).unwrap_or_default(), stderr)
 }
 
 #[test]
@@ -81,10 +57,7 @@ fn stdout_carries_the_exact_final_output_and_nothing_else() {
     let project = project(&["say 一\u{1b}[0m", "say two"]);
     let output = run(&project, &Mock::start()).output().unwrap();
     assert!(output.status.success());
-    assert_eq!(
-        String::from_utf8(output.stdout).unwrap(),
-        "一\u{1b}[0m\n\ntwo\n"
-    );
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), "一\u{1b}[0m\n\ntwo\n");
 }
 
 #[test]
@@ -96,21 +69,10 @@ fn a_scenario_runs_with_its_own_price() {
     );
     let mut command = project.fanout();
     let result = result_of(
-        command.args([
-            "run",
-            "load.toml",
-            "--json",
-            "--model",
-            "m",
-            "--base-url",
-            &mock.url,
-        ]),
+        command.args(["run", "load.toml", "--json", "--model", "m", "--base-url", &mock.url]),
         0,
     );
-    assert_eq!(
-        (&result["agents"]["done"], &result["totalCostUsd"]),
-        (&json!(3), &json!(0.3))
-    );
+    assert_eq!((&result["agents"]["done"], &result["totalCostUsd"]), (&json!(3), &json!(0.3)));
 }
 
 #[test]
@@ -125,10 +87,7 @@ fn bad_input_exits_2_and_sends_nothing() {
     for (flags, complaint) in cases {
         let output = run(&project, &mock).args(flags).output().unwrap();
         let stderr = String::from_utf8(output.stderr).unwrap();
-        assert!(
-            output.status.code() == Some(2) && stderr.contains(complaint),
-            "{stderr}"
-        );
+        assert!(output.status.code() == Some(2) && stderr.contains(complaint), "{stderr}");
     }
     assert!(mock.orders().is_empty());
 }
@@ -158,25 +117,14 @@ fn a_run_has_one_process_and_a_killed_one_frees_it_at_once() {
     let mut first = start(&project, &mut run(&project, &mock));
     let second = run(&project, &mock).output().unwrap();
     assert_eq!(second.status.code(), Some(2));
-    assert!(
-        String::from_utf8(second.stderr)
-            .unwrap()
-            .contains("in use by another process")
-    );
-    assert_eq!(
-        project.events()[0]["type"],
-        "run_start",
-        "the first one's events are intact"
-    );
+    assert!(String::from_utf8(second.stderr).unwrap().contains("in use by another process"));
+    assert_eq!(project.events()[0]["type"], "run_start", "the first one's events are intact");
     first.kill().unwrap();
     first.wait().unwrap();
 
     let elsewhere = Mock::start();
     elsewhere.release();
-    assert_eq!(
-        result_of(run(&project, &elsewhere).arg("--json"), 0)["agents"]["done"],
-        2
-    );
+    assert_eq!(result_of(run(&project, &elsewhere).arg("--json"), 0)["agents"]["done"], 2);
     assert_eq!(elsewhere.orders(), ["wait"]);
 }
 
@@ -201,34 +149,16 @@ fn a_journal_that_cannot_grow_suspends_the_run_and_resumes() {
     ];
     // Files may reach 250 blocks of 512 bytes: room for the plan and two answers.
     let mut cramped = Command::new("sh");
-    cramped
-        .args([
-            "-c",
-            r#"trap '' XFSZ; ulimit -f 250; exec "$@""#,
-            "sh",
-            FANOUT,
-        ])
-        .args(arguments);
+    cramped.args(["-c", r#"trap '' XFSZ; ulimit -f 250; exec "$@""#, "sh", FANOUT]).args(arguments);
     let result = result_of(
-        cramped
-            .current_dir(&project.folder)
-            .env_clear()
-            .env("HOME", project.folder.path()),
+        cramped.current_dir(&project.folder).env_clear().env("HOME", project.folder.path()),
         3,
     );
-    assert!(
-        result["stopDetail"]
-            .as_str()
-            .unwrap()
-            .contains("journal.jsonl")
-    );
+    assert!(result["stopDetail"].as_str().unwrap().contains("journal.jsonl"));
     assert_eq!(mock.orders().len(), 3);
 
     let result = result_of(project.fanout().args(arguments), 0);
-    assert_eq!(
-        (&result["agents"]["replayed"], mock.orders().len()),
-        (&json!(2), 3 + 8)
-    );
+    assert_eq!((&result["agents"]["replayed"], mock.orders().len()), (&json!(2), 3 + 8));
 }
 
 #[test]
@@ -250,25 +180,18 @@ fn a_key_that_the_server_echoes_is_nowhere_to_be_found() {
 
 fn text_under(path: &Path) -> String {
     match path.read_dir() {
-        Ok(entries) => entries
-            .map(|entry| text_under(&entry.unwrap().path()))
-            .collect(),
+        Ok(entries) => entries.map(|entry| text_under(&entry.unwrap().path())).collect(),
         Err(_) => fs::read_to_string(path).unwrap(),
     }
 }
 
 #[test]
 fn only_a_server_that_the_user_names_is_sent_the_key() {
-    for (variable, key) in [
-        ("UNRELATED", None),
-        ("FANOUT_BASE_URL", Some(KEY)),
-        ("OPENAI_BASE_URL", Some(KEY)),
-    ] {
+    for (variable, key) in
+        [("UNRELATED", None), ("FANOUT_BASE_URL", Some(KEY)), ("OPENAI_BASE_URL", Some(KEY))]
+    {
         let (project, mock) = (project(&["say one"]), Mock::start());
-        project.write(
-            "fanout.toml",
-            &format!("model = 'm'\nbase_url = '{}'", mock.url),
-        );
+        project.write("fanout.toml", &format!("model = 'm'\nbase_url = '{}'", mock.url));
         let mut command = project.fanout();
         command
             .args(["run", "plan.json", "--json"])
@@ -282,23 +205,12 @@ fn only_a_server_that_the_user_names_is_sent_the_key() {
 #[test]
 fn a_refusal_for_want_of_a_withheld_key_says_why() {
     let (project, mock) = (project(&["deny"]), Mock::start());
-    project.write(
-        "fanout.toml",
-        &format!("model = 'm'\nbase_url = '{}'", mock.url),
-    );
+    project.write("fanout.toml", &format!("model = 'm'\nbase_url = '{}'", mock.url));
     let result = result_of(
-        project
-            .fanout()
-            .args(["run", "plan.json", "--json"])
-            .env("OPENAI_API_KEY", KEY),
+        project.fanout().args(["run", "plan.json", "--json"]).env("OPENAI_API_KEY", KEY),
         1,
     );
-    assert!(
-        result["stopDetail"]
-            .as_str()
-            .unwrap()
-            .contains("your key was not sent")
-    );
+    assert!(result["stopDetail"].as_str().unwrap().contains("your key was not sent"));
 }
 
 #[test]
@@ -313,10 +225,8 @@ fn a_stream_that_goes_quiet_is_repeated() {
 
 #[test]
 fn time_in_tools_is_not_a_stall() {
-    let (project, model) = (
-        Project::of([shell_agent("a", "sleep 3; echo rested")]),
-        Model::obedient(),
-    );
+    let (project, model) =
+        (Project::of([shell_agent("a", "sleep 3; echo rested")]), Model::obedient());
     project.write("fanout.toml", "engine.stall_timeout = '2s'");
     let result = result_of(model.run(&project).arg("--unconfined-shell"), 0);
     assert!(result["finalOutput"].as_str().unwrap().contains("rested"));

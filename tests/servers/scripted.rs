@@ -61,19 +61,14 @@ pub fn shell_agent(id: &str, command: &str) -> Value {
 
 pub fn obey(request: &Value) -> Say {
     let prompt = texts(request, "user")[0].rsplit("</input>").next().unwrap();
-    let turns = serde_json::Deserializer::from_str(prompt)
-        .into_iter()
-        .next();
+    let turns = serde_json::Deserializer::from_str(prompt).into_iter().next();
     let turns: Value = turns.and_then(Result::ok).unwrap_or_default();
     if let Some(calls) = turns.get(texts(request, "assistant").len()) {
         return Say::Calls(calls.clone());
     }
     let last = turns.as_array().and_then(|turns| turns.last()?.as_array());
     let results = texts(request, "tool");
-    Say::Text(format!(
-        "Done. {}",
-        results[results.len() - last.map_or(0, Vec::len)..].join("\n")
-    ))
+    Say::Text(format!("Done. {}", results[results.len() - last.map_or(0, Vec::len)..].join("\n")))
 }
 
 /// The contents of a request's messages in this role.
@@ -86,21 +81,13 @@ pub fn texts<'a>(request: &'a Value, role: &str) -> Vec<&'a str> {
 
 fn response(say: Say) -> String {
     let (status, kind, body) = match say {
-        Say::Error(status, error) => (
-            status,
-            "application/json",
-            json!({"error": error}).to_string(),
-        ),
-        Say::Text(text) => (
-            200,
-            "text/event-stream",
-            stream(vec![json!({"content": text})], "stop"),
-        ),
-        Say::Calls(calls) => (
-            200,
-            "text/event-stream",
-            stream(pieces(&calls), "tool_calls"),
-        ),
+        Say::Error(status, error) => {
+            (status, "application/json", json!({"error": error}).to_string())
+        }
+        Say::Text(text) => {
+            (200, "text/event-stream", stream(vec![json!({"content": text})], "stop"))
+        }
+        Say::Calls(calls) => (200, "text/event-stream", stream(pieces(&calls), "tool_calls")),
     };
     let length = body.len();
     format!(
@@ -113,20 +100,10 @@ fn pieces(calls: &Value) -> Vec<Value> {
     let pieces = |(index, call): (usize, &Value)| {
         let arguments = call[1].to_string();
         let (start, end) = arguments.split_at(arguments.floor_char_boundary(arguments.len() / 2));
-        [
-            json!({"name": call[0]}),
-            json!({"arguments": start}),
-            json!({"arguments": end}),
-        ]
-        .map(|function| json!({"tool_calls": [{"index": index, "function": function}]}))
+        [json!({"name": call[0]}), json!({"arguments": start}), json!({"arguments": end})]
+            .map(|function| json!({"tool_calls": [{"index": index, "function": function}]}))
     };
-    calls
-        .as_array()
-        .unwrap()
-        .iter()
-        .enumerate()
-        .flat_map(pieces)
-        .collect()
+    calls.as_array().unwrap().iter().enumerate().flat_map(pieces).collect()
 }
 
 fn stream(deltas: Vec<Value>, reason: &str) -> String {

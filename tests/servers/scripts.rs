@@ -18,17 +18,7 @@ fn project(body: &str) -> Project {
 
 fn run(project: &Project, url: &str, api: &str, model: &str) -> Command {
     let mut command = project.fanout();
-    command.args([
-        "run",
-        "s.js",
-        "--json",
-        "--base-url",
-        url,
-        "--api",
-        api,
-        "--model",
-        model,
-    ]);
+    command.args(["run", "s.js", "--json", "--base-url", url, "--api", api, "--model", model]);
     command
 }
 
@@ -36,11 +26,7 @@ fn run(project: &Project, url: &str, api: &str, model: &str) -> Command {
 fn an_isolated_agent_edits_and_then_hands_in_its_result() {
     let write = json!(["bash", {"command": "echo made >file"}]);
     let result = |n: Value| json!(["structured_output", {"n": n}]);
-    let turns = json!([
-        [write, result(json!(1))],
-        [result(json!("two"))],
-        [result(json!(3))]
-    ]);
+    let turns = json!([[write, result(json!(1))], [result(json!("two"))], [result(json!(3))]]);
     let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}});
     let project = project(&format!(
         "return agent(JSON.stringify({turns}), {{ schema: {schema}, isolation: 'worktree' }})"
@@ -49,19 +35,11 @@ fn an_isolated_agent_edits_and_then_hands_in_its_result() {
         "git init -q; git add -A; git -c user.name=A -c user.email=a@example.com commit -qm start",
     );
     let model = Model::obedient();
-    let run = || {
-        result_of(
-            run(&project, &model.url, "openai", "m").args(["--id", "run"]),
-            0,
-        )
-    };
+    let run = || result_of(run(&project, &model.url, "openai", "m").args(["--id", "run"]), 0);
     assert_eq!(run()["value"], json!({"n": 3}));
     assert_eq!(project.sh("cat file"), "made\n");
     assert!(texts(&model.requests()[1], "tool")[1].contains("on its own"));
-    assert_eq!(
-        (&run()["value"], model.requests().len()),
-        (&json!({"n": 3}), 3)
-    );
+    assert_eq!((&run()["value"], model.requests().len()), (&json!({"n": 3}), 3));
 }
 
 #[test]
@@ -86,11 +64,7 @@ fn a_pattern_finds_the_users_models_and_otherwise_keeps_the_runs_own() {
     project.write("fanout.toml", "[models.my-big-2]");
     let model = Model::obedient();
     result_of(&mut run(&project, &model.url, "openai", "m"), 0);
-    let asked: Vec<_> = model
-        .requests()
-        .iter()
-        .map(|request| request["model"].clone())
-        .collect();
+    let asked: Vec<_> = model.requests().iter().map(|request| request["model"].clone()).collect();
     assert_eq!(asked, ["my-big-2", "m", "other-1"]);
 }
 
@@ -105,34 +79,25 @@ fn a_real_model_hands_in_a_value_that_fits() {
     project.write("fanout.toml", "[role.worker]\ntools = []\nmax_tokens = 200");
     let llama = Server::llama(&[]);
     let result = result_of(&mut run(&project, &llama.url(), "openai", "smol"), 0);
-    assert!(
-        [json!(2), json!(4)].contains(&result["value"]["legs"]),
-        "{result}"
-    );
+    assert!([json!(2), json!(4)].contains(&result["value"]["legs"]), "{result}");
 }
 
 #[test]
 fn a_run_warns_of_a_crash_on_null() {
     let gateway = Server::gateway("[gateway]\nfirst_token = '1ms'\ntokens_per_s = 100000");
     let project = project("return (await agent('a', { label: 'first' })).length");
-    let output = run(&project, &gateway.url(), "openai", "m")
-        .output()
-        .unwrap();
+    let output = run(&project, &gateway.url(), "openai", "m").output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{stderr}");
-    assert!(
-        stderr.contains("on null if agent `first` failed"),
-        "{stderr}"
-    );
+    assert!(stderr.contains("on null if agent `first` failed"), "{stderr}");
 }
 
 #[test]
 fn a_child_that_an_agent_writes_is_found() {
     let child = r#"export const meta = { name: "made", description: "new" }; return 7"#;
     let write = json!([[["write", {"path": ".claude/workflows/made.js", "content": child}]]]);
-    let project = project(&format!(
-        "await agent(JSON.stringify({write})); return workflow('made')"
-    ));
+    let project =
+        project(&format!("await agent(JSON.stringify({write})); return workflow('made')"));
     let model = Model::obedient();
     let result = result_of(&mut run(&project, &model.url, "openai", "m"), 0);
     assert_eq!(result["value"], 7);

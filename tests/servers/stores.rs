@@ -15,9 +15,7 @@ const OUTPUT: &str = "one\n\nPartly done\n\nthree";
 
 fn run_over_tls(project: &Project, mock: &Mock, server: &Server) -> Command {
     let mut command = run(project, mock);
-    command
-        .env("FANOUT_STORE", server.tls_url())
-        .env("SSL_CERT_FILE", server.certificate());
+    command.env("FANOUT_STORE", server.tls_url()).env("SSL_CERT_FILE", server.certificate());
     command
 }
 
@@ -28,14 +26,7 @@ async fn a_run_that_died_on_one_machine_resumes_on_another() {
         let (server, mock) = (Server::start(kind).await, Mock::start());
         let (here, there) = (project(&ORDERS), project(&ORDERS));
         let mut first = start(&here, &mut run_over_tls(&here, &mock, &server));
-        assert_eq!(
-            run_over_tls(&there, &mock, &server)
-                .output()
-                .unwrap()
-                .status
-                .code(),
-            Some(2)
-        );
+        assert_eq!(run_over_tls(&there, &mock, &server).output().unwrap().status.code(), Some(2));
         first.kill().unwrap();
         first.wait().unwrap();
 
@@ -71,18 +62,12 @@ async fn a_run_waits_out_a_restart_of_its_store_and_loses_nothing() {
 #[tokio::test]
 #[ignore = "needs Redis, which .ci/run installs"]
 async fn a_second_ctrl_c_does_not_wait_for_the_store() {
-    let (mut server, mock, project) = (
-        Server::start(Kind::Redis).await,
-        Mock::start(),
-        project(&ORDERS),
-    );
+    let (mut server, mock, project) =
+        (Server::start(Kind::Redis).await, Mock::start(), project(&ORDERS));
     let child = start(&project, &mut run_over_tls(&project, &mock, &server));
     server.crash();
     signal(&child, "INT");
     wait_for_event(&project, "run_end");
     signal(&child, "INT");
-    assert!(
-        finish(child, 130).0.is_null(),
-        "it left before it had a result to print"
-    );
+    assert!(finish(child, 130).0.is_null(), "it left before it had a result to print");
 }

@@ -34,33 +34,19 @@ fn a_person_reviews_and_the_run_goes_on() {
     let review =
         |args: &[&str], code| output_of(project.fanout().args(["review", "run"]).args(args), code);
     assert!(review(&[], 2).1.contains("run"));
-    assert!(
-        output_of(&mut model.run(&project), 3)
-            .1
-            .contains("fanout review run")
-    );
+    assert!(output_of(&mut model.run(&project), 3).1.contains("fanout review run"));
 
     let shown = review(&[], 0).0;
-    assert!(
-        shown.contains("\n  B\n") && !shown.contains('\u{1b}'),
-        "{shown}"
-    );
+    assert!(shown.contains("\n  B\n") && !shown.contains('\u{1b}'), "{shown}");
     assert!(review(&["--approve"], 2).1.contains("`a`, `b`"));
-    assert!(
-        review(&["--approve", "--task", "c"], 2)
-            .1
-            .contains("`c` does not wait")
-    );
+    assert!(review(&["--approve", "--task", "c"], 2).1.contains("`c` does not wait"));
     review(&["--reject", " ", "--task", "b"], 2);
     review(&["--approve", "--task", "a"], 0);
     review(&["--reject", "say more"], 0);
 
     result_of(&mut model.run(&project), 3);
     let waiting: Value = serde_json::from_str(&review(&["--json"], 0).0).unwrap();
-    assert_eq!(
-        waiting["waiting"][0]["text"],
-        "An earlier attempt at this was rejected: say more"
-    );
+    assert_eq!(waiting["waiting"][0]["text"], "An earlier attempt at this was rejected: say more");
     review(&["--approve"], 0);
     assert_eq!(result_of(&mut model.run(&project), 0)["finalOutput"], "C");
     assert_eq!(model.requests().len(), 4);
@@ -82,19 +68,15 @@ fn the_trace_tells_of_moves_tasks_escalations_and_stops() {
         "state executing -> escalated",
         "stop escalated:",
     ] {
-        rest = rest
-            .split_once(line)
-            .unwrap_or_else(|| panic!("no `{line}` in\n{trace}"))
-            .1;
+        rest = rest.split_once(line).unwrap_or_else(|| panic!("no `{line}` in\n{trace}")).1;
     }
 }
 
 /// A chain whose tasks have these compensations, and whose end fails.
 fn undoable(compensations: &[&str]) -> (Project, Model) {
     let task = |n: usize| {
-        let (goal, undo) = compensations
-            .get(n)
-            .map_or(("fail", "echo never >> log"), |undo| ("Go", undo));
+        let (goal, undo) =
+            compensations.get(n).map_or(("fail", "echo never >> log"), |undo| ("Go", undo));
         let after: Vec<_> = n.checked_sub(1).iter().map(|n| format!("t{n}")).collect();
         json!({"id": format!("t{n}"), "goal": goal, "dependsOn": after, "compensation": undo})
     };
@@ -106,12 +88,8 @@ fn undoable(compensations: &[&str]) -> (Project, Model) {
 fn compensations_run_once_each_across_a_kill() {
     let slow = "echo 1 >> log; for _ in $(seq 600); do [ -e killed ] && break; sleep 0.1; done";
     let (project, model) = undoable(&["echo 0 >> log", slow, "echo 2 >> log"]);
-    let mut first = model
-        .run(&project)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
+    let mut first =
+        model.run(&project).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     project.wait_until("grep -qs 1 log");
     first.kill().unwrap();
     first.wait().unwrap();
@@ -123,10 +101,7 @@ fn compensations_run_once_each_across_a_kill() {
     let (result, advice) = output_of(&mut model.run(&project), 1);
     assert!(result.contains(r#""state":"compensated""#), "{result}");
     assert!(advice.contains("· compensated ·"), "{advice}");
-    assert_eq!(
-        (&*project.sh("cat log"), model.requests().len()),
-        ("2\n1\n0\n", 4)
-    );
+    assert_eq!((&*project.sh("cat log"), model.requests().len()), ("2\n1\n0\n", 4));
     output_of(&mut model.run(&project), 2);
 }
 
@@ -134,16 +109,10 @@ fn compensations_run_once_each_across_a_kill() {
 fn a_compensation_that_fails_is_reported_and_can_be_repeated() {
     let (project, model) = undoable(&["echo 0 >> log", "cat needed >> log"]);
     let (result, advice) = output_of(&mut model.run(&project), 1);
-    assert!(
-        result.contains("the compensation of `t1` failed"),
-        "{result}"
-    );
+    assert!(result.contains("the compensation of `t1` failed"), "{result}");
     assert!(advice.contains("needed"), "{advice}");
 
     project.write("needed", "1\n");
-    assert_eq!(
-        result_of(&mut model.run(&project), 1)["state"],
-        "compensated"
-    );
+    assert_eq!(result_of(&mut model.run(&project), 1)["state"], "compensated");
     assert_eq!(project.sh("cat log"), "0\n1\n");
 }

@@ -10,9 +10,7 @@ use crate::scripted::{Model, Say, agent, obey, shell_agent, texts};
 
 fn offered(request: &Value) -> String {
     let tools = request["tools"].as_array().into_iter().flatten();
-    let names: Vec<_> = tools
-        .map(|tool| tool["function"]["name"].as_str().unwrap())
-        .collect();
+    let names: Vec<_> = tools.map(|tool| tool["function"]["name"].as_str().unwrap()).collect();
     names.join(" ")
 }
 
@@ -22,12 +20,7 @@ fn answer<'a>(result: &'a Value, agent: &str) -> &'a str {
 
 /// Starts the run, and waits until the shell condition holds.
 fn started(model: &Model, project: &Project, condition: &str) -> Child {
-    let run = model
-        .run(project)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
+    let run = model.run(project).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     project.wait_until(condition);
     run
 }
@@ -43,20 +36,14 @@ fn twenty_agents_edit_one_folder_and_each_edit_is_present_or_refused() {
             json!([[["write", own], ["read", {"path": "shared"}]], [["edit", edit]]]),
         )
     }));
-    project.write(
-        "shared",
-        &(0..20).map(|n| format!("<{n}>\n")).collect::<String>(),
-    );
+    project.write("shared", &(0..20).map(|n| format!("<{n}>\n")).collect::<String>());
     let result = result_of(&mut Model::obedient().run(&project), 0);
     let shared = project.sh("cat shared");
     assert!(shared.contains('[') && shared.lines().count() == 20);
     for n in 0..20 {
         let told = answer(&result, &format!("w{n}"));
-        let expected = if shared.contains(&format!("[{n}]")) {
-            "Edited"
-        } else {
-            "has changed since"
-        };
+        let expected =
+            if shared.contains(&format!("[{n}]")) { "Edited" } else { "has changed since" };
         assert!(told.contains(expected), "{n}: {told}");
     }
     assert_eq!(project.sh("cat own/*"), "mine".repeat(20));
@@ -77,12 +64,7 @@ fn tools_and_models_come_from_the_agent_then_its_type_then_its_role() {
     let model = Model::obedient();
     result_of(&mut model.run(&project), 0);
     let requests = model.requests();
-    let of = |id| {
-        requests
-            .iter()
-            .find(|request| texts(request, "user") == [id])
-            .unwrap()
-    };
+    let of = |id| requests.iter().find(|request| texts(request, "user") == [id]).unwrap();
     for (id, tools, model) in [
         ("worker", "read write edit ls find grep bash", "m"),
         ("judge", "", "m"),
@@ -90,11 +72,7 @@ fn tools_and_models_come_from_the_agent_then_its_type_then_its_role() {
         ("typed", "read bash", "its"),
         ("own", "ls", "mine"),
     ] {
-        assert_eq!(
-            (offered(of(id)), &of(id)["model"]),
-            (tools.into(), &model.into()),
-            "{id}"
-        );
+        assert_eq!((offered(of(id)), &of(id)["model"]), (tools.into(), &model.into()), "{id}");
     }
     assert_eq!(texts(of("typed"), "system"), ["Test."]);
     assert_eq!(of("own")["reasoning_effort"], "low");
@@ -104,35 +82,19 @@ fn tools_and_models_come_from_the_agent_then_its_type_then_its_role() {
 fn a_mistake_about_tools_is_reported_before_any_call() {
     for (key, value, settings, message) in [
         ("tools", json!(["web"]), "", "agent `w`: unknown tool `web`"),
-        (
-            "agentType",
-            json!("nobody"),
-            "",
-            "agent `w`: unknown agent type `nobody`",
-        ),
-        (
-            "label",
-            json!("w"),
-            "[tools]\nunconfined_shell = true",
-            "a project's file cannot widen",
-        ),
+        ("agentType", json!("nobody"), "", "agent `w`: unknown agent type `nobody`"),
+        ("label", json!("w"), "[tools]\nunconfined_shell = true", "a project's file cannot widen"),
     ] {
-        let (model, project) = (
-            Model::obedient(),
-            Project::of([json!({"id": "w", "prompt": "p", key: value})]),
-        );
+        let (model, project) =
+            (Model::obedient(), Project::of([json!({"id": "w", "prompt": "p", key: value})]));
         project.write("fanout.toml", settings);
         for output in [
             model.run(&project).output(),
             project.fanout().args(["validate", "plan.json"]).output(),
         ] {
-            let (code, said) = output
-                .map(|it| (it.status.code(), String::from_utf8(it.stderr)))
-                .unwrap();
-            assert!(
-                code == Some(2) && said.as_ref().unwrap().contains(message),
-                "{said:?}"
-            );
+            let (code, said) =
+                output.map(|it| (it.status.code(), String::from_utf8(it.stderr))).unwrap();
+            assert!(code == Some(2) && said.as_ref().unwrap().contains(message), "{said:?}");
         }
         assert!(model.requests().is_empty());
     }
@@ -144,16 +106,8 @@ fn a_refusal_reaches_the_agent_the_events_and_the_summary() {
     let output = Model::obedient().run(&project).output().unwrap();
     let result: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert!(answer(&result, "w").contains("discards uncommitted work"));
-    assert_eq!(
-        result["guardRefusals"][0]["command"],
-        "false && git reset --hard"
-    );
-    assert!(
-        project
-            .events()
-            .iter()
-            .any(|event| event["type"] == "guard_refused")
-    );
+    assert_eq!(result["guardRefusals"][0]["command"], "false && git reset --hard");
+    assert!(project.events().iter().any(|event| event["type"] == "guard_refused"));
     assert!(String::from_utf8_lossy(&output.stderr).contains("The guard refused `false && git"));
 }
 
@@ -163,22 +117,14 @@ fn the_shell_writes_outside_only_where_the_user_says() {
     let (folder, file) = (outside.path().to_str().unwrap(), outside.path().join("new"));
     for (flags, kind, writes) in [
         (&[][..], "claude", false),
-        (
-            &["--writable", folder, "--unconfined-shell"],
-            "Explore",
-            false,
-        ),
+        (&["--writable", folder, "--unconfined-shell"], "Explore", false),
         (&["--writable", folder], "claude", true),
         (&["--unconfined-shell"], "claude", true),
     ] {
         let mut agent = shell_agent("w", &format!("echo >{}", file.display()));
         agent["agentType"] = kind.into();
         result_of(Model::obedient().run(&Project::of([agent])).args(flags), 0);
-        assert_eq!(
-            std::fs::remove_file(&file).is_ok(),
-            writes,
-            "{flags:?} {kind}"
-        );
+        assert_eq!(std::fs::remove_file(&file).is_ok(), writes, "{flags:?} {kind}");
     }
 }
 
@@ -201,10 +147,8 @@ fn no_key_reaches_a_command_and_a_look_alike_is_edited_as_it_is() {
     let model = Model::obedient();
     for _try in 0..2 {
         let mut run = model.run(&project);
-        run.env("OPENAI_API_KEY", "FAKE-key-0001")
-            .env("COPY", "FAKE-key-0001");
-        run.env("PGPASSWORD", "FAKE-password")
-            .env("DB", "redis://:FAKE-other@localhost");
+        run.env("OPENAI_API_KEY", "FAKE-key-0001").env("COPY", "FAKE-key-0001");
+        run.env("PGPASSWORD", "FAKE-password").env("DB", "redis://:FAKE-other@localhost");
         let result = result_of(run.env("PLAIN", "kept"), 0);
         assert!(answer(&result, "env").contains("PLAIN=kept"));
         assert!(
@@ -235,10 +179,7 @@ fn a_failed_call_is_repeated_without_the_tools_before_it() {
     for (policy, failures) in [("paced", 1), ("sdk", 3)] {
         let (project, failed) = (Project::of([]), AtomicU32::new(0));
         let goal = &shell_agent("", "echo one >>tally.txt")["prompt"];
-        project.write(
-            "plan.json",
-            &json!({"tasks": [{"id": "t", "goal": goal}]}).to_string(),
-        );
+        project.write("plan.json", &json!({"tasks": [{"id": "t", "goal": goal}]}).to_string());
         let model = Model::saying(move |request| match obey(request) {
             Say::Text(_) if failed.fetch_add(1, Relaxed) < failures => Say::Error(503, json!({})),
             say => say,
@@ -258,11 +199,8 @@ fn a_crash_ends_the_commands_and_their_effect_is_reported_as_uncertain() {
     run.wait().unwrap();
     project.wait_until("! ps -o stat= -p $(cat pid) | grep -qv Z");
     result_of(&mut model.run(&project), 0);
-    let warns = |event: &Value| {
-        event["message"]
-            .as_str()
-            .is_some_and(|it| it.contains("uncertain"))
-    };
+    let warns =
+        |event: &Value| event["message"].as_str().is_some_and(|it| it.contains("uncertain"));
     assert!(project.events().iter().any(warns));
     assert!(
         texts(model.requests().last().unwrap(), "user")[0].ends_with(&format!("bash: {command}"))
@@ -271,10 +209,7 @@ fn a_crash_ends_the_commands_and_their_effect_is_reported_as_uncertain() {
 
 #[test]
 fn cancelling_the_run_ends_what_its_agents_started() {
-    let turns = [
-        "trap '' TERM; sleep 300 & echo $! >pid",
-        "touch up; sleep 300",
-    ];
+    let turns = ["trap '' TERM; sleep 300 & echo $! >pid", "touch up; sleep 300"];
     let turns = turns.map(|command| json!([["bash", {"command": command}]]));
     let project = Project::of([agent("w", json!(turns))]);
     let mut run = started(&Model::obedient(), &project, "test -e up");
@@ -308,12 +243,7 @@ fn a_long_conversation_is_compacted_and_goes_on() {
         });
         let result = result_of(&mut model.run(&project), 0);
         assert_eq!(result["calls"]["failed"], u32::from(is_refused));
-        assert!(
-            project
-                .events()
-                .iter()
-                .any(|event| event["type"] == "compacted")
-        );
+        assert!(project.events().iter().any(|event| event["type"] == "compacted"));
         let last = model.requests().pop().unwrap();
         assert_eq!(texts(&last, "user"), ["The task"]);
         assert_eq!(texts(&last, "assistant").len(), texts(&last, "tool").len());
@@ -334,10 +264,7 @@ fn a_real_model_makes_a_tool_call_that_runs() {
             Project::of([json!({"id": "w", "tools": ["bash"], "maxTurns": 2, "prompt": prompt})]);
         project.write("fanout.toml", "[role.worker]\nmax_tokens = 60");
         let output = project.run(&llama, api, "smol").output().unwrap();
-        assert!(
-            project.folder.path().join("hello.txt").exists(),
-            "{api}: {output:?}"
-        );
+        assert!(project.folder.path().join("hello.txt").exists(), "{api}: {output:?}");
     }
 }
 

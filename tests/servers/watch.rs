@@ -20,30 +20,15 @@ impl<'a> Tmux<'a> {
              echo \"exit $?\"; [ \"$before\" = \"$(stty -g)\" ] && echo restored; sleep 600"
         );
         let tmux = Self(project);
-        tmux.tell(&[
-            "new-session",
-            "-d",
-            "-x",
-            columns,
-            "-y",
-            rows,
-            "sh",
-            "-c",
-            &script,
-        ]);
+        tmux.tell(&["new-session", "-d", "-x", columns, "-y", rows, "sh", "-c", &script]);
         tmux
     }
 
     fn tell(&self, arguments: &[&str]) -> String {
         let fanout = self.0.fanout();
-        let settings = fanout
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?)));
+        let settings = fanout.get_envs().filter_map(|(name, value)| Some((name, value?)));
         let mut command = Command::new("tmux");
-        command
-            .current_dir(&self.0.folder)
-            .env_clear()
-            .envs(settings);
+        command.current_dir(&self.0.folder).env_clear().envs(settings);
         command.args(["-u", "-f", "/dev/null", "-S", "tmux.socket"]);
         let output = command.args(arguments).output().expect("tmux is installed");
         String::from_utf8(output.stdout).unwrap()
@@ -81,15 +66,9 @@ impl Drop for Tmux<'_> {
 fn a_narrow_terminal_shows_the_latest_run_one_pane_at_a_time() {
     let project = finished();
     let tmux = Tmux::watch(&project, "", "80", "24");
-    let list = tmux.after(
-        &[],
-        &["2/3 done", "1 failed", "✓ 审查", "✗ doomed", "q quit"],
-    );
+    let list = tmux.after(&[], &["2/3 done", "1 failed", "✓ 审查", "✗ doomed", "q quit"]);
     assert!(!list.contains("turn 1"));
-    let detail = tmux.after(
-        &["Enter"],
-        &["$ read env.txt", "found [redacted] here", "cached"],
-    );
+    let detail = tmux.after(&["Enter"], &["$ read env.txt", "found [redacted] here", "cached"]);
     assert!(!detail.contains("doomed"));
     tmux.after(&["/", "ENV.TXT", "Enter", "n"], &["“ENV.TXT” 2 of 2"]);
     tmux.after(&["Tab", "Down", "p"], &["审查", "· prompt", "Be sly"]);
@@ -119,10 +98,7 @@ fn a_long_model_name_is_whole_beside_short_labels() {
 fn complete_text_is_drawn_as_markdown_and_a_signal_restores_the_terminal() {
     let project = Project::of([json!({"id": "a", "prompt": "Write"})]);
     let text = "# Title\n\n- **one** &#27;[2J\n\n| a | b |\n|---|---|\n| 审查 | `c` |";
-    result_of(
-        &mut Model::saying(|_| Say::Text(text.to_owned())).run(&project),
-        0,
-    );
+    result_of(&mut Model::saying(|_| Say::Text(text.to_owned())).run(&project), 0);
     let tmux = Tmux::watch(&project, "r", "160", "30");
     let screen = tmux.after(&[], &["✓ a", " Title", "• one", "a    │ b", "审查 │ c"]);
     assert!(!screen.contains(['#', '*', '`']), "{screen}");

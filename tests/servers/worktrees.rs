@@ -35,10 +35,7 @@ fn twenty_agents_edit_a_repository_and_each_edit_is_merged_or_rescued() {
     });
     let project = repository(agents, "seq 70 >text");
     project.sh("echo staged >>text; git add text; echo unstaged >>text");
-    let (index, all_edited) = (
-        project.sh("git ls-files --stage"),
-        Arc::new(Barrier::new(4)),
-    );
+    let (index, all_edited) = (project.sh("git ls-files --stage"), Arc::new(Barrier::new(4)));
     let model = Model::saying(move |request| {
         if !texts(request, "tool").is_empty() && texts(request, "user")[0].contains("'1s") {
             all_edited.wait();
@@ -46,10 +43,7 @@ fn twenty_agents_edit_a_repository_and_each_edit_is_merged_or_rescued() {
         obey(request)
     });
     let result = result_of(&mut model.run(&project), 1);
-    assert_eq!(
-        (&result["agents"]["done"], &result["agents"]["failed"]),
-        (&json!(17), &json!(3))
-    );
+    assert_eq!((&result["agents"]["done"], &result["agents"]["failed"]), (&json!(17), &json!(3)));
 
     let text = project.sh("cat text");
     assert!(text.ends_with("staged\nunstaged\n") && text.lines().count() == 72);
@@ -57,33 +51,18 @@ fn twenty_agents_edit_a_repository_and_each_edit_is_merged_or_rescued() {
         let (id, edit) = (format!("w{n}"), format!("by {n}."));
         let ok = result["results"][&id]["ok"] == true;
         assert_eq!(
-            [
-                text.contains(&edit),
-                project.folder.path().join(format!("own{n}")).exists()
-            ],
+            [text.contains(&edit), project.folder.path().join(format!("own{n}")).exists()],
             [ok; 2]
         );
-        let unmerged = result["unmerged"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|it| it["agent"] == id);
+        let unmerged = result["unmerged"].as_array().unwrap().iter().find(|it| it["agent"] == id);
         assert_eq!(unmerged.is_none(), ok);
         if let Some(patch) = unmerged.and_then(|it| it["place"].as_str()) {
             assert!(std::fs::read_to_string(patch).unwrap().contains(&edit));
-            assert!(
-                result["results"][&id]["cause"]["message"]
-                    .as_str()
-                    .unwrap()
-                    .contains(patch)
-            );
+            assert!(result["results"][&id]["cause"]["message"].as_str().unwrap().contains(patch));
         }
     }
     assert_eq!(project.sh("git ls-files --stage"), index);
-    assert_eq!(
-        project.sh("git worktree list | sed 1d; git for-each-ref refs/fanout"),
-        ""
-    );
+    assert_eq!(project.sh("git worktree list | sed 1d; git for-each-ref refs/fanout"), "");
 }
 
 #[test]
@@ -107,11 +86,7 @@ fn a_run_that_cannot_isolate_makes_no_call() {
 #[test]
 fn only_an_accepted_attempt_is_merged() {
     let project = repository([], "touch tally");
-    only_task(
-        &project,
-        "echo one >>tally",
-        json!({"type": "llm-judge", "rubric": "Good?"}),
-    );
+    only_task(&project, "echo one >>tally", json!({"type": "llm-judge", "rubric": "Good?"}));
     let verdicts = std::sync::Mutex::new(vec!["YES", "NO\nTry again."]);
     let model = Model::saying(move |request| match request["tools"].is_null() {
         true => Say::Text(verdicts.lock().unwrap().pop().unwrap().into()),
@@ -124,10 +99,7 @@ fn only_an_accepted_attempt_is_merged() {
 
 #[test]
 fn a_cancelled_agents_changes_are_saved_and_not_merged() {
-    let project = repository(
-        [shell_agent("w", "echo half >>tally; sleep 300")],
-        "touch tally",
-    );
+    let project = repository([shell_agent("w", "echo half >>tally; sleep 300")], "touch tally");
     let mut run = Model::obedient().run(&project);
     let run = run
         .env("FANOUT_HOME", ".git/home")
@@ -140,10 +112,7 @@ fn a_cancelled_agents_changes_are_saved_and_not_merged() {
     let result: Value = serde_json::from_slice(&run.wait_with_output().unwrap().stdout).unwrap();
     assert_eq!(project.sh("cat tally; git worktree list | sed 1d"), "");
     let patch = result["unmerged"][0]["place"].as_str().unwrap();
-    assert_eq!(
-        project.sh(&format!("git apply {patch}; cat tally")),
-        "half\n"
-    );
+    assert_eq!(project.sh(&format!("git apply {patch}; cat tally")), "half\n");
 }
 
 #[test]
@@ -163,20 +132,14 @@ fn a_crash_between_the_merge_and_the_journal_applies_nothing_twice() {
         }
         obey(request)
     });
-    let mut run = model
-        .run(&project)
-        .args(["--store", ".git/runs"])
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
+    let mut run =
+        model.run(&project).args(["--store", ".git/runs"]).stderr(Stdio::null()).spawn().unwrap();
     let answer = r#"'"type":"answer"' .git/runs/run/journal.jsonl"#;
     project.wait_until(&format!("grep -qs {answer}"));
     run.kill().unwrap();
     run.wait().unwrap();
     crashed.wait();
-    project.sh(&format!(
-        "grep -v {answer} >cut; mv cut .git/runs/run/journal.jsonl"
-    ));
+    project.sh(&format!("grep -v {answer} >cut; mv cut .git/runs/run/journal.jsonl"));
 
     let result = result_of(model.run(&project).args(["--store", ".git/runs"]), 0);
     assert_eq!(project.sh("cat tally"), "one\n");

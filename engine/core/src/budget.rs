@@ -17,10 +17,7 @@ pub struct Amount {
 impl Amount {
     /// What a call came to.
     pub(crate) fn billed(price: Option<&Price>, usage: Usage) -> Self {
-        Self {
-            usd: price.map_or(Usd::ZERO, |price| price.cost(usage)),
-            tokens: usage.output,
-        }
+        Self { usd: price.map_or(Usd::ZERO, |price| price.cost(usage)), tokens: usage.output }
     }
 
     /// The most that a call of this size can come to.
@@ -43,17 +40,11 @@ impl Amount {
     }
 
     pub(crate) fn larger_of_each(self, other: Self) -> Self {
-        Self {
-            usd: self.usd.max(other.usd),
-            tokens: self.tokens.max(other.tokens),
-        }
+        Self { usd: self.usd.max(other.usd), tokens: self.tokens.max(other.tokens) }
     }
 
     pub(crate) fn smaller_of_each(self, other: Self) -> Self {
-        Self {
-            usd: self.usd.min(other.usd),
-            tokens: self.tokens.min(other.tokens),
-        }
+        Self { usd: self.usd.min(other.usd), tokens: self.tokens.min(other.tokens) }
     }
 }
 
@@ -61,10 +52,7 @@ impl Add for Amount {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self {
-            usd: self.usd + other.usd,
-            tokens: self.tokens.saturating_add(other.tokens),
-        }
+        Self { usd: self.usd + other.usd, tokens: self.tokens.saturating_add(other.tokens) }
     }
 }
 
@@ -78,10 +66,7 @@ impl Sub for Amount {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        Self {
-            usd: self.usd - other.usd,
-            tokens: self.tokens.saturating_sub(other.tokens),
-        }
+        Self { usd: self.usd - other.usd, tokens: self.tokens.saturating_sub(other.tokens) }
     }
 }
 
@@ -99,11 +84,7 @@ impl Purse {
             usd: budget.usd.unwrap_or(Usd(u64::MAX)),
             tokens: budget.tokens.unwrap_or(u64::MAX),
         };
-        Self {
-            limit,
-            spent,
-            held: Amount::default(),
-        }
+        Self { limit, spent, held: Amount::default() }
     }
 
     pub fn unspent(&self) -> Amount {

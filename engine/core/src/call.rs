@@ -19,10 +19,7 @@ pub struct CallSize {
 impl CallSize {
     /// A size that is known to the token.
     pub const fn exact(tokens: u64) -> Self {
-        Self {
-            estimate: tokens,
-            at_most: tokens,
-        }
+        Self { estimate: tokens, at_most: tokens }
     }
 }
 
@@ -85,10 +82,7 @@ impl ErrorKind {
     /// Whether this is a refusal by a limit or a quota, which results count as `throttled`.
     #[inline]
     pub fn is_refusal(self) -> bool {
-        matches!(
-            self,
-            Self::Throttled | Self::TooLarge { .. } | Self::QuotaSpent
-        )
+        matches!(self, Self::Throttled | Self::TooLarge { .. } | Self::QuotaSpent)
     }
 
     /// Whether sending the same request again would fail in the same way.
@@ -104,10 +98,7 @@ impl ErrorKind {
 impl fmt::Display for ErrorKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match *self {
-            Self::TooLarge {
-                limit: limit @ 1..,
-                requested: requested @ 1..,
-            } => {
+            Self::TooLarge { limit: limit @ 1.., requested: requested @ 1.. } => {
                 return write!(
                     f,
                     "the request needs {requested} tokens, but the whole limit is {limit}"
@@ -170,9 +161,7 @@ impl fmt::Display for CallError {
         if self.status != 0 {
             write!(f, " ({})", self.status)?;
         }
-        self.detail
-            .iter()
-            .try_for_each(|detail| write!(f, ": {detail}"))
+        self.detail.iter().try_for_each(|detail| write!(f, ": {detail}"))
     }
 }
 

@@ -29,27 +29,15 @@ impl EngineTable {
     pub fn apply(&self, settings: &mut Settings) {
         set(&mut settings.policy, self.policy);
         set(&mut settings.concurrency, self.concurrency);
-        set(
-            &mut settings.max_concurrency,
-            self.max_concurrency.map(Count::as_u32),
-        );
+        set(&mut settings.max_concurrency, self.max_concurrency.map(Count::as_u32));
         set(&mut settings.queue, self.queue.map(Count::as_u32));
         set(&mut settings.dispatch, self.dispatch);
-        set(
-            &mut settings.budget.usd,
-            self.budget_usd.map(|usd| Some(usd.into())),
-        );
-        set(
-            &mut settings.budget.tokens,
-            self.budget_tokens.map(|tokens| Some(tokens.0)),
-        );
+        set(&mut settings.budget.usd, self.budget_usd.map(|usd| Some(usd.into())));
+        set(&mut settings.budget.tokens, self.budget_tokens.map(|tokens| Some(tokens.0)));
         set(&mut settings.max_agents, self.max_agents.map(Count::as_u32));
         set(&mut settings.max_rounds, self.max_rounds.map(Count::as_u32));
         set(&mut settings.timeout, self.timeout.map(|time| time.0));
-        set(
-            &mut settings.stall_timeout,
-            self.stall_timeout.map(|time| time.0),
-        );
+        set(&mut settings.stall_timeout, self.stall_timeout.map(|time| time.0));
     }
 }
 
@@ -74,15 +62,9 @@ impl LimitsTable {
     pub fn apply(&self, limits: &mut StatedLimits) {
         let given = [self.rpm, self.input_tpm, self.output_tpm, self.tpm];
         for (dimension, limit) in Dimension::ALL.into_iter().zip(given) {
-            set(
-                &mut limits.per_minute[dimension],
-                limit.map(|limit| Some(limit.0)),
-            );
+            set(&mut limits.per_minute[dimension], limit.map(|limit| Some(limit.0)));
         }
-        set(
-            &mut limits.max_in_flight,
-            self.max_in_flight.map(|calls| Some(calls.as_u32())),
-        );
+        set(&mut limits.max_in_flight, self.max_in_flight.map(|calls| Some(calls.as_u32())));
     }
 }
 

@@ -26,11 +26,7 @@ pub struct Event {
 ///
 /// Planners and critics are announced by `agent_added` and then appear only in calls and waits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(
-    tag = "type",
-    rename_all = "snake_case",
-    rename_all_fields = "camelCase"
-)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 #[expect(missing_docs, reason = "fields are described with their variant")]
 pub enum EventKind {
     /// The first event, with the settings in force. `ceiling` is the most agents at once.
@@ -60,22 +56,13 @@ pub enum EventKind {
     /// A phase's first agent is about to be queued, or to settle without running.
     PhaseStart { phase: u32, title: Arc<str> },
     /// An agent whose inputs have ended entered the queue.
-    AgentQueued {
-        agent: Arc<str>,
-        phase: u32,
-        role: Arc<str>,
-        inputs: Vec<Arc<str>>,
-    },
+    AgentQueued { agent: Arc<str>, phase: u32, role: Arc<str>, inputs: Vec<Arc<str>> },
     /// An agent took a slot.
     AgentStart { agent: Arc<str> },
     /// An agent's next call is held back, until its `call_start`.
     CallWaiting { agent: Arc<str>, reason: WaitReason },
     /// A call went out. Turns count from 1, and a retry keeps its turn.
-    CallStart {
-        agent: Arc<str>,
-        turn: u32,
-        max_tokens: u64,
-    },
+    CallStart { agent: Arc<str>, turn: u32, max_tokens: u64 },
     /// A call's reply began, with the limits in its headers.
     FirstToken {
         agent: Arc<str>,
@@ -99,51 +86,24 @@ pub enum EventKind {
         limits: Box<LimitReport>,
     },
     /// Under a budget: what is spent, and what is held for calls in flight, after a change.
-    Spending {
-        spent_usd: Usd,
-        held_usd: Usd,
-        spent_tokens: u64,
-        held_tokens: u64,
-    },
+    Spending { spent_usd: Usd, held_usd: Usd, spent_tokens: u64, held_tokens: u64 },
     /// An agent's tools began.
     ToolStart { agent: Arc<str> },
     /// One tool call ended. `subject` is the start of its command, pattern or path.
-    ToolCall {
-        agent: Arc<str>,
-        name: Arc<str>,
-        subject: Arc<str>,
-        ok: bool,
-    },
+    ToolCall { agent: Arc<str>, name: Arc<str>, subject: Arc<str>, ok: bool },
     /// The guard refused a command, and none of it ran.
-    GuardRefused {
-        agent: Arc<str>,
-        command: Arc<str>,
-        reason: Arc<str>,
-    },
+    GuardRefused { agent: Arc<str>, command: Arc<str>, reason: Arc<str> },
     /// An agent's conversation was shortened to fit its model.
-    Compacted {
-        agent: Arc<str>,
-        from_tokens: u64,
-        to_tokens: u64,
-    },
+    Compacted { agent: Arc<str>, from_tokens: u64, to_tokens: u64 },
     /// An isolated agent's `files` and `branches` arrived. The ignored files that its commands
     /// made, such as build output, were `left_out`.
-    Merged {
-        agent: Arc<str>,
-        files: Vec<String>,
-        branches: Vec<String>,
-        left_out: Vec<String>,
-    },
+    Merged { agent: Arc<str>, files: Vec<String>, branches: Vec<String>, left_out: Vec<String> },
     /// An agent's tools ended.
     ToolEnd { agent: Arc<str> },
     /// An agent gave up its slot while a critic judges its answer.
     ReviewStart { agent: Arc<str> },
     /// An attempt failed. The agent holds no slot until its `attempt_start`.
-    AttemptFailed {
-        agent: Arc<str>,
-        attempt: u32,
-        cause: Cause,
-    },
+    AttemptFailed { agent: Arc<str>, attempt: u32, cause: Cause },
     /// An agent took a slot for another attempt. Attempts count from 1.
     AttemptStart { agent: Arc<str>, attempt: u32 },
     /// An agent that had started settled. If not `ok`, it failed, unless it is `unfinished`:
@@ -190,11 +150,7 @@ pub enum EventKind {
     /// An agent's latest reply stops at a limit, not at its own end.
     CutShort { agent: Arc<str> },
     /// Text, found only in transcripts. Pieces of one `kind` in a row are one text.
-    Content {
-        agent: Arc<str>,
-        kind: ContentKind,
-        text: Arc<str>,
-    },
+    Content { agent: Arc<str>, kind: ContentKind, text: Arc<str> },
     /// Part of a transcript is missing here.
     TranscriptCut { agent: Arc<str>, why: Arc<str> },
     /// Every agent of a phase has settled. A script can start the phase again.

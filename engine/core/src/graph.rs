@@ -220,10 +220,7 @@ pub enum OnFail {
 impl Graph {
     /// Adds a model, unless one of that name is there.
     pub fn add_model(&mut self, model: ModelSpec) -> ModelId {
-        let known = self
-            .models
-            .iter()
-            .position(|known| known.name == model.name);
+        let known = self.models.iter().position(|known| known.name == model.name);
         ModelId(known.map_or_else(|| push(&mut self.models, model), |index| index as u32))
     }
 
@@ -260,10 +257,7 @@ impl Graph {
             }),
             Acceptance::None | Acceptance::Manual => None,
         };
-        self.links.push(Links {
-            dependents: Vec::new(),
-            draw_key: random::key_of(&agent.key),
-        });
+        self.links.push(Links { dependents: Vec::new(), draw_key: random::key_of(&agent.key) });
         self.agents.push(agent);
         if let Some(critic) = critic {
             self.add_agent(critic);

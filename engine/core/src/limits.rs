@@ -23,12 +23,8 @@ pub enum Dimension {
 
 impl Dimension {
     /// Every dimension.
-    pub const ALL: [Self; 4] = [
-        Self::Requests,
-        Self::InputTokens,
-        Self::OutputTokens,
-        Self::Tokens,
-    ];
+    pub const ALL: [Self; 4] =
+        [Self::Requests, Self::InputTokens, Self::OutputTokens, Self::Tokens];
 
     /// Whether a limit of this kind counts output.
     pub fn counts_output(self) -> bool {
@@ -84,12 +80,7 @@ impl<T> PerDimension<T> {
 impl<T> Default for PerDimension<T> {
     #[inline]
     fn default() -> Self {
-        Self {
-            requests: None,
-            input_tokens: None,
-            output_tokens: None,
-            tokens: None,
-        }
+        Self { requests: None, input_tokens: None, output_tokens: None, tokens: None }
     }
 }
 

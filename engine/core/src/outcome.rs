@@ -68,10 +68,7 @@ pub enum CauseKind {
 impl Cause {
     /// A cause in the given words.
     pub fn new(kind: CauseKind, message: impl Into<Arc<str>>) -> Self {
-        Self {
-            kind,
-            message: message.into(),
-        }
+        Self { kind, message: message.into() }
     }
 }
 
@@ -110,12 +107,7 @@ pub struct Tally {
 
 impl Default for Tally {
     fn default() -> Self {
-        Self {
-            cost: Some(Usd::ZERO),
-            usage: Usage::default(),
-            turns: 0,
-            elapsed: Micros::ZERO,
-        }
+        Self { cost: Some(Usd::ZERO), usage: Usage::default(), turns: 0, elapsed: Micros::ZERO }
     }
 }
 

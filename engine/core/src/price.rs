@@ -63,9 +63,7 @@ impl Price {
     /// The bill for one call.
     #[inline]
     pub fn cost(&self, usage: Usage) -> Usd {
-        let plain = usage
-            .input
-            .saturating_sub(usage.cached.saturating_add(usage.cache_write));
+        let plain = usage.input.saturating_sub(usage.cached.saturating_add(usage.cache_write));
         let input =
             self.input * plain + self.cached * usage.cached + self.cache_write * usage.cache_write;
         self.with_surcharge(usage.input, input, self.output * usage.output)

@@ -28,9 +28,7 @@ impl PriceTable {
 
     fn over(&self, known: Option<Price>) -> Option<Price> {
         let pick = |given: Option<Dollars>, part: fn(Price) -> Usd| {
-            given
-                .map(|dollars| Usd::per_million(dollars.0))
-                .or(known.map(part))
+            given.map(|dollars| Usd::per_million(dollars.0)).or(known.map(part))
         };
         Some(Price {
             input: pick(self.input, |price| price.input)?,

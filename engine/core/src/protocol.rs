@@ -76,24 +76,13 @@ pub enum Input {
     /// The node's call was admitted and its reply has begun.
     FirstToken { agent: AgentId, limits: LimitReport },
     /// The node's call ended with a complete reply.
-    Replied {
-        agent: AgentId,
-        usage: Usage,
-        next: Next,
-    },
+    Replied { agent: AgentId, usage: Usage, next: Next },
     /// The node's call gave no usable reply. If the driver has since changed the request so that
     /// it may pass, as by compacting it, `amended` is its new size, and it is sent again.
-    CallFailed {
-        agent: AgentId,
-        error: Box<CallError>,
-        amended: Option<CallSize>,
-    },
+    CallFailed { agent: AgentId, error: Box<CallError>, amended: Option<CallSize> },
     /// The node's attempt is over: its answer stands, or it does not. A critic that rejects its
     /// subject gives a cause of kind [`Rejected`](crate::CauseKind::Rejected), with its reason.
-    Concluded {
-        agent: AgentId,
-        result: Result<(), Cause>,
-    },
+    Concluded { agent: AgentId, result: Result<(), Cause> },
     /// The task's compensation ended, or there was none to run (`ran` is false).
     Compensated { agent: AgentId, ran: bool, ok: bool },
     /// The graph will not grow any more. A run can only end once it is sealed or stopped.
@@ -101,10 +90,7 @@ pub enum Input {
     /// Hold back every new call, as while the store is away, or let them go again.
     Hold(bool),
     /// End the run. Operations under way are aborted, but those of a `Suspended` run may finish.
-    Stop {
-        reason: StopReason,
-        detail: Option<Arc<str>>,
-    },
+    Stop { reason: StopReason, detail: Option<Arc<str>> },
     /// The time that [`Scheduler::next_deadline`](crate::Scheduler::next_deadline) named has come.
     Tick,
 }

@@ -65,11 +65,7 @@ impl Settings {
 
     /// The dispatch in force under the policy.
     pub fn effective_dispatch(&self) -> Dispatch {
-        if self.policy == Policy::Paced {
-            self.dispatch
-        } else {
-            Dispatch::Phases
-        }
+        if self.policy == Policy::Paced { self.dispatch } else { Dispatch::Phases }
     }
 }
 
@@ -109,13 +105,7 @@ pub enum Policy {
 
 impl Policy {
     /// Every policy.
-    pub const ALL: [Self; 5] = [
-        Self::Paced,
-        Self::Classic,
-        Self::Sdk,
-        Self::Backoff,
-        Self::Aimd,
-    ];
+    pub const ALL: [Self; 5] = [Self::Paced, Self::Classic, Self::Sdk, Self::Backoff, Self::Aimd];
 }
 
 /// When an agent of a later phase may start.
@@ -196,10 +186,7 @@ impl Serialize for Concurrency {
 impl<'de> Deserialize<'de> for Concurrency {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
-        #[serde(
-            untagged,
-            expecting = "concurrency must be a whole number from 1, or \"auto\""
-        )]
+        #[serde(untagged, expecting = "concurrency must be a whole number from 1, or \"auto\"")]
         enum Written {
             Number(i64),
             Text(String),

@@ -130,11 +130,7 @@ impl From<Usd> for f64 {
 /// Cents, or four decimals for an amount under ten cents.
 impl fmt::Display for Usd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let decimals = if self.0 > 0 && self.dollars() < 0.1 {
-            4
-        } else {
-            2
-        };
+        let decimals = if self.0 > 0 && self.dollars() < 0.1 { 4 } else { 2 };
         f.pad(&format!("${:.decimals$}", self.dollars()))
     }
 }

@@ -129,12 +129,7 @@ impl Agent {
                 self.move_to(Status::Waiting, at);
                 self.wait = Some(*reason);
             }
-            EventKind::CallEnd {
-                usage,
-                cost_usd,
-                error,
-                ..
-            } => {
+            EventKind::CallEnd { usage, cost_usd, error, .. } => {
                 self.tally.usage += *usage;
                 self.tally.cost = self.tally.cost.zip(*cost_usd).map(|(a, b)| a + b);
                 self.tally.turns += u32::from(error.is_none());
@@ -156,13 +151,7 @@ impl Agent {
 
     fn observe_ending(&mut self, event: &EventKind, at: Micros) {
         match event {
-            EventKind::AgentEnd {
-                ok,
-                unfinished,
-                tally,
-                cause,
-                ..
-            } => {
+            EventKind::AgentEnd { ok, unfinished, tally, cause, .. } => {
                 let status = match (ok, unfinished) {
                     (true, _) => Status::Done,
                     _ if self.status == Status::Escalated => Status::Escalated,

@@ -114,11 +114,7 @@ impl From<Listing> for StoredRun {
             Some(summary) => Standing::Ended(summary.stop_reason),
             None => Standing::Interrupted,
         };
-        Self {
-            id,
-            standing,
-            heading,
-        }
+        Self { id, standing, heading }
     }
 }
 

@@ -26,11 +26,7 @@ pub struct Bounds {
 
 impl Default for Bounds {
     fn default() -> Self {
-        Self {
-            head: 1_000_000,
-            tail: 9_000_000,
-            run: 128_000_000,
-        }
+        Self { head: 1_000_000, tail: 9_000_000, run: 128_000_000 }
     }
 }
 
@@ -79,10 +75,7 @@ struct Stored {
 
 impl Stored {
     fn open(bytes: usize) -> Self {
-        Self {
-            bytes,
-            is_closed: false,
-        }
+        Self { bytes, is_closed: false }
     }
 }
 
@@ -109,19 +102,13 @@ impl Bounded {
     }
 
     async fn close(&mut self, log: Log, bytes: usize, lost: &str) -> Result<Stored, StoreError> {
-        let mut mark = mark(
-            lost,
-            "the run's transcripts are full, so the rest is not kept",
-        );
+        let mut mark = mark(lost, "the run's transcripts are full, so the rest is not kept");
         if self.total + mark.len() > self.bounds.run {
             mark.clear();
         } else {
             self.hold.append(log, &mark).await?;
         }
-        Ok(Stored {
-            bytes: bytes + mark.len(),
-            is_closed: true,
-        })
+        Ok(Stored { bytes: bytes + mark.len(), is_closed: true })
     }
 
     async fn cut_middle(
@@ -159,10 +146,7 @@ impl Bounded {
 /// The line that stands for lost ones, with the agent and the time of the first of them.
 fn mark(lost: &str, why: &str) -> String {
     let marked = parse_lines(lost).find_map(|Event { kind, at }| {
-        let kind = EventKind::TranscriptCut {
-            agent: kind.agent()?.clone(),
-            why: why.into(),
-        };
+        let kind = EventKind::TranscriptCut { agent: kind.agent()?.clone(), why: why.into() };
         Some(line_of(&Event { kind, at }))
     });
     marked.unwrap_or_default()

@@ -39,12 +39,7 @@ impl News {
 impl Follower {
     /// A reader at the start of a log.
     pub fn new(id: RunId, log: Log) -> Self {
-        Self {
-            id,
-            log,
-            last_line: String::new(),
-            last_start: 0,
-        }
+        Self { id, log, last_line: String::new(), last_start: 0 }
     }
 
     /// Reads what was written since the last time.

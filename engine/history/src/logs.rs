@@ -82,9 +82,7 @@ pub fn logs_of(event: &EventKind) -> impl Iterator<Item = Log> + use<> {
     );
     let transcript = event.agent().filter(|_| in_transcript);
     let events = (!matches!(event, Content { .. })).then_some(Log::Events);
-    events
-        .into_iter()
-        .chain(transcript.map(|agent| transcript_of(agent)))
+    events.into_iter().chain(transcript.map(|agent| transcript_of(agent)))
 }
 
 /// Content as it is stored: made fit to show, and in pieces of a modest size.
@@ -93,11 +91,7 @@ pub fn stored_pieces(agent: &Arc<str>, kind: ContentKind, text: &str) -> Vec<Eve
     let (mut pieces, mut rest) = (Vec::new(), text.as_str());
     while !rest.is_empty() {
         let (piece, later) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
-        pieces.push(EventKind::Content {
-            agent: agent.clone(),
-            kind,
-            text: piece.into(),
-        });
+        pieces.push(EventKind::Content { agent: agent.clone(), kind, text: piece.into() });
         rest = later;
     }
     pieces
@@ -105,8 +99,7 @@ pub fn stored_pieces(agent: &Arc<str>, kind: ContentKind, text: &str) -> Vec<Eve
 
 /// The lines of a log that this release understands. A view is better short of one than absent.
 pub(crate) fn parse_lines<T: DeserializeOwned>(log: &str) -> impl Iterator<Item = T> {
-    log.lines()
-        .filter_map(|line| serde_json::from_str(line).ok())
+    log.lines().filter_map(|line| serde_json::from_str(line).ok())
 }
 
 pub(crate) fn line_of(value: &impl Serialize) -> String {

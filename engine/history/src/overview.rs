@@ -70,13 +70,7 @@ impl Totals {
     }
 
     fn add(&mut self, event: &EventKind) {
-        if let EventKind::CallEnd {
-            usage,
-            cost_usd,
-            error,
-            ..
-        } = event
-        {
+        if let EventKind::CallEnd { usage, cost_usd, error, .. } = event {
             self.calls.sent += 1;
             *match error {
                 None => &mut self.calls.ok,
@@ -101,17 +95,14 @@ impl Overview {
     /// Takes in the next event.
     pub fn observe(&mut self, Event { kind, at }: &Event) {
         match kind {
-            EventKind::RunStart {
-                ceiling, budget, ..
-            } => {
+            EventKind::RunStart { ceiling, budget, .. } => {
                 self.begin_try();
                 (self.ceiling, self.budget) = (*ceiling, *budget);
             }
             EventKind::StateChanged { to, .. } => self.state = *to,
-            EventKind::PhaseAdded { title, .. } => self.phases.push(Phase {
-                title: shown_line(title),
-                agents: Vec::new(),
-            }),
+            EventKind::PhaseAdded { title, .. } => {
+                self.phases.push(Phase { title: shown_line(title), agents: Vec::new() })
+            }
             EventKind::AgentAdded { .. } => self.add_agent(kind),
             EventKind::Spending { held_usd, .. } => self.held_usd = *held_usd,
             EventKind::ScriptLog { text } => self.notes.push((*at, shown_line(text))),
@@ -196,20 +187,11 @@ impl Overview {
         self.earlier = ended.earlier;
         let answered = |agent: &Agent| matches!(agent.status, Status::Done | Status::Escalated);
         let agents = ended.agents.into_iter().filter(answered);
-        self.earlier
-            .extend(agents.map(|agent| (agent.key.clone(), agent)));
+        self.earlier.extend(agents.map(|agent| (agent.key.clone(), agent)));
     }
 
     fn add_agent(&mut self, event: &EventKind) {
-        let EventKind::AgentAdded {
-            agent,
-            label,
-            kind,
-            phase,
-            role,
-            model,
-        } = event
-        else {
+        let EventKind::AgentAdded { agent, label, kind, phase, role, model } = event else {
             return;
         };
         let (phase, index) = (*phase as usize, self.agents.len());

@@ -76,13 +76,7 @@ impl Archive {
             final_output: shown(&output.final_output),
             value: output.value.map(shown_value),
         });
-        Ok(RunRecord {
-            run,
-            overview,
-            events,
-            output: output.unwrap_or_default(),
-            outputs,
-        })
+        Ok(RunRecord { run, overview, events, output: output.unwrap_or_default(), outputs })
     }
 }
 
@@ -115,9 +109,7 @@ impl RunRecord {
         };
         let found = tests.into_iter().map(passing).find(|all| !all.is_empty());
         let advice = "`fanout show ID` lists them";
-        only(found.unwrap_or_default(), ("agent", name, advice), |it| {
-            it.id.clone()
-        })
+        only(found.unwrap_or_default(), ("agent", name, advice), |it| it.id.clone())
     }
 }
 

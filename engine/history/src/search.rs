@@ -97,14 +97,11 @@ impl Needle {
     }
 
     fn hits(&self, run: &StoredRun, index: &str, journal: &str, max: usize) -> Vec<Hit> {
-        let in_index = self
-            .lines(index)
-            .flat_map(parse_lines)
-            .map(|line| match line {
-                IndexLine::Returned(text) => (Place::Output, None, text),
-                IndexLine::Goal(goal) => (Place::Goal, None, goal.to_string()),
-                IndexLine::Agent(agent, label) => (Place::Label, Some(agent), label.to_string()),
-            });
+        let in_index = self.lines(index).flat_map(parse_lines).map(|line| match line {
+            IndexLine::Returned(text) => (Place::Output, None, text),
+            IndexLine::Goal(goal) => (Place::Goal, None, goal.to_string()),
+            IndexLine::Agent(agent, label) => (Place::Label, Some(agent), label.to_string()),
+        });
         let answers = self.lines(journal).filter_map(Answer::parse);
         let in_answers = answers.map(|it| (Place::Output, Some(it.agent), it.text));
         let in_heading = [run.heading.title.clone(), run.id.to_string()];
@@ -148,14 +145,7 @@ impl Needle {
         let start = text.floor_char_boundary(found.start().saturating_sub(CONTEXT));
         let end = text.ceil_char_boundary(found.end() + CONTEXT);
         let dots = |is_cut| if is_cut { "…" } else { "" };
-        Some(
-            [
-                dots(start > 0),
-                text[start..end].trim(),
-                dots(end < text.len()),
-            ]
-            .concat(),
-        )
+        Some([dots(start > 0), text[start..end].trim(), dots(end < text.len())].concat())
     }
 }
 

@@ -83,17 +83,11 @@ pub fn shown_event(mut event: Event, show: impl Fn(&str) -> String) -> Event {
         | ToolCall { subject: text, .. }
         | Warning { message: text, .. }
         | ScriptLog { text } => show(text),
-        GuardRefused {
-            command, reason, ..
-        } => [command, reason].into_iter().for_each(show),
+        GuardRefused { command, reason, .. } => [command, reason].into_iter().for_each(show),
         AttemptFailed { cause, .. }
         | AgentSkipped { cause, .. }
-        | AgentEnd {
-            cause: Some(cause), ..
-        }
-        | Escalated {
-            cause: Some(cause), ..
-        } => show(&mut cause.message),
+        | AgentEnd { cause: Some(cause), .. }
+        | Escalated { cause: Some(cause), .. } => show(&mut cause.message),
         RunEnd(summary) => summary.stop_detail.iter_mut().for_each(show),
         _ => {}
     }

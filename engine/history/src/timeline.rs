@@ -124,12 +124,7 @@ impl Timeline {
                 self.began = at;
                 self.add(at, EntryKind::Turn, format!("turn {turn}{again}"));
             }
-            EventKind::CallEnd {
-                status,
-                usage,
-                error,
-                ..
-            } => {
+            EventKind::CallEnd { status, usage, error, .. } => {
                 self.end_turn(at, *usage);
                 if let Some(error) = error {
                     let has_detail = was_open == Some(ContentKind::CallError);
@@ -170,9 +165,8 @@ impl Timeline {
         });
         self.entries.retain(|entry| entry.text != DROPPED);
         let used = kept.iter().map(Entry::size);
-        let room = used.fold((MAX_BYTES, MAX_LINES), |room, size| {
-            (room.0 - size.0, room.1 - size.1)
-        });
+        let room =
+            used.fold((MAX_BYTES, MAX_LINES), |room, size| (room.0 - size.0, room.1 - size.1));
         kept.extend(self.take_newest(room));
         self.entries = kept.into();
     }
@@ -277,14 +271,9 @@ fn in_words(event: &EventKind) -> Option<(EntryKind, String)> {
         EventKind::CallWaiting { reason, .. } => (Wait, format!("waiting: {reason}")),
         EventKind::Thought { lasted, .. } => (Thought, format!("thought for {lasted}")),
         EventKind::ModelUsed { model, .. } => (Note, format!("using {model}")),
-        EventKind::Compacted {
-            from_tokens,
-            to_tokens,
-            ..
-        } => (
-            Note,
-            format!("compacted from {from_tokens} to {to_tokens} tokens"),
-        ),
+        EventKind::Compacted { from_tokens, to_tokens, .. } => {
+            (Note, format!("compacted from {from_tokens} to {to_tokens} tokens"))
+        }
         EventKind::Merged { files, .. } if !files.is_empty() => {
             (Note, format!("merged {}", files.join(", ")))
         }
@@ -293,9 +282,7 @@ fn in_words(event: &EventKind) -> Option<(EntryKind, String)> {
             (Error, format!("attempt {attempt} failed: {cause}"))
         }
         EventKind::AgentEnd { ok: true, .. } => (Note, "done".to_owned()),
-        EventKind::AgentEnd {
-            cause: Some(cause), ..
-        } => (Error, format!("no answer: {cause}")),
+        EventKind::AgentEnd { cause: Some(cause), .. } => (Error, format!("no answer: {cause}")),
         EventKind::Escalated { .. } => (Note, "waits for a person".to_owned()),
         EventKind::Compensated { ok: true, .. } => (Note, "its work was undone".to_owned()),
         EventKind::Compensated { .. } => (Error, "its work could not be undone".to_owned()),

@@ -18,14 +18,7 @@ struct Instant;
 impl Executor for Instant {
     async fn call(&self, _: Call<'_>, _: &Progress) -> Reply {
         tokio::task::yield_now().await;
-        Reply::text(
-            "Done.",
-            Usage {
-                input: 100,
-                output: 2,
-                ..Usage::default()
-            },
-        )
+        Reply::text("Done.", Usage { input: 100, output: 2, ..Usage::default() })
     }
 }
 
@@ -41,22 +34,11 @@ fn plan(agents: usize) -> Plan {
     };
     let phases = [
         (0..workers).map(|n| agent(WORKER, n, Vec::new())).collect(),
-        (0..judges)
-            .map(|n| agent(JUDGE, n, vec![name(WORKER, n)]))
-            .collect(),
-        vec![agent(
-            SYNTH,
-            0,
-            (0..judges).map(|n| name(JUDGE, n)).collect(),
-        )],
+        (0..judges).map(|n| agent(JUDGE, n, vec![name(WORKER, n)])).collect(),
+        vec![agent(SYNTH, 0, (0..judges).map(|n| name(JUDGE, n)).collect())],
     ];
     Plan {
-        phases: phases
-            .map(|agents| Phase {
-                agents,
-                ..Phase::default()
-            })
-            .into(),
+        phases: phases.map(|agents| Phase { agents, ..Phase::default() }).into(),
         ..Plan::default()
     }
 }
@@ -65,14 +47,8 @@ async fn cpu_of_one_run(agents: usize) -> Duration {
     let (plan, mut config) = (plan(agents), Config::default());
     config.engine.max_agents = agents as u32;
     let start = ProcessTime::now();
-    let report = Run::new(Arc::new(Instant))
-        .config(config)
-        .execute(plan)
-        .await;
-    assert_eq!(
-        report.expect("the plan is valid").summary.agents.done as usize,
-        agents
-    );
+    let report = Run::new(Arc::new(Instant)).config(config).execute(plan).await;
+    assert_eq!(report.expect("the plan is valid").summary.agents.done as usize, agents);
     start.elapsed()
 }
 

@@ -17,14 +17,7 @@ struct Instant;
 #[async_trait]
 impl Executor for Instant {
     async fn call(&self, _: Call<'_>, _: &Progress) -> Reply {
-        Reply::text(
-            "Done.",
-            Usage {
-                input: 100,
-                output: 2,
-                ..Usage::default()
-            },
-        )
+        Reply::text("Done.", Usage { input: 100, output: 2, ..Usage::default() })
     }
 }
 
@@ -32,9 +25,7 @@ impl Executor for Instant {
 async fn run_once() {
     let script = Script::load(Path::new(SCRIPT)).expect("the script is valid");
     let options = RunOptions::new(Arc::new(Library::new(Path::new("."), None)));
-    let report = Run::new(Arc::new(Instant))
-        .execute_script(&script, options)
-        .await;
+    let report = Run::new(Arc::new(Instant)).execute_script(&script, options).await;
     assert_eq!(report.expect("the run begins").summary.agents.done, 200);
 }
 
@@ -46,12 +37,7 @@ fn main() -> std::io::Result<()> {
     let mut times = Vec::new();
     for _ in 0..REPEATS {
         let start = std::time::Instant::now();
-        assert!(
-            Command::new(std::env::current_exe()?)
-                .arg(ONCE)
-                .status()?
-                .success()
-        );
+        assert!(Command::new(std::env::current_exe()?).arg(ONCE).status()?.success());
         times.push(start.elapsed());
     }
     times.sort();

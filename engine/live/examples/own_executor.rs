@@ -27,10 +27,7 @@ async fn main() -> Result<(), fanout_live::RunError> {
                 println!("{agent} ended, ok: {ok}");
             }
         })
-        .execute(Plan {
-            tasks,
-            ..Plan::default()
-        })
+        .execute(Plan { tasks, ..Plan::default() })
         .await?;
     assert_eq!(report.final_output, "HELLO\n\nWORLD");
     Ok(())

@@ -101,7 +101,5 @@ async fn latest_in(store: &dyn Store, folder: Option<&Path>) -> Result<RunId, Ru
         let is_here = heading.folder.as_deref() == folder.as_deref();
         (has_answer && is_here).then_some((heading.unix_ms, run.id))
     });
-    runs.max()
-        .map(|(_, id)| id)
-        .ok_or(RunError::NoEarlierAnswer)
+    runs.max().map(|(_, id)| id).ok_or(RunError::NoEarlierAnswer)
 }

@@ -49,9 +49,6 @@ pub struct Source {
 impl Source {
     /// A text under this name.
     pub fn new(id: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
-        Self {
-            id: id.into(),
-            output: Ok(text.into()),
-        }
+        Self { id: id.into(), output: Ok(text.into()) }
     }
 }

@@ -68,9 +68,7 @@ impl Critic for ModelCritic {
             [] => "Begin with YES or NO.",
             [_] => "The first line of your reply must be just YES or NO, in capitals.",
             _ => {
-                return Step::Done(Verdict::Undecided(
-                    "the critic said neither yes nor no".into(),
-                ));
+                return Step::Done(Verdict::Undecided("the critic said neither yes nor no".into()));
             }
         };
         let Work { goal, rubric, .. } = work;

@@ -53,15 +53,8 @@ pub struct ModelProfile {
 impl ModelProfile {
     /// A model of which only the name is known.
     pub fn named(name: &str) -> Self {
-        let spec = ModelSpec {
-            name: name.into(),
-            ..ModelSpec::default()
-        };
-        Self {
-            id: name.into(),
-            spec,
-            context_window: None,
-        }
+        let spec = ModelSpec { name: name.into(), ..ModelSpec::default() };
+        Self { id: name.into(), spec, context_window: None }
     }
 }
 
@@ -120,10 +113,7 @@ impl Progress {
     /// The sooner the scheduler hears, the sooner it sends other calls.
     pub fn first_token(&self, limits: LimitReport) {
         if !self.has_begun.swap(true, Ordering::Relaxed) {
-            self.outbox.send(Note::Input(Input::FirstToken {
-                agent: self.agent,
-                limits,
-            }));
+            self.outbox.send(Note::Input(Input::FirstToken { agent: self.agent, limits }));
         }
     }
 

@@ -28,11 +28,7 @@ struct Seen {
 
 impl Model {
     pub fn new(profile: ModelProfile) -> Self {
-        Self {
-            profile,
-            seen: Mutex::default(),
-            refuses_effort: AtomicBool::new(false),
-        }
+        Self { profile, seen: Mutex::default(), refuses_effort: AtomicBool::new(false) }
     }
 
     /// Its name, with the effort that calls really carry.
@@ -49,11 +45,7 @@ impl Model {
 
     /// Corrects a guess at a whole request by how such guesses have fared.
     pub fn estimate(&self, guess: u64) -> u64 {
-        let Seen {
-            calls,
-            guessed,
-            counted,
-        } = *self.seen();
+        let Seen { calls, guessed, counted } = *self.seen();
         if guessed == 0.0 {
             return guess;
         }

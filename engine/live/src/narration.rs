@@ -58,11 +58,7 @@ impl Narration {
     /// Takes the rest: all of the reply's text, if none of it streamed.
     pub fn finish(&self, whole: impl FnOnce() -> String) -> String {
         let state = std::mem::take(&mut *self.state());
-        if state.has_streamed {
-            state.untold
-        } else {
-            whole()
-        }
+        if state.has_streamed { state.untold } else { whole() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

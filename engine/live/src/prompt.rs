@@ -61,13 +61,9 @@ impl Assignment {
     /// Adds the previous attempt's answer, and why it was not accepted.
     pub fn after_rejection(mut self, answer: &Arc<str>, reason: &Cause) -> Self {
         if !answer.is_empty() {
-            self.inputs
-                .push(Source::new("your earlier attempt", answer.clone()));
+            self.inputs.push(Source::new("your earlier attempt", answer.clone()));
         }
-        let _ = write!(
-            self.prompt,
-            "\n\nAn earlier attempt at this was rejected: {reason}"
-        );
+        let _ = write!(self.prompt, "\n\nAn earlier attempt at this was rejected: {reason}");
         self
     }
 
@@ -99,17 +95,11 @@ impl Assignment {
         let frame = |input: &Source| {
             FRAME_BYTES
                 + input.id.len()
-                + input
-                    .output
-                    .as_ref()
-                    .map_or_else(|c| c.message.len(), |_| 0)
+                + input.output.as_ref().map_or_else(|c| c.message.len(), |_| 0)
         };
         let fixed = self.prompt.len() + self.inputs.iter().map(frame).sum::<usize>();
         let mut room = room.saturating_sub(fixed);
-        let outputs = self
-            .inputs
-            .iter()
-            .filter_map(|input| input.output.as_ref().ok());
+        let outputs = self.inputs.iter().filter_map(|input| input.output.as_ref().ok());
         let mut lengths: Vec<_> = outputs.map(|text| text.len()).collect();
         lengths.sort_unstable();
         for (kept, &length) in lengths.iter().enumerate() {
@@ -136,9 +126,5 @@ pub(crate) fn trim(text: &str, length: usize) -> Cow<'_, str> {
 
 /// Keeps an output from closing its own frame and passing for the prompt.
 fn seal(text: Cow<'_, str>) -> Cow<'_, str> {
-    if text.contains("</input>") {
-        text.replace("</input>", "<\\/input>").into()
-    } else {
-        text
-    }
+    if text.contains("</input>") { text.replace("</input>", "<\\/input>").into() } else { text }
 }

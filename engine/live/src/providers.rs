@@ -49,14 +49,8 @@ struct Line {
 impl Providers {
     /// Calls the servers that `config` names, with the keys in `environment`.
     pub fn new(config: &Config, environment: &Environment) -> Self {
-        let keys = Api::ALL
-            .into_iter()
-            .filter_map(|api| Some((api, environment.key(api)?)));
-        Self {
-            config: config.clone(),
-            keys: keys.collect(),
-            known: Mutex::default(),
-        }
+        let keys = Api::ALL.into_iter().filter_map(|api| Some((api, environment.key(api)?)));
+        Self { config: config.clone(), keys: keys.collect(), known: Mutex::default() }
     }
 
     /// The user's keys, for masking.
@@ -88,61 +82,35 @@ impl Providers {
         let config = &self.config;
         let hosted = name.on_provider(config.api);
         let is_anthropic = matches!(&hosted, Ok(model) if model.api == Api::Anthropic);
-        let provider = if is_anthropic {
-            Api::Anthropic
-        } else {
-            Api::OpenAi
-        };
-        let trusted = |model, url| Route {
-            model,
-            url,
-            is_trusted: true,
-        };
-        Ok(
-            match (config.provider_urls.get(&provider), &config.base_url) {
-                (Some(Place(url)), _) if is_anthropic => trusted(hosted?, url.as_str()),
-                (Some(Place(url)), _) => {
-                    let api = config.api.filter(|&api| api != Api::Anthropic);
-                    trusted(name.on_compatible_server(api)?, url)
-                }
-                (None, Some(Place(url))) => {
-                    let model = name.on_compatible_server(config.api)?;
-                    Route {
-                        is_trusted: config.trust.allows(url, model.api),
-                        model,
-                        url,
-                    }
-                }
-                (None, None) => {
-                    let model = hosted?;
-                    let url = model.api.default_base_url();
-                    trusted(model, url)
-                }
-            },
-        )
+        let provider = if is_anthropic { Api::Anthropic } else { Api::OpenAi };
+        let trusted = |model, url| Route { model, url, is_trusted: true };
+        Ok(match (config.provider_urls.get(&provider), &config.base_url) {
+            (Some(Place(url)), _) if is_anthropic => trusted(hosted?, url.as_str()),
+            (Some(Place(url)), _) => {
+                let api = config.api.filter(|&api| api != Api::Anthropic);
+                trusted(name.on_compatible_server(api)?, url)
+            }
+            (None, Some(Place(url))) => {
+                let model = name.on_compatible_server(config.api)?;
+                Route { is_trusted: config.trust.allows(url, model.api), model, url }
+            }
+            (None, None) => {
+                let model = hosted?;
+                let url = model.api.default_base_url();
+                trusted(model, url)
+            }
+        })
     }
 
     /// The model in the user's settings whose name is `pattern`, or else holds it.
     fn configured_like(&self, pattern: &str) -> Option<String> {
-        let Config {
-            model,
-            models,
-            roles,
-            ..
-        } = &self.config;
-        let of_roles = roles
-            .names()
-            .filter_map(|role| roles.get(role)?.model.as_ref());
-        let names = model
-            .iter()
-            .chain(of_roles)
-            .chain(models.iter().map(|(name, _)| name));
+        let Config { model, models, roles, .. } = &self.config;
+        let of_roles = roles.names().filter_map(|role| roles.get(role)?.model.as_ref());
+        let names = model.iter().chain(of_roles).chain(models.iter().map(|(name, _)| name));
         let pattern = pattern.to_lowercase();
         let named = names.map(|name| (ModelName::parse(name).name.to_lowercase(), name));
         let holding = named.filter(|(bare, _)| bare.contains(&pattern));
-        holding
-            .min_by_key(|(bare, _)| *bare != pattern)
-            .map(|(_, name)| name.clone())
+        holding.min_by_key(|(bare, _)| *bare != pattern).map(|(_, name)| name.clone())
     }
 
     /// The built-in model like `pattern`, if it is of the same provider as the run's own.
@@ -155,11 +123,7 @@ impl Providers {
             _ => own.info.is_some() && !is_claude,
         };
         // A full name may pick an older snapshot, so it stays as it is.
-        let name = if ModelInfo::of(pattern).is_some() {
-            pattern
-        } else {
-            listed.name
-        };
+        let name = if ModelInfo::of(pattern).is_some() { pattern } else { listed.name };
         is_akin.then(|| name.to_owned())
     }
 
@@ -190,30 +154,17 @@ impl Providers {
             limits: self.config.limits,
         };
         let mut context_window = model.info.map(|info| info.context_window);
-        let tables = self
-            .config
-            .models
-            .iter()
-            .filter(|(name, _)| is_named(&ModelName::parse(name)));
+        let tables =
+            self.config.models.iter().filter(|(name, _)| is_named(&ModelName::parse(name)));
         for (_, table) in tables {
-            context_window = table
-                .context_window
-                .map(|tokens| tokens.0)
-                .or(context_window);
+            context_window = table.context_window.map(|tokens| tokens.0).or(context_window);
             table.price.inspect(|price| price.apply(&mut spec.price));
             table.limits.apply(&mut spec.limits);
         }
         if is_named(&self.own_model()) {
-            self.config
-                .price
-                .iter()
-                .for_each(|table| table.apply(&mut spec.price));
+            self.config.price.iter().for_each(|table| table.apply(&mut spec.price));
         }
-        ModelProfile {
-            id,
-            spec,
-            context_window,
-        }
+        ModelProfile { id, spec, context_window }
     }
 }
 
@@ -223,7 +174,7 @@ impl Executor for Providers {
         let name = ModelName::parse(name.unwrap_or_default()).or(&self.own_model());
         if name.name.is_empty() {
             return Err(
-                "no model is set: use --model, FANOUT_MODEL or `model` in fanout.toml".into(),
+                "no model is set: use --model, FANOUT_MODEL or `model` in fanout.toml".into()
             );
         }
         let route = self.route(&name)?;
@@ -234,23 +185,11 @@ impl Executor for Providers {
         })?;
         let model = route.model;
         let mut id = Arc::from(model.to_string());
-        if self
-            .known()
-            .lines
-            .get(&id)
-            .is_some_and(|namesake| namesake.model.api != model.api)
-        {
+        if self.known().lines.get(&id).is_some_and(|namesake| namesake.model.api != model.api) {
             id = format!("{}/{id}", model.api).into();
         }
         let profile = self.describe(&model, id.clone());
-        self.known().lines.insert(
-            id,
-            Arc::new(Line {
-                model,
-                client,
-                is_key_withheld,
-            }),
-        );
+        self.known().lines.insert(id, Arc::new(Line { model, client, is_key_withheld }));
         Ok(profile)
     }
 
@@ -258,47 +197,27 @@ impl Executor for Providers {
     fn match_model(&self, pattern: &str) -> Option<String> {
         let asked = ModelName::parse(pattern);
         let configured = self.configured_like(&asked.name);
-        configured
-            .or_else(|| self.listed_like(&asked.name))
-            .or_else(|| {
-                let route = self.route(&asked).ok()?;
-                let is_users_server = route.url != route.model.api.default_base_url();
-                // A bare word is another provider's alias, which no server would know.
-                let is_word =
-                    asked.provider.is_none() && asked.name.chars().all(char::is_alphabetic);
-                let is_served = match is_users_server {
-                    true => !is_word,
-                    false => {
-                        self.keys.contains_key(&route.model.api) && asked.on_provider(None).is_ok()
-                    }
-                };
-                is_served.then(|| pattern.to_owned())
-            })
+        configured.or_else(|| self.listed_like(&asked.name)).or_else(|| {
+            let route = self.route(&asked).ok()?;
+            let is_users_server = route.url != route.model.api.default_base_url();
+            // A bare word is another provider's alias, which no server would know.
+            let is_word = asked.provider.is_none() && asked.name.chars().all(char::is_alphabetic);
+            let is_served = match is_users_server {
+                true => !is_word,
+                false => {
+                    self.keys.contains_key(&route.model.api) && asked.on_provider(None).is_ok()
+                }
+            };
+            is_served.then(|| pattern.to_owned())
+        })
     }
 
     async fn call(&self, call: Call<'_>, progress: &Progress) -> Reply {
         let line = self.known().lines.get(call.model).cloned();
-        let Line {
-            model,
-            client,
-            is_key_withheld,
-        } = &*line.expect("a model is described before it is called");
-        let Call {
-            system,
-            messages,
-            tools,
-            tool_choice,
-            max_tokens,
-            ..
-        } = call;
-        let request = Request {
-            model,
-            system,
-            messages,
-            tools,
-            tool_choice,
-            max_tokens,
-        };
+        let Line { model, client, is_key_withheld } =
+            &*line.expect("a model is described before it is called");
+        let Call { system, messages, tools, tool_choice, max_tokens, .. } = call;
+        let request = Request { model, system, messages, tools, tool_choice, max_tokens };
         let pass_on = |news: fanout_provider::Progress<'_>| match news {
             fanout_provider::Progress::FirstToken(limits) => progress.first_token(limits),
             fanout_provider::Progress::Thinking => progress.thinking(),

@@ -44,10 +44,7 @@ pub struct Report {
 impl Report {
     /// The result of the agent or task with this id.
     pub fn result(&self, agent: &str) -> Option<&AgentResult> {
-        self.results
-            .iter()
-            .find(|(id, _)| **id == *agent)
-            .map(|(_, result)| result)
+        self.results.iter().find(|(id, _)| **id == *agent).map(|(_, result)| result)
     }
 }
 
@@ -112,11 +109,8 @@ pub struct Unmerged {
 
 /// Passes the text through, so that its keys keep their order.
 fn as_json<S: Serializer>(json: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
-    let raw: Option<&RawValue> = json
-        .as_deref()
-        .map(serde_json::from_str)
-        .transpose()
-        .map_err(S::Error::custom)?;
+    let raw: Option<&RawValue> =
+        json.as_deref().map(serde_json::from_str).transpose().map_err(S::Error::custom)?;
     raw.serialize(serializer)
 }
 

@@ -50,9 +50,7 @@ impl<'a> Run<'a> {
     pub fn new_id() -> RunId {
         let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
         let random = RandomState::new().hash_one(()) & 0xff_ffff;
-        format!("{time}-{random:06x}")
-            .parse()
-            .expect("digits and dashes make an id")
+        format!("{time}-{random:06x}").parse().expect("digits and dashes make an id")
     }
 
     /// Sets the engine's settings and the roles.
@@ -67,10 +65,7 @@ impl<'a> Run<'a> {
 
     /// Hands over each event as it happens. The run waits for `observer`, so it must be quick.
     pub fn on_event(self, observer: impl FnMut(&Event) + Send + 'a) -> Self {
-        Self {
-            observer: Box::new(observer),
-            ..self
-        }
+        Self { observer: Box::new(observer), ..self }
     }
 
     /// Stops cleanly when `cancel` is cancelled, with a report of what was done.
@@ -109,9 +104,7 @@ impl<'a> Run<'a> {
         // Nothing is to be done with worktrees, not even clearing away old ones.
         self.config.tools.isolation.clear();
         self.config.tools.data_folder = None;
-        let mut attempt = self
-            .begin_planning(Plan::of_goal(goal), form.into(), true)
-            .await?;
+        let mut attempt = self.begin_planning(Plan::of_goal(goal), form.into(), true).await?;
         let summary = attempt.run().await;
         let draft = attempt.driver.planning().draft(summary.clone());
         attempt.report(summary, &draft.plan).await;
@@ -125,10 +118,7 @@ impl<'a> Run<'a> {
         script: &Script,
         options: RunOptions,
     ) -> Result<Report, RunError> {
-        let (caster, options) = (
-            self.caster().for_script()?,
-            options.under(&self.config.engine),
-        );
+        let (caster, options) = (self.caster().for_script()?, options.under(&self.config.engine));
         let toolbox = open_toolbox(&self.config, &self.id, &[]).await?;
         if script.isolates() {
             toolbox.worktrees().await?;
@@ -149,18 +139,11 @@ impl<'a> Run<'a> {
         let summary = attempt.run().await;
         let value = attempt.driver.script_value().map(str::to_owned);
         let output =
-            value
-                .as_deref()
-                .map(|json| match serde_json::from_str::<Option<String>>(json) {
-                    Ok(text) => text.unwrap_or_default(),
-                    Err(_) => json.to_owned(),
-                });
-        Ok(Report {
-            value,
-            ..attempt
-                .report_with(summary, output.unwrap_or_default())
-                .await
-        })
+            value.as_deref().map(|json| match serde_json::from_str::<Option<String>>(json) {
+                Ok(text) => text.unwrap_or_default(),
+                Err(_) => json.to_owned(),
+            });
+        Ok(Report { value, ..attempt.report_with(summary, output.unwrap_or_default()).await })
     }
 
     /// About how many tokens the system prompt and tool definitions add to a call of `agent`.
@@ -244,17 +227,9 @@ impl<'a> Run<'a> {
             let goal = IndexLine::Goal(toolbox.shown(goal).into());
             driver.writer.add(Log::Index, &goal);
         }
-        job.record
-            .iter()
-            .for_each(|record| driver.writer.record(record));
+        job.record.iter().for_each(|record| driver.writer.record(record));
         driver.writer.set_heading(&heading);
-        Try {
-            id: self.id,
-            driver,
-            heading,
-            toolbox,
-            cancel: self.cancel,
-        }
+        Try { id: self.id, driver, heading, toolbox, cancel: self.cancel }
     }
 }
 
@@ -270,10 +245,7 @@ impl Job {
         let is_stored = history.plan.as_ref() == Some(plan) && history.rounds == rounds;
         Self {
             request: plan.request().unwrap_or_default().to_owned(),
-            record: (!is_stored).then(|| Record::Plan {
-                plan: plan.clone(),
-                rounds,
-            }),
+            record: (!is_stored).then(|| Record::Plan { plan: plan.clone(), rounds }),
         }
     }
 }
@@ -328,18 +300,10 @@ impl Try<'_> {
             results: driver.results(),
             guard_refusals: findings.refusals,
             unmerged: findings.unmerged,
-            store_error: driver
-                .writer
-                .close()
-                .await
-                .err()
-                .map(|error| error.to_string()),
+            store_error: driver.writer.close().await.err().map(|error| error.to_string()),
         };
         if report.store_error.is_none() {
-            let stored = report
-                .results
-                .iter()
-                .filter(|(_, result)| result.cause.is_none());
+            let stored = report.results.iter().filter(|(_, result)| result.cause.is_none());
             stored.for_each(|(agent, _)| self.toolbox.forget_delivery(agent));
         }
         report

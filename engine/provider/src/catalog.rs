@@ -37,36 +37,25 @@ impl ModelInfo {
     /// A look-alike is not guessed at: it may cost many times as much.
     pub fn of(name: &str) -> Option<&'static Self> {
         let name = undated(name.rsplit('/').next()?).replace('.', "-");
-        MODELS
-            .iter()
-            .find(|info| info.name.replace('.', "-").eq_ignore_ascii_case(&name))
+        MODELS.iter().find(|info| info.name.replace('.', "-").eq_ignore_ascii_case(&name))
     }
 
     /// The newest model of the family `sonnet`, `haiku`, `opus` or `fable`.
     pub fn aliased(alias: &str) -> Option<&'static Self> {
         let family = format!("claude-{}-", alias.to_ascii_lowercase());
         let is_word = alias.bytes().all(|byte| byte.is_ascii_alphabetic());
-        MODELS
-            .iter()
-            .find(|info| is_word && info.name.starts_with(&family))
+        MODELS.iter().find(|info| is_word && info.name.starts_with(&family))
     }
 
     /// The model that a script's loose `pattern` means: by name, or else the newest that contains it.
     pub fn matching(pattern: &str) -> Option<&'static Self> {
         let part = pattern.to_ascii_lowercase();
-        Self::of(pattern).or_else(|| {
-            MODELS
-                .iter()
-                .find(|info| !part.is_empty() && info.name.contains(&part))
-        })
+        Self::of(pattern)
+            .or_else(|| MODELS.iter().find(|info| !part.is_empty() && info.name.contains(&part)))
     }
 
     const fn long(mut self, above: u64, input_percent: u64, output_percent: u64) -> Self {
-        self.price.long_context = Some(LongContext {
-            above,
-            input_percent,
-            output_percent,
-        });
+        self.price.long_context = Some(LongContext { above, input_percent, output_percent });
         self
     }
 
@@ -87,11 +76,7 @@ fn undated(name: &str) -> &str {
         return name;
     };
     let digits = date.bytes().filter(u8::is_ascii_digit).count();
-    if digits == 6 && digits + date.matches('-').count() == date.len() {
-        stem
-    } else {
-        name
-    }
+    if digits == 6 && digits + date.matches('-').count() == date.len() { stem } else { name }
 }
 
 /// A row. Prices are dollars per million tokens: input, output, cache read and cache write.

@@ -83,18 +83,13 @@ impl Client {
         mut on_progress: impl FnMut(Progress<'_>),
     ) -> Reply {
         let (shared, mut cancel) = (&*self.0, pin!(cancel));
-        let most = request
-            .model
-            .info
-            .map_or(u64::MAX, |info| info.max_output_tokens);
+        let most = request.model.info.map_or(u64::MAX, |info| info.max_output_tokens);
         request.max_tokens = request.max_tokens.clamp(1, most);
         let company = Company::join(shared);
         let mut dialect = shared.dialect(request.model);
         let mut warnings = Vec::new();
         let mut reply = loop {
-            let reply = shared
-                .exchange(request, dialect, cancel.as_mut(), &mut on_progress)
-                .await;
+            let reply = shared.exchange(request, dialect, cancel.as_mut(), &mut on_progress).await;
             let Some((plainer, field)) = refused_field(&reply, dialect, &request) else {
                 break reply;
             };
@@ -127,20 +122,16 @@ impl Shared {
     }
 
     fn dialect(&self, model: &Model) -> Dialect {
-        self.state()
-            .dialects
-            .get(&model.name)
-            .copied()
-            .unwrap_or_else(|| {
-                let is_openai = self.is_provider
-                    || model.info.is_some_and(|info| info.name.starts_with("gpt-"));
-                let usual = if is_openai {
-                    OutputLimitField::MaxCompletionTokens
-                } else {
-                    OutputLimitField::MaxTokens
-                };
-                Dialect::new(self.output_limit_field.unwrap_or(usual))
-            })
+        self.state().dialects.get(&model.name).copied().unwrap_or_else(|| {
+            let is_openai =
+                self.is_provider || model.info.is_some_and(|info| info.name.starts_with("gpt-"));
+            let usual = if is_openai {
+                OutputLimitField::MaxCompletionTokens
+            } else {
+                OutputLimitField::MaxTokens
+            };
+            Dialect::new(self.output_limit_field.unwrap_or(usual))
+        })
     }
 
     fn learn(&self, model: &Model, dialect: Dialect) {
@@ -172,25 +163,15 @@ impl Shared {
             return self.read_refusal(response, sent, cancel).await;
         }
         let headers = Headers::new(response.headers(), sent, Timestamp::now());
-        let is_page = headers
-            .get("content-type")
-            .is_some_and(|kind| kind.starts_with("text/html"));
-        let mut reporter = Reporter {
-            limits: Some(headers.limits()),
-            told_thinking: false,
-            on_progress,
-        };
+        let is_page = headers.get("content-type").is_some_and(|kind| kind.starts_with("text/html"));
+        let mut reporter =
+            Reporter { limits: Some(headers.limits()), told_thinking: false, on_progress };
         let mut decoder = Decoder::new(request, &self.secrets);
-        let (kind, cause) = self
-            .read_body(response, &mut decoder, &mut reporter, cancel)
-            .await;
+        let (kind, cause) = self.read_body(response, &mut decoder, &mut reporter, cancel).await;
         decoder.draft().settle_text();
         reporter.report(&mut decoder);
         if is_page && reporter.limits.is_some() {
-            let cause = format!(
-                "{} answers with a web page; check the base URL",
-                self.place()
-            );
+            let cause = format!("{} answers with a web page; check the base URL", self.place());
             return Reply::failed(failure::plain(ErrorKind::Fatal, &cause, &self.secrets));
         }
         decoder.into_reply(kind, &cause)
@@ -227,14 +208,9 @@ impl Shared {
             reporter.report(decoder);
         }
         if decoder.draft().closed {
-            let _ = self
-                .wait(response.chunk(), Instant::now() + CLOSE_WAIT, cancel)
-                .await;
+            let _ = self.wait(response.chunk(), Instant::now() + CLOSE_WAIT, cancel).await;
         }
-        (
-            ErrorKind::Cut,
-            "the stream ended before its end marker".into(),
-        )
+        (ErrorKind::Cut, "the stream ended before its end marker".into())
     }
 
     async fn read_refusal(
@@ -250,23 +226,15 @@ impl Shared {
         {
             body.extend_from_slice(&bytes);
         }
-        let (status, headers) = (
-            response.status().as_u16(),
-            Headers::new(response.headers(), sent, received),
-        );
+        let (status, headers) =
+            (response.status().as_u16(), Headers::new(response.headers(), sent, received));
         let mut complaint =
             Complaint::in_response(status, &headers, &String::from_utf8_lossy(&body));
         if matches!(status, 300..400 | 404 | 405) {
             complaint.add_place(&self.place());
         }
-        let error = CallError {
-            limits: headers.limits(),
-            ..complaint.to_error(&self.secrets)
-        };
-        Reply {
-            context_window: complaint.context_window(),
-            ..Reply::failed(error)
-        }
+        let error = CallError { limits: headers.limits(), ..complaint.to_error(&self.secrets) };
+        Reply { context_window: complaint.context_window(), ..Reply::failed(error) }
     }
 
     /// Waits for one step of the exchange, until `deadline` or cancellation.
@@ -276,12 +244,7 @@ impl Shared {
         deadline: Instant,
         cancel: Cancel<'_>,
     ) -> Result<T, Interruption> {
-        let silent = || {
-            (
-                ErrorKind::Silent,
-                format!("nothing new for {:?}", self.stall_timeout),
-            )
-        };
+        let silent = || (ErrorKind::Silent, format!("nothing new for {:?}", self.stall_timeout));
         // A stream of keep-alives that is always ready would otherwise outrun the timer.
         if deadline <= Instant::now() {
             return Err(silent());
@@ -299,11 +262,7 @@ impl Shared {
 
     /// The URL without its password and query, which may hold secrets.
     fn place(&self) -> String {
-        format!(
-            "{}{}",
-            self.url.origin().ascii_serialization(),
-            self.url.path()
-        )
+        format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())
     }
 }
 
@@ -342,10 +301,7 @@ impl<'a> Company<'a> {
     fn join(shared: &'a Shared) -> Self {
         let mut state = shared.state();
         state.started += 1;
-        Self {
-            shared,
-            ended_before: state.ended,
-        }
+        Self { shared, ended_before: state.ended }
     }
 
     fn was_shared(&self) -> bool {

@@ -25,14 +25,7 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// A request with no system prompt and no tools.
     pub fn new(model: &'a Model, messages: &'a [Message], max_tokens: u64) -> Self {
-        Self {
-            model,
-            system: "",
-            messages,
-            tools: &[],
-            tool_choice: ToolChoice::Auto,
-            max_tokens,
-        }
+        Self { model, system: "", messages, tools: &[], tool_choice: ToolChoice::Auto, max_tokens }
     }
 
     /// A guess at the input's size, for use until the server reports the real one.
@@ -43,10 +36,7 @@ impl<'a> Request<'a> {
 
 /// A guess at the size of a request with these parts.
 pub fn estimate_input_tokens(system: &str, messages: &[Message], tools: &[ToolSpec]) -> u64 {
-    let parts = tools
-        .iter()
-        .map(ToolSpec::bytes)
-        .chain(messages.iter().map(Message::bytes));
+    let parts = tools.iter().map(ToolSpec::bytes).chain(messages.iter().map(Message::bytes));
     estimate_tokens(system.len() + parts.sum::<usize>())
 }
 
@@ -116,9 +106,7 @@ pub struct Turn {
 impl Turn {
     /// A turn of plain text.
     pub fn from_text(text: impl Into<String>) -> Self {
-        Self {
-            blocks: vec![Block::Text(text.into())],
-        }
+        Self { blocks: vec![Block::Text(text.into())] }
     }
 
     /// The visible text.
@@ -140,8 +128,7 @@ impl Turn {
 
     /// Drops the reasoning, which some models reject once anything before it has been edited.
     pub fn forget_reasoning(&mut self) {
-        self.blocks
-            .retain(|block| !matches!(block, Block::Reasoning(_)));
+        self.blocks.retain(|block| !matches!(block, Block::Reasoning(_)));
     }
 }
 
@@ -203,11 +190,7 @@ fn json_bytes(value: &Value) -> usize {
         Value::String(text) => text.len() + 2,
         Value::Array(items) => items.iter().map(|item| json_bytes(item) + 1).sum::<usize>() + 1,
         Value::Object(fields) => {
-            fields
-                .iter()
-                .map(|(key, value)| key.len() + json_bytes(value) + 4)
-                .sum::<usize>()
-                + 1
+            fields.iter().map(|(key, value)| key.len() + json_bytes(value) + 4).sum::<usize>() + 1
         }
         _ => 4,
     }

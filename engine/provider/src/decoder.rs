@@ -50,9 +50,7 @@ impl<'a> Decoder<'a> {
         let is_overfull = match &mut self.body {
             Body::Unknown => false,
             Body::Events(parser) => {
-                parser.feed(bytes, |event| {
-                    read_event(&self.request, event, &mut self.draft)
-                });
+                parser.feed(bytes, |event| read_event(&self.request, event, &mut self.draft));
                 parser.is_overfull()
             }
             Body::Whole(whole) => {
@@ -61,9 +59,7 @@ impl<'a> Decoder<'a> {
             }
         };
         if is_overfull {
-            self.draft
-                .broken
-                .get_or_insert("an event is longer than 16 MiB".into());
+            self.draft.broken.get_or_insert("an event is longer than 16 MiB".into());
         }
     }
 
@@ -88,14 +84,7 @@ impl<'a> Decoder<'a> {
                 });
             }
             Body::Whole(whole) => {
-                read_event(
-                    &self.request,
-                    sse::Event {
-                        name: b"",
-                        data: &whole,
-                    },
-                    &mut self.draft,
-                );
+                read_event(&self.request, sse::Event { name: b"", data: &whole }, &mut self.draft);
                 if !self.draft.is_over()
                     && (self.draft.has_calls() || !self.draft.final_text.is_empty())
                 {
@@ -129,23 +118,14 @@ impl<'a> Decoder<'a> {
         } else if was_cut {
             warnings.push(Warning::CutShort);
         }
-        Reply {
-            turn,
-            result,
-            usage_is_exact,
-            context_window,
-            warnings,
-        }
+        Reply { turn, result, usage_is_exact, context_window, warnings }
     }
 
     /// Why the reply cannot be used whatever it holds, with any context window that was named.
     fn fault(&self, kind: ErrorKind, cause: &str) -> Option<(CallError, Option<u64>)> {
         if let Some(event) = &self.draft.error {
             let complaint = Complaint::in_stream(event);
-            return Some((
-                complaint.to_error(&self.secrets),
-                complaint.context_window(),
-            ));
+            return Some((complaint.to_error(&self.secrets), complaint.context_window()));
         }
         let (kind, cause) = match (&self.draft.broken, self.draft.stop) {
             _ if self.draft.has_overrun => {
@@ -178,11 +158,7 @@ impl<'a> Decoder<'a> {
             (output, Some(_)) => output,
         };
         let usage = Usage {
-            input: if counted > 0 || was_turned_away {
-                counted
-            } else {
-                sent
-            },
+            input: if counted > 0 || was_turned_away { counted } else { sent },
             cached: counts.cache_read,
             cache_write: counts.cache_write,
             output,
@@ -192,11 +168,7 @@ impl<'a> Decoder<'a> {
         let dropped = counted > 0 && sent > 1000 && counted < sent / 2;
         warnings.extend(dropped.then_some(Warning::InputDropped { sent, counted }));
         warnings.extend((output > limit).then_some(Warning::OutputLimitIgnored { limit, output }));
-        (
-            usage,
-            counted > 0 && counts.output == output && !dropped,
-            warnings,
-        )
+        (usage, counted > 0 && counts.output == output && !dropped, warnings)
     }
 }
 
@@ -235,10 +207,9 @@ fn lack_of_answer(turn: &Turn, was_cut: bool) -> Option<CallError> {
         (true, true) if turn.tool_calls().all(|call| call.arguments.is_err()) => {
             (ErrorKind::Truncated, "the reply ended inside a tool call")
         }
-        (true, false) if !has_text() => (
-            ErrorKind::Truncated,
-            "the limit was spent before any answer",
-        ),
+        (true, false) if !has_text() => {
+            (ErrorKind::Truncated, "the limit was spent before any answer")
+        }
         (false, false) if !has_text() => (ErrorKind::Cut, "the answer was empty"),
         _ => return None,
     };

@@ -183,10 +183,7 @@ impl Draft {
     }
 
     pub fn call_count(&self) -> usize {
-        self.parts
-            .iter()
-            .filter(|part| matches!(part, Part::Call(_)))
-            .count()
+        self.parts.iter().filter(|part| matches!(part, Part::Call(_))).count()
     }
 
     /// Releases held text, and falls back on the final message if nothing else was said.
@@ -207,38 +204,26 @@ impl Draft {
             self.recover_calls_from_text(request);
         }
         let was_cut = self.stop == Some(Stop::OutputLimit);
-        let last_call = self
-            .parts
-            .iter()
-            .rposition(|part| matches!(part, Part::Call(_)));
+        let last_call = self.parts.iter().rposition(|part| matches!(part, Part::Call(_)));
         let mut finisher = Finisher::new(*request);
-        let blocks = self
-            .parts
-            .into_iter()
-            .enumerate()
-            .filter_map(|(at, part)| match part {
-                Part::Text(text) => (!text.is_empty()).then_some(Block::Text(text)),
-                Part::Reasoning(mut item) => {
-                    self.secrets.mask_json(&mut item);
-                    Some(Block::Reasoning(Reasoning {
-                        api: request.model.api,
-                        item,
-                    }))
+        let blocks = self.parts.into_iter().enumerate().filter_map(|(at, part)| match part {
+            Part::Text(text) => (!text.is_empty()).then_some(Block::Text(text)),
+            Part::Reasoning(mut item) => {
+                self.secrets.mask_json(&mut item);
+                Some(Block::Reasoning(Reasoning { api: request.model.api, item }))
+            }
+            Part::Call(partial) => {
+                let mut call = finisher.finish(&partial, was_cut && Some(at) == last_call)?;
+                self.secrets.mask_in_place(&mut call.id);
+                self.secrets.mask_in_place(&mut call.name);
+                // Run with a mask in it, the call would do what nobody asked for.
+                if (call.arguments.as_ref()).is_ok_and(|all| self.secrets.occur_in(all)) {
+                    call.arguments = Err(HOLDS_KEY.to_owned());
                 }
-                Part::Call(partial) => {
-                    let mut call = finisher.finish(&partial, was_cut && Some(at) == last_call)?;
-                    self.secrets.mask_in_place(&mut call.id);
-                    self.secrets.mask_in_place(&mut call.name);
-                    // Run with a mask in it, the call would do what nobody asked for.
-                    if (call.arguments.as_ref()).is_ok_and(|all| self.secrets.occur_in(all)) {
-                        call.arguments = Err(HOLDS_KEY.to_owned());
-                    }
-                    Some(Block::ToolCall(call))
-                }
-            });
-        Turn {
-            blocks: blocks.collect(),
-        }
+                Some(Block::ToolCall(call))
+            }
+        });
+        Turn { blocks: blocks.collect() }
     }
 
     fn recover_calls_from_text(&mut self, request: &Request<'_>) {

@@ -83,17 +83,11 @@ impl Endpoint {
             return Err(bad("it starts with neither http:// nor https://"));
         }
         let given = url.path().trim_end_matches('/');
-        let whole = Api::ALL
-            .into_iter()
-            .find_map(|api| given.strip_suffix(wire::path(api)));
+        let whole = Api::ALL.into_iter().find_map(|api| given.strip_suffix(wire::path(api)));
         let lacks_version = whole.is_none()
             && (given.is_empty() || self.api == Api::Anthropic && !given.ends_with("/v1"));
         let version = if lacks_version { "/v1" } else { "" };
-        url.set_path(&format!(
-            "{}{version}{}",
-            whole.unwrap_or(given),
-            wire::path(self.api)
-        ));
+        url.set_path(&format!("{}{version}{}", whole.unwrap_or(given), wire::path(self.api)));
         Ok(url)
     }
 
@@ -103,10 +97,7 @@ impl Endpoint {
 
     pub(crate) fn http_client(&self, url: &Url) -> Result<reqwest::Client, SetupError> {
         // An error only means that the program has already chosen its cryptography.
-        #[allow(
-            deprecated,
-            reason = "the alternative, aws-lc, takes minutes to compile"
-        )]
+        #[allow(deprecated, reason = "the alternative, aws-lc, takes minutes to compile")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("fanout/", env!("CARGO_PKG_VERSION")))
@@ -123,18 +114,13 @@ impl Endpoint {
             // The system's certificates are slow to load, and a small container may have none.
             builder = builder.tls_certs_only([]);
         }
-        builder
-            .build()
-            .map_err(|error| SetupError::Http(root_cause(&error)))
+        builder.build().map_err(|error| SetupError::Http(root_cause(&error)))
     }
 
     fn headers(&self, url: &Url) -> Result<HeaderMap, SetupError> {
         let mut headers = HeaderMap::new();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.insert(
-            ACCEPT,
-            HeaderValue::from_static("application/json, text/event-stream"),
-        );
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         if self.api == Api::Anthropic {
             headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
         }
@@ -158,10 +144,7 @@ impl Endpoint {
 
 fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost"
-        || host
-            .parse()
-            .is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }
 
 /// The innermost message, such as "Connection refused". The outer ones repeat the URL.
@@ -169,11 +152,7 @@ pub(crate) fn root_cause(error: &reqwest::Error) -> String {
     let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
     match causes.last().map(ToString::to_string) {
         Some(cause) if cause.starts_with("invalid peer certificate") => {
-            let fault = cause
-                .split(['{', '('])
-                .next()
-                .unwrap_or_default()
-                .trim_end();
+            let fault = cause.split(['{', '(']).next().unwrap_or_default().trim_end();
             format!("{fault}; to trust a private authority, name its certificate in SSL_CERT_FILE")
         }
         Some(cause) if cause.contains("InvalidContentType") => {

@@ -118,9 +118,7 @@ impl Complaint {
         // LiteLLM always asks for its whole window, even for a place that frees in a moment.
         let is_boilerplate =
             complaint.says(&["max_parallel_requests", "model rate limit exceeded"]);
-        let told = headers
-            .retry_after("")
-            .or_else(|| headers.retry_after("llm_provider-"));
+        let told = headers.retry_after("").or_else(|| headers.retry_after("llm_provider-"));
         complaint.retry_after = told.filter(|_| !is_boilerplate).or(complaint.retry_after);
         complaint
     }
@@ -128,33 +126,17 @@ impl Complaint {
     /// An error event inside a successful response.
     pub fn in_stream(event: &Value) -> Self {
         let mut complaint = Self::new(0, event);
-        let error = if event["error"].is_object() {
-            &event["error"]
-        } else {
-            event
-        };
-        let code = error["code"]
-            .as_u64()
-            .or_else(|| error["code"].as_str()?.parse().ok());
+        let error = if event["error"].is_object() { &event["error"] } else { event };
+        let code = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
         let meanings: [(&[&str], u16); 6] = [
             (&["overloaded", "unavailable"], 503),
-            (
-                &[
-                    "rate_limit",
-                    "slow_down",
-                    "too_many_requests",
-                    "resource_exhausted",
-                ],
-                429,
-            ),
+            (&["rate_limit", "slow_down", "too_many_requests", "resource_exhausted"], 429),
             (&["authentication_error", "permission_error"], 401),
             (&["not_found_error"], 404),
             (&["request_too_large"], 413),
             (&["invalid_request"], 400),
         ];
-        let by_type = meanings
-            .into_iter()
-            .find(|(words, _)| complaint.says(words));
+        let by_type = meanings.into_iter().find(|(words, _)| complaint.says(words));
         complaint.meaning = match code {
             Some(code @ 400..600) => code as u16,
             _ => by_type.map_or(500, |(_, status)| status),
@@ -163,20 +145,12 @@ impl Complaint {
     }
 
     fn new(status: u16, error: &Value) -> Self {
-        let whole = error
-            .as_str()
-            .map_or_else(|| error.to_string(), str::to_owned);
+        let whole = error.as_str().map_or_else(|| error.to_string(), str::to_owned);
         let lower_case = whole.to_ascii_lowercase();
         let message = message_in(error).unwrap_or(&whole);
         let message = page_title(message).unwrap_or(message).to_owned();
         let retry_after = wait_in(&lower_case);
-        Self {
-            status,
-            meaning: status,
-            message,
-            lower_case,
-            retry_after,
-        }
+        Self { status, meaning: status, message, lower_case, retry_after }
     }
 
     /// Names the URL that was called, for an error that a wrong base URL would explain.
@@ -194,10 +168,7 @@ impl Complaint {
 
     /// The context window that an overflow's message names.
     pub fn context_window(&self) -> Option<u64> {
-        BEFORE_WINDOW
-            .iter()
-            .find_map(|words| self.number_after(words))
-            .filter(|&window| window > 0)
+        BEFORE_WINDOW.iter().find_map(|words| self.number_after(words)).filter(|&window| window > 0)
     }
 
     fn kind(&self) -> ErrorKind {
@@ -231,9 +202,8 @@ impl Complaint {
     }
 
     fn too_large(&self) -> ErrorKind {
-        let limit = ["limit ", "current limit: "]
-            .into_iter()
-            .find_map(|words| self.number_after(words));
+        let limit =
+            ["limit ", "current limit: "].into_iter().find_map(|words| self.number_after(words));
         ErrorKind::TooLarge {
             limit: limit.unwrap_or(0),
             requested: self.number_after("requested ").unwrap_or(0),
@@ -241,17 +211,13 @@ impl Complaint {
     }
 
     fn says(&self, phrases: &[&str]) -> bool {
-        phrases
-            .iter()
-            .any(|phrase| self.lower_case.contains(phrase))
+        phrases.iter().any(|phrase| self.lower_case.contains(phrase))
     }
 
     /// The first number that directly follows `words`. It may be written `30,000`.
     fn number_after(&self, words: &str) -> Option<u64> {
         self.lower_case.split(words).skip(1).find_map(|rest| {
-            let digits = rest
-                .split(|c: char| !c.is_ascii_digit() && c != ',')
-                .next()?;
+            let digits = rest.split(|c: char| !c.is_ascii_digit() && c != ',').next()?;
             digits.replace(',', "").parse().ok()
         })
     }
@@ -260,17 +226,13 @@ impl Complaint {
 /// An error with `cause` as its detail: masked, on one line and of bounded length.
 pub(crate) fn plain(kind: ErrorKind, cause: &str, secrets: &Secrets) -> CallError {
     let masked = secrets.mask(cause);
-    let words = masked
-        .split(|c: char| c.is_whitespace() || c.is_control())
-        .filter(|word| !word.is_empty());
+    let words =
+        masked.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let mut detail = words.collect::<Vec<_>>().join(" ");
     if let Some((cut, _)) = detail.char_indices().nth(DETAIL_CHARS) {
         detail.replace_range(cut.., "…");
     }
-    CallError {
-        detail: (!detail.is_empty()).then(|| detail.into()),
-        ..CallError::new(kind, 0)
-    }
+    CallError { detail: (!detail.is_empty()).then(|| detail.into()), ..CallError::new(kind, 0) }
 }
 
 fn message_in(error: &Value) -> Option<&str> {
@@ -289,18 +251,9 @@ fn page_title(page: &str) -> Option<&str> {
 
 /// A wait given only in the body: Gemini's `retryDelay`, or "try again in 644ms".
 fn wait_in(text: &str) -> Option<Micros> {
-    let leads = [
-        "\"retrydelay\":\"",
-        "try again in ",
-        "retry in ",
-        "retry after ",
-    ];
-    let rest = leads
-        .into_iter()
-        .find_map(|lead| Some(text.split_once(lead)?.1))?;
-    let mut words = rest
-        .split([' ', '"', ',', '\\'])
-        .map(|word| word.trim_end_matches('.'));
+    let leads = ["\"retrydelay\":\"", "try again in ", "retry in ", "retry after "];
+    let rest = leads.into_iter().find_map(|lead| Some(text.split_once(lead)?.1))?;
+    let mut words = rest.split([' ', '"', ',', '\\']).map(|word| word.trim_end_matches('.'));
     let first = words.next()?;
     let wait = headers::duration(first)
         .or_else(|| headers::duration(&format!("{first} {}", words.next()?)));

@@ -20,20 +20,12 @@ pub(crate) struct Headers<'a> {
 
 impl<'a> Headers<'a> {
     pub fn new(map: &'a HeaderMap, sent: Timestamp, received: Timestamp) -> Self {
-        let date = map
-            .get("date")
-            .and_then(|date| instant(date.to_str().ok()?));
+        let date = map.get("date").and_then(|date| instant(date.to_str().ok()?));
         let stamped_at = date.map(|date| (date, date.clamp(sent, received.max(sent))));
         let skew = stamped_at.map(|(theirs, ours)| theirs.duration_since(ours));
-        let skew = skew
-            .filter(|skew| skew.abs() > CLOCK_TOLERANCE)
-            .unwrap_or_default();
+        let skew = skew.filter(|skew| skew.abs() > CLOCK_TOLERANCE).unwrap_or_default();
         let shifted = |time: Timestamp| time.checked_add(skew).unwrap_or(time);
-        Self {
-            map,
-            sent: shifted(sent),
-            received: shifted(received),
-        }
+        Self { map, sent: shifted(sent), received: shifted(received) }
     }
 
     pub fn get(&self, name: &str) -> Option<&'a str> {
@@ -42,9 +34,7 @@ impl<'a> Headers<'a> {
 
     /// How long the server asks the client to wait, if it gives a usable time.
     pub fn retry_after(&self, prefix: &str) -> Option<Micros> {
-        let millis = self
-            .get(&format!("{prefix}retry-after-ms"))
-            .and_then(|ms| ms.parse().ok());
+        let millis = self.get(&format!("{prefix}retry-after-ms")).and_then(|ms| ms.parse().ok());
         let wait = millis.and_then(|millis: f64| seconds(millis / 1e3));
         let wait =
             wait.or_else(|| time_until(self.get(&format!("{prefix}retry-after"))?, self.received));
@@ -62,10 +52,7 @@ impl<'a> Headers<'a> {
                 report[dimension] = Some(reading);
             }
         }
-        if self
-            .map
-            .contains_key("anthropic-ratelimit-input-tokens-limit")
-        {
+        if self.map.contains_key("anthropic-ratelimit-input-tokens-limit") {
             report.tokens = report.tokens.filter(|total| is_own_limit(total, &report));
         }
         if let Some((dimension, reading)) = self.spent_key_limit() {
@@ -82,42 +69,25 @@ impl<'a> Headers<'a> {
             _ => return None,
         };
         let limit = amount(self.get(name)?).filter(|&limit| limit > 0)?;
-        Some((
-            dimension,
-            LimitReading {
-                limit,
-                remaining: 0,
-                reset: None,
-            },
-        ))
+        Some((dimension, LimitReading { limit, remaining: 0, reset: None }))
     }
 
     /// The limit whose "remaining" header is `name`. Its siblings differ only in that word.
     fn reading(&self, name: &str) -> Option<(Dimension, LimitReading)> {
-        let (before, after) = name
-            .split_once("remaining")
-            .filter(|_| name.contains("ratelimit"))?;
+        let (before, after) =
+            name.split_once("remaining").filter(|_| name.contains("ratelimit"))?;
         let dimension = dimension(before, after)?;
         let sibling = |word: &str| self.get(&format!("{before}{word}{after}"));
         let limit = amount(sibling("limit")?).filter(|&limit| limit > 0)?;
         let remaining = amount(self.get(name)?)?.min(limit);
         let reset = sibling("reset").and_then(|reset| time_until(reset, self.sent));
-        Some((
-            dimension,
-            LimitReading {
-                limit,
-                remaining,
-                reset,
-            },
-        ))
+        Some((dimension, LimitReading { limit, remaining, reset }))
     }
 }
 
 /// What a header counts, from the words around "remaining"; `None` for other kinds of limit.
 fn dimension(before: &str, after: &str) -> Option<Dimension> {
-    let subject = before
-        .split_once("anthropic-ratelimit-")
-        .map_or(after, |(_, subject)| subject);
+    let subject = before.split_once("anthropic-ratelimit-").map_or(after, |(_, subject)| subject);
     match subject.trim_matches('-').trim_end_matches("-minute") {
         "" | "requests" | "req" => Some(Dimension::Requests),
         "input-tokens" => Some(Dimension::InputTokens),
@@ -159,17 +129,11 @@ pub(crate) fn duration(text: &str) -> Option<Micros> {
 }
 
 fn seconds(secs: f64) -> Option<Micros> {
-    (0.0..LONGEST_WAIT_SECS)
-        .contains(&secs)
-        .then(|| Micros::from_secs_f64(secs))
+    (0.0..LONGEST_WAIT_SECS).contains(&secs).then(|| Micros::from_secs_f64(secs))
 }
 
 /// A time in RFC 3339 or as an HTTP date.
 fn instant(text: &str) -> Option<Timestamp> {
-    let http_date = || {
-        jiff::fmt::rfc2822::DateTimeParser::new()
-            .parse_timestamp(text)
-            .ok()
-    };
+    let http_date = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
     http_date().or_else(|| text.parse().ok())
 }

@@ -59,9 +59,7 @@ impl FromStr for Api {
     type Err = SetupError;
 
     fn from_str(text: &str) -> Result<Self, SetupError> {
-        let found = Self::ALL
-            .into_iter()
-            .find(|api| api.name().eq_ignore_ascii_case(text));
+        let found = Self::ALL.into_iter().find(|api| api.name().eq_ignore_ascii_case(text));
         found.ok_or_else(|| SetupError::UnknownApi(text.to_owned()))
     }
 }
@@ -88,15 +86,8 @@ pub enum Effort {
 
 impl Effort {
     /// Every effort, from least to most.
-    pub const ALL: [Self; 7] = [
-        Self::Off,
-        Self::Minimal,
-        Self::Low,
-        Self::Medium,
-        Self::High,
-        Self::XHigh,
-        Self::Max,
-    ];
+    pub const ALL: [Self; 7] =
+        [Self::Off, Self::Minimal, Self::Low, Self::Medium, Self::High, Self::XHigh, Self::Max];
 
     /// The name used after a model's colon.
     pub fn name(self) -> &'static str {
@@ -105,11 +96,7 @@ impl Effort {
 
     /// The highest of `supported` (least first) that is no higher than this, or else the least.
     fn lowered_to(self, supported: &[Self]) -> Option<Self> {
-        supported
-            .iter()
-            .rfind(|&&effort| effort <= self)
-            .or(supported.first())
-            .copied()
+        supported.iter().rfind(|&&effort| effort <= self).or(supported.first()).copied()
     }
 }
 
@@ -117,9 +104,7 @@ impl FromStr for Effort {
     type Err = SetupError;
 
     fn from_str(text: &str) -> Result<Self, SetupError> {
-        let found = Self::ALL
-            .into_iter()
-            .find(|effort| effort.name().eq_ignore_ascii_case(text));
+        let found = Self::ALL.into_iter().find(|effort| effort.name().eq_ignore_ascii_case(text));
         found.ok_or_else(|| SetupError::UnknownEffort(text.to_owned()))
     }
 }
@@ -148,29 +133,19 @@ impl ModelName {
     /// Splits `text` into its parts.
     pub fn parse(text: &str) -> Self {
         let text = text.trim();
-        let suffix = text
-            .rsplit_once(':')
-            .and_then(|(rest, end)| Some((rest, end.parse().ok()?)));
+        let suffix = text.rsplit_once(':').and_then(|(rest, end)| Some((rest, end.parse().ok()?)));
         let (text, effort) = suffix.map_or((text, None), |(rest, effort)| (rest, Some(effort)));
-        let prefix = text
-            .split_once('/')
-            .and_then(|(start, rest)| Some((start.parse().ok()?, rest)));
+        let prefix =
+            text.split_once('/').and_then(|(start, rest)| Some((start.parse().ok()?, rest)));
         let (provider, name) = prefix.map_or((None, text), |(api, rest)| (Some(api), rest));
-        Self {
-            provider,
-            name: name.to_owned(),
-            effort,
-        }
+        Self { provider, name: name.to_owned(), effort }
     }
 
     /// This model, with what it leaves out taken from `fallback`.
     pub fn or(self, fallback: &Self) -> Self {
         let effort = self.effort.or(fallback.effort);
         if self.name.is_empty() {
-            Self {
-                effort,
-                ..fallback.clone()
-            }
+            Self { effort, ..fallback.clone() }
         } else {
             Self { effort, ..self }
         }
@@ -210,13 +185,9 @@ impl ModelName {
 
 impl fmt::Display for ModelName {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.provider
-            .iter()
-            .try_for_each(|api| write!(formatter, "{api}/"))?;
+        self.provider.iter().try_for_each(|api| write!(formatter, "{api}/"))?;
         formatter.write_str(&self.name)?;
-        self.effort
-            .iter()
-            .try_for_each(|effort| write!(formatter, ":{effort}"))
+        self.effort.iter().try_for_each(|effort| write!(formatter, ":{effort}"))
     }
 }
 
@@ -253,19 +224,13 @@ impl Model {
         let info = ModelInfo::of(name);
         let effort =
             effort.and_then(|effort| effort.lowered_to(info.map_or(COMMON, |i| i.efforts)));
-        Ok(Self {
-            api,
-            name: name.to_owned(),
-            effort,
-            info,
-        })
+        Ok(Self { api, name: name.to_owned(), effort, info })
     }
 }
 
 impl fmt::Display for Model {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.name)?;
-        self.effort
-            .map_or(Ok(()), |effort| write!(formatter, ":{effort}"))
+        self.effort.map_or(Ok(()), |effort| write!(formatter, ":{effort}"))
     }
 }

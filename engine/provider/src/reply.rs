@@ -58,9 +58,7 @@ impl Reply {
 
     /// What the call is billed for, however it ended.
     pub fn usage(&self) -> Usage {
-        self.result
-            .as_ref()
-            .map_or_else(|error| error.usage, |usage| *usage)
+        self.result.as_ref().map_or_else(|error| error.usage, |usage| *usage)
     }
 }
 

@@ -42,10 +42,7 @@ pub struct Secrets(Arc<[ApiKey]>);
 
 impl FromIterator<ApiKey> for Secrets {
     fn from_iter<I: IntoIterator<Item = ApiKey>>(keys: I) -> Self {
-        let mut keys: Vec<_> = keys
-            .into_iter()
-            .filter(|key| !key.is_placeholder())
-            .collect();
+        let mut keys: Vec<_> = keys.into_iter().filter(|key| !key.is_placeholder()).collect();
         // Longest first, in case one key contains another.
         keys.sort_by_key(|key| std::cmp::Reverse(key.0.len()));
         Self(keys.into())
@@ -59,11 +56,7 @@ impl Secrets {
     /// `text` with every key replaced by `[redacted]`.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.0.iter().fold(Cow::Borrowed(text), |text, key| {
-            if text.contains(key.expose()) {
-                text.replace(key.expose(), MASK).into()
-            } else {
-                text
-            }
+            if text.contains(key.expose()) { text.replace(key.expose(), MASK).into() } else { text }
         })
     }
 

@@ -48,17 +48,11 @@ impl Parser {
     }
 
     fn end_line(&mut self, on_event: &mut impl FnMut(Event<'_>)) {
-        let line = self
-            .line
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&self.line);
+        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
         if let Some(data) = line.strip_prefix(b"data:") {
             // Some servers leave out the blank line between events.
             if self.data_lines == 1 && serde_json::from_slice::<IgnoredAny>(&self.data).is_ok() {
-                on_event(Event {
-                    name: b"",
-                    data: self.data.trim_ascii(),
-                });
+                on_event(Event { name: b"", data: self.data.trim_ascii() });
                 self.data.clear();
                 self.data_lines = 0;
             }
@@ -69,16 +63,10 @@ impl Parser {
             name.trim_ascii().clone_into(&mut self.name);
         } else if let Some(error) = line.strip_prefix(b"error:") {
             // Older llama.cpp servers report a failure under a field name of their own.
-            on_event(Event {
-                name: b"error",
-                data: error.trim_ascii(),
-            });
+            on_event(Event { name: b"error", data: error.trim_ascii() });
         } else if line.is_empty() {
             if !self.data.is_empty() {
-                on_event(Event {
-                    name: &self.name,
-                    data: self.data.trim_ascii(),
-                });
+                on_event(Event { name: &self.name, data: self.data.trim_ascii() });
             }
             self.name.clear();
             self.data_lines = 0;

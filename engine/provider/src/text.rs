@@ -24,16 +24,8 @@ pub(crate) struct TextFilter {
 
 impl TextFilter {
     pub fn new(secrets: Secrets, may_think_aloud: bool) -> Self {
-        let place = if may_think_aloud {
-            Place::Start
-        } else {
-            Place::Answer
-        };
-        Self {
-            secrets,
-            place,
-            held: String::new(),
-        }
+        let place = if may_think_aloud { Place::Start } else { Place::Answer };
+        Self { secrets, place, held: String::new() }
     }
 
     pub fn is_thinking(&self) -> bool {
@@ -70,15 +62,13 @@ impl TextFilter {
         if self.place == Place::Thought {
             let end = self.held.find(CLOSE).map(|at| at + CLOSE.len());
             let cannot_close = self.held.len().saturating_sub(CLOSE.len());
-            self.held
-                .drain(..end.unwrap_or(self.held.floor_char_boundary(cannot_close)));
+            self.held.drain(..end.unwrap_or(self.held.floor_char_boundary(cannot_close)));
             if end.is_some() {
                 self.place = Place::AfterThought;
             }
         }
         if self.place == Place::AfterThought {
-            self.held
-                .drain(..self.held.len() - self.held.trim_start().len());
+            self.held.drain(..self.held.len() - self.held.trim_start().len());
             if !self.held.is_empty() {
                 self.place = Place::Answer;
             }

@@ -48,30 +48,19 @@ pub struct AgentOptions {
 impl AgentCall {
     /// The size of what the model is sent of it: the prompt and the schema.
     pub fn text_bytes(&self) -> usize {
-        self.prompt.len()
-            + self
-                .options
-                .schema
-                .as_ref()
-                .map_or(0, |schema| schema.text().len())
+        self.prompt.len() + self.options.schema.as_ref().map_or(0, |schema| schema.text().len())
     }
 
     /// The reply that gives this call an answer: text or, if it has a schema, JSON that fits.
     pub fn reply(&self, answer: String) -> Reply {
-        if self.options.schema.is_some() {
-            Reply::Structured(answer)
-        } else {
-            Reply::Text(answer)
-        }
+        if self.options.schema.is_some() { Reply::Structured(answer) } else { Reply::Text(answer) }
     }
 }
 
 impl AgentOptions {
     /// The model, unless `model` only sets the effort (`:high`) or says `inherit`.
     pub fn model_name(&self) -> Option<&str> {
-        self.model
-            .as_deref()
-            .filter(|model| !model.starts_with(':') && *model != "inherit")
+        self.model.as_deref().filter(|model| !model.starts_with(':') && *model != "inherit")
     }
 }
 
@@ -121,11 +110,7 @@ impl Keys {
     fn next(&mut self, fields: &[Option<&str>]) -> String {
         let digests: Vec<u8> = fields
             .iter()
-            .flat_map(|field| {
-                field
-                    .map_or(0, |text| xxh3_64(text.as_bytes()))
-                    .to_le_bytes()
-            })
+            .flat_map(|field| field.map_or(0, |text| xxh3_64(text.as_bytes())).to_le_bytes())
             .collect();
         let content = xxh3_64(&digests);
         let repeat = self.repeats.entry(content).or_default();

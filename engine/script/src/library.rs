@@ -9,11 +9,7 @@ use fanout_core::source::{Diagnostics, Source, suggest};
 use crate::Script;
 
 /// Where fanout, Pi and Claude Code keep workflows, in order of precedence.
-const FOLDERS: [&str; 3] = [
-    ".fanout/workflows",
-    ".pi/ultracode/workflows",
-    ".claude/workflows",
-];
+const FOLDERS: [&str; 3] = [".fanout/workflows", ".pi/ultracode/workflows", ".claude/workflows"];
 const SUFFIXES: [&str; 2] = [".workflow.js", ".js"];
 
 /// The scripts within reach of one working directory. Each is read once and then kept, so all
@@ -41,17 +37,12 @@ pub struct SavedWorkflow {
 impl Library {
     /// Looks in `cwd`, in each folder above it as far as the root of its repository, then in `home`.
     pub fn new(cwd: &Path, home: Option<&Path>) -> Self {
-        let to_root = cwd
-            .ancestors()
-            .position(|folder| folder.join(".git").exists())
-            .unwrap_or(0);
+        let to_root = cwd.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
         let bases = cwd.ancestors().take(to_root + 1).chain(home);
         Self {
             cwd: cwd.to_owned(),
             home: home.map(Path::to_owned),
-            folders: bases
-                .flat_map(|base| FOLDERS.map(|folder| base.join(folder)))
-                .collect(),
+            folders: bases.flat_map(|base| FOLDERS.map(|folder| base.join(folder))).collect(),
             saved: OnceLock::new(),
             opened: Mutex::default(),
         }
@@ -83,10 +74,7 @@ impl Library {
     pub fn find(&self, name: &str) -> Result<Script, Diagnostics> {
         let (saved, name) = (self.saved(), name.rsplit(':').next().unwrap_or(name));
         let calls_itself = |saved: &&SavedWorkflow| {
-            saved
-                .script
-                .as_ref()
-                .is_ok_and(|script| script.meta().name == name)
+            saved.script.as_ref().is_ok_and(|script| script.meta().name == name)
         };
         let found = saved
             .iter()
@@ -131,16 +119,9 @@ fn scripts_in(folder: &Path) -> Vec<(String, PathBuf)> {
         .filter_map(|entry| {
             let file = entry.file_name().into_string().ok()?;
             let rank = SUFFIXES.iter().position(|suffix| file.ends_with(suffix))?;
-            Some((
-                rank,
-                file.strip_suffix(SUFFIXES[rank])?.to_owned(),
-                entry.path(),
-            ))
+            Some((rank, file.strip_suffix(SUFFIXES[rank])?.to_owned(), entry.path()))
         })
         .collect();
     scripts.sort();
-    scripts
-        .into_iter()
-        .map(|(_, name, path)| (name, path))
-        .collect()
+    scripts.into_iter().map(|(_, name, path)| (name, path)).collect()
 }

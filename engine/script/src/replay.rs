@@ -37,17 +37,9 @@ pub(crate) struct Replayer<Waiter> {
 
 impl<Waiter> Replayer<Waiter> {
     pub fn new(records: Vec<Recorded>) -> Self {
-        let positions = records
-            .iter()
-            .enumerate()
-            .map(|(at, record)| (record.key.clone(), at))
-            .collect();
-        Self {
-            records,
-            positions,
-            due: BTreeMap::new(),
-            newest_seen: None,
-        }
+        let positions =
+            records.iter().enumerate().map(|(at, record)| (record.key.clone(), at)).collect();
+        Self { records, positions, due: BTreeMap::new(), newest_seen: None }
     }
 
     /// Makes the answer to `key` due to `waiter`, if there is one that still holds.
@@ -67,18 +59,13 @@ impl<Waiter> Replayer<Waiter> {
 
     /// Makes a timer due at once, if it expired before and the script is still retracing its steps.
     pub fn claim_timer(&mut self, key: &str, waiter: Waiter) -> bool {
-        let at = self
-            .positions
-            .get(key)
-            .filter(|&&at| self.newest_seen < Some(at));
+        let at = self.positions.get(key).filter(|&&at| self.newest_seen < Some(at));
         at.map(|&at| self.due.insert(at, waiter)).is_some()
     }
 
     /// The oldest record that is due, and its position.
     pub fn next_due(&mut self) -> Option<(usize, Waiter, &Recorded)> {
-        self.due
-            .pop_first()
-            .map(|(at, waiter)| (at, waiter, &self.records[at]))
+        self.due.pop_first().map(|(at, waiter)| (at, waiter, &self.records[at]))
     }
 
     pub fn saw_recorded(&mut self, position: usize) {
@@ -87,10 +74,8 @@ impl<Waiter> Replayer<Waiter> {
 
     /// A call that fails as it did before tells the script nothing new.
     pub fn saw_live(&mut self, key: &str, failed: bool) {
-        let failed_before = self
-            .positions
-            .get(key)
-            .is_some_and(|&at| self.records[at].text.is_none());
+        let failed_before =
+            self.positions.get(key).is_some_and(|&at| self.records[at].text.is_none());
         if !(failed && failed_before) {
             self.newest_seen = Some(usize::MAX);
         }

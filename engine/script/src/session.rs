@@ -143,10 +143,9 @@ impl Session {
             match output {
                 Output::Agent(call) => calls.push(call),
                 Output::Log(text) => tell(EventKind::ScriptLog { text: text.into() }),
-                Output::Warning(warning) => tell(EventKind::Warning {
-                    agent: None,
-                    message: warning.to_string().into(),
-                }),
+                Output::Warning(warning) => {
+                    tell(EventKind::Warning { agent: None, message: warning.to_string().into() })
+                }
                 Output::Timer(timer) => self.set_timer(timer, now),
             }
         }
@@ -155,8 +154,7 @@ impl Session {
 
     fn set_timer(&mut self, Timer { id, key, delay_ms }: Timer, now: Micros) {
         if !self.replayer.claim_timer(&key, Waiter::Timer(id)) {
-            self.timers
-                .insert((now + Micros::millis(delay_ms), id), key);
+            self.timers.insert((now + Micros::millis(delay_ms), id), key);
         }
     }
 
@@ -170,9 +168,7 @@ impl Session {
         if let Some(summary) = scheduler.summary() {
             // Out of budget, a script may still catch the error and return what it has.
             if summary.stop_reason == StopReason::Budget {
-                calls
-                    .iter()
-                    .for_each(|call| self.run.reply(call.id, Reply::OverBudget, 0));
+                calls.iter().for_each(|call| self.run.reply(call.id, Reply::OverBudget, 0));
             }
             return;
         }
@@ -186,13 +182,8 @@ impl Session {
         });
         if let Some(why) = refusal {
             self.closed = true;
-            scheduler.handle(
-                now,
-                Input::Stop {
-                    reason: StopReason::Failed,
-                    detail: Some(why.into()),
-                },
-            );
+            scheduler
+                .handle(now, Input::Stop { reason: StopReason::Failed, detail: Some(why.into()) });
         }
     }
 
@@ -202,10 +193,7 @@ impl Session {
         call: AgentCall,
         cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId) -> Result<Cast, String>,
     ) -> Result<Option<Replay>, String> {
-        let phase = phase_named(
-            graph,
-            call.phase.as_ref().unwrap_or(&self.script.meta().name),
-        );
+        let phase = phase_named(graph, call.phase.as_ref().unwrap_or(&self.script.meta().name));
         let Cast { spec, fingerprint } = cast(graph, &call, phase)?;
         let node = AgentSpec {
             key: call.key.as_str().into(),
@@ -216,14 +204,9 @@ impl Session {
             ..spec
         };
         let agent = graph.add_agent(node);
-        let record = self
-            .replayer
-            .claim(&call.key, &fingerprint, Waiter::Agent(agent));
-        let replay = record.map(|record| Replay {
-            agent,
-            tally: record.tally,
-            awaiting_review: false,
-        });
+        let record = self.replayer.claim(&call.key, &fingerprint, Waiter::Agent(agent));
+        let replay =
+            record.map(|record| Replay { agent, tally: record.tally, awaiting_review: false });
         self.calls.insert(agent, call);
         Ok(replay)
     }
@@ -247,11 +230,7 @@ impl Session {
     }
 
     fn fire_next(&mut self, now: Micros) -> bool {
-        let Some(timer) = self
-            .timers
-            .first_entry()
-            .filter(|timer| timer.key().0 <= now)
-        else {
+        let Some(timer) = self.timers.first_entry().filter(|timer| timer.key().0 <= now) else {
             return false;
         };
         let ((_, id), key) = timer.remove_entry();
@@ -270,10 +249,7 @@ impl Session {
                 (reason, error.map_or(message, ToString::to_string))
             }
         };
-        Some(Input::Stop {
-            reason,
-            detail: Some(detail.into()),
-        })
+        Some(Input::Stop { reason, detail: Some(detail.into()) })
     }
 }
 
@@ -287,15 +263,8 @@ impl Index<AgentId> for Session {
 }
 
 fn phase_named(graph: &mut Graph, title: &str) -> PhaseId {
-    match graph
-        .phases()
-        .iter()
-        .position(|phase| *phase.title == *title)
-    {
+    match graph.phases().iter().position(|phase| *phase.title == *title) {
         Some(index) => PhaseId(index as u32),
-        None => graph.add_phase(PhaseSpec {
-            title: title.into(),
-            ..PhaseSpec::default()
-        }),
+        None => graph.add_phase(PhaseSpec { title: title.into(), ..PhaseSpec::default() }),
     }
 }

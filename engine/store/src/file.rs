@@ -67,12 +67,7 @@ impl Store for FileStore {
         claim_folder(&folder).map_err(at(&folder))?;
         let lock = lock(&folder, id).await?;
         if_present(fs::remove_file(folder.join(STOP_FILE))).map_err(at(&folder))?;
-        Ok(Box::new(FileHold {
-            folder,
-            _lock: lock,
-            lengths: HashMap::new(),
-            unsynced: false,
-        }))
+        Ok(Box::new(FileHold { folder, _lock: lock, lengths: HashMap::new(), unsynced: false }))
     }
 
     async fn read(&self, id: &RunId, log: Log, from: u64) -> Result<String, StoreError> {
@@ -125,11 +120,7 @@ impl FileHold {
     async fn sync_journal(&mut self) -> Result<(), StoreError> {
         if self.unsynced {
             let path = log_path(&self.folder, Log::Journal);
-            let sync = move || {
-                open_private(&path)
-                    .and_then(|f| f.sync_data())
-                    .map_err(at(&path))
-            };
+            let sync = move || open_private(&path).and_then(|f| f.sync_data()).map_err(at(&path));
             blocking(sync).await?;
             self.unsynced = false;
         }
@@ -155,9 +146,7 @@ impl Hold for FileHold {
 
     async fn renew(&mut self) -> Result<Renewal, StoreError> {
         self.sync_journal().await?;
-        Ok(Renewal {
-            stop_requested: self.folder.join(STOP_FILE).exists(),
-        })
+        Ok(Renewal { stop_requested: self.folder.join(STOP_FILE).exists() })
     }
 
     async fn release(mut self: Box<Self>) -> Result<(), StoreError> {
@@ -173,9 +162,7 @@ fn claim_folder(folder: &Path) -> io::Result<()> {
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder)?;
     if fs::read_dir(folder)?.next().is_some() && !folder.join(LOCK_FILE).exists() {
-        return Err(io::Error::other(
-            "this folder is not a run: choose another id or store",
-        ));
+        return Err(io::Error::other("this folder is not a run: choose another id or store"));
     }
     Ok(())
 }
@@ -236,10 +223,7 @@ fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 fn at(path: &Path) -> impl FnOnce(io::Error) -> StoreError {
-    move |cause| StoreError::File {
-        path: path.to_owned(),
-        cause,
-    }
+    move |cause| StoreError::File { path: path.to_owned(), cause }
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

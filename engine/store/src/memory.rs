@@ -42,18 +42,12 @@ impl Store for MemoryStore {
         }
         run.held = true;
         run.stop_requested = false;
-        Ok(Box::new(MemoryHold {
-            store: self.clone(),
-            id: id.clone(),
-        }))
+        Ok(Box::new(MemoryHold { store: self.clone(), id: id.clone() }))
     }
 
     async fn read(&self, id: &RunId, log: Log, from: u64) -> Result<String, StoreError> {
         self.with_run(id, |run| {
-            let text = run
-                .logs
-                .get(&log)
-                .and_then(|text| text.get(from as usize..));
+            let text = run.logs.get(&log).and_then(|text| text.get(from as usize..));
             text.unwrap_or_default().to_owned()
         })
     }
@@ -72,9 +66,7 @@ impl Store for MemoryStore {
         if runs.get(id).is_some_and(|run| run.held) {
             return Err(StoreError::Held(id.clone()));
         }
-        runs.remove(id)
-            .map(drop)
-            .ok_or_else(|| StoreError::NotFound(id.clone()))
+        runs.remove(id).map(drop).ok_or_else(|| StoreError::NotFound(id.clone()))
     }
 
     async fn request_stop(&self, id: &RunId) -> Result<(), StoreError> {
@@ -90,21 +82,15 @@ struct MemoryHold {
 #[async_trait]
 impl Hold for MemoryHold {
     async fn append(&mut self, log: Log, lines: &str) -> Result<(), StoreError> {
-        self.store.with_run(&self.id, |run| {
-            run.logs.entry(log).or_default().push_str(lines)
-        })
+        self.store.with_run(&self.id, |run| run.logs.entry(log).or_default().push_str(lines))
     }
 
     async fn replace(&mut self, log: Log, lines: &str) -> Result<(), StoreError> {
-        self.store.with_run(&self.id, |run| {
-            lines.clone_into(run.logs.entry(log).or_default())
-        })
+        self.store.with_run(&self.id, |run| lines.clone_into(run.logs.entry(log).or_default()))
     }
 
     async fn renew(&mut self) -> Result<Renewal, StoreError> {
-        self.store.with_run(&self.id, |run| Renewal {
-            stop_requested: run.stop_requested,
-        })
+        self.store.with_run(&self.id, |run| Renewal { stop_requested: run.stop_requested })
     }
 
     async fn release(self: Box<Self>) -> Result<(), StoreError> {

@@ -30,9 +30,7 @@ impl FromStr for RunId {
     fn from_str(text: &str) -> Result<Self, InvalidRunId> {
         let legal = text.len() <= MAX_ID_BYTES
             && text.starts_with(char::is_alphanumeric)
-            && text
-                .chars()
-                .all(|c| c.is_alphanumeric() || "-_.".contains(c));
+            && text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
         legal.then(|| Self(text.to_owned())).ok_or(InvalidRunId)
     }
 }

@@ -27,20 +27,11 @@ const BARE_WORKTREE: &str = "git worktree add -q --detach ../bare; cd ../bare; d
 async fn main() -> ExitCode {
     let scratch = tempfile::tempdir().unwrap();
     let repository = scratch.path().join("repository");
-    match env::args()
-        .skip(1)
-        .find(|argument| !argument.starts_with('-'))
-    {
-        Some(source) => run(Command::new("git")
-            .args(["clone", "-q", &source])
-            .arg(&repository)),
+    match env::args().skip(1).find(|argument| !argument.starts_with('-')) {
+        Some(source) => run(Command::new("git").args(["clone", "-q", &source]).arg(&repository)),
         None => generate(&repository),
     }
-    let sh = |script: &str| {
-        run(Command::new("sh")
-            .args(["-ec", script])
-            .current_dir(&repository))
-    };
+    let sh = |script: &str| run(Command::new("sh").args(["-ec", script]).current_dir(&repository));
     let workspace = Workspace::open(&repository, Settings::default()).unwrap();
 
     let mut met = true;
@@ -48,31 +39,18 @@ async fn main() -> ExitCode {
     for (tool, arguments, flags) in SEARCHES {
         let parsed = arguments.parse().unwrap();
         let ours = async || drop(session.call(tool, &parsed).await.unwrap());
-        let peer = || {
-            sh(&format!(
-                "rg --hidden -g '!.git' {flags} . >../found || test $? = 1"
-            ))
-        };
+        let peer = || sh(&format!("rg --hidden -g '!.git' {flags} . >../found || test $? = 1"));
         met &= compare(&format!("{tool} {arguments}"), 15, ours, peer).await;
     }
 
-    let worktrees = Worktrees::open(&workspace, &scratch.path().join("home"))
-        .await
-        .unwrap();
+    let worktrees = Worktrees::open(&workspace, &scratch.path().join("home")).await.unwrap();
     let ours = async || {
         let worktree = worktrees.create("bench").await.unwrap();
-        fs::write(
-            worktree.path().join(worktree.path().file_name().unwrap()),
-            "new",
-        )
-        .unwrap();
+        fs::write(worktree.path().join(worktree.path().file_name().unwrap()), "new").unwrap();
         let changes = worktree.capture("bench", String::new()).await.unwrap();
         assert_eq!(changes.merge().await.unwrap().files.len(), 1);
     };
-    met &= compare("worktree: add, change, merge, remove", 5, ours, || {
-        sh(BARE_WORKTREE)
-    })
-    .await;
+    met &= compare("worktree: add, change, merge, remove", 5, ours, || sh(BARE_WORKTREE)).await;
     ExitCode::from(u8::from(!met))
 }
 
@@ -102,11 +80,7 @@ fn generate(repository: &Path) {
     for file in 0..FILES {
         let folder = repository.join(format!("crate{}/module{}", file / 400, file / 20));
         let function = |line: usize| {
-            let note = if (file + line).is_multiple_of(9_973) {
-                "TODO"
-            } else {
-                "done"
-            };
+            let note = if (file + line).is_multiple_of(9_973) { "TODO" } else { "done" };
             format!("pub fn step_{file}_{line}(input: u64) -> u64 {{ input + {line} }} // {note}\n")
         };
         fs::create_dir_all(&folder).unwrap();
@@ -115,9 +89,7 @@ fn generate(repository: &Path) {
     }
     let commit = "git init -q; git add -A
         git -c user.name=A -c user.email=a@example.com -c gc.autoDetach=false commit -qm start";
-    run(Command::new("sh")
-        .args(["-ec", commit])
-        .current_dir(repository));
+    run(Command::new("sh").args(["-ec", commit]).current_dir(repository));
 }
 
 fn run(command: &mut Command) {

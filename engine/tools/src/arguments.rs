@@ -8,14 +8,8 @@ use crate::ToolError;
 const ALIASES: &[(&str, &[&str])] = &[
     ("path", &["file_path", "filePath", "file", "filename"]),
     ("content", &["contents", "text"]),
-    (
-        "oldText",
-        &["old_string", "oldString", "old_text", "old_str"],
-    ),
-    (
-        "newText",
-        &["new_string", "newString", "new_text", "new_str"],
-    ),
+    ("oldText", &["old_string", "oldString", "old_text", "old_str"]),
+    ("newText", &["new_string", "newString", "new_text", "new_str"]),
     ("replaceAll", &["replace_all"]),
     ("command", &["cmd"]),
     ("glob", &["include"]),
@@ -27,19 +21,13 @@ const ALIASES: &[(&str, &[&str])] = &[
 /// What a call is about: its command, or else its pattern or path.
 pub fn subject_of(arguments: &Value) -> Option<&str> {
     let names = ["command", "pattern", "path"];
-    names
-        .iter()
-        .find_map(|name| lookup(arguments, name)?.as_str())
+    names.iter().find_map(|name| lookup(arguments, name)?.as_str())
 }
 
 fn lookup<'a>(arguments: &'a Value, name: &str) -> Option<&'a Value> {
     let aliases = ALIASES.iter().filter(|(known, _)| *known == name);
-    let spellings = [name]
-        .into_iter()
-        .chain(aliases.flat_map(|(_, all)| all.iter().copied()));
-    spellings
-        .filter_map(|spelling| arguments.get(spelling))
-        .find(|value| !value.is_null())
+    let spellings = [name].into_iter().chain(aliases.flat_map(|(_, all)| all.iter().copied()));
+    spellings.filter_map(|spelling| arguments.get(spelling)).find(|value| !value.is_null())
 }
 
 /// Typed access to arguments. A `null` counts as absent, and numbers and flags may be quoted.
@@ -91,8 +79,6 @@ impl Arguments {
         convert: impl Fn(&'a Value) -> Option<T>,
     ) -> Result<Option<T>, ToolError> {
         let wrong = || ToolError::BadCall(format!("the argument `{name}` must be {kind}"));
-        (self.get(name))
-            .map(|value| convert(value).ok_or_else(wrong))
-            .transpose()
+        (self.get(name)).map(|value| convert(value).ok_or_else(wrong)).transpose()
     }
 }

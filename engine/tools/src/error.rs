@@ -64,9 +64,6 @@ pub enum ToolError {
 impl ToolError {
     /// For `map_err`: names what an I/O error was about.
     pub(crate) fn io(subject: &str) -> impl Fn(io::Error) -> Self {
-        move |source| Self::Io {
-            subject: subject.to_owned(),
-            source,
-        }
+        move |source| Self::Io { subject: subject.to_owned(), source }
     }
 }

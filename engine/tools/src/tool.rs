@@ -31,15 +31,8 @@ pub struct UnknownTool(pub String);
 
 impl Tool {
     /// Every tool, in the order they are offered.
-    pub const ALL: [Self; 7] = [
-        Self::Read,
-        Self::Write,
-        Self::Edit,
-        Self::Ls,
-        Self::Find,
-        Self::Grep,
-        Self::Bash,
-    ];
+    pub const ALL: [Self; 7] =
+        [Self::Read, Self::Write, Self::Edit, Self::Ls, Self::Find, Self::Grep, Self::Bash];
 
     /// The name that a model calls it by.
     pub fn name(self) -> &'static str {

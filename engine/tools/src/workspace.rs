@@ -39,10 +39,7 @@ pub struct Access {
 impl Access {
     /// Every tool, with the right to write.
     pub fn full() -> Self {
-        Self {
-            tools: Tool::ALL.to_vec(),
-            read_only: false,
-        }
+        Self { tools: Tool::ALL.to_vec(), read_only: false }
     }
 }
 
@@ -57,10 +54,7 @@ impl Workspace {
     /// Opens `folder`. Fails if it, or a folder listed as writable, does not exist.
     pub fn open(folder: &Path, mut settings: Settings) -> io::Result<Self> {
         for listed in &mut settings.writable {
-            *listed = folder
-                .join(&listed)
-                .canonicalize()
-                .map_err(about("writable", listed))?;
+            *listed = folder.join(&listed).canonicalize().map_err(about("writable", listed))?;
         }
         Ok(Self {
             folder: Arc::new(Folder::open(folder, None).map_err(about("working", folder))?),
@@ -91,10 +85,7 @@ impl Workspace {
     /// Runs one command under the guard and the confinement, and returns what it printed.
     /// Whatever it leaves running is ended.
     pub async fn run_command(&self, command: &str, limit: Duration) -> Result<String, ToolError> {
-        self.session(&Access::full())
-            .shell
-            .run(command, limit)
-            .await
+        self.session(&Access::full()).shell.run(command, limit).await
     }
 
     pub(crate) fn session_writing(
@@ -172,11 +163,7 @@ impl Session {
         };
         let limit = Duration::from_secs_f64(seconds.min(MAX_TIMEOUT_SECONDS));
         let output = self.shell.run(arguments.text("command")?, limit).await?;
-        Ok(if output.is_empty() {
-            "[no output]".to_owned()
-        } else {
-            output
-        })
+        Ok(if output.is_empty() { "[no output]".to_owned() } else { output })
     }
 }
 

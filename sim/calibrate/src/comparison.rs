@@ -54,9 +54,8 @@ impl Comparison {
     /// Compares the last try in `events` with the forecast from those before it, such as a pilot.
     /// `None` unless that try ran agents to the end of the job.
     pub fn of(events: &[Event], plan: &Plan) -> Option<Self> {
-        let begins = events
-            .iter()
-            .rposition(|event| matches!(event.kind, EventKind::RunStart { .. }))?;
+        let begins =
+            events.iter().rposition(|event| matches!(event.kind, EventKind::RunStart { .. }))?;
         let (earlier, latest) = events.split_at(begins);
         let actual = latest.iter().find_map(|event| match &event.kind {
             EventKind::RunEnd(summary)
@@ -98,15 +97,7 @@ impl Comparison {
         let has_parted =
             !(self.forecast.elapsed.p5..=self.forecast.elapsed.p95).contains(&self.actual.elapsed);
         let last = self.progress.last().filter(|_| has_parted)?;
-        Some(
-            *self
-                .progress
-                .iter()
-                .rev()
-                .take_while(is_outside)
-                .last()
-                .unwrap_or(last),
-        )
+        Some(*self.progress.iter().rev().take_while(is_outside).last().unwrap_or(last))
     }
 }
 
@@ -118,17 +109,11 @@ struct Course {
 
 impl Course {
     fn of(events: &[Event]) -> Self {
-        let ended = events
-            .iter()
-            .filter(|event| matches!(event.kind, EventKind::AgentEnd { .. }));
+        let ended = events.iter().filter(|event| matches!(event.kind, EventKind::AgentEnd { .. }));
         let endings: Vec<_> = ended.map(|event| event.at).collect();
         let mut evidence = Evidence::default();
         evidence.add_run("", events, None);
-        let answered: Vec<_> = evidence
-            .calls
-            .iter()
-            .filter(|call| call.is_answered())
-            .collect();
+        let answered: Vec<_> = evidence.calls.iter().filter(|call| call.is_answered()).collect();
         let mean = |of: fn(&Call) -> Option<f64>| {
             let values: Vec<f64> = answered.iter().copied().filter_map(of).collect();
             (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
@@ -137,25 +122,13 @@ impl Course {
         let streaming =
             mean(|call| Some(call.duration? - call.first_token?)).filter(|&time| time > 0.0);
         let means = vec![
-            (
-                "Calls per agent",
-                Some(answered.len() as f64 / endings.len().max(1) as f64),
-            ),
-            (
-                "Input tokens per call",
-                mean(|call| Some(call.usage.input as f64)),
-            ),
+            ("Calls per agent", Some(answered.len() as f64 / endings.len().max(1) as f64)),
+            ("Input tokens per call", mean(|call| Some(call.usage.input as f64))),
             ("Output tokens per call", output),
             ("Seconds to the first token", mean(|call| call.first_token)),
-            (
-                "Tokens a second",
-                output.zip(streaming).map(|(tokens, time)| tokens / time),
-            ),
+            ("Tokens a second", output.zip(streaming).map(|(tokens, time)| tokens / time)),
             ("Seconds per tool run", mean(|call| call.tool_time)),
-            (
-                "Calls refused or failed",
-                Some((evidence.calls.len() - answered.len()) as f64),
-            ),
+            ("Calls refused or failed", Some((evidence.calls.len() - answered.len()) as f64)),
         ];
         Self { endings, means }
     }
@@ -173,28 +146,14 @@ impl Course {
             })
         };
         let step = self.endings.len().div_ceil(MILESTONES).max(1);
-        self.endings
-            .iter()
-            .enumerate()
-            .rev()
-            .step_by(step)
-            .rev()
-            .filter_map(milestone)
-            .collect()
+        self.endings.iter().enumerate().rev().step_by(step).rev().filter_map(milestone).collect()
     }
 
     fn factors(&self, expected: &[Self]) -> Vec<Factor> {
         let factor = |(index, &(name, actual)): (usize, &(&'static str, Option<f64>))| {
-            let values: Vec<_> = expected
-                .iter()
-                .filter_map(|run| run.means[index].1)
-                .collect();
+            let values: Vec<_> = expected.iter().filter_map(|run| run.means[index].1).collect();
             let actual = actual.filter(|_| !values.is_empty())?;
-            Some(Factor {
-                name,
-                forecast: Spread::of(values),
-                actual,
-            })
+            Some(Factor { name, forecast: Spread::of(values), actual })
         };
         self.means.iter().enumerate().filter_map(factor).collect()
     }

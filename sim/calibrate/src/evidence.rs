@@ -123,24 +123,14 @@ impl Reading {
     /// What the user should know about this source, a line each.
     pub fn warnings(&self) -> Vec<String> {
         let source = printable(&self.source);
-        let mut lines: Vec<_> = self
-            .notes
-            .iter()
-            .map(|note| format!("{source}: {note}"))
-            .collect();
-        let (named, others) = self
-            .unreadable
-            .split_at(self.unreadable.len().min(NAMED_ROWS));
+        let mut lines: Vec<_> = self.notes.iter().map(|note| format!("{source}: {note}")).collect();
+        let (named, others) = self.unreadable.split_at(self.unreadable.len().min(NAMED_ROWS));
         lines.extend(
-            named
-                .iter()
-                .map(|(line, why)| format!("{source}: line {line} was left out: {why}")),
+            named.iter().map(|(line, why)| format!("{source}: line {line} was left out: {why}")),
         );
         if let (Some((first, _)), Some((last, _))) = (others.first(), others.last()) {
             let rows = counted(others.len(), "more row");
-            lines.push(format!(
-                "{source}: {rows} left out, from line {first} to line {last}"
-            ));
+            lines.push(format!("{source}: {rows} left out, from line {first} to line {last}"));
         }
         lines
     }
@@ -154,11 +144,7 @@ impl fmt::Display for Reading {
             write!(f, ", without {}", counted(self.repeats, "repeat"))?;
         }
         if !self.unreadable.is_empty() {
-            write!(
-                f,
-                "; {} could not be read",
-                counted(self.unreadable.len(), "row")
-            )?;
+            write!(f, "; {} could not be read", counted(self.unreadable.len(), "row"))?;
         }
         Ok(())
     }
@@ -192,16 +178,10 @@ impl Evidence {
 /// The answered calls of each agent, in order. A call of no known agent stands alone.
 pub(crate) fn conversations(calls: &[Call]) -> Vec<Vec<usize>> {
     let (mut places, mut conversations) = (HashMap::new(), Vec::<Vec<usize>>::new());
-    for (index, call) in calls
-        .iter()
-        .enumerate()
-        .filter(|(_, call)| call.is_answered())
-    {
+    for (index, call) in calls.iter().enumerate().filter(|(_, call)| call.is_answered()) {
         let next = conversations.len();
-        let place = call
-            .agent
-            .as_deref()
-            .map_or(next, |agent| *places.entry(agent).or_insert(next));
+        let place =
+            call.agent.as_deref().map_or(next, |agent| *places.entry(agent).or_insert(next));
         conversations.resize_with(next.max(place + 1), Vec::new);
         conversations[place].push(index);
     }
@@ -218,10 +198,8 @@ pub(crate) fn conversations(calls: &[Call]) -> Vec<Vec<usize>> {
 pub(crate) fn take_gaps_for_tools(calls: &mut [Call]) {
     for turns in conversations(calls) {
         for pair in turns.windows(2) {
-            let gap = calls[pair[1]]
-                .start
-                .zip(calls[pair[0]].end())
-                .map(|(start, end)| start - end);
+            let gap =
+                calls[pair[1]].start.zip(calls[pair[0]].end()).map(|(start, end)| start - end);
             let call = &mut calls[pair[1]];
             call.tool_time = call.tool_time.or(gap.filter(|&gap| gap >= 0.0));
         }

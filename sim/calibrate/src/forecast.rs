@@ -81,12 +81,10 @@ impl Forecast {
         let mut concurrencies: Vec<_> = fixed.chain([own.concurrency, Concurrency::Auto]).collect();
         concurrencies.sort();
         concurrencies.dedup();
-        let tried = Setting::grid(&[own.policy], &concurrencies)
-            .into_iter()
-            .map(|setting| {
-                let runs = rest.simulate(setting);
-                (Row::of(setting, &runs), rest.outlook(setting, &runs))
-            });
+        let tried = Setting::grid(&[own.policy], &concurrencies).into_iter().map(|setting| {
+            let runs = rest.simulate(setting);
+            (Row::of(setting, &runs), rest.outlook(setting, &runs))
+        });
         let (rows, outlooks): (Vec<_>, Vec<_>) = tried.unzip();
         let outlook = |setting| {
             outlooks
@@ -122,13 +120,7 @@ impl Forecast {
 /// The settings of the latest try, as far as events tell them.
 pub(crate) fn settings_of(events: &[Event]) -> Option<Settings> {
     events.iter().rev().find_map(|event| match event.kind {
-        EventKind::RunStart {
-            policy,
-            concurrency,
-            ceiling,
-            dispatch,
-            budget,
-        } => Some(Settings {
+        EventKind::RunStart { policy, concurrency, ceiling, dispatch, budget } => Some(Settings {
             policy,
             concurrency,
             max_concurrency: ceiling,
@@ -165,10 +157,9 @@ impl Rest {
         let mut evidence = Evidence::default();
         evidence.add_run("the run", measured, plan);
         let calibration = evidence.fit(|_| None).ok_or(ForecastError::NoAnswers)?;
-        let scenario = scenario.clone().against(Environment::parse(&Source::new(
-            "the calibration",
-            calibration.scenario,
-        ))?);
+        let scenario = scenario
+            .clone()
+            .against(Environment::parse(&Source::new("the calibration", calibration.scenario))?);
         let job: Box<dyn Forecaster> = match plan.filter(|plan| !plan.needs_planning()) {
             Some(plan) => Box::new(without_finished(&scenario, plan, done)),
             None => scenario.forecaster()?,
@@ -176,16 +167,10 @@ impl Rest {
         let agents = plan.map_or(EFFORT / 40, |plan| plan.agents().count().max(1));
         Ok(Self {
             job,
-            settings: Settings {
-                pilot: None,
-                ..scenario.settings.clone()
-            },
+            settings: Settings { pilot: None, ..scenario.settings.clone() },
             seeds: 1..1 + (EFFORT / agents).clamp(20, 200) as u64,
             scenario,
-            is_priced: evidence
-                .calls
-                .iter()
-                .any(|call| call.is_answered() && call.cost.is_some()),
+            is_priced: evidence.calls.iter().any(|call| call.is_answered() && call.cost.is_some()),
             warnings: calibration.warnings,
         })
     }
@@ -196,12 +181,7 @@ impl Rest {
     }
 
     pub fn simulate(&self, setting: Setting) -> Vec<Simulation> {
-        simulate(
-            &*self.job,
-            &setting.over(&self.settings),
-            self.seeds.clone(),
-            &|| {},
-        )
+        simulate(&*self.job, &setting.over(&self.settings), self.seeds.clone(), &|| {})
     }
 
     pub fn outlook(&self, setting: Setting, runs: &[Simulation]) -> Outlook {
@@ -222,11 +202,7 @@ fn without_finished(scenario: &Scenario, plan: &Plan, done: &[Event]) -> Experim
     let mut experiment = scenario.experiment(plan);
     let (tallies, graph) = (finished(done), &experiment.graph);
     let replay = |agent| {
-        Some(Replay {
-            agent,
-            tally: *tallies.get(&*graph[agent].key)?,
-            awaiting_review: false,
-        })
+        Some(Replay { agent, tally: *tallies.get(&*graph[agent].key)?, awaiting_review: false })
     };
     experiment.finished = graph.ids().filter_map(replay).collect();
     experiment
@@ -234,12 +210,7 @@ fn without_finished(scenario: &Scenario, plan: &Plan, done: &[Event]) -> Experim
 
 fn finished(events: &[Event]) -> HashMap<&str, fanout_core::Tally> {
     let tallies = events.iter().filter_map(|event| match &event.kind {
-        EventKind::AgentEnd {
-            agent,
-            ok: true,
-            tally,
-            ..
-        }
+        EventKind::AgentEnd { agent, ok: true, tally, .. }
         | EventKind::AgentReplayed { agent, tally } => Some((&**agent, *tally)),
         _ => None,
     });

@@ -32,10 +32,7 @@ pub fn time_left(events: &[Event], plan: &Plan, now: Micros) -> Option<Micros> {
 /// Where the run stands, and the mean age of its open calls, which a simulation makes afresh.
 fn midway(graph: &Graph, events: &[Event], now: Micros) -> (Midway, Micros) {
     let ids: HashMap<&str, AgentId> = graph.ids().map(|id| (&*graph[id].key, id)).collect();
-    let mut midway = Midway {
-        now,
-        ..Midway::default()
-    };
+    let mut midway = Midway { now, ..Midway::default() };
     let mut open_calls = HashMap::new();
     for Event { kind, at } in events {
         let Some(&agent) = kind.agent().and_then(|key| ids.get(&**key)) else {
@@ -43,22 +40,14 @@ fn midway(graph: &Graph, events: &[Event], now: Micros) -> (Midway, Micros) {
         };
         match *kind {
             EventKind::CallStart { .. } => drop(open_calls.insert(agent.index(), *at)),
-            EventKind::CallEnd {
-                turn, usage, error, ..
-            } => {
+            EventKind::CallEnd { turn, usage, error, .. } => {
                 let sent = open_calls.remove(&agent.index()).unwrap_or(*at);
                 if usage != Usage::default() {
                     midway.calls.push((sent, graph[agent].model, usage));
                 }
                 if error.is_none() {
                     let tokens = usage.input.saturating_add(usage.output);
-                    midway.agents.insert(
-                        agent,
-                        UnderWay {
-                            turns: turn,
-                            tokens,
-                        },
-                    );
+                    midway.agents.insert(agent, UnderWay { turns: turn, tokens });
                 }
             }
             EventKind::AttemptFailed { .. } | EventKind::AgentEnd { .. } => {

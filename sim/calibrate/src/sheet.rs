@@ -25,10 +25,7 @@ impl Sheet {
             return;
         }
         self.comment(basis);
-        match setting
-            .split_once('[')
-            .and_then(|(head, rest)| Some((head, rest.split_once(']')?)))
-        {
+        match setting.split_once('[').and_then(|(head, rest)| Some((head, rest.split_once(']')?))) {
             Some((head, (items, tail))) if setting.len() > WIDTH => {
                 let _ = writeln!(self.0, "{head}[");
                 self.wrapped(items, "  ");

@@ -43,11 +43,7 @@ impl Luck {
     /// The next three draws of `stream`.
     #[inline]
     pub fn draw(stream: &mut Stream) -> Self {
-        Self {
-            latency: stream.unit(),
-            speed: stream.unit(),
-            fault: stream.unit(),
-        }
+        Self { latency: stream.unit(), speed: stream.unit(), fault: stream.unit() }
     }
 }
 
@@ -100,9 +96,6 @@ impl Admission {
         }
         let streamed =
             (served - self.first_token).0 as f64 / (self.duration - self.first_token).0 as f64;
-        Usage {
-            output: (self.usage.output as f64 * streamed) as u64,
-            ..self.usage
-        }
+        Usage { output: (self.usage.output as f64 * streamed) as u64, ..self.usage }
     }
 }

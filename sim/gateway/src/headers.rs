@@ -19,18 +19,12 @@ pub(crate) fn report(style: HeaderStyle, quotas: &[Quota]) -> LimitReport {
                 } else {
                     remaining
                 };
-                report[quota.dimension] = Some(LimitReading {
-                    limit,
-                    remaining,
-                    reset: Some(whole_seconds(reset)),
-                });
+                report[quota.dimension] =
+                    Some(LimitReading { limit, remaining, reset: Some(whole_seconds(reset)) });
             }
             HeaderStyle::Openai => {
-                let shown = &mut report[if counts_tokens {
-                    Dimension::Tokens
-                } else {
-                    Dimension::Requests
-                }];
+                let shown = &mut report
+                    [if counts_tokens { Dimension::Tokens } else { Dimension::Requests }];
                 if shown.is_none_or(|other| remaining < other.remaining) {
                     *shown = Some(LimitReading {
                         limit,
@@ -40,11 +34,8 @@ pub(crate) fn report(style: HeaderStyle, quotas: &[Quota]) -> LimitReport {
                 }
             }
             HeaderStyle::Litellm => {
-                report[quota.dimension] = Some(LimitReading {
-                    limit: quota.capacity(),
-                    remaining,
-                    reset: None,
-                });
+                report[quota.dimension] =
+                    Some(LimitReading { limit: quota.capacity(), remaining, reset: None });
             }
             HeaderStyle::None => {}
         }

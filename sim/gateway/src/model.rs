@@ -73,24 +73,14 @@ impl Gateway {
         let mut gateway = Self::new(config);
         let Self { config, quotas, .. } = &mut gateway;
         for (sent, usage) in calls {
-            let uncounted = if config.cached_input_counts {
-                0
-            } else {
-                usage.cached
-            };
+            let uncounted = if config.cached_input_counts { 0 } else { usage.cached };
             let input = usage.input.saturating_sub(uncounted);
             for quota in quotas.iter_mut() {
-                let output = if quota.dimension.counts_output() {
-                    usage.output
-                } else {
-                    0
-                };
+                let output = if quota.dimension.counts_output() { usage.output } else { 0 };
                 quota.advance(sent.min(now), &[]);
                 quota.open_window();
                 quota.charge(
-                    config
-                        .charge_on_arrival(quota.dimension, input, 0)
-                        .saturating_add(output),
+                    config.charge_on_arrival(quota.dimension, input, 0).saturating_add(output),
                 );
             }
         }
@@ -116,12 +106,8 @@ impl Gateway {
         self.advance(now);
         self.quotas.iter_mut().for_each(Quota::open_window);
         let cached = self.cached_input(now, request);
-        let counted_input = request.input
-            - if self.config.cached_input_counts {
-                0
-            } else {
-                cached
-            };
+        let counted_input =
+            request.input - if self.config.cached_input_counts { 0 } else { cached };
         if let Some(refusal) = self.refusal(now, request, counted_input) {
             self.ledger.refused += 1;
             return Err(refusal);
@@ -153,11 +139,7 @@ impl Gateway {
     pub fn finish(&mut self, now: Micros, call: &Admission, usage: Usage) -> Option<u64> {
         self.advance(now);
         self.ledger.usage += usage;
-        for quota in self
-            .quotas
-            .iter_mut()
-            .filter(|quota| quota.dimension.counts_output())
-        {
+        for quota in self.quotas.iter_mut().filter(|quota| quota.dimension.counts_output()) {
             match self.config.max_tokens_charge {
                 MaxTokensCharge::None => quota.charge(usage.output),
                 MaxTokensCharge::Refunded => {
@@ -178,12 +160,7 @@ impl Gateway {
     /// How long a call that is admitted now is held back to keep its distance from the last.
     #[inline]
     fn space_out(&mut self, now: Micros) -> Micros {
-        let Some(rpm) = self
-            .config
-            .per_minute
-            .requests
-            .filter(|_| self.config.spacing)
-        else {
+        let Some(rpm) = self.config.per_minute.requests.filter(|_| self.config.spacing) else {
             return Micros::ZERO;
         };
         let release = self.next_release.max(now);
@@ -209,9 +186,7 @@ impl Gateway {
 
     #[inline]
     fn is_full(&self) -> bool {
-        self.config
-            .max_in_flight
-            .is_some_and(|cap| self.serving >= cap)
+        self.config.max_in_flight.is_some_and(|cap| self.serving >= cap)
     }
 
     #[inline]
@@ -230,11 +205,7 @@ impl Gateway {
             Some(error) => (error, None),
             None => self.throttle(counted_input, request.max_tokens)?,
         };
-        Some(Refusal {
-            after: self.config.reject_time.time(request.luck.latency),
-            error,
-            limit,
-        })
+        Some(Refusal { after: self.config.reject_time.time(request.luck.latency), error, limit })
     }
 
     /// A refusal that has nothing to do with limits.
@@ -251,14 +222,8 @@ impl Gateway {
                 IncidentKind::Slow { .. } | IncidentKind::Neighbour { .. } => {}
             }
         }
-        let window = self
-            .config
-            .context_window
-            .filter(|&window| request.input > window)?;
-        let detail = format!(
-            "prompt is too long: {} tokens > {window} maximum",
-            request.input
-        );
+        let window = self.config.context_window.filter(|&window| request.input > window)?;
+        let detail = format!("prompt is too long: {} tokens > {window} maximum", request.input);
         Some(
             CallError {
                 detail: Some(detail.into()),
@@ -279,37 +244,22 @@ impl Gateway {
         let charge =
             |quota: &Quota| config.charge_on_arrival(quota.dimension, counted_input, max_tokens);
         let crowded = config.overflow == Overflow::Reject && self.is_full();
-        if !crowded
-            && self
-                .quotas
-                .iter()
-                .all(|quota| quota.has_room(charge(quota)))
-        {
+        if !crowded && self.quotas.iter().all(|quota| quota.has_room(charge(quota))) {
             return None;
         }
-        let short = self
-            .quotas
-            .iter()
-            .filter(|quota| !quota.has_room(charge(quota)));
+        let short = self.quotas.iter().filter(|quota| !quota.has_room(charge(quota)));
         let worst = short.max_by_key(|quota| {
-            (
-                charge(quota) > quota.capacity(),
-                quota.time_until_room(charge(quota)),
-            )
+            (charge(quota) > quota.capacity(), quota.time_until_room(charge(quota)))
         });
         let worst = worst.map(|quota| (quota.dimension, quota.capacity(), charge(quota)));
         if config.rejections_count {
-            let requests = self
-                .quotas
-                .iter_mut()
-                .filter(|quota| quota.dimension == Dimension::Requests);
+            let requests =
+                self.quotas.iter_mut().filter(|quota| quota.dimension == Dimension::Requests);
             requests.for_each(Quota::charge_down_to_zero);
         }
         let mut error = Box::new(CallError::new(ErrorKind::Throttled, 429));
         // A client that obeyed a wait of zero could stop the virtual clock.
-        error.retry_after = config
-            .fixed_retry_after
-            .map(|wait| wait.max(Micros::millis(1)));
+        error.retry_after = config.fixed_retry_after.map(|wait| wait.max(Micros::millis(1)));
         let Some((dimension, limit, requested)) = worst else {
             return Some((error, None));
         };
@@ -333,29 +283,14 @@ impl Gateway {
         let config = &self.config;
         let slowdown: f64 = self
             .incidents(now)
-            .map(|incident| {
-                if let IncidentKind::Slow { factor } = incident {
-                    factor
-                } else {
-                    1.0
-                }
-            })
+            .map(|incident| if let IncidentKind::Slow { factor } = incident { factor } else { 1.0 })
             .product();
         let (ending, streamed) = config.ending(request.luck.fault);
         let output = (request.output.min(request.max_tokens) as f64 * streamed) as u64;
-        let cache_write = if config.cache_ttl.is_some() {
-            request.input - cached
-        } else {
-            0
-        };
+        let cache_write = if config.cache_ttl.is_some() { request.input - cached } else { 0 };
         let usage = match ending {
             Ending::ServerError => Usage::default(),
-            _ => Usage {
-                input: request.input,
-                cached,
-                cache_write,
-                output,
-            },
+            _ => Usage { input: request.input, cached, cache_write, output },
         };
         // A call that has to queue takes the place of one of those being served.
         let others = self.serving - u32::from(self.is_full());
@@ -388,11 +323,7 @@ impl GatewayConfig {
         counted_input: u64,
         max_tokens: u64,
     ) -> u64 {
-        let reserved = if self.max_tokens_charge == MaxTokensCharge::None {
-            0
-        } else {
-            max_tokens
-        };
+        let reserved = if self.max_tokens_charge == MaxTokensCharge::None { 0 } else { max_tokens };
         match dimension {
             Dimension::Requests => 1,
             Dimension::InputTokens => counted_input,

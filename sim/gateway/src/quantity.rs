@@ -25,11 +25,7 @@ pub struct Quantity {
 
 impl From<Shape> for Quantity {
     fn from(shape: Shape) -> Self {
-        Self {
-            shape,
-            doubt: 0.0,
-            tilt: 1.0,
-        }
+        Self { shape, doubt: 0.0, tilt: 1.0 }
     }
 }
 
@@ -69,9 +65,7 @@ impl Quantity {
     /// it is clipped at `max`. Needs `floor <= p50 <= p99`.
     pub fn log_normal(p50: f64, p99: f64, floor: f64, max: Option<f64>) -> Self {
         static DEVIATIONS: LazyLock<Vec<f64>> = LazyLock::new(|| {
-            (0..=STEPS)
-                .map(|step| normal_quantile(step as f64 / STEPS as f64))
-                .collect()
+            (0..=STEPS).map(|step| normal_quantile(step as f64 / STEPS as f64)).collect()
         });
         let median_above_floor = p50 - floor;
         let sigma = if median_above_floor > 0.0 {
@@ -79,18 +73,11 @@ impl Quantity {
         } else {
             0.0
         };
-        let curve = LogNormal {
-            floor,
-            median_above_floor,
-            sigma,
-            max: max.unwrap_or(f64::INFINITY),
-        };
+        let curve =
+            LogNormal { floor, median_above_floor, sigma, max: max.unwrap_or(f64::INFINITY) };
         Self::from(Shape::LogNormal(
             curve,
-            DEVIATIONS
-                .iter()
-                .map(|&deviations| curve.at(deviations))
-                .collect(),
+            DEVIATIONS.iter().map(|&deviations| curve.at(deviations)).collect(),
         ))
     }
 
@@ -114,10 +101,7 @@ impl Quantity {
         // Few samples leave their own scatter in doubt too, as in Student's t.
         let doubt = libm::sqrt(variance / samples.saturating_sub(3).max(1) as f64) / leverage;
         let varies = self.untilted(0.001) < self.untilted(0.999) && doubt.is_finite();
-        Self {
-            doubt: if varies { doubt } else { 0.0 },
-            ..self
-        }
+        Self { doubt: if varies { doubt } else { 0.0 }, ..self }
     }
 
     /// Settles the level of a measured quantity for one run, from a uniform `draw`.

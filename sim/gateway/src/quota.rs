@@ -53,15 +53,8 @@ impl Quota {
     /// Brings the level up to `now`.
     #[inline]
     pub(crate) fn advance(&mut self, now: Micros, incidents: &[Incident]) {
-        let edges = || {
-            incidents
-                .iter()
-                .flat_map(|incident| [incident.at, incident.end()])
-        };
-        while let Some(edge) = edges()
-            .filter(|&edge| self.as_of < edge && edge <= now)
-            .min()
-        {
+        let edges = || incidents.iter().flat_map(|incident| [incident.at, incident.end()]);
+        while let Some(edge) = edges().filter(|&edge| self.as_of < edge && edge <= now).min() {
             self.recover(edge);
             self.meet_neighbours(incidents);
         }
@@ -116,11 +109,7 @@ impl Quota {
 
     #[inline]
     fn left_by_neighbour(&self, parts: i128) -> i128 {
-        if self.share == 0.0 {
-            parts
-        } else {
-            (parts as f64 * (1.0 - self.share)) as i128
-        }
+        if self.share == 0.0 { parts } else { (parts as f64 * (1.0 - self.share)) as i128 }
     }
 
     /// The whole units that it holds when full.

@@ -22,10 +22,7 @@ impl GatewayConfig {
     /// The supply of one of its limits, if it has that limit.
     pub fn supply(&self, dimension: Dimension) -> Option<Supply> {
         let per_minute = self.per_minute[dimension]?;
-        let (rate, period) = (
-            per_minute as f64 / 60.0,
-            self.period_at(per_minute).as_secs_f64(),
-        );
+        let (rate, period) = (per_minute as f64 / 60.0, self.period_at(per_minute).as_secs_f64());
         let neighbours = self
             .incidents
             .iter()
@@ -40,11 +37,7 @@ impl GatewayConfig {
             .iter()
             .map(|&edge| {
                 (
-                    if edge == Micros::ZERO {
-                        0.0
-                    } else {
-                        edge.as_secs_f64() + lead
-                    },
+                    if edge == Micros::ZERO { 0.0 } else { edge.as_secs_f64() + lead },
                     1.0 - neighbours_share(&self.incidents, edge),
                 )
             })
@@ -65,18 +58,9 @@ impl Supply {
     /// be overdrawn by `overdraft`, or a bucket once.
     #[inline]
     pub fn time_to_give(&self, units: f64, overdraft: f64) -> f64 {
-        let mut missing = units
-            - if self.limiter == Limiter::Bucket {
-                self.burst + overdraft
-            } else {
-                0.0
-            };
-        let ends = self
-            .shares
-            .iter()
-            .skip(1)
-            .map(|&(from, _)| from)
-            .chain([f64::INFINITY]);
+        let mut missing =
+            units - if self.limiter == Limiter::Bucket { self.burst + overdraft } else { 0.0 };
+        let ends = self.shares.iter().skip(1).map(|&(from, _)| from).chain([f64::INFINITY]);
         for (&(from, share), until) in self.shares.iter().zip(ends) {
             if missing <= 0.0 {
                 break;
@@ -105,12 +89,11 @@ impl Supply {
 
 /// The part of each limit that other clients take at `now`.
 pub(crate) fn neighbours_share(incidents: &[Incident], now: Micros) -> f64 {
-    let shares = incidents
-        .iter()
-        .filter(|incident| incident.covers(now))
-        .map(|incident| match incident.kind {
+    let shares = incidents.iter().filter(|incident| incident.covers(now)).map(|incident| {
+        match incident.kind {
             IncidentKind::Neighbour { share } => share,
             _ => 0.0,
-        });
+        }
+    });
     shares.sum::<f64>().min(1.0)
 }

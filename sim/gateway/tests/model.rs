@@ -8,11 +8,7 @@ const CALL: Request = Request {
     max_tokens: 2000,
     output: 500,
     previous: None,
-    luck: Luck {
-        latency: 0.5,
-        speed: 0.5,
-        fault: 0.5,
-    },
+    luck: Luck { latency: 0.5, speed: 0.5, fault: 0.5 },
 };
 
 fn limited(dimension: Dimension, limit: u64, mut config: GatewayConfig) -> Gateway {
@@ -30,15 +26,9 @@ fn a_bucket_holds_one_period_and_refills_steadily() {
     let mut gateway = limited(
         Dimension::Requests,
         60,
-        GatewayConfig {
-            period: Micros::secs(10),
-            ..Default::default()
-        },
+        GatewayConfig { period: Micros::secs(10), ..Default::default() },
     );
-    assert_eq!(
-        [0, 3, 100].map(|second| admitted(&mut gateway, second)),
-        [10, 3, 10]
-    );
+    assert_eq!([0, 3, 100].map(|second| admitted(&mut gateway, second)), [10, 3, 10]);
 }
 
 #[test]
@@ -46,21 +36,11 @@ fn a_window_resets_at_each_multiple_of_its_period() {
     let mut gateway = limited(
         Dimension::InputTokens,
         5000,
-        GatewayConfig {
-            limiter: Limiter::Window,
-            ..Default::default()
-        },
+        GatewayConfig { limiter: Limiter::Window, ..Default::default() },
     );
+    assert_eq!([50, 59, 60].map(|second| admitted(&mut gateway, second)), [5, 0, 5]);
     assert_eq!(
-        [50, 59, 60].map(|second| admitted(&mut gateway, second)),
-        [5, 0, 5]
-    );
-    assert_eq!(
-        gateway
-            .arrive(Micros::millis(100_500), &CALL)
-            .unwrap_err()
-            .error
-            .retry_after,
+        gateway.arrive(Micros::millis(100_500), &CALL).unwrap_err().error.retry_after,
         Some(Micros::secs(20))
     );
 }
@@ -68,16 +48,11 @@ fn a_window_resets_at_each_multiple_of_its_period() {
 #[test]
 fn max_tokens_is_charged_as_the_gateway_says() {
     use MaxTokensCharge::*;
-    for (max_tokens_charge, after_arrival, after_end) in [
-        (None, 9000, 8500),
-        (Refunded, 7000, 8500),
-        (Kept, 7000, 7000),
-    ] {
-        let config = GatewayConfig {
-            max_tokens_charge,
-            headers: HeaderStyle::Openai,
-            ..Default::default()
-        };
+    for (max_tokens_charge, after_arrival, after_end) in
+        [(None, 9000, 8500), (Refunded, 7000, 8500), (Kept, 7000, 7000)]
+    {
+        let config =
+            GatewayConfig { max_tokens_charge, headers: HeaderStyle::Openai, ..Default::default() };
         let mut gateway = limited(Dimension::Tokens, 10_000, config);
         let call = gateway.arrive(Micros::ZERO, &CALL).unwrap();
         gateway.finish(Micros::ZERO, &call, call.usage);
@@ -93,15 +68,9 @@ fn max_tokens_is_charged_as_the_gateway_says() {
 fn output_may_overdraw_and_must_then_be_paid_off() {
     let mut gateway = limited(Dimension::OutputTokens, 600, GatewayConfig::default());
     let calls = [(); 3].map(|()| gateway.arrive(Micros::ZERO, &CALL).unwrap());
-    calls
-        .iter()
-        .for_each(|call| _ = gateway.finish(Micros::ZERO, call, call.usage));
+    calls.iter().for_each(|call| _ = gateway.finish(Micros::ZERO, call, call.usage));
     assert_eq!(
-        gateway
-            .arrive(Micros::ZERO, &CALL)
-            .unwrap_err()
-            .error
-            .retry_after,
+        gateway.arrive(Micros::ZERO, &CALL).unwrap_err().error.retry_after,
         Some(Micros::secs(91))
     );
 }
@@ -112,27 +81,16 @@ fn refusals_that_count_keep_a_bucket_empty() {
         let mut gateway = limited(
             Dimension::Requests,
             30,
-            GatewayConfig {
-                rejections_count,
-                ..Default::default()
-            },
+            GatewayConfig { rejections_count, ..Default::default() },
         );
-        assert_eq!(
-            [0, 1, 2].map(|second| admitted(&mut gateway, second)),
-            [30, 0, expected]
-        );
+        assert_eq!([0, 1, 2].map(|second| admitted(&mut gateway, second)), [30, 0, expected]);
     }
 }
 
 #[test]
 fn cached_input_counts_only_if_the_gateway_says_so() {
-    let again = Request {
-        previous: Some(PreviousCall {
-            input: 800,
-            ended: Micros::ZERO,
-        }),
-        ..CALL
-    };
+    let again =
+        Request { previous: Some(PreviousCall { input: 800, ended: Micros::ZERO }), ..CALL };
     for (cached_input_counts, counted) in [(true, 1000), (false, 200)] {
         let mut gateway = Gateway::new(GatewayConfig {
             cached_input_counts,
@@ -141,32 +99,17 @@ fn cached_input_counts_only_if_the_gateway_says_so() {
         });
         let [warm, cold] =
             [5, 6].map(|second| gateway.arrive(Micros::secs(second), &again).unwrap());
-        assert_eq!(
-            (warm.usage.cached, warm.counted_input, cold.usage.cached),
-            (800, counted, 0)
-        );
+        assert_eq!((warm.usage.cached, warm.counted_input, cold.usage.cached), (800, counted, 0));
     }
 }
 
 #[test]
 fn anthropic_headers_are_rounded() {
     let mut gateway = limited(Dimension::InputTokens, 60_000, GatewayConfig::default());
-    let call = gateway
-        .arrive(
-            Micros::ZERO,
-            &Request {
-                input: 1400,
-                ..CALL
-            },
-        )
-        .unwrap();
+    let call = gateway.arrive(Micros::ZERO, &Request { input: 1400, ..CALL }).unwrap();
     assert_eq!(
         call.limits.input_tokens,
-        Some(LimitReading {
-            limit: 60_000,
-            remaining: 59_000,
-            reset: Some(Micros::secs(2))
-        })
+        Some(LimitReading { limit: 60_000, remaining: 59_000, reset: Some(Micros::secs(2)) })
     );
 }
 
@@ -177,23 +120,14 @@ fn a_call_larger_than_a_limit_is_told_both_numbers() {
         .unwrap_err();
     assert_eq!(
         (refusal.error.kind, refusal.error.retry_after),
-        (
-            ErrorKind::TooLarge {
-                limit: 900,
-                requested: 1000
-            },
-            None
-        )
+        (ErrorKind::TooLarge { limit: 900, requested: 1000 }, None)
     );
 }
 
 #[test]
 fn calls_beyond_the_cap_get_a_bare_429_or_the_next_free_place() {
-    let capped = |overflow| GatewayConfig {
-        max_in_flight: Some(1),
-        overflow,
-        ..Default::default()
-    };
+    let capped =
+        |overflow| GatewayConfig { max_in_flight: Some(1), overflow, ..Default::default() };
     let mut gateway = limited(Dimension::Requests, 100, capped(Overflow::Reject));
     assert_eq!(admitted(&mut gateway, 0), 1);
     let error = gateway.arrive(Micros::ZERO, &CALL).unwrap_err().error;
@@ -202,14 +136,8 @@ fn calls_beyond_the_cap_get_a_bare_429_or_the_next_free_place() {
     let mut gateway = Gateway::new(capped(Overflow::Queue));
     let [first, second, third] = [(); 3].map(|()| gateway.arrive(Micros::ZERO, &CALL).unwrap());
     assert_eq!([first.queued, second.queued], [false, true]);
-    assert_eq!(
-        gateway.finish(Micros::secs(1), &second, Default::default()),
-        None
-    );
-    assert_eq!(
-        gateway.finish(Micros::secs(2), &first, first.usage),
-        Some(third.ticket)
-    );
+    assert_eq!(gateway.finish(Micros::secs(1), &second, Default::default()), None);
+    assert_eq!(gateway.finish(Micros::secs(2), &first, first.usage), Some(third.ticket));
 }
 
 #[test]
@@ -219,23 +147,15 @@ fn a_neighbour_takes_its_share_while_it_stays() {
         lasts: Micros::secs(60),
         kind: IncidentKind::Neighbour { share: 0.25 },
     }];
-    for (limiter, expected) in [
-        (Limiter::Bucket, [60, 60, 45, 60]),
-        (Limiter::Window, [60, 45, 60, 60]),
-    ] {
+    for (limiter, expected) in
+        [(Limiter::Bucket, [60, 60, 45, 60]), (Limiter::Window, [60, 45, 60, 60])]
+    {
         let mut gateway = limited(
             Dimension::Requests,
             60,
-            GatewayConfig {
-                limiter,
-                incidents: incidents.clone(),
-                ..Default::default()
-            },
+            GatewayConfig { limiter, incidents: incidents.clone(), ..Default::default() },
         );
-        assert_eq!(
-            [0, 60, 120, 180].map(|second| admitted(&mut gateway, second)),
-            expected
-        );
+        assert_eq!([0, 60, 120, 180].map(|second| admitted(&mut gateway, second)), expected);
     }
 }
 
@@ -243,10 +163,7 @@ fn a_neighbour_takes_its_share_while_it_stays() {
 fn a_log_normal_has_the_percentiles_that_it_was_given() {
     let quantity = Quantity::log_normal(2.5, 6.6, 1.0, Some(20.0));
     for (share, expected) in [(0.5, 2.5), (0.99, 6.6), (1.0 - 1e-9, 20.0)] {
-        assert!(
-            (quantity.quantile(share) - expected).abs() < 0.001 * expected,
-            "{share}"
-        );
+        assert!((quantity.quantile(share) - expected).abs() < 0.001 * expected, "{share}");
     }
     assert_eq!(
         quantity.quantile(0.123).to_bits(),
@@ -257,11 +174,8 @@ fn a_log_normal_has_the_percentiles_that_it_was_given() {
 
 #[test]
 fn a_window_too_short_for_one_request_still_keeps_to_its_rate() {
-    let config = GatewayConfig {
-        limiter: Limiter::Window,
-        period: Micros::secs(1),
-        ..Default::default()
-    };
+    let config =
+        GatewayConfig { limiter: Limiter::Window, period: Micros::secs(1), ..Default::default() };
     let mut gateway = limited(Dimension::Requests, 20, config);
     let in_a_minute: usize = (0..60).map(|second| admitted(&mut gateway, second)).sum();
     assert_eq!(in_a_minute, 20);
@@ -280,8 +194,5 @@ fn an_incident_does_not_refill_a_window() {
         ..Default::default()
     };
     let mut gateway = limited(Dimension::Requests, 10, config);
-    assert_eq!(
-        [30, 61, 90].map(|second| admitted(&mut gateway, second)),
-        [10, 0, 10]
-    );
+    assert_eq!([30, 61, 90].map(|second| admitted(&mut gateway, second)), [10, 0, 10]);
 }

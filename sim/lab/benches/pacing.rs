@@ -41,15 +41,8 @@ struct Scores(String, [Score; 5]);
 impl Scores {
     fn measure(name: String, experiment: &Experiment, base: &Settings, seeds: Range<u64>) -> Self {
         let score = |policy| {
-            let settings = Settings {
-                policy,
-                concurrency: Concurrency::Auto,
-                ..base.clone()
-            };
-            let runs: Vec<_> = seeds
-                .clone()
-                .map(|seed| experiment.run(&settings, seed))
-                .collect();
+            let settings = Settings { policy, concurrency: Concurrency::Auto, ..base.clone() };
+            let runs: Vec<_> = seeds.clone().map(|seed| experiment.run(&settings, seed)).collect();
             let mean = |figure: &dyn Fn(&Simulation) -> f64| {
                 runs.iter().map(figure).sum::<f64>() / runs.len() as f64
             };
@@ -95,11 +88,8 @@ fn time_without_outages(experiment: &Experiment, run: &Simulation) -> f64 {
         .incidents
         .iter()
         .filter(|incident| incident.kind == IncidentKind::Outage);
-    (elapsed
-        - outages
-            .map(|outage| outage.end().min(elapsed) - outage.at)
-            .sum::<Micros>())
-    .as_secs_f64()
+    (elapsed - outages.map(|outage| outage.end().min(elapsed) - outage.at).sum::<Micros>())
+        .as_secs_f64()
 }
 
 fn print_heading(title: &str) {
@@ -127,18 +117,10 @@ fn print_summary(title: &str, jobs: &[&Scores]) {
             policy.to_string()
         );
     }
-    let costs = jobs
-        .iter()
-        .map(|job| job.of(Policy::Paced).dollars / job.of(Policy::Aimd).dollars);
-    println!(
-        "paced costs {:.3} times what aimd does on average",
-        costs.sum::<f64>() / count
-    );
+    let costs = jobs.iter().map(|job| job.of(Policy::Paced).dollars / job.of(Policy::Aimd).dollars);
+    println!("paced costs {:.3} times what aimd does on average", costs.sum::<f64>() / count);
     let slower = jobs.iter().filter(|job| job.against_aimd() > 1.03).count();
-    let worst = jobs
-        .iter()
-        .map(|job| job.against_aimd())
-        .fold(0.0, f64::max);
+    let worst = jobs.iter().map(|job| job.against_aimd()).fold(0.0, f64::max);
     println!(
         "paced is over 3% slower than aimd on {slower} of {count}, and takes at worst {worst:.3} times as long"
     );
@@ -147,10 +129,7 @@ fn print_summary(title: &str, jobs: &[&Scores]) {
 /// Whether the bound is near what can be reached. It is not where a limit on output can be overdrawn,
 /// or holds reservations: the bound grants the first in full and ignores the second.
 fn has_tight_bound(gateway: &GatewayConfig) -> bool {
-    let limits_output = gateway
-        .per_minute
-        .iter()
-        .any(|(dimension, _)| dimension.counts_output());
+    let limits_output = gateway.per_minute.iter().any(|(dimension, _)| dimension.counts_output());
     !limits_output || gateway.max_tokens_charge == MaxTokensCharge::Kept
 }
 
@@ -167,30 +146,19 @@ fn random_trials(seeds: Range<u64>) {
     };
     let trials: Vec<_> = seeds.clone().into_par_iter().map(measure).collect();
     let those = |is_wanted: fn(&GatewayConfig) -> bool| -> Vec<_> {
-        trials
-            .iter()
-            .filter(|(gateway, _)| is_wanted(gateway))
-            .map(|(_, scores)| scores)
-            .collect()
+        trials.iter().filter(|(gateway, _)| is_wanted(gateway)).map(|(_, scores)| scores).collect()
     };
-    print_worst(
-        "furthest from a tight bound",
-        those(has_tight_bound),
-        |job| job.of(Policy::Paced).over_bound,
-    );
-    print_worst("worst against aimd", those(|_| true), Scores::against_aimd);
-    print_worst("with most 429s", those(|_| true), |job| {
-        job.of(Policy::Paced).throttled
+    print_worst("furthest from a tight bound", those(has_tight_bound), |job| {
+        job.of(Policy::Paced).over_bound
     });
+    print_worst("worst against aimd", those(|_| true), Scores::against_aimd);
+    print_worst("with most 429s", those(|_| true), |job| job.of(Policy::Paced).throttled);
     print_summary("Random trials with a tight bound", &those(has_tight_bound));
     print_summary(
         "Random trials without headers",
         &those(|gateway| gateway.headers == HeaderStyle::None),
     );
-    print_summary(
-        &format!("All random trials, seeds {seeds:?}"),
-        &those(|_| true),
-    );
+    print_summary(&format!("All random trials, seeds {seeds:?}"), &those(|_| true));
 }
 
 fn print_worst(title: &str, mut jobs: Vec<&Scores>, badness: fn(&Scores) -> f64) {
@@ -204,15 +172,8 @@ fn scenarios() {
         let path = format!("{}/../../scenarios/{name}.toml", env!("CARGO_MANIFEST_DIR"));
         let scenario = Scenario::load(path.as_ref(), &Overrides::default())
             .expect("shipped scenarios are valid");
-        let Workload::Plan(plan) = &scenario.workload else {
-            panic!("{name} is not a plan")
-        };
-        Scores::measure(
-            name.to_owned(),
-            &scenario.experiment(plan),
-            &scenario.settings,
-            1..11,
-        )
+        let Workload::Plan(plan) = &scenario.workload else { panic!("{name} is not a plan") };
+        Scores::measure(name.to_owned(), &scenario.experiment(plan), &scenario.settings, 1..11)
     };
     let all = SCENARIOS.map(measure);
     print_heading("Scenarios, seeds 1 to 10");
@@ -227,20 +188,14 @@ fn print_events(seed: u64) {
         "{trial}\ntook {} against a bound of {} ({:?})",
         run.summary.elapsed, run.lower_bound, run.bottleneck
     );
-    events.iter().for_each(|event| {
-        println!(
-            "{}",
-            serde_json::to_string(event).expect("events serialise")
-        )
-    });
+    events
+        .iter()
+        .for_each(|event| println!("{}", serde_json::to_string(event).expect("events serialise")));
 }
 
 fn main() {
     let number = |text: &str| text.parse().expect("seeds are whole numbers");
-    match std::env::args()
-        .skip(1)
-        .find(|argument| !argument.starts_with('-'))
-    {
+    match std::env::args().skip(1).find(|argument| !argument.starts_with('-')) {
         None => {
             random_trials(0..2000);
             scenarios();

@@ -27,14 +27,6 @@ fn main() -> ExitCode {
     let seeds = only.map_or(0..SEEDS, |seed| seed..seed + 1);
     let failures: Vec<_> = seeds.clone().into_par_iter().filter_map(failure).collect();
     failures.iter().for_each(|failure| println!("{failure}"));
-    println!(
-        "{} of {} seeds broke an invariant",
-        failures.len(),
-        seeds.count()
-    );
-    if failures.is_empty() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    }
+    println!("{} of {} seeds broke an invariant", failures.len(), seeds.count());
+    if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -44,12 +44,7 @@ impl Expect {
         });
         let spend = self.cost_usd.map(Usd::from).map(|limit| {
             let met = row.cost_usd.is_some_and(|found| found <= limit);
-            Check {
-                key: "cost_usd",
-                limit: limit.to_string(),
-                found: cost(row.cost_usd),
-                met,
-            }
+            Check { key: "cost_usd", limit: limit.to_string(), found: cost(row.cost_usd), met }
         });
         let count = |key, limit: Option<Amount>, found: f64| {
             limit.map(|Amount(limit)| Check {

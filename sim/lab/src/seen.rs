@@ -47,10 +47,8 @@ impl Seen {
         for (index, call) in calls.iter().enumerate() {
             (input, output) = (input + call.usage.input, output + call.usage.output);
             while calls[oldest].start + 60.0 <= call.start {
-                (input, output) = (
-                    input - calls[oldest].usage.input,
-                    output - calls[oldest].usage.output,
-                );
+                (input, output) =
+                    (input - calls[oldest].usage.input, output - calls[oldest].usage.output);
                 oldest += 1;
             }
             let ended = ends.partition_point(|&end| end <= call.start);
@@ -77,11 +75,8 @@ impl Seen {
 /// in a way that no known limit covers.
 pub fn beyond_seen(events: &[Event], environment: &Environment) -> Vec<String> {
     let beyond = |(model, calls): (&str, Vec<Load>)| {
-        let (seen, asked, gateway) = (
-            environment.seen(model)?,
-            Seen::of(calls),
-            environment.gateway(model),
-        );
+        let (seen, asked, gateway) =
+            (environment.seen(model)?, Seen::of(calls), environment.gateway(model));
         let passes = |asked: u64, seen: u64| asked as f64 > seen as f64 * TOLERANCE;
         let is_known = |dimension| {
             gateway.per_minute[dimension].is_some()
@@ -113,10 +108,7 @@ pub fn beyond_seen(events: &[Event], environment: &Environment) -> Vec<String> {
             format!("This goes beyond what was seen{whose}, and may meet a limit that is not known: {}.", excesses.join(", "))
         })
     };
-    answered_calls(events)
-        .into_iter()
-        .filter_map(beyond)
-        .collect()
+    answered_calls(events).into_iter().filter_map(beyond).collect()
 }
 
 /// By model.
@@ -127,12 +119,7 @@ fn answered_calls(events: &[Event]) -> BTreeMap<&str, Vec<Load>> {
         match kind {
             EventKind::AgentAdded { agent, model, .. } => drop(models.insert(agent, &**model)),
             EventKind::CallStart { agent, .. } => drop(starts.insert(agent, at.as_secs_f64())),
-            &EventKind::CallEnd {
-                ref agent,
-                status: 200,
-                usage,
-                ..
-            } => {
+            &EventKind::CallEnd { ref agent, status: 200, usage, .. } => {
                 if let Some((&model, &start)) = models.get(agent).zip(starts.get(agent)) {
                     calls.entry(model).or_default().push(Load {
                         start,

@@ -48,31 +48,20 @@ pub struct Setting {
 impl Setting {
     /// Every pairing of these policies and concurrencies.
     pub fn grid(policies: &[Policy], concurrencies: &[Concurrency]) -> Vec<Self> {
-        let of = |&policy| {
-            concurrencies.iter().map(move |&concurrency| Self {
-                policy,
-                concurrency,
-            })
-        };
+        let of =
+            |&policy| concurrencies.iter().map(move |&concurrency| Self { policy, concurrency });
         policies.iter().flat_map(of).collect()
     }
 
     /// `base` with this policy and concurrency.
     pub fn over(self, base: &Settings) -> Settings {
-        Settings {
-            policy: self.policy,
-            concurrency: self.concurrency,
-            ..base.clone()
-        }
+        Settings { policy: self.policy, concurrency: self.concurrency, ..base.clone() }
     }
 }
 
 impl From<&Settings> for Setting {
     fn from(settings: &Settings) -> Self {
-        Self {
-            policy: settings.policy,
-            concurrency: settings.concurrency,
-        }
+        Self { policy: settings.policy, concurrency: settings.concurrency }
     }
 }
 
@@ -104,10 +93,7 @@ pub fn sweep(
     on_run: &(dyn Fn() + Sync),
 ) -> Vec<Row> {
     let row = |&setting: &Setting| {
-        Row::of(
-            setting,
-            &simulate(job, &setting.over(base), seeds.clone(), on_run),
-        )
+        Row::of(setting, &simulate(job, &setting.over(base), seeds.clone(), on_run))
     };
     grid.par_iter().map(row).collect()
 }
@@ -157,10 +143,8 @@ impl Row {
         let mean = |figure: fn(&Simulation) -> f64| {
             runs.iter().map(figure).sum::<f64>() / runs.len() as f64
         };
-        let costs: Option<u128> = runs
-            .iter()
-            .map(|run| Some(u128::from(run.summary.total_cost_usd?.0)))
-            .sum();
+        let costs: Option<u128> =
+            runs.iter().map(|run| Some(u128::from(run.summary.total_cost_usd?.0))).sum();
         let over_bounds: Vec<f64> = runs
             .iter()
             .filter(|run| run.lower_bound > Micros::ZERO)
@@ -186,10 +170,7 @@ impl Row {
                 .max_by_key(|(_, count)| *count)
                 .expect("a row has a run")
                 .0,
-            times: runs
-                .iter()
-                .map(|run| (run.seed, run.summary.elapsed))
-                .collect(),
+            times: runs.iter().map(|run| (run.seed, run.summary.elapsed)).collect(),
         }
     }
 
@@ -201,19 +182,14 @@ impl Row {
             cost(self.cost_usd),
             mean_count(self.agents_lost),
             mean_count(self.throttled),
-            self.over_bound
-                .map_or("-".to_owned(), |times| format!("{times:.2}")),
+            self.over_bound.map_or("-".to_owned(), |times| format!("{times:.2}")),
         ]
     }
 
     /// The seed whose time is the median.
     pub fn typical_seed(&self) -> u64 {
         let distance = |(_, time): &&(u64, Micros)| time.0.abs_diff(self.elapsed.p50.0);
-        self.times
-            .iter()
-            .min_by_key(distance)
-            .expect("a row has a run")
-            .0
+        self.times.iter().min_by_key(distance).expect("a row has a run").0
     }
 }
 
@@ -246,12 +222,7 @@ impl Spread<f64> {
             below + (above - below) * rank.fract()
         };
         let mean = values.iter().sum::<f64>() / values.len() as f64;
-        Self {
-            mean,
-            p5: percentile(0.05),
-            p50: percentile(0.5),
-            p95: percentile(0.95),
-        }
+        Self { mean, p5: percentile(0.05), p50: percentile(0.5), p95: percentile(0.95) }
     }
 }
 

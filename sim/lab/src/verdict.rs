@@ -13,16 +13,11 @@ const NEGLIGIBLE: f64 = 0.01;
 /// second. Of those that none beats beyond noise, it is `paced` at the lowest concurrency.
 pub fn best<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
     let mut rows: Vec<&Row> = rows.into_iter().collect();
-    let fewest_lost = rows
-        .iter()
-        .map(|row| row.agents_lost)
-        .min_by(f64::total_cmp)?;
+    let fewest_lost = rows.iter().map(|row| row.agents_lost).min_by(f64::total_cmp)?;
     rows.retain(|row| row.agents_lost == fewest_lost);
     rows.sort_by_key(|row| row.setting);
     // Against every row, or an erratic fastest one would make all the rest look equal.
-    rows.iter()
-        .copied()
-        .find(|row| rows.iter().all(|other| is_within_noise(row, other)))
+    rows.iter().copied().find(|row| rows.iter().all(|other| is_within_noise(row, other)))
 }
 
 /// Whether `row` is no slower than `other`, but for noise. It goes seed by seed, since both rows met the same workloads.
@@ -35,11 +30,8 @@ fn is_within_noise(row: &Row, other: &Row) -> bool {
         .collect();
     let count = gaps.len() as f64;
     let mean = gaps.iter().sum::<f64>() / count;
-    let variance = gaps
-        .iter()
-        .map(|gap| (gap - mean) * (gap - mean))
-        .sum::<f64>()
-        / (count - 1.0).max(1.0);
+    let variance =
+        gaps.iter().map(|gap| (gap - mean) * (gap - mean)).sum::<f64>() / (count - 1.0).max(1.0);
     let standard_error = (variance / count).sqrt();
     mean <= (2.0 * standard_error).max(NEGLIGIBLE * other.elapsed.mean.as_secs_f64())
 }
@@ -82,10 +74,7 @@ impl<'a> Verdict<'a> {
         if self.is_hopeless() {
             return "No setting finishes any agent.".to_owned();
         }
-        let Setting {
-            policy,
-            concurrency,
-        } = self.recommended.setting;
+        let Setting { policy, concurrency } = self.recommended.setting;
         format!("Use concurrency {concurrency} with the {policy} policy.")
     }
 
@@ -138,11 +127,7 @@ impl<'a> Verdict<'a> {
             .iter()
             .filter(|row| row.setting.policy == own.setting.policy && row.setting > own.setting)
             .peekable();
-        match (
-            own.bottleneck,
-            higher.peek().is_some(),
-            own.setting.concurrency,
-        ) {
+        match (own.bottleneck, higher.peek().is_some(), own.setting.concurrency) {
             (Bottleneck::Budget, ..) => "Starts slow down as it runs out.",
             (_, true, _) if higher.all(|row| row.agents_lost > own.agents_lost) => {
                 "More concurrency loses more agents."
@@ -164,13 +149,8 @@ impl<'a> Verdict<'a> {
     }
 
     fn fixed_alternative(&self) -> Option<String> {
-        let fixed = self
-            .best_fixed
-            .filter(|fixed| fixed.setting != self.recommended.setting)?;
-        let Setting {
-            policy,
-            concurrency,
-        } = fixed.setting;
+        let fixed = self.best_fixed.filter(|fixed| fixed.setting != self.recommended.setting)?;
+        let Setting { policy, concurrency } = fixed.setting;
         Some(format!(
             "The best fixed concurrency is {concurrency} ({policy}), which takes {} and {}.",
             fixed.elapsed.p50,
@@ -179,10 +159,7 @@ impl<'a> Verdict<'a> {
     }
 
     fn against_classic(&self) -> Option<String> {
-        let setting = Setting {
-            policy: Policy::Classic,
-            ..self.recommended.setting
-        };
+        let setting = Setting { policy: Policy::Classic, ..self.recommended.setting };
         let classic = self.rows.iter().find(|row| row.setting == setting)?;
         let is_worse = classic.agents_lost >= self.recommended.agents_lost + 0.5;
         is_worse.then(|| {
@@ -214,10 +191,7 @@ fn losses(row: &Row) -> String {
 
 /// A warning if any of a row's runs stopped before its work was done.
 pub fn early_stops(row: &Row) -> Option<String> {
-    let early = row
-        .stop_reasons
-        .iter()
-        .filter(|(reason, _)| **reason != StopReason::Done);
+    let early = row.stop_reasons.iter().filter(|(reason, _)| **reason != StopReason::Done);
     let counts: Vec<String> = early
         .map(|(reason, count)| format!("{count} of {} with `{reason}`", row.times.len()))
         .collect();
@@ -245,10 +219,7 @@ pub fn bottleneck_in_words(
             "{} {dimension} a minute",
             grouped(gateway.per_minute[dimension].unwrap_or_default())
         ),
-        None => format!(
-            "{} at once",
-            counted(gateway.max_in_flight.unwrap_or_default(), "call")
-        ),
+        None => format!("{} at once", counted(gateway.max_in_flight.unwrap_or_default(), "call")),
     };
     match &*model {
         DEFAULT_MODEL => format!("the limit of {limit}"),

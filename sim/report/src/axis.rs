@@ -6,9 +6,8 @@ use fanout_lab::words::compact;
 
 const MAX_TICKS: f64 = 5.0;
 const MAX_CATEGORY_LABELS: usize = 12;
-const ROUND_SECONDS: [f64; 13] = [
-    1.0, 2.0, 5.0, 10.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 900.0, 1800.0, 3600.0,
-];
+const ROUND_SECONDS: [f64; 13] =
+    [1.0, 2.0, 5.0, 10.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 900.0, 1800.0, 3600.0];
 
 /// The range of a chart's side, and the values that are labelled on it.
 #[derive(Clone, Debug)]
@@ -21,11 +20,7 @@ impl Axis {
     /// From zero to a round number at or above `max`.
     pub fn count(max: f64) -> Self {
         Self::rounded_up(max, round_step(max), |value| {
-            if value < 1000.0 {
-                plain(value)
-            } else {
-                compact(value as u64)
-            }
+            if value < 1000.0 { plain(value) } else { compact(value as u64) }
         })
     }
 
@@ -66,10 +61,8 @@ impl Axis {
     /// One place for each name, at 0, 1, 2 and so on.
     pub fn categories(names: Vec<String>) -> Self {
         let (count, stride) = (names.len(), names.len().div_ceil(MAX_CATEGORY_LABELS));
-        let labelled = names
-            .into_iter()
-            .enumerate()
-            .filter(|(index, _)| (count - 1 - index) % stride == 0);
+        let labelled =
+            names.into_iter().enumerate().filter(|(index, _)| (count - 1 - index) % stride == 0);
         Self {
             range: -0.5..count as f64 - 0.5,
             ticks: labelled.map(|(index, name)| (index as f64, name)).collect(),
@@ -78,10 +71,7 @@ impl Axis {
 
     /// A range with no labels.
     pub fn bare(range: Range<f64>) -> Self {
-        Self {
-            range,
-            ticks: Vec::new(),
-        }
+        Self { range, ticks: Vec::new() }
     }
 
     fn rounded_up(max: f64, step: f64, label: impl Fn(f64) -> String) -> Self {
@@ -89,25 +79,17 @@ impl Axis {
         let ticks = (0..=steps as u32)
             .map(|index| f64::from(index) * step)
             .map(|value| (value, label(value)));
-        Self {
-            range: 0.0..steps * step,
-            ticks: ticks.collect(),
-        }
+        Self { range: 0.0..steps * step, ticks: ticks.collect() }
     }
 
     /// How far along the axis `value` lies, as CSS writes it.
     pub(crate) fn position(&self, value: f64) -> String {
-        format!(
-            "{:.2}%",
-            100.0 * (value - self.range.start) / (self.range.end - self.range.start)
-        )
+        format!("{:.2}%", 100.0 * (value - self.range.start) / (self.range.end - self.range.start))
     }
 
     /// Each label with its position.
     pub(crate) fn labels(&self) -> impl Iterator<Item = (String, &str)> {
-        self.ticks
-            .iter()
-            .map(|(value, label)| (self.position(*value), label.as_str()))
+        self.ticks.iter().map(|(value, label)| (self.position(*value), label.as_str()))
     }
 }
 
@@ -115,17 +97,12 @@ impl Axis {
 fn round_step(max: f64) -> f64 {
     let decades = std::iter::successors(Some(1e-6), |decade| Some(decade * 10.0)).take(30);
     let mut steps = decades.flat_map(|decade| [decade, 2.0 * decade, 5.0 * decade]);
-    steps
-        .find(|step| max > 0.0 && max / step <= MAX_TICKS + 1e-9)
-        .unwrap_or(1.0)
+    steps.find(|step| max > 0.0 && max / step <= MAX_TICKS + 1e-9).unwrap_or(1.0)
 }
 
 /// A round step in seconds, and the unit to label it in.
 fn time_step(max: f64) -> (f64, f64, &'static str) {
-    match ROUND_SECONDS
-        .into_iter()
-        .find(|step| max / step <= MAX_TICKS)
-    {
+    match ROUND_SECONDS.into_iter().find(|step| max / step <= MAX_TICKS) {
         _ if max < 2.5 => (round_step(max), 1.0, "s"),
         Some(step @ ..60.0) => (step, 1.0, "s"),
         Some(step @ ..3600.0) => (step, 60.0, "m"),
@@ -135,8 +112,5 @@ fn time_step(max: f64) -> (f64, f64, &'static str) {
 
 /// A number without the zeros that end its fraction.
 fn plain(value: f64) -> String {
-    format!("{value:.6}")
-        .trim_end_matches('0')
-        .trim_end_matches('.')
-        .to_owned()
+    format!("{value:.6}").trim_end_matches('0').trim_end_matches('.').to_owned()
 }

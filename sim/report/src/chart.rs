@@ -108,28 +108,19 @@ impl Chart {
 
     /// The same at half the width.
     pub fn half(self) -> Self {
-        Self {
-            is_half: true,
-            ..self
-        }
+        Self { is_half: true, ..self }
     }
 
     fn legend(&self) -> impl Iterator<Item = &Layer> {
-        self.layers
-            .iter()
-            .rev()
-            .filter(|layer| !layer.name.is_empty() && !layer.shapes.is_empty())
+        self.layers.iter().rev().filter(|layer| !layer.name.is_empty() && !layer.shapes.is_empty())
     }
 
     /// A layer's SVG elements, without the styling that the style sheet gives them.
     fn elements(&self, layer: &Layer) -> String {
         let mut svg = String::new();
         let side = CANVAS as i32;
-        let coordinates = Cartesian2d::new(
-            self.x.range.clone(),
-            self.y.range.clone(),
-            (0..side, side..0),
-        );
+        let coordinates =
+            Cartesian2d::new(self.x.range.clone(), self.y.range.clone(), (0..side, side..0));
         let root = SVGBackend::with_string(&mut svg, (CANVAS + 1, CANVAS + 1)).into_drawing_area();
         layer.draw(&root.apply_coord_spec(coordinates));
         drop(root);
@@ -142,9 +133,7 @@ impl Chart {
             r#" stroke="none""#,
             r#" stroke-width="1""#,
         ];
-        styling.into_iter().fold(elements, |elements, attribute| {
-            elements.replace(attribute, "")
-        })
+        styling.into_iter().fold(elements, |elements, attribute| elements.replace(attribute, ""))
     }
 }
 
@@ -156,12 +145,7 @@ impl Layer {
         mark: Mark,
         shapes: impl IntoIterator<Item = Vec<(f64, f64)>>,
     ) -> Self {
-        Self {
-            name: name.into(),
-            ink,
-            mark,
-            shapes: shapes.into_iter().collect(),
-        }
+        Self { name: name.into(), ink, mark, shapes: shapes.into_iter().collect() }
     }
 
     /// The greatest height in any of `layers`.

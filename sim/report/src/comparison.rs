@@ -19,13 +19,10 @@ pub fn comparison_section(comparison: &Comparison) -> Section {
             "The forecast is calibrated on the pilot and any other earlier tries alone, and is for the agents that they left, at the settings of the last try."
         }
     };
-    let causes = comparison.causes.iter().map(
-        |Factor {
-             name,
-             forecast,
-             actual,
-         }| row(name, *forecast, *actual, figure),
-    );
+    let causes = comparison
+        .causes
+        .iter()
+        .map(|Factor { name, forecast, actual }| row(name, *forecast, *actual, figure));
     Section::new(
         "Forecast and actual",
         [
@@ -38,23 +35,12 @@ pub fn comparison_section(comparison: &Comparison) -> Section {
 }
 
 fn verdict(comparison: &Comparison) -> String {
-    let Some(Milestone {
-        agents,
-        forecast,
-        actual,
-    }) = comparison.parting()
-    else {
+    let Some(Milestone { agents, forecast, actual }) = comparison.parting() else {
         return "The run's time is inside the forecast's range.".to_owned();
     };
-    let side = if actual > forecast.p50 {
-        "behind"
-    } else {
-        "ahead of"
-    };
-    let odd = comparison
-        .causes
-        .iter()
-        .filter(|factor| !mark(factor.forecast, factor.actual).is_empty());
+    let side = if actual > forecast.p50 { "behind" } else { "ahead of" };
+    let odd =
+        comparison.causes.iter().filter(|factor| !mark(factor.forecast, factor.actual).is_empty());
     let odd: Vec<_> = odd.map(|factor| factor.name.to_lowercase()).collect();
     let why = match odd.is_empty() {
         true => {
@@ -68,29 +54,13 @@ fn verdict(comparison: &Comparison) -> String {
     )
 }
 
-fn totals(
-    Comparison {
-        forecast, actual, ..
-    }: &Comparison,
-) -> Vec<Vec<String>> {
+fn totals(Comparison { forecast, actual, .. }: &Comparison) -> Vec<Vec<String>> {
     let cost = forecast.cost_usd.zip(actual.total_cost_usd);
     let rows = [
-        Some(row("Time", forecast.elapsed, actual.elapsed, |time| {
-            time.to_string()
-        })),
+        Some(row("Time", forecast.elapsed, actual.elapsed, |time| time.to_string())),
         cost.map(|(forecast, actual)| row("Cost", forecast, actual, |cost| cost.to_string())),
-        Some(row(
-            "Agents lost",
-            forecast.agents_lost,
-            actual.agents.lost().into(),
-            mean_count,
-        )),
-        Some(row(
-            "429s",
-            forecast.throttled,
-            actual.calls.throttled as f64,
-            mean_count,
-        )),
+        Some(row("Agents lost", forecast.agents_lost, actual.agents.lost().into(), mean_count)),
+        Some(row("429s", forecast.throttled, actual.calls.throttled as f64, mean_count)),
     ];
     rows.into_iter().flatten().collect()
 }
@@ -120,11 +90,7 @@ fn mark<T: PartialOrd>(forecast: Spread<T>, actual: T) -> &'static str {
 }
 
 fn figure(value: f64) -> String {
-    if value < 10.0 && value.fract() != 0.0 {
-        format!("{value:.3}")
-    } else {
-        mean_count(value)
-    }
+    if value < 10.0 && value.fract() != 0.0 { format!("{value:.3}") } else { mean_count(value) }
 }
 
 fn chart(comparison: &Comparison) -> Chart {
@@ -142,27 +108,14 @@ fn chart(comparison: &Comparison) -> Chart {
     .concat();
     let layers = vec![
         Layer::new("90% range", Ink::Blue, Mark::Band, [range]),
-        Layer::new(
-            "forecast",
-            Ink::Blue,
-            Mark::Dashed,
-            [path(|point| point.forecast.p50)],
-        ),
-        Layer::new(
-            "actual",
-            Ink::Amber,
-            Mark::Line,
-            [path(|point| point.actual)],
-        ),
+        Layer::new("forecast", Ink::Blue, Mark::Dashed, [path(|point| point.forecast.p50)]),
+        Layer::new("actual", Ink::Amber, Mark::Line, [path(|point| point.actual)]),
     ];
     let end = comparison
         .progress
         .last()
         .map_or(Micros::ZERO, |point| point.actual.max(point.forecast.p95));
-    let (x, y) = (
-        Axis::clock(end.as_secs_f64()),
-        Axis::count(Layer::peak(&layers)),
-    );
+    let (x, y) = (Axis::clock(end.as_secs_f64()), Axis::count(Layer::peak(&layers)));
     let mut chart = Chart::new(
         "Agents ended",
         "How many agents had ended at each time.",
@@ -171,9 +124,7 @@ fn chart(comparison: &Comparison) -> Chart {
         layers,
     );
     chart.notes.extend(
-        comparison
-            .parting()
-            .map(|point| (point.actual.as_secs_f64(), "parted".to_owned())),
+        comparison.parting().map(|point| (point.actual.as_secs_f64(), "parted".to_owned())),
     );
     chart
 }

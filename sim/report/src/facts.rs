@@ -32,11 +32,7 @@ pub fn agent_details(agent: &Agent, now: Micros) -> Vec<String> {
         agent.model.clone(),
         counted(agent.tally.turns, "turn"),
         counted(agent.tool_calls, "tool call"),
-        format!(
-            "{} in ({} cached{written})",
-            compact(usage.input),
-            compact(usage.cached)
-        ),
+        format!("{} in ({} cached{written})", compact(usage.input), compact(usage.cached)),
         format!("{} out", compact(usage.output)),
         (agent.tally.cost).map_or("cost unknown".to_owned(), |cost| cost.to_string()),
         agent.elapsed(now).to_string(),
@@ -47,13 +43,8 @@ pub fn agent_details(agent: &Agent, now: Micros) -> Vec<String> {
 pub fn budgets(overview: &Overview) -> Vec<String> {
     let (budget, spent) = (overview.budget, overview.all_tries);
     let dollars = budget.usd.map(|usd| format!("{} of {usd}", spent.priced));
-    let tokens = (budget.tokens).map(|tokens| {
-        format!(
-            "{} of {} tokens out",
-            compact(spent.usage.output),
-            compact(tokens)
-        )
-    });
+    let tokens = (budget.tokens)
+        .map(|tokens| format!("{} of {} tokens out", compact(spent.usage.output), compact(tokens)));
     dollars.into_iter().chain(tokens).collect()
 }
 
@@ -83,10 +74,7 @@ pub fn circumstances(record: &RunRecord) -> Vec<String> {
         let time = time.strftime("%Y-%m-%d %H:%M:%S UTC");
         format!("{verb} {time}{}", place.unwrap_or_default())
     });
-    let detail = overview
-        .summary
-        .as_ref()
-        .and_then(|it| it.stop_detail.as_ref());
+    let detail = overview.summary.as_ref().and_then(|it| it.stop_detail.as_ref());
     let title = Some(heading.title.clone()).filter(|title| !title.is_empty());
     let detail = detail.map(|detail| format!("Why it stopped: {detail}"));
     title.into_iter().chain(detail).chain(began).collect()
@@ -95,11 +83,8 @@ pub fn circumstances(record: &RunRecord) -> Vec<String> {
 /// A run's main figures. Calls, tokens and cost are those of all its tries.
 pub fn figures(overview: &Overview) -> Vec<Tile> {
     let (counts, totals) = (overview.counts(), overview.all_tries);
-    let others = [
-        (counts.failed, "failed"),
-        (counts.skipped, "unfinished"),
-        (counts.replayed, "replayed"),
-    ];
+    let others =
+        [(counts.failed, "failed"), (counts.skipped, "unfinished"), (counts.replayed, "replayed")];
     let others = others.iter().filter(|(count, _)| *count > 0);
     let others: Vec<String> = others.map(|(n, word)| format!("{n} {word}")).collect();
     let agents = format!("{} of {}", counts.done, counts.total);
@@ -108,28 +93,17 @@ pub fn figures(overview: &Overview) -> Vec<Tile> {
         spending.push(format!("over {} tries", overview.tries));
     }
     let (calls, usage) = (totals.calls, totals.usage);
-    let mishaps = format!(
-        "{} throttled, {} failed",
-        grouped(calls.throttled),
-        grouped(calls.failed)
-    );
+    let mishaps =
+        format!("{} throttled, {} failed", grouped(calls.throttled), grouped(calls.failed));
     vec![
         Tile {
             is_alarming: counts.failed + counts.skipped > 0,
             ..Tile::new("Agents done", agents, others.join(", "))
         },
-        Tile::new(
-            "Time",
-            overview.now,
-            format!("up to {} at once", overview.ceiling),
-        ),
+        Tile::new("Time", overview.now, format!("up to {} at once", overview.ceiling)),
         Tile::new("Cost", cost(totals.cost()), spending.join(", ")),
         Tile::new("Calls", grouped(calls.sent), mishaps),
-        Tile::new(
-            "Tokens in",
-            compact(usage.input),
-            format!("{} cached", compact(usage.cached)),
-        ),
+        Tile::new("Tokens in", compact(usage.input), format!("{} cached", compact(usage.cached))),
         Tile::new("Tokens out", compact(usage.output), ""),
     ]
 }

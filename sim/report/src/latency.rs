@@ -20,9 +20,7 @@ const PERCENTILES: [(&str, f64); 7] = [
 type Measure = fn(&Call) -> Option<Micros>;
 
 const MEASURES: [(&str, Ink, Measure); 3] = [
-    ("First token", Ink::Teal, |call| {
-        Some(call.first_token? - call.start)
-    }),
+    ("First token", Ink::Teal, |call| Some(call.first_token? - call.start)),
     ("Whole call", Ink::Blue, |call| Some(call.end - call.start)),
     ("With waits", Ink::Amber, |call| Some(call.end - call.ready)),
 ];
@@ -30,21 +28,15 @@ const MEASURES: [(&str, Ink, Measure); 3] = [
 impl Trace {
     /// A chart and a table of call latency; nothing if no call succeeded.
     pub fn latency(&self) -> Vec<Block> {
-        let calls: Vec<&Call> = self
-            .calls
-            .iter()
-            .filter(|call| call.error.is_none())
-            .collect();
+        let calls: Vec<&Call> = self.calls.iter().filter(|call| call.error.is_none()).collect();
         if calls.is_empty() {
             return Vec::new();
         }
         let columns = MEASURES
             .map(|(_, _, measure)| percentiles(calls.iter().filter_map(|call| measure(call))));
         let line = |(&(name, ink, _), times): (&(&str, Ink, Measure), &[Micros; 7])| {
-            let points = times
-                .iter()
-                .enumerate()
-                .map(|(index, time)| (index as f64, time.as_secs_f64()));
+            let points =
+                times.iter().enumerate().map(|(index, time)| (index as f64, time.as_secs_f64()));
             Layer::new(name.to_lowercase(), ink, Mark::Line, [points.collect()])
         };
         let layers: Vec<Layer> = MEASURES.iter().zip(&columns).rev().map(line).collect();
@@ -68,18 +60,9 @@ impl Trace {
                 .collect()
         };
         let heads = ["Percentile", MEASURES[0].0, MEASURES[1].0, MEASURES[2].0];
-        let table = Table::new(
-            "Latency percentiles",
-            &heads,
-            PERCENTILES.iter().enumerate().map(row),
-        );
-        vec![
-            Block::Chart(chart.half()),
-            Block::Table(Table {
-                is_half: true,
-                ..table
-            }),
-        ]
+        let table =
+            Table::new("Latency percentiles", &heads, PERCENTILES.iter().enumerate().map(row));
+        vec![Block::Chart(chart.half()), Block::Table(Table { is_half: true, ..table })]
     }
 }
 

@@ -15,11 +15,8 @@ const INKS: [Ink; 4] = [Ink::Blue, Ink::Teal, Ink::Violet, Ink::Amber];
 impl Trace {
     /// A chart for each model that has limits. `gateway_of` gives a model's limits and their rules.
     pub fn limit_charts(&self, gateway_of: impl Fn(&str) -> GatewayConfig) -> Vec<Chart> {
-        let models: BTreeSet<&str> = self
-            .calls
-            .iter()
-            .map(|call| &*self.nodes[call.node].model)
-            .collect();
+        let models: BTreeSet<&str> =
+            self.calls.iter().map(|call| &*self.nodes[call.node].model).collect();
         let chart = |&model: &&str| {
             let title = if models.len() == 1 {
                 "Use of each limit".to_owned()
@@ -45,12 +42,7 @@ impl Trace {
         let rates = gateway.per_minute.iter().map(|(dimension, &limit)| {
             let charges = calls().flat_map(|call| charges(call, dimension, gateway));
             let level = Level::of(charges.map(|(at, amount)| (at, at + MINUTE, amount as f64)));
-            line(
-                format!("{} {dimension}", compact(limit)),
-                INKS[dimension as usize],
-                level,
-                limit,
-            )
+            line(format!("{} {dimension}", compact(limit)), INKS[dimension as usize], level, limit)
         });
         let in_flight = gateway.max_in_flight.map(|cap| {
             let level = Level::of(calls().map(|call| (call.start, call.end, 1.0)));
@@ -69,13 +61,7 @@ impl Trace {
             A limit that starts full allows a burst above 100%; a line that then stays near 100% is the bottleneck.";
         Some(Chart {
             height: 170,
-            ..Chart::new(
-                title,
-                caption,
-                self.clock(),
-                Axis::percent(Layer::peak(&layers)),
-                layers,
-            )
+            ..Chart::new(title, caption, self.clock(), Axis::percent(Layer::peak(&layers)), layers)
         })
     }
 }
@@ -89,17 +75,12 @@ fn was_admitted(call: &Call) -> bool {
 
 /// What a call takes from a limit in the end: once as it arrives, and once as it ends.
 fn charges(call: &Call, dimension: Dimension, gateway: &GatewayConfig) -> [(Micros, u64); 2] {
-    let input = call
-        .usage
-        .input
-        .saturating_sub(if gateway.cached_input_counts {
-            0
-        } else {
-            call.usage.cached
-        });
+    let input = call.usage.input.saturating_sub(if gateway.cached_input_counts {
+        0
+    } else {
+        call.usage.cached
+    });
     let net = gateway.net_charge(dimension, input, call.max_tokens, call.usage.output);
-    let on_arrival = gateway
-        .charge_on_arrival(dimension, input, call.max_tokens)
-        .min(net);
+    let on_arrival = gateway.charge_on_arrival(dimension, input, call.max_tokens).min(net);
     [(call.start, on_arrival), (call.end, net - on_arrival)]
 }

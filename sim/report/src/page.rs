@@ -38,12 +38,7 @@ pub struct Tile {
 impl Tile {
     /// A figure that is not bad news.
     pub fn new(name: &'static str, value: impl ToString, note: impl Into<String>) -> Self {
-        Self {
-            name,
-            value: value.to_string(),
-            note: note.into(),
-            is_alarming: false,
-        }
+        Self { name, value: value.to_string(), note: note.into(), is_alarming: false }
     }
 }
 
@@ -59,10 +54,7 @@ pub struct Section {
 impl Section {
     /// A section of these blocks. A page leaves it out if there are none.
     pub fn new(title: impl Into<String>, blocks: impl IntoIterator<Item = Block>) -> Self {
-        Self {
-            title: title.into(),
-            blocks: blocks.into_iter().collect(),
-        }
+        Self { title: title.into(), blocks: blocks.into_iter().collect() }
     }
 }
 

@@ -53,10 +53,7 @@ fn tree(record: &RunRecord) -> impl Iterator<Item = Branch> {
     let room = (MAX_PAGE_BYTES / listed.max(1)).min(MAX_OUTPUT_BYTES);
     let leaf = move |agent: &Agent| {
         let output = clipped(record.output_of(agent), room);
-        let cause = agent
-            .cause
-            .as_ref()
-            .map(|cause| format!("No answer: {cause}\n\n"));
+        let cause = agent.cause.as_ref().map(|cause| format!("No answer: {cause}\n\n"));
         let details = facts::agent_details(agent, overview.now).join(" · ");
         Branch {
             name: agent.label.clone(),
@@ -68,10 +65,7 @@ fn tree(record: &RunRecord) -> impl Iterator<Item = Branch> {
     };
     let branch = move |phase: &Phase| {
         let agents = overview.agents_in(phase);
-        let done = agents
-            .clone()
-            .filter(|it| it.status == Status::Done)
-            .count();
+        let done = agents.clone().filter(|it| it.status == Status::Done).count();
         let children: Vec<Branch> = agents.map(leaf).collect();
         Branch {
             name: phase.title.clone(),
@@ -96,9 +90,7 @@ fn clipped(text: &str, bytes: usize) -> String {
 fn notes(record: &RunRecord) -> Option<Block> {
     let notes = &record.overview.notes;
     let lines = notes.iter().take(MAX_NOTES);
-    let mut text: String = lines
-        .map(|(at, note)| format!("{at:>7}  {note}\n"))
-        .collect();
+    let mut text: String = lines.map(|(at, note)| format!("{at:>7}  {note}\n")).collect();
     text.extend((notes.len() > MAX_NOTES).then_some("[cut here]"));
     (!notes.is_empty()).then(|| Block::File {
         name: format!("Log and warnings: {}", counted(notes.len(), "line")),
@@ -129,11 +121,7 @@ fn money(record: &RunRecord) -> Vec<Block> {
     let title_of = |agent: &Agent| overview.phases[agent.phase].title.as_str();
     let by_phase = cost_table("By phase", "Phase", agents().map(|it| (title_of(it), it)));
     let by_model = cost_table("By model", "Model", agents().map(|it| (&*it.model, it)));
-    let tables = [
-        by_phase,
-        by_model,
-        costliest(agents().collect(), overview.now),
-    ];
+    let tables = [by_phase, by_model, costliest(agents().collect(), overview.now)];
     let about = "A replayed agent counts as what it used when it ran. Attempts that an earlier \
         try gave up on count only in the total above.";
     let about = (overview.tries > 1).then(|| Block::Text(about.to_owned()));
@@ -157,29 +145,16 @@ fn cost_table<'a>(
     sums.sort_by_key(|(_, (_, usage, spent))| Reverse((*spent, usage.output)));
     let row = |(group, (count, usage, spent)): (&str, (u64, Usage, _))| {
         let tokens = [usage.input, usage.cached, usage.output].map(compact);
-        [
-            &[group.to_owned(), grouped(count)][..],
-            &tokens,
-            &[cost(spent)],
-        ]
-        .concat()
+        [&[group.to_owned(), grouped(count)][..], &tokens, &[cost(spent)]].concat()
     };
     let heads = [head, "Agents", "In", "Cached", "Out", "Cost"];
-    Table {
-        is_half: true,
-        ..Table::new(title, &heads, sums.into_iter().map(row))
-    }
+    Table { is_half: true, ..Table::new(title, &heads, sums.into_iter().map(row)) }
 }
 
 fn costliest(mut agents: Vec<&Agent>, now: Micros) -> Table {
     agents.sort_by_key(|agent| Reverse((agent.tally.cost, agent.tally.usage.output)));
-    let row = |agent: &Agent| {
-        [
-            &[agent.label.clone()][..],
-            &facts::agent_figures(agent, now),
-        ]
-        .concat()
-    };
+    let row =
+        |agent: &Agent| [&[agent.label.clone()][..], &facts::agent_figures(agent, now)].concat();
     Table::new(
         "The costliest agents",
         &[&["Agent"][..], &AGENT_FIGURES].concat(),

@@ -19,22 +19,14 @@ impl<'a> SweepCharts<'a> {
     pub fn new(rows: &'a [Row], chosen: &'a Row) -> Self {
         let levels: BTreeSet<Concurrency> =
             rows.iter().map(|row| row.setting.concurrency).collect();
-        Self {
-            rows,
-            chosen,
-            levels: levels.into_iter().collect(),
-        }
+        Self { rows, chosen, levels: levels.into_iter().collect() }
     }
 
     pub fn time(&self) -> Chart {
         let spread = |row: &Row| row.elapsed.map(Micros::as_secs_f64);
-        let bound = self.paths(self.chosen.setting.policy, |row| {
-            row.lower_bound.as_secs_f64()
-        });
-        let mut layers = vec![
-            self.band(spread),
-            Layer::new("lower bound", Ink::Grey, Mark::Dashed, bound),
-        ];
+        let bound = self.paths(self.chosen.setting.policy, |row| row.lower_bound.as_secs_f64());
+        let mut layers =
+            vec![self.band(spread), Layer::new("lower bound", Ink::Grey, Mark::Dashed, bound)];
         layers.extend(self.lines(|row| spread(row).p50));
         let caption = "Medians, with the 5th to 95th percentile shaded. The grey column is the recommendation. A dashed policy is losing agents there, which is why it ends early.";
         self.chart("Time", caption, Axis::seconds, layers)
@@ -97,57 +89,36 @@ impl<'a> SweepCharts<'a> {
             ),
         );
         let names = self.levels.iter().map(Concurrency::to_string).collect();
-        Chart::new(
-            title,
-            caption,
-            (Axis::categories(names), "concurrency"),
-            y,
-            layers,
-        )
-        .half()
+        Chart::new(title, caption, (Axis::categories(names), "concurrency"), y, layers).half()
     }
 
     fn place(&self, row: &Row) -> f64 {
-        self.levels
-            .partition_point(|level| *level < row.setting.concurrency) as f64
+        self.levels.partition_point(|level| *level < row.setting.concurrency) as f64
     }
 
     /// A policy's rows, in runs that a line may join: `auto` is no neighbour of any number.
     fn stretches(&self, policy: Policy) -> Vec<Vec<&'a Row>> {
         let rows = self.rows.iter().filter(|row| row.setting.policy == policy);
         let (auto, fixed) = rows.partition(|row| row.setting.concurrency == Concurrency::Auto);
-        [fixed, auto]
-            .into_iter()
-            .filter(|rows: &Vec<_>| !rows.is_empty())
-            .collect()
+        [fixed, auto].into_iter().filter(|rows: &Vec<_>| !rows.is_empty()).collect()
     }
 
     /// A lone setting becomes a short level stroke, so that it has some width.
     fn path(&self, rows: &[&Row], figure: impl Fn(&Row) -> f64) -> Points {
         match rows {
-            [row] => [-0.25, 0.25]
-                .map(|offset| (self.place(row) + offset, figure(row)))
-                .into(),
-            _ => rows
-                .iter()
-                .map(|row| (self.place(row), figure(row)))
-                .collect(),
+            [row] => [-0.25, 0.25].map(|offset| (self.place(row) + offset, figure(row))).into(),
+            _ => rows.iter().map(|row| (self.place(row), figure(row))).collect(),
         }
     }
 
     fn paths(&self, policy: Policy, figure: impl Fn(&Row) -> f64) -> Vec<Points> {
-        self.stretches(policy)
-            .iter()
-            .map(|rows| self.path(rows, &figure))
-            .collect()
+        self.stretches(policy).iter().map(|rows| self.path(rows, &figure)).collect()
     }
 
     fn band(&self, spread: impl Fn(&Row) -> Spread<f64>) -> Layer {
         let policy = self.chosen.setting.policy;
-        let (lows, highs) = (
-            self.paths(policy, |row| spread(row).p5),
-            self.paths(policy, |row| spread(row).p95),
-        );
+        let (lows, highs) =
+            (self.paths(policy, |row| spread(row).p5), self.paths(policy, |row| spread(row).p95));
         let outlines = lows
             .into_iter()
             .zip(highs)
@@ -161,29 +132,16 @@ impl<'a> SweepCharts<'a> {
         let mut layers = Vec::new();
         for policy in Policy::ALL.into_iter().rev() {
             let stretches = self.stretches(policy);
-            let pieces = stretches
-                .iter()
-                .flat_map(|rows| rows.windows(rows.len().min(2)));
+            let pieces = stretches.iter().flat_map(|rows| rows.windows(rows.len().min(2)));
             let (dashed, solid): (Vec<_>, Vec<_>) =
                 pieces.partition(|piece| piece.iter().any(is_lossy));
             let paths = |pieces: Vec<&[&Row]>| {
-                pieces
-                    .into_iter()
-                    .map(|piece| self.path(piece, &figure))
-                    .collect::<Vec<_>>()
+                pieces.into_iter().map(|piece| self.path(piece, &figure)).collect::<Vec<_>>()
             };
-            let dots = stretches
-                .iter()
-                .flatten()
-                .map(|row| vec![(self.place(row), figure(row))]);
+            let dots = stretches.iter().flatten().map(|row| vec![(self.place(row), figure(row))]);
             layers.push(Layer::new("", ink(policy), Mark::Dashed, paths(dashed)));
             layers.push(Layer::new("", ink(policy), Mark::Line, paths(solid)));
-            layers.push(Layer::new(
-                policy.to_string(),
-                ink(policy),
-                Mark::Dots,
-                dots,
-            ));
+            layers.push(Layer::new(policy.to_string(), ink(policy), Mark::Dots, dots));
         }
         layers
     }

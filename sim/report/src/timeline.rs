@@ -29,11 +29,8 @@ struct Strip<'a> {
 impl Trace {
     /// A row for each agent, coloured by what it was doing.
     pub fn timeline(&self) -> Chart {
-        let mut nodes: Vec<&Node> = self
-            .nodes
-            .iter()
-            .filter(|node| !node.spans.is_empty())
-            .collect();
+        let mut nodes: Vec<&Node> =
+            self.nodes.iter().filter(|node| !node.spans.is_empty()).collect();
         let began = |node: &Node| {
             node.spans
                 .iter()
@@ -43,9 +40,7 @@ impl Trace {
         nodes.sort_by_key(|node| (node.phase, began(node)));
         let stride = nodes.len().div_ceil(MAX_ROWS).max(1);
         let (strips, notes) = self.lay_out(&nodes.into_iter().step_by(stride).collect::<Vec<_>>());
-        let height = strips
-            .last()
-            .map_or(LABEL_HEIGHT, |strip| strip.bottom + 6.0);
+        let height = strips.last().map_or(LABEL_HEIGHT, |strip| strip.bottom + 6.0);
 
         let mut layers: Vec<Layer> = ACTIVITIES
             .iter()
@@ -77,13 +72,7 @@ impl Trace {
             notes,
             tips: strips.iter().map(Strip::tip).collect(),
             height: height as u32,
-            ..Chart::new(
-                "Timeline",
-                caption,
-                self.clock(),
-                Axis::bare(-height..0.0),
-                layers,
-            )
+            ..Chart::new("Timeline", caption, self.clock(), Axis::bare(-height..0.0), layers)
         }
     }
 
@@ -93,26 +82,18 @@ impl Trace {
         let pitch = (400.0 / nodes.len().max(1) as f64).clamp(2.0, 12.0).floor();
         let (mut strips, mut notes, mut top) = (Vec::<Strip<'a>>::new(), Vec::new(), 0.0);
         for &node in nodes {
-            let opens_phase = strips
-                .last()
-                .is_none_or(|above| above.node.phase != node.phase);
+            let opens_phase = strips.last().is_none_or(|above| above.node.phase != node.phase);
             let note = if is_labelled {
                 Some(&node.label)
             } else {
-                self.phases
-                    .get(node.phase)
-                    .filter(|_| has_headings && opens_phase)
+                self.phases.get(node.phase).filter(|_| has_headings && opens_phase)
             };
             if let Some(note) = note {
                 top += LABEL_HEIGHT;
                 notes.push((-top, note.to_string()));
             }
             let gap = if pitch >= 4.0 { 1.0 } else { 0.0 };
-            strips.push(Strip {
-                node,
-                top,
-                bottom: top + pitch - gap,
-            });
+            strips.push(Strip { node, top, bottom: top + pitch - gap });
             top += pitch;
         }
         (strips, notes)
@@ -120,19 +101,14 @@ impl Trace {
 
     /// How many agents held a slot at each moment, and what they were doing with it.
     pub fn occupancy(&self) -> Chart {
-        let mut floor: Vec<(f64, f64)> = moments(self.end)
-            .map(|at| (at.as_secs_f64(), 0.0))
-            .collect();
+        let mut floor: Vec<(f64, f64)> =
+            moments(self.end).map(|at| (at.as_secs_f64(), 0.0)).collect();
         let mut layers = Vec::new();
-        for &(activity, ink) in ACTIVITIES
-            .iter()
-            .filter(|(activity, ..)| *activity != Activity::Queued)
+        for &(activity, ink) in
+            ACTIVITIES.iter().filter(|(activity, ..)| *activity != Activity::Queued)
         {
-            let spans = self
-                .nodes
-                .iter()
-                .flat_map(|node| &node.spans)
-                .filter(|span| span.0 == activity);
+            let spans =
+                self.nodes.iter().flat_map(|node| &node.spans).filter(|span| span.0 == activity);
             let level = Level::of(spans.map(|&(_, start, end)| (start, end, 1.0)));
             let roof: Vec<(f64, f64)> = moments(self.end)
                 .zip(&floor)
@@ -177,16 +153,9 @@ impl Trace {
 
 impl Strip<'_> {
     fn boxes(&self, activity: Activity) -> impl Iterator<Item = Vec<(f64, f64)>> {
-        let spans = self
-            .node
-            .spans
-            .iter()
-            .filter(move |span| span.0 == activity);
+        let spans = self.node.spans.iter().filter(move |span| span.0 == activity);
         spans.map(|(_, start, end)| {
-            vec![
-                (start.as_secs_f64(), -self.top),
-                (end.as_secs_f64(), -self.bottom),
-            ]
+            vec![(start.as_secs_f64(), -self.top), (end.as_secs_f64(), -self.bottom)]
         })
     }
 
@@ -204,23 +173,13 @@ impl Strip<'_> {
                 .map(|span| span.2 - span.1)
                 .sum::<Micros>()
         };
-        let (working, throttled) = (
-            time_in(Activity::Calling) + time_in(Activity::Tools),
-            time_in(Activity::Throttled),
-        );
-        let loss = self
-            .node
-            .loss
-            .as_ref()
-            .map(|cause| format!("; {cause}"))
-            .unwrap_or_default();
+        let (working, throttled) =
+            (time_in(Activity::Calling) + time_in(Activity::Tools), time_in(Activity::Throttled));
+        let loss = self.node.loss.as_ref().map(|cause| format!("; {cause}")).unwrap_or_default();
         (
             -self.bottom,
             -self.top,
-            format!(
-                "{}: working {working}, throttled {throttled}{loss}",
-                self.node.label
-            ),
+            format!("{}: working {working}, throttled {throttled}{loss}", self.node.label),
         )
     }
 }

@@ -103,12 +103,7 @@ impl Trace {
         let ended = |(index, call): (usize, Call)| {
             (trace.nodes[call.node].open_call != Some(index)).then_some(call)
         };
-        trace.calls = trace
-            .calls
-            .into_iter()
-            .enumerate()
-            .filter_map(ended)
-            .collect();
+        trace.calls = trace.calls.into_iter().enumerate().filter_map(ended).collect();
         trace
     }
 
@@ -116,14 +111,7 @@ impl Trace {
         self.end = self.end.max(*at);
         match kind {
             EventKind::PhaseAdded { title, .. } => self.phases.push(shown_line(title).into()),
-            EventKind::AgentAdded {
-                agent,
-                label,
-                kind,
-                phase,
-                model,
-                ..
-            } => {
+            EventKind::AgentAdded { agent, label, kind, phase, model, .. } => {
                 self.by_key.insert(agent.clone(), self.nodes.len());
                 self.nodes.push(Node {
                     label: shown_line(label).into(),
@@ -154,23 +142,17 @@ impl Trace {
             EventKind::CallStart { .. } => Some(Calling),
             EventKind::ToolStart { .. } => Some(Tools),
             // A baseline policy calls it a retry when it waits out a refusal.
-            EventKind::CallWaiting {
-                reason: WaitReason::Retry,
-                ..
-            } if node.is_doing(Throttled) => return,
-            EventKind::CallWaiting {
-                reason: WaitReason::Retry | WaitReason::Outage,
-                ..
-            } => Some(Failing),
+            EventKind::CallWaiting { reason: WaitReason::Retry, .. }
+                if node.is_doing(Throttled) =>
+            {
+                return;
+            }
+            EventKind::CallWaiting { reason: WaitReason::Retry | WaitReason::Outage, .. } => {
+                Some(Failing)
+            }
             EventKind::CallWaiting { .. } => Some(Throttled),
-            EventKind::CallEnd {
-                error: Some(error), ..
-            } if *error != ErrorKind::Aborted => {
-                let wasted = if error.is_refusal() {
-                    Throttled
-                } else {
-                    Failing
-                };
+            EventKind::CallEnd { error: Some(error), .. } if *error != ErrorKind::Aborted => {
+                let wasted = if error.is_refusal() { Throttled } else { Failing };
                 node.current = node.current.map(|(_, since)| (wasted, since));
                 Some(wasted)
             }
@@ -208,15 +190,7 @@ impl Trace {
                 });
             }
             (EventKind::FirstToken { .. }, Some(call)) => self.calls[call].first_token = Some(at),
-            (
-                EventKind::CallEnd {
-                    usage,
-                    cost_usd,
-                    error,
-                    ..
-                },
-                Some(call),
-            ) => {
+            (EventKind::CallEnd { usage, cost_usd, error, .. }, Some(call)) => {
                 let call = &mut self.calls[call];
                 (call.end, call.usage, call.cost, call.error) = (at, *usage, *cost_usd, *error);
                 node.open_call = None;
@@ -229,14 +203,8 @@ impl Trace {
     /// Each phase's agents, calls, tokens and cost.
     pub fn phase_table(&self) -> Table {
         let mut sums = vec![(0, 0, Usage::default(), Some(Usd::ZERO)); self.phases.len()];
-        for node in self
-            .nodes
-            .iter()
-            .filter(|node| node.kind == NodeKind::Agent)
-        {
-            sums.get_mut(node.phase)
-                .into_iter()
-                .for_each(|(agents, ..)| *agents += 1);
+        for node in self.nodes.iter().filter(|node| node.kind == NodeKind::Agent) {
+            sums.get_mut(node.phase).into_iter().for_each(|(agents, ..)| *agents += 1);
         }
         for call in &self.calls {
             if let Some((_, calls, usage, spent)) = sums.get_mut(self.nodes[call.node].phase) {
@@ -276,14 +244,10 @@ impl Trace {
         }
         let mut counts: Vec<(&str, u64)> = counts.into_iter().collect();
         counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-        let others: u64 = counts
-            .drain(counts.len().min(MAX_CAUSES)..)
-            .map(|(_, count)| count)
-            .sum();
+        let others: u64 =
+            counts.drain(counts.len().min(MAX_CAUSES)..).map(|(_, count)| count).sum();
         counts.extend((others > 0).then_some(("other causes", others)));
-        let rows = counts
-            .iter()
-            .map(|(cause, count)| vec![(*cause).to_owned(), grouped(*count)]);
+        let rows = counts.iter().map(|(cause, count)| vec![(*cause).to_owned(), grouped(*count)]);
         (!counts.is_empty())
             .then(|| Table::new("Lost agents, by cause", &["Cause", "Agents"], rows))
     }
@@ -305,9 +269,8 @@ pub(crate) struct Level(Vec<(Micros, f64)>);
 impl Level {
     /// The sum of amounts that each hold from a start until an end.
     pub fn of(spells: impl Iterator<Item = (Micros, Micros, f64)>) -> Self {
-        let mut steps: Vec<(Micros, f64)> = spells
-            .flat_map(|(start, end, amount)| [(start, amount), (end, -amount)])
-            .collect();
+        let mut steps: Vec<(Micros, f64)> =
+            spells.flat_map(|(start, end, amount)| [(start, amount), (end, -amount)]).collect();
         steps.sort_by_key(|(at, _)| *at);
         let mut level = 0.0;
         for (_, step) in &mut steps {

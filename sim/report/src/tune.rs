@@ -28,12 +28,8 @@ impl TuneReport<'_> {
     pub fn page(&self) -> Page {
         let chosen = self.verdict.recommended;
         let seed = chosen.typical_seed();
-        let trace = Trace::of(
-            &self
-                .job
-                .record(&chosen.setting.over(&self.scenario.settings), seed)
-                .1,
-        );
+        let trace =
+            Trace::of(&self.job.record(&chosen.setting.over(&self.scenario.settings), seed).1);
         let charts = SweepCharts::new(self.rows, chosen);
         let by_phase = Table {
             title: "By phase, in the typical run".to_owned(),
@@ -51,10 +47,7 @@ impl TuneReport<'_> {
                 "Lost agents and 429s",
                 [charts.losses(), charts.refusals()].map(Block::Chart),
             ),
-            Section::new(
-                "Cost",
-                [Block::Chart(charts.cost()), Block::Table(by_phase)],
-            ),
+            Section::new("Cost", [Block::Chart(charts.cost()), Block::Table(by_phase)]),
             Section::new("Policies", self.policies()),
             Section::new("A typical run", self.typical_run(&trace, seed)),
             Section::new("Reproduce this", self.reproduction()),
@@ -71,10 +64,7 @@ impl TuneReport<'_> {
 
     fn script_warnings(&self) -> Option<Block> {
         let warnings = self.scenario.script()?.rehearsal().warnings();
-        let lines: Vec<String> = warnings
-            .into_iter()
-            .map(|warning| warning.to_string())
-            .collect();
+        let lines: Vec<String> = warnings.into_iter().map(|warning| warning.to_string()).collect();
         (!lines.is_empty()).then_some(Block::List(lines))
     }
 
@@ -101,10 +91,9 @@ impl TuneReport<'_> {
             classic retries three times quickly, sdk twice as told, backoff for ever with jitter, and aimd halves its calls in flight after a 429.";
         [
             Block::Text(about.to_owned()),
-            Block::Table(self.settings_table(
-                "Each policy at its best concurrency",
-                &self.verdict.by_policy,
-            )),
+            Block::Table(
+                self.settings_table("Each policy at its best concurrency", &self.verdict.by_policy),
+            ),
             Block::Table(Table {
                 is_folded: true,
                 ..self.settings_table("Every setting", &self.rows.iter().collect::<Vec<_>>())
@@ -114,18 +103,13 @@ impl TuneReport<'_> {
 
     fn settings_table(&self, title: &str, rows: &[&Row]) -> Table {
         let cells = |row: &&Row| {
-            [
-                row.setting.policy.to_string(),
-                row.setting.concurrency.to_string(),
-            ]
-            .into_iter()
-            .chain(row.figures())
-            .collect()
+            [row.setting.policy.to_string(), row.setting.concurrency.to_string()]
+                .into_iter()
+                .chain(row.figures())
+                .collect()
         };
         Table {
-            highlight: rows
-                .iter()
-                .position(|row| row.setting == self.verdict.recommended.setting),
+            highlight: rows.iter().position(|row| row.setting == self.verdict.recommended.setting),
             ..Table::new(
                 title,
                 &[
@@ -144,18 +128,13 @@ impl TuneReport<'_> {
     }
 
     fn typical_run(&self, trace: &Trace, seed: u64) -> Vec<Block> {
-        let Setting {
-            policy,
-            concurrency,
-        } = self.verdict.recommended.setting;
+        let Setting { policy, concurrency } = self.verdict.recommended.setting;
         let about = format!(
             "Seed {seed}, whose time is nearest the median, under {policy} at concurrency {concurrency}."
         );
         let limits = trace.limit_charts(|model| self.scenario.environment.gateway(model));
-        let charts = [trace.timeline(), trace.occupancy()]
-            .into_iter()
-            .chain(limits)
-            .map(Block::Chart);
+        let charts =
+            [trace.timeline(), trace.occupancy()].into_iter().chain(limits).map(Block::Chart);
         [Block::Text(about)]
             .into_iter()
             .chain(charts)
@@ -165,11 +144,7 @@ impl TuneReport<'_> {
     }
 
     fn reproduction(&self) -> Vec<Block> {
-        let Scenario {
-            source,
-            environment,
-            ..
-        } = self.scenario;
+        let Scenario { source, environment, .. } = self.scenario;
         let seeds = &self.verdict.recommended.times;
         let about = format!(
             "{} ({} to {}) for each setting, with fanout {}. The same seeds give the same figures on any machine. The gateway has {}.",
@@ -179,28 +154,15 @@ impl TuneReport<'_> {
             env!("CARGO_PKG_VERSION"),
             limits_in_words(&environment.gateway(DEFAULT_MODEL)),
         );
-        let assumed: Vec<String> = self
-            .scenario
-            .assumptions()
-            .iter()
-            .map(|line| format!("Assumed {line}."))
-            .collect();
+        let assumed: Vec<String> =
+            self.scenario.assumptions().iter().map(|line| format!("Assumed {line}.")).collect();
         let shown = source.text().floor_char_boundary(MAX_FILE_BYTES);
-        let text = [
-            &source.text()[..shown],
-            if shown < source.text().len() {
-                "\n[cut]"
-            } else {
-                ""
-            },
-        ]
-        .concat();
+        let text =
+            [&source.text()[..shown], if shown < source.text().len() { "\n[cut]" } else { "" }]
+                .concat();
         let mut blocks = vec![Block::Code(self.command.to_owned()), Block::Text(about)];
         blocks.extend((!assumed.is_empty()).then_some(Block::List(assumed)));
-        blocks.push(Block::File {
-            name: source.name().to_owned(),
-            text,
-        });
+        blocks.push(Block::File { name: source.name().to_owned(), text });
         blocks
     }
 }
@@ -212,26 +174,14 @@ fn tiles(row: &Row) -> Vec<Tile> {
         format!("of {}", mean_count(row.agents.mean)),
     );
     vec![
-        Tile::new(
-            "Concurrency",
-            row.setting.concurrency,
-            format!("{} policy", row.setting.policy),
-        ),
-        Tile::new(
-            "Time",
-            row.elapsed.p50,
-            format!("{} at p95", row.elapsed.p95),
-        ),
+        Tile::new("Concurrency", row.setting.concurrency, format!("{} policy", row.setting.policy)),
+        Tile::new("Time", row.elapsed.p50, format!("{} at p95", row.elapsed.p95)),
         Tile::new("Cost", cost(row.cost_usd), "for one run"),
-        Tile {
-            is_alarming: row.agents_lost > 0.0,
-            ..lost
-        },
+        Tile { is_alarming: row.agents_lost > 0.0, ..lost },
         Tile::new("429s", mean_count(row.throttled), "in a mean run"),
         Tile::new(
             "Over the bound",
-            row.over_bound
-                .map_or("-".to_owned(), |times| format!("{times:.2}×")),
+            row.over_bound.map_or("-".to_owned(), |times| format!("{times:.2}×")),
             format!("the least is {}", row.lower_bound),
         ),
     ]

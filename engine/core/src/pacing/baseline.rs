@@ -4,21 +4,12 @@ use super::{Flight, Permit, Recovery, Retries};
 use crate::{Backoff, CallError, ErrorKind, Micros, Policy, WaitReason};
 
 /// Also what `paced` gives a call's own failures, with jitter.
-pub(super) const QUICK: Backoff = Backoff {
-    base: Micros::millis(100),
-    cap: Micros::secs(5),
-};
+pub(super) const QUICK: Backoff = Backoff { base: Micros::millis(100), cap: Micros::secs(5) };
 pub(super) const QUICK_RETRIES: u32 = 3;
-const SDK: Backoff = Backoff {
-    base: Micros::millis(500),
-    cap: Micros::secs(8),
-};
+const SDK: Backoff = Backoff { base: Micros::millis(500), cap: Micros::secs(8) };
 const SDK_RETRIES: u32 = 2;
 const SDK_LONGEST_HINT: Micros = Micros::secs(120);
-const PATIENT: Backoff = Backoff {
-    base: Micros::secs(1),
-    cap: Micros::secs(60),
-};
+const PATIENT: Backoff = Backoff { base: Micros::secs(1), cap: Micros::secs(60) };
 const AIMD_FIRST_WINDOW: f64 = 10.0;
 
 #[derive(Debug)]
@@ -39,17 +30,9 @@ struct Aimd {
 
 impl Baseline {
     pub(super) fn new(policy: Policy) -> Self {
-        let aimd = Aimd {
-            window: AIMD_FIRST_WINDOW,
-            paused_until: Micros::ZERO,
-            episode_end: None,
-        };
-        Self {
-            policy,
-            in_flight: 0,
-            sent: 0,
-            aimd: (policy == Policy::Aimd).then_some(aimd),
-        }
+        let aimd =
+            Aimd { window: AIMD_FIRST_WINDOW, paused_until: Micros::ZERO, episode_end: None };
+        Self { policy, in_flight: 0, sent: 0, aimd: (policy == Policy::Aimd).then_some(aimd) }
     }
 
     pub(super) fn in_flight(&self) -> u32 {
@@ -58,14 +41,12 @@ impl Baseline {
 
     pub(super) fn permit(&self, now: Micros) -> Permit {
         match &self.aimd {
-            Some(aimd) if now < aimd.paused_until => Permit::Wait {
-                until: aimd.paused_until,
-                reason: WaitReason::Cooldown,
-            },
-            Some(aimd) if self.in_flight >= aimd.window as u32 => Permit::Wait {
-                until: Micros::NEVER,
-                reason: WaitReason::InFlight,
-            },
+            Some(aimd) if now < aimd.paused_until => {
+                Permit::Wait { until: aimd.paused_until, reason: WaitReason::Cooldown }
+            }
+            Some(aimd) if self.in_flight >= aimd.window as u32 => {
+                Permit::Wait { until: Micros::NEVER, reason: WaitReason::InFlight }
+            }
             _ => Permit::Go,
         }
     }
@@ -79,11 +60,7 @@ impl Baseline {
     pub(super) fn on_replied(&mut self) {
         self.in_flight -= 1;
         if let Some(aimd) = &mut self.aimd {
-            aimd.window += if aimd.episode_end.is_none() {
-                1.0
-            } else {
-                1.0 / aimd.window.floor()
-            };
+            aimd.window += if aimd.episode_end.is_none() { 1.0 } else { 1.0 / aimd.window.floor() };
         }
     }
 

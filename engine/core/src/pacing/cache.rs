@@ -19,11 +19,7 @@ pub(super) struct CacheModel {
 
 impl Default for CacheModel {
     fn default() -> Self {
-        Self {
-            longest_hit: None,
-            shortest_miss: None,
-            lifetime: USUAL_LIFETIME,
-        }
+        Self { longest_hit: None, shortest_miss: None, lifetime: USUAL_LIFETIME }
     }
 }
 
@@ -37,19 +33,16 @@ impl CacheModel {
         let longest_hit = self.longest_hit.unwrap_or_default();
         let assumed = longest_hit.max(USUAL_LIFETIME);
         match self.shortest_miss {
-            Some(miss) if self.may_exist() => Micros(longest_hit.0.midpoint(miss.0))
-                .max(SHORTEST_LIFETIME)
-                .min(assumed),
+            Some(miss) if self.may_exist() => {
+                Micros(longest_hit.0.midpoint(miss.0)).max(SHORTEST_LIFETIME).min(assumed)
+            }
             _ => assumed,
         }
     }
 
     #[inline]
     fn may_exist(&self) -> bool {
-        self.longest_hit.is_some()
-            || self
-                .shortest_miss
-                .is_none_or(|miss| miss > SHORTEST_LIFETIME)
+        self.longest_hit.is_some() || self.shortest_miss.is_none_or(|miss| miss > SHORTEST_LIFETIME)
     }
 
     /// The tokens that a conversation's next call would find cached.

@@ -98,10 +98,7 @@ impl History {
     }
 
     pub fn set_fate(&mut self, number: u64, fate: Fate) {
-        match number
-            .checked_sub(self.first)
-            .map(|index| &mut self.entries[index as usize].step)
-        {
+        match number.checked_sub(self.first).map(|index| &mut self.entries[index as usize].step) {
             Some(Step::Arrival(_, recorded)) => *recorded = fate,
             _ => self.in_flight_at_first = self.in_flight_at_first.saturating_sub(1),
         }

@@ -136,13 +136,7 @@ impl Gate {
             Self::Paced(pacer) => pacer.on_sent(now, demand),
             Self::Baseline(baseline) => baseline.on_sent(),
         };
-        Flight {
-            sent_at: now,
-            number,
-            demand,
-            has_first_token: false,
-            was_first_in_flight,
-        }
+        Flight { sent_at: now, number, demand, has_first_token: false, was_first_in_flight }
     }
 
     #[inline]

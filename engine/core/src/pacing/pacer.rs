@@ -71,10 +71,7 @@ impl Pacer {
         let is_unstated = self.meters.is_empty() && self.in_flight < self.stated_in_flight;
         match self.survey.next_try().filter(|_| is_unstated) {
             Some(at) if at <= now => Permit::Go,
-            Some(until) => Permit::Wait {
-                until,
-                reason: WaitReason::Cooldown,
-            },
+            Some(until) => Permit::Wait { until, reason: WaitReason::Cooldown },
             None => self.paced_permit(now, demand),
         }
     }
@@ -88,11 +85,7 @@ impl Pacer {
         if now < self.spell.cooldown_until {
             return wait(
                 self.spell.cooldown_until,
-                if self.spell.is_outage() {
-                    WaitReason::Outage
-                } else {
-                    WaitReason::Cooldown
-                },
+                if self.spell.is_outage() { WaitReason::Outage } else { WaitReason::Cooldown },
             );
         }
         if self.in_flight >= self.stated_in_flight || f64::from(self.in_flight + 1) > self.room {
@@ -201,20 +194,16 @@ impl Pacer {
                 if *count == most {
                     return Recovery::Fail;
                 }
-                let wait = QUICK
-                    .full_jitter(*count, jitter())
-                    .max(error.retry_after.unwrap_or_default());
+                let wait =
+                    QUICK.full_jitter(*count, jitter()).max(error.retry_after.unwrap_or_default());
                 *count += 1;
-                self.suspension_for_hint(now, error)
-                    .unwrap_or(Recovery::RetryAfter(wait))
+                self.suspension_for_hint(now, error).unwrap_or(Recovery::RetryAfter(wait))
             }
         }
     }
 
     fn suspension_for_hint(&self, now: Micros, error: &CallError) -> Option<Recovery> {
-        let hint = error
-            .retry_after
-            .filter(|&hint| now + hint >= self.run_deadline)?;
+        let hint = error.retry_after.filter(|&hint| now + hint >= self.run_deadline)?;
         Some(Recovery::Suspend(format!(
             "the gateway says to wait {hint}, which is past the run's timeout"
         )))
@@ -240,18 +229,14 @@ impl Pacer {
         self.has_been_reached |= error.kind != ErrorKind::Unreachable;
         self.survey.on_refused(now, flight.sent_at, error);
         self.ramp.on_refused(now - flight.sent_at);
-        self.spell
-            .on_refused(now, flight, error.retry_after, !is_limit);
+        self.spell.on_refused(now, flight, error.retry_after, !is_limit);
         let unexplained_for = self.spell.unexplained_for(now);
         if !self.has_been_reached && self.spell.repeats() >= QUICK_RETRIES {
             Recovery::Abandon
         } else if unexplained_for >= LONGEST_SPELL {
-            Recovery::Suspend(format!(
-                "every call has been refused for {unexplained_for}: {error}"
-            ))
+            Recovery::Suspend(format!("every call has been refused for {unexplained_for}: {error}"))
         } else {
-            self.suspension_for_hint(now, error)
-                .unwrap_or(Recovery::LineUp)
+            self.suspension_for_hint(now, error).unwrap_or(Recovery::LineUp)
         }
     }
 
@@ -266,21 +251,12 @@ impl Pacer {
         self.in_flight -= 1;
         self.history.set_fate(flight.number, Fate::Explained);
         self.meters.refund(&flight.demand);
-        self.meters
-            .read(&self.history, flight.number, &error.limits);
-        let (hint, is_news) = (
-            error.retry_after.map(Micros::as_secs_f64),
-            self.spell.is_news(flight),
-        );
-        if met_a_limit
-            && !self
-                .meters
-                .on_refused(&error.limits, &flight.demand, hint, is_news)
-        {
-            self.history
-                .set_fate(flight.number, Fate::Unexplained { hint });
-            self.blind
-                .get_or_insert_with(|| Box::new(Blind::new(&self.history)));
+        self.meters.read(&self.history, flight.number, &error.limits);
+        let (hint, is_news) =
+            (error.retry_after.map(Micros::as_secs_f64), self.spell.is_news(flight));
+        if met_a_limit && !self.meters.on_refused(&error.limits, &flight.demand, hint, is_news) {
+            self.history.set_fate(flight.number, Fate::Unexplained { hint });
+            self.blind.get_or_insert_with(|| Box::new(Blind::new(&self.history)));
         }
         if let Some(blind) = &mut self.blind {
             blind.on_turned_away(
@@ -308,19 +284,13 @@ impl Pacer {
 
     /// Calls are failing for want of room that they share, so fewer go at once.
     fn make_room(&mut self) -> Recovery {
-        self.room = self
-            .room
-            .min((f64::from(self.in_flight + 1) * 0.7).floor())
-            .max(1.0);
+        self.room = self.room.min((f64::from(self.in_flight + 1) * 0.7).floor()).max(1.0);
         Recovery::LineUp
     }
 
     #[inline]
     fn record(&mut self, now: Micros, step: Step) -> u64 {
-        let entry = Entry {
-            at: now.as_secs_f64(),
-            step,
-        };
+        let entry = Entry { at: now.as_secs_f64(), step };
         self.meters.follow(&entry);
         self.history.push(entry)
     }

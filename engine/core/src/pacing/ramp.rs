@@ -27,11 +27,7 @@ pub(super) struct Ramp {
 
 impl Ramp {
     pub fn new(concurrency: Concurrency) -> Self {
-        let peak = if concurrency == Concurrency::Auto {
-            OPENING_BURST
-        } else {
-            u32::MAX
-        };
+        let peak = if concurrency == Concurrency::Auto { OPENING_BURST } else { u32::MAX };
         Self {
             peak,
             last_sent: Micros::ZERO,
@@ -48,12 +44,7 @@ impl Ramp {
                 .refusal_time
                 .scaled(1.1 * f64::from(CAREFUL_CALLS) / f64::from(run.max(CAREFUL_CALLS))),
         };
-        self.last_sent
-            + if in_flight >= self.peak {
-                feeling.max(CLIMBING_GAP)
-            } else {
-                feeling
-            }
+        self.last_sent + if in_flight >= self.peak { feeling.max(CLIMBING_GAP) } else { feeling }
     }
 
     /// `in_flight` counts the call itself.

@@ -4,15 +4,9 @@ use super::Flight;
 use crate::{Backoff, Micros};
 
 /// Added to a wait hint each time that obeying it was not enough.
-const BEYOND_HINT: Backoff = Backoff {
-    base: Micros::millis(250),
-    cap: Micros::secs(10),
-};
+const BEYOND_HINT: Backoff = Backoff { base: Micros::millis(250), cap: Micros::secs(10) };
 /// The least wait after a refusal with no hint.
-const WITHOUT_HINT: Backoff = Backoff {
-    base: Micros::millis(25),
-    cap: Micros::secs(1),
-};
+const WITHOUT_HINT: Backoff = Backoff { base: Micros::millis(25), cap: Micros::secs(1) };
 /// Probes come this part of the spell's length apart, so its end is found at most that much late.
 const PROBE_SPACING: f64 = 1.0 / 12.0;
 const LAST_PROBE: Micros = Micros::secs(60);
@@ -51,8 +45,7 @@ impl Spell {
 
     #[inline]
     pub fn awaits_probe(&self) -> bool {
-        self.current
-            .is_some_and(|spell| spell.is_outage && spell.has_probe_out)
+        self.current.is_some_and(|spell| spell.is_outage && spell.has_probe_out)
     }
 
     pub fn is_relapse(&self, now: Micros) -> bool {
@@ -65,8 +58,7 @@ impl Spell {
 
     /// Whether a call's refusal tells anything new: it does not if one came after the call was sent.
     pub fn is_news(&self, flight: &Flight) -> bool {
-        self.current
-            .is_none_or(|spell| flight.sent_at >= spell.last_news)
+        self.current.is_none_or(|spell| flight.sent_at >= spell.last_news)
     }
 
     /// How often calls sent in full knowledge of the spell have been refused.
@@ -76,8 +68,7 @@ impl Spell {
 
     /// How long refusals have gone on with no word of when they end.
     pub fn unexplained_for(&self, now: Micros) -> Micros {
-        self.current
-            .map_or(Micros::ZERO, |spell| now - spell.last_hint_ended)
+        self.current.map_or(Micros::ZERO, |spell| now - spell.last_hint_ended)
     }
 
     #[inline]

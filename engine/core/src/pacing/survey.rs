@@ -26,28 +26,16 @@ impl Survey {
     /// Outside a pilot, it never tries.
     pub fn new(pilot: Option<u32>) -> Self {
         let refusals = pilot.unwrap_or(0).saturating_mul(REFUSALS_PER_AGENT);
-        Self {
-            refusals_left: refusals.min(MOST_REFUSALS),
-            ..Self::default()
-        }
+        Self { refusals_left: refusals.min(MOST_REFUSALS), ..Self::default() }
     }
 
     /// When the next call may go, whatever the pacer expects of it.
     #[inline]
     pub fn next_try(&self) -> Option<Micros> {
         let round_trip = self.round_trip.filter(|_| self.refusals_left > 0)?;
-        let refused_for = if self.was_last_refused {
-            self.last_sent - self.last_admitted
-        } else {
-            Micros::ZERO
-        };
-        Some(
-            self.last_sent
-                + refused_for
-                    .scaled(RESOLUTION)
-                    .max(round_trip * 2)
-                    .max(SHORTEST_GAP),
-        )
+        let refused_for =
+            if self.was_last_refused { self.last_sent - self.last_admitted } else { Micros::ZERO };
+        Some(self.last_sent + refused_for.scaled(RESOLUTION).max(round_trip * 2).max(SHORTEST_GAP))
     }
 
     #[inline]
@@ -63,11 +51,7 @@ impl Survey {
         let is_bare = error.kind == ErrorKind::Throttled
             && error.retry_after.is_none()
             && error.limits.is_empty();
-        self.refusals_left = if is_bare {
-            self.refusals_left.saturating_sub(1)
-        } else {
-            0
-        };
+        self.refusals_left = if is_bare { self.refusals_left.saturating_sub(1) } else { 0 };
         self.round_trip = Some(now - sent_at);
         self.was_last_refused |= sent_at == self.last_sent;
     }

@@ -75,12 +75,7 @@ impl Tariff {
             All => demand.input,
             Uncached => demand.input - demand.cached,
         };
-        (input
-            + if matches!(output, Refunded | Kept) {
-                demand.max_tokens
-            } else {
-                0
-            }) as f64
+        (input + if matches!(output, Refunded | Kept) { demand.max_tokens } else { 0 }) as f64
     }
 
     /// What the call's end adds to that; negative for a refund.

@@ -64,20 +64,12 @@ pub struct Agent {
 impl Agent {
     /// A worker with no inputs.
     pub fn new(id: impl Into<String>, prompt: impl Into<String>) -> Self {
-        Self {
-            id: id.into(),
-            prompt: prompt.into(),
-            ..Self::default()
-        }
+        Self { id: id.into(), prompt: prompt.into(), ..Self::default() }
     }
 
     /// The agent that writes a plan. It has no tools.
     pub fn planner(id: impl Into<String>) -> Self {
-        Self {
-            role: Some(PLANNER.to_owned()),
-            tools: Some(Vec::new()),
-            ..Self::new(id, "")
-        }
+        Self { role: Some(PLANNER.to_owned()), tools: Some(Vec::new()), ..Self::new(id, "") }
     }
 
     /// What views call it.
@@ -117,11 +109,7 @@ pub enum OnFail {
 
 /// How an output is checked before it counts as done.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(
-    tag = "type",
-    rename_all = "kebab-case",
-    rename_all_fields = "camelCase"
-)]
+#[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 #[serde(try_from = "AcceptanceKeys")]
 pub enum Acceptance {
     /// It is not checked.
@@ -173,12 +161,12 @@ impl TryFrom<AcceptanceKeys> for Acceptance {
         match (keys.r#type, keys.any_of, keys.rubric) {
             (AcceptanceType::None, None, None) => Ok(Self::None),
             (AcceptanceType::Manual, None, None) => Ok(Self::Manual),
-            (AcceptanceType::Contains, any_of, None) => Ok(Self::Contains {
-                any_of: any_of.unwrap_or_default(),
-            }),
-            (AcceptanceType::LlmJudge, None, rubric) => Ok(Self::LlmJudge {
-                rubric: rubric.unwrap_or_default(),
-            }),
+            (AcceptanceType::Contains, any_of, None) => {
+                Ok(Self::Contains { any_of: any_of.unwrap_or_default() })
+            }
+            (AcceptanceType::LlmJudge, None, rubric) => {
+                Ok(Self::LlmJudge { rubric: rubric.unwrap_or_default() })
+            }
             _ => {
                 Err("`anyOf` belongs only to the type `contains`, and `rubric` only to `llm-judge`")
             }

@@ -57,12 +57,7 @@ impl Casting {
             prompt_tokens: self
                 .preamble_tokens
                 .saturating_add(prompt_bytes.div_ceil(BYTES_PER_TOKEN) as u64),
-            ..AgentSpec::new(
-                key,
-                phase,
-                graph.add_role(role),
-                graph.add_model(self.model),
-            )
+            ..AgentSpec::new(key, phase, graph.add_role(role), graph.add_model(self.model))
         }
     }
 }
@@ -94,10 +89,7 @@ impl Plan {
         };
         for (number, phase) in self.phases.iter().enumerate() {
             let id = builder.lowered.graph.add_phase(phase_spec(phase, number));
-            phase
-                .agents
-                .iter()
-                .try_for_each(|agent| builder.add_agent(agent, id))?;
+            phase.agents.iter().try_for_each(|agent| builder.add_agent(agent, id))?;
         }
         builder.add_tasks()?;
         builder.add_final_review()?;
@@ -121,10 +113,7 @@ impl Lowered {
             _ => (format!("{PLANNING}{round}"), format!("Plan round {round}")),
         };
         let graph = &mut self.graph;
-        let phase = graph.add_phase(PhaseSpec {
-            title: title.into(),
-            ..PhaseSpec::default()
-        });
+        let phase = graph.add_phase(PhaseSpec { title: title.into(), ..PhaseSpec::default() });
         let (role, model) = (graph.add_role(PLANNER), graph.add_model(casting.model));
         let is_agent = |&id: &AgentId| graph[id].kind == NodeKind::Agent;
         let planner = AgentSpec {
@@ -162,20 +151,13 @@ struct Builder<'a, C> {
 
 impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
     fn add_tasks(&mut self) -> Result<(), E> {
-        let mut tasks: Vec<_> = Order::of(&self.plan.tasks)
-            .waves
-            .into_iter()
-            .zip(&self.plan.tasks)
-            .collect();
+        let mut tasks: Vec<_> =
+            Order::of(&self.plan.tasks).waves.into_iter().zip(&self.plan.tasks).collect();
         tasks.sort_by_key(|(wave, _)| *wave);
         for wave in tasks.chunk_by(|a, b| a.0 == b.0) {
             let title = format!("Wave {}", wave[0].0 + 1).into();
-            let phase = self.lowered.graph.add_phase(PhaseSpec {
-                title,
-                ..PhaseSpec::default()
-            });
-            wave.iter()
-                .try_for_each(|(_, task)| self.add_agent(task, phase))?;
+            let phase = self.lowered.graph.add_phase(PhaseSpec { title, ..PhaseSpec::default() });
+            wave.iter().try_for_each(|(_, task)| self.add_agent(task, phase))?;
         }
         Ok(())
     }
@@ -207,11 +189,8 @@ impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
         };
         // Another attempt would only review the same text again.
         let on_fail = crate::OnFail::Retry { max_attempts: 1 };
-        let spec = AgentSpec {
-            kind: NodeKind::FinalReview,
-            on_fail,
-            ..self.spec(&review, last_phase)?
-        };
+        let spec =
+            AgentSpec { kind: NodeKind::FinalReview, on_fail, ..self.spec(&review, last_phase)? };
         self.add_node(&review, spec).map(drop)
     }
 
@@ -223,21 +202,11 @@ impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
         let may_read_files = base.has_tools && self.plan.tasks.is_empty();
         Ok(AgentSpec {
             label: agent.label().into(),
-            inputs: agent
-                .inputs_from
-                .iter()
-                .map(|id| self.ids[id.as_str()])
-                .collect(),
+            inputs: agent.inputs_from.iter().map(|id| self.ids[id.as_str()]).collect(),
             after: self.after.filter(|_| agent.inputs_from.is_empty()),
-            barrier: if may_read_files {
-                Barrier::Always
-            } else {
-                Barrier::ByDispatch
-            },
+            barrier: if may_read_files { Barrier::Always } else { Barrier::ByDispatch },
             on_fail: self.on_fail(agent),
-            max_duration: agent
-                .max_duration_ms
-                .map(|millis| Micros::millis(millis.get())),
+            max_duration: agent.max_duration_ms.map(|millis| Micros::millis(millis.get())),
             max_total_tokens: agent.max_tokens.map(Into::into),
             ..base
         })
@@ -265,16 +234,12 @@ impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
     }
 
     fn on_fail(&self, agent: &Agent) -> crate::OnFail {
-        let usual = if self.plan.tasks.is_empty() {
-            OnFail::Degrade
-        } else {
-            OnFail::Retry
-        };
+        let usual = if self.plan.tasks.is_empty() { OnFail::Degrade } else { OnFail::Retry };
         let attempts = agent.max_attempts.or(self.plan.max_attempts);
         match agent.on_fail.or(self.plan.on_fail).unwrap_or(usual) {
-            OnFail::Retry => crate::OnFail::Retry {
-                max_attempts: attempts.map_or(DEFAULT_ATTEMPTS, Into::into),
-            },
+            OnFail::Retry => {
+                crate::OnFail::Retry { max_attempts: attempts.map_or(DEFAULT_ATTEMPTS, Into::into) }
+            }
             OnFail::Degrade => crate::OnFail::Degrade,
             OnFail::Compensate => crate::OnFail::Compensate,
             OnFail::Escalate => crate::OnFail::Escalate,

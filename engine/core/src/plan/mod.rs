@@ -74,10 +74,7 @@ pub struct Phase {
 impl Plan {
     /// A plan that is yet to be written.
     pub fn of_goal(goal: impl Into<String>) -> Self {
-        Self {
-            goal: Some(goal.into()),
-            ..Self::default()
-        }
+        Self { goal: Some(goal.into()), ..Self::default() }
     }
 
     /// Reads and validates a JSON plan, giving every mistake in it at once.
@@ -100,18 +97,12 @@ impl Plan {
 
     /// Its agents or tasks, in the order of the file.
     pub fn agents(&self) -> impl Iterator<Item = &Agent> {
-        self.phases
-            .iter()
-            .flat_map(|phase| &phase.agents)
-            .chain(&self.tasks)
+        self.phases.iter().flat_map(|phase| &phase.agents).chain(&self.tasks)
     }
 
     /// The same, to be changed.
     pub fn agents_mut(&mut self) -> impl Iterator<Item = &mut Agent> {
-        self.phases
-            .iter_mut()
-            .flat_map(|phase| &mut phase.agents)
-            .chain(&mut self.tasks)
+        self.phases.iter_mut().flat_map(|phase| &mut phase.agents).chain(&mut self.tasks)
     }
 
     /// Those whose answers make up its output: the last phase, or the tasks that none depends on.
@@ -124,18 +115,13 @@ impl Plan {
 
     /// Its objective or goal.
     pub fn purpose(&self) -> Option<&str> {
-        let mut stated = self
-            .goal
-            .iter()
-            .chain(&self.objective)
-            .map(|text| text.trim());
+        let mut stated = self.goal.iter().chain(&self.objective).map(|text| text.trim());
         stated.find(|text| !text.is_empty())
     }
 
     /// What the user asked for: its purpose, or else its first prompt.
     pub fn request(&self) -> Option<&str> {
-        self.purpose()
-            .or_else(|| Some(&self.agents().next()?.prompt))
+        self.purpose().or_else(|| Some(&self.agents().next()?.prompt))
     }
 
     /// Whether it has no agents yet, so that a planner must write them from its goal.

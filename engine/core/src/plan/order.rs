@@ -15,31 +15,17 @@ pub(super) struct Order {
 impl Order {
     /// Unknown dependencies are passed over.
     pub fn of(tasks: &[Agent]) -> Self {
-        let index: HashMap<&str, usize> = tasks
-            .iter()
-            .enumerate()
-            .rev()
-            .map(|(at, task)| (&*task.id, at))
-            .collect();
+        let index: HashMap<&str, usize> =
+            tasks.iter().enumerate().rev().map(|(at, task)| (&*task.id, at)).collect();
         let needs = |task: &Agent| {
-            task.inputs_from
-                .iter()
-                .filter_map(|id| index.get(&**id).copied())
-                .collect()
+            task.inputs_from.iter().filter_map(|id| index.get(&**id).copied()).collect()
         };
         let needs: Vec<Vec<usize>> = tasks.iter().map(needs).collect();
-        let mut walk = Walk {
-            needs: &needs,
-            marks: vec![Mark::New; tasks.len()],
-            cycles: Vec::new(),
-        };
+        let mut walk =
+            Walk { needs: &needs, marks: vec![Mark::New; tasks.len()], cycles: Vec::new() };
         (0..tasks.len()).for_each(|task| walk.visit(task));
         Self {
-            waves: walk
-                .marks
-                .iter()
-                .map(|mark| mark.wave().unwrap_or(0))
-                .collect(),
+            waves: walk.marks.iter().map(|mark| mark.wave().unwrap_or(0)).collect(),
             cycles: walk.cycles,
         }
     }
@@ -85,17 +71,13 @@ impl Walk<'_> {
                 }
                 Some((_, Mark::Open(depth))) => {
                     let cycle: Vec<usize> = path.drain(depth..).map(|(task, _)| task).collect();
-                    cycle
-                        .iter()
-                        .for_each(|&task| self.marks[task] = Mark::Placed(0));
+                    cycle.iter().for_each(|&task| self.marks[task] = Mark::Placed(0));
                     self.cycles.push(cycle);
                 }
                 Some((_, Mark::Placed(_))) => {}
                 None => {
-                    let latest = self.needs[task]
-                        .iter()
-                        .filter_map(|&need| self.marks[need].wave())
-                        .max();
+                    let latest =
+                        self.needs[task].iter().filter_map(|&need| self.marks[need].wave()).max();
                     self.marks[task] = Mark::Placed(latest.map_or(0, |wave| wave + 1));
                     path.pop();
                 }

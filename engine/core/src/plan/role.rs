@@ -54,11 +54,7 @@ pub struct Roles(BTreeMap<String, Role>);
 
 impl Default for Roles {
     fn default() -> Self {
-        Self(
-            [WORKER, JUDGE, SYNTH]
-                .map(|name| (name.to_owned(), Role::named(name)))
-                .into(),
-        )
+        Self([WORKER, JUDGE, SYNTH].map(|name| (name.to_owned(), Role::named(name))).into())
     }
 }
 
@@ -70,17 +66,12 @@ impl Roles {
 
     /// The role of this name, to be changed. One that is new starts as a worker.
     pub fn configure(&mut self, name: &str) -> &mut Role {
-        self.0
-            .entry(name.to_owned())
-            .or_insert_with(|| Role::named(name))
+        self.0.entry(name.to_owned()).or_insert_with(|| Role::named(name))
     }
 
     /// An agent's role, with whatever the agent says for itself laid over it.
     pub fn of(&self, agent: &Agent) -> Role {
-        let role = self
-            .get(agent.role())
-            .cloned()
-            .unwrap_or_else(|| Role::named(agent.role()));
+        let role = self.get(agent.role()).cloned().unwrap_or_else(|| Role::named(agent.role()));
         Role {
             tools: agent.tools.clone().or(role.tools),
             max_turns: agent.max_turns.unwrap_or(role.max_turns),
@@ -97,9 +88,6 @@ impl Roles {
     /// The defined spelling of a name that may be in another letter case.
     pub fn spelling(&self, name: &str) -> Option<&str> {
         let exact = self.0.get_key_value(name).map(|(name, _)| name.as_str());
-        exact.or_else(|| {
-            self.names()
-                .find(|known| known.eq_ignore_ascii_case(name.trim()))
-        })
+        exact.or_else(|| self.names().find(|known| known.eq_ignore_ascii_case(name.trim())))
     }
 }

@@ -18,16 +18,8 @@ struct Form {
     inputs: &'static str,
 }
 
-const PHASED: Form = Form {
-    noun: "agent",
-    prompt: "prompt",
-    inputs: "inputsFrom",
-};
-const GRAPH: Form = Form {
-    noun: "task",
-    prompt: "goal",
-    inputs: "dependsOn",
-};
+const PHASED: Form = Form { noun: "agent", prompt: "prompt", inputs: "inputsFrom" };
+const GRAPH: Form = Form { noun: "task", prompt: "goal", inputs: "dependsOn" };
 
 /// An agent, and where the plan has it.
 #[derive(Clone, Copy)]
@@ -40,11 +32,7 @@ struct Placed<'a> {
 
 impl Placed<'_> {
     fn form(&self) -> &'static Form {
-        if self.phase.is_some() {
-            &PHASED
-        } else {
-            &GRAPH
-        }
+        if self.phase.is_some() { &PHASED } else { &GRAPH }
     }
 
     fn path(&self, within: Vec<Step>) -> Vec<Step> {
@@ -70,11 +58,7 @@ pub(super) fn problems(plan: &Plan, roles: &Roles, max_agents: usize) -> Vec<Pro
         .enumerate()
         .flat_map(|(number, phase)| placed(&phase.agents, Some(number)));
     let agents: Vec<Placed<'_>> = phased.chain(placed(&plan.tasks, None)).collect();
-    let mut checker = Checker {
-        agents: &agents,
-        by_id: HashMap::new(),
-        problems: Vec::new(),
-    };
+    let mut checker = Checker { agents: &agents, by_id: HashMap::new(), problems: Vec::new() };
     checker.check_outline(plan);
     checker.check_size(max_agents);
     checker.check_ids();
@@ -87,11 +71,7 @@ pub(super) fn problems(plan: &Plan, roles: &Roles, max_agents: usize) -> Vec<Pro
 }
 
 fn placed(agents: &[Agent], phase: Option<usize>) -> impl Iterator<Item = Placed<'_>> {
-    agents.iter().enumerate().map(move |(index, agent)| Placed {
-        agent,
-        phase,
-        index,
-    })
+    agents.iter().enumerate().map(move |(index, agent)| Placed { agent, phase, index })
 }
 
 struct Checker<'a> {
@@ -106,20 +86,13 @@ impl<'a> Checker<'a> {
     }
 
     fn check_outline(&mut self, plan: &Plan) {
-        let has_goal = plan
-            .goal
-            .as_ref()
-            .is_some_and(|goal| !goal.trim().is_empty());
+        let has_goal = plan.goal.as_ref().is_some_and(|goal| !goal.trim().is_empty());
         if plan.needs_planning() && !has_goal {
             let help = "give it `phases` with at least one agent each, or `tasks`, or a `goal` to be planned";
             self.note(path!["phases"], "the plan has no phases", help);
         }
         if !plan.phases.is_empty() && !plan.tasks.is_empty() {
-            self.note(
-                path!["tasks"],
-                "the plan has both `phases` and `tasks`",
-                "keep one of them",
-            );
+            self.note(path!["tasks"], "the plan has both `phases` and `tasks`", "keep one of them");
         }
         for (number, phase) in plan.phases.iter().enumerate() {
             if phase.agents.is_empty() {
@@ -134,10 +107,7 @@ impl<'a> Checker<'a> {
                     "add an agent, or remove the phase",
                 );
             }
-            if phase
-                .budget_usd
-                .is_some_and(|usd| !usd.is_finite() || usd <= 0.0)
-            {
+            if phase.budget_usd.is_some_and(|usd| !usd.is_finite() || usd <= 0.0) {
                 self.note(
                     path!["phases", number, "budgetUsd"],
                     "a budget must be above zero",
@@ -227,53 +197,31 @@ impl<'a> Checker<'a> {
     fn check_inputs(&mut self, reader: Placed<'a>) {
         let mut seen = HashSet::new();
         for (index, id) in reader.agent.inputs_from.iter().enumerate() {
-            let (fault, help) = match self
-                .by_id
-                .get(id.as_str())
-                .map(|input| input.phase.zip(reader.phase))
-            {
-                _ if !seen.insert(id) => (" twice", "name it once".to_owned()),
-                None => (", which does not exist", self.help_for_unknown(id, reader)),
-                Some(Some(_)) if *id == reader.agent.id => (
-                    ", which is itself",
-                    "name an agent of an earlier phase".to_owned(),
-                ),
-                Some(Some((written, read))) if written >= read => (
-                    ", which is not in an earlier phase",
-                    format!(
-                        "move {} to a later phase than {}",
-                        reader.name(),
-                        quoted(id)
+            let (fault, help) =
+                match self.by_id.get(id.as_str()).map(|input| input.phase.zip(reader.phase)) {
+                    _ if !seen.insert(id) => (" twice", "name it once".to_owned()),
+                    None => (", which does not exist", self.help_for_unknown(id, reader)),
+                    Some(Some(_)) if *id == reader.agent.id => {
+                        (", which is itself", "name an agent of an earlier phase".to_owned())
+                    }
+                    Some(Some((written, read))) if written >= read => (
+                        ", which is not in an earlier phase",
+                        format!("move {} to a later phase than {}", reader.name(), quoted(id)),
                     ),
-                ),
-                Some(_) => continue,
-            };
-            let verb = if reader.phase.is_some() {
-                "reads"
-            } else {
-                "depends on"
-            };
+                    Some(_) => continue,
+                };
+            let verb = if reader.phase.is_some() { "reads" } else { "depends on" };
             let message = format!("{} {verb} {}{fault}", reader.name(), quoted(id));
-            self.note(
-                reader.path(path![reader.form().inputs, index]),
-                message,
-                help,
-            );
+            self.note(reader.path(path![reader.form().inputs, index]), message, help);
         }
     }
 
     fn help_for_unknown(&self, id: &str, reader: Placed<'_>) -> String {
-        let legal = self
-            .agents
-            .iter()
-            .filter(|other| reader.phase.is_none() || other.phase < reader.phase);
-        let ids = legal
-            .map(|other| other.agent.id.as_str())
-            .filter(|other| *other != reader.agent.id);
-        match (self.problems.len() < MAX_SUGGESTIONS)
-            .then(|| nearest(id, ids))
-            .flatten()
-        {
+        let legal =
+            self.agents.iter().filter(|other| reader.phase.is_none() || other.phase < reader.phase);
+        let ids =
+            legal.map(|other| other.agent.id.as_str()).filter(|other| *other != reader.agent.id);
+        match (self.problems.len() < MAX_SUGGESTIONS).then(|| nearest(id, ids)).flatten() {
             Some(near) => format!("did you mean {}?", quoted(near)),
             None if reader.phase.is_some() => {
                 "name the id of an agent in an earlier phase".to_owned()
@@ -284,11 +232,8 @@ impl<'a> Checker<'a> {
 
     fn check_cycles(&mut self, tasks: &[Agent]) {
         for cycle in Order::of(tasks).cycles {
-            let ids: Vec<String> = cycle
-                .iter()
-                .chain(cycle.first())
-                .map(|&task| quoted(&tasks[task].id))
-                .collect();
+            let ids: Vec<String> =
+                cycle.iter().chain(cycle.first()).map(|&task| quoted(&tasks[task].id)).collect();
             let message = format!("dependency cycle: {}", ids.join(" → "));
             self.note(
                 path!["tasks", cycle[0], "dependsOn"],

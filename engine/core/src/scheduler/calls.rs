@@ -35,10 +35,7 @@ impl Scheduler {
             self.emit_for(agent, |agent| EventKind::ToolEnd { agent });
         }
         self.answered(agent, |stage| {
-            matches!(
-                stage,
-                Stage::Starting | Stage::UsingTools | Stage::Concluding
-            )
+            matches!(stage, Stage::Starting | Stage::UsingTools | Stage::Concluding)
         });
     }
 
@@ -69,10 +66,8 @@ impl Scheduler {
 
     #[inline]
     pub(super) fn leave_lane(&mut self, agent: AgentId) {
-        let (lane, node) = (
-            &mut self.lanes[self.graph[agent].model.index()],
-            &mut self.nodes[agent.index()],
-        );
+        let (lane, node) =
+            (&mut self.lanes[self.graph[agent].model.index()], &mut self.nodes[agent.index()]);
         if std::mem::take(&mut node.is_newcomer) {
             lane.greet_newcomer();
         }
@@ -86,9 +81,7 @@ impl Scheduler {
         if self.now >= self.nodes[agent.index()].deadline {
             return Some(self.overdue(agent));
         }
-        let limit = self.graph[agent]
-            .max_total_tokens
-            .filter(|_| self.output_cap(agent) == 0)?;
+        let limit = self.graph[agent].max_total_tokens.filter(|_| self.output_cap(agent) == 0)?;
         Some(Cause::new(
             CauseKind::Limit,
             format!("its next call would pass its limit of {limit} tokens"),
@@ -100,9 +93,8 @@ impl Scheduler {
     fn output_cap(&self, agent: AgentId) -> u64 {
         let (spec, node) = (&self.graph[agent], &self.nodes[agent.index()]);
         let used = node.tally.usage.input + node.tally.usage.output + node.size.estimate;
-        spec.max_total_tokens.map_or(spec.max_tokens, |limit| {
-            limit.saturating_sub(used).min(spec.max_tokens)
-        })
+        spec.max_total_tokens
+            .map_or(spec.max_tokens, |limit| limit.saturating_sub(used).min(spec.max_tokens))
     }
 
     #[inline]
@@ -136,20 +128,12 @@ impl Scheduler {
                     continue;
                 }
             }
-            let yields_to = if self.graph[agent].has_tools {
-                0
-            } else {
-                self.lanes[lane].conversations
-            };
+            let yields_to =
+                if self.graph[agent].has_tools { 0 } else { self.lanes[lane].conversations };
             let (node, gate) = (&self.nodes[agent.index()], &mut self.lanes[lane].gate);
             let input = node.size.estimate;
             let cached = gate.expected_cached(self.now, node.last_call).min(input);
-            let demand = Demand {
-                input,
-                cached,
-                max_tokens,
-                yields_to,
-            };
+            let demand = Demand { input, cached, max_tokens, yields_to };
             match gate.permit(self.now, &demand) {
                 Permit::Go => self.send(agent, demand),
                 Permit::Wait { until, reason } => {
@@ -175,39 +159,19 @@ impl Scheduler {
     fn send(&mut self, agent: AgentId, demand: Demand) {
         self.leave_lane(agent);
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
-        node.flight = self.lanes[spec.model.index()]
-            .gate
-            .on_sent(self.now, demand);
-        let (turn, max_tokens, last_turn) = (
-            node.turn,
-            demand.max_tokens,
-            node.tool_rounds + 1 >= spec.max_turns,
-        );
+        node.flight = self.lanes[spec.model.index()].gate.on_sent(self.now, demand);
+        let (turn, max_tokens, last_turn) =
+            (node.turn, demand.max_tokens, node.tool_rounds + 1 >= spec.max_turns);
         self.counts.calls.sent += 1;
-        self.emit_for(agent, |agent| EventKind::CallStart {
-            agent,
-            turn,
-            max_tokens,
-        });
+        self.emit_for(agent, |agent| EventKind::CallStart { agent, turn, max_tokens });
         self.reserve(agent, max_tokens);
-        self.begin(
-            agent,
-            Stage::Calling,
-            Action::Call {
-                agent,
-                turn,
-                max_tokens,
-                last_turn,
-            },
-        );
+        self.begin(agent, Stage::Calling, Action::Call { agent, turn, max_tokens, last_turn });
     }
 
     #[inline]
     pub(super) fn on_first_token(&mut self, agent: AgentId, limits: &LimitReport) {
-        let (lane, node) = (
-            &mut self.lanes[self.graph[agent].model.index()],
-            &mut self.nodes[agent.index()],
-        );
+        let (lane, node) =
+            (&mut self.lanes[self.graph[agent].model.index()], &mut self.nodes[agent.index()]);
         assert_eq!(
             node.stage,
             Stage::Calling,
@@ -239,10 +203,7 @@ impl Scheduler {
         node.tally.turns += 1;
         node.turn += 1;
         node.retries = Default::default();
-        node.last_call = Some(LastCall {
-            input: usage.input,
-            ended: self.now,
-        });
+        node.last_call = Some(LastCall { input: usage.input, ended: self.now });
         node.answer_tokens = usage.output;
         match next {
             Next::Answer => self.begin(agent, Stage::Concluding, Action::Conclude { agent }),
@@ -252,10 +213,8 @@ impl Scheduler {
                 self.line_up(agent);
             }
             Next::Tools if node.tool_rounds + 1 >= spec.max_turns => {
-                let message = format!(
-                    "it still asked for tools on the last of its {} turns",
-                    spec.max_turns
-                );
+                let message =
+                    format!("it still asked for tools on the last of its {} turns", spec.max_turns);
                 self.fail(agent, Cause::new(CauseKind::Limit, message));
             }
             Next::Tools if self.now >= node.deadline => self.fail(agent, self.overdue(agent)),
@@ -275,11 +234,7 @@ impl Scheduler {
     ) {
         self.end_call(agent, error.usage, Some(error));
         let calls = &mut self.counts.calls;
-        *(if error.kind.is_refusal() {
-            &mut calls.throttled
-        } else {
-            &mut calls.failed
-        }) += 1;
+        *(if error.kind.is_refusal() { &mut calls.throttled } else { &mut calls.failed }) += 1;
 
         let node = &mut self.nodes[agent.index()];
         let index = u64::from(node.attempt) << 48
@@ -308,10 +263,7 @@ impl Scheduler {
         let until = self.now + wait;
         self.nodes[agent.index()].stage = Stage::BackingOff { until };
         self.timers.push(Reverse((until, agent)));
-        self.emit_for(agent, |agent| EventKind::CallWaiting {
-            agent,
-            reason: WaitReason::Retry,
-        });
+        self.emit_for(agent, |agent| EventKind::CallWaiting { agent, reason: WaitReason::Retry });
     }
 
     /// Books a call that has ended, and returns its bill.
@@ -326,20 +278,14 @@ impl Scheduler {
         let node = &mut self.nodes[agent.index()];
         for tally in [&mut node.tally, &mut self.counts.total] {
             tally.usage += usage;
-            tally.cost = tally
-                .cost
-                .zip(cost)
-                .map(|(sum, cost): (Usd, Usd)| sum + cost);
+            tally.cost = tally.cost.zip(cost).map(|(sum, cost): (Usd, Usd)| sum + cost);
         }
         self.lanes[model.index()].has_news = true;
         let turn = node.turn;
         self.emit_for(agent, |agent| EventKind::CallEnd {
             agent,
             turn,
-            status: error.map_or(
-                200,
-                |error| if error.status == 200 { 0 } else { error.status },
-            ),
+            status: error.map_or(200, |error| if error.status == 200 { 0 } else { error.status }),
             usage,
             cost_usd: cost,
             error: error.map(|error| error.kind),

@@ -58,9 +58,7 @@ impl Scheduler {
     }
 
     fn admit(&mut self, candidate: Candidate) {
-        self.queue
-            .by_model
-            .resize_with(self.lanes.len(), BinaryHeap::new);
+        self.queue.by_model.resize_with(self.lanes.len(), BinaryHeap::new);
         self.queue.by_model[self.graph[candidate.agent()].model.index()].push(candidate);
         self.queue.len += 1;
     }
@@ -76,11 +74,7 @@ impl Scheduler {
                 agent: graph[agent].key.clone(),
                 phase: graph[agent].phase.0,
                 role: graph[graph[agent].role].clone(),
-                inputs: graph[agent]
-                    .inputs
-                    .iter()
-                    .map(|&input| graph[input].key.clone())
-                    .collect(),
+                inputs: graph[agent].inputs.iter().map(|&input| graph[input].key.clone()).collect(),
             });
             self.admit(candidate);
         }
@@ -102,11 +96,7 @@ impl Scheduler {
             let is_wanted = self.nodes[agent.index()].stage == Stage::Queued
                 && (self.ending.halt < Halt::NoNewAgents
                     || self.graph[agent].kind == NodeKind::Critic);
-            let funding = if is_wanted {
-                self.funding_to_start(agent)
-            } else {
-                Funding::Never
-            };
+            let funding = if is_wanted { self.funding_to_start(agent) } else { Funding::Never };
             if funding == Funding::Later {
                 self.counts.has_waited_for_budget = true;
                 return;
@@ -127,9 +117,7 @@ impl Scheduler {
             self.settings.concurrency == Concurrency::Auto && self.settings.policy == Policy::Paced;
         let queues = self.queue.by_model.iter().zip(&self.lanes);
         let heads = queues.filter_map(|(queue, lane)| {
-            queue
-                .peek()
-                .filter(|_| !finds_own_level || lane.wants_more(self.now))
+            queue.peek().filter(|_| !finds_own_level || lane.wants_more(self.now))
         });
         heads.max().map(|candidate| candidate.agent())
     }

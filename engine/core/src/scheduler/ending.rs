@@ -66,11 +66,7 @@ impl Scheduler {
     pub(super) fn on_stop(&mut self, reason: StopReason, detail: Option<Arc<str>>) {
         self.halt(
             reason,
-            if reason == StopReason::Suspended {
-                Halt::NoNewCalls
-            } else {
-                Halt::Abort
-            },
+            if reason == StopReason::Suspended { Halt::NoNewCalls } else { Halt::Abort },
             detail,
         );
     }
@@ -94,26 +90,12 @@ impl Scheduler {
             (_, StopReason::Failed) => Weight::Setback,
             _ => Weight::Guardrail,
         };
-        if self
-            .ending
-            .reason
-            .as_ref()
-            .is_none_or(|earlier| weight > earlier.weight)
-        {
-            self.ending.reason = Some(Reason {
-                reason,
-                detail,
-                weight,
-            });
+        if self.ending.reason.as_ref().is_none_or(|earlier| weight > earlier.weight) {
+            self.ending.reason = Some(Reason { reason, detail, weight });
         }
         if halt == Halt::Abort && self.ending.halt < halt {
-            let busy = self
-                .graph
-                .ids()
-                .zip(&self.nodes)
-                .filter(|(_, node)| node.stage.can_abort());
-            self.actions
-                .extend(busy.map(|(agent, _)| Action::Abort { agent }));
+            let busy = self.graph.ids().zip(&self.nodes).filter(|(_, node)| node.stage.can_abort());
+            self.actions.extend(busy.map(|(agent, _)| Action::Abort { agent }));
         }
         self.ending.halt = self.ending.halt.max(halt);
     }
@@ -153,11 +135,8 @@ impl Scheduler {
 
     fn end(&mut self) {
         self.skip_the_rest();
-        let is_undoing = self
-            .ending
-            .reason
-            .as_ref()
-            .is_some_and(|reason| reason.weight == Weight::Compensation);
+        let is_undoing =
+            self.ending.reason.as_ref().is_some_and(|reason| reason.weight == Weight::Compensation);
         if is_undoing && let Some(agent) = self.ending.finished.pop() {
             self.enter(RunState::Executing);
             return self.begin(agent, Stage::Compensating, Action::Compensate { agent });
@@ -166,9 +145,7 @@ impl Scheduler {
             .ending
             .reason
             .take()
-            .map_or((StopReason::Done, None), |reason| {
-                (reason.reason, reason.detail)
-            });
+            .map_or((StopReason::Done, None), |reason| (reason.reason, reason.detail));
         let is_undone = is_undoing && self.ending.failed_compensations.is_empty();
         if is_undoing && !is_undone {
             let failed = self.ending.failed_compensations.join("`, `");
@@ -201,11 +178,8 @@ impl Scheduler {
     }
 
     fn skip_the_rest(&mut self) {
-        let Some(Reason { reason, .. }) = self
-            .ending
-            .reason
-            .as_ref()
-            .filter(|_| self.counts.unsettled > 0)
+        let Some(Reason { reason, .. }) =
+            self.ending.reason.as_ref().filter(|_| self.counts.unsettled > 0)
         else {
             return;
         };
@@ -223,9 +197,7 @@ impl Scheduler {
             self.emit_for(agent, |agent| EventKind::Compensated { agent, ok });
         }
         if !ok {
-            self.ending
-                .failed_compensations
-                .push(self.graph[agent].key.clone());
+            self.ending.failed_compensations.push(self.graph[agent].key.clone());
         }
     }
 }

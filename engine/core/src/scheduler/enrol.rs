@@ -51,8 +51,7 @@ impl Scheduler {
     }
 
     fn enrol_tables(&mut self) {
-        self.outlooks
-            .resize(self.graph.roles().len(), Outlook::default());
+        self.outlooks.resize(self.graph.roles().len(), Outlook::default());
         for index in self.phases.len()..self.graph.phases().len() {
             self.phases.push(Phase::default());
             if self.graph.phases()[index].budget.is_limited() {
@@ -109,13 +108,7 @@ impl Scheduler {
             let chain = |next: &AgentId| {
                 self.nodes[next.index()].calls_after + assumed_calls(&self.graph[*next])
             };
-            let longest = self
-                .graph
-                .dependents(agent)
-                .iter()
-                .map(chain)
-                .max()
-                .unwrap_or(0);
+            let longest = self.graph.dependents(agent).iter().map(chain).max().unwrap_or(0);
             self.nodes[agent.index()].calls_after =
                 longest + u32::from(self.graph.critic_of(agent).is_some());
         }
@@ -123,15 +116,10 @@ impl Scheduler {
 
     fn turn_away(&mut self, agent: AgentId) {
         if self.outcome(agent).is_none() {
-            let detail = format!(
-                "the run has more than max_agents ({}) agents",
-                self.settings.max_agents
-            );
+            let detail =
+                format!("the run has more than max_agents ({}) agents", self.settings.max_agents);
             self.stop(StopReason::MaxAgents, Halt::NoGrowth, detail.as_str());
-            self.settle(
-                agent,
-                Outcome::Skipped(Cause::new(CauseKind::Stopped, detail)),
-            );
+            self.settle(agent, Outcome::Skipped(Cause::new(CauseKind::Stopped, detail)));
         }
     }
 
@@ -146,11 +134,7 @@ impl Scheduler {
             if spec.phase.index() > self.open_phase {
                 return phase.barred.push(agent);
             }
-            inherit(
-                &mut self.nodes[agent.index()],
-                phase.deepest_round_before,
-                0,
-            );
+            inherit(&mut self.nodes[agent.index()], phase.deepest_round_before, 0);
         }
         match self.missing_input(agent) {
             Some(cause) => self.settle(agent, Outcome::Skipped(cause)),
@@ -189,16 +173,10 @@ impl Scheduler {
             .find(blocks)
             .or_else(|| inputs.first().filter(|_| inputs.iter().all(never_ran)))?;
         let kind = match self.outcome(*missing).and_then(Outcome::cause) {
-            Some(Cause {
-                kind: CauseKind::Budget,
-                ..
-            }) => CauseKind::Budget,
+            Some(Cause { kind: CauseKind::Budget, .. }) => CauseKind::Budget,
             _ => CauseKind::Dependency,
         };
-        Some(Cause::new(
-            kind,
-            format!("its input `{}` gave no answer", self.graph[*missing].key),
-        ))
+        Some(Cause::new(kind, format!("its input `{}` gave no answer", self.graph[*missing].key)))
     }
 
     #[inline]
@@ -213,11 +191,7 @@ impl Scheduler {
 
     /// Lets go of all that waited for a node that has just settled.
     pub(super) fn release_dependents(&mut self, agent: AgentId) {
-        let Node {
-            round,
-            answer_tokens,
-            ..
-        } = self.nodes[agent.index()];
+        let Node { round, answer_tokens, .. } = self.nodes[agent.index()];
         for &dependent in self.graph.dependents(agent) {
             let node = &mut self.nodes[dependent.index()];
             inherit(node, round, answer_tokens);

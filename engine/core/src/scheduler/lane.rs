@@ -64,10 +64,7 @@ impl Lane {
         if is_cached {
             self.cached.push_back(ticket);
         }
-        self.by_urgency.push(Place {
-            rank: u64::from(urgency) << 32 | u64::from(!ticket),
-            agent,
-        });
+        self.by_urgency.push(Place { rank: u64::from(urgency) << 32 | u64::from(!ticket), agent });
         self.has_news = true;
         ticket
     }
@@ -116,12 +113,8 @@ impl Lane {
     /// Whether another agent would find this model able to serve it soon.
     #[inline]
     pub fn wants_more(&self, now: Micros) -> bool {
-        let longest_wait = self
-            .by_age
-            .front()
-            .copied()
-            .flatten()
-            .map_or(Micros::ZERO, |(_, since)| now - since);
+        let longest_wait =
+            self.by_age.front().copied().flatten().map_or(Micros::ZERO, |(_, since)| now - since);
         self.newcomers < NEWCOMERS.max(self.gate.in_flight())
             && longest_wait * 10 < self.gate.cache_lifetime() * 3
     }
@@ -140,10 +133,9 @@ impl Lane {
     /// forward, and the gate is asked again when it is over.
     #[inline]
     pub fn is_due(&self, now: Micros) -> bool {
-        let is_turn_near = matches!(
-            self.reason,
-            WaitReason::Ramp | WaitReason::Limit(Dimension::Requests)
-        ) && self.wake_at < now + Micros::secs(2);
+        let is_turn_near =
+            matches!(self.reason, WaitReason::Ramp | WaitReason::Limit(Dimension::Requests))
+                && self.wake_at < now + Micros::secs(2);
         self.wake_at <= now || (self.has_news && !is_turn_near && !self.by_age.is_empty())
     }
 
@@ -162,10 +154,6 @@ impl Lane {
     pub fn newly_waiting(&mut self) -> Vec<AgentId> {
         let seen = self.unannounced.saturating_sub(self.first_ticket) as usize;
         self.unannounced = self.first_ticket + self.by_age.len() as u32;
-        self.by_age
-            .range(seen..)
-            .flatten()
-            .map(|&(agent, _)| agent)
-            .collect()
+        self.by_age.range(seen..).flatten().map(|&(agent, _)| agent).collect()
     }
 }

@@ -174,11 +174,9 @@ impl Scheduler {
             Input::Prepared { agent, size } => self.on_prepared(agent, size),
             Input::FirstToken { agent, limits } => self.on_first_token(agent, &limits),
             Input::Replied { agent, usage, next } => self.on_replied(agent, usage, next),
-            Input::CallFailed {
-                agent,
-                error,
-                amended,
-            } => self.on_call_failed(agent, &error, amended),
+            Input::CallFailed { agent, error, amended } => {
+                self.on_call_failed(agent, &error, amended)
+            }
             Input::Concluded { agent, result } => self.on_concluded(agent, result),
             Input::Compensated { agent, ran, ok } => self.on_compensated(agent, ran, ok),
             Input::Sealed => self.sealed = true,
@@ -208,19 +206,9 @@ impl Scheduler {
         if self.ending.halt == Halt::Abort || self.is_complete() {
             return Micros::NEVER;
         }
-        let timer = self
-            .timers
-            .peek()
-            .map_or(Micros::NEVER, |Reverse((at, _))| *at);
-        let lanes = if self.may_call() {
-            &self.lanes[..]
-        } else {
-            &[]
-        };
-        lanes
-            .iter()
-            .map(Lane::wake_at)
-            .fold(timer.min(self.settings.timeout), Micros::min)
+        let timer = self.timers.peek().map_or(Micros::NEVER, |Reverse((at, _))| *at);
+        let lanes = if self.may_call() { &self.lanes[..] } else { &[] };
+        lanes.iter().map(Lane::wake_at).fold(timer.min(self.settings.timeout), Micros::min)
     }
 
     /// The result, once the run is over.
@@ -292,10 +280,8 @@ impl Scheduler {
             let detail = format!("the run reached its timeout of {}", self.settings.timeout);
             self.stop(StopReason::Timeout, Halt::Abort, detail);
         }
-        while let Some(&Reverse((at, agent))) = self
-            .timers
-            .peek()
-            .filter(|Reverse((at, _))| *at <= self.now)
+        while let Some(&Reverse((at, agent))) =
+            self.timers.peek().filter(|Reverse((at, _))| *at <= self.now)
         {
             self.timers.pop();
             let node = &self.nodes[agent.index()];

@@ -32,10 +32,7 @@ impl Stage {
     /// Whether the driver is doing something for it that can be cut short. Concluding cannot:
     /// the answer is paid for, and a merge must not stop halfway.
     pub fn can_abort(self) -> bool {
-        matches!(
-            self,
-            Self::Starting | Self::Calling | Self::UsingTools | Self::Compensating
-        )
+        matches!(self, Self::Starting | Self::Calling | Self::UsingTools | Self::Compensating)
     }
 }
 
@@ -117,9 +114,6 @@ impl Node {
 
     /// What its calls have come to.
     pub fn billed(&self) -> Amount {
-        Amount {
-            usd: self.tally.cost.unwrap_or_default(),
-            tokens: self.tally.usage.output,
-        }
+        Amount { usd: self.tally.cost.unwrap_or_default(), tokens: self.tally.usage.output }
     }
 }

@@ -14,11 +14,7 @@ pub(super) struct Outlook {
 /// The calls that an agent is taken to need before any of its role has answered.
 #[inline]
 pub(super) fn assumed_calls(spec: &AgentSpec) -> u32 {
-    if spec.has_tools {
-        spec.max_turns.div_ceil(2).max(1)
-    } else {
-        1
-    }
+    if spec.has_tools { spec.max_turns.div_ceil(2).max(1) } else { 1 }
 }
 
 impl Outlook {

@@ -72,9 +72,7 @@ impl Scheduler {
                 continue;
             };
             for agent in &group {
-                pools
-                    .entry(self.graph[*agent].role.index())
-                    .and_modify(|pool| pool.taken += 1);
+                pools.entry(self.graph[*agent].role.index()).and_modify(|pool| pool.taken += 1);
             }
             pilot.room -= group.len();
             pilot.chosen.extend(group);
@@ -93,9 +91,7 @@ impl Scheduler {
         }
         for pool in pools.values_mut() {
             pool.candidates.sort_by_cached_key(|&agent| {
-                stream(0, self.graph.draw_key(agent), const { key_of("pilot") }, 0)
-                    .unit()
-                    .to_bits()
+                stream(0, self.graph.draw_key(agent), const { key_of("pilot") }, 0).unit().to_bits()
             });
         }
         pools
@@ -114,11 +110,8 @@ impl Scheduler {
             let spec = &self.graph[agent];
             pending.extend(spec.dependencies());
             if self.has_barrier(agent) && spec.phase.index() > self.open_phase {
-                pending.extend(
-                    self.graph
-                        .ids()
-                        .filter(|&other| self.graph[other].phase < spec.phase),
-                );
+                pending
+                    .extend(self.graph.ids().filter(|&other| self.graph[other].phase < spec.phase));
             }
         }
         Some(group)
@@ -140,10 +133,7 @@ impl Scheduler {
         self.pilot.as_ref().is_some_and(|pilot| {
             pilot.has_left_some_out
                 && self.counts.operations == 0
-                && pilot
-                    .chosen
-                    .iter()
-                    .all(|&agent| self.outcome(agent).is_some())
+                && pilot.chosen.iter().all(|&agent| self.outcome(agent).is_some())
         })
     }
 }

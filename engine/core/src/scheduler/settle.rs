@@ -11,10 +11,7 @@ use crate::{
     Outcome, Replay, RunState, StopReason,
 };
 
-const BETWEEN_ATTEMPTS: Backoff = Backoff {
-    base: Micros::millis(500),
-    cap: Micros::secs(30),
-};
+const BETWEEN_ATTEMPTS: Backoff = Backoff { base: Micros::millis(500), cap: Micros::secs(30) };
 
 impl Scheduler {
     #[inline]
@@ -65,19 +62,12 @@ impl Scheduler {
         self.enter(RunState::Reviewing);
         let node = &mut self.nodes[review.index()];
         node.answer_tokens = node.input_tokens;
-        self.begin(
-            review,
-            Stage::Concluding,
-            Action::Conclude { agent: review },
-        );
+        self.begin(review, Stage::Concluding, Action::Conclude { agent: review });
     }
 
     pub(super) fn overdue(&self, agent: AgentId) -> Cause {
         let limit = self.graph[agent].max_duration.unwrap_or(Micros::NEVER);
-        Cause::new(
-            CauseKind::Limit,
-            format!("it passed its time limit of {limit}"),
-        )
+        Cause::new(CauseKind::Limit, format!("it passed its time limit of {limit}"))
     }
 
     /// A node's own time is up. One whose answer is being checked is left to hear the verdict.
@@ -127,32 +117,22 @@ impl Scheduler {
 
     fn may_try_again(&self, agent: AgentId, max_attempts: u32, cause: &Cause) -> bool {
         let node = &self.nodes[agent.index()];
-        let would_repeat = matches!(
-            cause.kind,
-            CauseKind::Unanswerable | CauseKind::Limit | CauseKind::Unjudged
-        );
+        let would_repeat =
+            matches!(cause.kind, CauseKind::Unanswerable | CauseKind::Limit | CauseKind::Unjudged);
         node.attempt < max_attempts && !would_repeat && self.now < node.deadline
     }
 
     fn rest(&mut self, agent: AgentId, cause: Cause) {
         let node = &mut self.nodes[agent.index()];
         let attempt = node.attempt;
-        let draw = stream(
-            self.seed,
-            self.graph.draw_key(agent),
-            const { key_of("rest") },
-            attempt.into(),
-        )
-        .unit();
+        let draw =
+            stream(self.seed, self.graph.draw_key(agent), const { key_of("rest") }, attempt.into())
+                .unit();
         let until = self.now + BETWEEN_ATTEMPTS.full_jitter(attempt - 1, draw);
         node.stage = Stage::Resting { until };
         node.round += 1;
         self.timers.push(Reverse((until, agent)));
-        self.emit_for(agent, |agent| EventKind::AttemptFailed {
-            agent,
-            attempt,
-            cause,
-        });
+        self.emit_for(agent, |agent| EventKind::AttemptFailed { agent, attempt, cause });
     }
 
     fn escalate(&mut self, agent: AgentId, cause: Option<Cause>) {
@@ -195,21 +175,11 @@ impl Scheduler {
                 }
             });
         }
-        self.actions.push_back(Action::Settled {
-            agent,
-            outcome: outcome.clone(),
-        });
+        self.actions.push_back(Action::Settled { agent, outcome: outcome.clone() });
         self.record(agent, outcome);
     }
 
-    pub(super) fn replay(
-        &mut self,
-        Replay {
-            agent,
-            tally,
-            awaiting_review,
-        }: Replay,
-    ) {
+    pub(super) fn replay(&mut self, Replay { agent, tally, awaiting_review }: Replay) {
         let node = &mut self.nodes[agent.index()];
         node.tally = tally;
         node.answer_tokens = tally.usage.output / u64::from(tally.turns.max(1));
@@ -221,14 +191,7 @@ impl Scheduler {
         if awaiting_review {
             self.escalate(agent, None);
         }
-        self.record(
-            agent,
-            if awaiting_review {
-                Outcome::AwaitingReview
-            } else {
-                Outcome::Done
-            },
-        );
+        self.record(agent, if awaiting_review { Outcome::AwaitingReview } else { Outcome::Done });
     }
 
     #[inline]
@@ -246,11 +209,7 @@ impl Scheduler {
             }
         }
         let earlier = self.nodes[agent.index()].outcome.replace(outcome);
-        assert!(
-            earlier.is_none(),
-            "`{}` settled twice",
-            self.graph[agent].key
-        );
+        assert!(earlier.is_none(), "`{}` settled twice", self.graph[agent].key);
         self.counts.unsettled -= 1;
         self.release_dependents(agent);
         self.revise_spending(agent);

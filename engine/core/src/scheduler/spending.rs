@@ -91,11 +91,9 @@ impl Scheduler {
         };
         let graph = &self.graph;
         let new_phases = &graph.phases()[treasury.phases.len()..];
-        treasury.phases.extend(
-            new_phases
-                .iter()
-                .map(|phase| Purse::new(phase.budget, Amount::default())),
-        );
+        treasury
+            .phases
+            .extend(new_phases.iter().map(|phase| Purse::new(phase.budget, Amount::default())));
         let mut unpriced = None;
         let first_new = treasury.nodes.len();
         for agent in graph.ids().skip(first_new) {
@@ -103,29 +101,21 @@ impl Scheduler {
             let is_alike = |row: &Commitment| {
                 (graph[row.sample].phase, graph[row.sample].role) == (spec.phase, spec.role)
             };
-            let row = treasury
-                .commitments
-                .iter()
-                .rposition(is_alike)
-                .unwrap_or_else(|| {
-                    treasury.commitments.push(Commitment {
-                        sample: agent,
-                        running: 0,
-                        billed_to_running: Amount::default(),
-                        promised: 0.0,
-                    });
-                    treasury.commitments.len() - 1
+            let row = treasury.commitments.iter().rposition(is_alike).unwrap_or_else(|| {
+                treasury.commitments.push(Commitment {
+                    sample: agent,
+                    running: 0,
+                    billed_to_running: Amount::default(),
+                    promised: 0.0,
                 });
+                treasury.commitments.len() - 1
+            });
             treasury.nodes.push((row, 0.0));
             if let Some(spent) = self.spent_before.remove(&spec.key) {
                 treasury.phases[spec.phase.index()].settle(Amount::default(), spent);
             }
-            let counts_dollars = self
-                .settings
-                .budget
-                .usd
-                .or(graph[spec.phase].budget.usd)
-                .is_some();
+            let counts_dollars =
+                self.settings.budget.usd.or(graph[spec.phase].budget.usd).is_some();
             if counts_dollars
                 && graph[spec.model].price.is_none()
                 && spec.kind != NodeKind::FinalReview
@@ -137,10 +127,7 @@ impl Scheduler {
             let detail = format!("a budget in dollars needs a price for `{model}`");
             self.stop(StopReason::Failed, Halt::Abort, detail);
         }
-        self.graph
-            .ids()
-            .skip(first_new)
-            .for_each(|agent| self.hold_back_for(agent));
+        self.graph.ids().skip(first_new).for_each(|agent| self.hold_back_for(agent));
     }
 
     /// Whether an agent can be expected to finish on what begun work leaves over.
@@ -151,20 +138,11 @@ impl Scheduler {
         };
         let spec = &self.graph[agent];
         let is_alone = self.counts.slots_taken == 0;
-        let own = self
-            .expected(agent)
-            .scaled(1.0 - treasury.nodes[agent.index()].1);
+        let own = self.expected(agent).scaled(1.0 - treasury.nodes[agent.index()].1);
         // Beside others, leave room for the reservation that the last of their calls will need.
-        let need = if is_alone {
-            own
-        } else {
-            own + self.first_call_at_worst(agent)
-        };
+        let need = if is_alone { own } else { own + self.first_call_at_worst(agent) };
         let (mut for_run, mut for_phase) = (need, need);
-        for row in treasury
-            .commitments
-            .iter()
-            .filter(|row| row.running > 0 || row.promised > 1e-6)
+        for row in treasury.commitments.iter().filter(|row| row.running > 0 || row.promised > 1e-6)
         {
             let (each, running) = (self.expected(row.sample), f64::from(row.running));
             let to_finish = (each.scaled(running) - row.billed_to_running)
@@ -177,9 +155,7 @@ impl Scheduler {
             }
         }
         let fits = self.open_to(agent, treasury).covers(for_run)
-            && treasury.phases[spec.phase.index()]
-                .unspent()
-                .covers(for_phase);
+            && treasury.phases[spec.phase.index()].unspent().covers(for_phase);
         // With no guess worth trusting, or for work that is begun already, the reservation decides.
         let is_worth_a_try = !self.outlooks[spec.role.index()].has_answers()
             || spec.kind != NodeKind::Agent
@@ -203,11 +179,7 @@ impl Scheduler {
         let free = (self.open_to(agent, treasury) - treasury.run.held)
             .smaller_of_each(phase.unspent() - phase.held);
         let fits = |output: u64| {
-            free.covers(Amount::at_worst(
-                self.price(agent),
-                node.size.at_most,
-                output,
-            ))
+            free.covers(Amount::at_worst(self.price(agent), node.size.at_most, output))
         };
         if fits(*max_tokens) {
             return Funding::Now;
@@ -215,20 +187,14 @@ impl Scheduler {
         if treasury.run.held != Amount::default() {
             return Funding::Later;
         }
-        let usual = self.outlooks[spec.role.index()]
-            .per_call()
-            .map_or(0, |call| call.tokens);
+        let usual = self.outlooks[spec.role.index()].per_call().map_or(0, |call| call.tokens);
         let (mut enough, mut too_many) = ((2 * usual).max(LEAST_OUTPUT_CAP), *max_tokens);
         if enough >= too_many || !fits(enough) {
             return Funding::Never;
         }
         while enough + 1 < too_many {
             let middle = enough.midpoint(too_many);
-            *(if fits(middle) {
-                &mut enough
-            } else {
-                &mut too_many
-            }) = middle;
+            *(if fits(middle) { &mut enough } else { &mut too_many }) = middle;
         }
         *max_tokens = enough;
         Funding::Now
@@ -237,11 +203,7 @@ impl Scheduler {
     pub(super) fn give_up_for_budget(&mut self, agent: AgentId) {
         self.release_slot(agent);
         let agent = self.graph.subject_of(agent).unwrap_or(agent);
-        self.stop(
-            StopReason::Budget,
-            Halt::None,
-            "the budget does not reach for every agent",
-        );
+        self.stop(StopReason::Budget, Halt::None, "the budget does not reach for every agent");
         self.settle(
             agent,
             Outcome::Skipped(Cause::new(CauseKind::Budget, "the budget did not reach")),
@@ -299,16 +261,12 @@ impl Scheduler {
             return;
         };
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
-        node.held = Amount::at_worst(
-            self.graph[spec.model].price.as_ref(),
-            node.size.at_most,
-            max_tokens,
-        );
+        node.held =
+            Amount::at_worst(self.graph[spec.model].price.as_ref(), node.size.at_most, max_tokens);
         treasury.run.hold(node.held);
         treasury.phases[spec.phase.index()].hold(node.held);
-        treasury.overcount = treasury
-            .overcount
-            .max(node.size.at_most as f64 / node.size.estimate.max(1) as f64);
+        treasury.overcount =
+            treasury.overcount.max(node.size.at_most as f64 / node.size.estimate.max(1) as f64);
         let purse = treasury.run;
         self.announce_spending(purse);
     }
@@ -368,11 +326,7 @@ impl Scheduler {
     /// What is unspent and not held back from this agent.
     fn open_to(&self, agent: AgentId, treasury: &Treasury) -> Amount {
         treasury.run.unspent()
-            - if self.is_in_last_phase(agent) {
-                Amount::default()
-            } else {
-                treasury.holdback
-            }
+            - if self.is_in_last_phase(agent) { Amount::default() } else { treasury.holdback }
     }
 
     fn is_in_last_phase(&self, agent: AgentId) -> bool {
@@ -391,10 +345,7 @@ impl Scheduler {
     }
 
     fn first_call_at_worst(&self, agent: AgentId) -> Amount {
-        let overcount = self
-            .treasury
-            .as_ref()
-            .map_or(1.0, |treasury| treasury.overcount);
+        let overcount = self.treasury.as_ref().map_or(1.0, |treasury| treasury.overcount);
         let input = (self.first_input(agent) as f64 * overcount) as u64;
         Amount::at_worst(self.price(agent), input, self.graph[agent].max_tokens)
     }
@@ -410,9 +361,6 @@ impl Scheduler {
                 spec.max_tokens / ASSUMED_OUTPUT_SHARE,
             )
         };
-        outlook
-            .per_call()
-            .unwrap_or_else(assumed)
-            .scaled(outlook.calls(spec))
+        outlook.per_call().unwrap_or_else(assumed).scaled(outlook.calls(spec))
     }
 }

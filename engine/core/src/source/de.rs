@@ -33,22 +33,15 @@ pub(super) enum Blame {
 
 impl Error {
     fn new(message: String, help: Option<String>) -> Self {
-        Self {
-            message,
-            help,
-            blame: Blame::Open,
-        }
+        Self { message, help, blame: Blame::Open }
     }
 
     /// Rejects `node`, unless something inside it has already taken the blame.
     pub fn blaming(mut self, node: &Node, span: &Range<usize>) -> Self {
         if matches!(self.blame, Blame::Open) {
             node.rejected.set(true);
-            self.blame = if node.has_rejected_child() {
-                Blame::Echo
-            } else {
-                Blame::At(span.clone())
-            };
+            self.blame =
+                if node.has_rejected_child() { Blame::Echo } else { Blame::At(span.clone()) };
         }
         self
     }
@@ -101,17 +94,11 @@ impl de::Error for Error {
     }
 
     fn unknown_field(name: &str, expected: &'static [&'static str]) -> Self {
-        Self::new(
-            format!("unknown key {}", quoted(name)),
-            suggest(name, expected.iter().copied()),
-        )
+        Self::new(format!("unknown key {}", quoted(name)), suggest(name, expected.iter().copied()))
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Self::new(
-            format!("`{name}` is missing"),
-            Some(format!("add `{name}` here")),
-        )
+        Self::new(format!("`{name}` is missing"), Some(format!("add `{name}` here")))
     }
 }
 
@@ -119,11 +106,7 @@ impl de::Error for Error {
 fn spelt(name: &str, choices: &'static [&'static str]) -> Option<&'static str> {
     let choices = choices.iter().copied();
     let exact = choices.clone().find(|choice| *choice == name);
-    exact.or_else(|| {
-        choices
-            .clone()
-            .find(|choice| folded(choice).eq(folded(name)))
-    })
+    exact.or_else(|| choices.clone().find(|choice| folded(choice).eq(folded(name))))
 }
 
 /// Whole numbers may be written `1e6`, `200.0` or `"200"`.
@@ -157,10 +140,9 @@ impl<'de> Deserializer<'de> for &Node {
                 _ => visitor.visit_f64(*number as f64),
             },
             Value::Float(number) if number.is_finite() => visitor.visit_f64(*number),
-            Value::Float(number) => Err(de::Error::invalid_value(
-                Unexpected::Float(*number),
-                &"a finite number",
-            )),
+            Value::Float(number) => {
+                Err(de::Error::invalid_value(Unexpected::Float(*number), &"a finite number"))
+            }
             Value::Text(text) => visitor.visit_str(text),
             Value::List(items) => visitor.visit_seq(Items(items.iter())),
             Value::Table(entries) => visitor.visit_map(Entries::new(entries, None)),
@@ -216,14 +198,11 @@ impl<'de> Deserializer<'de> for &Node {
             Value::Text(name) => {
                 visitor.visit_enum(spelt(name, variants).unwrap_or(name).into_deserializer())
             }
-            Value::Table(entries) => visitor.visit_enum(MapAccessDeserializer::new(Entries::new(
-                entries,
-                Some(variants),
-            ))),
-            _ => Err(Error::new(
-                "expected a name".to_owned(),
-                suggest("", variants.iter().copied()),
-            )),
+            Value::Table(entries) => visitor
+                .visit_enum(MapAccessDeserializer::new(Entries::new(entries, Some(variants)))),
+            _ => {
+                Err(Error::new("expected a name".to_owned(), suggest("", variants.iter().copied())))
+            }
         }
     }
 
@@ -243,11 +222,8 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
         seed: T,
     ) -> Result<Option<T::Value>, Error> {
         let item = self.0.find(|item| !item.rejected.get());
-        item.map(|item| {
-            seed.deserialize(item)
-                .map_err(|error| error.blaming(item, &item.span))
-        })
-        .transpose()
+        item.map(|item| seed.deserialize(item).map_err(|error| error.blaming(item, &item.span)))
+            .transpose()
     }
 }
 
@@ -261,12 +237,7 @@ struct Entries<'a> {
 
 impl<'a> Entries<'a> {
     fn new(entries: &'a [Entry], keys: Option<&'static [&'static str]>) -> Self {
-        Self {
-            rest: entries.iter(),
-            current: None,
-            keys,
-            seen: Vec::new(),
-        }
+        Self { rest: entries.iter(), current: None, keys, seen: Vec::new() }
     }
 
     fn key_of(&mut self, entry: &'a Entry) -> Result<&'a str, Error> {
@@ -301,19 +272,12 @@ impl<'de> de::MapAccess<'de> for Entries<'_> {
         let Some(entry) = self.current else {
             return Ok(None);
         };
-        let key = self
-            .key_of(entry)
-            .and_then(|key| seed.deserialize(key.into_deserializer()));
-        key.map(Some)
-            .map_err(|error| error.blaming(&entry.node, &entry.key_span))
+        let key = self.key_of(entry).and_then(|key| seed.deserialize(key.into_deserializer()));
+        key.map(Some).map_err(|error| error.blaming(&entry.node, &entry.key_span))
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Error> {
-        let node = &self
-            .current
-            .expect("serde asks for a key before its value")
-            .node;
-        seed.deserialize(node)
-            .map_err(|error| error.blaming(node, &node.span))
+        let node = &self.current.expect("serde asks for a key before its value").node;
+        seed.deserialize(node).map_err(|error| error.blaming(node, &node.span))
     }
 }

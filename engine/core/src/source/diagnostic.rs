@@ -18,12 +18,7 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub(super) fn new(source: Source, span: Option<Range<usize>>, message: String) -> Self {
-        Self {
-            source,
-            span,
-            message,
-            help: None,
-        }
+        Self { source, span, message, help: None }
     }
 
     /// Adds what to do about it.
@@ -56,10 +51,7 @@ impl Diagnostic {
     pub fn position(&self) -> Option<(usize, usize)> {
         let before = &self.source.text()[..self.span.as_ref()?.start];
         let line_start = before.rfind('\n').map_or(0, |at| at + 1);
-        Some((
-            before.matches('\n').count() + 1,
-            before[line_start..].chars().count() + 1,
-        ))
+        Some((before.matches('\n').count() + 1, before[line_start..].chars().count() + 1))
     }
 
     pub(super) fn offset(&self) -> Option<usize> {
@@ -103,9 +95,7 @@ impl fmt::Display for Diagnostic {
             write!(f, ":{line}:{column}")?;
         }
         write!(f, ": {}", printable(&self.message))?;
-        self.help
-            .iter()
-            .try_for_each(|help| write!(f, " ({})", printable(help)))
+        self.help.iter().try_for_each(|help| write!(f, " ({})", printable(help)))
     }
 }
 
@@ -144,10 +134,8 @@ impl Diagnostics {
     }
 
     fn render(&self, renderer: &Renderer) -> String {
-        let each: Vec<String> = self
-            .iter()
-            .map(|diagnostic| diagnostic.render(Level::ERROR, renderer))
-            .collect();
+        let each: Vec<String> =
+            self.iter().map(|diagnostic| diagnostic.render(Level::ERROR, renderer)).collect();
         each.join("\n\n")
     }
 }

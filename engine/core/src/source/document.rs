@@ -56,11 +56,7 @@ pub struct Problem {
 impl Problem {
     /// A mistake at `path`.
     pub fn new(path: Vec<Step>, message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self {
-            path,
-            message: message.into(),
-            help: help.into(),
-        }
+        Self { path, message: message.into(), help: help.into() }
     }
 }
 
@@ -88,11 +84,7 @@ impl Document {
     }
 
     fn new(source: &Source, root: Node) -> Self {
-        Self {
-            source: source.clone(),
-            root,
-            mistakes: Vec::new(),
-        }
+        Self { source: source.clone(), root, mistakes: Vec::new() }
     }
 
     /// Reads the whole document, and fails if anything is wrong with it.
@@ -134,10 +126,7 @@ impl Document {
         }
         self.mistakes.sort_by_key(Diagnostic::offset);
         if self.mistakes.len() >= MAX_REPORTED {
-            self.mistakes.push(
-                self.source
-                    .error(format!("stopped after {MAX_REPORTED} errors")),
-            );
+            self.mistakes.push(self.source.error(format!("stopped after {MAX_REPORTED} errors")));
         }
         Err(self.mistakes.into_iter().collect())
     }
@@ -188,11 +177,7 @@ impl Document {
 fn child<'a>(node: &'a Node, step: &Step) -> Option<&'a Node> {
     match step {
         Step::Key(key) => node.entry(key).map(|entry| &entry.node),
-        Step::Item(index) => node
-            .items()
-            .iter()
-            .filter(|item| !item.rejected.get())
-            .nth(*index),
+        Step::Item(index) => node.items().iter().filter(|item| !item.rejected.get()).nth(*index),
     }
 }
 
@@ -200,9 +185,6 @@ fn is_misspelt(table: &Node, missing: &Step) -> bool {
     let Step::Key(key) = missing else {
         return false;
     };
-    let rejected = table
-        .entries()
-        .iter()
-        .filter(|entry| entry.node.rejected.get());
+    let rejected = table.entries().iter().filter(|entry| entry.node.rejected.get());
     nearest(key, rejected.map(|entry| entry.key.as_str())).is_some()
 }

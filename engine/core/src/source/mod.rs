@@ -44,22 +44,14 @@ pub enum Kind {
 impl Source {
     /// Wraps text that is already decoded.
     pub fn new(name: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
-        Self {
-            name: name.into(),
-            text: text.into(),
-            is_confidential: false,
-        }
+        Self { name: name.into(), text: text.into(), is_confidential: false }
     }
 
     /// Reads and decodes what the caller opened, as in `Source::read(name, File::open(path))`.
     pub fn read(name: &str, opened: io::Result<impl Read>) -> Result<Self, Diagnostics> {
         let mut bytes = Vec::new();
         opened
-            .and_then(|reader| {
-                reader
-                    .take(MAX_FILE_BYTES as u64 + 1)
-                    .read_to_end(&mut bytes)
-            })
+            .and_then(|reader| reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
             .map_err(|cause| Self::new(name, "").error(format!("cannot read the file: {cause}")))?;
         Self::from_bytes(name, &bytes)
     }
@@ -84,10 +76,7 @@ impl Source {
 
     /// Marks a file that may hold passwords, so that mistakes in it do not quote their lines.
     pub fn confidential(self) -> Self {
-        Self {
-            is_confidential: true,
-            ..self
-        }
+        Self { is_confidential: true, ..self }
     }
 
     /// What messages call the file.
@@ -109,10 +98,7 @@ impl Source {
             "js" | "mjs" => Ok(Kind::Script),
             _ => {
                 let help = "name a scenario `.toml`, a plan `.json` or a script `.js`";
-                Err(self
-                    .error("cannot tell what kind of file this is")
-                    .with_help(help)
-                    .into())
+                Err(self.error("cannot tell what kind of file this is").with_help(help).into())
             }
         }
     }

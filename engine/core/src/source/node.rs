@@ -41,11 +41,7 @@ impl Entry {
 
 impl Node {
     fn new(value: Value, span: Range<usize>) -> Self {
-        Self {
-            value,
-            span,
-            rejected: Cell::new(false),
-        }
+        Self { value, span, rejected: Cell::new(false) }
     }
 
     /// Parses JSON, with the comments and trailing commas that people leave in it.
@@ -56,10 +52,7 @@ impl Node {
                     let (span, cause) = (error.range(), error.kind().to_string().to_lowercase());
                     source.error_at(span.start..span.end, format!("invalid JSON: {cause}"))
                 })?;
-        parsed
-            .value
-            .map(Self::from_json)
-            .ok_or_else(|| source.error("the file is empty"))
+        parsed.value.map(Self::from_json).ok_or_else(|| source.error("the file is empty"))
     }
 
     pub fn parse_toml(source: &Source) -> Result<Self, Diagnostic> {
@@ -69,10 +62,7 @@ impl Node {
                 format!("invalid TOML: {}", error.message()),
             )
         })?;
-        Ok(Self::from_toml(Spanned::new(
-            table.span(),
-            DeValue::Table(table.into_inner()),
-        )))
+        Ok(Self::from_toml(Spanned::new(table.span(), DeValue::Table(table.into_inner()))))
     }
 
     fn from_json(json: ast::Value<'_>) -> Self {

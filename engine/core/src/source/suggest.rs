@@ -9,9 +9,7 @@ const LONGEST_LIST: usize = 24;
 
 /// A name without its letter case and separators, so that `maxTokens` equals `max_tokens`.
 pub(super) fn folded(name: &str) -> impl Iterator<Item = char> {
-    name.chars()
-        .filter(|c| !matches!(c, '_' | '-' | ' '))
-        .flat_map(char::to_lowercase)
+    name.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).flat_map(char::to_lowercase)
 }
 
 /// The choice that `name` is most likely a misspelling of, if any is close.
@@ -25,10 +23,7 @@ pub fn nearest<'a>(name: &str, choices: impl IntoIterator<Item = &'a str>) -> Op
             name.len().min(plain.len()) >= 4 && (plain.contains(&name) || name.contains(&plain));
         (edits <= tolerance || is_part).then_some((edits, choice))
     };
-    let closest = choices
-        .into_iter()
-        .filter_map(distance)
-        .min_by_key(|(edits, _)| *edits);
+    let closest = choices.into_iter().filter_map(distance).min_by_key(|(edits, _)| *edits);
     closest.map(|(_, choice)| choice)
 }
 

@@ -23,11 +23,7 @@ impl BadValue {
     fn new(expected: &'static str, found: &str) -> Self {
         let is_huge = found.parse().is_ok_and(|number: f64| number > LARGEST);
         Self {
-            expected: if is_huge {
-                "a smaller number, at most 1e15"
-            } else {
-                expected
-            },
+            expected: if is_huge { "a smaller number, at most 1e15" } else { expected },
             found: found.to_owned(),
         }
     }
@@ -62,9 +58,7 @@ impl Time {
         }
         let span: Span = text.to_lowercase().parse().ok()?;
         let time: SignedDuration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
-        u64::try_from(time.as_micros())
-            .ok()
-            .map(|micros| Self(Micros(micros)))
+        u64::try_from(time.as_micros()).ok().map(|micros| Self(Micros(micros)))
     }
 }
 
@@ -123,17 +117,12 @@ fn number(text: &str) -> Option<f64> {
     let text = text.trim();
     let whole = text.split('.').next()?;
     let mut groups = whole.split(',');
-    let leads = groups
-        .next()
-        .is_some_and(|first| !first.starts_with('0') && first.len() <= 3);
+    let leads = groups.next().is_some_and(|first| !first.starts_with('0') && first.len() <= 3);
     if text.contains(',') && !(whole.contains(',') && leads && groups.all(|group| group.len() == 3))
     {
         return None;
     }
-    text.replace([',', '_'], "")
-        .parse()
-        .ok()
-        .filter(|number| (0.0..=LARGEST).contains(number))
+    text.replace([',', '_'], "").parse().ok().filter(|number| (0.0..=LARGEST).contains(number))
 }
 
 /// Reads a file's number or text through `FromStr`.

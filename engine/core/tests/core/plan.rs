@@ -19,11 +19,7 @@ pub fn lower(plan: &Plan) -> Lowered {
 }
 
 fn errors(text: &str) -> Vec<String> {
-    parse(text)
-        .unwrap_err()
-        .iter()
-        .map(ToString::to_string)
-        .collect()
+    parse(text).unwrap_err().iter().map(ToString::to_string).collect()
 }
 
 #[test]
@@ -54,20 +50,13 @@ fn a_cycle_is_spelled_out() {
         {"id": "c", "goal": "g", "dependsOn": ["a"]}, {"id": "d", "goal": "g", "dependsOn": ["d"]}]}"#;
     let errors = errors(text);
     assert_eq!(errors.len(), 2);
-    assert!(
-        errors[0].contains("cycle: `a` → `b` → `c` → `a` "),
-        "{errors:?}"
-    );
+    assert!(errors[0].contains("cycle: `a` → `b` → `c` → `a` "), "{errors:?}");
     assert!(errors[1].contains("cycle: `d` → `d` "), "{errors:?}");
 }
 
 #[test]
 fn a_goal_alone_is_left_to_the_planner() {
-    assert!(
-        parse(r#"{"goal": "Tidy up", "tasks": []}"#)
-            .unwrap()
-            .needs_planning()
-    );
+    assert!(parse(r#"{"goal": "Tidy up", "tasks": []}"#).unwrap().needs_planning());
     assert!(errors(r#"{"objective": "Tidy up", "phases": []}"#)[0].contains("no phases"));
 }
 
@@ -77,23 +66,10 @@ fn only_agents_with_tools_always_wait_for_the_barrier() {
         {"agents": [{"id": "j", "role": "Judge", "prompt": "p", "inputsFrom": [1], "label": null},
                     {"id": "k", "role": "judge", "prompt": "p", "tools": ["read"]}]}]}"#;
     let graph = lower(&parse(text).unwrap()).graph;
-    let shape: Vec<_> = graph
-        .agents()
-        .iter()
-        .map(|agent| (agent.barrier, agent.max_turns))
-        .collect();
-    assert_eq!(
-        shape,
-        [
-            (Barrier::Always, 16),
-            (Barrier::ByDispatch, 4),
-            (Barrier::Always, 4)
-        ]
-    );
-    assert_eq!(
-        (graph[AgentId(0)].prompt_tokens, graph[AgentId(0)].on_fail),
-        (12, OnFail::Degrade)
-    );
+    let shape: Vec<_> =
+        graph.agents().iter().map(|agent| (agent.barrier, agent.max_turns)).collect();
+    assert_eq!(shape, [(Barrier::Always, 16), (Barrier::ByDispatch, 4), (Barrier::Always, 4)]);
+    assert_eq!((graph[AgentId(0)].prompt_tokens, graph[AgentId(0)].on_fail), (12, OnFail::Degrade));
     assert_eq!(graph.phases()[0].budget.usd, Some(Usd::from(2.0)));
 }
 
@@ -103,27 +79,14 @@ fn tasks_become_waves_with_their_critics_and_a_final_review() {
         {"id": "b", "goal": "g", "dependsOn": ["a"], "onFail": "degrade", "maxDurationMs": 60000},
         {"id": "a", "goal": "g", "acceptance": {"type": "llm-judge", "rubric": "Is it right?"}}]}"#;
     let Lowered { graph, agents } = lower(&parse(text).unwrap());
-    let nodes: Vec<_> = graph
-        .agents()
-        .iter()
-        .map(|node| (&*node.key, node.kind, node.phase.0))
-        .collect();
+    let nodes: Vec<_> =
+        graph.agents().iter().map(|node| (&*node.key, node.kind, node.phase.0)).collect();
     use NodeKind::*;
     assert_eq!(
         nodes,
-        [
-            ("a", Agent, 0),
-            ("a#critic", Critic, 0),
-            ("b", Agent, 1),
-            ("#review", FinalReview, 1)
-        ]
+        [("a", Agent, 0), ("a#critic", Critic, 0), ("b", Agent, 1), ("#review", FinalReview, 1)]
     );
-    assert!(
-        agents
-            .iter()
-            .map(|agent| &*agent.id)
-            .eq(nodes.iter().map(|node| node.0))
-    );
+    assert!(agents.iter().map(|agent| &*agent.id).eq(nodes.iter().map(|node| node.0)));
     assert_eq!(graph[AgentId(0)].on_fail, OnFail::Retry { max_attempts: 5 });
     assert_eq!(graph[AgentId(2)].max_duration, Some(Micros::secs(60)));
     assert_eq!(graph[AgentId(3)].inputs, [AgentId(2)]);

@@ -11,20 +11,12 @@ fn draw_agent(draws: &mut Stream, id: String, earlier: &[String]) -> Agent {
     let acceptances = [
         Acceptance::None,
         Acceptance::Manual,
-        Acceptance::Contains {
-            any_of: vec!["PASS".into()],
-        },
-        Acceptance::LlmJudge {
-            rubric: "right?".into(),
-        },
+        Acceptance::Contains { any_of: vec!["PASS".into()] },
+        Acceptance::LlmJudge { rubric: "right?".into() },
     ];
     Agent {
         role: Some(["worker", "judge", "synth"][draws.below(3)].into()),
-        inputs_from: earlier
-            .iter()
-            .filter(|_| draws.chance(0.3))
-            .cloned()
-            .collect(),
+        inputs_from: earlier.iter().filter(|_| draws.chance(0.3)).cloned().collect(),
         acceptance: acceptances[draws.below(4)].clone(),
         ..Agent::new(id, "Say \"héllo\"\n<b>世界</b>")
     }
@@ -37,17 +29,10 @@ fn draw_plan(draws: &mut Stream) -> Plan {
         let earlier: Vec<String> = plan.agents().map(|agent| agent.id.clone()).collect();
         let agents = (0..=draws.below(6))
             .map(|index| draw_agent(draws, format!("a{number}-{index}"), &earlier));
-        plan.phases.push(Phase {
-            agents: agents.collect(),
-            ..Phase::default()
-        });
+        plan.phases.push(Phase { agents: agents.collect(), ..Phase::default() });
     }
     if draws.chance(0.5) {
-        plan.tasks = plan
-            .phases
-            .drain(..)
-            .flat_map(|phase| phase.agents)
-            .collect();
+        plan.tasks = plan.phases.drain(..).flat_map(|phase| phase.agents).collect();
         plan.tasks.sort_by_cached_key(|_| draws.below(1000));
     }
     plan
@@ -69,10 +54,7 @@ fn corrupt(plan: &mut Plan, draws: &mut Stream) -> String {
     let id = agent_at(plan, victim).id.clone();
     let is_graph = plan.phases.is_empty();
     let mut append = |agent| {
-        plan.phases
-            .last_mut()
-            .map_or(&mut plan.tasks, |phase| &mut phase.agents)
-            .push(agent)
+        plan.phases.last_mut().map_or(&mut plan.tasks, |phase| &mut phase.agents).push(agent)
     };
     match draws.below(8) {
         0 => {
@@ -96,19 +78,12 @@ fn corrupt(plan: &mut Plan, draws: &mut Stream) -> String {
             "unknown role `jester`".into()
         }
         5 => {
-            append(Agent {
-                inputs_from: vec![id],
-                ..Agent::new("last", "go")
-            });
+            append(Agent { inputs_from: vec![id], ..Agent::new("last", "go") });
             agent_at(plan, 0).inputs_from.push("last".into());
             let first = agent_at(plan, 0).id.clone();
             agent_at(plan, count).inputs_from = vec![first];
-            if is_graph {
-                "dependency cycle"
-            } else {
-                "`last`, which is not in an earlier phase"
-            }
-            .into()
+            if is_graph { "dependency cycle" } else { "`last`, which is not in an earlier phase" }
+                .into()
         }
         6 if !is_graph => {
             plan.phases.insert(1, Phase::default());

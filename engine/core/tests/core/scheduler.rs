@@ -13,18 +13,10 @@ struct Hand {
 }
 
 fn agent(graph: &mut Graph) -> AgentSpec {
-    let phase = if graph.phases().is_empty() {
-        graph.add_phase(PhaseSpec::default())
-    } else {
-        PhaseId(0)
-    };
+    let phase =
+        if graph.phases().is_empty() { graph.add_phase(PhaseSpec::default()) } else { PhaseId(0) };
     let key = format!("a{}", graph.agents().len());
-    AgentSpec::new(
-        key,
-        phase,
-        graph.add_role("worker"),
-        graph.add_model(ModelSpec::default()),
-    )
+    AgentSpec::new(key, phase, graph.add_role("worker"), graph.add_model(ModelSpec::default()))
 }
 
 fn add_agents(graph: &mut Graph, count: usize) -> Vec<Replay> {
@@ -38,12 +30,8 @@ fn add_agents(graph: &mut Graph, count: usize) -> Vec<Replay> {
 impl Hand {
     fn open(settings: Settings, graph: Graph, opening: Opening) -> Self {
         let scheduler = Scheduler::new(settings, Arc::new(graph), opening);
-        let mut hand = Self {
-            scheduler,
-            now: Micros::ZERO,
-            calls: Vec::new(),
-            compensated: Vec::new(),
-        };
+        let mut hand =
+            Self { scheduler, now: Micros::ZERO, calls: Vec::new(), compensated: Vec::new() };
         hand.tell(Input::Tick);
         hand
     }
@@ -60,14 +48,10 @@ impl Hand {
         self.scheduler.handle(self.now, input);
         while let Some(action) = self.scheduler.poll() {
             let answer = match action {
-                Action::Start { agent, .. } | Action::RunTools { agent } => Input::Prepared {
-                    agent,
-                    size: CallSize::exact(100),
-                },
-                Action::Conclude { agent } => Input::Concluded {
-                    agent,
-                    result: Ok(()),
-                },
+                Action::Start { agent, .. } | Action::RunTools { agent } => {
+                    Input::Prepared { agent, size: CallSize::exact(100) }
+                }
+                Action::Conclude { agent } => Input::Concluded { agent, result: Ok(()) },
                 Action::Abort { agent } => {
                     self.calls.retain(|&other| other != agent);
                     Input::CallFailed {
@@ -78,11 +62,7 @@ impl Hand {
                 }
                 Action::Compensate { agent } => {
                     self.compensated.push(agent);
-                    Input::Compensated {
-                        agent,
-                        ran: true,
-                        ok: true,
-                    }
+                    Input::Compensated { agent, ran: true, ok: true }
                 }
                 Action::Call { agent, .. } => {
                     self.calls.push(agent);
@@ -107,30 +87,19 @@ impl Hand {
         let agent = self.next_call();
         self.tell(Input::Replied {
             agent,
-            usage: Usage {
-                input: 100,
-                output: 10,
-                ..Usage::default()
-            },
+            usage: Usage { input: 100, output: 10, ..Usage::default() },
             next: Next::Answer,
         });
     }
 
     fn fail(&mut self, error: CallError) {
         let agent = self.next_call();
-        self.tell(Input::CallFailed {
-            agent,
-            error: error.into(),
-            amended: None,
-        });
+        self.tell(Input::CallFailed { agent, error: error.into(), amended: None });
     }
 
     fn ending(&self) -> (StopReason, u32, u32, u32) {
-        let Summary {
-            stop_reason,
-            agents,
-            ..
-        } = *self.scheduler.summary().expect("the run is over");
+        let Summary { stop_reason, agents, .. } =
+            *self.scheduler.summary().expect("the run is over");
         (stop_reason, agents.done, agents.failed, agents.skipped)
     }
 }
@@ -138,16 +107,12 @@ impl Hand {
 #[test]
 fn a_graph_that_grows_past_max_agents_stops_with_what_it_has() {
     let mut hand = Hand::open(
-        Settings {
-            max_agents: 3,
-            ..Settings::default()
-        },
+        Settings { max_agents: 3, ..Settings::default() },
         Graph::default(),
         Opening::default(),
     );
     for _ in 0..2 {
-        hand.scheduler
-            .extend(hand.now, |graph| add_agents(graph, 2));
+        hand.scheduler.extend(hand.now, |graph| add_agents(graph, 2));
         hand.tell(Input::Tick);
         hand.reply();
         assert!(hand.scheduler.summary().is_none());
@@ -196,10 +161,7 @@ fn limits_met_in_mid_stream_leave_a_calls_own_retries() {
     let mut hand = Hand::of(1);
     for kind in [[ErrorKind::Unavailable; 3], [ErrorKind::Server; 3]].concat() {
         let agent = hand.next_call();
-        hand.tell(Input::FirstToken {
-            agent,
-            limits: LimitReport::default(),
-        });
+        hand.tell(Input::FirstToken { agent, limits: LimitReport::default() });
         hand.tell(Input::CallFailed {
             agent,
             error: CallError::new(kind, 0).into(),
@@ -251,32 +213,16 @@ fn a_hold_sends_nothing_and_loses_nothing() {
 fn compensation_goes_backwards_and_takes_in_replayed_tasks() {
     let mut graph = Graph::default();
     add_agents(&mut graph, 3);
-    let last = AgentSpec {
-        on_fail: OnFail::Compensate,
-        inputs: vec![AgentId(0)],
-        ..agent(&mut graph)
-    };
+    let last =
+        AgentSpec { on_fail: OnFail::Compensate, inputs: vec![AgentId(0)], ..agent(&mut graph) };
     graph.add_agent(last);
     let replays = [2, 1]
-        .map(|id| Replay {
-            agent: AgentId(id),
-            tally: Tally::default(),
-            awaiting_review: false,
-        })
+        .map(|id| Replay { agent: AgentId(id), tally: Tally::default(), awaiting_review: false })
         .into();
-    let mut hand = Hand::open(
-        Settings::default(),
-        graph,
-        Opening {
-            replays,
-            ..Opening::default()
-        },
-    );
+    let mut hand =
+        Hand::open(Settings::default(), graph, Opening { replays, ..Opening::default() });
     hand.reply();
     hand.fail(CallError::new(ErrorKind::BadRequest, 400));
     assert_eq!(hand.compensated, [0, 1, 2].map(AgentId));
-    assert_eq!(
-        hand.scheduler.summary().unwrap().state,
-        RunState::Compensated
-    );
+    assert_eq!(hand.scheduler.summary().unwrap().state, RunState::Compensated);
 }

@@ -78,10 +78,7 @@ fn values_are_read_as_people_write_them() {
 #[test]
 fn a_file_cannot_drive_the_terminal() {
     let source = Source::new("f.json", "{\"\\u001b[2J\": 1 /* \u{1b}[2J */}");
-    let errors = Document::json(&source)
-        .unwrap()
-        .into_value::<EngineTable>()
-        .unwrap_err();
+    let errors = Document::json(&source).unwrap().into_value::<EngineTable>().unwrap_err();
     assert!(!errors.to_string().contains('\u{1b}'), "{errors:?}");
 }
 

@@ -7,11 +7,7 @@ use fanout_store::{Hold, Log, MemoryStore, RunId, Store};
 
 use crate::content;
 
-const BOUNDS: Bounds = Bounds {
-    head: 1_000,
-    tail: 9_000,
-    run: 32_000,
-};
+const BOUNDS: Bounds = Bounds { head: 1_000, tail: 9_000, run: 32_000 };
 
 struct Shelf {
     store: Arc<dyn Store>,
@@ -20,10 +16,7 @@ struct Shelf {
 
 impl Shelf {
     fn new() -> Self {
-        Self {
-            store: Arc::new(MemoryStore::default()),
-            id: "r".parse().unwrap(),
-        }
+        Self { store: Arc::new(MemoryStore::default()), id: "r".parse().unwrap() }
     }
 
     async fn hold(&self) -> Box<dyn Hold> {
@@ -102,10 +95,7 @@ async fn a_full_run_marks_each_transcript_that_it_cuts_in_any_try() {
     assert!((30_000..=32_000).contains(&total), "{total}");
     for agent in ["d", "e"] {
         let (kind, text) = shelf.timeline(agent).await.pop().unwrap();
-        assert!(
-            kind == EntryKind::Cut && text.contains("are full"),
-            "{text}"
-        );
+        assert!(kind == EntryKind::Cut && text.contains("are full"), "{text}");
     }
 }
 

@@ -8,8 +8,5 @@ use fanout_core::{ContentKind, Event, EventKind, Micros};
 
 fn content(agent: &str, kind: ContentKind, text: &str) -> Event {
     let (agent, text) = (agent.into(), text.into());
-    Event {
-        kind: EventKind::Content { agent, kind, text },
-        at: Micros::ZERO,
-    }
+    Event { kind: EventKind::Content { agent, kind, text }, at: Micros::ZERO }
 }

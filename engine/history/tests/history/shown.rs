@@ -47,11 +47,7 @@ fn a_secret_is_masked_inside_json_text() {
         let json = |key: &str| serde_json::to_string(&text.replace("{}", key)).unwrap();
         assert_eq!(shown(&json(&fake("sk-ant-", 40))), json("[redacted]"));
     }
-    for text in [
-        r#"{"password": "{}"}"#,
-        "TOKEN={}\nnext",
-        r#"{"Authorization": "Basic {}"}"#,
-    ] {
+    for text in [r#"{"password": "{}"}"#, "TOKEN={}\nnext", r#"{"Authorization": "Basic {}"}"#] {
         let json = |key: &str| serde_json::to_string(&text.replace("{}", key)).unwrap();
         assert_eq!(shown(&json(&fake("", 12))), json("[redacted]"));
     }
@@ -59,11 +55,7 @@ fn a_secret_is_masked_inside_json_text() {
 
 #[test]
 fn a_password_that_is_quoted_or_in_a_variable_may_be_any_word() {
-    for form in [
-        "DB_PASSWORD={} next",
-        "password: '{}',",
-        r#""secret":"{}"}"#,
-    ] {
+    for form in ["DB_PASSWORD={} next", "password: '{}',", r#""secret":"{}"}"#] {
         for word in ["correcthorse", "hunter2", "12345678", r"pa$$(w;0\d)"] {
             let masked = form.replace("{}", "[redacted]");
             assert_eq!(shown(&form.replace("{}", word)), masked);

@@ -30,21 +30,14 @@ impl Caster {
             id: call.label.clone(),
             prompt: call.prompt.clone(),
             model: self.model_with_effort(&call.options),
-            agent_type: call
-                .options
-                .agent_type
-                .clone()
-                .filter(|name| self.knows_type(name)),
+            agent_type: call.options.agent_type.clone().filter(|name| self.knows_type(name)),
             isolation: call.options.worktree.then_some(Isolation::Worktree),
             ..Agent::default()
         };
         let (casting, mut brief) = self.cast(&agent, None)?;
         self.check_price(&casting.model, None)?;
         brief.schema = call.options.schema.clone();
-        Ok((
-            casting.node(graph, &call.key, WORKER, phase, call.text_bytes()),
-            brief,
-        ))
+        Ok((casting.node(graph, &call.key, WORKER, phase, call.text_bytes()), brief))
     }
 
     /// What the user should hear about the calls cast since the last time.
@@ -58,13 +51,8 @@ impl Caster {
         if asked.name.is_empty() {
             return asked.to_string();
         }
-        let found = self.executor.match_model(
-            &ModelName {
-                effort: None,
-                ..asked.clone()
-            }
-            .to_string(),
-        );
+        let found =
+            self.executor.match_model(&ModelName { effort: None, ..asked.clone() }.to_string());
         if found.is_none() {
             self.warn_once(format!(
                 "no model here matches {}, so the run's own is used; to allow another, give it a [models.NAME] table in fanout.toml",
@@ -72,11 +60,7 @@ impl Caster {
             ));
         }
         let found = ModelName::parse(&found.unwrap_or_default());
-        ModelName {
-            effort: asked.effort,
-            ..found
-        }
-        .to_string()
+        ModelName { effort: asked.effort, ..found }.to_string()
     }
 
     /// `effort` outranks a suffix, and either alone leaves the choice of model as it was.

@@ -88,12 +88,7 @@ impl Caster {
         agent: &Agent,
         purpose: Option<Arc<str>>,
     ) -> Result<(Casting, Brief), RunError> {
-        let Kit {
-            role,
-            access,
-            isolated,
-            system,
-        } = self.outfitter.kit(&self.config, agent)?;
+        let Kit { role, access, isolated, system } = self.outfitter.kit(&self.config, agent)?;
         let brief = Brief {
             prompt: agent.prompt.clone(),
             role: agent.role().into(),
@@ -110,14 +105,7 @@ impl Caster {
         };
         let model = brief.model.profile.spec.clone();
         let preamble_tokens = prompt::tokens_in(prompt::system(&brief).len());
-        Ok((
-            Casting {
-                role,
-                model,
-                preamble_tokens,
-            },
-            brief,
-        ))
+        Ok((Casting { role, model, preamble_tokens }, brief))
     }
 
     /// Refuses a dollar budget that covers a model with no price.
@@ -144,12 +132,7 @@ impl Caster {
             .map(|pattern| self.match_model(pattern));
         let profile = self
             .executor
-            .model(
-                matched
-                    .as_deref()
-                    .or(name.as_deref())
-                    .filter(|name| !name.is_empty()),
-            )
+            .model(matched.as_deref().or(name.as_deref()).filter(|name| !name.is_empty()))
             .map_err(RunError::Model)?;
         let model = Arc::new(Model::new(profile));
         self.models.insert(name.clone(), model.clone());

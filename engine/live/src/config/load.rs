@@ -14,10 +14,8 @@ use super::{Author, Config, Layer, Place};
 /// The name of the project's file, and of the user's.
 pub const FILE_NAME: &str = "fanout.toml";
 
-const PROVIDER_URLS: [(Api, &str); 2] = [
-    (Api::Anthropic, "ANTHROPIC_BASE_URL"),
-    (Api::OpenAi, "OPENAI_BASE_URL"),
-];
+const PROVIDER_URLS: [(Api, &str); 2] =
+    [(Api::Anthropic, "ANTHROPIC_BASE_URL"), (Api::OpenAi, "OPENAI_BASE_URL")];
 
 /// What settings are read from, flags aside. The default is empty. It holds keys, so it is not
 /// `Debug`.
@@ -54,17 +52,12 @@ impl Environment {
 
     /// The folder for fanout's data.
     pub fn home(&self) -> Option<PathBuf> {
-        self.get("FANOUT_HOME")
-            .map(PathBuf::from)
-            .or_else(|| self.data_folder.clone())
+        self.get("FANOUT_HOME").map(PathBuf::from).or_else(|| self.data_folder.clone())
     }
 
     /// A variable's value. One that is blank counts as unset.
     pub(super) fn get(&self, name: &str) -> Option<&str> {
-        self.variables
-            .get(name)
-            .map(|value| value.trim())
-            .filter(|value| !value.is_empty())
+        self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
     fn parse<T: FromStr<Err: ToString>>(&self, name: &str) -> Result<Option<T>, Diagnostics> {
@@ -92,37 +85,25 @@ impl Environment {
     /// The nearest file from the working folder up to its repository's root.
     fn project_file(&self) -> Option<PathBuf> {
         let folder = self.folder.as_deref()?;
-        let depth = folder
-            .ancestors()
-            .position(|above| above.join(".git").exists());
+        let depth = folder.ancestors().position(|above| above.join(".git").exists());
         let folders = folder.ancestors().take(depth.unwrap_or(0) + 1);
-        folders
-            .map(|folder| folder.join(FILE_NAME))
-            .find(|file| file.exists())
+        folders.map(|folder| folder.join(FILE_NAME)).find(|file| file.exists())
     }
 }
 
 impl Config {
     /// Lays the user's file, the project's, the environment and `flags` over these settings.
     pub fn load(mut self, environment: &Environment, flags: Layer) -> Result<Self, Diagnostics> {
-        let users = environment
-            .config_folder
-            .as_ref()
-            .map(|folder| folder.join(FILE_NAME));
-        let projects = environment
-            .project_file()
-            .filter(|file| Some(file) != users.as_ref());
+        let users = environment.config_folder.as_ref().map(|folder| folder.join(FILE_NAME));
+        let projects = environment.project_file().filter(|file| Some(file) != users.as_ref());
         for (file, author) in [(users, Author::User), (projects, Author::Project)] {
             if let Some(file) = file.filter(|file| file.exists()) {
                 self.apply(read_layer(&file, author)?, author);
             }
         }
         for (api, name) in PROVIDER_URLS {
-            self.provider_urls.extend(
-                environment
-                    .get(name)
-                    .map(|url| (api, Place(url.to_owned()))),
-            );
+            self.provider_urls
+                .extend(environment.get(name).map(|url| (api, Place(url.to_owned()))));
         }
         self.apply(environment.layer()?, Author::User);
         self.apply(flags, Author::User);

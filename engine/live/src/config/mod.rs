@@ -75,10 +75,7 @@ impl Config {
         set(&mut self.model, layer.model.map(Some));
         set(&mut self.highest_effort, layer.highest_effort.map(Some));
         set(&mut self.api, layer.api.map(Some));
-        set(
-            &mut self.output_limit_field,
-            layer.output_limit_field.map(Some),
-        );
+        set(&mut self.output_limit_field, layer.output_limit_field.map(Some));
         set(&mut self.store, layer.store.map(Some));
         self.tools.apply(layer.tools);
         self.price.extend(layer.price);
@@ -88,15 +85,11 @@ impl Config {
             self.provider_urls.clear();
         }
         for (name, table) in layer.role {
-            let name = self
-                .roles
-                .spelling(&name)
-                .map_or(name.clone(), str::to_owned);
+            let name = self.roles.spelling(&name).map_or(name.clone(), str::to_owned);
             table.apply(self.roles.configure(&name));
             (self.tools.agent_types).extend(table.agent_type.map(|kind| (name.clone(), kind)));
             (self.tools.isolation).extend(table.isolation.map(|place| (name.clone(), place)));
-            self.system_prompts
-                .extend(table.system_prompt.map(|text| (name, text.into())));
+            self.system_prompts.extend(table.system_prompt.map(|text| (name, text.into())));
         }
     }
 }

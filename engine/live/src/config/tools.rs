@@ -57,16 +57,10 @@ impl ToolsConfig {
         self.folder.clone_from(&environment.folder);
         self.user_folder = environment.get("HOME").map(PathBuf::from);
         self.data_folder = environment.home();
-        let names = Api::ALL
-            .map(Api::key_variable)
-            .into_iter()
-            .chain(["PGPASSWORD"]);
+        let names = Api::ALL.map(Api::key_variable).into_iter().chain(["PGPASSWORD"]);
         let password = store.and_then(|store| password_in(&store.0));
-        let secrets = names
-            .filter_map(|name| environment.get(name))
-            .chain(password);
-        self.secrets
-            .extend(secrets.map(|secret| Place(secret.to_owned())));
+        let secrets = names.filter_map(|name| environment.get(name)).chain(password);
+        self.secrets.extend(secrets.map(|secret| Place(secret.to_owned())));
     }
 }
 
@@ -74,7 +68,5 @@ fn password_in(url: &str) -> Option<&str> {
     let login = url.split_once("://")?.1.rsplit_once('@');
     let in_query = || url.split_once("password=")?.1.split('&').next();
     let password = login.and_then(|(login, _)| Some(login.split_once(':')?.1));
-    password
-        .or_else(in_query)
-        .filter(|password| !password.is_empty())
+    password.or_else(in_query).filter(|password| !password.is_empty())
 }

@@ -20,9 +20,7 @@ pub(super) fn compact(messages: &mut Vec<Message>, excess: u64) -> bool {
     let before = size(messages);
     let mut excess = excess as usize * BYTES_PER_TOKEN;
     let goal = before.saturating_sub(excess);
-    let newest = messages
-        .iter()
-        .rposition(|it| matches!(it, Message::Assistant(_)));
+    let newest = messages.iter().rposition(|it| matches!(it, Message::Assistant(_)));
     let Some(newest) = newest else {
         return false;
     };
@@ -111,11 +109,7 @@ fn drop_old_turns(messages: &mut Vec<Message>, newest: usize, goal: usize) {
 fn outline(turn: &Turn) -> String {
     let said = turn.text().replace(DIGEST_HEADING, "");
     let calls = turn.tool_calls().map(|call| {
-        let subject = call
-            .arguments
-            .as_ref()
-            .ok()
-            .and_then(fanout_tools::subject_of);
+        let subject = call.arguments.as_ref().ok().and_then(fanout_tools::subject_of);
         format!("- {} {}\n", call.name, subject.unwrap_or_default())
     });
     let said = (!said.trim().is_empty()).then(|| format!("{}\n", said.trim()));

@@ -69,9 +69,8 @@ impl Conversation {
         tools: Arc<[ToolSpec]>,
     ) -> Self {
         let window = model.profile.context_window;
-        let room = window.map_or(usize::MAX, |window| {
-            room_in(window, spec.max_tokens, &system, &tools)
-        });
+        let room =
+            window.map_or(usize::MAX, |window| room_in(window, spec.max_tokens, &system, &tools));
         let (message, unreported_trims) = assignment.write(room);
         Self {
             agent: spec.key.clone(),
@@ -110,16 +109,9 @@ impl Conversation {
         };
         // No tokenizer makes more than one token of a byte.
         let overhead = MESSAGE_OVERHEAD * (self.messages.len() as u64 + 1)
-            + if self.tools.is_empty() {
-                0
-            } else {
-                TOOLS_OVERHEAD
-            };
+            + if self.tools.is_empty() { 0 } else { TOOLS_OVERHEAD };
         let at_most = counted.saturating_add(added * BYTES_PER_TOKEN as u64 + overhead);
-        CallSize {
-            estimate,
-            at_most: at_most.max(estimate),
-        }
+        CallSize { estimate, at_most: at_most.max(estimate) }
     }
 
     /// Sends the conversation, and takes in the reply if it is complete.
@@ -131,9 +123,7 @@ impl Conversation {
         progress: &Progress,
     ) -> Input {
         if let trimmed @ 1.. = std::mem::take(&mut self.unreported_trims) {
-            progress.warn(format!(
-                "{trimmed} of its inputs had to be trimmed to fit the model"
-            ));
+            progress.warn(format!("{trimmed} of its inputs had to be trimmed to fit the model"));
         }
         let is_out_of_turns = last_turn && self.is_under_way();
         if is_out_of_turns {
@@ -165,15 +155,7 @@ impl Conversation {
             reply.turn = Turn::from_text(reply.turn.text());
         }
         let input = self.take_reply(reply, max_tokens, progress);
-        if is_out_of_turns
-            && matches!(
-                input,
-                Input::Replied {
-                    next: Next::Answer,
-                    ..
-                }
-            )
-        {
+        if is_out_of_turns && matches!(input, Input::Replied { next: Next::Answer, .. }) {
             self.cut_short = true;
             progress.warn("the answer was cut short by the limit on turns");
         }
@@ -193,10 +175,7 @@ impl Conversation {
 
     fn take_reply(&mut self, reply: Reply, max_tokens: u64, progress: &Progress) -> Input {
         let agent = progress.agent();
-        reply
-            .warnings
-            .iter()
-            .for_each(|warning| progress.warn(warning.to_string()));
+        reply.warnings.iter().for_each(|warning| progress.warn(warning.to_string()));
         self.cut_short = reply.warnings.contains(&Warning::CutShort);
         let text = reply.turn.text();
         let has_text = !text.trim().is_empty();
@@ -208,21 +187,13 @@ impl Conversation {
             Ok(usage) if has_text || wants_tools => {
                 progress.first_token(LimitReport::default());
                 self.push_reply(reply.turn, reply.usage_is_exact.then_some(usage));
-                let plain = if wants_tools {
-                    Next::Tools
-                } else {
-                    Next::Answer
-                };
+                let plain = if wants_tools { Next::Tools } else { Next::Answer };
                 let next = self.next_towards_structure().unwrap_or(plain);
                 return Input::Replied { agent, usage, next };
             }
             Ok(usage) => {
                 let detail = Some("the answer is empty".into());
-                Box::new(CallError {
-                    usage,
-                    detail,
-                    ..CallError::new(ErrorKind::Cut, 0)
-                })
+                Box::new(CallError { usage, detail, ..CallError::new(ErrorKind::Cut, 0) })
             }
             Err(error) => error,
         };
@@ -236,11 +207,7 @@ impl Conversation {
             }
             _ => false,
         };
-        Input::CallFailed {
-            agent,
-            error,
-            amended: may_pass.then(|| self.size()),
-        }
+        Input::CallFailed { agent, error, amended: may_pass.then(|| self.size()) }
     }
 
     fn push_reply(&mut self, turn: Turn, exact: Option<Usage>) {
@@ -256,9 +223,9 @@ impl Conversation {
         if self.compact_after_refusal(self.room_for_input(), progress) {
             return true;
         }
-        let room = self.window.map_or(usize::MAX, |window| {
-            room_in(window, max_tokens, &self.system, &self.tools)
-        });
+        let room = self
+            .window
+            .map_or(usize::MAX, |window| room_in(window, max_tokens, &self.system, &self.tools));
         let lowers_cap = self.room_for_reply() < cap;
         if lowers_cap && self.assignment.write(room).1 == 0 {
             return true;
@@ -271,11 +238,7 @@ impl Conversation {
         let Some(Message::User(first)) = self.messages.first_mut() else {
             return false;
         };
-        let room = if room < first.len() {
-            room
-        } else {
-            first.len() / 3 * 2
-        };
+        let room = if room < first.len() { room } else { first.len() / 3 * 2 };
         let (shorter, trimmed) = self.assignment.write(room);
         if self.shrinks == MAX_SHRINKS || trimmed == 0 || shorter.len() >= first.len() {
             return false;
@@ -290,9 +253,8 @@ impl Conversation {
     /// Some servers refuse a request whose output cap reaches past the window. As the input's
     /// size is only an estimate, the cap is never lowered below half the window.
     fn room_for_reply(&self) -> u64 {
-        self.window.map_or(u64::MAX, |window| {
-            window.saturating_sub(self.size().estimate).max(window / 2)
-        })
+        self.window
+            .map_or(u64::MAX, |window| window.saturating_sub(self.size().estimate).max(window / 2))
     }
 
     fn guess(&self) -> u64 {

@@ -38,9 +38,7 @@ impl Structured {
     fn is_wrapped(&self) -> bool {
         let schema = self.schema.value();
         schema["type"] != "object"
-            || ["anyOf", "oneOf", "allOf"]
-                .iter()
-                .any(|keyword| schema.get(keyword).is_some())
+            || ["anyOf", "oneOf", "allOf"].iter().any(|keyword| schema.get(keyword).is_some())
     }
 
     fn tool(&self) -> ToolSpec {
@@ -52,28 +50,21 @@ impl Structured {
             );
             // References are taken from the root.
             for keyword in ["$defs", "definitions"] {
-                if let Some(definitions) = inner
-                    .as_object_mut()
-                    .and_then(|inner| inner.remove(keyword))
+                if let Some(definitions) =
+                    inner.as_object_mut().and_then(|inner| inner.remove(keyword))
                 {
                     parameters[keyword] = definitions;
                 }
             }
             parameters["properties"] = json!({WRAPPER: inner});
         }
-        ToolSpec {
-            name: TOOL.into(),
-            description: DESCRIPTION.into(),
-            parameters,
-        }
+        ToolSpec { name: TOOL.into(), description: DESCRIPTION.into(), parameters }
     }
 
     fn read<'a>(&self, call: &'a ToolCall) -> Result<&'a Value, String> {
         let mut value = call.arguments.as_ref()?;
         if self.is_wrapped() {
-            value = value
-                .get(WRAPPER)
-                .ok_or(format!("the result must be under `{WRAPPER}`"))?;
+            value = value.get(WRAPPER).ok_or(format!("the result must be under `{WRAPPER}`"))?;
         }
         self.schema.check(value).map(|()| value)
     }
@@ -83,32 +74,16 @@ impl Conversation {
     /// Makes a conversation that has just begun end in a value that fits `schema`.
     pub fn require(&mut self, schema: Arc<Schema>) {
         let fault = Some(format!("it never called `{TOOL}`"));
-        let structured = Structured {
-            schema,
-            bad_values: 0,
-            reminders: 0,
-            fault,
-        };
-        self.tools = self
-            .tools
-            .iter()
-            .cloned()
-            .chain([structured.tool()])
-            .collect();
+        let structured = Structured { schema, bad_values: 0, reminders: 0, fault };
+        self.tools = self.tools.iter().cloned().chain([structured.tool()]).collect();
         self.structured = Some(structured);
     }
 
     /// Fails if a value is required and none was accepted.
     pub fn check_structure(&self) -> Result<(), Cause> {
-        let fault = self
-            .structured
-            .as_ref()
-            .and_then(|structured| structured.fault.as_ref());
+        let fault = self.structured.as_ref().and_then(|structured| structured.fault.as_ref());
         fault.map_or(Ok(()), |fault| {
-            Err(Cause::new(
-                CauseKind::Rejected,
-                format!("no structured result: {fault}"),
-            ))
+            Err(Cause::new(CauseKind::Rejected, format!("no structured result: {fault}")))
         })
     }
 

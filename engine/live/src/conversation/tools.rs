@@ -50,10 +50,7 @@ impl Conversation {
         {
             self.compact_to(room / 10 * 6, progress);
         }
-        Input::Prepared {
-            agent,
-            size: self.size(),
-        }
+        Input::Prepared { agent, size: self.size() }
     }
 
     async fn run_tool(&mut self, call: &ToolCall, progress: &Progress) -> Result<String, String> {
@@ -72,11 +69,7 @@ impl Conversation {
 
     /// Tells the model why it may no longer call tools.
     pub(super) fn announce_last_turn(&mut self) {
-        let notice = if self.structured.is_some() {
-            structured::LAST_TURN
-        } else {
-            LAST_TURN
-        };
+        let notice = if self.structured.is_some() { structured::LAST_TURN } else { LAST_TURN };
         if let Some(Message::ToolResults(results)) = self.messages.last_mut()
             && let Some(last) = results.last_mut()
             && !last.content.ends_with(notice)
@@ -92,16 +85,12 @@ impl Conversation {
         progress: &Progress,
     ) -> bool {
         let half = self.size().estimate / 2;
-        self.compact_to(
-            limit.map_or(half, |limit| half.min(limit / 10 * 6)),
-            progress,
-        )
+        self.compact_to(limit.map_or(half, |limit| half.min(limit / 10 * 6)), progress)
     }
 
     /// The tokens that a request may have, leaving room for the reply.
     pub(super) fn room_for_input(&self) -> Option<u64> {
-        self.window
-            .map(|window| super::input_tokens_in(window, self.max_tokens))
+        self.window.map(|window| super::input_tokens_in(window, self.max_tokens))
     }
 
     fn compact_to(&mut self, goal: u64, progress: &Progress) -> bool {

@@ -29,12 +29,7 @@ impl Conversation {
             self.model.forgo_effort();
         }
         self.tell_model(progress);
-        if let Some(detail) = reply
-            .result
-            .as_ref()
-            .err()
-            .and_then(|it| it.detail.as_ref())
-        {
+        if let Some(detail) = reply.result.as_ref().err().and_then(|it| it.detail.as_ref()) {
             progress.transcribe(ContentKind::CallError, detail.to_string());
         }
     }
@@ -44,10 +39,8 @@ impl Conversation {
         let model = self.model.in_use();
         let told = self.told_model.replace(model.clone());
         if *model != *told.as_ref().unwrap_or(&self.model.profile.spec.name) {
-            progress.announce(EventKind::ModelUsed {
-                agent: self.agent.clone(),
-                model: model.clone(),
-            });
+            progress
+                .announce(EventKind::ModelUsed { agent: self.agent.clone(), model: model.clone() });
         }
     }
 }

@@ -30,12 +30,9 @@ impl Driver<'_> {
                 self.consult(agent, Vec::new())
             }
             Action::Start { agent, .. } => self.start(agent),
-            Action::Call {
-                agent,
-                max_tokens,
-                last_turn,
-                ..
-            } => self.call(agent, max_tokens, last_turn),
+            Action::Call { agent, max_tokens, last_turn, .. } => {
+                self.call(agent, max_tokens, last_turn)
+            }
             Action::RunTools { agent } => self.run_tools(agent),
             Action::Conclude { agent } => self.conclude(agent),
             Action::Abort { agent } => self.abort(agent),
@@ -62,10 +59,7 @@ impl Driver<'_> {
         Work: Future<Output = (Box<Conversation>, Input)> + Send + 'static,
     {
         let node = &mut self.nodes[agent.index()];
-        let conversation = node
-            .conversation
-            .take()
-            .expect("a node has one operation at a time");
+        let conversation = node.conversation.take().expect("a node has one operation at a time");
         let abort = node.abort.insert(CancellationToken::new()).clone();
         let outbox = self.outbox.clone();
         let work = work(conversation, Progress::new(agent, outbox.clone(), abort));
@@ -95,9 +89,7 @@ impl Driver<'_> {
                     () = journalled => {}
                 }
             }
-            let input = conversation
-                .call(&*executor, max_tokens, last_turn, &progress)
-                .await;
+            let input = conversation.call(&*executor, max_tokens, last_turn, &progress).await;
             (conversation, input)
         });
     }
@@ -125,23 +117,15 @@ impl Driver<'_> {
     }
 
     fn assignment(&self, agent: AgentId) -> Assignment {
-        let inputs = self.graph()[agent]
-            .inputs
-            .iter()
-            .map(|&input| self.source(input))
-            .collect();
-        let assignment = Assignment {
-            inputs,
-            prompt: self.nodes[agent.index()].brief.prompt.clone(),
-        };
-        let (answer, cause) = match (
-            self.scheduler.last_failure(agent),
-            self.history.carried(agent),
-        ) {
-            (Some(cause), _) => (&self.nodes[agent.index()].text, cause),
-            (None, Some(Carried::Rework(answer, cause))) => (answer, cause),
-            _ => return assignment,
-        };
+        let inputs = self.graph()[agent].inputs.iter().map(|&input| self.source(input)).collect();
+        let assignment =
+            Assignment { inputs, prompt: self.nodes[agent.index()].brief.prompt.clone() };
+        let (answer, cause) =
+            match (self.scheduler.last_failure(agent), self.history.carried(agent)) {
+                (Some(cause), _) => (&self.nodes[agent.index()].text, cause),
+                (None, Some(Carried::Rework(answer, cause))) => (answer, cause),
+                _ => return assignment,
+            };
         match cause.kind {
             CauseKind::Rejected => assignment.after_rejection(answer, cause),
             _ => assignment,
@@ -153,10 +137,7 @@ impl Driver<'_> {
             Some(cause) => Err(cause.clone()),
             None => Ok(self.nodes[agent.index()].text.clone()),
         };
-        Source {
-            id: self.graph()[agent].key.clone(),
-            output,
-        }
+        Source { id: self.graph()[agent].key.clone(), output }
     }
 
     fn conclude(&mut self, agent: AgentId) {

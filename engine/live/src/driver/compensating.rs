@@ -31,11 +31,7 @@ impl Driver<'_> {
             }
             _ => {}
         }
-        self.tell(Input::Compensated {
-            agent,
-            ran: false,
-            ok: undoing != Some(Undoing::Begun),
-        });
+        self.tell(Input::Compensated { agent, ran: false, ok: undoing != Some(Undoing::Begun) });
     }
 
     /// Begins the compensation that waited for the journal to hold `written` records. It then
@@ -63,37 +59,21 @@ impl Driver<'_> {
         let ok = result.is_ok();
         self.record_undoing(agent, if ok { Undoing::Done } else { Undoing::Failed });
         if let Err(cause) = result {
-            self.warn(
-                Some(agent),
-                format!("its compensation failed: {}", cause.trim()),
-            );
+            self.warn(Some(agent), format!("its compensation failed: {}", cause.trim()));
         }
-        self.tell(Input::Compensated {
-            agent,
-            ran: true,
-            ok,
-        });
+        self.tell(Input::Compensated { agent, ran: true, ok });
     }
 
     /// Leaves the compensation of `agent` to a later try, if it has yet to begin.
     pub(super) fn withdraw_compensation(&mut self, agent: AgentId) {
-        if self
-            .next_compensation
-            .take_if(|(_, next)| *next == agent)
-            .is_some()
-        {
+        if self.next_compensation.take_if(|(_, next)| *next == agent).is_some() {
             self.record_undoing(agent, Undoing::Failed);
-            self.tell(Input::Compensated {
-                agent,
-                ran: false,
-                ok: false,
-            });
+            self.tell(Input::Compensated { agent, ran: false, ok: false });
         }
     }
 
     fn record_undoing(&mut self, agent: AgentId, progress: Undoing) {
         let agent = Arc::clone(&self.graph()[agent].key);
-        self.writer
-            .record(&Record::Compensation { agent, progress });
+        self.writer.record(&Record::Compensation { agent, progress });
     }
 }

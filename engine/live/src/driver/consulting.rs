@@ -19,10 +19,7 @@ pub(crate) enum Advice {
 
 impl Driver<'_> {
     pub(super) fn is_adviser(&self, node: AgentId) -> bool {
-        matches!(
-            self.graph()[node].kind,
-            NodeKind::Planner | NodeKind::Critic
-        )
+        matches!(self.graph()[node].kind, NodeKind::Planner | NodeKind::Critic)
     }
 
     /// Answers an adviser's start, and later each of its model's replies, with its next step.
@@ -99,11 +96,7 @@ impl Driver<'_> {
     }
 
     fn ask(&mut self, agent: AgentId, question: Question) {
-        let Question {
-            system,
-            inputs,
-            prompt,
-        } = question;
+        let Question { system, inputs, prompt } = question;
         let conversation = Conversation::new(
             &self.graph()[agent],
             self.nodes[agent.index()].brief.model.clone(),

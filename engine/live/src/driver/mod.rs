@@ -326,18 +326,12 @@ impl<'a> Driver<'a> {
 
     fn warn(&mut self, agent: Option<AgentId>, message: impl Into<Arc<str>>) {
         let agent = agent.map(|agent| self.graph()[agent].key.clone());
-        self.announce(EventKind::Warning {
-            agent,
-            message: message.into(),
-        });
+        self.announce(EventKind::Warning { agent, message: message.into() });
     }
 
     /// Adds an event of the driver's own to the stream.
     fn announce(&mut self, kind: EventKind) {
-        self.publish(Event {
-            kind,
-            at: self.now(),
-        });
+        self.publish(Event { kind, at: self.now() });
     }
 }
 
@@ -350,10 +344,7 @@ fn enrol(
 ) -> Vec<Replay> {
     let specs = &graph.agents()[nodes.len()..];
     nodes.extend(
-        briefs
-            .into_iter()
-            .zip(specs)
-            .map(|(brief, spec)| Node::new(brief, &spec.key, history)),
+        briefs.into_iter().zip(specs).map(|(brief, spec)| Node::new(brief, &spec.key, history)),
     );
     let replays = history.replays(graph, |agent| nodes[agent.index()].brief.fingerprint());
     for Replay { agent, .. } in &replays {

@@ -40,14 +40,9 @@ impl Planning {
     pub fn rehearse(&mut self) -> Result<Vec<Brief>, RunError> {
         self.caster.cast_plan(&self.plan)?;
         self.caster.cast_planner(Graph::default(), 1)?;
-        let readers = [JUDGE, SYNTH].map(|role| Agent {
-            role: Some(role.into()),
-            ..Agent::new(role, "")
-        });
-        let readers = Plan {
-            tasks: readers.into(),
-            ..Plan::default()
-        };
+        let readers =
+            [JUDGE, SYNTH].map(|role| Agent { role: Some(role.into()), ..Agent::new(role, "") });
+        let readers = Plan { tasks: readers.into(), ..Plan::default() };
         self.caster.cast_onto(Graph::default(), &readers)?;
         Ok(self.caster.cast_plan(&self.single_worker())?.1)
     }
@@ -60,8 +55,7 @@ impl Planning {
         {
             (self.plan, self.rounds) = (Arc::new(self.goal().extended(stored)), rounds);
         }
-        self.caster
-            .cast_plan(&self.part(Plan::clone(&self.plan), Acceptance::None))
+        self.caster.cast_plan(&self.part(Plan::clone(&self.plan), Acceptance::None))
     }
 
     /// The plan as it was written, even if the planner's call ended the run.
@@ -69,19 +63,13 @@ impl Planning {
         let (mut plan, mut fallback) = (Plan::clone(&self.plan), self.fallback.take());
         if plan.needs_planning() {
             let cause = summary.stop_detail.as_deref().map(str::to_owned);
-            (plan, fallback) = (
-                self.single_worker(),
-                cause.or(Some(summary.stop_reason.to_string())),
-            );
+            (plan, fallback) =
+                (self.single_worker(), cause.or(Some(summary.stop_reason.to_string())));
         }
         if plan.tasks.is_empty() {
             plan.objective = plan.goal.take();
         }
-        Draft {
-            plan,
-            fallback,
-            summary,
-        }
+        Draft { plan, fallback, summary }
     }
 
     fn goal(&self) -> Goal {
@@ -163,17 +151,13 @@ impl Driver<'_> {
             Proposal::Failed(fault) => fault,
         };
         if goal.round > 1 {
-            self.warn(
-                None,
-                format!("round {} could not be planned: {fault}", goal.round),
-            );
+            self.warn(None, format!("round {} could not be planned: {fault}", goal.round));
             return self.end_planning();
         }
         let note = format!("the planner gave no valid plan, so one worker takes the goal: {fault}");
         self.warn(None, note);
         self.planning().fallback = Some(fault);
-        self.add_round(&goal, goal.fallback())
-            .expect("it was cast before the run began");
+        self.add_round(&goal, goal.fallback()).expect("it was cast before the run began");
         self.next_round();
     }
 
@@ -190,10 +174,7 @@ impl Driver<'_> {
         planning.rounds.planned = goal.round;
         let is_draft = planning.is_draft;
         self.record_plan();
-        self.announce(EventKind::Planned {
-            round: goal.round,
-            plan: Arc::new(part),
-        });
+        self.announce(EventKind::Planned { round: goal.round, plan: Arc::new(part) });
         if !is_draft {
             self.grow(graph, briefs);
         }
@@ -230,8 +211,6 @@ impl Driver<'_> {
     }
 
     pub fn planning(&mut self) -> &mut Planning {
-        self.planning
-            .as_mut()
-            .expect("only a run that plans has a planner")
+        self.planning.as_mut().expect("only a run that plans has a planner")
     }
 }

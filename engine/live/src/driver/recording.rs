@@ -17,33 +17,21 @@ impl Driver<'_> {
         let event = &shown_event(event, |text| self.toolbox.shown(text));
         match event.kind {
             // The state that a try ends in is recorded last, after the answers that led to it.
-            EventKind::StateChanged {
-                to: to @ (Planning | Executing | Reviewing),
-                ..
-            } => self.record_state(to),
-            EventKind::CallEnd {
-                ref agent,
-                usage,
-                cost_usd,
-                ..
-            } if self.reserving.remove(agent) || usage != Usage::default() => {
+            EventKind::StateChanged { to: to @ (Planning | Executing | Reviewing), .. } => {
+                self.record_state(to)
+            }
+            EventKind::CallEnd { ref agent, usage, cost_usd, .. }
+                if self.reserving.remove(agent) || usage != Usage::default() =>
+            {
                 self.writer.record(&Record::Spent {
                     agent: agent.clone(),
                     cost_usd,
                     tokens_out: usage.output,
                 });
             }
-            EventKind::GuardRefused {
-                ref agent,
-                ref command,
-                ref reason,
-            } => {
+            EventKind::GuardRefused { ref agent, ref command, ref reason } => {
                 let (agent, command, reason) = (agent.clone(), command.clone(), reason.clone());
-                self.findings.refusals.push(Refusal {
-                    agent,
-                    command,
-                    reason,
-                });
+                self.findings.refusals.push(Refusal { agent, command, reason });
             }
             _ => {}
         }
@@ -52,10 +40,7 @@ impl Driver<'_> {
     }
 
     pub(super) fn record_state(&mut self, state: RunState) {
-        self.writer.record(&Record::State {
-            state,
-            unix_ms: unix_ms(),
-        });
+        self.writer.record(&Record::State { state, unix_ms: unix_ms() });
     }
 
     /// Records what a call under a budget may cost, which a crash would otherwise hide. The call
@@ -92,8 +77,7 @@ impl Driver<'_> {
             && self.graph()[agent].kind == NodeKind::Agent
             && !self.nodes[agent.index()].brief.isolated
         {
-            self.writer
-                .record(&Record::Submitted(self.answer_of(agent)));
+            self.writer.record(&Record::Submitted(self.answer_of(agent)));
         }
     }
 
@@ -130,14 +114,7 @@ impl Driver<'_> {
                     true => node.text.clone(),
                     false => Arc::default(),
                 };
-                let (answer, cause) = (
-                    Answer {
-                        text,
-                        awaiting_review,
-                        ..answer()
-                    },
-                    cause.clone(),
-                );
+                let (answer, cause) = (Answer { text, awaiting_review, ..answer() }, cause.clone());
                 Record::Failure { answer, cause }
             }
             _ => return,
@@ -149,10 +126,7 @@ impl Driver<'_> {
     /// journal, so that a full disk is found before the call is paid for.
     pub(super) fn answer(&mut self, input: Input) {
         let records = self.writer.records();
-        let is_behind = self
-            .written
-            .borrow()
-            .is_some_and(|written| written < records);
+        let is_behind = self.written.borrow().is_some_and(|written| written < records);
         if is_behind && matches!(input, Input::Prepared { .. }) {
             self.gated.push_back((records, input));
         } else {
@@ -165,9 +139,7 @@ impl Driver<'_> {
         let (mut written, records) = (self.written.subscribe(), self.writer.records());
         async move {
             // It fails only when the run is over.
-            let _ = written
-                .wait_for(|count| count.is_none_or(|count| count >= records))
-                .await;
+            let _ = written.wait_for(|count| count.is_none_or(|count| count >= records)).await;
         }
     }
 
@@ -188,10 +160,7 @@ impl Driver<'_> {
                 self.begin_compensation(records);
             }
             StoreNews::Away(cause) => {
-                self.warn(
-                    None,
-                    format!("{cause}; no call goes out until the store is back"),
-                );
+                self.warn(None, format!("{cause}; no call goes out until the store is back"));
                 self.tell(Input::Hold(true));
                 self.open_gate(None);
             }

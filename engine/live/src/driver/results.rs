@@ -32,9 +32,7 @@ impl Driver<'_> {
 
     /// The tokens of all replayed answers.
     pub fn replayed_usage(&self) -> Usage {
-        let replayed = self
-            .agents()
-            .filter(|agent| self.nodes[agent.index()].replayed);
+        let replayed = self.agents().filter(|agent| self.nodes[agent.index()].replayed);
         let mut usage = Usage::default();
         replayed.for_each(|agent| usage += self.scheduler.tally(agent).usage);
         usage
@@ -43,18 +41,13 @@ impl Driver<'_> {
     /// The answers that make up the output of `plan`, joined.
     pub fn output(&self, plan: &Plan) -> String {
         let ids: HashSet<_> = plan.outputs().map(|agent| &*agent.id).collect();
-        self.joined(
-            self.agents()
-                .filter(|&agent| ids.contains(&*self.graph()[agent].key)),
-        )
+        self.joined(self.agents().filter(|&agent| ids.contains(&*self.graph()[agent].key)))
     }
 
     /// Joins the accepted answers. A failure leaves nothing that could pass for one.
     pub(super) fn joined(&self, agents: impl Iterator<Item = AgentId>) -> String {
         let done = agents.filter(|&agent| self.is_done(agent));
-        done.map(|agent| &*self.nodes[agent.index()].text)
-            .collect::<Vec<_>>()
-            .join("\n\n")
+        done.map(|agent| &*self.nodes[agent.index()].text).collect::<Vec<_>>().join("\n\n")
     }
 
     pub(super) fn is_done(&self, agent: AgentId) -> bool {

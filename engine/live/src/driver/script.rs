@@ -25,10 +25,7 @@ impl Driver<'_> {
     }
 
     pub(super) fn script_timer(&self) -> Micros {
-        let timer = self
-            .script
-            .as_ref()
-            .and_then(|script| script.session.next_timer());
+        let timer = self.script.as_ref().and_then(|script| script.session.next_timer());
         timer.unwrap_or(Micros::NEVER)
     }
 
@@ -36,9 +33,7 @@ impl Driver<'_> {
     pub(super) fn tell_script(&mut self, agent: AgentId, outcome: &Outcome) {
         if let Some(script) = &mut self.script {
             let (text, tally) = (&self.nodes[agent.index()].text, self.scheduler.tally(agent));
-            script
-                .session
-                .settled(agent, outcome, text.to_string(), tally.usage.output);
+            script.session.settled(agent, outcome, text.to_string(), tally.usage.output);
             self.sync_script();
         }
     }
@@ -51,12 +46,10 @@ impl Driver<'_> {
         let Scripting { session, caster } = &mut *script;
         let (now, known) = (self.now(), self.nodes.len());
         session.sync(&mut self.scheduler, now, |graph, call, phase| {
-            let (spec, brief) = caster
-                .cast_call(graph, call, phase)
-                .map_err(|error| error.to_string())?;
+            let (spec, brief) =
+                caster.cast_call(graph, call, phase).map_err(|error| error.to_string())?;
             let fingerprint = brief.fingerprint();
-            self.nodes
-                .push(Node::new(brief, &call.key, &mut self.history));
+            self.nodes.push(Node::new(brief, &call.key, &mut self.history));
             Ok(Cast { spec, fingerprint })
         });
         for agent in self.graph().ids().skip(known) {
@@ -70,10 +63,7 @@ impl Driver<'_> {
         while let Some(event) = session.poll_event() {
             self.publish(event);
         }
-        caster
-            .take_warnings()
-            .into_iter()
-            .for_each(|warning| self.warn(None, warning));
+        caster.take_warnings().into_iter().for_each(|warning| self.warn(None, warning));
         self.script = Some(script);
     }
 }

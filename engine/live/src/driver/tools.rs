@@ -68,10 +68,8 @@ impl Driver<'_> {
         self.set_aside(agent);
         let (toolbox, outbox) = (self.toolbox.clone(), self.outbox.clone());
         let node = &mut self.nodes[agent.index()];
-        let (access, was_cut_off) = (
-            node.brief.access.clone(),
-            !std::mem::take(&mut node.work.uncertain).is_empty(),
-        );
+        let (access, was_cut_off) =
+            (node.brief.access.clone(), !std::mem::take(&mut node.work.uncertain).is_empty());
         let (question, label) = (self.question(agent), self.graph()[agent].label.clone());
         self.operate(agent, move |mut conversation, _| async move {
             let begin = async {
@@ -84,10 +82,7 @@ impl Driver<'_> {
                 let worktree = toolbox.worktrees().await?.create(&label).await?;
                 conversation.desk = toolbox.desk(&key, &access, Some(&worktree));
                 outbox.send(Note::Tools(ToolNews::Isolated(agent, Box::new(worktree))));
-                Ok(Input::Prepared {
-                    agent,
-                    size: conversation.size(),
-                })
+                Ok(Input::Prepared { agent, size: conversation.size() })
             };
             let input = (begin.await)
                 .unwrap_or_else(|error| outbox.conclude_merge(agent, &key, Err(error)));
@@ -184,10 +179,7 @@ impl Driver<'_> {
                     if let Some(held) = held {
                         outbox.send(Note::Tools(ToolNews::Held(agent, Box::new(held))));
                     }
-                    Input::Concluded {
-                        agent,
-                        result: Ok(()),
-                    }
+                    Input::Concluded { agent, result: Ok(()) }
                 }
                 Err(error) => outbox.conclude_merge(agent, &key, Err(error)),
             };
@@ -252,11 +244,7 @@ impl Outbox {
         merged: Result<Merged, WorktreeError>,
     ) -> Input {
         let result = match merged {
-            Ok(Merged {
-                files,
-                branches,
-                left_out,
-            }) => {
+            Ok(Merged { files, branches, left_out }) => {
                 if !left_out.is_empty() {
                     let names = left_out[..left_out.len().min(5)].join(", ");
                     let warning =
@@ -267,12 +255,7 @@ impl Outbox {
                     }));
                 }
                 let agent = key.clone();
-                self.send(Note::Event(EventKind::Merged {
-                    agent,
-                    files,
-                    branches,
-                    left_out,
-                }));
+                self.send(Note::Event(EventKind::Merged { agent, files, branches, left_out }));
                 Ok(())
             }
             Err(error) => {

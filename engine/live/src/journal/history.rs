@@ -86,16 +86,10 @@ impl History {
                 Record::Script(script) => history.script = Some(script),
                 Record::Waited { timer } => _ = history.timers.insert(timer, line),
                 Record::State { state, .. } => history.state = state,
-                Record::Held {
-                    agent,
-                    cost_usd: usd,
-                    tokens_out: tokens,
-                } => history.bills.hold(agent, Amount { usd, tokens }),
-                Record::Spent {
-                    agent,
-                    cost_usd,
-                    tokens_out: tokens,
-                } => {
+                Record::Held { agent, cost_usd: usd, tokens_out: tokens } => {
+                    history.bills.hold(agent, Amount { usd, tokens })
+                }
+                Record::Spent { agent, cost_usd, tokens_out: tokens } => {
                     let usd = cost_usd.unwrap_or_default();
                     history.bills.settle(agent, Amount { usd, tokens });
                 }
@@ -104,9 +98,7 @@ impl History {
                 }
                 Record::Submitted(answer) => {
                     history.uncertain.remove(&answer.agent);
-                    history
-                        .unjudged
-                        .insert(answer.agent.clone(), (line, answer));
+                    history.unjudged.insert(answer.agent.clone(), (line, answer));
                 }
                 Record::Rejected { agent } => _ = history.unjudged.remove(&agent),
                 Record::Answer(answer) => {
@@ -117,17 +109,10 @@ impl History {
                 }
                 Record::Failure { answer, cause } => {
                     let agent = answer.agent.clone();
-                    let setback = Setback {
-                        line,
-                        answer,
-                        cause,
-                        is_by_person: false,
-                    };
+                    let setback = Setback { line, answer, cause, is_by_person: false };
                     history.setbacks.insert(agent, setback);
                 }
-                Record::Review {
-                    agent, decision, ..
-                } => history.decide(agent, decision),
+                Record::Review { agent, decision, .. } => history.decide(agent, decision),
                 Record::Compensation { agent, progress } => {
                     history.compensations.insert(agent, progress);
                 }
@@ -172,25 +157,13 @@ impl History {
             .answers
             .values()
             .map(|(line, answer)| (line, recorded(answer, Some(answer.text.to_string()))));
-        let failures = self
-            .setbacks
-            .values()
-            .map(|setback| (&setback.line, recorded(&setback.answer, None)));
-        let timers = self.timers.iter().map(|(key, line)| {
-            (
-                line,
-                Recorded {
-                    key: key.clone(),
-                    ..Recorded::default()
-                },
-            )
-        });
-        answers
-            .chain(failures)
-            .chain(timers)
-            .collect::<BTreeMap<_, _>>()
-            .into_values()
-            .collect()
+        let failures =
+            self.setbacks.values().map(|setback| (&setback.line, recorded(&setback.answer, None)));
+        let timers = self
+            .timers
+            .iter()
+            .map(|(key, line)| (line, Recorded { key: key.clone(), ..Recorded::default() }));
+        answers.chain(failures).chain(timers).collect::<BTreeMap<_, _>>().into_values().collect()
     }
 
     pub(crate) fn undoing(&self, task: &str) -> Option<Undoing> {
@@ -250,11 +223,7 @@ impl History {
             match stored {
                 Some((line, answer)) => {
                     let (tally, awaiting_review) = (answer.tally, answer.awaiting_review);
-                    replays.push(Replay {
-                        agent,
-                        tally,
-                        awaiting_review,
-                    });
+                    replays.push(Replay { agent, tally, awaiting_review });
                     if answer.used_tools {
                         *changed = *line.max(changed);
                     }
@@ -269,11 +238,7 @@ impl History {
     }
 
     fn files_changed_before(&self, phase: PhaseId) -> usize {
-        self.files_changed[..phase.index()]
-            .iter()
-            .copied()
-            .max()
-            .unwrap_or(0)
+        self.files_changed[..phase.index()].iter().copied().max().unwrap_or(0)
     }
 }
 

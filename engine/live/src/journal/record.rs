@@ -9,11 +9,7 @@ use serde::{Deserialize, Serialize};
 
 /// One line of a journal. Times are milliseconds since 1970.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(
-    tag = "type",
-    rename_all = "snake_case",
-    rename_all_fields = "camelCase"
-)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 #[expect(missing_docs, reason = "fields are described with their variant")]
 pub enum Record {
     /// A try of the run began in `folder`, and wrote what follows in this `format`.
@@ -38,11 +34,7 @@ pub enum Record {
     State { state: RunState, unix_ms: i64 },
     /// A call is about to go out under a budget, and can come to this much. Until a `Spent` of
     /// the same agent follows, it counts in full.
-    Held {
-        agent: Arc<str>,
-        cost_usd: Usd,
-        tokens_out: u64,
-    },
+    Held { agent: Arc<str>, cost_usd: Usd, tokens_out: u64 },
     /// A call was billed, whether or not it succeeded.
     Spent {
         #[serde(default)]
@@ -62,11 +54,7 @@ pub enum Record {
     /// text only if that person may accept it.
     Failure { answer: Answer, cause: Cause },
     /// A person decided on what a node had left for them.
-    Review {
-        agent: Arc<str>,
-        decision: Decision,
-        unix_ms: i64,
-    },
+    Review { agent: Arc<str>, decision: Decision, unix_ms: i64 },
     /// A task's compensation moved on.
     Compensation { agent: Arc<str>, progress: Undoing },
 }

@@ -68,12 +68,7 @@ impl History {
             Decision::Approve => {}
             Decision::Reject(reason) => {
                 let cause = Cause::new(CauseKind::Rejected, reason);
-                let setback = Setback {
-                    line,
-                    answer,
-                    cause,
-                    is_by_person: true,
-                };
+                let setback = Setback { line, answer, cause, is_by_person: true };
                 self.setbacks.insert(agent, setback);
             }
         }

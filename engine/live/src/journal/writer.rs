@@ -48,11 +48,7 @@ impl Batch {
         self.records = later.records;
         for (log, lines) in later.lines {
             let kept = self.lines.entry(log).or_default();
-            if kept.is_empty() {
-                *kept = lines
-            } else {
-                kept.extend(lines)
-            }
+            if kept.is_empty() { *kept = lines } else { kept.extend(lines) }
         }
     }
 }
@@ -71,18 +67,9 @@ impl Writer {
         tell: impl Fn(StoreNews) + Send + Sync + 'static,
     ) -> Self {
         let (batches, inbox) = mpsc::unbounded_channel();
-        let scribe = Scribe {
-            hold,
-            cancel,
-            tell: Box::new(tell),
-            unwritten: Batch::default(),
-        };
+        let scribe = Scribe { hold, cancel, tell: Box::new(tell), unwritten: Batch::default() };
         let task = JoinSet::from_iter([scribe.run(inbox)]);
-        Self {
-            pending: Batch::default(),
-            batches,
-            task,
-        }
+        Self { pending: Batch::default(), batches, task }
     }
 
     /// Adds to the journal.
@@ -113,10 +100,7 @@ impl Writer {
         if !self.pending.lines.is_empty() {
             let lines = std::mem::take(&mut self.pending.lines);
             // After a failure nobody listens, and `close` reports it.
-            let _ = self.batches.send(Batch {
-                lines,
-                records: self.pending.records,
-            });
+            let _ = self.batches.send(Batch { lines, records: self.pending.records });
         }
     }
 

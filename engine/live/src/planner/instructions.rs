@@ -56,9 +56,7 @@ pub(super) fn request(goal: &Goal) -> Question {
 
 pub(super) fn repair(goal: &Goal, reply: &Arc<str>, faults: &[String]) -> Question {
     let mut question = request(goal);
-    question
-        .inputs
-        .push(Source::new("your last reply", reply.clone()));
+    question.inputs.push(Source::new("your last reply", reply.clone()));
     let _ = write!(
         question.prompt,
         "\n\nYour last reply cannot be used:\n- {}\nReply with the whole corrected JSON object.",

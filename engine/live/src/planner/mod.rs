@@ -47,10 +47,7 @@ pub struct Strategy {
 impl From<Form> for Strategy {
     /// One round.
     fn from(form: Form) -> Self {
-        Self {
-            form,
-            rounds: NonZeroU32::MIN,
-        }
+        Self { form, rounds: NonZeroU32::MIN }
     }
 }
 
@@ -109,17 +106,11 @@ impl Goal {
     /// All that is wrong with running the agents of `round` next.
     pub fn problems(&self, round: &Plan) -> Vec<Problem> {
         if round.needs_planning() {
-            return vec![Problem::new(
-                Vec::new(),
-                "the plan has no agents",
-                "add at least one",
-            )];
+            return vec![Problem::new(Vec::new(), "the plan has no agents", "add at least one")];
         }
         let mut problems = self.extended(round).problems(&self.roles, self.max_agents);
         let is_offered = |tool: &&String| self.tools.iter().any(|it| it.eq_ignore_ascii_case(tool));
-        let tools = round
-            .agents()
-            .flat_map(|agent| agent.tools.iter().flatten());
+        let tools = round.agents().flat_map(|agent| agent.tools.iter().flatten());
         problems.extend(tools.filter(|tool| !is_offered(tool)).map(|tool| {
             let help = format!("the tools are {:?}", self.tools);
             Problem::new(Vec::new(), format!("there is no tool {tool:?}"), help)
@@ -151,11 +142,9 @@ pub(crate) fn single_worker(goal: &str, form: Form) -> Plan {
     let mut plan = Plan::default();
     match form {
         Form::Tasks => plan.tasks = agents,
-        Form::Phases => plan.phases.push(Phase {
-            title: "Work".into(),
-            agents,
-            ..Phase::default()
-        }),
+        Form::Phases => {
+            plan.phases.push(Phase { title: "Work".into(), agents, ..Phase::default() })
+        }
     }
     plan
 }

@@ -48,9 +48,7 @@ fn listed(faults: impl Iterator<Item = impl ToString>) -> Vec<String> {
 fn confined(written: Plan, goal: &Goal) -> Plan {
     let confine = |agent: Agent| Agent {
         label: agent.label,
-        role: agent
-            .role
-            .map(|role| goal.roles.spelling(&role).map_or(role.clone(), Into::into)),
+        role: agent.role.map(|role| goal.roles.spelling(&role).map_or(role.clone(), Into::into)),
         inputs_from: agent.inputs_from,
         tools: agent.tools,
         acceptance: match agent.acceptance {
@@ -75,15 +73,8 @@ fn confined(written: Plan, goal: &Goal) -> Plan {
 /// A reader means the new agent of that name, unless it is that agent itself.
 fn avoid_earlier_ids(plan: &mut Plan, goal: &Goal) {
     let is_taken = |id: &String| goal.so_far.agents().any(|earlier| earlier.id == *id);
-    let repeated: Vec<_> = plan
-        .agents()
-        .map(|it| it.id.clone())
-        .filter(is_taken)
-        .collect();
-    for Agent {
-        id, inputs_from, ..
-    } in plan.agents_mut()
-    {
+    let repeated: Vec<_> = plan.agents().map(|it| it.id.clone()).filter(is_taken).collect();
+    for Agent { id, inputs_from, .. } in plan.agents_mut() {
         let own = id.clone();
         let inputs = inputs_from.iter_mut().filter(|input| **input != own);
         for name in inputs.chain([id]).filter(|name| repeated.contains(name)) {
@@ -99,9 +90,7 @@ fn phases_to_tasks(plan: &mut Plan, goal: &Goal) {
         let ids = phase.agents.iter().map(|agent| agent.id.clone()).collect();
         for mut task in phase.agents {
             if goal.roles.of(&task).has_tools() {
-                let unread = phase_before
-                    .iter()
-                    .filter(|id| !task.inputs_from.contains(id));
+                let unread = phase_before.iter().filter(|id| !task.inputs_from.contains(id));
                 task.inputs_from.extend(unread.cloned().collect::<Vec<_>>());
             }
             plan.tasks.push(task);

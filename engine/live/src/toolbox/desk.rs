@@ -21,12 +21,7 @@ pub(crate) struct Desk {
 
 impl Desk {
     pub(super) fn new(agent: Arc<str>, session: Session, secrets: Secrets) -> Self {
-        Self {
-            agent,
-            session,
-            secrets,
-            saw_mask: false,
-        }
+        Self { agent, session, secrets, saw_mask: false }
     }
 
     /// Runs a call and announces it. An error is for the model to read.
@@ -48,12 +43,7 @@ impl Desk {
         }
         progress.announce(EventKind::ToolCall {
             agent: self.agent.clone(),
-            name: call
-                .name
-                .chars()
-                .take(SUBJECT_CHARS)
-                .collect::<String>()
-                .into(),
+            name: call.name.chars().take(SUBJECT_CHARS).collect::<String>().into(),
             subject: self.subject(call).into(),
             ok: result.is_ok(),
         });
@@ -71,11 +61,7 @@ impl Desk {
     }
 
     fn subject(&self, call: &ToolCall) -> String {
-        let subject = call
-            .arguments
-            .as_ref()
-            .ok()
-            .and_then(fanout_tools::subject_of);
+        let subject = call.arguments.as_ref().ok().and_then(fanout_tools::subject_of);
         let subject = self.secrets.mask(subject.unwrap_or_default());
         subject.chars().take(SUBJECT_CHARS).collect()
     }

@@ -40,11 +40,7 @@ impl Toolbox {
         delivery: &Delivery,
     ) -> Result<Merged, WorktreeError> {
         let note = serde_json::to_string(delivery).expect("a delivery has only text keys");
-        worktree
-            .capture(&self.receipt(agent), note)
-            .await?
-            .merge()
-            .await
+        worktree.capture(&self.receipt(agent), note).await?.merge().await
     }
 
     /// Completes a delivery for this `question` that an earlier try began but did not journal.
@@ -79,10 +75,7 @@ impl Toolbox {
     }
 
     fn receipt(&self, agent: &str) -> String {
-        let folder = self
-            .workspace
-            .as_ref()
-            .map(|shared| shared.path().to_string_lossy());
+        let folder = self.workspace.as_ref().map(|shared| shared.path().to_string_lossy());
         let identity = [self.run.as_str(), agent, &folder.unwrap_or_default()].join("\0");
         format!("{:016x}", random::key_of(&identity))
     }

@@ -30,18 +30,13 @@ pub(crate) struct Outfitter {
 
 impl Outfitter {
     pub fn kit(&self, config: &Config, agent: &Agent) -> Result<Kit, RunError> {
-        self.assemble(config, agent).map_err(|cause| RunError::Kit {
-            agent: agent.id.clone(),
-            cause,
-        })
+        self.assemble(config, agent)
+            .map_err(|cause| RunError::Kit { agent: agent.id.clone(), cause })
     }
 
     /// A type whose file is broken is known: its agents must not run without its limits.
     pub fn knows_type(&self, config: &Config, name: &str) -> bool {
-        !matches!(
-            self.types(config).get(name),
-            Err(AgentTypeError::Unknown { .. })
-        )
+        !matches!(self.types(config).get(name), Err(AgentTypeError::Unknown { .. }))
     }
 
     fn assemble(&self, config: &Config, agent: &Agent) -> Result<Kit, Mistake> {
@@ -62,18 +57,12 @@ impl Outfitter {
             }
         }
         let isolation = (agent.isolation).or(config.tools.isolation.get(agent.role()).copied());
-        Ok(Kit {
-            role,
-            access,
-            isolated: isolation == Some(Isolation::Worktree),
-            system,
-        })
+        Ok(Kit { role, access, isolated: isolation == Some(Isolation::Worktree), system })
     }
 
     fn types(&self, config: &Config) -> &AgentTypes {
         let (project, home) = (&config.tools.folder, &config.tools.user_folder);
-        self.types
-            .get_or_init(|| AgentTypes::load(project.as_deref(), home.as_deref()))
+        self.types.get_or_init(|| AgentTypes::load(project.as_deref(), home.as_deref()))
     }
 }
 
@@ -83,14 +72,10 @@ impl Config {
     #[must_use]
     pub fn apply_agent_types(&self, plan: &mut Plan) -> Vec<Problem> {
         let outfitter = Outfitter::default();
-        let phased = plan
-            .phases
-            .iter_mut()
-            .enumerate()
-            .flat_map(|(number, phase)| {
-                let agents = phase.agents.iter_mut().enumerate();
-                agents.map(move |(index, agent)| (path!["phases", number, "agents", index], agent))
-            });
+        let phased = plan.phases.iter_mut().enumerate().flat_map(|(number, phase)| {
+            let agents = phase.agents.iter_mut().enumerate();
+            agents.map(move |(index, agent)| (path!["phases", number, "agents", index], agent))
+        });
         let tasks = plan.tasks.iter_mut().enumerate();
         let mut problems = Vec::new();
         for (place, agent) in phased.chain(tasks.map(|(index, task)| (path!["tasks", index], task)))
@@ -127,36 +112,20 @@ fn problem(place: Vec<Step>, agent: &Agent, mistake: &Mistake) -> Problem {
 }
 
 fn parse_tools(names: &[String]) -> Result<Vec<Tool>, Mistake> {
-    Ok(names
-        .iter()
-        .map(|name| name.parse())
-        .collect::<Result<_, _>>()?)
+    Ok(names.iter().map(|name| name.parse()).collect::<Result<_, _>>()?)
 }
 
 /// The name and the effort are settled apart, so `:high` keeps the type's model.
 fn model(agent: &Agent, kind: &AgentType, config: &Config) -> Result<Option<String>, Mistake> {
     let parse = |name: &Option<String>| ModelName::parse(name.as_deref().unwrap_or_default());
-    let thinking = kind
-        .thinking
-        .as_deref()
-        .map(str::parse::<Effort>)
-        .transpose();
+    let thinking = kind.thinking.as_deref().map(str::parse::<Effort>).transpose();
     let thinking = thinking.map_err(|error| {
         let file = kind.file.as_deref().unwrap_or(Path::new(&kind.name));
         format!("{}: `thinking`: {error}", file.display())
     })?;
     let mut types = parse(&kind.model);
     types.effort = thinking.or(types.effort);
-    let roles = config
-        .roles
-        .of(&Agent {
-            model: None,
-            ..agent.clone()
-        })
-        .model;
-    let name = parse(&agent.model)
-        .or(&types)
-        .or(&parse(&roles))
-        .to_string();
+    let roles = config.roles.of(&Agent { model: None, ..agent.clone() }).model;
+    let name = parse(&agent.model).or(&types).or(&parse(&roles)).to_string();
     Ok(Some(name).filter(|name| !name.is_empty()))
 }

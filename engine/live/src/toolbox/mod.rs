@@ -69,31 +69,21 @@ impl Toolbox {
         };
         let mut known = self.specs.lock().unwrap_or_else(PoisonError::into_inner);
         let entry = known.entry(workspace.offers(access));
-        entry
-            .or_insert_with_key(|tools| tools.iter().map(spec).collect())
-            .clone()
+        entry.or_insert_with_key(|tools| tools.iter().map(spec).collect()).clone()
     }
 
     /// Seats an agent in its worktree, or else in the shared folder. `None` if it has no tools.
     pub fn desk(&self, agent: &Arc<str>, access: &Access, own: Option<&Worktree>) -> Option<Desk> {
-        let shared = self
-            .workspace
-            .as_ref()
-            .filter(|_| !access.tools.is_empty())?;
+        let shared = self.workspace.as_ref().filter(|_| !access.tools.is_empty())?;
         let session = own.map_or_else(|| shared.session(access), |own| own.session(access));
         Some(Desk::new(agent.clone(), session, self.secrets.clone()))
     }
 
     /// Runs a command of the plan's in the shared folder, under the guard and the confinement.
     pub async fn run_command(&self, command: &str, limit: Duration) -> Result<(), String> {
-        let workspace = self
-            .workspace
-            .as_ref()
-            .ok_or("the run has no working folder")?;
+        let workspace = self.workspace.as_ref().ok_or("the run has no working folder")?;
         let result = workspace.run_command(command, limit).await;
-        result
-            .map(drop)
-            .map_err(|error| self.secrets.mask(&error.to_string()).into())
+        result.map(drop).map_err(|error| self.secrets.mask(&error.to_string()).into())
     }
 
     /// Whether `access` lists a shell that this system cannot give.

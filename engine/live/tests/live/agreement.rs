@@ -67,17 +67,10 @@ async fn a_run_takes_as_long_as_its_simulation() {
         ("openai/any", "rpm = 200\nlimiter = 'window'"),
         ("openai/any", "output_tpm = 9000"),
         ("openai/any", "input_tpm = 60_000"),
-        (
-            "openai-responses/any",
-            "max_in_flight = 5\noverflow = 'queue'",
-        ),
+        ("openai-responses/any", "max_in_flight = 5\noverflow = 'queue'"),
     ] {
         let scenario = scenario(limit);
-        let simulated = scenario
-            .forecaster()
-            .unwrap()
-            .run(&scenario.settings, 1)
-            .summary;
+        let simulated = scenario.forecaster().unwrap().run(&scenario.settings, 1).summary;
         let real = run(&scenario, model).await;
         assert_eq!(real.agents, simulated.agents, "{limit}");
         let ratio = real.elapsed.0 as f64 / simulated.elapsed.0 as f64;

@@ -26,21 +26,13 @@ async fn undo(
     let undone = Arc::new(Mutex::new(Vec::new()));
     bench.fail("d");
     let work = bench.attempt(async |run| {
-        let run = ["a", "b", "c", "d"]
-            .into_iter()
-            .fold(run, |run: Run<'_>, task| {
-                let undone = undone.clone();
-                run.compensation(task, move |answer| {
-                    undone.lock().unwrap().push(answer.replace(" says hi", ""));
-                    async move {
-                        if task == broken {
-                            Err("no access".into())
-                        } else {
-                            Ok(())
-                        }
-                    }
-                })
-            });
+        let run = ["a", "b", "c", "d"].into_iter().fold(run, |run: Run<'_>, task| {
+            let undone = undone.clone();
+            run.compensation(task, move |answer| {
+                undone.lock().unwrap().push(answer.replace(" says hi", ""));
+                async move { if task == broken { Err("no access".into()) } else { Ok(()) } }
+            })
+        });
         run.execute(chain(goal)).await
     });
     let result = work.await;
@@ -53,10 +45,7 @@ async fn finished_tasks_are_undone_in_reverse_and_for_good() {
     let (report, undone) = undo(&mut bench, "Go", "").await;
     assert_eq!(report.unwrap().summary.state, RunState::Compensated);
     assert_eq!(undone, ["c", "b", "a"]);
-    assert!(matches!(
-        undo(&mut bench, "Go", "").await.0,
-        Err(RunError::Compensated(_))
-    ));
+    assert!(matches!(undo(&mut bench, "Go", "").await.0, Err(RunError::Compensated(_))));
 }
 
 #[tokio::test(start_paused = true)]
@@ -68,10 +57,7 @@ async fn work_that_waits_for_review_is_undone_too() {
     let work =
         bench.attempt(async |run| run.compensation("a", async |_| Ok(())).execute(plan).await);
     assert_eq!(work.await.unwrap().summary.state, RunState::Compensated);
-    let undone = EventKind::Compensated {
-        agent: "a".into(),
-        ok: true,
-    };
+    let undone = EventKind::Compensated { agent: "a".into(), ok: true };
     assert!(bench.events.iter().any(|event| event.kind == undone));
 }
 
@@ -88,10 +74,7 @@ async fn a_cancelled_run_ends_the_compensation_under_way_and_leaves_the_rest() {
         }
     };
     let work = bench.attempt(async |run| run.compensation("c", slow).execute(chain("Go")).await);
-    assert_eq!(
-        work.await.unwrap().summary.stop_reason,
-        StopReason::Cancelled
-    );
+    assert_eq!(work.await.unwrap().summary.stop_reason, StopReason::Cancelled);
     assert_eq!(undo(&mut bench, "Go", "").await.1, ["b", "a"]);
     assert!(bench.warnings().is_empty());
 }
@@ -100,10 +83,7 @@ async fn a_cancelled_run_ends_the_compensation_under_way_and_leaves_the_rest() {
 async fn only_a_compensation_that_failed_runs_again_whatever_was_edited() {
     let mut bench = Bench::new();
     let (report, undone) = undo(&mut bench, "Go", "b").await;
-    assert_eq!(
-        (report.unwrap().summary.state, undone.len()),
-        (RunState::Failed, 3)
-    );
+    assert_eq!((report.unwrap().summary.state, undone.len()), (RunState::Failed, 3));
     assert!(bench.warnings()[0].contains("no access"));
 
     let (report, undone) = undo(&mut bench, "Edited", "").await;
@@ -123,11 +103,7 @@ async fn a_crash_after_any_record_begins_each_compensation_once() {
         hold.release().await.unwrap();
 
         let (mut report, undone) = undo(&mut bench, "Go", "").await;
-        assert_eq!(
-            undone,
-            ["c", "b", "a"][kept.matches("\"begun\"").count()..],
-            "{kept}"
-        );
+        assert_eq!(undone, ["c", "b", "a"][kept.matches("\"begun\"").count()..], "{kept}");
         if kept.ends_with("\"begun\"}\n") {
             assert_eq!(report.unwrap().summary.state, RunState::Failed);
             assert_eq!(bench.warnings().len(), 1);

@@ -96,13 +96,11 @@ impl Bench {
 
     /// Makes one agent fail for good, and the others answer.
     pub fn fail(&mut self, agent: &'static str) {
-        self.script(move |seen| {
-            if seen.agent == agent {
-                error(ErrorKind::Declined)
-            } else {
-                answer(seen)
-            }
-        });
+        self.script(
+            move |seen| {
+                if seen.agent == agent { error(ErrorKind::Declined) } else { answer(seen) }
+            },
+        );
     }
 
     pub async fn run(&mut self, plan: &Value) -> Report {
@@ -144,10 +142,7 @@ impl Bench {
     }
 
     pub fn last_call_of(&self, agent: &str) -> Seen {
-        self.calls()
-            .into_iter()
-            .rfind(|seen| seen.agent == agent)
-            .expect(agent)
+        self.calls().into_iter().rfind(|seen| seen.agent == agent).expect(agent)
     }
 
     /// The states that the latest try moved to.
@@ -179,19 +174,12 @@ pub fn id() -> RunId {
 /// A model whose output costs a thousandth of a dollar a token, and whose input is free.
 pub fn priced(name: &str) -> ModelProfile {
     let mut profile = ModelProfile::named(name);
-    profile.spec.price = Some(Price {
-        output: Usd::per_million(1000.0),
-        ..Price::default()
-    });
+    profile.spec.price = Some(Price { output: Usd::per_million(1000.0), ..Price::default() });
     profile
 }
 
 pub fn usage(output: u64) -> Usage {
-    Usage {
-        input: 100,
-        output,
-        ..Usage::default()
-    }
+    Usage { input: 100, output, ..Usage::default() }
 }
 
 pub fn say(text: impl Into<String>) -> Reply {
@@ -217,8 +205,7 @@ pub fn diamond() -> Value {
 
 /// One phase of workers `w0`, `w1` and so on.
 pub fn workers(count: usize) -> Value {
-    let agents: Vec<_> = (0..count)
-        .map(|n| json!({"id": format!("w{n}"), "prompt": "Work"}))
-        .collect();
+    let agents: Vec<_> =
+        (0..count).map(|n| json!({"id": format!("w{n}"), "prompt": "Work"})).collect();
     json!({"phases": [{"agents": agents}]})
 }

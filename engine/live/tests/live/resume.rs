@@ -25,15 +25,9 @@ async fn a_finished_run_resumes_for_nothing_whatever_the_scheduling() {
     let second = bench.run(&relabelled).await;
 
     assert!(bench.calls().is_empty());
-    assert_eq!(
-        (second.summary.stop_reason, second.summary.agents.replayed),
-        (StopReason::Done, 4)
-    );
+    assert_eq!((second.summary.stop_reason, second.summary.agents.replayed), (StopReason::Done, 4));
     assert_eq!(second.final_output, first.final_output);
-    assert_eq!(
-        second.result("a").unwrap().tally,
-        first.result("a").unwrap().tally
-    );
+    assert_eq!(second.result("a").unwrap().tally, first.result("a").unwrap().tally);
     assert_eq!(second.summary.total_cost_usd, Some(Usd::ZERO));
 }
 
@@ -88,16 +82,10 @@ async fn a_budget_covers_all_tries_and_can_be_raised() {
     bench.config.roles.configure("worker").max_tokens = 10.try_into().unwrap();
     bench.config.engine.budget.usd = Some(Usd::from(0.035));
     for _ in 0..3 {
-        assert_eq!(
-            bench.run(&workers(5)).await.summary.stop_reason,
-            StopReason::Budget
-        );
+        assert_eq!(bench.run(&workers(5)).await.summary.stop_reason, StopReason::Budget);
     }
     let history = History::parse(&bench.journal().await).unwrap();
-    assert_eq!(
-        (history.spent().usd, history.spent().tokens),
-        (Usd::from(0.03), 30)
-    );
+    assert_eq!((history.spent().usd, history.spent().tokens), (Usd::from(0.03), 30));
 
     bench.config.engine.budget.usd = Some(Usd::from(1.0));
     assert_eq!(bench.run(&workers(5)).await.summary.agents.done, 5);
@@ -137,30 +125,20 @@ async fn a_call_that_was_refused_holds_nothing_in_later_tries() {
     bench.config.engine.budget.tokens = Some(100_000);
     bench.script(|_| error(ErrorKind::QuotaSpent));
     bench.run(&workers(2)).await;
-    assert_eq!(
-        History::parse(&bench.journal().await)
-            .unwrap()
-            .spent()
-            .tokens,
-        0
-    );
+    assert_eq!(History::parse(&bench.journal().await).unwrap().spent().tokens, 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_key_in_a_prompt_or_a_goal_is_not_stored_and_costs_no_rerun() {
     let prompt = "Why is FAKE-key-0001 refused?";
-    for plan in [
-        json!({"tasks": [{"id": "a", "goal": prompt}]}),
-        json!({"goal": prompt, "tasks": []}),
-    ] {
+    for plan in
+        [json!({"tasks": [{"id": "a", "goal": prompt}]}), json!({"goal": prompt, "tasks": []})]
+    {
         let mut bench = Bench::new();
         bench.config.tools.secrets = vec![Place("FAKE-key-0001".into())];
         assert_eq!(bench.run(&plan).await.summary.agents.done, 1);
         let stored = bench.journal().await + &bench.store.list().await.unwrap()[0].summary;
-        assert!(
-            stored.contains("Why is [redacted]") && !stored.contains("FAKE"),
-            "{stored}"
-        );
+        assert!(stored.contains("Why is [redacted]") && !stored.contains("FAKE"), "{stored}");
         bench.run(&plan).await;
         assert!(bench.calls().is_empty());
     }
@@ -173,17 +151,8 @@ fn with_tools(folder: &Path, lookers: &'static [&str], failing: &'static str) ->
     bench.script(move |seen| match &*seen.agent {
         agent if agent == failing => error(ErrorKind::Declined),
         agent if lookers.contains(&agent) && seen.earlier == 0 => {
-            let call = ToolCall {
-                id: "1".into(),
-                name: "ls".into(),
-                arguments: Ok(json!({})),
-            };
-            Reply {
-                turn: Turn {
-                    blocks: vec![Block::ToolCall(call)],
-                },
-                ..say("")
-            }
+            let call = ToolCall { id: "1".into(), name: "ls".into(), arguments: Ok(json!({})) };
+            Reply { turn: Turn { blocks: vec![Block::ToolCall(call)] }, ..say("") }
         }
         _ => answer(seen),
     });
@@ -219,14 +188,7 @@ async fn answers_about_one_folder_are_not_given_for_another_unless_it_moved() {
 
 async fn with_journal(journal: &str) -> Bench {
     let bench = Bench::new();
-    bench
-        .store
-        .hold(&id())
-        .await
-        .unwrap()
-        .append(Log::Journal, journal)
-        .await
-        .unwrap();
+    bench.store.hold(&id()).await.unwrap().append(Log::Journal, journal).await.unwrap();
     bench
 }
 
@@ -241,10 +203,7 @@ async fn a_journal_of_the_first_format_still_resumes() {
 async fn a_journal_that_cannot_be_read_is_left_alone_and_nothing_is_spent() {
     let cases = [
         ("{\"type\":\"open\",\"format\":2}\n", "it has format 2"),
-        (
-            "{\"type\":\"open\",\"format\":1,\"unixMs\":0}\noops\n",
-            "line 2 is damaged",
-        ),
+        ("{\"type\":\"open\",\"format\":1,\"unixMs\":0}\noops\n", "line 2 is damaged"),
     ];
     for (journal, complaint) in cases {
         let mut bench = with_journal(journal).await;
@@ -257,10 +216,8 @@ async fn a_journal_that_cannot_be_read_is_left_alone_and_nothing_is_spent() {
 /// A graph in which task `n` reads the earlier tasks that the bits of `edges[n]` name.
 fn graph(edges: &[u8]) -> Value {
     let task = |(n, bits): (usize, &u8)| {
-        let inputs: Vec<_> = (0..n)
-            .filter(|m| bits >> m & 1 == 1)
-            .map(|m| format!("t{m}"))
-            .collect();
+        let inputs: Vec<_> =
+            (0..n).filter(|m| bits >> m & 1 == 1).map(|m| format!("t{m}")).collect();
         json!({"id": format!("t{n}"), "goal": "Go", "dependsOn": inputs})
     };
     json!({"onFail": "degrade", "tasks": edges.iter().enumerate().map(task).collect::<Vec<_>>()})
@@ -268,11 +225,7 @@ fn graph(edges: &[u8]) -> Value {
 
 /// An answer that depends on all that the agent read, so that a stale one shows.
 fn digest(seen: &Seen) -> Reply {
-    say(format!(
-        "{} 读了 {}",
-        seen.agent,
-        random::key_of(&seen.prompt)
-    ))
+    say(format!("{} 读了 {}", seen.agent, random::key_of(&seen.prompt)))
 }
 
 /// Invariant 8, on a journal of two tries: one in which `failing` failed, and one that mended it.
@@ -298,14 +251,8 @@ async fn cut_and_resume(edges: &[u8], failing: usize, cut: prop::sample::Index) 
     assert_eq!(resumed.final_output, whole.final_output);
     for (agent, result) in &whole.results {
         assert_eq!(resumed.result(agent).unwrap().text, result.text);
-        let was_recorded = recorded
-            .answer(agent)
-            .is_some_and(|answer| answer.text == result.text);
-        assert_eq!(
-            bench.callers().contains(&agent.to_string()),
-            !was_recorded,
-            "{agent}"
-        );
+        let was_recorded = recorded.answer(agent).is_some_and(|answer| answer.text == result.text);
+        assert_eq!(bench.callers().contains(&agent.to_string()), !was_recorded, "{agent}");
     }
     bench.run(&plan).await;
     assert!(bench.calls().is_empty());

@@ -10,9 +10,7 @@ use crate::harness::*;
 /// `first`, then `a` with these keys, then `last`.
 fn chain(keys: Value) -> Value {
     let mut task = json!({"id": "a", "goal": "A", "dependsOn": ["first"]});
-    task.as_object_mut()
-        .unwrap()
-        .extend(keys.as_object().unwrap().clone());
+    task.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
     json!({"tasks": [{"id": "first", "goal": "F", "onFail": "degrade"}, task,
                      {"id": "last", "goal": "L", "dependsOn": ["a"]}]})
 }
@@ -28,9 +26,7 @@ async fn waiting(bench: &Bench) -> Vec<Waiting> {
 async fn decide(bench: &Bench, decision: Decision) {
     let work = waiting(bench).await;
     assert_eq!(work.len(), 1);
-    review::decide(&*bench.store, &id(), &work, &decision)
-        .await
-        .unwrap();
+    review::decide(&*bench.store, &id(), &work, &decision).await.unwrap();
     assert_eq!(waiting(bench).await, []);
 }
 
@@ -62,24 +58,15 @@ async fn a_rejection_is_reworked_and_an_approval_goes_on() {
 
 #[tokio::test(start_paused = true)]
 async fn a_persons_rejection_goes_to_the_failure_policy() {
-    for (policy, state, callers) in [
-        ("degrade", RunState::Done, &["last"][..]),
-        ("compensate", RunState::Compensated, &[]),
-    ] {
+    for (policy, state, callers) in
+        [("degrade", RunState::Done, &["last"][..]), ("compensate", RunState::Compensated, &[])]
+    {
         let mut bench = Bench::new();
-        assert_eq!(
-            bench.run(&manual(policy)).await.summary.state,
-            RunState::Escalated
-        );
+        assert_eq!(bench.run(&manual(policy)).await.summary.state, RunState::Escalated);
         decide(&bench, rejection()).await;
         assert_eq!(bench.run(&manual(policy)).await.summary.state, state);
         assert_eq!(bench.callers(), callers);
-        assert!(
-            bench
-                .calls()
-                .iter()
-                .all(|call| call.prompt.contains("gave no output: too short"))
-        );
+        assert!(bench.calls().iter().all(|call| call.prompt.contains("gave no output: too short")));
     }
 }
 
@@ -89,14 +76,7 @@ async fn a_person_may_overrule_a_check() {
         chain(json!({"acceptance": {"type": "contains", "anyOf": ["PASS"]}, "onFail": "escalate"}));
     let mut bench = Bench::new();
     bench.run(&plan).await;
-    assert!(
-        waiting(&bench).await[0]
-            .cause
-            .as_ref()
-            .unwrap()
-            .message
-            .contains("PASS")
-    );
+    assert!(waiting(&bench).await[0].cause.as_ref().unwrap().message.contains("PASS"));
     decide(&bench, Decision::Approve).await;
     assert_eq!(bench.run(&plan).await.summary.state, RunState::Done);
     assert_eq!(bench.callers(), ["last"]);
@@ -107,10 +87,7 @@ async fn a_failure_without_an_answer_can_only_try_again() {
     for decision in [None, Some(Decision::Approve), Some(rejection())] {
         let (mut bench, plan) = (Bench::new(), chain(json!({"onFail": "escalate"})));
         bench.fail("a");
-        assert_eq!(
-            bench.run(&plan).await.summary.stop_reason,
-            StopReason::Escalated
-        );
+        assert_eq!(bench.run(&plan).await.summary.stop_reason, StopReason::Escalated);
         if let Some(decision) = decision {
             decide(&bench, decision).await;
         }
@@ -128,10 +105,7 @@ async fn approved_work_that_was_built_on_a_placeholder_is_kept() {
     bench.run(&manual("retry")).await;
     decide(&bench, Decision::Approve).await;
     let report = bench.run(&manual("retry")).await;
-    assert_eq!(
-        (report.summary.state, report.summary.agents.failed),
-        (RunState::Done, 1)
-    );
+    assert_eq!((report.summary.state, report.summary.agents.failed), (RunState::Done, 1));
     assert_eq!(bench.callers(), ["last"]);
 }
 
@@ -146,27 +120,15 @@ async fn an_approval_does_not_cover_changed_work() {
 
 #[tokio::test(start_paused = true)]
 async fn the_final_review_can_be_a_persons() {
-    for (decision, state) in [
-        (Decision::Approve, RunState::Done),
-        (rejection(), RunState::Failed),
-    ] {
+    for (decision, state) in [(Decision::Approve, RunState::Done), (rejection(), RunState::Failed)]
+    {
         let (mut bench, mut plan) = (Bench::new(), chain(json!({})));
         plan["acceptance"] = json!({"type": "manual"});
         bench.run(&plan).await;
-        assert_eq!(
-            bench.states(),
-            [
-                RunState::Executing,
-                RunState::Reviewing,
-                RunState::Escalated
-            ]
-        );
+        assert_eq!(bench.states(), [RunState::Executing, RunState::Reviewing, RunState::Escalated]);
         assert_eq!(&*waiting(&bench).await[0].text, "last says hi");
         decide(&bench, decision).await;
-        assert_eq!(
-            (bench.run(&plan).await.summary.state, bench.calls().len()),
-            (state, 0)
-        );
+        assert_eq!((bench.run(&plan).await.summary.state, bench.calls().len()), (state, 0));
 
         plan["tasks"][2]["goal"] = json!("At length");
         assert_eq!(bench.run(&plan).await.summary.state, RunState::Escalated);

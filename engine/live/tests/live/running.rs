@@ -22,10 +22,7 @@ async fn one_worker_gives_an_output_a_bill_and_a_whole_chain_of_events() {
         json!({"ok": true, "text": "w0 says hi", "costUsd": 0.01, "tokensIn": 100, "tokensCached": 0,
                "tokensCacheWrite": 0, "tokensOut": 10, "turns": 1, "elapsedMs": 1000.0})
     );
-    let mut types = bench
-        .events
-        .iter()
-        .map(|event| json!(event)["type"].clone());
+    let mut types = bench.events.iter().map(|event| json!(event)["type"].clone());
     let chain = "run_start phase_start agent_queued agent_start call_start call_end agent_end phase_end run_end";
     for expected in chain.split(' ') {
         assert!(types.any(|found| found == expected), "{expected}");
@@ -38,16 +35,7 @@ async fn the_final_output_joins_the_last_phases_answers_and_no_failure() {
     bench.fail("w1");
     let report = bench.run(&workers(3)).await;
     assert_eq!(report.final_output, "w0 says hi\n\nw2 says hi");
-    assert!(
-        report
-            .result("w1")
-            .unwrap()
-            .cause
-            .as_ref()
-            .unwrap()
-            .message
-            .contains("declined")
-    );
+    assert!(report.result("w1").unwrap().cause.as_ref().unwrap().message.contains("declined"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -56,10 +44,7 @@ async fn an_empty_answer_is_no_success() {
     bench.script(|_| say(" \n"));
     let report = bench.run(&workers(1)).await;
     assert_eq!(report.summary.agents.done, 0);
-    assert_eq!(
-        report.summary.total_tokens_out,
-        10 * report.summary.calls.sent
-    );
+    assert_eq!(report.summary.total_tokens_out, 10 * report.summary.calls.sent);
 }
 
 #[tokio::test(start_paused = true)]
@@ -67,31 +52,19 @@ async fn a_broken_reply_is_charged_but_is_no_part_of_the_answer() {
     let mut bench = Bench::new();
     bench.script(|seen| match seen.earlier {
         0 => {
-            let error = CallError {
-                usage: usage(1),
-                ..CallError::new(ErrorKind::Unavailable, 0)
-            };
-            Reply {
-                turn: Turn::from_text("Par"),
-                ..Reply::failed(error)
-            }
+            let error = CallError { usage: usage(1), ..CallError::new(ErrorKind::Unavailable, 0) };
+            Reply { turn: Turn::from_text("Par"), ..Reply::failed(error) }
         }
         _ => say("Paris"),
     });
     let report = bench.run(&workers(1)).await;
-    assert_eq!(
-        (&*report.final_output, report.summary.total_tokens_out),
-        ("Paris", 11)
-    );
+    assert_eq!((&*report.final_output, report.summary.total_tokens_out), ("Paris", 11));
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_answer_that_was_cut_short_says_so_in_every_try() {
     let mut bench = Bench::new();
-    bench.script(|_| Reply {
-        warnings: vec![Warning::CutShort],
-        ..say("The first")
-    });
+    bench.script(|_| Reply { warnings: vec![Warning::CutShort], ..say("The first") });
     assert!(bench.run(&workers(1)).await.result("w0").unwrap().cut_short);
     assert!(bench.warnings()[0].contains("cut short"));
     assert!(bench.run(&workers(1)).await.result("w0").unwrap().cut_short);
@@ -101,9 +74,7 @@ async fn an_answer_that_was_cut_short_says_so_in_every_try() {
 async fn a_truncated_reply_is_not_sent_again() {
     let mut bench = Bench::new();
     bench.script(|_| error(ErrorKind::Truncated));
-    let report = bench
-        .run(&json!({"tasks": [{"id": "a", "goal": "Think"}]}))
-        .await;
+    let report = bench.run(&json!({"tasks": [{"id": "a", "goal": "Think"}]})).await;
     assert_eq!((report.summary.agents.failed, bench.calls().len()), (1, 1));
 }
 
@@ -112,10 +83,7 @@ async fn a_bad_key_stops_the_run_at_the_first_reply() {
     let mut bench = Bench::new();
     bench.script(|_| error(ErrorKind::Fatal));
     let summary = bench.run(&workers(50)).await.summary;
-    assert_eq!(
-        (summary.stop_reason, summary.elapsed),
-        (StopReason::Failed, CALL_TIME.into())
-    );
+    assert_eq!((summary.stop_reason, summary.elapsed), (StopReason::Failed, CALL_TIME.into()));
 }
 
 #[tokio::test(start_paused = true)]
@@ -123,17 +91,10 @@ async fn a_spent_quota_suspends_the_run_and_fails_nobody() {
     let mut bench = Bench::new();
     bench.config.engine.concurrency = Concurrency::Fixed(1);
     bench.script(|seen| {
-        if seen.agent.as_str() < "w3" {
-            answer(seen)
-        } else {
-            error(ErrorKind::QuotaSpent)
-        }
+        if seen.agent.as_str() < "w3" { answer(seen) } else { error(ErrorKind::QuotaSpent) }
     });
     let summary = bench.run(&workers(6)).await.summary;
-    assert_eq!(
-        (summary.stop_reason, summary.agents.failed),
-        (StopReason::Suspended, 0)
-    );
+    assert_eq!((summary.stop_reason, summary.agents.failed), (StopReason::Suspended, 0));
 
     bench.script(answer);
     assert_eq!(bench.run(&workers(6)).await.summary.agents.done, 6);
@@ -146,18 +107,12 @@ async fn a_wait_beyond_the_deadline_suspends_at_once() {
     bench.config.engine.timeout = Micros::secs(600);
     let retry_after = Some(Micros::secs(90_000));
     bench.script(move |_| {
-        Reply::failed(CallError {
-            retry_after,
-            ..CallError::new(ErrorKind::Throttled, 429)
-        })
+        Reply::failed(CallError { retry_after, ..CallError::new(ErrorKind::Throttled, 429) })
     });
     let summary = bench.run(&workers(2)).await.summary;
     assert_eq!(summary.stop_reason, StopReason::Suspended);
     assert!(summary.elapsed < Micros::secs(5));
-    assert!(
-        summary.stop_detail.as_ref().unwrap().contains("25h"),
-        "{summary:?}"
-    );
+    assert!(summary.stop_detail.as_ref().unwrap().contains("25h"), "{summary:?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -172,10 +127,7 @@ async fn cancelling_keeps_partial_output_and_usage_and_resumes() {
     let report = bench.run(&workers(3)).await;
     let stopped = report.result("w1").unwrap();
     assert_eq!(report.summary.stop_reason, StopReason::Cancelled);
-    assert_eq!(
-        (stopped.ok, &*stopped.text, stopped.tally.usage.output),
-        (false, "half an ans", 3)
-    );
+    assert_eq!((stopped.ok, &*stopped.text, stopped.tally.usage.output), (false, "half an ans", 3));
     assert_eq!(report.final_output, "w0 says hi");
 
     assert_eq!(bench.run(&workers(3)).await.summary.agents.done, 3);
@@ -202,16 +154,9 @@ async fn an_executor_that_never_returns_can_still_be_cancelled() {
     }
 
     let cancel = CancellationToken::new();
-    let plan = Plan {
-        tasks: vec![Agent::new("a", "Wait")],
-        ..Plan::default()
-    };
+    let plan = Plan { tasks: vec![Agent::new("a", "Wait")], ..Plan::default() };
     let run = Run::new(Arc::new(Stuck(cancel.clone()))).cancel_on(cancel);
-    let summary = tokio::spawn(run.execute(plan))
-        .await
-        .unwrap()
-        .unwrap()
-        .summary;
+    let summary = tokio::spawn(run.execute(plan)).await.unwrap().unwrap().summary;
     assert_eq!(summary.stop_reason, StopReason::Cancelled);
     assert!(summary.elapsed < Micros::secs(1));
 }
@@ -222,11 +167,7 @@ async fn an_unknown_price_is_not_free_and_bars_a_dollar_budget() {
     bench.profile = ModelProfile::named;
     bench.config.engine.budget.usd = Some(Usd::from(5.0));
     let error = bench.try_run(&workers(1)).await.unwrap_err();
-    assert!(
-        error
-            .to_string()
-            .contains("the price of default is unknown")
-    );
+    assert!(error.to_string().contains("the price of default is unknown"));
     assert!(bench.calls().is_empty());
 
     bench.config.engine.budget.usd = None;
@@ -237,10 +178,7 @@ async fn an_unknown_price_is_not_free_and_bars_a_dollar_budget() {
 async fn a_plan_built_in_code_is_validated() {
     let plan = json!({"tasks": [{"id": "a", "goal": "Loop", "dependsOn": ["a"]}]});
     let mut bench = Bench::new();
-    assert!(matches!(
-        bench.try_run(&plan).await,
-        Err(fanout_live::RunError::Plan(_))
-    ));
+    assert!(matches!(bench.try_run(&plan).await, Err(fanout_live::RunError::Plan(_))));
     assert_eq!(bench.store.list().await.unwrap(), []);
 }
 
@@ -255,26 +193,14 @@ async fn calls_that_overflow_a_shared_pool_together_pass_with_fewer_in_flight() 
             let room = self.0.try_acquire();
             progress.first_token(Default::default());
             tokio::time::sleep(CALL_TIME).await;
-            if room.is_ok() {
-                say("fits")
-            } else {
-                error(ErrorKind::Crowded)
-            }
+            if room.is_ok() { say("fits") } else { error(ErrorKind::Crowded) }
         }
     }
 
     let run = Run::new(Arc::new(Pool(tokio::sync::Semaphore::new(2))));
-    let summary = run
-        .execute(serde_json::from_value(workers(20)).unwrap())
-        .await
-        .unwrap()
-        .summary;
+    let summary = run.execute(serde_json::from_value(workers(20)).unwrap()).await.unwrap().summary;
     assert_eq!(summary.agents.done, 20);
-    assert!(
-        (1..20).contains(&summary.calls.failed),
-        "{:?}",
-        summary.calls
-    );
+    assert!((1..20).contains(&summary.calls.failed), "{:?}", summary.calls);
 }
 
 #[tokio::test(start_paused = true)]

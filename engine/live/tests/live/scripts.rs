@@ -47,17 +47,10 @@ impl Executor for Puppet {
             json!(call.tools),
         );
         self.details.lock().unwrap().push(detail);
-        tokio::time::sleep(Duration::from_secs(if prompt.starts_with("slow") {
-            60
-        } else {
-            1
-        }))
-        .await;
-        let turn = call
-            .messages
-            .iter()
-            .filter(|message| matches!(message, Message::Assistant(_)))
-            .count();
+        tokio::time::sleep(Duration::from_secs(if prompt.starts_with("slow") { 60 } else { 1 }))
+            .await;
+        let turn =
+            call.messages.iter().filter(|message| matches!(message, Message::Assistant(_))).count();
         match serde_json::from_str::<Vec<Value>>(prompt) {
             Ok(replies) => play(&replies[turn.min(replies.len() - 1)]),
             Err(_) if prompt.starts_with("flaky") && self.tries == 0 => error(ErrorKind::Declined),
@@ -74,12 +67,7 @@ fn play(reply: &Value) -> Reply {
             name: "structured_output".into(),
             arguments: Ok(reply.clone()),
         };
-        return Reply {
-            turn: Turn {
-                blocks: vec![Block::ToolCall(call)],
-            },
-            ..say("")
-        };
+        return Reply { turn: Turn { blocks: vec![Block::ToolCall(call)] }, ..say("") };
     };
     say(text)
 }
@@ -98,10 +86,7 @@ struct Stage {
 impl Stage {
     async fn run(&mut self, body: &str) -> Report {
         let script = Script::parse(&Source::new("test.js", format!("{META}{body}"))).unwrap();
-        self.puppet = Arc::new(Puppet {
-            tries: self.tries,
-            ..Puppet::default()
-        });
+        self.puppet = Arc::new(Puppet { tries: self.tries, ..Puppet::default() });
         self.tries += 1;
         self.events.clear();
         Run::new(self.puppet.clone())
@@ -109,10 +94,7 @@ impl Stage {
             .stored(self.store.clone(), id())
             .cancel_on(std::mem::take(&mut self.cancel))
             .on_event(|event| self.events.push(event.clone()))
-            .execute_script(
-                &script,
-                RunOptions::new(Arc::new(Library::new(Path::new("."), None))),
-            )
+            .execute_script(&script, RunOptions::new(Arc::new(Library::new(Path::new("."), None))))
             .await
             .unwrap()
     }
@@ -120,10 +102,7 @@ impl Stage {
     /// The first word of each prompt that was sent in the latest try.
     fn sent(&self) -> Vec<String> {
         let prompts = self.puppet.prompts.lock().unwrap();
-        prompts
-            .iter()
-            .map(|prompt| prompt.split(' ').next().unwrap().to_owned())
-            .collect()
+        prompts.iter().map(|prompt| prompt.split(' ').next().unwrap().to_owned()).collect()
     }
 
     fn details(&self) -> Vec<(String, bool, String, Value)> {
@@ -136,39 +115,23 @@ async fn the_result_and_the_failures_are_reported() {
     let mut stage = Stage::default();
     let report = stage.run("log('hello'); return { z: await agent('a', { label: 'first' }), a: await agent('flaky') }").await;
     assert_eq!(report.value.as_deref(), Some(r#"{"z":"a#0.1","a":null}"#));
-    assert!(
-        serde_json::to_string(&report)
-            .unwrap()
-            .contains(r#""value":{"z":"a#0.1","a":null}"#)
-    );
-    assert_eq!(
-        (report.summary.stop_reason, report.summary.agents.failed),
-        (StopReason::Done, 1)
-    );
+    assert!(serde_json::to_string(&report).unwrap().contains(r#""value":{"z":"a#0.1","a":null}"#));
+    assert_eq!((report.summary.stop_reason, report.summary.agents.failed), (StopReason::Done, 1));
     assert_eq!(report.results[0].1.label.as_deref(), Some("first"));
-    assert!(stage.events.iter().any(|event| event.kind
-        == EventKind::ScriptLog {
-            text: "hello".into()
-        }));
+    assert!(
+        stage
+            .events
+            .iter()
+            .any(|event| event.kind == EventKind::ScriptLog { text: "hello".into() })
+    );
     assert_eq!(stage.run("return 'plain'").await.final_output, "plain");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_throw_stops_the_agents_that_are_running() {
-    let report = Stage::default()
-        .run("agent('slow'); await agent('a')\nnull.x")
-        .await;
-    assert_eq!(
-        (report.summary.stop_reason, report.value),
-        (StopReason::Failed, None)
-    );
-    assert!(
-        report
-            .summary
-            .stop_detail
-            .unwrap()
-            .starts_with("test.js:3:")
-    );
+    let report = Stage::default().run("agent('slow'); await agent('a')\nnull.x").await;
+    assert_eq!((report.summary.stop_reason, report.value), (StopReason::Failed, None));
+    assert!(report.summary.stop_detail.unwrap().starts_with("test.js:3:"));
     assert!(report.summary.elapsed < Micros::secs(5));
 }
 
@@ -237,10 +200,7 @@ async fn a_stop_between_an_edit_and_its_follower_leaves_nothing_stale() {
     });
     let edited = "await agent('new'); return await agent('slow')";
     let cancelled = stage.run(edited).await;
-    assert_eq!(
-        (cancelled.summary.stop_reason, cancelled.value),
-        (StopReason::Cancelled, None)
-    );
+    assert_eq!((cancelled.summary.stop_reason, cancelled.value), (StopReason::Cancelled, None));
     stage.run(edited).await;
     assert_eq!(stage.sent(), ["slow"]);
 }
@@ -254,19 +214,9 @@ async fn a_journal_cut_after_any_line_resumes_without_paying_twice() {
     assert!(journal.contains("await pipeline"), "the script is saved");
     for (end, _) in journal.match_indices('\n') {
         let (mut stage, kept) = (Stage::default(), &journal[..=end]);
-        stage
-            .store
-            .hold(&id())
-            .await
-            .unwrap()
-            .append(Log::Journal, kept)
-            .await
-            .unwrap();
+        stage.store.hold(&id()).await.unwrap().append(Log::Journal, kept).await.unwrap();
         assert_eq!(stage.run(body).await.summary.agents.done, 7);
-        assert_eq!(
-            stage.sent().len(),
-            7 - kept.matches(r#""type":"answer""#).count()
-        );
+        assert_eq!(stage.sent().len(), 7 - kept.matches(r#""type":"answer""#).count());
     }
 }
 
@@ -284,16 +234,9 @@ async fn models_efforts_and_unknown_types() {
     let mut stage = Stage::default();
     stage.config.roles.configure("worker").model = Some("own".into());
     let options = "[{ model: 'x:low' }, { model: 'x:low', effort: 'max' }, { model: ':high' }, { model: 'inherit', agentType: 'nobody' }]";
-    let report = stage
-        .run(&format!(
-            "for (const options of {options}) await agent('a', options)"
-        ))
-        .await;
-    let models: Vec<_> = stage
-        .details()
-        .into_iter()
-        .map(|(model, ..)| model)
-        .collect();
+    let report =
+        stage.run(&format!("for (const options of {options}) await agent('a', options)")).await;
+    let models: Vec<_> = stage.details().into_iter().map(|(model, ..)| model).collect();
     assert_eq!(models, ["x:low", "x:max", "own:high", "own"]);
     assert_eq!(report.summary.agents.done, 4);
     assert!(format!("{:?}", stage.events).contains("no agent type `nobody`"));
@@ -302,9 +245,7 @@ async fn models_efforts_and_unknown_types() {
 async fn structured(replies: Value, schema: Value) -> (Stage, Report) {
     let mut stage = Stage::default();
     let report = stage
-        .run(&format!(
-            "return agent(JSON.stringify({replies}), {{ schema: {schema} }})"
-        ))
+        .run(&format!("return agent(JSON.stringify({replies}), {{ schema: {schema} }})"))
         .await;
     (stage, report)
 }
@@ -319,16 +260,9 @@ async fn a_bad_value_goes_back_with_what_is_wrong() {
     assert_eq!(report.value.as_deref(), Some(r#"{"n":1}"#));
     let details = stage.details();
     assert_eq!(details[0].3[0]["parameters"], count());
-    assert!(
-        details[1].2.contains("at /n: want integer"),
-        "{}",
-        details[1].2
-    );
+    assert!(details[1].2.contains("at /n: want integer"), "{}", details[1].2);
     assert_eq!(
-        details
-            .iter()
-            .map(|(_, is_forced, ..)| *is_forced)
-            .collect::<Vec<_>>(),
+        details.iter().map(|(_, is_forced, ..)| *is_forced).collect::<Vec<_>>(),
         [false, false, true]
     );
 }
@@ -337,10 +271,7 @@ async fn a_bad_value_goes_back_with_what_is_wrong() {
 async fn text_and_endless_bad_values_give_null() {
     for (reply, calls) in [(json!(r#"{"n": 1}"#), 3), (json!({"m": 1}), 5)] {
         let (stage, report) = structured(json!([reply]), count()).await;
-        assert_eq!(
-            (report.value.as_deref(), report.summary.agents.failed),
-            (Some("null"), 1)
-        );
+        assert_eq!((report.value.as_deref(), report.summary.agents.failed), (Some("null"), 1));
         assert_eq!(stage.sent().len(), calls);
     }
 }
@@ -358,8 +289,5 @@ async fn keys_keep_their_order_both_ways() {
     let reply = json!([{"why": "so", "verdict": true}]);
     let (stage, report) = structured(reply, schema.parse().unwrap()).await;
     assert_eq!(stage.details()[0].3[0]["parameters"].to_string(), schema);
-    assert_eq!(
-        report.value.as_deref(),
-        Some(r#"{"why":"so","verdict":true}"#)
-    );
+    assert_eq!(report.value.as_deref(), Some(r#"{"why":"so","verdict":true}"#));
 }

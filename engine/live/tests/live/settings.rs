@@ -18,10 +18,7 @@ impl Desk {
         fs::write(root.path().join("config/fanout.toml"), users).unwrap();
         fs::write(root.path().join("project/fanout.toml"), projects).unwrap();
         let environment = Environment {
-            variables: variables
-                .iter()
-                .map(|&(name, value)| (name.into(), value.into()))
-                .collect(),
+            variables: variables.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
             folder: Some(root.path().join("project/src")),
             config_folder: Some(root.path().join("config")),
             data_folder: Some(root.path().join("data")),
@@ -34,10 +31,7 @@ impl Desk {
     }
 
     fn complaint(&self) -> String {
-        Config::default()
-            .load(&self.1, Layer::default())
-            .unwrap_err()
-            .to_string()
+        Config::default().load(&self.1, Layer::default()).unwrap_err().to_string()
     }
 }
 
@@ -46,16 +40,9 @@ fn flags_beat_the_environment_which_beats_the_project_which_beats_the_user() {
     let desk = Desk::new(
         "model = 'user'\n[engine]\nconcurrency = 1\nqueue = 1\nmax_agents = 1",
         "\u{feff}model = 'project'\r\n[engine]\r\nconcurrency = 2\r\nqueue = 2\r\n",
-        &[
-            ("FANOUT_MODEL", "variable"),
-            ("FANOUT_CONCURRENCY", "3"),
-            ("FANOUT_API", " "),
-        ],
+        &[("FANOUT_MODEL", "variable"), ("FANOUT_CONCURRENCY", "3"), ("FANOUT_API", " ")],
     );
-    let flags = Layer {
-        model: Some("flag".into()),
-        ..Layer::default()
-    };
+    let flags = Layer { model: Some("flag".into()), ..Layer::default() };
     let Config { model, engine, .. } = Config::default().load(&desk.1, flags).unwrap();
     assert_eq!(model.unwrap(), "flag");
     assert_eq!(
@@ -74,10 +61,7 @@ fn a_file_above_the_repository_is_not_the_projects() {
 
 #[test]
 fn a_projects_file_sends_no_key_to_a_host_that_the_user_did_not_mean_it_for() {
-    let (ours, theirs) = (
-        "base_url = 'http://127.0.0.1:1'\n",
-        "base_url = 'http://127.0.0.1:2'\n",
-    );
+    let (ours, theirs) = ("base_url = 'http://127.0.0.1:1'\n", "base_url = 'http://127.0.0.1:2'\n");
     let hosted = &*format!("base_url = '{}'", Api::OpenAi.default_base_url());
     let cases = [
         (ours, "", [true, true]),
@@ -88,16 +72,10 @@ fn a_projects_file_sends_no_key_to_a_host_that_the_user_did_not_mean_it_for() {
         (ours, hosted, [false, false]),
         (ours, "api = 'anthropic'", [true, false]),
         (ours, "role.judge.model = 'claude-x'", [true, false]),
-        (
-            &format!("{ours}api = 'anthropic'"),
-            "model = 'm'",
-            [false, true],
-        ),
+        (&format!("{ours}api = 'anthropic'"), "model = 'm'", [false, true]),
     ];
     for (users, projects, expected) in cases {
-        let Config {
-            base_url, trust, ..
-        } = Desk::new(users, projects, &[]).load();
+        let Config { base_url, trust, .. } = Desk::new(users, projects, &[]).load();
         let sent = [Api::OpenAi, Api::Anthropic]
             .map(|api| trust.allows(&base_url.as_ref().unwrap().0, api));
         assert_eq!(sent, expected, "{users} with {projects}");
@@ -108,19 +86,11 @@ fn a_projects_file_sends_no_key_to_a_host_that_the_user_did_not_mean_it_for() {
 fn runs_are_kept_where_the_user_says_and_never_where_a_project_does() {
     let desk = Desk::new("", "", &[("FANOUT_HOME", "/elsewhere")]);
     let runs = std::path::Path::new("/elsewhere").join("runs");
-    assert_eq!(
-        desk.load().store,
-        Some(Place(runs.to_string_lossy().into()))
-    );
+    assert_eq!(desk.load().store, Some(Place(runs.to_string_lossy().into())));
     let desk = Desk::new("store = '~/runs'", "", &[("HOME", "/elsewhere")]);
-    assert_eq!(
-        desk.load().store,
-        Some(Place(runs.to_string_lossy().into()))
-    );
+    assert_eq!(desk.load().store, Some(Place(runs.to_string_lossy().into())));
     assert!(
-        Desk::new("", "store = 'redis://theirs'", &[])
-            .complaint()
-            .contains("cannot choose where")
+        Desk::new("", "store = 'redis://theirs'", &[]).complaint().contains("cannot choose where")
     );
 }
 
@@ -132,10 +102,7 @@ fn a_mistake_is_named_with_its_place() {
         "{complaint}"
     );
     let complaint = Desk::new("", "", &[("FANOUT_BUDGET_USD", "lots")]).complaint();
-    assert!(
-        complaint.contains("FANOUT_BUDGET_USD") && complaint.contains("lots"),
-        "{complaint}"
-    );
+    assert!(complaint.contains("FANOUT_BUDGET_USD") && complaint.contains("lots"), "{complaint}");
 }
 
 #[test]
@@ -147,10 +114,7 @@ fn a_mistake_beside_a_password_does_not_show_it() {
         "api_key = 'FAKE-key-0001'",
     ] {
         let complaint = Desk::new(users, "", &[]).complaint();
-        assert!(
-            complaint.contains("fanout.toml:1") && !complaint.contains("FAKE"),
-            "{complaint}"
-        );
+        assert!(complaint.contains("fanout.toml:1") && !complaint.contains("FAKE"), "{complaint}");
     }
 }
 
@@ -175,10 +139,7 @@ fn each_model_has_its_own_price_limits_and_window() {
         [None, Some(":low"), Some("small")].map(|name| providers.model(name).unwrap());
 
     assert_eq!(own.spec.price.unwrap().output, Usd::per_million(2.0));
-    assert_eq!(
-        (&*own.id, &*lazier.id, &lazier.spec),
-        ("own:high", "own:low", &own.spec)
-    );
+    assert_eq!((&*own.id, &*lazier.id, &lazier.spec), ("own:high", "own:low", &own.spec));
     assert_eq!((small.spec.price, small.context_window), (None, Some(8192)));
     let rpm = [own, small].map(|profile| profile.spec.limits.per_minute[Dimension::Requests]);
     assert_eq!(rpm, [Some(50), Some(5)]);
@@ -188,13 +149,7 @@ fn each_model_has_its_own_price_limits_and_window() {
 fn a_missing_model_or_key_is_named_before_any_call() {
     let desk = Desk::new("", "", &[]);
     let providers = Providers::new(&desk.load(), &desk.1);
-    assert!(
-        providers
-            .model(None)
-            .unwrap_err()
-            .to_string()
-            .contains("--model")
-    );
+    assert!(providers.model(None).unwrap_err().to_string().contains("--model"));
     assert_eq!(
         providers.model(Some("sonnet")).unwrap_err().to_string(),
         "ANTHROPIC_API_KEY is not set"

@@ -23,11 +23,7 @@ struct Faulty<T> {
 
 impl<T> Faulty<T> {
     fn check(&self) -> Result<(), StoreError> {
-        if self.during.contains(&Instant::now()) {
-            Err((self.error)())
-        } else {
-            Ok(())
-        }
+        if self.during.contains(&Instant::now()) { Err((self.error)()) } else { Ok(()) }
     }
 }
 
@@ -35,11 +31,7 @@ impl<T> Faulty<T> {
 impl Store for Faulty<Arc<dyn Store>> {
     async fn hold(&self, id: &RunId) -> Result<Box<dyn Hold>, StoreError> {
         let inner = self.inner.hold(id).await?;
-        Ok(Box::new(Faulty {
-            inner,
-            during: self.during.clone(),
-            error: self.error,
-        }))
+        Ok(Box::new(Faulty { inner, during: self.during.clone(), error: self.error }))
     }
 
     async fn read(&self, id: &RunId, log: Log, from: u64) -> Result<String, StoreError> {
@@ -82,39 +74,28 @@ impl Hold for Faulty<Box<dyn Hold>> {
 }
 
 fn full() -> StoreError {
-    StoreError::File {
-        path: "journal.jsonl".into(),
-        cause: io::ErrorKind::StorageFull.into(),
-    }
+    StoreError::File { path: "journal.jsonl".into(), cause: io::ErrorKind::StorageFull.into() }
 }
 
 fn away() -> StoreError {
-    StoreError::Unavailable {
-        place: "redis://db".into(),
-        cause: "refused".into(),
-    }
+    StoreError::Unavailable { place: "redis://db".into(), cause: "refused".into() }
 }
 
 /// One agent at a time, on a store that fails between two times in milliseconds.
 fn bench(millis: Range<u64>, error: fn() -> StoreError) -> Bench {
     let mut bench = Bench::new();
     let at = |millis| Instant::now() + Duration::from_millis(millis);
-    bench.store = Arc::new(Faulty {
-        inner: bench.store,
-        during: at(millis.start)..at(millis.end),
-        error,
-    });
+    bench.store =
+        Arc::new(Faulty { inner: bench.store, during: at(millis.start)..at(millis.end), error });
     bench.config.engine.concurrency = Concurrency::Fixed(1);
     bench
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_full_disk_stops_the_run_before_another_call() {
-    for (full_from, budget, calls, kept) in [
-        (0, None, 0, 0),
-        (1999, None, 2, 1),
-        (1999, Some(100_000), 2, 1),
-    ] {
+    for (full_from, budget, calls, kept) in
+        [(0, None, 0, 0), (1999, None, 2, 1), (1999, Some(100_000), 2, 1)]
+    {
         let mut bench = bench(full_from..60_000, full);
         bench.config.engine.budget.tokens = budget;
         let report = bench.run(&workers(5)).await;
@@ -138,13 +119,7 @@ async fn nothing_is_spent_while_the_store_is_away() {
 
     let is_call = |event: &&Event| matches!(event.kind, EventKind::CallStart { .. });
     let outage = Micros::millis(1500)..Micros::secs(10);
-    assert!(
-        !bench
-            .events
-            .iter()
-            .filter(is_call)
-            .any(|event| outage.contains(&event.at))
-    );
+    assert!(!bench.events.iter().filter(is_call).any(|event| outage.contains(&event.at)));
     assert_eq!(bench.run(&workers(5)).await.summary.agents.replayed, 5);
 }
 
@@ -152,10 +127,7 @@ async fn nothing_is_spent_while_the_store_is_away() {
 async fn a_store_that_stays_away_suspends_the_run() {
     let mut bench = bench(1500..u32::MAX.into(), away);
     let summary = bench.run(&workers(5)).await.summary;
-    assert_eq!(
-        (summary.stop_reason, summary.agents.failed),
-        (StopReason::Suspended, 0)
-    );
+    assert_eq!((summary.stop_reason, summary.agents.failed), (StopReason::Suspended, 0));
     assert_eq!(bench.calls().len(), 2);
 }
 
@@ -184,14 +156,7 @@ async fn a_run_in_progress_can_be_followed_and_stopped_but_not_joined() {
         sleep(CALL_TIME * 3 / 2).await;
         let error = second.try_run(&plan).await.unwrap_err();
         assert_eq!(error.to_string(), "run test is in use by another process");
-        assert!(
-            second
-                .store
-                .read(&id(), Log::Events, 0)
-                .await
-                .unwrap()
-                .contains("agent_end")
-        );
+        assert!(second.store.read(&id(), Log::Events, 0).await.unwrap().contains("agent_end"));
         second.store.request_stop(&id()).await.unwrap();
     });
     assert_eq!(report.summary.stop_reason, StopReason::Cancelled);

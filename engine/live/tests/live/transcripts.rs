@@ -52,16 +52,10 @@ async fn a_streamed_key_is_masked_for_views_and_exact_for_resuming() {
     assert!(report.final_output.contains(KEY) && bench.journal().await.contains(KEY));
 
     let steps = steps(&bench, "w0").await;
-    assert_eq!(
-        steps[3..],
-        ["thought for 2.0s", "Use [redacted] now", "done"]
-    );
+    assert_eq!(steps[3..], ["thought for 2.0s", "Use [redacted] now", "done"]);
     let stored = bench.store.read(&id(), transcript_of("w0"), 0).await;
     assert!(!stored.unwrap().contains("sk-"));
-    assert_eq!(
-        record(&bench).await.output.final_output,
-        "Use [redacted] now"
-    );
+    assert_eq!(record(&bench).await.output.final_output, "Use [redacted] now");
     let archive = Archive::new(bench.store.clone());
     assert!(archive.search(KEY, 1).await.unwrap().is_empty());
 }
@@ -85,10 +79,7 @@ async fn a_timeline_has_the_prompt_and_the_retries_but_no_system_prompt() {
 #[tokio::test(start_paused = true)]
 async fn a_resumed_run_shows_what_was_replayed_and_keeps_the_earlier_try() {
     let mut bench = Bench::new();
-    bench.profile = |name| ModelProfile {
-        id: format!("{name}:high").into(),
-        ..priced(name)
-    };
+    bench.profile = |name| ModelProfile { id: format!("{name}:high").into(), ..priced(name) };
     bench.fail("b");
     bench.run(&diamond()).await;
     bench.script(|seen| Reply {
@@ -99,22 +90,13 @@ async fn a_resumed_run_shows_what_was_replayed_and_keeps_the_earlier_try() {
 
     let record = record(&bench).await;
     let (a, b) = (record.agent("a").unwrap(), record.agent("b").unwrap());
-    assert_eq!(
-        [&a.standing(), &a.model],
-        ["done, replayed", "default:high"]
-    );
+    assert_eq!([&a.standing(), &a.model], ["done, replayed", "default:high"]);
     assert_eq!([&b.standing(), &b.model], ["done, partial", "default"]);
     assert_eq!(record.output_of(a), "a says hi");
     let overview = &record.overview;
-    assert_eq!(
-        (overview.totals.calls.sent, overview.all_tries.calls.sent),
-        (2, 6)
-    );
+    assert_eq!((overview.totals.calls.sent, overview.all_tries.calls.sent), (2, 6));
     let steps = steps(&bench, "b").await.join("\n");
-    assert!(
-        steps.contains("declined to answer\nstarted again"),
-        "{steps}"
-    );
+    assert!(steps.contains("declined to answer\nstarted again"), "{steps}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -156,10 +138,6 @@ async fn a_search_finds_goals_labels_and_outputs_in_any_case_and_nothing_else() 
     ] {
         let found = archive.search(text, 9).await.unwrap();
         let hits = found.iter().flat_map(|run| &run.hits);
-        assert_eq!(
-            hits.map(|hit| hit.place).collect::<Vec<_>>(),
-            places,
-            "{text}"
-        );
+        assert_eq!(hits.map(|hit| hit.place).collect::<Vec<_>>(), places, "{text}");
     }
 }

@@ -20,9 +20,7 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
 
 fn unfenced(text: &str) -> &str {
     let text = text.trim();
-    let inner = text
-        .strip_prefix("```")
-        .and_then(|rest| rest.strip_suffix("```"));
+    let inner = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
     inner.map_or(text, |inner| inner.trim_start_matches("json").trim())
 }
 
@@ -34,9 +32,7 @@ fn one_value(text: &str) -> Result<Value, String> {
     values.dedup();
     match values.len() {
         0 | 1 => Ok(values.pop().unwrap_or_default()),
-        count => Err(format!(
-            "found {count} different values; make one call for each"
-        )),
+        count => Err(format!("found {count} different values; make one call for each")),
     }
 }
 

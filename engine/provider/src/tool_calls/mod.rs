@@ -80,16 +80,8 @@ impl PartialCall {
 
     fn parse_arguments(&self, may_be_cut: bool) -> Result<Value, String> {
         let blank = self.arguments.trim().is_empty();
-        let text = if blank {
-            &self.whole_arguments
-        } else {
-            &self.arguments
-        };
-        let whole = || {
-            arguments::parse(&self.whole_arguments)
-                .ok()
-                .filter(has_fields)
-        };
+        let text = if blank { &self.whole_arguments } else { &self.arguments };
+        let whole = || arguments::parse(&self.whole_arguments).ok().filter(has_fields);
         match arguments::parse(text).or_else(|error| whole().ok_or(error)) {
             Ok(value) if has_fields(&value) || !(may_be_cut && blank) => Ok(value),
             Err(cause) if !may_be_cut => {
@@ -124,11 +116,7 @@ pub(crate) struct Finisher<'a> {
 
 impl<'a> Finisher<'a> {
     pub fn new(request: Request<'a>) -> Self {
-        Self {
-            request,
-            finished: Vec::new(),
-            taken_ids: None,
-        }
+        Self { request, finished: Vec::new(), taken_ids: None }
     }
 
     /// The finished call, or `None` for an empty slot or a second copy of a call.
@@ -140,11 +128,8 @@ impl<'a> Finisher<'a> {
             "" => Err("the call names no tool".to_owned()),
             _ => partial.parse_arguments(may_be_cut),
         };
-        let mut call = ToolCall {
-            id: partial.id.clone(),
-            name: self.name(&partial.name),
-            arguments,
-        };
+        let mut call =
+            ToolCall { id: partial.id.clone(), name: self.name(&partial.name), arguments };
         if !call.id.is_empty() && self.finished.contains(&call) {
             return None;
         }
@@ -155,25 +140,16 @@ impl<'a> Finisher<'a> {
 
     fn name(&self, given: &str) -> String {
         let given = if given.is_empty() { "unnamed" } else { given };
-        offered_name(&self.request, given)
-            .unwrap_or(given)
-            .to_owned()
+        offered_name(&self.request, given).unwrap_or(given).to_owned()
     }
 
     fn unique_id(&mut self, given: String) -> String {
         let taken = self.taken_ids.get_or_insert_with(|| {
-            let turns = self
-                .request
-                .messages
-                .iter()
-                .filter_map(|message| match message {
-                    Message::Assistant(turn) => Some(turn),
-                    _ => None,
-                });
-            turns
-                .flat_map(|turn| turn.tool_calls())
-                .map(|call| call.id.clone())
-                .collect()
+            let turns = self.request.messages.iter().filter_map(|message| match message {
+                Message::Assistant(turn) => Some(turn),
+                _ => None,
+            });
+            turns.flat_map(|turn| turn.tool_calls()).map(|call| call.id.clone()).collect()
         });
         let (mut id, mut number) = (given, taken.len());
         while id.is_empty() || !taken.insert(id.clone()) {
@@ -189,7 +165,5 @@ impl<'a> Finisher<'a> {
 fn offered_name<'a>(request: &Request<'a>, given: &str) -> Option<&'a str> {
     let names = || request.tools.iter().map(|tool| tool.name.as_str());
     let bare = given.trim().trim_start_matches("functions.");
-    names()
-        .find(|&name| name == given)
-        .or_else(|| names().find(|n| n.eq_ignore_ascii_case(bare)))
+    names().find(|&name| name == given).or_else(|| names().find(|n| n.eq_ignore_ascii_case(bare)))
 }

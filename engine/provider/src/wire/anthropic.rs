@@ -32,10 +32,9 @@ pub(super) fn encode(request: &Request<'_>, dialect: Dialect) -> Value {
 fn message(message: &Message) -> Option<Value> {
     let (role, content): (_, Vec<Value>) = match message {
         Message::User(text) => ("user", vec![json!({"type": "text", "text": text})]),
-        Message::Assistant(turn) => (
-            "assistant",
-            replayed_blocks(turn, Api::Anthropic).map(block).collect(),
-        ),
+        Message::Assistant(turn) => {
+            ("assistant", replayed_blocks(turn, Api::Anthropic).map(block).collect())
+        }
         Message::ToolResults(results) => {
             let results = results.iter().map(|result| {
                 json!({"type": "tool_result", "tool_use_id": result.call_id,
@@ -63,11 +62,7 @@ fn set_thinking(body: &mut Value, request: &Request<'_>, effort: Effort) {
     let is_new_claude = request.model.name.contains("claude");
     if effort == Effort::Off {
         body["thinking"] = json!({"type": "disabled"});
-    } else if request
-        .model
-        .info
-        .map_or(is_new_claude, |info| !info.thinks_by_budget)
-    {
+    } else if request.model.info.map_or(is_new_claude, |info| !info.thinks_by_budget) {
         body["thinking"] = json!({"type": "adaptive"});
         body["output_config"] = json!({"effort": effort.name()});
     } else {
@@ -86,9 +81,7 @@ fn set_tools(body: &mut Value, request: &Request<'_>, dialect: Dialect) {
     });
     body["tools"] = tools.collect();
     // A model that is thinking cannot be forced.
-    let thinks = dialect
-        .effort(request)
-        .is_some_and(|effort| effort != Effort::Off);
+    let thinks = dialect.effort(request).is_some_and(|effort| effort != Effort::Off);
     match dialect.tool_choice(request) {
         ToolChoice::None => body["tool_choice"] = json!({"type": "none"}),
         ToolChoice::Force(name) if !thinks => {
@@ -102,18 +95,13 @@ fn set_tools(body: &mut Value, request: &Request<'_>, dialect: Dialect) {
 /// Writing to the cache costs extra, so a single question is left unmarked.
 fn mark_cache(body: &mut Value, request: &Request<'_>) {
     let mark_last = |blocks: Option<&mut Value>| {
-        if let Some(block) = blocks
-            .and_then(Value::as_array_mut)
-            .and_then(|all| all.last_mut())
-        {
+        if let Some(block) = blocks.and_then(Value::as_array_mut).and_then(|all| all.last_mut()) {
             block["cache_control"] = json!({"type": "ephemeral"});
         }
     };
     mark_last(body.get_mut("system"));
     if !request.tools.is_empty() || request.messages.len() > 1 {
-        let last = body["messages"]
-            .as_array_mut()
-            .and_then(|all| all.last_mut());
+        let last = body["messages"].as_array_mut().and_then(|all| all.last_mut());
         mark_last(last.and_then(|message| message.get_mut("content")));
     }
 }
@@ -151,10 +139,7 @@ pub(super) fn decode(kind: &str, event: &Value, draft: &mut Draft) {
 
 fn keep_final_text(message: &Value, draft: &mut Draft) {
     if !items(&message["content"]).is_empty() {
-        draft.final_text = items(&message["content"])
-            .iter()
-            .map(|b| text(&b["text"]))
-            .collect();
+        draft.final_text = items(&message["content"]).iter().map(|b| text(&b["text"])).collect();
     }
 }
 
@@ -202,8 +187,6 @@ fn read_usage(usage: &Value, counts: &mut Counts) {
         ("output_tokens", &mut counts.output),
     ];
     for (name, total) in fields {
-        *total = count(&usage[name])
-            .filter(|&tokens| tokens > 0)
-            .unwrap_or(*total);
+        *total = count(&usage[name]).filter(|&tokens| tokens > 0).unwrap_or(*total);
     }
 }

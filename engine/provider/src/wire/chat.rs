@@ -28,9 +28,7 @@ pub(super) fn encode(request: &Request<'_>, dialect: Dialect) -> Value {
             .tools
             .iter()
             .filter(|tool| !matches!(choice, ToolChoice::Force(name) if name != tool.name));
-        body["tools"] = offered
-            .map(|tool| json!({"type": "function", "function": tool}))
-            .collect();
+        body["tools"] = offered.map(|tool| json!({"type": "function", "function": tool})).collect();
         match choice {
             ToolChoice::Auto => {}
             ToolChoice::None => body["tool_choice"] = "none".into(),
@@ -75,11 +73,8 @@ fn assistant_message(turn: &Turn) -> Value {
             continue;
         };
         for (field, value) in reasoning.item.as_object().into_iter().flatten() {
-            let owner = if field == CALL_SIGNATURE {
-                &mut message["tool_calls"][0]
-            } else {
-                &mut message
-            };
+            let owner =
+                if field == CALL_SIGNATURE { &mut message["tool_calls"][0] } else { &mut message };
             owner[field] = value.clone();
         }
     }
@@ -119,10 +114,7 @@ fn read_delta(delta: &Value, draft: &mut Draft) {
 }
 
 fn extend_call(index: u64, id: &str, function: &Value, draft: &mut Draft) {
-    let (name, arguments) = (
-        text(&function["name"]),
-        arguments_text(&function["arguments"]),
-    );
+    let (name, arguments) = (text(&function["name"]), arguments_text(&function["arguments"]));
     if draft.call(index).is_followed_by(id, name, &arguments) {
         draft.begin_call(index, PartialCall::default());
     }
@@ -159,8 +151,5 @@ fn keep_signature(call: &Value, draft: &mut Draft) {
 
 /// Content is a string, or a list of parts.
 fn texts(content: &Value) -> impl Iterator<Item = &str> {
-    content
-        .as_str()
-        .into_iter()
-        .chain(items(content).iter().map(|part| text(&part["text"])))
+    content.as_str().into_iter().chain(items(content).iter().map(|part| text(&part["text"])))
 }

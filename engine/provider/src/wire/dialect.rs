@@ -74,11 +74,8 @@ impl Dialect {
     }
 
     pub fn with_other_limit_field(self) -> Option<Self> {
-        let changed = Self {
-            limit_field: self.limit_field.other(),
-            limit_field_changed: true,
-            ..self
-        };
+        let changed =
+            Self { limit_field: self.limit_field.other(), limit_field_changed: true, ..self };
         (!self.limit_field_changed).then_some(changed)
     }
 
@@ -102,10 +99,8 @@ impl Dialect {
         let names = |field: &str| complaint.contains(field);
         let (api, refuses) = (request.model.api, REFUSALS.into_iter().any(names));
         let is_forced = matches!(self.tool_choice(request), ToolChoice::Force(_));
-        let can_stop_reasoning = request
-            .model
-            .info
-            .is_some_and(|info| info.efforts.contains(&Effort::Off));
+        let can_stop_reasoning =
+            request.model.info.is_some_and(|info| info.efforts.contains(&Effort::Off));
         let field = match api {
             _ if is_forced && names("tool_choice") => {
                 self.forces_tools = false;

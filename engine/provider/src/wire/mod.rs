@@ -84,32 +84,21 @@ fn read_openai_usage(usage: &Value, counts: &mut Counts) {
     let input = count(either("prompt_tokens", "input_tokens")).unwrap_or(0);
     if input > 0 {
         counts.cache_read = first([&details["cached_tokens"], &usage["prompt_cache_hit_tokens"]]);
-        counts.cache_write = first([
-            &details["cache_write_tokens"],
-            &usage["cache_creation_input_tokens"],
-        ]);
+        counts.cache_write =
+            first([&details["cache_write_tokens"], &usage["cache_creation_input_tokens"]]);
         let cached = counts.cache_read + counts.cache_write;
         // More cached than sent: this server reports the two apart.
         counts.fresh = input.checked_sub(cached).unwrap_or(input);
     }
     // Gemini and xAI bill reasoning as output, but count it only in the total.
     let all_input = counts.fresh + counts.cache_read + counts.cache_write;
-    let total = count(&usage["total_tokens"])
-        .filter(|_| input > 0)
-        .unwrap_or(0);
+    let total = count(&usage["total_tokens"]).filter(|_| input > 0).unwrap_or(0);
     let output = count(either("completion_tokens", "output_tokens")).unwrap_or(0);
-    counts.output = counts
-        .output
-        .max(output)
-        .max(total.saturating_sub(all_input));
+    counts.output = counts.output.max(output).max(total.saturating_sub(all_input));
 }
 
 fn openai_effort(effort: Effort) -> &'static str {
-    if effort == Effort::Off {
-        "none"
-    } else {
-        effort.name()
-    }
+    if effort == Effort::Off { "none" } else { effort.name() }
 }
 
 /// A call's arguments to send back. Servers reject invalid JSON, even their own.

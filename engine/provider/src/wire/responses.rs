@@ -21,12 +21,7 @@ pub(super) fn encode(request: &Request<'_>, dialect: Dialect) -> Value {
     if let Some(effort) = effort {
         body["reasoning"] = json!({"effort": openai_effort(effort)});
     }
-    if effort.is_some()
-        || request
-            .model
-            .info
-            .is_some_and(|info| !info.efforts.is_empty())
-    {
+    if effort.is_some() || request.model.info.is_some_and(|info| !info.efforts.is_empty()) {
         body["include"] = json!(["reasoning.encrypted_content"]);
     }
     if !request.tools.is_empty() {
@@ -147,10 +142,8 @@ fn end_response(response: &Value, draft: &mut Draft) {
     let messages = output.iter().filter(|item| item["type"] == "message");
     let parts: Vec<&Value> = messages.flat_map(|item| items(&item["content"])).collect();
     if !parts.is_empty() {
-        draft.final_text = parts
-            .iter()
-            .flat_map(|p| [text(&p["text"]), text(&p["refusal"])])
-            .collect();
+        draft.final_text =
+            parts.iter().flat_map(|p| [text(&p["text"]), text(&p["refusal"])]).collect();
     }
     if parts.iter().any(|part| part["type"] == "refusal") {
         draft.stop_with(Some(Stop::Refusal));
@@ -159,10 +152,8 @@ fn end_response(response: &Value, draft: &mut Draft) {
         _ if response["error"].is_object() => draft.error = Some(response["error"].clone()),
         "incomplete" => {
             let stop = Stop::from_reason(&response["incomplete_details"]["reason"]);
-            draft.stop_with(
-                stop.filter(|&stop| stop != Stop::Finished)
-                    .or(Some(Stop::OutputLimit)),
-            );
+            draft
+                .stop_with(stop.filter(|&stop| stop != Stop::Finished).or(Some(Stop::OutputLimit)));
         }
         "failed" | "cancelled" | "in_progress" | "queued" => draft.stop_with(Some(Stop::Aborted)),
         _ => {}

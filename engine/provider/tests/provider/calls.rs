@@ -11,20 +11,14 @@ use crate::wire::*;
 
 async fn impatient_client(response: Response) -> Client {
     let endpoint = Server::start(vec![response]).await.endpoint(Api::OpenAi);
-    Client::new(Endpoint {
-        stall_timeout: Duration::from_millis(500),
-        ..endpoint
-    })
-    .unwrap()
+    Client::new(Endpoint { stall_timeout: Duration::from_millis(500), ..endpoint }).unwrap()
 }
 
 #[tokio::test]
 async fn progress_comes_in_order_with_a_split_key_masked() {
     for api in Api::ALL {
         let body = full_stream(api, &["It is FA", "KE-key", "-0001, not FAKE", "-key."]);
-        let client = Server::start(vec![stream(&body, Then::Close)])
-            .await
-            .client(api);
+        let client = Server::start(vec![stream(&body, Then::Close)]).await.client(api);
         let mut shown = String::new();
         let reply = ask_with(&client, api, |progress| match progress {
             Progress::FirstToken(_) => shown.push('^'),
@@ -40,16 +34,9 @@ async fn progress_comes_in_order_with_a_split_key_masked() {
 #[tokio::test]
 async fn a_quiet_stream_fails_with_what_it_had_said() {
     let start = says("Pa") + &says("r");
-    for then in [
-        Then::Hang,
-        Then::Repeat(": keep-alive\n\n".into()),
-        Then::Repeat(says("")),
-    ] {
+    for then in [Then::Hang, Then::Repeat(": keep-alive\n\n".into()), Then::Repeat(says(""))] {
         let reply = ask(&impatient_client(stream(&start, then)).await).await;
-        assert_eq!(
-            (kind(&reply), reply.turn.text().as_str()),
-            (Some(ErrorKind::Silent), "Par")
-        );
+        assert_eq!((kind(&reply), reply.turn.text().as_str()), (Some(ErrorKind::Silent), "Par"));
         assert_eq!((reply.usage().input, reply.usage().output), (100, 1));
     }
     let no_headers = ask(&impatient_client(Response(String::new(), Then::Hang)).await).await;
@@ -59,29 +46,18 @@ async fn a_quiet_stream_fails_with_what_it_had_said() {
 #[tokio::test]
 async fn an_answer_is_kept_when_the_server_then_holds_the_socket_open() {
     for body in [answer("Paris"), says("Paris") + &finish("stop")] {
-        assert_eq!(
-            kind(&ask(&impatient_client(stream(&body, Then::Hang)).await).await),
-            None
-        );
+        assert_eq!(kind(&ask(&impatient_client(stream(&body, Then::Hang)).await).await), None);
     }
 }
 
 #[tokio::test]
 async fn a_cancelled_call_keeps_its_text_and_usage() {
-    let client = Server::start(vec![stream(&says("Half an ans"), Then::Hang)])
-        .await
-        .client(Api::OpenAi);
-    let (model, messages, heard) = (
-        model(Api::OpenAi),
-        [Message::User("a".repeat(400))],
-        Notify::new(),
-    );
+    let client =
+        Server::start(vec![stream(&says("Half an ans"), Then::Hang)]).await.client(Api::OpenAi);
+    let (model, messages, heard) =
+        (model(Api::OpenAi), [Message::User("a".repeat(400))], Notify::new());
     let reply = client
-        .call(
-            Request::new(&model, &messages, 50),
-            heard.notified(),
-            |_| heard.notify_one(),
-        )
+        .call(Request::new(&model, &messages, 50), heard.notified(), |_| heard.notify_one())
         .await;
     assert_eq!(
         (kind(&reply), reply.turn.text().as_str()),
@@ -100,23 +76,11 @@ async fn an_overrun_is_cut_off_and_booked_and_the_other_field_is_tried() {
     let client = server.client(Api::OpenAi);
     let reply = ask(&client).await;
     let output = reply.usage().output;
-    assert!(
-        kind(&reply) == Some(ErrorKind::Overrun) && output > 100,
-        "{reply:?}"
-    );
-    assert_eq!(
-        reply.warnings,
-        [Warning::OutputLimitIgnored { limit: 50, output }]
-    );
+    assert!(kind(&reply) == Some(ErrorKind::Overrun) && output > 100, "{reply:?}");
+    assert_eq!(reply.warnings, [Warning::OutputLimitIgnored { limit: 50, output }]);
     ask(&client).await;
     let bodies = server.bodies();
-    assert_eq!(
-        [
-            &bodies[0]["max_tokens"],
-            &bodies[1]["max_completion_tokens"]
-        ],
-        [50, 50]
-    );
+    assert_eq!([&bodies[0]["max_tokens"], &bodies[1]["max_completion_tokens"]], [50, 50]);
 }
 
 #[tokio::test]
@@ -126,17 +90,10 @@ async fn a_prompt_that_the_server_dropped_is_flagged() {
         let body = says("Paris")
             + &usage(json!({"prompt_tokens": counted, "completion_tokens": 1}))
             + DONE;
-        let client = Server::start(vec![stream(&body, Then::Close)])
-            .await
-            .client(Api::OpenAi);
-        let reply = client
-            .call(Request::new(&model, &messages, 50), pending(), |_| {})
-            .await;
+        let client = Server::start(vec![stream(&body, Then::Close)]).await.client(Api::OpenAi);
+        let reply = client.call(Request::new(&model, &messages, 50), pending(), |_| {}).await;
         assert_eq!(
-            reply.warnings.contains(&Warning::InputDropped {
-                sent: 9000,
-                counted
-            }),
+            reply.warnings.contains(&Warning::InputDropped { sent: 9000, counted }),
             flagged
         );
         assert_eq!(reply.usage_is_exact, !flagged);
@@ -165,20 +122,14 @@ async fn fields_that_a_server_refuses_are_dropped_from_then_on() {
 #[tokio::test]
 async fn any_other_rejection_is_sent_once() {
     let server = Server::start(vec![response(400, &[], "max_tokens is too large")]).await;
-    assert_eq!(
-        kind(&ask(&server.client(Api::OpenAi)).await),
-        Some(ErrorKind::BadRequest)
-    );
+    assert_eq!(kind(&ask(&server.client(Api::OpenAi)).await), Some(ErrorKind::BadRequest));
     assert_eq!(server.bodies().len(), 1);
 }
 
 #[tokio::test]
 async fn a_model_that_cannot_reason_with_tools_is_told_not_to_reason() {
-    let refusal = response(
-        400,
-        &[],
-        "Function tools with reasoning_effort are not supported here.",
-    );
+    let refusal =
+        response(400, &[], "Function tools with reasoning_effort are not supported here.");
     let server = Server::start(vec![refusal, stream(&answer("Paris"), Then::Close)]).await;
     let (client, model) = (
         server.client(Api::OpenAi),
@@ -186,16 +137,10 @@ async fn a_model_that_cannot_reason_with_tools_is_told_not_to_reason() {
     );
     let messages = [Message::User("Go".into())];
     for tools in [&tools()[..], &[]] {
-        let request = Request {
-            tools,
-            ..Request::new(&model, &messages, 50)
-        };
+        let request = Request { tools, ..Request::new(&model, &messages, 50) };
         assert_eq!(kind(&client.call(request, pending(), |_| {}).await), None);
     }
-    let efforts: Vec<_> = server
-        .bodies()
-        .iter()
-        .map(|body| body["reasoning_effort"].clone())
-        .collect();
+    let efforts: Vec<_> =
+        server.bodies().iter().map(|body| body["reasoning_effort"].clone()).collect();
     assert_eq!(efforts, ["high", "none", "high"]);
 }

@@ -29,10 +29,7 @@ async fn errors_are_told_apart_by_their_bodies() {
         (429, String::new(), Throttled),
         (
             429,
-            error(
-                "tokens",
-                "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29937",
-            ),
+            error("tokens", "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29937"),
             Throttled,
         ),
         (
@@ -50,16 +47,8 @@ async fn errors_are_told_apart_by_their_bodies() {
         (429, gemini("RequestsPerDay"), QuotaSpent),
         (429, error("insufficient_quota", ""), QuotaSpent),
         (429, spend_cap.to_string(), QuotaSpent),
-        (
-            429,
-            error("rate_limit_error", "Your allowance returns tomorrow."),
-            QuotaSpent,
-        ),
-        (
-            400,
-            error("invalid_request_error", "Your credit balance is too low"),
-            QuotaSpent,
-        ),
+        (429, error("rate_limit_error", "Your allowance returns tomorrow."), QuotaSpent),
+        (400, error("invalid_request_error", "Your credit balance is too low"), QuotaSpent),
         (402, String::new(), QuotaSpent),
         (
             429,
@@ -67,63 +56,28 @@ async fn errors_are_told_apart_by_their_bodies() {
                 "tokens",
                 "Request too large for m on tokens per min (TPM): Limit 8000, Requested 9000.",
             ),
-            TooLarge {
-                limit: 8000,
-                requested: 9000,
-            },
+            TooLarge { limit: 8000, requested: 9000 },
         ),
-        (
-            429,
-            key_limit(100),
-            TooLarge {
-                limit: 100,
-                requested: 0,
-            },
-        ),
-        (
-            413,
-            String::new(),
-            TooLarge {
-                limit: 0,
-                requested: 0,
-            },
-        ),
+        (429, key_limit(100), TooLarge { limit: 100, requested: 0 }),
+        (413, String::new(), TooLarge { limit: 0, requested: 0 }),
         (
             400,
-            error(
-                "invalid_request_error",
-                "prompt is too long: 250000 tokens > 200000 maximum",
-            ),
+            error("invalid_request_error", "prompt is too long: 250000 tokens > 200000 maximum"),
             ContextOverflow,
         ),
-        (
-            500,
-            error("server_error", "failed to find free space in the KV cache"),
-            Crowded,
-        ),
+        (500, error("server_error", "failed to find free space in the KV cache"), Crowded),
         (400, error("content_filter", ""), Declined),
         (401, String::new(), Fatal),
         (404, error("not_found_error", "model: nope"), Fatal),
-        (
-            400,
-            error("None", "Invalid model name passed in model=nope"),
-            Fatal,
-        ),
+        (400, error("None", "Invalid model name passed in model=nope"), Fatal),
         (422, "{\"detail\":\"bad\"}".into(), BadRequest),
         (529, error("overloaded_error", ""), Unavailable),
         (502, "Bad Gateway".into(), Server),
         (408, String::new(), Server),
     ];
     for (status, body, expected) in cases {
-        let error = reply_to(response(status, &[], &body))
-            .await
-            .result
-            .unwrap_err();
-        assert_eq!(
-            (error.kind, error.status, error.usage.input),
-            (expected, status, 0),
-            "{body}"
-        );
+        let error = reply_to(response(status, &[], &body)).await.result.unwrap_err();
+        assert_eq!((error.kind, error.status, error.usage.input), (expected, status, 0), "{body}");
     }
 }
 
@@ -133,10 +87,7 @@ async fn a_server_can_overrule_the_status() {
         kind(&reply_to(response(500, &["x-should-retry: false"], "")).await),
         Some(BadRequest)
     );
-    assert_eq!(
-        kind(&reply_to(response(400, &["x-should-retry: true"], "")).await),
-        Some(Server)
-    );
+    assert_eq!(kind(&reply_to(response(400, &["x-should-retry: true"], "")).await), Some(Server));
     assert_eq!(
         kind(&reply_to(response(200, &[], &error("rate_limit_error", ""))).await),
         Some(Throttled)
@@ -154,11 +105,7 @@ async fn waits_are_read_from_headers_and_bodies() {
         (&["llm_provider-retry-after: 3"], "", Some(3_000)),
         (&[], "Please try again in 644ms.", Some(644)),
         (&[], "Please retry after 20 seconds.", Some(20_000)),
-        (
-            &["retry-after: 60"],
-            "Limit type: max_parallel_requests.",
-            None,
-        ),
+        (&["retry-after: 60"], "Limit type: max_parallel_requests.", None),
         (&["retry-after: 1e30"], "", None),
         (&["retry-after: -4"], "", None),
         (&["retry-after: NaN"], "", None),
@@ -166,31 +113,12 @@ async fn waits_are_read_from_headers_and_bodies() {
         (&["retry-after: Fri, 01 Jan 2021 00:00:00 GMT"], "", None),
     ];
     for (headers, body, millis) in cases {
-        let error = reply_to(response(429, headers, body))
-            .await
-            .result
-            .unwrap_err();
-        assert_eq!(
-            error.retry_after,
-            millis.map(Micros::millis),
-            "{headers:?} {body}"
-        );
+        let error = reply_to(response(429, headers, body)).await.result.unwrap_err();
+        assert_eq!(error.retry_after, millis.map(Micros::millis), "{headers:?} {body}");
     }
-    let by_its_clock = response(
-        429,
-        &[date, "retry-after: Sat, 02 Jan 2021 00:10:00 GMT"],
-        "",
-    );
-    let wait = reply_to(by_its_clock)
-        .await
-        .result
-        .unwrap_err()
-        .retry_after
-        .unwrap();
-    assert!(
-        (Micros::secs(590)..=Micros::secs(600)).contains(&wait),
-        "{wait}"
-    );
+    let by_its_clock = response(429, &[date, "retry-after: Sat, 02 Jan 2021 00:10:00 GMT"], "");
+    let wait = reply_to(by_its_clock).await.result.unwrap_err().retry_after.unwrap();
+    assert!((Micros::secs(590)..=Micros::secs(600)).contains(&wait), "{wait}");
 }
 
 #[tokio::test]
@@ -199,67 +127,38 @@ async fn an_overflow_is_permanent_only_if_the_call_fails_alone() {
         response(
             400,
             &[],
-            &error(
-                "",
-                &format!("exceeds the available context size ({window} tokens)"),
-            ),
+            &error("", &format!("exceeds the available context size ({window} tokens)")),
         )
     };
     for (window, in_company) in [(4000, Crowded), (90, ContextOverflow)] {
-        let client = crate::server::Server::start(vec![overflow(window)])
-            .await
-            .client(Api::OpenAi);
+        let client = crate::server::Server::start(vec![overflow(window)]).await.client(Api::OpenAi);
         let (first, second) = tokio::join!(ask(&client), ask(&client));
         assert_eq!([kind(&first), kind(&second)], [Some(in_company); 2]);
         let alone = ask(&client).await;
-        assert_eq!(
-            (kind(&alone), alone.context_window),
-            (Some(ContextOverflow), Some(window))
-        );
+        assert_eq!((kind(&alone), alone.context_window), (Some(ContextOverflow), Some(window)));
     }
 }
 
 #[tokio::test]
 async fn an_echoed_key_is_masked_and_the_message_is_one_short_line() {
-    let message = format!(
-        "Incorrect API key:\n\u{1b}[2J{KEY}. {}",
-        "word ".repeat(1000)
-    );
+    let message = format!("Incorrect API key:\n\u{1b}[2J{KEY}. {}", "word ".repeat(1000));
     let reply = reply_to(response(401, &[], &error("invalid_api_key", &message))).await;
     assert!(!format!("{reply:?}").contains(KEY));
     let shown = reply.result.unwrap_err().to_string();
-    assert!(
-        shown.contains("key: [2J[redacted]. word") && shown.len() < 500,
-        "{shown}"
-    );
+    assert!(shown.contains("key: [2J[redacted]. word") && shown.len() < 500, "{shown}");
 }
 
 #[tokio::test]
 async fn a_redirect_does_not_carry_the_key_elsewhere() {
     let elsewhere = crate::server::Server::start(vec![response(200, &[], "")]).await;
-    let reply = reply_to(response(
-        307,
-        &[&format!("location: {}", elsewhere.url)],
-        "",
-    ))
-    .await;
+    let reply = reply_to(response(307, &[&format!("location: {}", elsewhere.url)], "")).await;
     assert_eq!((kind(&reply), elsewhere.bodies().len()), (Some(Fatal), 0));
 }
 
 #[tokio::test]
 async fn a_wrong_address_is_named_without_its_secrets() {
-    let page = reply_to(response(
-        200,
-        &["content-type: text/html"],
-        "<html>Hello</html>",
-    ))
-    .await;
-    assert!(
-        page.result
-            .unwrap_err()
-            .to_string()
-            .contains("check the base URL")
-    );
+    let page = reply_to(response(200, &["content-type: text/html"], "<html>Hello</html>")).await;
+    assert!(page.result.unwrap_err().to_string().contains("check the base URL"));
 
     // Bound, so that nothing else can take the port, but not listening.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();

@@ -13,9 +13,8 @@ async fn limits(headers: &[&str]) -> Vec<(Dimension, u64, u64, Option<u64>)> {
             .map(|(what, read)| (what, read.limit, read.remaining, read.reset.map(millis)))
             .collect()
     };
-    let client = Server::start(vec![response(200, headers, &answer("Paris"))])
-        .await
-        .client(Api::OpenAi);
+    let client =
+        Server::start(vec![response(200, headers, &answer("Paris"))]).await.client(Api::OpenAi);
     let mut reported = Vec::new();
     ask_with(&client, Api::OpenAi, |progress| {
         if let Progress::FirstToken(limits) = progress {
@@ -23,13 +22,7 @@ async fn limits(headers: &[&str]) -> Vec<(Dimension, u64, u64, Option<u64>)> {
         }
     })
     .await;
-    let refused = rounded(
-        reply_to(response(429, headers, ""))
-            .await
-            .result
-            .unwrap_err()
-            .limits,
-    );
+    let refused = rounded(reply_to(response(429, headers, "")).await.result.unwrap_err().limits);
     assert_eq!(reported, std::slice::from_ref(&refused));
     refused
 }
@@ -80,10 +73,7 @@ async fn openrouter_and_litellm() {
         "X-RateLimit-Remaining: 0",
         "X-RateLimit-Reset: 1609545630000",
     ];
-    assert_eq!(
-        limits(&openrouter).await,
-        [(Dimension::Requests, 20, 0, Some(30_000))]
-    );
+    assert_eq!(limits(&openrouter).await, [(Dimension::Requests, 20, 0, Some(30_000))]);
     let litellm = [
         "x-ratelimit-api_key-limit-requests: 3",
         "x-ratelimit-api_key-remaining-requests: -1",
@@ -94,10 +84,7 @@ async fn openrouter_and_litellm() {
     ];
     assert_eq!(
         limits(&litellm).await,
-        [
-            (Dimension::Requests, 3, 0, None),
-            (Dimension::Tokens, 100, 40, None)
-        ]
+        [(Dimension::Requests, 3, 0, None), (Dimension::Tokens, 100, 40, None)]
     );
 }
 
@@ -121,8 +108,5 @@ async fn nonsense_is_left_out() {
         "x-ratelimit-remaining-output-tokens: 70",
         "x-ratelimit-reset-output-tokens: 1e30",
     ];
-    assert_eq!(
-        limits(&headers).await,
-        [(Dimension::OutputTokens, 9, 9, None)]
-    );
+    assert_eq!(limits(&headers).await, [(Dimension::OutputTokens, 9, 9, None)]);
 }

@@ -8,10 +8,7 @@ use crate::wire::*;
 
 async fn body_of(request: Request<'_>) -> Value {
     let server = Server::start(vec![response(500, &[], "")]).await;
-    server
-        .client(request.model.api)
-        .call(request, pending(), |_| {})
-        .await;
+    server.client(request.model.api).call(request, pending(), |_| {}).await;
     server.bodies().remove(0)
 }
 
@@ -90,23 +87,11 @@ async fn responses_gets_its_items_back_and_stores_nothing() {
 #[tokio::test]
 async fn efforts_and_forced_tools_follow_the_model() {
     let cases = [
-        (
-            "claude-sonnet-5-5:xhigh",
-            "/output_config/effort",
-            json!("xhigh"),
-        ),
+        ("claude-sonnet-5-5:xhigh", "/output_config/effort", json!("xhigh")),
         ("claude-sonnet-5:off", "/thinking/type", json!("disabled")),
-        (
-            "claude-haiku-4-5:max",
-            "/thinking/budget_tokens",
-            json!(3072),
-        ),
+        ("claude-haiku-4-5:max", "/thinking/budget_tokens", json!(3072)),
         ("gpt-5.4:off", "/reasoning/effort", json!("none")),
-        (
-            "gpt-6-luna",
-            "/include/0",
-            json!("reasoning.encrypted_content"),
-        ),
+        ("gpt-6-luna", "/include/0", json!("reasoning.encrypted_content")),
         ("gpt-4o:high", "/reasoning", Value::Null),
         ("claude-sonnet-4-6", "/tool_choice/name", json!("read")),
         ("claude-sonnet-4-6:high", "/tool_choice", Value::Null),
@@ -121,11 +106,7 @@ async fn efforts_and_forced_tools_follow_the_model() {
             ..Request::new(&model, &messages, 4096)
         };
         assert_eq!(
-            body_of(request)
-                .await
-                .pointer(field)
-                .cloned()
-                .unwrap_or_default(),
+            body_of(request).await.pointer(field).cloned().unwrap_or_default(),
             expected,
             "{name}"
         );
@@ -154,27 +135,18 @@ async fn a_base_url_may_be_written_in_any_usual_way() {
         ask_with(&client, api, |_| {}).await;
         let head = server.received.lock().unwrap().pop().unwrap().head;
         assert!(head.starts_with(&format!("POST {path} ")), "{head}");
-        assert!(
-            !head.contains("authorization") && !head.contains("x-api-key"),
-            "{head}"
-        );
+        assert!(!head.contains("authorization") && !head.contains("x-api-key"), "{head}");
     }
 }
 
 #[tokio::test]
 async fn the_key_goes_in_its_header_and_nowhere_else() {
-    for (api, header) in [
-        (Api::Anthropic, "x-api-key: "),
-        (Api::OpenAi, "authorization: Bearer "),
-    ] {
+    for (api, header) in [(Api::Anthropic, "x-api-key: "), (Api::OpenAi, "authorization: Bearer ")]
+    {
         let server = Server::start(vec![response(500, &[], "")]).await;
         let client = server.client(api);
         ask_with(&client, api, |_| {}).await;
-        assert!(
-            server.received.lock().unwrap()[0]
-                .head
-                .contains(&format!("{header}{KEY}\r\n"))
-        );
+        assert!(server.received.lock().unwrap()[0].head.contains(&format!("{header}{KEY}\r\n")));
         assert!(!format!("{client:?} {:?}", server.endpoint(api)).contains(KEY));
     }
 }
@@ -183,10 +155,7 @@ async fn the_key_goes_in_its_header_and_nowhere_else() {
 fn unusable_settings_are_refused_before_any_call() {
     let message = |endpoint| Client::new(endpoint).unwrap_err().to_string();
     assert_eq!(
-        message(Endpoint::new(
-            Api::Anthropic,
-            Api::Anthropic.default_base_url()
-        )),
+        message(Endpoint::new(Api::Anthropic, Api::Anthropic.default_base_url())),
         "ANTHROPIC_API_KEY is not set"
     );
     assert!(message(Endpoint::new(Api::OpenAi, "localhost:8080")).contains("http://"));
@@ -199,12 +168,7 @@ fn unusable_settings_are_refused_before_any_call() {
 
 #[test]
 fn placeholder_keys_are_not_masked() {
-    let secrets: Secrets = ["none", "lm-studio", "sk-1234"]
-        .into_iter()
-        .filter_map(ApiKey::new)
-        .collect();
-    assert_eq!(
-        secrets.mask("none of lm-studio, sk-1234"),
-        "none of lm-studio, [redacted]"
-    );
+    let secrets: Secrets =
+        ["none", "lm-studio", "sk-1234"].into_iter().filter_map(ApiKey::new).collect();
+    assert_eq!(secrets.mask("none of lm-studio, sk-1234"), "none of lm-studio, [redacted]");
 }

@@ -23,10 +23,7 @@ pub enum Then {
 pub struct Response(pub String, pub Then);
 
 pub fn response(status: u16, headers: &[&str], body: &str) -> Response {
-    let headers: String = headers
-        .iter()
-        .map(|header| format!("{header}\r\n"))
-        .collect();
+    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
     Response(
         format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}\r\n{body}"),
         Then::Close,
@@ -34,10 +31,7 @@ pub fn response(status: u16, headers: &[&str], body: &str) -> Response {
 }
 
 pub fn stream(body: &str, then: Then) -> Response {
-    Response(
-        response(200, &["content-type: text/event-stream"], body).0,
-        then,
-    )
+    Response(response(200, &["content-type: text/event-stream"], body).0, then)
 }
 
 pub struct Received {
@@ -73,10 +67,7 @@ impl Server {
     }
 
     pub fn endpoint(&self, api: Api) -> Endpoint {
-        Endpoint {
-            key: ApiKey::new(KEY),
-            ..Endpoint::new(api, &self.url)
-        }
+        Endpoint { key: ApiKey::new(KEY), ..Endpoint::new(api, &self.url) }
     }
 
     pub fn client(&self, api: Api) -> Client {
@@ -84,28 +75,17 @@ impl Server {
     }
 
     pub fn bodies(&self) -> Vec<Value> {
-        self.received
-            .lock()
-            .unwrap()
-            .iter()
-            .map(|request| request.body.clone())
-            .collect()
+        self.received.lock().unwrap().iter().map(|request| request.body.clone()).collect()
     }
 }
 
 async fn read_request(socket: &mut BufReader<TcpStream>) -> Received {
     let mut head = String::new();
     while socket.read_line(&mut head).await.unwrap() > 2 {}
-    let length = head
-        .lines()
-        .find_map(|line| line.strip_prefix("content-length: "))
-        .unwrap();
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
     let mut body = vec![0; length.parse().unwrap()];
     socket.read_exact(&mut body).await.unwrap();
-    Received {
-        head,
-        body: serde_json::from_slice(&body).unwrap(),
-    }
+    Received { head, body: serde_json::from_slice(&body).unwrap() }
 }
 
 async fn respond(mut socket: TcpStream, Response(bytes, then): Response) -> std::io::Result<()> {
@@ -123,9 +103,7 @@ async fn respond(mut socket: TcpStream, Response(bytes, then): Response) -> std:
 /// Asks a 100-token question, with a limit of 50.
 pub async fn ask_with(client: &Client, api: Api, on_progress: impl FnMut(Progress<'_>)) -> Reply {
     let (model, messages) = (model(api), [Message::User("a".repeat(400))]);
-    client
-        .call(Request::new(&model, &messages, 50), pending(), on_progress)
-        .await
+    client.call(Request::new(&model, &messages, 50), pending(), on_progress).await
 }
 
 pub async fn ask(client: &Client) -> Reply {

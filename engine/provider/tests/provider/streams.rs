@@ -12,21 +12,13 @@ fn every_format_gives_the_same_turn_and_usage() {
         let reply = decode(api, &full_stream(api, &["Let me ", "look."]));
         assert_eq!(
             reply.result,
-            Ok(Usage {
-                input: 30,
-                cached: 10,
-                cache_write: 0,
-                output: 7
-            }),
+            Ok(Usage { input: 30, cached: 10, cache_write: 0, output: 7 }),
             "{api}"
         );
         assert!(reply.usage_is_exact);
         assert_eq!(reply.turn.text(), "Let me look.");
-        let calls: Vec<_> = reply
-            .turn
-            .tool_calls()
-            .map(|c| (&*c.id, &*c.name, c.arguments.clone()))
-            .collect();
+        let calls: Vec<_> =
+            reply.turn.tool_calls().map(|c| (&*c.id, &*c.name, c.arguments.clone())).collect();
         assert_eq!(calls, [("c1", "read", Ok(json!({"path": "é.txt"})))]);
     }
 }
@@ -64,11 +56,8 @@ proptest! {
 
 #[test]
 fn no_prefix_without_its_end_marker_is_a_success() {
-    let markers = [
-        "\"stop_reason\"",
-        "\"finish_reason\":\"tool_calls\"",
-        "\"status\":\"completed\"",
-    ];
+    let markers =
+        ["\"stop_reason\"", "\"finish_reason\":\"tool_calls\"", "\"status\":\"completed\""];
     for (api, marker) in Api::ALL.into_iter().zip(markers) {
         let stream = full_stream(api, &["Let me ", "look."]);
         let at = stream.find(marker).unwrap();
@@ -94,9 +83,7 @@ fn a_character_split_between_events_is_joined() {
             ([r"\ude00é\n", r"\ud83db"], "\u{fffd}é\n\u{fffd}b"),
         ] {
             let stream = full_stream(api, &["FIRST", "SECOND"]);
-            let stream = stream
-                .replace("FIRST", pieces[0])
-                .replace("SECOND", pieces[1]);
+            let stream = stream.replace("FIRST", pieces[0]).replace("SECOND", pieces[1]);
             let reply = decode(api, &stream);
             assert_eq!((kind(&reply), &*reply.turn.text()), (None, text), "{api}");
         }
@@ -105,18 +92,11 @@ fn a_character_split_between_events_is_joined() {
 
 #[test]
 fn either_ending_of_a_chat_stream_is_enough() {
-    for ending in [
-        finish("stop"),
-        DONE.into(),
-        "data:[DONE]".into(),
-        finish("eos_token") + DONE + "junk",
-    ] {
+    for ending in
+        [finish("stop"), DONE.into(), "data:[DONE]".into(), finish("eos_token") + DONE + "junk"]
+    {
         let reply = decode(Api::OpenAi, &(says("Paris") + &ending));
-        assert_eq!(
-            (kind(&reply), reply.turn.text().as_str()),
-            (None, "Paris"),
-            "{ending}"
-        );
+        assert_eq!((kind(&reply), reply.turn.text().as_str()), (None, "Paris"), "{ending}");
         assert!(!reply.usage_is_exact);
         assert!(
             reply.usage().input >= 100 && reply.usage().output == 2,
@@ -152,24 +132,14 @@ fn the_final_message_stands_in_for_blank_streamed_text() {
         (Api::OpenAiResponses, streamed("\n")),
         (Api::OpenAiResponses, streamed("Paris")),
         (Api::OpenAiResponses, response.to_string()),
-        (
-            Api::OpenAi,
-            says(" ") + &events(std::slice::from_ref(&chat)),
-        ),
+        (Api::OpenAi, says(" ") + &events(std::slice::from_ref(&chat))),
         (Api::OpenAi, format!("\n{chat:#}")),
-        (
-            Api::Anthropic,
-            events(&[json!({"type": "message_stop", "message": message})]),
-        ),
+        (Api::Anthropic, events(&[json!({"type": "message_stop", "message": message})])),
         (Api::Anthropic, message.to_string()),
     ];
     for (api, body) in cases {
         let reply = decode(api, &body);
-        assert_eq!(
-            (kind(&reply), reply.turn.text().as_str()),
-            (None, "Paris"),
-            "{body}"
-        );
+        assert_eq!((kind(&reply), reply.turn.text().as_str()), (None, "Paris"), "{body}");
     }
 }
 
@@ -183,43 +153,15 @@ fn replies_without_an_answer_fail_with_their_cause() {
     };
     let cases = [
         (Api::OpenAi, answer(" \n"), ErrorKind::Cut),
-        (
-            Api::OpenAi,
-            delta(json!({"reasoning": "hm"})) + &finish("length"),
-            ErrorKind::Truncated,
-        ),
-        (
-            Api::OpenAi,
-            says("<think>hm") + &finish("length"),
-            ErrorKind::Truncated,
-        ),
-        (
-            Api::OpenAi,
-            says("So") + &finish("content_filter") + DONE,
-            ErrorKind::Declined,
-        ),
-        (
-            Api::OpenAi,
-            delta(json!({"refusal": "No."})) + &finish("stop"),
-            ErrorKind::Declined,
-        ),
-        (
-            Api::OpenAi,
-            says("So") + &finish("error") + DONE,
-            ErrorKind::Server,
-        ),
+        (Api::OpenAi, delta(json!({"reasoning": "hm"})) + &finish("length"), ErrorKind::Truncated),
+        (Api::OpenAi, says("<think>hm") + &finish("length"), ErrorKind::Truncated),
+        (Api::OpenAi, says("So") + &finish("content_filter") + DONE, ErrorKind::Declined),
+        (Api::OpenAi, delta(json!({"refusal": "No."})) + &finish("stop"), ErrorKind::Declined),
+        (Api::OpenAi, says("So") + &finish("error") + DONE, ErrorKind::Server),
         (Api::Anthropic, stop("refusal"), ErrorKind::Declined),
         (Api::Anthropic, stop("max_tokens"), ErrorKind::Truncated),
-        (
-            Api::OpenAiResponses,
-            incomplete("max_output_tokens"),
-            ErrorKind::Truncated,
-        ),
-        (
-            Api::OpenAiResponses,
-            incomplete("content_filter"),
-            ErrorKind::Declined,
-        ),
+        (Api::OpenAiResponses, incomplete("max_output_tokens"), ErrorKind::Truncated),
+        (Api::OpenAiResponses, incomplete("content_filter"), ErrorKind::Declined),
     ];
     for (api, stream, expected) in cases {
         assert_eq!(kind(&decode(api, &stream)), Some(expected), "{stream}");
@@ -229,10 +171,7 @@ fn replies_without_an_answer_fail_with_their_cause() {
 #[test]
 fn text_that_reaches_the_limit_is_kept_and_marked() {
     let reply = decode(Api::OpenAi, &(says("It is") + &finish("length")));
-    assert_eq!(
-        (kind(&reply), reply.warnings),
-        (None, vec![Warning::CutShort])
-    );
+    assert_eq!((kind(&reply), reply.warnings), (None, vec![Warning::CutShort]));
 }
 
 #[test]
@@ -244,22 +183,13 @@ fn an_error_inside_a_stream_is_classified_by_its_type_and_charged() {
         json!({"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}),
     ]);
     let reply = decode(Api::Anthropic, &(text + &overload));
-    assert_eq!(
-        (kind(&reply), reply.turn.text().as_str()),
-        (Some(ErrorKind::Unavailable), "Par")
-    );
+    assert_eq!((kind(&reply), reply.turn.text().as_str()), (Some(ErrorKind::Unavailable), "Par"));
     assert!(reply.usage().input >= 100 && reply.usage().output == 1);
     assert_eq!(decode(Api::Anthropic, &overload).usage(), Usage::default());
 
     let cases = [
-        (
-            json!({"code": 429, "message": "slow"}),
-            ErrorKind::Throttled,
-        ),
-        (
-            json!({"code": "502", "message": "upstream"}),
-            ErrorKind::Server,
-        ),
+        (json!({"code": 429, "message": "slow"}), ErrorKind::Throttled),
+        (json!({"code": "502", "message": "upstream"}), ErrorKind::Server),
         (json!({"type": "insufficient_quota"}), ErrorKind::QuotaSpent),
         (
             json!({"type": "invalid_request_error", "code": "context_length_exceeded"}),
@@ -269,11 +199,7 @@ fn an_error_inside_a_stream_is_classified_by_its_type_and_charged() {
     ];
     for (error, expected) in cases {
         let stream = says("Par") + &events(&[json!({"error": error})]) + DONE;
-        assert_eq!(
-            kind(&decode(Api::OpenAi, &stream)),
-            Some(expected),
-            "{error}"
-        );
+        assert_eq!(kind(&decode(Api::OpenAi, &stream)), Some(expected), "{error}");
     }
 }
 
@@ -292,33 +218,21 @@ fn usage_is_read_in_each_servers_spelling() {
             json!({"prompt_tokens": 10, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 80}}),
             [90, 80, 5],
         ),
-        (
-            json!({"prompt_tokens": 90, "completion_tokens": 5, "total_tokens": 130}),
-            [90, 0, 40],
-        ),
+        (json!({"prompt_tokens": 90, "completion_tokens": 5, "total_tokens": 130}), [90, 0, 40]),
         (json!({"input_tokens": 90, "output_tokens": 5}), [90, 0, 5]),
     ];
     for (counts, expected) in cases {
         let zeros = usage(json!({"prompt_tokens": 0, "completion_tokens": 0}));
         let stream = says("Paris") + &finish("stop") + &usage(counts.clone()) + &zeros + DONE;
         let usage = decode(Api::OpenAi, &stream).usage();
-        assert_eq!(
-            [usage.input, usage.cached, usage.output],
-            expected,
-            "{counts}"
-        );
+        assert_eq!([usage.input, usage.cached, usage.output], expected, "{counts}");
     }
 }
 
 #[test]
 fn a_thought_before_the_answer_is_no_part_of_it() {
-    let stream: String = ["\n<th", "ink>so…</th", "ink>\n\n", "a <think> tag"]
-        .map(says)
-        .concat();
-    assert_eq!(
-        decode(Api::OpenAi, &(stream + DONE)).turn.text(),
-        "a <think> tag"
-    );
+    let stream: String = ["\n<th", "ink>so…</th", "ink>\n\n", "a <think> tag"].map(says).concat();
+    assert_eq!(decode(Api::OpenAi, &(stream + DONE)).turn.text(), "a <think> tag");
     assert_eq!(decode(Api::OpenAi, &answer("<t")).turn.text(), "<t");
 }
 
@@ -326,10 +240,7 @@ fn a_thought_before_the_answer_is_no_part_of_it() {
 fn events_may_span_lines_or_lack_their_blank_line() {
     for api in Api::ALL {
         let stream = full_stream(api, &["Look."]);
-        for odd in [
-            stream.replace("\n\n", "\n"),
-            stream.replace("data: {", "data: {\ndata: "),
-        ] {
+        for odd in [stream.replace("\n\n", "\n"), stream.replace("data: {", "data: {\ndata: ")] {
             assert_eq!(decode(api, &odd), decode(api, &stream), "{odd}");
         }
     }
@@ -338,12 +249,6 @@ fn events_may_span_lines_or_lack_their_blank_line() {
 #[test]
 fn an_overrun_that_has_already_arrived_is_billed_in_full() {
     let counts = usage(json!({"prompt_tokens": 90, "completion_tokens": 5000}));
-    let reply = decode(
-        Api::OpenAi,
-        &(says("a ").repeat(5000) + &finish("stop") + &counts + DONE),
-    );
-    assert_eq!(
-        (kind(&reply), reply.usage().output),
-        (Some(ErrorKind::Overrun), 5000)
-    );
+    let reply = decode(Api::OpenAi, &(says("a ").repeat(5000) + &finish("stop") + &counts + DONE));
+    assert_eq!((kind(&reply), reply.usage().output), (Some(ErrorKind::Overrun), 5000));
 }

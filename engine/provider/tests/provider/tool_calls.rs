@@ -28,70 +28,26 @@ const START: &str = r#"{"path":"#;
 #[test]
 fn one_call_is_recovered_once_from_imperfect_pieces() {
     let cases = [
-        (
-            "no id or index",
-            vec![piece((), "", "read", START), piece((), "", "", "\"a\"}")],
-        ),
-        (
-            "name repeated",
-            vec![
-                piece(0, "1", "read", START),
-                piece(0, "1", "read", "\"a\"}"),
-            ],
-        ),
+        ("no id or index", vec![piece((), "", "read", START), piece((), "", "", "\"a\"}")]),
+        ("name repeated", vec![piece(0, "1", "read", START), piece(0, "1", "read", "\"a\"}")]),
         (
             "a new id each piece",
-            vec![
-                piece(0, "1", "read", START),
-                piece(0, "2", "read", "\"a\"}"),
-            ],
+            vec![piece(0, "1", "read", START), piece(0, "2", "read", "\"a\"}")],
         ),
-        (
-            "name in pieces",
-            vec![piece(0, "1", "re", ""), piece(0, "", "ad", A)],
-        ),
-        (
-            "name last",
-            vec![piece(0, "1", "", A), piece(0, "", "read", "")],
-        ),
-        (
-            "an object",
-            vec![piece(0, "1", "read", json!({"path": "a"}))],
-        ),
-        (
-            "encoded twice",
-            vec![piece(0, "1", "read", json!(A).to_string())],
-        ),
-        (
-            "snapshots",
-            vec![piece(0, "1", "read", r#"{"pa"#), piece(0, "", "", A)],
-        ),
-        (
-            "repeated at the end",
-            vec![piece(0, "1", "read", A), piece(0, "1", "read", A)],
-        ),
-        (
-            "repeated under a new index",
-            vec![piece(0, "1", "read", A), piece(1, "1", "read", A)],
-        ),
-        (
-            "an empty object first",
-            vec![piece(0, "1", "read", "{}"), piece(0, "1", "read", A)],
-        ),
-        (
-            "fenced",
-            vec![piece(0, "1", "read", format!("```json\n{A}\n```"))],
-        ),
-        (
-            "trailing comma",
-            vec![piece(0, "1", "read", r#"{"path":"a",}"#)],
-        ),
+        ("name in pieces", vec![piece(0, "1", "re", ""), piece(0, "", "ad", A)]),
+        ("name last", vec![piece(0, "1", "", A), piece(0, "", "read", "")]),
+        ("an object", vec![piece(0, "1", "read", json!({"path": "a"}))]),
+        ("encoded twice", vec![piece(0, "1", "read", json!(A).to_string())]),
+        ("snapshots", vec![piece(0, "1", "read", r#"{"pa"#), piece(0, "", "", A)]),
+        ("repeated at the end", vec![piece(0, "1", "read", A), piece(0, "1", "read", A)]),
+        ("repeated under a new index", vec![piece(0, "1", "read", A), piece(1, "1", "read", A)]),
+        ("an empty object first", vec![piece(0, "1", "read", "{}"), piece(0, "1", "read", A)]),
+        ("fenced", vec![piece(0, "1", "read", format!("```json\n{A}\n```"))]),
+        ("trailing comma", vec![piece(0, "1", "read", r#"{"path":"a",}"#)]),
         ("prefixed name", vec![piece(0, "1", "functions.Read", A)]),
         (
             "the legacy field",
-            vec![delta(
-                json!({"function_call": {"name": "read", "arguments": A}}),
-            )],
+            vec![delta(json!({"function_call": {"name": "read", "arguments": A}}))],
         ),
         (
             "tagged text",
@@ -99,23 +55,12 @@ fn one_call_is_recovered_once_from_imperfect_pieces() {
                 "Sure.\n<tool_call>\n{{\"name\":\"read\",\"arguments\":{A}}}\n</tool_call>\n"
             ))],
         ),
-        (
-            "bare text",
-            vec![says(&format!("{{\"name\":\"read\",\"parameters\":{A}}}"))],
-        ),
+        ("bare text", vec![says(&format!("{{\"name\":\"read\",\"parameters\":{A}}}"))]),
     ];
     for (case, pieces) in cases {
         let reply = ended(&pieces, "stop");
         assert_eq!(runnable(&reply), [format!("read {A}")], "{case}");
-        assert_eq!(
-            reply
-                .turn
-                .tool_calls()
-                .filter(|call| !call.id.is_empty())
-                .count(),
-            1,
-            "{case}"
-        );
+        assert_eq!(reply.turn.tool_calls().filter(|call| !call.id.is_empty()).count(), 1, "{case}");
         assert!(!reply.turn.text().contains("read"), "{case}");
     }
 }
@@ -133,28 +78,14 @@ fn several_calls_stay_apart_with_distinct_ids() {
         ),
         (
             "all at index 0",
-            vec![
-                piece(0, "1", "read", A),
-                piece(0, "2", "read", ""),
-                piece(0, "", "", B),
-            ],
+            vec![piece(0, "1", "read", A), piece(0, "2", "read", ""), piece(0, "", "", B)],
         ),
-        (
-            "no ids or indexes",
-            vec![piece((), "", "read", A), piece((), "", "read", B)],
-        ),
-        (
-            "one id for both",
-            vec![piece(0, "1", "read", A), piece(1, "1", "read", B)],
-        ),
+        ("no ids or indexes", vec![piece((), "", "read", A), piece((), "", "read", B)]),
+        ("one id for both", vec![piece(0, "1", "read", A), piece(1, "1", "read", B)]),
     ];
     for (case, pieces) in cases {
         let reply = ended(&pieces, "tool_calls");
-        assert_eq!(
-            runnable(&reply),
-            [format!("read {A}"), format!("read {B}")],
-            "{case}"
-        );
+        assert_eq!(runnable(&reply), [format!("read {A}"), format!("read {B}")], "{case}");
         let ids: Vec<_> = reply.turn.tool_calls().map(|call| &call.id).collect();
         assert_ne!(ids[0], ids[1], "{case}");
     }
@@ -162,27 +93,13 @@ fn several_calls_stay_apart_with_distinct_ids() {
 
 #[test]
 fn arguments_keep_their_exact_meaning() {
-    let nested = ended(
-        &[
-            piece(0, "1", "write", r#"{"a":"#),
-            piece(0, "", "", r#"{"a":1}}"#),
-        ],
-        "stop",
-    );
+    let nested =
+        ended(&[piece(0, "1", "write", r#"{"a":"#), piece(0, "", "", r#"{"a":1}}"#)], "stop");
     assert_eq!(runnable(&nested), [r#"write {"a":{"a":1}}"#]);
-    let raw_break = ended(
-        &[piece(0, "1", "write", "{\"text\":\"[1,]\\\"\n\"}")],
-        "stop",
-    );
+    let raw_break = ended(&[piece(0, "1", "write", "{\"text\":\"[1,]\\\"\n\"}")], "stop");
     assert_eq!(runnable(&raw_break), [r#"write {"text":"[1,]\"\n"}"#]);
-    assert_eq!(
-        runnable(&ended(&[piece(0, "1", "read", "")], "tool_calls")),
-        ["read {}"]
-    );
-    let twice = ended(
-        &[piece(0, "1", "read", A), piece(1, "2", "read", A)],
-        "tool_calls",
-    );
+    assert_eq!(runnable(&ended(&[piece(0, "1", "read", "")], "tool_calls")), ["read {}"]);
+    let twice = ended(&[piece(0, "1", "read", A), piece(1, "2", "read", A)], "tool_calls");
     assert_eq!(runnable(&twice).len(), 2, "the model asked twice");
 }
 
@@ -191,10 +108,7 @@ fn a_half_written_call_never_runs() {
     for length in 0..A.len() {
         let half = piece(1, "2", "write", &A[..length]);
         let alone = ended(&[says("Writing."), half.clone()], "length");
-        assert_eq!(
-            (kind(&alone), runnable(&alone)),
-            (Some(ErrorKind::Truncated), vec![])
-        );
+        assert_eq!((kind(&alone), runnable(&alone)), (Some(ErrorKind::Truncated), vec![]));
         let second = ended(&[piece(0, "1", "read", B), half], "length");
         assert_eq!(runnable(&second), [format!("read {B}")]);
         assert!(
@@ -215,11 +129,7 @@ fn a_half_written_call_never_runs() {
 fn an_unclear_call_goes_back_to_the_model() {
     for arguments in [START, "[1]", &format!("{A}{B}"), "{path: a}"] {
         let reply = ended(&[piece(0, "1", "read", arguments)], "tool_calls");
-        assert_eq!(
-            (kind(&reply), runnable(&reply)),
-            (None, vec![]),
-            "{arguments}"
-        );
+        assert_eq!((kind(&reply), runnable(&reply)), (None, vec![]), "{arguments}");
         assert_eq!(reply.turn.tool_calls().count(), 1);
     }
 }
@@ -246,19 +156,13 @@ fn calls_given_only_whole_are_read_in_the_other_formats() {
         json!({"type": "content_block_start", "index": 0, "content_block": block}),
         json!({"type": "message_stop"}),
     ]);
-    assert_eq!(
-        runnable(&decode(Api::Anthropic, &anthropic)),
-        [format!("read {A}")]
-    );
+    assert_eq!(runnable(&decode(Api::Anthropic, &anthropic)), [format!("read {A}")]);
 
     let call = |id, arguments| json!({"type": "function_call", "call_id": id, "name": "read", "arguments": arguments});
     let completed =
         json!({"type": "response.completed", "response": {"output": [call("1", A), call("2", B)]}});
     let unindexed = json!({"type": "response.output_item.done", "item": call("1", A)});
-    for stream in [
-        events(std::slice::from_ref(&completed)),
-        events(&[unindexed, completed]),
-    ] {
+    for stream in [events(std::slice::from_ref(&completed)), events(&[unindexed, completed])] {
         assert_eq!(
             runnable(&decode(Api::OpenAiResponses, &stream)),
             [format!("read {A}"), format!("read {B}")]

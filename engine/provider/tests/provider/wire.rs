@@ -55,10 +55,7 @@ pub fn answer(text: &str) -> String {
 
 pub fn decode_chunks<'a>(api: Api, chunks: impl IntoIterator<Item = &'a [u8]>) -> Reply {
     let (model, tools, messages) = (model(api), tools(), [Message::User("a".repeat(400))]);
-    let request = Request {
-        tools: &tools,
-        ..Request::new(&model, &messages, 100)
-    };
+    let request = Request { tools: &tools, ..Request::new(&model, &messages, 100) };
     let mut decoder = Decoder::new(request, &Secrets::from_iter(ApiKey::new(KEY)));
     chunks.into_iter().for_each(|chunk| decoder.feed(chunk));
     decoder.finish()
@@ -105,20 +102,17 @@ pub fn full_stream(api: Api, pieces: &[&str]) -> String {
                 start(1, json!({"type": "text", "text": ""})),
             ];
             all.extend(
-                pieces
-                    .iter()
-                    .map(|text| more(1, json!({"type": "text_delta", "text": text}))),
+                pieces.iter().map(|text| more(1, json!({"type": "text_delta", "text": text}))),
             );
             all.push(start(
                 2,
                 json!({"type": "tool_use", "id": "c1", "name": "read", "input": {}}),
             ));
-            all.extend(arguments.map(|piece| {
-                more(
-                    2,
-                    json!({"type": "input_json_delta", "partial_json": piece}),
-                )
-            }));
+            all.extend(
+                arguments.map(|piece| {
+                    more(2, json!({"type": "input_json_delta", "partial_json": piece}))
+                }),
+            );
             all.push(json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"input_tokens": null, "output_tokens": 7}}));
             all.push(json!({"type": "message_stop"}));
             events(&all)

@@ -50,12 +50,7 @@ pub(super) fn start(
     let body: Function = evaluate(ctx, PROGRAM_NAME, launch.script.program())?;
     bind(
         &native,
-        &Line {
-            host: host.clone(),
-            scope,
-            script: launch.script,
-            caller: launch.caller,
-        },
+        &Line { host: host.clone(), scope, script: launch.script, caller: launch.caller },
     )?;
     evaluate::<Function>(ctx, "<prelude>", PRELUDE)?.call((native, body))
 }
@@ -126,12 +121,8 @@ impl Line {
             let lines: Vec<_> = mistakes.iter().map(ToString::to_string).collect();
             refuse(&lines.join("; "))
         })?;
-        let launch = Launch {
-            script,
-            args: call.get("args")?,
-            phase: call.get("phase")?,
-            caller: None,
-        };
+        let launch =
+            Launch { script, args: call.get("args")?, phase: call.get("phase")?, caller: None };
         let admitted = self.host().child(self.scope, launch);
         id_or_throw(call.ctx(), admitted)
     }
@@ -155,14 +146,8 @@ impl Line {
 
     fn dropped(&self, what: String, error: Value) {
         // Calls that meet a limit do so by the hundred, and then read alike.
-        let what = if self.host().limit_met.is_some() {
-            "an item".into()
-        } else {
-            what
-        };
-        let warning = Thrown::of(&error)
-            .after(&format!("{what} gave null"))
-            .within(&self.script);
+        let what = if self.host().limit_met.is_some() { "an item".into() } else { what };
+        let warning = Thrown::of(&error).after(&format!("{what} gave null")).within(&self.script);
         self.host().say(Output::Warning(warning));
     }
 
@@ -177,18 +162,16 @@ impl Line {
         let thrown = Thrown::of(&error);
         let mut host = self.host();
         match self.caller {
-            Some(caller) => host
-                .steps
-                .push_back(Step::Return(caller, Err(thrown.within(&self.script)))),
+            Some(caller) => {
+                host.steps.push_back(Step::Return(caller, Err(thrown.within(&self.script))))
+            }
             None => host.fail(ErrorKind::Threw, self.scope, thrown),
         }
     }
 }
 
 fn id_or_throw(ctx: &Ctx, admitted: std::result::Result<CallId, String>) -> Result<u32> {
-    admitted
-        .map(|id| id.0)
-        .map_err(|message| Exception::throw_message(ctx, &message))
+    admitted.map(|id| id.0).map_err(|message| Exception::throw_message(ctx, &message))
 }
 
 /// Builds the standard objects that QuickJS lacks. Few scripts use them, so this waits until one does.
@@ -202,10 +185,7 @@ fn parse_url(text: String, base: Option<String>) -> Option<String> {
     use url::quirks;
 
     let base = base.map(|base| url::Url::parse(&base)).transpose().ok()?;
-    let url = url::Url::options()
-        .base_url(base.as_ref())
-        .parse(&text)
-        .ok()?;
+    let url = url::Url::options().base_url(base.as_ref()).parse(&text).ok()?;
     let parts = serde_json::json!({
         "origin": quirks::origin(&url),
         "protocol": quirks::protocol(&url),

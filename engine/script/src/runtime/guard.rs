@@ -2,10 +2,7 @@
 //!
 //! QuickJS's own memory limit raises an error that a script can catch, and its interrupt is
 //! swallowed by a promise's executor. Closing those two gaps takes the crate's only unsafe code.
-#![expect(
-    unsafe_code,
-    reason = "an allocator, and one call into QuickJS while it is running"
-)]
+#![expect(unsafe_code, reason = "an allocator, and one call into QuickJS while it is running")]
 
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -37,11 +34,7 @@ impl Guard {
             out_of_time: AtomicBool::new(false),
             out_of_memory: AtomicBool::new(false),
         });
-        let heap = Heap {
-            used: 0,
-            limit: limits.memory_bytes,
-            guard: guard.clone(),
-        };
+        let heap = Heap { used: 0, limit: limits.memory_bytes, guard: guard.clone() };
         Ok((Runtime::new_with_alloc(heap)?, guard))
     }
 
@@ -49,21 +42,19 @@ impl Guard {
     pub fn watch(self: Arc<Self>, context: &Context) {
         let runtime = AtomicPtr::new(context.get_runtime_ptr());
         let mut interrupted = false;
-        context
-            .runtime()
-            .set_interrupt_handler(Some(Box::new(move || {
-                if interrupted {
-                    // Something swallowed the interrupt. With no stack, no function can do so again.
-                    // SAFETY: the runtime owns this handler and calls it on the thread that holds its
-                    // lock, and the call only sets a number.
-                    unsafe { qjs::JS_SetMaxStackSize(runtime.load(Relaxed), 1) };
-                }
-                if lock(&self.awake_since).elapsed() > self.compute {
-                    self.out_of_time.store(true, Relaxed);
-                }
-                interrupted = self.out_of_time() || self.out_of_memory();
-                interrupted
-            })));
+        context.runtime().set_interrupt_handler(Some(Box::new(move || {
+            if interrupted {
+                // Something swallowed the interrupt. With no stack, no function can do so again.
+                // SAFETY: the runtime owns this handler and calls it on the thread that holds its
+                // lock, and the call only sets a number.
+                unsafe { qjs::JS_SetMaxStackSize(runtime.load(Relaxed), 1) };
+            }
+            if lock(&self.awake_since).elapsed() > self.compute {
+                self.out_of_time.store(true, Relaxed);
+            }
+            interrupted = self.out_of_time() || self.out_of_memory();
+            interrupted
+        })));
     }
 
     /// The script has been waiting, and starts to compute again.
@@ -118,9 +109,7 @@ unsafe impl Allocator for Heap {
     }
 
     fn calloc(&mut self, count: usize, size: usize) -> *mut u8 {
-        self.grant(count.saturating_mul(size), 0, || {
-            RustAllocator.calloc(count, size)
-        })
+        self.grant(count.saturating_mul(size), 0, || RustAllocator.calloc(count, size))
     }
 
     unsafe fn realloc(&mut self, block: *mut u8, size: usize) -> *mut u8 {
@@ -128,9 +117,7 @@ unsafe impl Allocator for Heap {
             return self.alloc(size);
         }
         let replaced = unsafe { Self::usable_size(block) };
-        self.grant(size, replaced, || unsafe {
-            RustAllocator.realloc(block, size)
-        })
+        self.grant(size, replaced, || unsafe { RustAllocator.realloc(block, size) })
     }
 
     unsafe fn dealloc(&mut self, block: *mut u8) {

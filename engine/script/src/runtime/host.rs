@@ -113,13 +113,7 @@ impl Host {
         }
         self.agents += 1;
         self.agents_open += 1;
-        let Ask {
-            prompt,
-            label,
-            phase,
-            options,
-            stack,
-        } = ask;
+        let Ask { prompt, label, phase, options, stack } = ask;
         let id = self.await_new(scope, Awaited::Agent);
         let key = self.keys.agent(&prompt, label.as_deref(), &options);
         let label = label.unwrap_or_else(|| match &phase {
@@ -147,8 +141,7 @@ impl Host {
     }
 
     fn meet_limit(&mut self, reason: StopReason, message: String) -> String {
-        self.limit_met
-            .get_or_insert_with(|| (reason, message.clone()));
+        self.limit_met.get_or_insert_with(|| (reason, message.clone()));
         message
     }
 
@@ -162,8 +155,7 @@ impl Host {
         }
         let id = self.await_new(scope, Awaited::Timer);
         let key = self.keys.timer(delay_ms);
-        self.outbox
-            .push_back(Output::Timer(Timer { id, key, delay_ms }));
+        self.outbox.push_back(Output::Timer(Timer { id, key, delay_ms }));
         Ok(id)
     }
 
@@ -171,9 +163,7 @@ impl Host {
         let limit = self.options.limits.agents;
         self.children += 1;
         if self.children > limit {
-            return Err(format!(
-                "the run has reached its limit of {limit} `workflow()` calls"
-            ));
+            return Err(format!("the run has reached its limit of {limit} `workflow()` calls"));
         }
         let id = self.await_new(scope, Awaited::Child);
         launch.caller = Some(id);
@@ -195,11 +185,7 @@ impl Host {
 
     /// Ends the run. The first cause stands.
     pub fn fail(&mut self, kind: ErrorKind, scope: Scope, thrown: Thrown) {
-        self.failure.get_or_insert(Failure {
-            kind,
-            scope,
-            thrown,
-        });
+        self.failure.get_or_insert(Failure { kind, scope, thrown });
     }
 
     pub fn out_of_memory(&mut self, scope: Scope) {
@@ -221,11 +207,7 @@ impl Host {
 
     /// A limit is the true cause of whatever was thrown, which still tells where it struck.
     fn overrule(&mut self, kind: ErrorKind, scope: Scope, message: String) {
-        let failure = self.failure.get_or_insert(Failure {
-            kind,
-            scope,
-            thrown: Thrown::new(""),
-        });
+        let failure = self.failure.get_or_insert(Failure { kind, scope, thrown: Thrown::new("") });
         (failure.kind, failure.thrown.message) = (kind, message);
     }
 

@@ -23,8 +23,7 @@ pub(crate) fn syntax(program: &str) -> Result<(), Thrown> {
 pub(crate) fn literal(literal: &str) -> Result<String, Thrown> {
     scratch(|ctx| {
         let value: Value = evaluate(ctx, "<meta>", &format!("({literal})"))?;
-        ctx.json_stringify(value)?
-            .map_or(Ok(String::new()), |json| json.to_string())
+        ctx.json_stringify(value)?.map_or(Ok(String::new()), |json| json.to_string())
     })
 }
 

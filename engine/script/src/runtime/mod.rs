@@ -188,9 +188,7 @@ impl Run {
     ///
     /// A result waits for agents that the script did not await, but not for timers.
     pub fn ending(&self) -> Option<Result<Option<&str>, &ScriptError>> {
-        self.ending
-            .as_ref()
-            .map(|ending| ending.as_ref().map(Option::as_deref))
+        self.ending.as_ref().map(|ending| ending.as_ref().map(Option::as_deref))
     }
 
     /// The limit for which a call was refused, and its message, even if the script caught that.
@@ -201,10 +199,7 @@ impl Run {
     /// Takes `id` off the awaited list, and says which script awaits it.
     fn claim(&mut self, id: CallId, expected: Awaited) -> Option<Scope> {
         let (scope, awaited) = lock(&self.host).awaited.remove(&id)?;
-        assert!(
-            awaited == expected,
-            "{id:?} was answered as something it is not"
-        );
+        assert!(awaited == expected, "{id:?} was answered as something it is not");
         self.ending.is_none().then_some(scope)
     }
 
@@ -227,9 +222,7 @@ impl Run {
             Settlement::Error(message) => ("error", Some(message)),
         };
         self.enter(scope, |ctx| {
-            ctx.globals()
-                .get::<_, Function>(bindings::SETTLE)?
-                .call((id.0, how, payload))
+            ctx.globals().get::<_, Function>(bindings::SETTLE)?.call((id.0, how, payload))
         });
     }
 
@@ -238,11 +231,10 @@ impl Run {
         let (context, _) = &self.scopes[scope];
         let outcome = context.with(|ctx| {
             job(&ctx).map_err(|error| Thrown::caught(&ctx, error))?;
-            ctx.drain_jobs()
-                .map_err(|error| match error.into_value(&ctx) {
-                    Ok(value) => Thrown::of(&value),
-                    Err(error) => Thrown::from(error),
-                })
+            ctx.drain_jobs().map_err(|error| match error.into_value(&ctx) {
+                Ok(value) => Thrown::of(&value),
+                Err(error) => Thrown::from(error),
+            })
         });
         let mut host = lock(&self.host);
         if let Err(thrown) = outcome {
@@ -292,11 +284,7 @@ impl Run {
                 self.warn_of_rejections(&mut host);
                 return Some(Ok(result));
             }
-            if host
-                .awaited
-                .values()
-                .any(|&(_, awaited)| awaited == Awaited::Timer)
-            {
+            if host.awaited.values().any(|&(_, awaited)| awaited == Awaited::Timer) {
                 return None;
             }
             drop(host);
@@ -308,17 +296,9 @@ impl Run {
             host.fail(ErrorKind::Stuck, scope, Thrown { message, stack });
         }
         // Nobody would read these results, so nobody should pay for them.
-        host.outbox
-            .retain(|output| !matches!(output, Output::Agent(_) | Output::Timer(_)));
-        let Failure {
-            kind,
-            scope,
-            thrown,
-        } = host.failure.take()?;
-        Some(Err(ScriptError {
-            kind,
-            diagnostic: thrown.within(&self.scopes[scope].1),
-        }))
+        host.outbox.retain(|output| !matches!(output, Output::Agent(_) | Output::Timer(_)));
+        let Failure { kind, scope, thrown } = host.failure.take()?;
+        Some(Err(ScriptError { kind, diagnostic: thrown.within(&self.scopes[scope].1) }))
     }
 
     /// The script and the stack that made the latest promise which nothing has settled.
@@ -334,21 +314,14 @@ impl Run {
 
     fn warn_of_rejections(&self, host: &mut Host) {
         let warnings =
-            self.sandbox
-                .rejections
-                .take()
-                .filter_map(|Rejection { context, thrown }| {
-                    let (_, script) = self
-                        .scopes
-                        .iter()
-                        .find(|(scope, _)| scope.as_raw().addr().get() == context)?;
-                    Some(thrown.after("nothing caught an error").within(script))
-                });
+            self.sandbox.rejections.take().filter_map(|Rejection { context, thrown }| {
+                let (_, script) =
+                    self.scopes.iter().find(|(scope, _)| scope.as_raw().addr().get() == context)?;
+                Some(thrown.after("nothing caught an error").within(script))
+            });
         let mut warnings: Vec<_> = warnings.collect();
         warnings.sort_by_cached_key(ToString::to_string);
         warnings.dedup();
-        warnings
-            .into_iter()
-            .for_each(|warning| host.say(Output::Warning(warning)));
+        warnings.into_iter().for_each(|warning| host.say(Output::Warning(warning)));
     }
 }

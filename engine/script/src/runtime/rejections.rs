@@ -28,10 +28,8 @@ impl Rejections {
             if handled {
                 lock(&unhandled).remove(&identity);
             } else if lock(&unhandled).len() < MAX_KEPT {
-                let rejection = Rejection {
-                    context: ctx.as_raw().addr().get(),
-                    thrown: Thrown::of(&reason),
-                };
+                let rejection =
+                    Rejection { context: ctx.as_raw().addr().get(), thrown: Thrown::of(&reason) };
                 lock(&unhandled).insert(identity, rejection);
             }
         })

@@ -20,17 +20,7 @@ pub(super) const STACK_BYTES: usize = 1 << 20;
 const MAX_LINE_BYTES: usize = 4096;
 
 /// The language, less `performance` (a clock) and `WeakRef` (which shows when memory is collected).
-type Intrinsics = (
-    Date,
-    Eval,
-    RegExpCompiler,
-    RegExp,
-    Json,
-    Proxy,
-    MapSet,
-    TypedArrays,
-    Promise,
-);
+type Intrinsics = (Date, Eval, RegExpCompiler, RegExp, Json, Proxy, MapSet, TypedArrays, Promise);
 
 pub(super) struct Sandbox {
     runtime: Runtime,
@@ -45,11 +35,7 @@ impl Sandbox {
         let rejections = Rejections::default();
         runtime.set_max_stack_size(STACK_BYTES);
         runtime.set_host_promise_rejection_tracker(Some(rejections.tracker()));
-        let sandbox = Self {
-            runtime,
-            guard,
-            rejections,
-        };
+        let sandbox = Self { runtime, guard, rejections };
         let context = sandbox.context()?;
         sandbox.guard.clone().watch(&context);
         Ok((sandbox, context))
@@ -94,11 +80,7 @@ pub(crate) struct Thrown {
 
 impl Thrown {
     pub(super) fn caught(ctx: &Ctx, error: rquickjs::Error) -> Self {
-        if error.is_exception() {
-            Self::of(&ctx.catch())
-        } else {
-            error.into()
-        }
+        if error.is_exception() { Self::of(&ctx.catch()) } else { error.into() }
     }
 
     /// The exception at its place in the script that threw it.
@@ -108,17 +90,11 @@ impl Thrown {
 
     /// Puts some words before the message.
     pub(super) fn after(self, words: &str) -> Self {
-        Self {
-            message: format!("{words}: {}", self.message),
-            ..self
-        }
+        Self { message: format!("{words}: {}", self.message), ..self }
     }
 
     pub(super) fn new(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            stack: String::new(),
-        }
+        Self { message: message.into(), stack: String::new() }
     }
 
     pub(super) fn of(value: &Value) -> Self {

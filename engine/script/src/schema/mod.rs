@@ -44,12 +44,7 @@ impl Schema {
         }
         let mut sorted = value.clone();
         sorted.sort_all_objects();
-        Ok(Self {
-            canonical: sorted.to_string(),
-            text: text.to_owned(),
-            value,
-            validator,
-        })
+        Ok(Self { canonical: sorted.to_string(), text: text.to_owned(), value, validator })
     }
 
     /// Checks a value. The error says what to mend, in words fit to send back to a model.
@@ -92,9 +87,7 @@ impl Validator {
     }
 
     fn check(&self, value: &Value) -> Result<(), String> {
-        self.compiled
-            .validate(value, self.root)
-            .map_err(|error| complaints(&error))
+        self.compiled.validate(value, self.root).map_err(|error| complaints(&error))
     }
 }
 
@@ -119,22 +112,13 @@ fn complaints(error: &ValidationError) -> String {
     while let Some(error) = unread.pop() {
         if error.causes.is_empty() {
             let location = error.instance_location.to_string();
-            let location = if location.is_empty() {
-                "the top level"
-            } else {
-                &location
-            };
+            let location = if location.is_empty() { "the top level" } else { &location };
             lines.push(format!("at {location}: {}", error.kind));
         }
         // "not failed" tells a model nothing that the complaints beside it do not.
         let is_vague = |cause: &&ValidationError| matches!(cause.kind, ErrorKind::Not);
         let all_vague = error.causes.iter().all(|cause| is_vague(&cause));
-        unread.extend(
-            error
-                .causes
-                .iter()
-                .filter(|cause| all_vague || !is_vague(cause)),
-        );
+        unread.extend(error.causes.iter().filter(|cause| all_vague || !is_vague(cause)));
     }
     lines.sort();
     lines.truncate(MAX_COMPLAINTS);

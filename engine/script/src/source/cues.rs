@@ -2,9 +2,8 @@
 
 use super::lexer::{Kind, Token};
 
-const LIST_METHODS: [&str; 9] = [
-    "every", "filter", "find", "flatMap", "forEach", "join", "map", "reduce", "some",
-];
+const LIST_METHODS: [&str; 9] =
+    ["every", "filter", "find", "flatMap", "forEach", "join", "map", "reduce", "some"];
 const TEXT_METHODS: [&str; 12] = [
     "endsWith",
     "includes",
@@ -50,12 +49,7 @@ pub(super) fn find(tokens: &[Token]) -> Vec<Cue> {
 }
 
 fn comparison(window: &[Token]) -> Option<Cue> {
-    let text = |token: &Token| {
-        token
-            .unquoted()
-            .filter(|text| !text.is_empty())
-            .map(str::to_owned)
-    };
+    let text = |token: &Token| token.unquoted().filter(|text| !text.is_empty()).map(str::to_owned);
     let pattern = |token: &Token| {
         let (source, _flags) = token.text.strip_prefix('/')?.rsplit_once('/')?;
         (token.kind == Kind::Regex).then(|| Cue::Pattern(source.to_owned()))
@@ -73,12 +67,7 @@ fn comparison(window: &[Token]) -> Option<Cue> {
 }
 
 fn field(window: &[Token]) -> Option<Cue> {
-    match [
-        window[0].text,
-        window[1].text,
-        window[2].text,
-        window[3].text,
-    ] {
+    match [window[0].text, window[1].text, window[2].text, window[3].text] {
         [".", name, ".", method] if LIST_METHODS.contains(&method) => {
             Some(Cue::ListField(name.to_owned()))
         }

@@ -27,24 +27,15 @@ const FOREIGN: [(&str, &str); 9] = [
 ];
 
 pub(super) fn check(tokens: &[Token]) -> Result<(), Fault> {
-    let words = || {
-        (0..tokens.len())
-            .map(|at| Word { tokens, at })
-            .filter(Word::is_global)
-    };
+    let words = || (0..tokens.len()).map(|at| Word { tokens, at }).filter(Word::is_global);
     let foreign: Vec<_> = FOREIGN
         .into_iter()
-        .filter(|(name, _)| {
-            words()
-                .filter(|word| word.text(0) == *name)
-                .all(|word| word.is_use())
-        })
+        .filter(|(name, _)| words().filter(|word| word.text(0) == *name).all(|word| word.is_use()))
         .collect();
     match words().find_map(|word| Some((word.at, word.offence(&foreign)?))) {
-        Some((at, (what, why))) => Err(Fault::new(
-            tokens[at].start,
-            format!("`{what}` is not allowed: {why}"),
-        )),
+        Some((at, (what, why))) => {
+            Err(Fault::new(tokens[at].start, format!("`{what}` is not allowed: {why}")))
+        }
         None => Ok(()),
     }
 }
@@ -57,10 +48,7 @@ struct Word<'t, 'a> {
 
 impl<'a> Word<'_, 'a> {
     fn text(&self, step: isize) -> &'a str {
-        let token = self
-            .at
-            .checked_add_signed(step)
-            .and_then(|at| self.tokens.get(at));
+        let token = self.at.checked_add_signed(step).and_then(|at| self.tokens.get(at));
         token.map_or("", |token| token.text)
     }
 
@@ -102,10 +90,7 @@ impl<'a> Word<'_, 'a> {
     fn is_unpacked_for(&self, member: &str) -> bool {
         let unpacked = self.text(-1) == "=" && self.text(-2) == "}" && self.member().is_none();
         let pattern = self.tokens[..self.at].iter().rev().map(|token| token.text);
-        unpacked
-            && pattern
-                .take_while(|&text| text != "{")
-                .any(|text| text == member)
+        unpacked && pattern.take_while(|&text| text != "{").any(|text| text == member)
     }
 
     fn offence(&self, foreign: &[(&'a str, &'static str)]) -> Option<(&'a str, &'static str)> {

@@ -31,9 +31,7 @@ impl<'a> Token<'a> {
 
     /// The text between a string's quotes, with escapes as written.
     pub fn unquoted(&self) -> Option<&'a str> {
-        (self.kind == Kind::String)
-            .then(|| self.text.get(1..self.text.len() - 1))
-            .flatten()
+        (self.kind == Kind::String).then(|| self.text.get(1..self.text.len() - 1)).flatten()
     }
 }
 
@@ -64,12 +62,7 @@ const WORDS_BEFORE_A_VALUE: &[&str] = &[
 ];
 
 pub(super) fn tokens(source: &str) -> Vec<Token<'_>> {
-    let mut lexer = Lexer {
-        source,
-        open: Vec::new(),
-        tokens: Vec::new(),
-        expects_value: true,
-    };
+    let mut lexer = Lexer { source, open: Vec::new(), tokens: Vec::new(), expects_value: true };
     let mut start = blank_len(source);
     while start < source.len() {
         let end = lexer.read(start);
@@ -106,11 +99,7 @@ impl Lexer<'_> {
                 len => (Kind::Word, len),
             },
         };
-        let token = Token {
-            kind,
-            text: &rest[..rest.ceil_char_boundary(len)],
-            start,
-        };
+        let token = Token { kind, text: &rest[..rest.ceil_char_boundary(len)], start };
         self.expects_value = self.track(token);
         self.tokens.push(token);
         token.end()
@@ -129,11 +118,7 @@ impl Lexer<'_> {
             }
             (Kind::Punctuation, "(" | "[" | "{") => {
                 let condition = matches!(previous, "if" | "while" | "for");
-                self.open.push(if condition {
-                    Bracket::Condition
-                } else {
-                    Bracket::Other
-                });
+                self.open.push(if condition { Bracket::Condition } else { Bracket::Other });
                 true
             }
             (Kind::Punctuation, ")" | "]" | "}") => {
@@ -184,11 +169,7 @@ fn unescaped(text: &str) -> impl Iterator<Item = (usize, u8)> {
     let mut escaped = false;
     text.bytes().enumerate().skip(1).filter(move |&(_, byte)| {
         let keep = !escaped;
-        escaped = if escaped {
-            byte == b'\r'
-        } else {
-            byte == b'\\'
-        };
+        escaped = if escaped { byte == b'\r' } else { byte == b'\\' };
         keep
     })
 }

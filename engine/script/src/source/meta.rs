@@ -29,10 +29,7 @@ pub struct Meta {
 impl Meta {
     pub(super) fn from_value(meta: &Value) -> Result<Self, String> {
         let text = |value: &Value| {
-            value
-                .as_str()
-                .filter(|text| !text.trim().is_empty())
-                .map(str::to_owned)
+            value.as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned)
         };
         let required = |key| {
             text(&meta[key]).ok_or(format!("`meta.{key}` must be a string that is not blank"))
@@ -40,9 +37,7 @@ impl Meta {
         let title = |phase: &Value| text(&phase["title"]).or_else(|| text(phase));
         let phases = match &meta["phases"] {
             Value::Null => Some(Vec::new()),
-            phases => phases
-                .as_array()
-                .and_then(|phases| phases.iter().map(title).collect()),
+            phases => phases.as_array().and_then(|phases| phases.iter().map(title).collect()),
         };
         Ok(Self {
             name: required("name")?,
@@ -58,25 +53,14 @@ pub(super) fn split<'t, 'a>(
     source: &str,
     tokens: &'t [Token<'a>],
 ) -> Result<(Range<usize>, &'t [Token<'a>]), Fault> {
-    if !tokens
-        .iter()
-        .map(|token| token.text)
-        .take(OPENING.len())
-        .eq(OPENING)
-    {
+    if !tokens.iter().map(|token| token.text).take(OPENING.len()).eq(OPENING) {
         return Err(Fault::new(
             tokens.first().map_or(0, |token| token.start),
             "a script must begin with `export const meta = { name, description }`",
         ));
     }
-    let mut reader = Reader {
-        rest: &tokens[OPENING.len()..],
-        last: tokens[OPENING.len() - 1],
-    };
-    let start = reader
-        .rest
-        .first()
-        .map_or(source.len(), |token| token.start);
+    let mut reader = Reader { rest: &tokens[OPENING.len()..], last: tokens[OPENING.len() - 1] };
+    let start = reader.rest.first().map_or(source.len(), |token| token.start);
     reader.value(0)?;
     let end = reader.last.end();
     if let Some(next) = reader.rest.first() {
@@ -107,11 +91,7 @@ impl<'a> Reader<'_, 'a> {
 
     fn expect(&mut self, wanted: impl Fn(Token) -> bool) -> Result<Token<'a>, Fault> {
         let token = self.next()?;
-        if wanted(token) {
-            Ok(token)
-        } else {
-            Err(Fault::new(token.start, NOT_PURE))
-        }
+        if wanted(token) { Ok(token) } else { Err(Fault::new(token.start, NOT_PURE)) }
     }
 
     fn value(&mut self, depth: usize) -> Result<(), Fault> {
@@ -126,9 +106,9 @@ impl<'a> Reader<'_, 'a> {
             (Kind::String | Kind::Number, _) | (_, "true" | "false" | "null") => Ok(()),
             (_, "-") => self.expect(|token| token.kind == Kind::Number).map(drop),
             (_, "[") => self.list("]", |reader| reader.value(depth + 1)),
-            (_, "{") => self.list("}", |reader| {
-                reader.key().and_then(|()| reader.value(depth + 1))
-            }),
+            (_, "{") => {
+                self.list("}", |reader| reader.key().and_then(|()| reader.value(depth + 1)))
+            }
             _ => Err(Fault::new(token.start, NOT_PURE)),
         }
     }
@@ -140,11 +120,7 @@ impl<'a> Reader<'_, 'a> {
     ) -> Result<(), Fault> {
         while !self.take(closer) {
             item(self)?;
-            if self
-                .expect(|token| token.text == "," || token.text == closer)?
-                .text
-                == closer
-            {
+            if self.expect(|token| token.text == "," || token.text == closer)?.text == closer {
                 break;
             }
         }
@@ -156,10 +132,7 @@ impl<'a> Reader<'_, 'a> {
             self.expect(|token| matches!(token.kind, Kind::Word | Kind::String | Kind::Number))?;
         let name = key.unquoted().unwrap_or(key.text);
         if RESERVED_KEYS.contains(&name) {
-            return Err(Fault::new(
-                key.start,
-                format!("`meta` may not have the key `{name}`"),
-            ));
+            return Err(Fault::new(key.start, format!("`meta` may not have the key `{name}`")));
         }
         self.expect(|token| token.text == ":").map(drop)
     }

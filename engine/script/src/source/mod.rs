@@ -51,10 +51,7 @@ struct Fault {
 
 impl Fault {
     fn new(offset: usize, message: impl Into<String>) -> Self {
-        Self {
-            offset,
-            message: message.into(),
-        }
+        Self { offset, message: message.into() }
     }
 }
 
@@ -100,11 +97,7 @@ impl Script {
     }
 
     pub(crate) fn schema(&self, text: &str) -> Result<Arc<Schema>, InvalidSchema> {
-        let mut schemas = self
-            .0
-            .schemas
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut schemas = self.0.schemas.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(schema) = schemas.get(text) {
             return Ok(schema.clone());
         }
@@ -139,27 +132,18 @@ pub(crate) const PROGRAM_NAME: &str = "<script>";
 
 fn offset_in(text: &str, stack: &str) -> Option<usize> {
     let (_, position) = stack.split_once(PROGRAM_NAME)?;
-    let mut numbers = position
-        .split([':', ')', '\n'])
-        .skip(1)
-        .map(str::parse::<usize>);
+    let mut numbers = position.split([':', ')', '\n']).skip(1).map(str::parse::<usize>);
     let line = numbers.next()?.ok()?;
     let column = numbers.next().and_then(Result::ok).unwrap_or(1);
-    let line_start: usize = text
-        .split_inclusive('\n')
-        .take(line.saturating_sub(2))
-        .map(str::len)
-        .sum();
+    let line_start: usize =
+        text.split_inclusive('\n').take(line.saturating_sub(2)).map(str::len).sum();
     Some((line_start + column.saturating_sub(1)).min(text.trim_end().len()))
 }
 
 fn check(source: &Source) -> Result<Checked, Fault> {
     let text = source.text();
     if text.len() > MAX_BYTES {
-        return Err(Fault::new(
-            0,
-            format!("the script is larger than {} MiB", MAX_BYTES >> 20),
-        ));
+        return Err(Fault::new(0, format!("the script is larger than {} MiB", MAX_BYTES >> 20)));
     }
     let code = without_wrapping(text);
     let tokens = lexer::tokens(&code);
@@ -169,9 +153,7 @@ fn check(source: &Source) -> Result<Checked, Fault> {
 
     let mut body = code.clone();
     blank(&mut body, tokens[0].start..literal.end);
-    for pair in rest
-        .windows(2)
-        .filter(|pair| pair[0].text == "export" && pair[1].text == "default")
+    for pair in rest.windows(2).filter(|pair| pair[0].text == "export" && pair[1].text == "default")
     {
         body.replace_range(
             pair[0].start..pair[1].end(),
@@ -226,9 +208,7 @@ fn without_wrapping(text: &str) -> String {
 
 /// Overwrites a range with spaces, keeping its length and its line breaks.
 fn blank(code: &mut String, range: Range<usize>) {
-    let spaces: String = code[range.clone()]
-        .bytes()
-        .map(|byte| if byte == b'\n' { '\n' } else { ' ' })
-        .collect();
+    let spaces: String =
+        code[range.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect();
     code.replace_range(range, &spaces);
 }

@@ -54,11 +54,7 @@ pub fn play_with(body: &str, options: RunOptions) -> Played {
                 Output::Warning(line) => warnings.push(line.to_string()),
                 Output::Timer(timer) => pending.push((now + timer.delay_ms, timer.id, None)),
                 Output::Agent(call) => {
-                    let takes = if call.prompt.starts_with("slow") {
-                        60_000
-                    } else {
-                        1000
-                    };
+                    let takes = if call.prompt.starts_with("slow") { 60_000 } else { 1000 };
                     pending.push((now + takes, call.id, Some(reply_to(&call))));
                     calls.push(call);
                 }
@@ -67,13 +63,7 @@ pub fn play_with(body: &str, options: RunOptions) -> Played {
         if let Some(ending) = run.ending() {
             let parse = |json: Option<&str>| serde_json::from_str(json.unwrap_or("null")).unwrap();
             let result = ending.map(parse).map_err(Clone::clone);
-            return Played {
-                result,
-                calls,
-                logs,
-                warnings,
-                elapsed_ms: now,
-            };
+            return Played { result, calls, logs, warnings, elapsed_ms: now };
         }
         pending.sort_by_key(|&(at, id, _)| (at, id));
         let (at, id, reply) = pending.remove(0);
@@ -94,8 +84,5 @@ fn reply_to(call: &AgentCall) -> Reply {
 }
 
 pub fn position(error: &ScriptError) -> (usize, usize) {
-    error
-        .diagnostic
-        .position()
-        .unwrap_or_else(|| panic!("no place in: {error}"))
+    error.diagnostic.position().unwrap_or_else(|| panic!("no place in: {error}"))
 }

@@ -15,17 +15,9 @@ fn the_result_is_a_return_or_a_default_export() {
 
 #[test]
 fn a_result_must_be_data() {
-    assert!(
-        error("return { review: agent('a') }")
-            .to_string()
-            .contains("`review` is a promise")
-    );
+    assert!(error("return { review: agent('a') }").to_string().contains("`review` is a promise"));
     assert!(error("return [() => 1]").to_string().contains("function"));
-    assert!(
-        error("const a = {}; a.a = a; return a")
-            .to_string()
-            .contains("circular")
-    );
+    assert!(error("const a = {}; a.a = a; return a").to_string().contains("circular"));
 }
 
 #[test]
@@ -51,10 +43,7 @@ fn pipeline_has_no_barrier_between_stages() {
     );
     let prompts: Vec<_> = played.calls.iter().map(|call| &call.prompt).collect();
     assert_eq!(prompts, ["slow", "b", "2 <b> b 1", "2 <slow> slow 0"]);
-    assert_eq!(
-        played.result.unwrap(),
-        json!(["<2 <slow> slow 0>", "<2 <b> b 1>"])
-    );
+    assert_eq!(played.result.unwrap(), json!(["<2 <slow> slow 0>", "<2 <b> b 1>"]));
 }
 
 #[test]
@@ -90,19 +79,9 @@ fn options_and_phases_reach_the_call() {
          agent('{}', { label: 'c', phase: 'Two', model: 'opus:high', effort: 'low', agentType: 'Plan',
                        isolation: 'worktree', schema: { type: 'object' } })",
     );
-    let names: Vec<_> = played
-        .calls
-        .iter()
-        .map(|call| (&*call.label, call.phase.as_deref()))
-        .collect();
-    assert_eq!(
-        names,
-        [
-            ("agent 1", None),
-            ("One agent 2", Some("One")),
-            ("c", Some("Two"))
-        ]
-    );
+    let names: Vec<_> =
+        played.calls.iter().map(|call| (&*call.label, call.phase.as_deref())).collect();
+    assert_eq!(names, [("agent 1", None), ("One agent 2", Some("One")), ("c", Some("Two"))]);
     let options = &played.calls[2].options;
     let named = [&options.model, &options.effort, &options.agent_type]
         .map(|option| option.as_deref().unwrap());
@@ -112,10 +91,7 @@ fn options_and_phases_reach_the_call() {
 
 #[test]
 fn a_result_waits_for_unawaited_agents_but_not_for_timers() {
-    assert_eq!(
-        play("agent('slow'); setTimeout(() => {}, 1e8); return 1").elapsed_ms,
-        60_000
-    );
+    assert_eq!(play("agent('slow'); setTimeout(() => {}, 1e8); return 1").elapsed_ms, 60_000);
 }
 
 #[test]
@@ -129,19 +105,10 @@ fn a_rejection_that_nobody_handles_is_reported() {
 
 #[test]
 fn keys_follow_content_and_count_repeats() {
-    let keys = |body| {
-        play(body)
-            .calls
-            .into_iter()
-            .map(|call| call.key)
-            .collect::<Vec<_>>()
-    };
+    let keys = |body| play(body).calls.into_iter().map(|call| call.key).collect::<Vec<_>>();
     let first = keys("agent('a'); agent('b'); agent('a')");
     let second = keys("phase('Other'); agent('b'); agent('a'); agent('a')");
-    assert_eq!(
-        [&first[1], &first[0], &first[2]],
-        [&second[0], &second[1], &second[2]]
-    );
+    assert_eq!([&first[1], &first[0], &first[2]], [&second[0], &second[1], &second[2]]);
     // Journals hold keys, so this one must never change.
     assert_eq!(first[0], "2e84d49fc997cc56-1");
     for option in [
@@ -164,10 +131,7 @@ fn args_arrive_as_given() {
     assert_eq!(value("return typeof args"), "undefined");
     let mut options = options();
     options.args = Some(r#""{\"a\": 1}""#.into());
-    assert_eq!(
-        play_with("return args", options).result.unwrap(),
-        "{\"a\": 1}"
-    );
+    assert_eq!(play_with("return args", options).result.unwrap(), "{\"a\": 1}");
 }
 
 #[test]
@@ -201,11 +165,7 @@ fn timers_run_on_the_engines_clock() {
         (played.result.unwrap(), played.elapsed_ms, played.logs.len()),
         (json!(3), 3_600_000, 0)
     );
-    assert!(
-        error("setTimeout(() => null.x); await agent('a')")
-            .to_string()
-            .contains("TypeError")
-    );
+    assert!(error("setTimeout(() => null.x); await agent('a')").to_string().contains("TypeError"));
 }
 
 #[test]
@@ -225,10 +185,7 @@ fn logs_show_any_value() {
     let played = play(
         "log({ a: [1] }); console.warn('x', 2, null, undefined, new Error('e')); log('😀'.slice(0, 1))",
     );
-    assert_eq!(
-        played.logs,
-        [r#"{"a":[1]}"#, "x 2 null undefined Error: e", "\u{fffd}"]
-    );
+    assert_eq!(played.logs, [r#"{"a":[1]}"#, "x 2 null undefined Error: e", "\u{fffd}"]);
 }
 
 #[test]
@@ -246,10 +203,7 @@ fn standard_objects_answer_as_in_node() {
             "new URL('../b?x=1#h', 'https://WWW.Example.com:8080/a/c/').href",
             json!("https://www.example.com:8080/a/b?x=1#h"),
         ),
-        (
-            "new URL('https://e.com/?q=a+b&q=%26').searchParams.getAll('q')",
-            json!(["a b", "&"]),
-        ),
+        ("new URL('https://e.com/?q=a+b&q=%26').searchParams.getAll('q')", json!(["a b", "&"])),
         (
             "((u) => (u.searchParams.delete('a'), u.hash = '', `${u}`))(new URL('http://e.com?a=1&b=2#c'))",
             json!("http://e.com/?b=2"),
@@ -264,24 +218,14 @@ fn standard_objects_answer_as_in_node() {
             json!(["f9", "f10"]),
         ),
         ("(1234567.5).toLocaleString()", json!("1,234,567.5")),
-        (
-            "[...structuredClone({ m: new Map([[1, [2]]]) }).m]",
-            json!([[1, [2]]]),
-        ),
+        ("[...structuredClone({ m: new Map([[1, [2]]]) }).m]", json!([[1, [2]]])),
         ("new TextEncoder().encode('é').length", json!(2)),
-        (
-            "new Date(0).toISOString()",
-            json!("1970-01-01T00:00:00.000Z"),
-        ),
+        ("new Date(0).toISOString()", json!("1970-01-01T00:00:00.000Z")),
         (
             "new Date('2024-02-29') instanceof Date && Object.hasOwn({ a: eval('1') }, 'a')",
             json!(true),
         ),
     ] {
-        assert_eq!(
-            value(&format!("return {expression}")),
-            expected,
-            "{expression}"
-        );
+        assert_eq!(value(&format!("return {expression}")), expected, "{expression}");
     }
 }

@@ -25,10 +25,7 @@ fn no_alias_reaches_the_clock_or_randomness() {
         "eval('Da' + 'te.now()')",
         "Function('return Math.random')()()",
     ] {
-        assert!(
-            error(alias).to_string().contains("is not allowed"),
-            "{alias}"
-        );
+        assert!(error(alias).to_string().contains("is not allowed"), "{alias}");
     }
 }
 
@@ -36,18 +33,12 @@ fn no_alias_reaches_the_clock_or_randomness() {
 fn the_outside_world_is_absent() {
     let present = "return ['require', 'fetch', 'performance', 'crypto', 'std', 'os', 'WeakRef'].filter((name) => name in globalThis)";
     assert_eq!(value(present), json!([]));
-    assert_eq!(
-        error("await eval('imp' + 'ort(\"fs\")')").kind,
-        ErrorKind::Threw
-    );
+    assert_eq!(error("await eval('imp' + 'ort(\"fs\")')").kind, ErrorKind::Threw);
 }
 
 #[test]
 fn endless_computing_is_stopped_however_it_is_written() {
-    let limits = Limits {
-        compute: Duration::from_millis(100),
-        ..Limits::default()
-    };
+    let limits = Limits { compute: Duration::from_millis(100), ..Limits::default() };
     for body in [
         "while (true) {}",
         "await agent('a'); while (true) try { for (;;); } catch {}",
@@ -59,16 +50,9 @@ fn endless_computing_is_stopped_however_it_is_written() {
         "/(a+)+b/.test('a'.repeat(99))",
         "throw { toJSON() { for (;;); } }",
     ] {
-        assert_eq!(
-            limited(body, limits).result.unwrap_err().kind,
-            ErrorKind::Compute,
-            "{body}"
-        );
+        assert_eq!(limited(body, limits).result.unwrap_err().kind, ErrorKind::Compute, "{body}");
     }
-    assert_eq!(
-        position(&limited("\n\nwhile (true) log", limits).result.unwrap_err()).0,
-        4
-    );
+    assert_eq!(position(&limited("\n\nwhile (true) log", limits).result.unwrap_err()).0, 4);
 }
 
 #[test]
@@ -79,9 +63,7 @@ fn waiting_is_not_computing() {
         &script("await agent('a'); for (let i = 0; i < 3e4; i++); return 1"),
         options,
     );
-    let Some(fanout_script::Output::Agent(call)) = run.poll() else {
-        panic!("no call")
-    };
+    let Some(fanout_script::Output::Agent(call)) = run.poll() else { panic!("no call") };
     std::thread::sleep(Duration::from_millis(600));
     run.reply(call.id, fanout_script::Reply::Failed, 0);
     assert_eq!(run.ending(), Some(Ok(Some("1"))));
@@ -89,10 +71,7 @@ fn waiting_is_not_computing() {
 
 #[test]
 fn a_script_that_outgrows_its_memory_is_stopped() {
-    let limits = Limits {
-        memory_bytes: 4 << 20,
-        ..Limits::default()
-    };
+    let limits = Limits { memory_bytes: 4 << 20, ..Limits::default() };
     for body in [
         "const all = []; for (;;) all.push('x'.repeat(1e5) + all.length)",
         "const all = []; for (;;) all.push({})",
@@ -101,29 +80,18 @@ fn a_script_that_outgrows_its_memory_is_stopped() {
         "await parallel([() => new Array(1e7).fill(0)]); return 1",
         "const big = 'x'.repeat(1e6); for (let i = 0; i < 99; i++) agent(big)",
     ] {
-        assert_eq!(
-            limited(body, limits).result.unwrap_err().kind,
-            ErrorKind::Memory,
-            "{body}"
-        );
+        assert_eq!(limited(body, limits).result.unwrap_err().kind, ErrorKind::Memory, "{body}");
     }
 }
 
 #[test]
 fn endless_recursion_is_an_error() {
-    assert!(
-        error("const f = () => f() + 1; f()")
-            .to_string()
-            .contains("stack")
-    );
+    assert!(error("const f = () => f() + 1; f()").to_string().contains("stack"));
 }
 
 #[test]
 fn awaiting_what_cannot_come_is_stopped() {
-    assert_eq!(
-        error("await agent('a'); await new Promise(() => {})").kind,
-        ErrorKind::Stuck
-    );
+    assert_eq!(error("await agent('a'); await new Promise(() => {})").kind, ErrorKind::Stuck);
     assert_eq!(
         error("await new Promise((r) => clearTimeout(setTimeout(r, 5)))").kind,
         ErrorKind::Stuck
@@ -134,26 +102,10 @@ fn awaiting_what_cannot_come_is_stopped() {
 fn agents_items_and_timers_are_limited() {
     let played = play("for (;;) await agent('a')");
     assert_eq!(played.calls.len(), 1000);
-    assert!(
-        played
-            .result
-            .unwrap_err()
-            .to_string()
-            .contains("limit of 1000 agents")
-    );
-    assert_eq!(
-        value("return (await pipeline(Array(4096), () => 1)).length"),
-        4096
-    );
-    assert!(
-        error("await pipeline(Array(4097), () => 1)")
-            .to_string()
-            .contains("at most 4096")
-    );
-    let limits = Limits {
-        timers: 50,
-        ..Limits::default()
-    };
+    assert!(played.result.unwrap_err().to_string().contains("limit of 1000 agents"));
+    assert_eq!(value("return (await pipeline(Array(4096), () => 1)).length"), 4096);
+    assert!(error("await pipeline(Array(4097), () => 1)").to_string().contains("at most 4096"));
+    let limits = Limits { timers: 50, ..Limits::default() };
     assert_eq!(
         limited("for (;;) await new Promise((r) => setTimeout(r))", limits)
             .result
@@ -170,12 +122,7 @@ fn a_throw_shows_the_scripts_own_place_and_sends_nothing_more() {
     let error = played.result.unwrap_err();
     assert_eq!(position(&error), (4, 23), "{error}");
     assert_eq!(played.calls.len(), 1);
-    assert_eq!(
-        crate::harness::error("throw { code: 7 }")
-            .diagnostic
-            .message(),
-        r#"{"code":7}"#
-    );
+    assert_eq!(crate::harness::error("throw { code: 7 }").diagnostic.message(), r#"{"code":7}"#);
     assert_eq!(crate::harness::error("throw null").kind, ErrorKind::Threw);
 }
 

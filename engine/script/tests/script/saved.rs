@@ -34,19 +34,9 @@ fn the_nearest_workflow_of_a_name_wins() {
         ".claude/workflows/outside.js",
         "repo/.git/HEAD",
     ];
-    visible
-        .iter()
-        .chain(&hidden)
-        .for_each(|path| save(root.path(), path, ""));
-    let library = Library::new(
-        &root.path().join("repo/sub"),
-        Some(&root.path().join("home")),
-    );
-    let paths: Vec<_> = library
-        .saved()
-        .iter()
-        .map(|saved| saved.path.clone())
-        .collect();
+    visible.iter().chain(&hidden).for_each(|path| save(root.path(), path, ""));
+    let library = Library::new(&root.path().join("repo/sub"), Some(&root.path().join("home")));
+    let paths: Vec<_> = library.saved().iter().map(|saved| saved.path.clone()).collect();
     assert_eq!(paths, visible.map(|path| root.path().join(path)));
     assert!(library.find("test").is_ok(), "found by meta.name");
 }
@@ -61,37 +51,23 @@ fn a_child_has_fresh_globals_and_shares_the_counts() {
         const byPath = await workflow({ scriptPath: '.fanout/workflows/child.js' }, { ask: 'b' })
         await agent('c'); return [byName, byPath, leak]";
     let played = play_with(parent, in_folder(root.path()));
-    assert_eq!(
-        played.result.unwrap(),
-        json!([["undefined", 200], ["undefined", 300], 1])
-    );
-    assert!(
-        played
-            .calls
-            .iter()
-            .all(|call| call.phase.as_deref() == Some("Outer"))
-    );
+    assert_eq!(played.result.unwrap(), json!([["undefined", 200], ["undefined", 300], 1]));
+    assert!(played.calls.iter().all(|call| call.phase.as_deref() == Some("Outer")));
     assert_ne!(played.calls[0].key, played.calls[1].key);
 
     let mut options = in_folder(root.path());
     options.limits.agents = 2;
     assert!(
-        play_with(parent, options)
-            .result
-            .unwrap_err()
-            .to_string()
-            .contains("limit of 2 agents")
+        play_with(parent, options).result.unwrap_err().to_string().contains("limit of 2 agents")
     );
 }
 
 #[test]
 fn a_childs_faults_can_be_caught() {
     let root = tempfile::tempdir().unwrap();
-    for (name, body) in [
-        ("broken", "let = = 1"),
-        ("throws", "\nnull.x"),
-        ("nests", "await workflow('throws')"),
-    ] {
+    for (name, body) in
+        [("broken", "let = = 1"), ("throws", "\nnull.x"), ("nests", "await workflow('throws')")]
+    {
         save(root.path(), &format!(".claude/workflows/{name}.js"), body);
     }
     for (name, expected) in [

@@ -14,9 +14,7 @@ fn complaints_name_each_place() {
     });
     let schema = Schema::parse(&schema.to_string()).unwrap();
     assert_eq!(schema.check(&json!({"n": null, "tags": ["a"]})), Ok(()));
-    let complaints = schema
-        .check(&json!({"n": 0, "tags": ["a", "B"], "extra": 1}))
-        .unwrap_err();
+    let complaints = schema.check(&json!({"n": 0, "tags": ["a", "B"], "extra": 1})).unwrap_err();
     for part in ["at /n:", "at /tags/1:", "extra"] {
         assert!(complaints.contains(part), "{complaints}");
     }
@@ -26,13 +24,7 @@ fn complaints_name_each_place() {
 fn a_broken_schema_throws_before_any_call() {
     let played = play("await agent('a', { schema: { type: 'text' } })");
     assert!(played.calls.is_empty());
-    assert!(
-        played
-            .result
-            .unwrap_err()
-            .to_string()
-            .contains("the schema is not valid: at /type")
-    );
+    assert!(played.result.unwrap_err().to_string().contains("the schema is not valid: at /type"));
 }
 
 #[test]
@@ -57,9 +49,6 @@ fn patterns_have_all_of_javascript() {
     assert!(schema.check(&json!({"pattern": "x-y"})).is_err());
     let complaint = schema.check(&json!({"enum": ["a", "/b"]})).unwrap_err();
     assert!(complaint.starts_with("at /enum/1: "), "{complaint}");
-    assert!(
-        complaint.contains("(?!/)") && !complaint.contains(';'),
-        "{complaint}"
-    );
+    assert!(complaint.contains("(?!/)") && !complaint.contains(';'), "{complaint}");
     assert!(Schema::parse(r#"{"pattern": "(?!"}"#).is_err());
 }

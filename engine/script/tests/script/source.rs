@@ -37,9 +37,8 @@ fn meta_must_be_a_pure_literal() {
         "x: /a/",
         "x: -y",
     ] {
-        let error = refusal(&format!(
-            "export const meta = {{ name: 'a', description: 'b',\n{member} }}"
-        ));
+        let error =
+            refusal(&format!("export const meta = {{ name: 'a', description: 'b',\n{member} }}"));
         assert_eq!(error.position().unwrap().0, 2, "{member}: {error}");
     }
     assert!(
@@ -52,35 +51,21 @@ fn meta_must_be_a_pure_literal() {
 #[test]
 fn meta_must_come_first_and_be_complete() {
     assert!(refusal("").to_string().contains("must begin"));
-    assert!(
-        refusal(&format!("const a = 1\n{META}"))
-            .to_string()
-            .contains("must begin")
-    );
-    assert!(
-        refusal("export const meta = { name: 'a' }")
-            .to_string()
-            .contains("meta.description")
-    );
+    assert!(refusal(&format!("const a = 1\n{META}")).to_string().contains("must begin"));
+    assert!(refusal("export const meta = { name: 'a' }").to_string().contains("meta.description"));
     assert!(
         refusal("export const meta = { name: ' ', description: 'b' }")
             .to_string()
             .contains("meta.name")
     );
-    assert!(
-        refusal("export const meta = { name: 'a',")
-            .to_string()
-            .contains("ends inside")
-    );
+    assert!(refusal("export const meta = { name: 'a',").to_string().contains("ends inside"));
 }
 
 #[test]
 fn wrappings_and_line_endings_keep_positions() {
-    for (before, after) in [
-        ("\u{feff}\n", ""),
-        ("```js\n", "\n```\n"),
-        ("#!/usr/bin/env fanout\n", ""),
-    ] {
+    for (before, after) in
+        [("\u{feff}\n", ""), ("```js\n", "\n```\n"), ("#!/usr/bin/env fanout\n", "")]
+    {
         let text = |body| format!("{before}{META}{body}{after}").replace('\n', "\r\n");
         parse(&text("return 1")).unwrap();
         assert_eq!(refusal(&text("let a = ;")).position().unwrap(), (3, 9));
@@ -89,13 +74,7 @@ fn wrappings_and_line_endings_keep_positions() {
 
 #[test]
 fn an_unclosed_block_is_reported_inside_the_script() {
-    assert_eq!(
-        refusal(&format!("{META}if (1) {{\nlog(1)\n"))
-            .position()
-            .unwrap()
-            .0,
-        3
-    );
+    assert_eq!(refusal(&format!("{META}if (1) {{\nlog(1)\n")).position().unwrap().0, 3);
 }
 
 #[test]
@@ -120,10 +99,7 @@ fn what_is_forbidden_is_refused_where_it_stands() {
         ("export const b = 1", 1),
     ] {
         let error = refusal(&format!("{META}{code}"));
-        assert!(
-            error.to_string().contains("is not allowed"),
-            "{code}: {error}"
-        );
+        assert!(error.to_string().contains("is not allowed"), "{code}: {error}");
         assert_eq!(error.position().unwrap(), (2, column), "{code}");
     }
 }

@@ -29,14 +29,7 @@ impl Lease {
         let journal = remote.ask(session.read(&id, Log::Journal, 0)).await?;
         let journal = remote.text(journal.unwrap_or_default())?;
         let lengths = HashMap::from([(Log::Journal, journal.len() as u64)]);
-        Ok(Self {
-            remote,
-            session: Some(session),
-            id,
-            epoch,
-            lengths,
-            journal,
-        })
+        Ok(Self { remote, session: Some(session), id, epoch, lengths, journal })
     }
 
     fn lost(&self) -> StoreError {
@@ -52,26 +45,14 @@ impl Lease {
 
     async fn reconnect(&mut self) -> Result<Box<dyn Session>, StoreError> {
         let mut session = self.remote.connect().await?;
-        if !self
-            .remote
-            .ask(session.reclaim(&self.id, self.epoch))
-            .await?
-        {
+        if !self.remote.ask(session.reclaim(&self.id, self.epoch)).await? {
             return Err(self.lost());
         }
         for (&log, length) in &mut self.lengths {
             let stored = self.remote.ask(session.length(&self.id, log)).await?;
             if stored < *length && log == Log::Journal {
-                let target = Target {
-                    id: &self.id,
-                    epoch: self.epoch,
-                    log,
-                };
-                if !self
-                    .remote
-                    .ask(session.write(target, 0, &self.journal))
-                    .await?
-                {
+                let target = Target { id: &self.id, epoch: self.epoch, log };
+                if !self.remote.ask(session.write(target, 0, &self.journal)).await? {
                     return Err(StoreError::HoldLost(self.id.clone()));
                 }
             } else {
@@ -88,11 +69,7 @@ impl Lease {
         start: u64,
         lines: &str,
     ) -> Result<(), StoreError> {
-        let target = Target {
-            id: &self.id,
-            epoch: self.epoch,
-            log,
-        };
+        let target = Target { id: &self.id, epoch: self.epoch, log };
         if !self.remote.ask(session.write(target, start, lines)).await? {
             return Err(self.lost());
         }

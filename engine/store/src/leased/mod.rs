@@ -51,19 +51,14 @@ fn open<S: Server + 'static>(
     let place = format!("{}://{host}", url.scheme());
     let server = Arc::new(server(url).map_err(|fault| fault.at(&place))?);
     let remote = Remote { server, place };
-    Ok(Arc::new(LeasedStore {
-        remote,
-        session: Mutex::default(),
-    }))
+    Ok(Arc::new(LeasedStore { remote, session: Mutex::default() }))
 }
 
 /// The process's TLS provider, which this sets unless the application has.
 #[allow(deprecated, reason = "ring builds in a fraction of aws-lc's time")]
 fn tls_provider() -> Arc<CryptoProvider> {
     let _ = rustls::crypto::ring::default_provider().install_default();
-    CryptoProvider::get_default()
-        .expect("one was just installed")
-        .clone()
+    CryptoProvider::get_default().expect("one was just installed").clone()
 }
 
 /// The server's clock in microseconds when a lease was granted.
@@ -132,9 +127,7 @@ impl Remote {
     async fn ask<T>(&self, call: impl Future<Output = Result<T, Fault>>) -> Result<T, StoreError> {
         let silence = |_| Err(Fault::Unavailable(format!("no answer in {PATIENCE:?}")));
         let answer = tokio::time::timeout(PATIENCE, call).await;
-        answer
-            .unwrap_or_else(silence)
-            .map_err(|fault| fault.at(&self.place))
+        answer.unwrap_or_else(silence).map_err(|fault| fault.at(&self.place))
     }
 
     fn text(&self, bytes: Vec<u8>) -> Result<String, StoreError> {
@@ -180,8 +173,7 @@ impl Store for LeasedStore {
         let mut session = self.session().await?;
         let bytes = self.remote.ask(session.read(id, log, from)).await?;
         self.keep(session).await;
-        self.remote
-            .text(bytes.ok_or_else(|| StoreError::NotFound(id.clone()))?)
+        self.remote.text(bytes.ok_or_else(|| StoreError::NotFound(id.clone()))?)
     }
 
     async fn list(&self) -> Result<Vec<Listing>, StoreError> {
@@ -192,11 +184,7 @@ impl Store for LeasedStore {
         let mut listings = Vec::new();
         for (id, held, summary) in rows {
             if let Ok(id) = id.parse() {
-                listings.push(Listing {
-                    id,
-                    held,
-                    summary: self.remote.text(summary)?,
-                });
+                listings.push(Listing { id, held, summary: self.remote.text(summary)? });
             }
         }
         Ok(listings)
@@ -217,8 +205,6 @@ impl Store for LeasedStore {
         let mut session = self.session().await?;
         let found = self.remote.ask(session.request_stop(id)).await?;
         self.keep(session).await;
-        found
-            .then_some(())
-            .ok_or_else(|| StoreError::NotFound(id.clone()))
+        found.then_some(()).ok_or_else(|| StoreError::NotFound(id.clone()))
     }
 }

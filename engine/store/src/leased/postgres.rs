@@ -24,10 +24,7 @@ pub(super) struct Postgres {
 impl Postgres {
     pub(super) fn new(mut url: Url) -> Result<Self, Fault> {
         let tls = postgres_tls::take_options(&mut url).map_err(Fault::Refused)?;
-        let mut config: Config = url
-            .as_str()
-            .parse()
-            .map_err(|e| Fault::Refused(cause(&e)))?;
+        let mut config: Config = url.as_str().parse().map_err(|e| Fault::Refused(cause(&e)))?;
         if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
             config.password(password);
         }
@@ -62,12 +59,7 @@ impl Connection {
     ) -> Result<Option<Row>, Fault> {
         let id = id.as_str();
         let parameters = [&[(&id as _, Type::TEXT)], others].concat();
-        Ok(self
-            .0
-            .query_typed(statement, &parameters)
-            .await?
-            .into_iter()
-            .next())
+        Ok(self.0.query_typed(statement, &parameters).await?.into_iter().next())
     }
 }
 
@@ -90,10 +82,7 @@ impl Session for Connection {
              RETURNING epoch",
             lease_end()
         );
-        Ok(self
-            .on_run(&statement, id, &[])
-            .await?
-            .map(|row| row.get(0)))
+        Ok(self.on_run(&statement, id, &[]).await?.map(|row| row.get(0)))
     }
 
     async fn reclaim(&mut self, id: &RunId, epoch: Epoch) -> Result<bool, Fault> {
@@ -104,10 +93,7 @@ impl Session for Connection {
              WHERE run.epoch <= $2 RETURNING id",
             lease_end()
         );
-        Ok(self
-            .on_run(&statement, id, &[(&epoch, Type::INT8)])
-            .await?
-            .is_some())
+        Ok(self.on_run(&statement, id, &[(&epoch, Type::INT8)]).await?.is_some())
     }
 
     async fn renew(&mut self, id: &RunId, epoch: Epoch) -> Result<Option<Renewal>, Fault> {
@@ -117,17 +103,13 @@ impl Session for Connection {
             lease_end()
         );
         let row = self.on_run(&statement, id, &[(&epoch, Type::INT8)]).await?;
-        Ok(row.map(|row| Renewal {
-            stop_requested: row.get(0),
-        }))
+        Ok(row.map(|row| Renewal { stop_requested: row.get(0) }))
     }
 
     async fn release(&mut self, id: &RunId, epoch: Epoch) -> Result<(), Fault> {
         let statement =
             "UPDATE fanout_v1_runs SET lease_until = '-infinity' WHERE id = $1 AND epoch = $2";
-        self.on_run(statement, id, &[(&epoch, Type::INT8)])
-            .await
-            .map(drop)
+        self.on_run(statement, id, &[(&epoch, Type::INT8)]).await.map(drop)
     }
 
     async fn write(&mut self, to: Target<'_>, start: u64, lines: &str) -> Result<bool, Fault> {
@@ -150,9 +132,7 @@ impl Session for Connection {
     async fn length(&mut self, id: &RunId, log: Log) -> Result<u64, Fault> {
         let statement = "SELECT start + length(lines) FROM fanout_v1_logs
                          WHERE run = $1 AND log = $2 ORDER BY start DESC LIMIT 1";
-        let row = self
-            .on_run(statement, id, &[(&log.to_string(), Type::TEXT)])
-            .await?;
+        let row = self.on_run(statement, id, &[(&log.to_string(), Type::TEXT)]).await?;
         Ok(row.map_or(0, |row| row.get::<_, i64>(0) as u64))
     }
 
@@ -164,9 +144,7 @@ impl Session for Connection {
                     WHERE run = $1 AND log = $2 AND start + length(lines) > $3)
             FROM fanout_v1_runs WHERE id = $1";
         let (log, from) = (log.to_string(), from as i64);
-        let row = self
-            .on_run(statement, id, &[(&log, Type::TEXT), (&from, Type::INT8)])
-            .await?;
+        let row = self.on_run(statement, id, &[(&log, Type::TEXT), (&from, Type::INT8)]).await?;
         Ok(row.map(|row| row.get::<_, Option<_>>(0).unwrap_or_default()))
     }
 
@@ -177,14 +155,8 @@ impl Session for Connection {
              FROM fanout_v1_runs run"
         );
         let summary = Log::Summary.to_string();
-        let rows = self
-            .0
-            .query_typed(&statement, &[(&summary, Type::TEXT)])
-            .await?;
-        Ok(rows
-            .iter()
-            .map(|row| (row.get(0), row.get(1), row.get(2)))
-            .collect())
+        let rows = self.0.query_typed(&statement, &[(&summary, Type::TEXT)]).await?;
+        Ok(rows.iter().map(|row| (row.get(0), row.get(1), row.get(2))).collect())
     }
 
     async fn remove(&mut self, id: &RunId) -> Result<Option<bool>, Fault> {
@@ -193,10 +165,7 @@ impl Session for Connection {
                               WHERE id = $1 AND NOT {HELD} RETURNING id)
              SELECT EXISTS (SELECT FROM removed) FROM fanout_v1_runs WHERE id = $1"
         );
-        Ok(self
-            .on_run(&statement, id, &[])
-            .await?
-            .map(|row| row.get(0)))
+        Ok(self.on_run(&statement, id, &[]).await?.map(|row| row.get(0)))
     }
 
     async fn request_stop(&mut self, id: &RunId) -> Result<bool, Fault> {
@@ -216,16 +185,10 @@ impl From<tokio_postgres::Error> for Fault {
             }
             None => error.is_closed() || error.source().is_some_and(|e| e.is::<std::io::Error>()),
         };
-        if passing {
-            Self::Unavailable(cause(&error))
-        } else {
-            Self::Refused(cause(&error))
-        }
+        if passing { Self::Unavailable(cause(&error)) } else { Self::Refused(cause(&error)) }
     }
 }
 
 fn cause(error: &tokio_postgres::Error) -> String {
-    error
-        .source()
-        .map_or_else(|| error.to_string(), ToString::to_string)
+    error.source().map_or_else(|| error.to_string(), ToString::to_string)
 }

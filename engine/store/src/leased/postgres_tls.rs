@@ -12,11 +12,7 @@ use url::Url;
 
 /// Builds the connector, and leaves in the URL only what tokio-postgres understands.
 pub(super) fn take_options(url: &mut Url) -> Result<MakeRustlsConnect, String> {
-    let option = |name| {
-        url.query_pairs()
-            .find(|(key, _)| key == name)
-            .map(|pair| pair.1)
-    };
+    let option = |name| url.query_pairs().find(|(key, _)| key == name).map(|pair| pair.1);
     let root_file = option("sslrootcert").map(String::from);
     let verify = root_file.is_some() || option("sslmode").is_some_and(|m| m.starts_with("verify-"));
 
@@ -27,22 +23,13 @@ pub(super) fn take_options(url: &mut Url) -> Result<MakeRustlsConnect, String> {
         // The other pairs are kept as written: encoding them afresh would turn spaces into `+`.
         let is_ours =
             |pair: &&str| pair.starts_with("sslmode=") || pair.starts_with("sslrootcert=");
-        let others = url
-            .query()
-            .unwrap_or_default()
-            .split('&')
-            .filter(|pair| !is_ours(pair));
-        let query = others
-            .chain(["sslmode=require"])
-            .collect::<Vec<_>>()
-            .join("&");
+        let others = url.query().unwrap_or_default().split('&').filter(|pair| !is_ours(pair));
+        let query = others.chain(["sslmode=require"]).collect::<Vec<_>>().join("&");
         url.set_query(Some(&query));
         config.with_root_certificates(roots(root_file.as_deref())?)
     } else {
         let algorithms = config.crypto_provider().signature_verification_algorithms;
-        config
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(AnyCertificate(algorithms)))
+        config.dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate(algorithms)))
     };
     Ok(MakeRustlsConnect::new(config.with_no_client_auth()))
 }

@@ -24,10 +24,7 @@ impl Redis {
         super::tls_provider();
         let info = url.as_str().into_connection_info()?;
         // Only in RESP3 can a connection that has subscribed still send commands.
-        let settings = info
-            .redis_settings()
-            .clone()
-            .set_protocol(ProtocolVersion::RESP3);
+        let settings = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
         Ok(Self(Client::open(info.set_redis_settings(settings))?))
     }
 }
@@ -35,13 +32,9 @@ impl Redis {
 #[async_trait]
 impl Server for Redis {
     async fn connect(&self) -> Result<Box<dyn Session>, Fault> {
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(None)
-            .set_response_timeout(None);
-        let connection = self
-            .0
-            .get_multiplexed_async_connection_with_config(&config)
-            .await?;
+        let config =
+            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let connection = self.0.get_multiplexed_async_connection_with_config(&config).await?;
         Ok(Box::new(Connection(connection)))
     }
 }
@@ -62,10 +55,7 @@ impl Connection {
     /// Subscribes to a new channel, by which the script can tell that this connection is open.
     async fn new_channel(&mut self) -> Result<String, Fault> {
         let channel = format!("fanout:v1:holder:{:x}", RandomState::new().hash_one(()));
-        redis::cmd("SUBSCRIBE")
-            .arg(&channel)
-            .exec_async(&mut self.0)
-            .await?;
+        redis::cmd("SUBSCRIBE").arg(&channel).exec_async(&mut self.0).await?;
         Ok(channel)
     }
 }
@@ -92,12 +82,7 @@ impl Session for Connection {
     }
 
     async fn write(&mut self, to: Target<'_>, start: u64, lines: &str) -> Result<bool, Fault> {
-        self.call(
-            "write",
-            to.id.as_str(),
-            (to.epoch, to.log.to_string(), start, lines),
-        )
-        .await
+        self.call("write", to.id.as_str(), (to.epoch, to.log.to_string(), start, lines)).await
     }
 
     async fn length(&mut self, id: &RunId, log: Log) -> Result<u64, Fault> {
@@ -105,8 +90,7 @@ impl Session for Connection {
     }
 
     async fn read(&mut self, id: &RunId, log: Log, from: u64) -> Result<Option<Vec<u8>>, Fault> {
-        self.call("read", id.as_str(), (log.to_string(), from))
-            .await
+        self.call("read", id.as_str(), (log.to_string(), from)).await
     }
 
     async fn list(&mut self) -> Result<Vec<(String, bool, Vec<u8>)>, Fault> {
@@ -125,10 +109,7 @@ impl Session for Connection {
 impl From<RedisError> for Fault {
     fn from(error: RedisError) -> Self {
         // A server that is starting, busy, or was demoted to a replica in a failover.
-        let resting = matches!(
-            error.code(),
-            Some("LOADING" | "BUSY" | "READONLY" | "MASTERDOWN")
-        );
+        let resting = matches!(error.code(), Some("LOADING" | "BUSY" | "READONLY" | "MASTERDOWN"));
         if resting || error.is_io_error() || error.is_connection_dropped() {
             Self::Unavailable(error.to_string())
         } else {

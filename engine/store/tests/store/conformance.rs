@@ -56,16 +56,10 @@ pub async fn a_reader_follows_a_held_run(store: &dyn Store) {
     let mut seen = 0;
     for lines in ["é\n", "", "two\nthree\n"] {
         hold.append(Log::Events, lines).await.unwrap();
-        assert_eq!(
-            store.read(&id("a"), Log::Events, seen).await.unwrap(),
-            lines
-        );
+        assert_eq!(store.read(&id("a"), Log::Events, seen).await.unwrap(), lines);
         seen += lines.len() as u64;
     }
-    assert_eq!(
-        store.read(&id("a"), Log::Events, 7).await.unwrap(),
-        "three\n"
-    );
+    assert_eq!(store.read(&id("a"), Log::Events, 7).await.unwrap(), "three\n");
     assert_eq!(store.read(&id("a"), Log::Events, 99).await.unwrap(), "");
 }
 
@@ -80,10 +74,7 @@ pub async fn a_later_holder_appends_to_the_same_log(store: &dyn Store) {
 
 pub async fn one_holder_at_a_time(store: &dyn Store) {
     let first = store.hold(&id("a")).await.unwrap();
-    assert!(matches!(
-        store.hold(&id("a")).await,
-        Err(StoreError::Held(_))
-    ));
+    assert!(matches!(store.hold(&id("a")).await, Err(StoreError::Held(_))));
     store.hold(&id("b")).await.unwrap();
     drop(first);
     store.hold(&id("a")).await.unwrap();
@@ -95,10 +86,7 @@ pub async fn a_log_is_replaced_whole(store: &dyn Store) {
     hold.append(Log::Events, "and another\n").await.unwrap();
     hold.replace(Log::Events, "new\n").await.unwrap();
     hold.append(Log::Events, "more\n").await.unwrap();
-    assert_eq!(
-        store.read(&id("a"), Log::Events, 0).await.unwrap(),
-        "new\nmore\n"
-    );
+    assert_eq!(store.read(&id("a"), Log::Events, 0).await.unwrap(), "new\nmore\n");
 }
 
 pub async fn runs_are_listed_with_their_summaries(store: &dyn Store) {
@@ -109,11 +97,7 @@ pub async fn runs_are_listed_with_their_summaries(store: &dyn Store) {
     ended.release().await.unwrap();
     let _active = store.hold(&id("a")).await.unwrap();
 
-    let listing = |run, held, summary: &str| Listing {
-        id: id(run),
-        held,
-        summary: summary.into(),
-    };
+    let listing = |run, held, summary: &str| Listing { id: id(run), held, summary: summary.into() };
     let expected = [listing("a", true, ""), listing("b", false, "done\n")];
     assert_eq!(store.list().await.unwrap(), expected);
 }
@@ -123,10 +107,7 @@ pub async fn only_a_free_run_can_be_removed(store: &dyn Store) {
     kept.append(Log::Journal, "kept\n").await.unwrap();
     let mut hold = store.hold(&id("a")).await.unwrap();
     hold.append(Log::Journal, "line\n").await.unwrap();
-    assert!(matches!(
-        store.remove(&id("a")).await,
-        Err(StoreError::Held(_))
-    ));
+    assert!(matches!(store.remove(&id("a")).await, Err(StoreError::Held(_))));
 
     hold.release().await.unwrap();
     store.remove(&id("a")).await.unwrap();

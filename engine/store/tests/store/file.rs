@@ -18,11 +18,7 @@ conformance!(place());
 async fn a_torn_line_is_never_read_and_is_written_over() {
     let (folder, store) = place();
     store.hold(&id("a")).await.unwrap();
-    let torn = "whole\na line cut inside 字"
-        .as_bytes()
-        .split_last()
-        .unwrap()
-        .1;
+    let torn = "whole\na line cut inside 字".as_bytes().split_last().unwrap().1;
     fs::write(folder.path().join("runs/a/journal.jsonl"), torn).unwrap();
     assert_eq!(journal(&*store, "a").await, "whole\n");
 
@@ -54,40 +50,21 @@ async fn only_the_owner_can_read_a_run() {
     hold.append(Log::Journal, "line\n").await.unwrap();
     hold.replace(Log::Summary, "line\n").await.unwrap();
     for path in ["runs/a", "runs/a/journal.jsonl", "runs/a/summary.jsonl"] {
-        let mode = fs::metadata(folder.path().join(path))
-            .unwrap()
-            .permissions()
-            .mode();
+        let mode = fs::metadata(folder.path().join(path)).unwrap().permissions().mode();
         assert_eq!(mode & 0o077, 0, "{path}");
     }
 }
 
 #[test]
 fn an_id_cannot_name_another_folder() {
-    for text in [
-        "",
-        ".",
-        "..",
-        "../a",
-        "a/b",
-        "a\\b",
-        "-a",
-        "a b",
-        &"a".repeat(129),
-    ] {
+    for text in ["", ".", "..", "../a", "a/b", "a\\b", "-a", "a b", &"a".repeat(129)] {
         assert!(text.parse::<RunId>().is_err(), "{text}");
     }
 }
 
 #[test]
 fn a_mistyped_address_is_not_taken_for_a_folder() {
-    for place in [
-        "",
-        "db:6379",
-        "redis:/db",
-        "mysql://db",
-        "host=db password=x",
-    ] {
+    for place in ["", "db:6379", "redis:/db", "mysql://db", "host=db password=x"] {
         assert!(fanout_store::open(place).is_err(), "{place}");
     }
     assert!(fanout_store::open("./db:6379").is_ok());

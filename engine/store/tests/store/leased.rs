@@ -35,16 +35,8 @@ macro_rules! on_server {
     };
 }
 
-on_server!(
-    postgres,
-    Kind::Postgres,
-    ignore = "needs PostgreSQL, which .ci/run installs"
-);
-on_server!(
-    redis,
-    Kind::Redis,
-    ignore = "needs Redis, which .ci/run installs"
-);
+on_server!(postgres, Kind::Postgres, ignore = "needs PostgreSQL, which .ci/run installs");
+on_server!(redis, Kind::Redis, ignore = "needs Redis, which .ci/run installs");
 
 async fn place(kind: Kind) -> (Server, Arc<dyn Store>) {
     let server = Server::start(kind).await;
@@ -59,21 +51,13 @@ async fn a_holder_carries_on_after_a_restart(kind: Kind) {
 
     server.crash();
     for _ in 0..2 {
-        assert!(
-            hold.append(Log::Journal, "after\n")
-                .await
-                .unwrap_err()
-                .is_passing()
-        );
+        assert!(hold.append(Log::Journal, "after\n").await.unwrap_err().is_passing());
     }
     server.restart().await;
     hold.append(Log::Journal, "after\n").await.unwrap();
 
     assert_eq!(journal(&*store, "a").await, "before\nafter\n");
-    assert!(matches!(
-        store.hold(&id("a")).await,
-        Err(StoreError::Held(_))
-    ));
+    assert!(matches!(store.hold(&id("a")).await, Err(StoreError::Held(_))));
 }
 
 async fn a_holder_that_was_replaced_while_away_cannot_write(kind: Kind) {
@@ -85,10 +69,7 @@ async fn a_holder_that_was_replaced_while_away_cannot_write(kind: Kind) {
     new.release().await.unwrap();
 
     assert!(old.append(Log::Journal, "old\n").await.is_err());
-    assert!(matches!(
-        old.append(Log::Journal, "old\n").await,
-        Err(StoreError::HoldLost(_))
-    ));
+    assert!(matches!(old.append(Log::Journal, "old\n").await, Err(StoreError::HoldLost(_))));
     assert_eq!(journal(&*store, "a").await, "new\n");
 }
 
@@ -101,15 +82,9 @@ async fn a_silent_holder_loses_its_lease_and_cannot_write(kind: Kind) {
         renewing.renew().await.unwrap();
     }
 
-    assert!(matches!(
-        store.hold(&id("renewing")).await,
-        Err(StoreError::Held(_))
-    ));
+    assert!(matches!(store.hold(&id("renewing")).await, Err(StoreError::Held(_))));
     let _new = store.hold(&id("silent")).await.unwrap();
-    assert!(matches!(
-        silent.append(Log::Journal, "old\n").await,
-        Err(StoreError::HoldLost(_))
-    ));
+    assert!(matches!(silent.append(Log::Journal, "old\n").await, Err(StoreError::HoldLost(_))));
     assert!(matches!(silent.renew().await, Err(StoreError::HoldLost(_))));
     assert_eq!(journal(&*store, "silent").await, "");
 }
@@ -118,15 +93,7 @@ async fn of_many_claims_at_once_one_wins(kind: Kind) {
     let (_server, store) = place(kind).await;
     let claim = |store: Arc<dyn Store>| async move { store.hold(&id("a")).await };
     let claims = tokio::task::JoinSet::from_iter((0..8).map(|_| claim(store.clone())));
-    assert_eq!(
-        claims
-            .join_all()
-            .await
-            .iter()
-            .filter(|claim| claim.is_ok())
-            .count(),
-        1
-    );
+    assert_eq!(claims.join_all().await.iter().filter(|claim| claim.is_ok()).count(), 1);
 }
 
 async fn a_wrong_password_is_final_and_not_shown(kind: Kind) {
@@ -147,11 +114,7 @@ async fn an_unknown_certificate_is_refused(kind: Kind) {
 #[ignore = "needs PostgreSQL, which .ci/run installs"]
 async fn postgres_speaks_tls_as_libpq_does() {
     let server = Server::start(Kind::Postgres).await;
-    let trusting = format!(
-        "{}&sslrootcert={}",
-        server.tls_url(),
-        server.certificate().display()
-    );
+    let trusting = format!("{}&sslrootcert={}", server.tls_url(), server.certificate().display());
     for url in [trusting, format!("{}?sslmode=require", server.url())] {
         assert_eq!(open(&url).unwrap().list().await.unwrap(), []);
     }
@@ -159,15 +122,8 @@ async fn postgres_speaks_tls_as_libpq_does() {
 
 #[test]
 fn a_password_that_breaks_the_url_is_not_shown() {
-    for url in [
-        "redis://:FAKE/1@host",
-        "postgres://user:12/FAKE@host",
-        "redis://u:12#FAKE@host",
-    ] {
+    for url in ["redis://:FAKE/1@host", "postgres://user:12/FAKE@host", "redis://u:12#FAKE@host"] {
         let message = open(url).err().unwrap().to_string();
-        assert!(
-            message.contains("percent-encoded") && !message.contains("FAKE"),
-            "{message}"
-        );
+        assert!(message.contains("percent-encoded") && !message.contains("FAKE"), "{message}");
     }
 }

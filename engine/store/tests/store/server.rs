@@ -35,18 +35,8 @@ impl Server {
             chown(folder.path(), Some(NOBODY), Some(NOBODY)).unwrap();
         }
         let port = free_port();
-        let tls_port = if kind == Kind::Redis {
-            free_port()
-        } else {
-            port
-        };
-        let mut server = Self {
-            kind,
-            folder,
-            port,
-            tls_port,
-            process: None,
-        };
+        let tls_port = if kind == Kind::Redis { free_port() } else { port };
+        let mut server = Self { kind, folder, port, tls_port, process: None };
         server.set_up();
         server.restart().await;
         server
@@ -75,11 +65,7 @@ impl Server {
     pub fn crash(&mut self) {
         if let Some(mut process) = self.process.take() {
             // SIGQUIT is PostgreSQL's immediate stop, which takes its children along.
-            let signal = if self.kind == Kind::Postgres {
-                "QUIT"
-            } else {
-                "KILL"
-            };
+            let signal = if self.kind == Kind::Postgres { "QUIT" } else { "KILL" };
             let kill = format!("kill -{signal} {}", process.id());
             Command::new("sh").args(["-c", &kill]).status().unwrap();
             process.wait().unwrap();
@@ -114,11 +100,9 @@ impl Server {
 
     fn set_up(&self) {
         let run = |line| assert!(self.command(line).status().expect(line).success(), "{line}");
-        run(
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+        run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
              -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE \
-             -keyout key.pem -out cert.pem",
-        );
+             -keyout key.pem -out cert.pem");
         if self.kind == Kind::Postgres {
             fs::write(self.folder.path().join("password"), PASSWORD).unwrap();
             run(
@@ -131,10 +115,7 @@ impl Server {
         let mut words = line.split_whitespace();
         let mut command = Command::new(program(words.next().unwrap()));
         let owner = self.folder.path().metadata().unwrap();
-        command
-            .args(words)
-            .current_dir(&self.folder)
-            .uid(owner.uid());
+        command.args(words).current_dir(&self.folder).uid(owner.uid());
         command.stdout(Stdio::null()).stderr(Stdio::null());
         command
     }
@@ -148,21 +129,11 @@ impl Drop for Server {
 
 /// Debian keeps PostgreSQL's programs off the PATH.
 fn program(name: &str) -> PathBuf {
-    let versions = Path::new("/usr/lib/postgresql")
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten();
+    let versions = Path::new("/usr/lib/postgresql").read_dir().into_iter().flatten().flatten();
     let mut candidates = versions.map(|version| version.path().join("bin").join(name));
-    candidates
-        .find(|path| path.exists())
-        .unwrap_or_else(|| name.into())
+    candidates.find(|path| path.exists()).unwrap_or_else(|| name.into())
 }
 
 fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port()
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }

@@ -32,10 +32,7 @@ impl Frontmatter {
                 }
                 _ => line,
             };
-            fields
-                .entry(key.clone())
-                .or_default()
-                .push(value.trim().to_owned());
+            fields.entry(key.clone()).or_default().push(value.trim().to_owned());
         }
     }
 
@@ -57,8 +54,7 @@ impl Frontmatter {
     }
 
     pub fn is(&self, key: &str, value: &str) -> bool {
-        self.word(key)
-            .is_some_and(|word| word.eq_ignore_ascii_case(value))
+        self.word(key).is_some_and(|word| word.eq_ignore_ascii_case(value))
     }
 
     /// Names separated by commas, blanks or lines, each without any `(...)` after it.
@@ -75,18 +71,14 @@ impl Frontmatter {
         });
         let outside: String = outside.collect();
         let names = outside.split([',', ';', ' ', '\t', '[', ']', '"', '\'']);
-        let names = names
-            .filter(|name| !["", "-"].contains(name))
-            .map(str::to_owned);
+        let names = names.filter(|name| !["", "-"].contains(name)).map(str::to_owned);
         (!text.trim_matches(',').is_empty()).then(|| names.collect())
     }
 }
 
 fn is_key(name: &str) -> bool {
     name.starts_with(char::is_alphabetic)
-        && name
-            .chars()
-            .all(|letter| letter.is_alphanumeric() || "-_".contains(letter))
+        && name.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter))
 }
 
 fn uncommented(text: &str) -> &str {

@@ -17,13 +17,8 @@ const BUILT_IN: [&str; 5] = [
     include_str!("built_in/code-reviewer.md"),
 ];
 /// Under the home folder, and under the project. Later ones win.
-const FOLDERS: [&str; 5] = [
-    ".claude/agents",
-    ".pi/agent/agents",
-    ".pi/agents",
-    ".pi/ultracode/agents",
-    ".fanout/agents",
-];
+const FOLDERS: [&str; 5] =
+    [".claude/agents", ".pi/agent/agents", ".pi/agents", ".pi/ultracode/agents", ".fanout/agents"];
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// A named kind of agent.
@@ -79,9 +74,7 @@ impl AgentTypes {
     /// Loads the built-in types, then the user's, then those of each folder from the
     /// repository's root down to `project`. Later ones replace earlier ones of the same name.
     pub fn load(project: Option<&Path>, home: Option<&Path>) -> Self {
-        let built_in = BUILT_IN
-            .iter()
-            .filter_map(|text| AgentType::parse(text, None).ok());
+        let built_in = BUILT_IN.iter().filter_map(|text| AgentType::parse(text, None).ok());
         let built_in: Vec<_> = built_in.collect();
         let above = || project.into_iter().flat_map(Path::ancestors);
         let depth = above().position(|folder| folder.join(".git").exists());
@@ -93,9 +86,7 @@ impl AgentTypes {
             Ok(kind) => (kind.name.clone(), Ok(kind.replacing(&built_in))),
             Err(cause) => (stem(&file), Err(AgentTypeError::Unreadable { file, cause })),
         });
-        let named = built_in
-            .iter()
-            .map(|kind| (kind.name.clone(), Ok(kind.clone())));
+        let named = built_in.iter().map(|kind| (kind.name.clone(), Ok(kind.clone())));
         let mut entries: Vec<_> = named.chain(loaded).collect();
         entries.reverse();
         Self { entries }
@@ -132,10 +123,7 @@ impl AgentType {
     }
 
     fn read(file: &Path) -> Result<Self, String> {
-        if file
-            .metadata()
-            .is_ok_and(|found| found.len() > MAX_FILE_BYTES)
-        {
+        if file.metadata().is_ok_and(|found| found.len() > MAX_FILE_BYTES) {
             return Err("it is larger than 1 MiB".to_owned());
         }
         let bytes = std::fs::read(file).map_err(|error| error.to_string())?;
@@ -150,11 +138,7 @@ impl AgentType {
         if let Some(denied) = named("disallowedtools") {
             (tools.get_or_insert(Tool::ALL.into())).retain(|tool| !denied.contains(tool));
         }
-        let read_only = match fields
-            .word("readonly")
-            .map(|word| word.to_lowercase())
-            .as_deref()
-        {
+        let read_only = match fields.word("readonly").map(|word| word.to_lowercase()).as_deref() {
             Some("true" | "yes") => true,
             Some("false" | "no") => false,
             Some(other) => return Err(format!("`readOnly` is `{other}`, not true or false")),
@@ -169,9 +153,7 @@ impl AgentType {
             prompt: fields.text("systemprompt").unwrap_or(body),
             tools,
             read_only,
-            model: fields
-                .word("model")
-                .filter(|_| !fields.is("model", "inherit")),
+            model: fields.word("model").filter(|_| !fields.is("model", "inherit")),
             thinking: fields.word("thinking").or_else(|| fields.word("effort")),
             file: file.map(Path::to_owned),
         })
@@ -197,38 +179,24 @@ fn any_writes(tools: &[Tool]) -> bool {
 /// Other programs have no read-only shell, so this is how their files describe a scout or a
 /// reviewer. With a shell and no way to search, it is more likely one that builds or commits.
 fn only_looks(tools: &[Tool]) -> bool {
-    !any_writes(tools)
-        && tools
-            .iter()
-            .any(|tool| matches!(tool, Tool::Grep | Tool::Find))
+    !any_writes(tools) && tools.iter().any(|tool| matches!(tool, Tool::Grep | Tool::Find))
 }
 
 fn known_tools(names: &[String]) -> Vec<Tool> {
-    let all = names
-        .iter()
-        .any(|name| name == "*" || name.eq_ignore_ascii_case("all"));
+    let all = names.iter().any(|name| name == "*" || name.eq_ignore_ascii_case("all"));
     let listed = |tool: &Tool| all || names.iter().any(|name| name.parse().ok() == Some(*tool));
     Tool::ALL.into_iter().filter(listed).collect()
 }
 
 fn markdown_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let mut walker = WalkBuilder::new(folder);
-    walker
-        .standard_filters(false)
-        .follow_links(true)
-        .max_depth(Some(4));
+    walker.standard_filters(false).follow_links(true).max_depth(Some(4));
     (walker.sort_by_file_name(Ord::cmp).build().flatten())
         .map(ignore::DirEntry::into_path)
-        .filter(|path| {
-            path.extension()
-                .is_some_and(|end| end.eq_ignore_ascii_case("md"))
-        })
+        .filter(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")))
         .filter(|path| path.is_file())
 }
 
 fn stem(file: &Path) -> String {
-    file.file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+    file.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -81,9 +81,9 @@ impl Folder {
             None => Ok(None),
             Some(found) if found.is_dir() => Err(io::Error::other("it is a folder; use `ls`")),
             Some(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
-            Some(found) if found.len() > MAX_FILE_BYTES => Err(io::Error::other(
-                "it is larger than 64 MiB; use `grep` or the shell",
-            )),
+            Some(found) if found.len() > MAX_FILE_BYTES => {
+                Err(io::Error::other("it is larger than 64 MiB; use `grep` or the shell"))
+            }
             Some(_) => self.dir.read(file).map(Some),
         }
     }

@@ -48,8 +48,7 @@ impl Files {
             return Err(ToolError::Unread(path.to_owned()));
         }
         (folder.replace(&turn, &file, content.as_bytes())).map_err(ToolError::io(path))?;
-        self.seen
-            .insert(file.clone(), fingerprint(content.as_bytes()));
+        self.seen.insert(file.clone(), fingerprint(content.as_bytes()));
         self.written.insert(file);
         Ok(format!("Wrote {} bytes to {path}.", content.len()))
     }
@@ -141,10 +140,7 @@ fn writable(folder: &Folder, path: &str) -> Result<PathBuf, ToolError> {
 
 fn decode(path: &str, bytes: &[u8]) -> Result<Text, ToolError> {
     Text::decode(bytes).ok_or_else(|| {
-        ToolError::BadCall(format!(
-            "`{path}` is a binary file of {} bytes",
-            bytes.len()
-        ))
+        ToolError::BadCall(format!("`{path}` is a binary file of {} bytes", bytes.len()))
     })
 }
 

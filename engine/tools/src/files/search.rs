@@ -47,9 +47,7 @@ pub(crate) fn grep(
         .line_terminator(Some(b'\n'))
         .build(arguments.text("pattern")?)
         .map_err(|error| {
-            ToolError::BadCall(format!(
-                "bad `pattern` (for plain text, set `literal`): {error}"
-            ))
+            ToolError::BadCall(format!("bad `pattern` (for plain text, set `literal`): {error}"))
         })?;
     let context = arguments.count("context")?.unwrap_or(0).min(MAX_CONTEXT);
     let mut searcher = SearcherBuilder::new();
@@ -86,18 +84,13 @@ impl<'a> Walk<'a> {
     ) -> Result<Self, ToolError> {
         let path = arguments.place()?;
         let inside = folder.resolve(path)?;
-        folder
-            .dir()
-            .metadata(&inside)
-            .map_err(ToolError::io(path))?;
+        folder.dir().metadata(&inside).map_err(ToolError::io(path))?;
         let glob = glob.filter(|glob| !glob.is_empty());
         let start: PathBuf = folder.root().join(inside).components().collect();
         Ok(Self {
             root: folder.root(),
 
-            glob: glob
-                .map(|glob| Glob::new(glob, folder.root(), &start))
-                .transpose()?,
+            glob: glob.map(|glob| Glob::new(glob, folder.root(), &start)).transpose()?,
             start,
             limit: (arguments.count("limit")?.unwrap_or(default_limit)).min(MAX_LINES),
         })
@@ -111,10 +104,7 @@ impl<'a> Walk<'a> {
         let found = Mutex::new(Found::default());
         let mut walker = WalkBuilder::new(&self.start);
         // In a repository, ignore files above its root do not count.
-        let in_repository = self
-            .root
-            .ancestors()
-            .any(|folder| folder.join(".git").exists());
+        let in_repository = self.root.ancestors().any(|folder| folder.join(".git").exists());
         walker.hidden(false).require_git(in_repository);
         walker.filter_entry(|entry| entry.file_name() != ".git");
         walker.build_parallel().run(|| {
@@ -129,10 +119,7 @@ impl<'a> Walk<'a> {
                 {
                     visit(entry.path(), &mut hits);
                     if hits.total > 0 {
-                        found
-                            .lock()
-                            .unwrap_or_else(PoisonError::into_inner)
-                            .add(hits);
+                        found.lock().unwrap_or_else(PoisonError::into_inner).add(hits);
                     }
                 }
                 WalkState::Continue

@@ -27,9 +27,9 @@ impl Edit {
         let edits = arguments.get("edits");
         let quoted = edits.and_then(|list| serde_json::from_str::<Value>(list.as_str()?).ok());
         match quoted.as_ref().or(edits).and_then(Value::as_array) {
-            Some(edits) if !edits.is_empty() => (edits.iter())
-                .map(|edit| Self::one(&Arguments(edit.clone())))
-                .collect(),
+            Some(edits) if !edits.is_empty() => {
+                (edits.iter()).map(|edit| Self::one(&Arguments(edit.clone()))).collect()
+            }
             _ => Ok(vec![Self::one(arguments)?]),
         }
     }
@@ -66,16 +66,8 @@ impl Text {
         if encoding == UTF_8 {
             return marked;
         }
-        let order = if encoding == UTF_16LE {
-            u16::to_le_bytes
-        } else {
-            u16::to_be_bytes
-        };
-        marked
-            .to_str_lossy()
-            .encode_utf16()
-            .flat_map(order)
-            .collect()
+        let order = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+        marked.to_str_lossy().encode_utf16().flat_map(order).collect()
     }
 
     /// Makes the replacement and counts its places, or says why it cannot be made.
@@ -88,9 +80,7 @@ impl Text {
         }
         let (old, new) = self.with_own_line_endings(edit);
         let Some(first) = self.body.find(&old) else {
-            return Err(
-                "`oldText` was not found; copy it exactly, without line numbers".to_owned(),
-            );
+            return Err("`oldText` was not found; copy it exactly, without line numbers".to_owned());
         };
         if !edit.everywhere && self.body[first + 1..].contains_str(&old) {
             let advice = "add surrounding lines to single one out, or set `replaceAll`";

@@ -41,10 +41,7 @@ impl Walk<'_> {
                     fields.extend(open.take());
                 }
                 if !piece.is_empty() {
-                    append(
-                        open.get_or_insert_default(),
-                        &globbed(value.with_text(piece)),
-                    );
+                    append(open.get_or_insert_default(), &globbed(value.with_text(piece)));
                 }
             }
         }
@@ -62,25 +59,14 @@ impl Walk<'_> {
         let (value, splits) = match part {
             Part::Text { text, quoted: true } => (Field::new(text), false),
             Part::Text { text, .. } => (globbed(Field::new(text)), false),
-            Part::Variable {
-                name,
-                fallback,
-                quoted,
-            } => {
+            Part::Variable { name, fallback, quoted } => {
                 let (value, fallback) = (self.variable(name), self.expand_whole(fallback)?);
-                let value = if value.text.is_empty() {
-                    fallback
-                } else {
-                    value
-                };
+                let value = if value.text.is_empty() { fallback } else { value };
                 (value, !quoted || name == "@")
             }
             Part::Output { script, quoted } => {
                 let output = self.subshell(|walk| walk.script(script))?;
-                (
-                    output.with_text(output.text.trim_end_matches('\n')),
-                    !quoted,
-                )
+                (output.with_text(output.text.trim_end_matches('\n')), !quoted)
             }
             Part::Opaque(inner) => {
                 self.expand_whole(inner)?;

@@ -47,9 +47,7 @@ impl Field {
     }
 
     pub fn split(&self) -> impl Iterator<Item = Self> {
-        self.text
-            .split_whitespace()
-            .map(|text| self.with_text(text))
+        self.text.split_whitespace().map(|text| self.with_text(text))
     }
 
     /// The name and value of `NAME=value`.
@@ -90,10 +88,7 @@ impl<'a> Options<'a> {
 
     pub fn operands(self) -> impl Iterator<Item = &'a Field> {
         let (before, after) = self.halves();
-        before
-            .iter()
-            .filter(|field| !field.is_option())
-            .chain(after)
+        before.iter().filter(|field| !field.is_option()).chain(after)
     }
 
     pub fn after_dashes(self) -> &'a [Field] {
@@ -115,13 +110,8 @@ pub(super) fn leading_options<'a>(
         let text = option.text.as_str();
         let takes_value = |name: &str| valued.split(' ').any(|known| known == name);
         // In a cluster such as `-Eu root`, the last letter takes the value.
-        let last = format!(
-            "-{}",
-            text.chars()
-                .last()
-                .filter(|_| !text.starts_with("--"))
-                .unwrap_or('-')
-        );
+        let last =
+            format!("-{}", text.chars().last().filter(|_| !text.starts_with("--")).unwrap_or('-'));
         let (name, value) = match (text.split_once('='), text.split_at_checked(2)) {
             _ if text == "--" => break,
             (Some(pair), _) if text.starts_with("--") => pair,

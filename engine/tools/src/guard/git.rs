@@ -35,10 +35,7 @@ impl Walk<'_> {
             self.guard.in_worktree() && self.scope.here.starts_with(&self.guard.folder);
         let changes_stash = verb == "stash" && !["list", "show", "create"].contains(&action);
         match verb {
-            _ if options
-                .0
-                .first()
-                .is_some_and(|first| first.text == "--help") => {}
+            _ if options.0.first().is_some_and(|first| first.text == "--help") => {}
             "push" if forces(options) => return Err(Refusal::ForcedPush),
             _ if changes_stash && in_worktree => return Err(Refusal::SharedStash),
             // A worktree starts with the user's uncommitted work, and what it loses is merged.
@@ -53,15 +50,9 @@ impl Walk<'_> {
                 return Err(Refusal::Discards("worktree remove --force".to_owned()));
             }
             "submodule" if action == "foreach" => {
-                let after = options
-                    .0
-                    .iter()
-                    .skip_while(|field| field.text != "foreach")
-                    .skip(1);
-                let command: Vec<_> = after
-                    .skip_while(|field| field.is_option())
-                    .cloned()
-                    .collect();
+                let after = options.0.iter().skip_while(|field| field.text != "foreach").skip(1);
+                let command: Vec<_> =
+                    after.skip_while(|field| field.is_option()).cloned().collect();
                 return self.source(&Field::join(&command).text);
             }
             _ if !private
@@ -165,8 +156,6 @@ fn is_dry(options: Options<'_>) -> bool {
 
 fn forces(push: Options<'_>) -> bool {
     let long = ["force-with-lease", "mirror", "delete", "prune"];
-    let by_refspec = push
-        .operands()
-        .any(|refspec| refspec.text.starts_with(['+', ':']));
+    let by_refspec = push.operands().any(|refspec| refspec.text.starts_with(['+', ':']));
     (push.has("fd", &long) || by_refspec) && !is_dry(push)
 }

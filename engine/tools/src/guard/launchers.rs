@@ -6,9 +6,7 @@ use super::Refusal;
 use super::field::{Field, Options, Reach, UNKNOWN, leading_options};
 use super::walk::{Outcome, Walk};
 
-const SHELLS: [&str; 10] = [
-    "sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh", "su",
-];
+const SHELLS: [&str; 10] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh", "su"];
 
 /// A program that runs its arguments: its options that take a value, and how many operands of
 /// its own come before the command.
@@ -33,9 +31,8 @@ impl Walk<'_> {
         let options = Options(arguments);
         match program {
             "command"
-                if arguments
-                    .first()
-                    .is_some_and(|first| first.text.eq_ignore_ascii_case("-v")) => {}
+                if arguments.first().is_some_and(|first| first.text.eq_ignore_ascii_case("-v")) => {
+            }
             "builtin" | "command" => return self.invoke(leading_options(arguments, "").1),
             _ if let Some((valued, own)) = wrapper(program) => {
                 return self.subshell(|walk| walk.wrapped(arguments, valued, own));
@@ -53,10 +50,7 @@ impl Walk<'_> {
             "cd" | "pushd" => return Ok(self.change_folder(options)),
             "popd" => return Ok(self.change_folder(Options(&[Field::new("-")]))),
             "mkdir" => {
-                let made: Vec<_> = options
-                    .operands()
-                    .map(|name| self.locate(&name.text))
-                    .collect();
+                let made: Vec<_> = options.operands().map(|name| self.locate(&name.text)).collect();
                 self.made.extend(made);
             }
             "export" | "local" | "declare" | "readonly" | "typeset" => self.assign(arguments),
@@ -65,12 +59,7 @@ impl Walk<'_> {
             }
             "unset" => self.set_all(options, &Field::default()),
             "read" => {
-                let line = self
-                    .scope
-                    .input
-                    .split()
-                    .next()
-                    .unwrap_or_else(Field::unknown);
+                let line = self.scope.input.split().next().unwrap_or_else(Field::unknown);
                 self.set_all(options, &line);
             }
             _ => return Ok(self.printed(program, options)),
@@ -99,11 +88,7 @@ impl Walk<'_> {
                 Field::new(Path::new(".").join(parent).to_string_lossy())
             }
             ("mktemp", _) => {
-                let made = self
-                    .guard
-                    .temporary()
-                    .unwrap_or("/tmp".into())
-                    .join("tmp.made");
+                let made = self.guard.temporary().unwrap_or("/tmp".into()).join("tmp.made");
                 self.made.push(made.clone());
                 Field::new(made.to_string_lossy())
             }
@@ -112,9 +97,7 @@ impl Walk<'_> {
     }
 
     fn set_all(&mut self, names: Options<'_>, value: &Field) {
-        let settings = names
-            .operands()
-            .map(|name| (name.text.clone(), value.clone()));
+        let settings = names.operands().map(|name| (name.text.clone(), value.clone()));
         self.scope.variables.extend(settings);
     }
 
@@ -188,13 +171,9 @@ impl Walk<'_> {
 
     /// `find` hands over everything beneath its starting points, unless a test narrows that.
     fn find(&mut self, arguments: &[Field]) -> Outcome {
-        let flags = arguments
-            .iter()
-            .take_while(|field| ["-H", "-L", "-P"].contains(&&*field.text));
+        let flags = arguments.iter().take_while(|field| ["-H", "-L", "-P"].contains(&&*field.text));
         let arguments = &arguments[flags.count()..];
-        let starts = arguments
-            .iter()
-            .take_while(|field| !field.text.starts_with(['-', '(', '!']));
+        let starts = arguments.iter().take_while(|field| !field.text.starts_with(['-', '(', '!']));
         let (starts, expression) = arguments.split_at(starts.count());
         let here = [Field::new(".")];
         let narrowed = narrows(expression);

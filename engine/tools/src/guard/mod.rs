@@ -92,9 +92,7 @@ impl Guard {
     /// Adds the variables that the command will see. Others count as unset.
     #[must_use]
     pub fn with_variables<'a>(mut self, all: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let owned = all
-            .into_iter()
-            .map(|(name, value)| (name.into(), value.into()));
+        let owned = all.into_iter().map(|(name, value)| (name.into(), value.into()));
         self.variables.extend(owned);
         self
     }

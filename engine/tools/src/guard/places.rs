@@ -20,9 +20,7 @@ pub(super) fn resolved(path: &Path) -> PathBuf {
 
 impl Guard {
     pub(super) fn temporary(&self) -> Option<PathBuf> {
-        self.variables
-            .get("TMPDIR")
-            .map(|path| resolved(Path::new(path)))
+        self.variables.get("TMPDIR").map(|path| resolved(Path::new(path)))
     }
 
     /// Whether only this agent has work there.
@@ -38,13 +36,8 @@ impl Guard {
 
     /// What must survive, each with its description.
     fn protected(&self) -> impl Iterator<Item = (PathBuf, &'static str)> {
-        let home = self
-            .variables
-            .get("HOME")
-            .map(|home| resolved(Path::new(home)));
-        let system = SYSTEM_FOLDERS
-            .split(' ')
-            .map(|path| (path.into(), "a system folder"));
+        let home = self.variables.get("HOME").map(|home| resolved(Path::new(home)));
+        let system = SYSTEM_FOLDERS.split(' ').map(|path| (path.into(), "a system folder"));
         [(PathBuf::from("/"), "the root folder")]
             .into_iter()
             .chain(home.map(|home| (home, "the home folder")))
@@ -77,11 +70,7 @@ impl Walk<'_> {
         }
         let is_glob = target.reach != Reach::Itself;
         let mut path = self.entry(&target.text);
-        while is_glob
-            && path
-                .file_name()
-                .is_some_and(|name| matches_all(&name.to_string_lossy()))
-        {
+        while is_glob && path.file_name().is_some_and(|name| matches_all(&name.to_string_lossy())) {
             path.pop();
         }
         let text = path.to_string_lossy();
@@ -91,14 +80,9 @@ impl Walk<'_> {
             .map(|glob| glob.compile_matcher());
         let hit =
             |place: &Path| place == path || glob.as_ref().is_some_and(|glob| glob.is_match(place));
-        let other_home = ["/home", "/Users"]
-            .iter()
-            .any(|homes| path.parent() == Some(Path::new(homes)));
-        match self
-            .guard
-            .protected()
-            .find(|(place, _)| place.ancestors().any(hit))
-        {
+        let other_home =
+            ["/home", "/Users"].iter().any(|homes| path.parent() == Some(Path::new(homes)));
+        match self.guard.protected().find(|(place, _)| place.ancestors().any(hit)) {
             Some((place, what)) => Err(Refusal::Destroys(format!("{what} ({})", place.display()))),
             None if other_home => Err(Refusal::Destroys(format!("a home folder ({text})"))),
             None => Ok(()),

@@ -12,11 +12,7 @@ impl Walk<'_> {
         let among = |names: &str| names.split(' ').any(|name| name == program);
         let operands: Vec<&Field> = options.operands().collect();
         let first = operands.first().map_or("", |first| &first.text);
-        let devices = || {
-            operands
-                .iter()
-                .try_for_each(|target| self.spare_devices(target))
-        };
+        let devices = || operands.iter().try_for_each(|target| self.spare_devices(target));
         if among("chmod chown chgrp chattr setfacl touch") {
             // `touch -r FILE` only reads the file.
             let own = usize::from(program == "touch" && options.has("r", &[]));
@@ -32,21 +28,16 @@ impl Walk<'_> {
         match (program, operands.split_last()) {
             ("rm" | "rimraf", _) => {
                 let recursive = program == "rimraf" || options.has("rR", &["recursive"]);
-                (operands
-                    .iter()
-                    .filter(|target| recursive || target.reach == Reach::Tree))
-                .try_for_each(|target| self.spare_folders(target))
+                (operands.iter().filter(|target| recursive || target.reach == Reach::Tree))
+                    .try_for_each(|target| self.spare_folders(target))
             }
             // Moving a folder's contents is ordinary tidying; moving the folder is not.
-            ("mv", Some((_, sources))) if !options.has("t", &["target-directory"]) => (sources
-                .iter()
-                .filter(|source| source.reach == Reach::Itself))
-            .try_for_each(|source| self.spare_folders(source)),
+            ("mv", Some((_, sources))) if !options.has("t", &["target-directory"]) => {
+                (sources.iter().filter(|source| source.reach == Reach::Itself))
+                    .try_for_each(|source| self.spare_folders(source))
+            }
             ("rsync", Some((target, _)))
-                if options
-                    .0
-                    .iter()
-                    .any(|option| option.text.starts_with("--del")) =>
+                if options.0.iter().any(|option| option.text.starts_with("--del")) =>
             {
                 self.spare_folders(target)
             }
@@ -55,10 +46,8 @@ impl Walk<'_> {
                     |target: &&&Field| !self.locate(&target.text).starts_with(&self.guard.folder);
                 (operands.iter().filter(outside)).try_for_each(|target| self.spare_folders(target))
             }
-            ("dd", _) => (operands
-                .iter()
-                .filter_map(|operand| operand.text.strip_prefix("of=")))
-            .try_for_each(|target| self.spare_devices(&Field::new(target))),
+            ("dd", _) => (operands.iter().filter_map(|operand| operand.text.strip_prefix("of=")))
+                .try_for_each(|target| self.spare_devices(&Field::new(target))),
             ("cp", Some((target, _))) => self.spare_devices(target),
             ("diskutil", Some((disk, _))) if erases(first) => {
                 Err(Refusal::RawDisk(disk.text.clone()))
@@ -87,15 +76,11 @@ impl Walk<'_> {
 
 /// The well-known one-liners. Other languages are not parsed.
 fn forks_in_loop(program: &str) -> bool {
-    let endless = ["while True", "while 1", "loop {"]
-        .iter()
-        .any(|words| program.contains(words));
+    let endless = ["while True", "while 1", "loop {"].iter().any(|words| program.contains(words));
     program.contains("fork while") || (endless && program.contains("fork") && program.len() < 80)
 }
 
 fn erases(verb: &str) -> bool {
     let verb = verb.to_lowercase();
-    ["erase", "zero", "random", "partition"]
-        .iter()
-        .any(|word| verb.contains(word))
+    ["erase", "zero", "random", "partition"].iter().any(|word| verb.contains(word))
 }

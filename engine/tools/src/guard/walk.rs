@@ -44,10 +44,7 @@ impl<'a> Walk<'a> {
         let here = guard.folder.clone();
         Self {
             guard,
-            scope: Scope {
-                here,
-                ..Scope::default()
-            },
+            scope: Scope { here, ..Scope::default() },
             made: Vec::new(),
             depth: 0,
             work: 0,
@@ -84,10 +81,7 @@ impl<'a> Walk<'a> {
         (pipeline.commands.iter()).try_fold(self.scope.input.clone(), |input, command| {
             self.subshell(|walk| {
                 walk.scope.input = input;
-                walk.scope
-                    .calls
-                    .iter_mut()
-                    .for_each(|(_, forked)| *forked = true);
+                walk.scope.calls.iter_mut().for_each(|(_, forked)| *forked = true);
                 walk.command(command)
             })
         })
@@ -168,12 +162,7 @@ impl<'a> Walk<'a> {
         }
         self.spend(WORK_PER_STEP * arguments.len())?;
         // macOS finds programs in any letter case.
-        let program = name
-            .text
-            .rsplit('/')
-            .next()
-            .unwrap_or_default()
-            .to_lowercase();
+        let program = name.text.rsplit('/').next().unwrap_or_default().to_lowercase();
         self.deeper(|walk| {
             walk.judge(&program, Options(arguments))?;
             walk.follow(&program, arguments)
@@ -195,12 +184,7 @@ impl<'a> Walk<'a> {
     }
 
     pub fn subshell(&mut self, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
-        let Scope {
-            variables,
-            functions,
-            input,
-            ..
-        } = &self.scope;
+        let Scope { variables, functions, input, .. } = &self.scope;
         let held: usize = variables.values().map(|value| value.text.len() + 8).sum();
         self.spend((held + input.text.len()) / 8 + functions.len())?;
         let outer = self.scope.clone();
@@ -215,18 +199,7 @@ impl<'a> Walk<'a> {
         }
         let known = (self.scope.variables.get(name).cloned())
             .or_else(|| self.guard.variables.get(name).map(Field::new));
-        let set_by_bash = [
-            "$",
-            "!",
-            "?",
-            "#",
-            "0",
-            "_",
-            "RANDOM",
-            "UID",
-            "PPID",
-            "BASH_SOURCE",
-        ];
+        let set_by_bash = ["$", "!", "?", "#", "0", "_", "RANDOM", "UID", "PPID", "BASH_SOURCE"];
         known.unwrap_or_else(|| match set_by_bash.contains(&name) {
             true => Field::unknown(),
             false => Field::default(),
@@ -240,10 +213,7 @@ impl<'a> Walk<'a> {
 
     pub fn set_arguments(&mut self, arguments: &[Field]) {
         let numbered = (1..=9).map(|number: usize| {
-            (
-                number.to_string(),
-                arguments.get(number - 1).cloned().unwrap_or_default(),
-            )
+            (number.to_string(), arguments.get(number - 1).cloned().unwrap_or_default())
         });
         let all = ["@", "*"].map(|name| (name.to_owned(), Field::join(arguments)));
         self.scope.variables.extend(numbered.chain(all));
@@ -251,9 +221,7 @@ impl<'a> Walk<'a> {
 
     pub fn spend(&mut self, work: usize) -> Result<(), Refusal> {
         self.work += work;
-        (self.work <= MAX_WORK)
-            .then_some(())
-            .ok_or(Refusal::TooComplex)
+        (self.work <= MAX_WORK).then_some(()).ok_or(Refusal::TooComplex)
     }
 
     pub fn deeper(&mut self, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {

@@ -29,12 +29,8 @@ const UNATTENDED: [(&str, &str); 5] = [
 ];
 
 /// Set inside git hooks. They would point an agent's git at the user's index.
-pub(crate) const GIT_LOCATIONS: [&str; 4] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-];
+pub(crate) const GIT_LOCATIONS: [&str; 4] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
 
 /// This process's variables, without any that is named like a credential or holds a secret.
 pub(super) fn inherited(secrets: &[String]) -> Variables {
@@ -47,9 +43,8 @@ pub(super) fn inherited(secrets: &[String]) -> Variables {
 }
 
 fn names_secret(name: &str) -> bool {
-    const ENDINGS: [&str; 8] = [
-        "_KEY", "_KEYS", "APIKEY", "TOKEN", "_AUTH", "_PASS", "PASSWD", "_HEADERS",
-    ];
+    const ENDINGS: [&str; 8] =
+        ["_KEY", "_KEYS", "APIKEY", "TOKEN", "_AUTH", "_PASS", "PASSWD", "_HEADERS"];
     let name = name.to_ascii_uppercase();
     ENDINGS.iter().any(|ending| name.ends_with(ending))
         || (["API_KEY", "SECRET", "PASSWORD"].iter()).any(|word| name.contains(word))
@@ -102,10 +97,6 @@ fn mirror(from: &Path, to: &Path, link_depth: Option<u8>) -> io::Result<()> {
     fs::create_dir_all(to)?;
     fs::read_dir(from)?.try_for_each(|entry| {
         let name = entry?.file_name();
-        mirror(
-            &from.join(&name),
-            &to.join(&name),
-            link_depth.map(|depth| depth - 1),
-        )
+        mirror(&from.join(&name), &to.join(&name), link_depth.map(|depth| depth - 1))
     })
 }

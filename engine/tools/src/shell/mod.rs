@@ -85,13 +85,7 @@ pub(crate) struct Shell {
 
 impl Shell {
     pub fn new(host: Arc<Host>, folder: Arc<Folder>, work: Vec<PathBuf>) -> Self {
-        Self {
-            host,
-            folder,
-            work,
-            group: None,
-            temporary: None,
-        }
+        Self { host, folder, work, group: None, temporary: None }
     }
 
     pub async fn run(&mut self, script: &str, limit: Duration) -> Result<String, ToolError> {
@@ -106,15 +100,9 @@ impl Shell {
             Some(writable) => confine::command("bash", writable),
             None => Command::new("bash"),
         };
-        command
-            .args(["-c", "--", script])
-            .current_dir(self.folder.root());
+        command.args(["-c", "--", script]).current_dir(self.folder.root());
         command.env_clear().envs(variables);
-        match self
-            .supervise(command, writable, limit)
-            .await
-            .map_err(failed)?
-        {
+        match self.supervise(command, writable, limit).await.map_err(failed)? {
             (Some(status), output) if status.success() => Ok(output),
             (Some(status), output) => Err(ToolError::Failed { status, output }),
             (None, output) => Err(ToolError::TimedOut { limit, output }),

@@ -83,10 +83,7 @@ pub(super) async fn watch(
         }
     });
     let status = ended.await.ok().transpose()?;
-    if timeout(DRAIN, collect(&mut pipe, &mut output))
-        .await
-        .is_err()
-    {
+    if timeout(DRAIN, collect(&mut pipe, &mut output)).await.is_err() {
         // A server left in the background would die at its next write to a closed pipe.
         tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
     }

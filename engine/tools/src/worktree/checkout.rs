@@ -81,8 +81,7 @@ impl Checkout {
     fn fill(self, shared: &Shared) -> io::Result<Self> {
         self.git.text(&["read-tree", "--reset", "-u", "HEAD"])?;
         let Origin { admin, start, .. } = &self.origin;
-        self.overlay
-            .create(&shared.repository, &start.commit, &admin.join("index"))?;
+        self.overlay.create(&shared.repository, &start.commit, &admin.join("index"))?;
         fs::create_dir_all(self.git.tree.join(&shared.prefix))?;
         for folder in shared.prefix.ancestors() {
             self.lend_packages(&self.origin.repository, &folder.join("node_modules"))?;
@@ -129,8 +128,7 @@ impl Checkout {
     pub fn capture(&self, shared: &Shared, written: &[PathBuf]) -> io::Result<Receipt> {
         let scratch = self.git.scratch(&self.origin.admin.join("index"))?;
         let git = &scratch.git;
-        self.overlay
-            .configure(&shared.repository, &self.origin.start.commit)?;
+        self.overlay.configure(&shared.repository, &self.origin.start.commit)?;
         let added = self.overlay.tracked_but_ignored()?;
         let wanted: Vec<_> = written.iter().chain(&added).map(PathBuf::as_path).collect();
         let tree = git.stage(&wanted)?;
@@ -138,10 +136,7 @@ impl Checkout {
         let changed = git.differences(&base, &tree)?;
         check_no_nested_work(git, &changed)?;
         let commit = git.commit(&tree, Some(&base), &self.name)?;
-        shared
-            .repository
-            .git
-            .text(&["update-ref", &super::pin(&self.name), &commit])?;
+        shared.repository.git.text(&["update-ref", &super::pin(&self.name), &commit])?;
         let ignored = git.names(&[
             "ls-files",
             "-z",
@@ -151,23 +146,16 @@ impl Checkout {
             "--directory",
             "--no-empty-directory",
         ])?;
-        let left_out = (ignored
-            .iter()
-            .filter(|path| !is_cache(&git.tree.join(path))))
-        .map(|path| path.display().to_string());
+        let left_out = (ignored.iter().filter(|path| !is_cache(&git.tree.join(path))))
+            .map(|path| path.display().to_string());
         Ok(Receipt {
             name: self.name.clone(),
             base,
             commit,
             note: String::new(),
             brings: Merged {
-                files: changed
-                    .iter()
-                    .map(|file| file.path.display().to_string())
-                    .collect(),
-                branches: self
-                    .overlay
-                    .export_branches(&shared.repository, &self.name)?,
+                files: changed.iter().map(|file| file.path.display().to_string()).collect(),
+                branches: self.overlay.export_branches(&shared.repository, &self.name)?,
                 left_out: left_out.collect(),
             },
             private: private_modes(&git.tree, &changed),
@@ -203,9 +191,7 @@ impl Checkout {
 /// A commit holds only the id of a nested repository, so work inside one would be lost.
 fn check_no_nested_work(git: &Git, changed: &[Difference]) -> io::Result<()> {
     let submodules = git.submodules()?;
-    let touched = submodules
-        .iter()
-        .filter(|path| !is_untouched(&git.tree.join(path)));
+    let touched = submodules.iter().filter(|path| !is_untouched(&git.tree.join(path)));
     let moved = changed.iter().filter(|file| file.is_repository);
     match moved.map(|file| &file.path).chain(touched).next() {
         None => Ok(()),
@@ -227,9 +213,7 @@ fn private_modes(tree: &Path, changed: &[Difference]) -> Vec<(String, u32)> {
 
 /// Whether an ignored folder is one that tools make again when they need it.
 fn is_cache(folder: &Path) -> bool {
-    ["node_modules", "__pycache__"]
-        .iter()
-        .any(|name| folder.ends_with(name))
+    ["node_modules", "__pycache__"].iter().any(|name| folder.ends_with(name))
         || folder.join("CACHEDIR.TAG").exists()
 }
 
@@ -241,20 +225,12 @@ fn is_untouched(submodule: &Path) -> bool {
 }
 
 fn file_name(path: &Path) -> String {
-    path.file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// A label made fit for a file name and a ref.
 fn plain_name(label: &str) -> String {
-    let plain = label.chars().map(|letter| {
-        if letter.is_ascii_alphanumeric() {
-            letter
-        } else {
-            '_'
-        }
-    });
+    let plain =
+        label.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' });
     plain.take(40).collect()
 }

@@ -47,10 +47,7 @@ pub(super) struct Difference {
 
 impl Git {
     pub fn new(tree: &Path) -> Self {
-        Self {
-            tree: tree.to_owned(),
-            variables: Vec::new(),
-        }
+        Self { tree: tree.to_owned(), variables: Vec::new() }
     }
 
     /// With its folders named outright, as an agent can rewrite the files that point to them.
@@ -81,11 +78,7 @@ impl Git {
             .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
             .args(arguments)
             .current_dir(&self.tree)
-            .envs([
-                ("LC_ALL", "C"),
-                ("GIT_LITERAL_PATHSPECS", "1"),
-                ("GIT_OPTIONAL_LOCKS", "0"),
-            ])
+            .envs([("LC_ALL", "C"), ("GIT_LITERAL_PATHSPECS", "1"), ("GIT_OPTIONAL_LOCKS", "0")])
             .envs(self.variables.iter().cloned())
             // Ctrl-C goes to the terminal's whole group, and must not stop a merge half way.
             .process_group(0)
@@ -102,17 +95,13 @@ impl Git {
     }
 
     pub fn text(&self, arguments: &[&str]) -> io::Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes(arguments, b"")?)
-            .trim_end()
-            .to_owned())
+        Ok(String::from_utf8_lossy(&self.bytes(arguments, b"")?).trim_end().to_owned())
     }
 
     /// Runs a command that reads paths from its input. With none, it does nothing.
     pub fn on_paths(&self, arguments: &[&str], paths: &[&Path]) -> io::Result<()> {
-        let listed: Vec<_> = paths
-            .iter()
-            .flat_map(|path| [path.as_os_str().as_bytes(), b"\0"])
-            .collect();
+        let listed: Vec<_> =
+            paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]).collect();
         match paths.is_empty() {
             true => Ok(()),
             false => self.bytes(arguments, &listed.concat()).map(drop),
@@ -127,8 +116,7 @@ impl Git {
     /// The commit checked out and its tree, or `None` before the first commit.
     pub fn head(&self) -> Option<(String, String)> {
         let ids = self.text(&["rev-parse", "HEAD", "HEAD^{tree}"]).ok()?;
-        ids.split_once('\n')
-            .map(|(commit, tree)| (commit.to_owned(), tree.to_owned()))
+        ids.split_once('\n').map(|(commit, tree)| (commit.to_owned(), tree.to_owned()))
     }
 
     /// Stages the working tree as it is, with those `ignored` files that exist, and names the tree.
@@ -139,13 +127,7 @@ impl Git {
         add().or_else(|_| add()).or_else(|_| add())?;
         let present = |path: &&Path| self.tree.join(path).symlink_metadata().is_ok();
         let ignored: Vec<_> = ignored.iter().copied().filter(present).collect();
-        let force = [
-            "add",
-            "--force",
-            "--sparse",
-            "--pathspec-from-file=-",
-            "--pathspec-file-nul",
-        ];
+        let force = ["add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
         self.on_paths(&force, &ignored)?;
         self.text(&["write-tree"])
     }
@@ -179,14 +161,8 @@ impl Git {
     }
 
     pub fn differences(&self, from: &str, to: &str) -> io::Result<Vec<Difference>> {
-        let fields = self.names(&[
-            "diff-tree",
-            "-r",
-            "-z",
-            "--ignore-submodules=none",
-            from,
-            to,
-        ])?;
+        let fields =
+            self.names(&["diff-tree", "-r", "-z", "--ignore-submodules=none", from, to])?;
         let difference = |[modes, path]: &[PathBuf; 2]| {
             let modes = modes.to_string_lossy();
             let (old, new) = (&modes[1..7], &modes[8..14]);
@@ -217,10 +193,7 @@ impl Git {
         if index.exists() {
             copy_index(index, &copy)?;
         }
-        Ok(Scratch {
-            git: self.clone().with("GIT_INDEX_FILE", &copy),
-            _folder: folder,
-        })
+        Ok(Scratch { git: self.clone().with("GIT_INDEX_FILE", &copy), _folder: folder })
     }
 }
 
@@ -232,18 +205,12 @@ pub(super) fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 pub(super) fn names(output: &[u8]) -> impl Iterator<Item = PathBuf> {
-    (output
-        .split(|&byte| byte == 0)
-        .filter(|name| !name.is_empty()))
-    .map(|name| OsString::from_vec(name.to_vec()).into())
+    (output.split(|&byte| byte == 0).filter(|name| !name.is_empty()))
+        .map(|name| OsString::from_vec(name.to_vec()).into())
 }
 
 pub(super) fn complaint(output: &Output) -> io::Error {
     let said = String::from_utf8_lossy(&output.stderr);
-    let lines: Vec<_> = said
-        .lines()
-        .filter(|line| !line.starts_with("hint:"))
-        .take(3)
-        .collect();
+    let lines: Vec<_> = said.lines().filter(|line| !line.starts_with("hint:")).take(3).collect();
     io::Error::other(format!("git: {}", lines.join("; ")))
 }

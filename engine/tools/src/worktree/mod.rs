@@ -86,12 +86,7 @@ impl Worktrees {
                 folder: Arc::new(Folder::open(&path, Some(shared.workspace.path()))?),
                 host: shared.workspace.host.clone(),
             };
-            Ok(Worktree {
-                shared,
-                checkout,
-                workspace,
-                files: Arc::default(),
-            })
+            Ok(Worktree { shared, checkout, workspace, files: Arc::default() })
         };
         blocking(create).await.map_err(WorktreeError::Setup)
     }
@@ -100,12 +95,7 @@ impl Worktrees {
     pub fn pending(&self, key: &str) -> Option<Changes> {
         let file = self.0.receipt(key);
         let receipt = record::load(&file).ok()?;
-        Some(Changes {
-            shared: self.0.clone(),
-            receipt,
-            file,
-            checkout: None,
-        })
+        Some(Changes { shared: self.0.clone(), receipt, file, checkout: None })
     }
 
     /// Drops the record of `key`'s changes, once the agent's result is safely stored.
@@ -120,10 +110,7 @@ impl Worktrees {
         workspace: &Workspace,
         home: &Path,
     ) -> Vec<Result<PathBuf, WorktreeError>> {
-        let folders = fs::read_dir(home.join(TREES))
-            .into_iter()
-            .flatten()
-            .flatten();
+        let folders = fs::read_dir(home.join(TREES)).into_iter().flatten().flatten();
         let old: Vec<_> = folders
             .map(|folder| folder.path())
             .filter(|folder| folder.is_dir() && is_old(folder))
@@ -162,8 +149,7 @@ impl Worktree {
     /// Starts the agent's session. Drop it before the worktree is captured or abandoned.
     pub fn session(&self, access: &Access) -> Session {
         let writable = self.checkout.writable();
-        self.workspace
-            .session_writing(access, writable, self.files.clone())
+        self.workspace.session_writing(access, writable, self.files.clone())
     }
 
     /// Records all that the agent did, with a `note` such as its answer, under `key`: a file
@@ -172,19 +158,11 @@ impl Worktree {
         let file = self.shared.receipt(key);
         blocking(move || {
             let written = self.written();
-            let Self {
-                shared, checkout, ..
-            } = self;
-            let receipt = checkout
-                .capture(&shared, &written)
-                .map(|receipt| Receipt { note, ..receipt });
+            let Self { shared, checkout, .. } = self;
+            let receipt =
+                checkout.capture(&shared, &written).map(|receipt| Receipt { note, ..receipt });
             match receipt.and_then(|receipt| record::save(&file, &receipt).map(|()| receipt)) {
-                Ok(receipt) => Ok(Changes {
-                    shared,
-                    receipt,
-                    file,
-                    checkout: Some(checkout),
-                }),
+                Ok(receipt) => Ok(Changes { shared, receipt, file, checkout: Some(checkout) }),
                 Err(cause) => Err(kept(cause, &checkout)),
             }
         })
@@ -203,11 +181,7 @@ impl Worktree {
 
     fn written(&self) -> Vec<PathBuf> {
         let files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
-        files
-            .written
-            .iter()
-            .map(|file| self.shared.prefix.join(file))
-            .collect()
+        files.written.iter().map(|file| self.shared.prefix.join(file)).collect()
     }
 }
 
@@ -263,16 +237,11 @@ impl Changes {
     fn rescue(&self, cause: io::Error) -> Result<Merged, WorktreeError> {
         // The agent has failed, so a resumed run starts it again.
         let _ = fs::remove_file(&self.file);
-        Err(
-            match (self.shared.save_patch(&self.receipt), &self.checkout) {
-                (Ok(patch), _) => WorktreeError::Rescued { cause, patch },
-                (Err(cause), Some(checkout)) => kept(cause, checkout),
-                (Err(cause), None) => WorktreeError::Kept {
-                    cause,
-                    place: pin(&self.receipt.name),
-                },
-            },
-        )
+        Err(match (self.shared.save_patch(&self.receipt), &self.checkout) {
+            (Ok(patch), _) => WorktreeError::Rescued { cause, patch },
+            (Err(cause), Some(checkout)) => kept(cause, checkout),
+            (Err(cause), None) => WorktreeError::Kept { cause, place: pin(&self.receipt.name) },
+        })
     }
 }
 
@@ -287,12 +256,7 @@ impl Shared {
         // In case `home` lies within a repository.
         record::write_whole(&home.join(TREES).join(".gitignore"), b"*\n")?;
         let (prefix, home) = (prefix.to_owned(), home.canonicalize()?);
-        Ok(Self {
-            workspace,
-            repository,
-            prefix,
-            home,
-        })
+        Ok(Self { workspace, repository, prefix, home })
     }
 
     fn trees(&self) -> PathBuf {
@@ -319,9 +283,7 @@ impl Shared {
         checkout: Checkout,
         written: &[PathBuf],
     ) -> Result<Option<PathBuf>, WorktreeError> {
-        let receipt = checkout
-            .capture(self, written)
-            .map_err(|cause| kept(cause, &checkout))?;
+        let receipt = checkout.capture(self, written).map_err(|cause| kept(cause, &checkout))?;
         let patch = (!receipt.brings.files.is_empty()).then(|| self.save_patch(&receipt));
         let patch = patch.transpose().map_err(|cause| kept(cause, &checkout))?;
         self.clear(&receipt, Some(checkout));
@@ -329,18 +291,9 @@ impl Shared {
     }
 
     fn save_patch(&self, receipt: &Receipt) -> io::Result<PathBuf> {
-        let diff = [
-            "diff-tree",
-            "--patch",
-            "--binary",
-            "--find-renames",
-            &receipt.base,
-            &receipt.commit,
-        ];
-        let path = self
-            .home
-            .join("patches")
-            .join(format!("{}.patch", receipt.name));
+        let diff =
+            ["diff-tree", "--patch", "--binary", "--find-renames", &receipt.base, &receipt.commit];
+        let path = self.home.join("patches").join(format!("{}.patch", receipt.name));
         record::write_whole(&path, &self.repository.git.bytes(&diff, b"")?)?;
         fs::File::open(&path)?.sync_all()?;
         Ok(path)
@@ -351,26 +304,18 @@ impl Shared {
         self.repository.unpin(&receipt.name);
         let folder = self.trees().join(&receipt.name);
         let reopen = || Checkout::open(self, &folder, record::load(&folder.join(ORIGIN))?);
-        let _ = checkout
-            .map_or_else(reopen, Ok)
-            .and_then(|checkout| checkout.remove(self));
+        let _ = checkout.map_or_else(reopen, Ok).and_then(|checkout| checkout.remove(self));
     }
 }
 
 fn is_old(folder: &Path) -> bool {
-    let record = folder
-        .join(ORIGIN)
-        .metadata()
-        .or_else(|_| folder.metadata());
+    let record = folder.join(ORIGIN).metadata().or_else(|_| folder.metadata());
     let made = record.and_then(|record| record.modified());
     made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > LEFTOVER_AGE))
 }
 
 fn kept(cause: io::Error, checkout: &Checkout) -> WorktreeError {
-    WorktreeError::Kept {
-        cause,
-        place: checkout.git.tree.display().to_string(),
-    }
+    WorktreeError::Kept { cause, place: checkout.git.tree.display().to_string() }
 }
 
 /// The ref that keeps a worktree's captured changes from git's garbage collection.

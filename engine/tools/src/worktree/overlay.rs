@@ -37,17 +37,8 @@ impl Overlay {
         fs::create_dir(inside("info"))?;
         fs::write(inside("HEAD"), format!("{commit}\n"))?;
         let objects = users.common.join("objects");
-        fs::write(
-            inside("objects/info/alternates"),
-            format!("{}\n", objects.display()),
-        )?;
-        let listing = [
-            "for-each-ref",
-            REF_FORMAT,
-            "refs/heads",
-            "refs/remotes",
-            "refs/tags",
-        ];
+        fs::write(inside("objects/info/alternates"), format!("{}\n", objects.display()))?;
+        let listing = ["for-each-ref", REF_FORMAT, "refs/heads", "refs/remotes", "refs/tags"];
         fs::write(&self.first_refs, users.git.bytes(&listing, b"")?)?;
         fs::copy(&self.first_refs, inside("packed-refs"))?;
         for name in ["hooks", "info/exclude", "info/attributes", "shallow"] {
@@ -57,10 +48,7 @@ impl Overlay {
         }
         git::copy_index(index, &inside("index"))?;
         self.configure(users, commit)?;
-        fs::write(
-            self.git.tree.join(".git"),
-            format!("gitdir: {}\n", self.folder.display()),
-        )
+        fs::write(self.git.tree.join(".git"), format!("gitdir: {}\n", self.folder.display()))
     }
 
     /// Writes the settings afresh. They can name programs, so this must come before we run git
@@ -78,9 +66,7 @@ impl Overlay {
     }
 
     pub fn descends_from(&self, commit: &str) -> io::Result<bool> {
-        let check = self
-            .git
-            .attempt(&["merge-base", "--is-ancestor", commit, "HEAD"], b"")?;
+        let check = self.git.attempt(&["merge-base", "--is-ancestor", commit, "HEAD"], b"")?;
         Ok(check.status.success())
     }
 
@@ -99,13 +85,7 @@ impl Overlay {
 
     /// Files that the agent's git tracks although they match an ignore rule.
     pub fn tracked_but_ignored(&self) -> io::Result<Vec<PathBuf>> {
-        self.git.names(&[
-            "ls-files",
-            "-z",
-            "--cached",
-            "--ignored",
-            "--exclude-standard",
-        ])
+        self.git.names(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])
     }
 
     /// Copies the branches that the agent made or moved to the repository, and names them.
@@ -115,26 +95,15 @@ impl Overlay {
         let first: std::collections::HashSet<_> = first.lines().collect();
         let now = self.git.text(&["for-each-ref", REF_FORMAT, "refs/heads"])?;
         let export = |(commit, branch): (&str, &str)| {
-            let (source, wanted) = (
-                self.folder.to_string_lossy(),
-                format!("refs/heads/{branch}"),
-            );
-            let fetch = [
-                "fetch",
-                "--no-tags",
-                "--no-write-fetch-head",
-                "--no-auto-gc",
-                &source,
-                &wanted,
-            ];
+            let (source, wanted) = (self.folder.to_string_lossy(), format!("refs/heads/{branch}"));
+            let fetch =
+                ["fetch", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", &source, &wanted];
             users.git.text(&fetch)?;
             if users.git.text(&["update-ref", &wanted, commit, ""]).is_ok() {
                 return Ok(branch.to_owned());
             }
             let renamed = format!("fanout/{worktree}/{branch}");
-            users
-                .git
-                .text(&["update-ref", &format!("refs/heads/{renamed}"), commit])?;
+            users.git.text(&["update-ref", &format!("refs/heads/{renamed}"), commit])?;
             Ok(renamed)
         };
         (now.lines().filter(|line| !first.contains(line)))

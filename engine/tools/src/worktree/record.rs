@@ -43,25 +43,13 @@ struct Versioned<T> {
 }
 
 pub(super) fn save(path: &Path, record: &impl Serialize) -> io::Result<()> {
-    write_whole(
-        path,
-        &serde_json::to_vec(&Versioned {
-            version: VERSION,
-            record,
-        })?,
-    )
+    write_whole(path, &serde_json::to_vec(&Versioned { version: VERSION, record })?)
 }
 
 pub(super) fn load<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
     match serde_json::from_slice(&std::fs::read(path)?)? {
-        Versioned {
-            version: VERSION,
-            record,
-        } => Ok(record),
-        _ => Err(io::Error::other(format!(
-            "{} is from a later release",
-            path.display()
-        ))),
+        Versioned { version: VERSION, record } => Ok(record),
+        _ => Err(io::Error::other(format!("{} is from a later release", path.display()))),
     }
 }
 

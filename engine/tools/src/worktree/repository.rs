@@ -48,10 +48,8 @@ impl Repository {
 
     pub fn ignores(&self, folder: &Path) -> io::Result<bool> {
         let ignored = || {
-            Git::new(folder).attempt(
-                &["--no-literal-pathspecs", "check-ignore", "--quiet", "."],
-                b"",
-            )
+            Git::new(folder)
+                .attempt(&["--no-literal-pathspecs", "check-ignore", "--quiet", "."], b"")
         };
         Ok(folder != self.git.tree && ignored()?.status.success())
     }
@@ -61,16 +59,11 @@ impl Repository {
         let tree = self.git.scratch(&self.index)?.git.stage(&[])?;
         let parent = match self.git.head() {
             Some((commit, same)) if same == tree => {
-                return Ok(Snapshot {
-                    commit,
-                    parent: None,
-                });
+                return Ok(Snapshot { commit, parent: None });
             }
             head => head.map(|(commit, _)| commit),
         };
-        let commit = self
-            .git
-            .commit(&tree, parent.as_deref(), "Uncommitted changes")?;
+        let commit = self.git.commit(&tree, parent.as_deref(), "Uncommitted changes")?;
         Ok(Snapshot { commit, parent })
     }
 
@@ -112,25 +105,11 @@ impl Repository {
         let scratch = self.git.scratch(&self.index)?;
         let git = &scratch.git;
         // Git would overwrite an ignored file without a word. Staged, it conflicts.
-        let in_the_way: Vec<_> = changed
-            .iter()
-            .filter_map(|file| self.occupant(file))
-            .collect();
+        let in_the_way: Vec<_> = changed.iter().filter_map(|file| self.occupant(file)).collect();
         let ours = git.stage(&in_the_way)?;
-        let merged = three_way(
-            git,
-            &git.commit(&ours, Some(base), "The working tree")?,
-            commit,
-        )?;
+        let merged = three_way(git, &git.commit(&ours, Some(base), "The working tree")?, commit)?;
         // Fails, having touched nothing, if the user has saved one of the files since.
-        let update = [
-            "read-tree",
-            "-m",
-            "-u",
-            "--no-sparse-checkout",
-            &ours,
-            &merged,
-        ];
+        let update = ["read-tree", "-m", "-u", "--no-sparse-checkout", &ours, &merged];
         git.text(&[&update[..], &["--dry-run"]].concat())?;
         let private = receipt.private.iter();
         let private = private.map(|(path, mode)| (self.git.tree.join(path), *mode));
@@ -142,12 +121,8 @@ impl Repository {
         if !is_whole {
             self.roll_back(git, &ours, &merged)?;
         }
-        modes
-            .iter()
-            .for_each(|(path, mode)| restore_mode(path, *mode));
-        is_whole
-            .then_some(())
-            .ok_or_else(|| git::complaint(&applied))
+        modes.iter().for_each(|(path, mode)| restore_mode(path, *mode));
+        is_whole.then_some(()).ok_or_else(|| git::complaint(&applied))
     }
 
     /// Lets git collect changes that are safe elsewhere.
@@ -158,9 +133,7 @@ impl Repository {
 
     fn modes(&self, files: &[Difference]) -> Vec<(PathBuf, u32)> {
         let paths = files.iter().map(|file| self.git.tree.join(&file.path));
-        paths
-            .filter_map(|path| mode_of(&path).map(|mode| (path, mode)))
-            .collect()
+        paths.filter_map(|path| mode_of(&path).map(|mode| (path, mode))).collect()
     }
 
     /// What the user has at a changed file's place, or as a file where it needs a folder.
@@ -182,12 +155,9 @@ impl Repository {
         git.text(&["read-tree", ours])?;
         git.text(&["update-index", "-q", "--refresh"])?;
         let others: Vec<_> = others.iter().map(|file| file.path.as_path()).collect();
-        git.on_paths(&["checkout-index", "--force", "-z", "--stdin"], &others)
-            .map_err(|error| {
-                io::Error::other(format!(
-                    "a part was written, and could not be undone: {error}"
-                ))
-            })
+        git.on_paths(&["checkout-index", "--force", "-z", "--stdin"], &others).map_err(|error| {
+            io::Error::other(format!("a part was written, and could not be undone: {error}"))
+        })
     }
 }
 
@@ -211,38 +181,25 @@ fn restore_mode(file: &Path, old: u32) {
 }
 
 fn three_way(git: &Git, ours: &str, theirs: &str) -> io::Result<String> {
-    let merge = [
-        "merge-tree",
-        "--write-tree",
-        "--name-only",
-        "--no-messages",
-        "-z",
-        ours,
-        theirs,
-    ];
+    let merge = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs];
     let output = git.attempt(&merge, b"")?;
     let mut names = git::names(&output.stdout).map(|name| name.display().to_string());
     match (output.status.code(), names.next()) {
         (Some(0), Some(tree)) => Ok(tree),
         (Some(1), Some(_)) => {
             let files: Vec<_> = names.take(10).collect();
-            Err(io::Error::other(format!(
-                "merge conflict in {}",
-                files.join(", ")
-            )))
+            Err(io::Error::other(format!("merge conflict in {}", files.join(", "))))
         }
         _ => Err(git::complaint(&output)),
     }
 }
 
 fn require_version(version: &str) -> io::Result<()> {
-    let numbers = version
-        .split([' ', '.'])
-        .filter_map(|number| number.parse::<u32>().ok());
+    let numbers = version.split([' ', '.']).filter_map(|number| number.parse::<u32>().ok());
     match numbers.ge([2, 38]) {
         true => Ok(()),
-        false => Err(io::Error::other(format!(
-            "git 2.38 or later is needed, and this is {version}"
-        ))),
+        false => {
+            Err(io::Error::other(format!("git 2.38 or later is needed, and this is {version}")))
+        }
     }
 }

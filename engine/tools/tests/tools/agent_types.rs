@@ -4,10 +4,7 @@ use fanout_tools::{AgentTypes, Tool};
 use crate::scratch::{Scratch, assert_says};
 
 fn load(scratch: &Scratch) -> AgentTypes {
-    AgentTypes::load(
-        Some(&scratch.path("project/sub")),
-        Some(&scratch.path("home")),
-    )
+    AgentTypes::load(Some(&scratch.path("project/sub")), Some(&scratch.path("home")))
 }
 
 #[test]
@@ -34,10 +31,7 @@ fn an_agents_own_tools_win_over_its_types_and_those_over_its_roles() {
     let types = load(&Scratch::new(&[]));
     let (explore, claude) = (types.get("Explore").unwrap(), types.get("claude").unwrap());
     assert_eq!(claude.access(None, &[Ls]).tools, [Ls]);
-    assert_eq!(
-        explore.access(None, &[]).tools,
-        [Read, Ls, Find, Grep, Bash]
-    );
+    assert_eq!(explore.access(None, &[]).tools, [Read, Ls, Find, Grep, Bash]);
     assert!(explore.access(Some(&[Bash]), &[]).read_only);
     assert!(!explore.access(Some(&[Edit]), &[]).read_only);
 }
@@ -69,10 +63,7 @@ fn files_load_as_people_write_and_save_them() {
         )
     };
     let plain = file("tools: Read, Glob, Bash(git diff:*, x), WebFetch, Task");
-    let wide = format!("\u{feff}{plain}")
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
+    let wide = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [
         wide,
         format!("\u{feff}\r\n{}", plain.replace('\n', "\r\n")).into_bytes(),
@@ -104,10 +95,8 @@ fn a_file_can_say_in_several_ways_that_it_is_read_only() {
         "name: a\ntools: Read, Grep, Glob, Bash",
         "name: Explore",
     ] {
-        let scratch = Scratch::new(&[(
-            "home/.claude/agents/a.md",
-            &format!("---\n{fields}\n---\nLook."),
-        )]);
+        let scratch =
+            Scratch::new(&[("home/.claude/agents/a.md", &format!("---\n{fields}\n---\nLook."))]);
         let types = load(&scratch);
         let kind = types.get("a").or(types.get("Explore")).unwrap();
         assert!(kind.read_only && kind.prompt == "Look.", "{fields}");
@@ -116,11 +105,7 @@ fn a_file_can_say_in_several_ways_that_it_is_read_only() {
 
 #[test]
 fn a_type_that_builds_or_commits_keeps_a_shell_that_writes() {
-    for fields in [
-        "tools: Read, Bash",
-        "tools: Grep, Bash\nreadOnly: false",
-        "tools: Grep, Edit",
-    ] {
+    for fields in ["tools: Read, Bash", "tools: Grep, Bash\nreadOnly: false", "tools: Grep, Edit"] {
         let scratch = Scratch::new(&[("home/.claude/agents/a.md", &format!("---\n{fields}\n---"))]);
         assert!(!load(&scratch).get("a").unwrap().read_only, "{fields}");
     }
@@ -128,13 +113,7 @@ fn a_type_that_builds_or_commits_keeps_a_shell_that_writes() {
 
 #[test]
 fn a_broken_file_fails_only_its_own_type() {
-    let types = load(&Scratch::new(&[(
-        "home/.fanout/agents/a.md",
-        "---\ntools: read\nLook.",
-    )]));
-    assert_says(
-        types.get("a"),
-        "a.md: the frontmatter has no closing `---` line",
-    );
+    let types = load(&Scratch::new(&[("home/.fanout/agents/a.md", "---\ntools: read\nLook.")]));
+    assert_says(types.get("a"), "a.md: the frontmatter has no closing `---` line");
     assert!(types.get("claude").is_ok());
 }

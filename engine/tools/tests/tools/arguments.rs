@@ -21,16 +21,8 @@ async fn a_bad_call_says_what_to_change() {
         ("agent", json!({}), "your tools are: read, write"),
         ("write", json!({"path": "a"}), "`content` is missing"),
         ("read", json!({"path": 3}), "`path` must be a string"),
-        (
-            "read",
-            json!({"path": "a", "offset": -1}),
-            "`offset` must be a number",
-        ),
-        (
-            "read",
-            json!({"path": "a", "offset": 1e30}),
-            "ends at line 1",
-        ),
+        ("read", json!({"path": "a", "offset": -1}), "`offset` must be a number"),
+        ("read", json!({"path": "a", "offset": 1e30}), "ends at line 1"),
         ("read", json!({"path": "."}), "use `ls`"),
         ("read", json!({"path": "b"}), "does not exist"),
         ("grep", json!({"pattern": "f("}), "set `literal`"),

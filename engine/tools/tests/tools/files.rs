@@ -9,21 +9,13 @@ use crate::scratch::{Scratch, assert_says, call, edit, read, write};
 
 #[tokio::test]
 async fn a_long_file_is_read_in_pages_that_say_what_was_cut() {
-    let scratch = Scratch::new(&[
-        ("long", &"line\n".repeat(2_500)),
-        ("wide", &"é".repeat(9_000)),
-    ]);
+    let scratch = Scratch::new(&[("long", &"line\n".repeat(2_500)), ("wide", &"é".repeat(9_000))]);
     let agent = &mut scratch.agent();
     let page = read(agent, "long").await.unwrap();
     assert!(page.ends_with("2000\tline\n[cut: lines 1-2000 of 2500; continue with offset=2001]"));
     let rest = call(agent, "read", json!({"path": "long", "offset": 2_500})).await;
     assert_eq!(rest.unwrap(), "2500\tline\n");
-    assert!(
-        read(agent, "wide")
-            .await
-            .unwrap()
-            .ends_with("é[... line cut: it has 18000 bytes]\n")
-    );
+    assert!(read(agent, "wide").await.unwrap().ends_with("é[... line cut: it has 18000 bytes]\n"));
 }
 
 #[tokio::test]
@@ -31,10 +23,7 @@ async fn what_is_not_text_is_not_read() {
     let scratch = Scratch::new(&[("image", "PNG\0\0")]);
     scratch.sh("mkfifo pipe");
     assert_says(read(&mut scratch.agent(), "image").await, "binary");
-    assert_says(
-        read(&mut scratch.agent(), "pipe").await,
-        "not a regular file",
-    );
+    assert_says(read(&mut scratch.agent(), "pipe").await, "not a regular file");
 }
 
 #[tokio::test]
@@ -44,29 +33,16 @@ async fn an_edit_keeps_the_encoding_and_line_endings() {
         |text| text.into(),
         |text| text.replace('\n', "\r\n").into(),
         |text| format!("\u{feff}{text}").into(),
-        |text| {
-            format!("\u{feff}{text}")
-                .encode_utf16()
-                .flat_map(u16::to_le_bytes)
-                .collect()
-        },
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         |text| [text.as_bytes(), b"caf\xe9"].concat(),
     ];
     for saved in ways {
         let scratch = Scratch::new(&[]);
         scratch.put("a", saved("one\ntwo\nend\n"));
         let agent = &mut scratch.agent();
-        assert!(
-            read(agent, "a")
-                .await
-                .unwrap()
-                .starts_with("1\tone\n2\ttwo\n")
-        );
+        assert!(read(agent, "a").await.unwrap().starts_with("1\tone\n2\ttwo\n"));
         edit(agent, "a", "one\ntwo", "1\n2\n3").await.unwrap();
-        assert_eq!(
-            fs::read(scratch.path("a")).unwrap(),
-            saved("1\n2\n3\nend\n")
-        );
+        assert_eq!(fs::read(scratch.path("a")).unwrap(), saved("1\n2\n3\nend\n"));
     }
 }
 
@@ -76,10 +52,7 @@ async fn edits_apply_together_or_not_at_all() {
     let agent = &mut scratch.agent();
     assert_says(edit(agent, "a", "aa", "x").await, "more than once");
     let edits = json!([{"oldText": "b", "newText": "c"}, {"oldText": "z", "newText": "y"}]);
-    assert_says(
-        call(agent, "edit", json!({"path": "a", "edits": edits})).await,
-        "not found",
-    );
+    assert_says(call(agent, "edit", json!({"path": "a", "edits": edits})).await, "not found");
     assert_eq!(scratch.text("a"), "aaa b");
 }
 
@@ -92,14 +65,8 @@ async fn a_write_keeps_modes_and_symlinks_and_leaves_no_draft() {
     write(agent, "link", "new").await.unwrap();
     write(agent, "deep/er/file", "").await.unwrap();
     assert_eq!(scratch.text("run"), "new");
-    assert_eq!(
-        scratch.sh("find . -name run -perm 750 -o -type l | sort"),
-        "./link\n./run\n"
-    );
-    assert_eq!(
-        call(agent, "ls", json!({})).await.unwrap(),
-        "deep/\nlink\nrun\n"
-    );
+    assert_eq!(scratch.sh("find . -name run -perm 750 -o -type l | sort"), "./link\n./run\n");
+    assert_eq!(call(agent, "ls", json!({})).await.unwrap(), "deep/\nlink\nrun\n");
 }
 
 #[tokio::test]
@@ -108,18 +75,9 @@ async fn a_file_that_changed_since_it_was_read_is_not_overwritten() {
     let (first, second) = (&mut scratch.agent(), &mut scratch.agent());
     read(first, "a").await.unwrap();
     edit(second, "./a", "two", "TWO").await.unwrap();
-    assert!(matches!(
-        write(first, "a", "x").await,
-        Err(ToolError::Changed(_))
-    ));
-    assert!(matches!(
-        edit(first, "a", "one", "x").await,
-        Err(ToolError::Changed(_))
-    ));
-    assert!(matches!(
-        write(second, "a", "x").await,
-        Err(ToolError::Unread(_))
-    ));
+    assert!(matches!(write(first, "a", "x").await, Err(ToolError::Changed(_))));
+    assert!(matches!(edit(first, "a", "one", "x").await, Err(ToolError::Changed(_))));
+    assert!(matches!(write(second, "a", "x").await, Err(ToolError::Unread(_))));
     read(first, "a").await.unwrap();
     edit(first, "a", "one", "ONE").await.unwrap();
     assert_eq!(scratch.text("a"), "ONE TWO");
@@ -132,10 +90,8 @@ async fn twenty_agents_that_rewrite_one_file_lose_no_update() {
     for mut agent in (0..20).map(|_| scratch.agent()) {
         agents.spawn(async move {
             loop {
-                let count: u32 = read(&mut agent, "count").await.unwrap()[2..]
-                    .trim()
-                    .parse()
-                    .unwrap();
+                let count: u32 =
+                    read(&mut agent, "count").await.unwrap()[2..].trim().parse().unwrap();
                 match write(&mut agent, "count", &(count + 1).to_string()).await {
                     Err(ToolError::Changed(_)) => {}
                     other => return other.unwrap(),
@@ -169,24 +125,13 @@ async fn file_tools_stay_inside_the_working_folder() {
             let all =
                 json!({"path": path, "content": "", "oldText": "h", "newText": "", "pattern": "h"});
             let result = call(agent, tool, all).await;
-            assert!(
-                matches!(result, Err(ToolError::Outside(_))),
-                "{tool} {path}: {result:?}"
-            );
+            assert!(matches!(result, Err(ToolError::Outside(_))), "{tool} {path}: {result:?}");
         }
     }
     assert!(write(agent, "dangling", "x").await.is_err());
     assert!(!scratch.outside("new").exists());
-    assert_eq!(
-        call(agent, "grep", json!({"pattern": "hidden"}))
-            .await
-            .unwrap(),
-        "[nothing found]"
-    );
-    assert_says(
-        write(agent, ".git/hooks/pre-commit", "x").await,
-        "git's own",
-    );
+    assert_eq!(call(agent, "grep", json!({"pattern": "hidden"})).await.unwrap(), "[nothing found]");
+    assert_says(write(agent, ".git/hooks/pre-commit", "x").await, "git's own");
 }
 
 #[tokio::test]

@@ -52,10 +52,7 @@ fn an_agent_may_discard_its_own_worktrees_changes_but_not_stash_them() {
     let guard =
         Guard::worktree(Path::new("/data/tree"), Path::new(PROJECT)).with_variables(VARIABLES);
     for (command, expected) in [
-        (
-            "git reset --hard && git clean -fdx && git restore .",
-            "allowed",
-        ),
+        ("git reset --hard && git clean -fdx && git restore .", "allowed"),
         ("git checkout HEAD -- a; git checkout -- a b", "allowed"),
         ("git checkout -b fix main; git checkout main", "allowed"),
         ("git restore --source=HEAD a", "allowed"),
@@ -97,11 +94,7 @@ fn commands_past_the_limits_are_refused() {
         "cat <<E\n$(".repeat(10_000),
         format!("echo {}", "{a,b}".repeat(50)),
         format!("a=x; {}", "a=$a$a; ".repeat(50)),
-        format!(
-            "{} ls; {}",
-            "for a in 1 2 3 4; do ".repeat(20),
-            "done; ".repeat(20)
-        ),
+        format!("{} ls; {}", "for a in 1 2 3 4; do ".repeat(20), "done; ".repeat(20)),
         "c='eval $c'; eval $c".to_owned(),
         format!(
             "f() {{ sh -c \"$c\"; }}; c='{}$(eval \"$c\"){}'; f",
@@ -110,12 +103,7 @@ fn commands_past_the_limits_are_refused() {
         ),
         "x".repeat(200_000),
     ] {
-        assert_eq!(
-            verdict(&shared(), &command),
-            "complex",
-            "{}",
-            &command[..20]
-        );
+        assert_eq!(verdict(&shared(), &command), "complex", "{}", &command[..20]);
     }
 }
 

@@ -63,11 +63,7 @@ impl Scratch {
 }
 
 pub fn sh(folder: &Path, script: &str) -> String {
-    let output = Command::new("sh")
-        .args(["-ec", script])
-        .current_dir(folder)
-        .output()
-        .unwrap();
+    let output = Command::new("sh").args(["-ec", script]).current_dir(folder).output().unwrap();
     assert!(output.status.success(), "{script}: {output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
@@ -94,19 +90,11 @@ pub async fn edit(
     old: &str,
     new: &str,
 ) -> Result<String, ToolError> {
-    call(
-        agent,
-        "edit",
-        json!({"path": path, "oldText": old, "newText": new}),
-    )
-    .await
+    call(agent, "edit", json!({"path": path, "oldText": old, "newText": new})).await
 }
 
 #[track_caller]
 pub fn assert_says<T: std::fmt::Debug>(result: Result<T, impl ToString>, expected: &str) {
     let message = result.unwrap_err().to_string();
-    assert!(
-        message.contains(expected),
-        "expected {expected:?} in {message:?}"
-    );
+    assert!(message.contains(expected), "expected {expected:?} in {message:?}");
 }

@@ -23,11 +23,8 @@ async fn assert_ends(scratch: &Scratch, file: &str) {
 #[tokio::test]
 async fn output_comes_in_order_with_the_status_and_without_escapes() {
     let scratch = Scratch::new(&[]);
-    let failed = bash(
-        &mut scratch.agent(),
-        r"echo a; echo b >&2; printf '\033[1mc'; cat; exit 3",
-    )
-    .await;
+    let failed =
+        bash(&mut scratch.agent(), r"echo a; echo b >&2; printf '\033[1mc'; cat; exit 3").await;
     assert_eq!(failed.unwrap_err().to_string(), "a\nb\nc\n[exit status: 3]");
 }
 
@@ -63,12 +60,7 @@ async fn no_cut_leaves_part_of_a_key() {
 async fn a_background_process_holds_up_nothing_and_ends_with_the_agent() {
     let scratch = Scratch::new(&[]);
     let mut agent = scratch.agent();
-    assert_eq!(
-        bash(&mut agent, "sleep 300 & echo $! >pid; echo up")
-            .await
-            .unwrap(),
-        "up\n"
-    );
+    assert_eq!(bash(&mut agent, "sleep 300 & echo $! >pid; echo up").await.unwrap(), "up\n");
     bash(&mut agent, "kill -0 $(cat pid)").await.unwrap();
     drop(agent);
     assert_ends(&scratch, "pid").await;
@@ -78,15 +70,8 @@ async fn a_background_process_holds_up_nothing_and_ends_with_the_agent() {
 async fn a_timeout_kills_what_ignores_term_and_the_shell_still_works() {
     let scratch = Scratch::new(&[]);
     let agent = &mut scratch.agent();
-    bash(agent, "trap '' TERM; sleep 300 & echo $! >pid")
-        .await
-        .unwrap();
-    let slow = call(
-        agent,
-        "bash",
-        json!({"command": "sleep 300", "timeout": 0.1}),
-    )
-    .await;
+    bash(agent, "trap '' TERM; sleep 300 & echo $! >pid").await.unwrap();
+    let slow = call(agent, "bash", json!({"command": "sleep 300", "timeout": 0.1})).await;
     assert!(matches!(slow, Err(ToolError::TimedOut { .. })));
     assert_ends(&scratch, "pid").await;
     assert_eq!(bash(agent, "echo again").await.unwrap(), "again\n");
@@ -113,10 +98,7 @@ async fn the_shell_writes_only_where_it_may() {
     let scratch = Scratch::new(&[]);
     fs::create_dir(scratch.outside("listed")).unwrap();
     fs::write(scratch.outside("kept"), "kept").unwrap();
-    let settings = Settings {
-        writable: vec!["../listed".into()],
-        ..Settings::default()
-    };
+    let settings = Settings { writable: vec!["../listed".into()], ..Settings::default() };
     let workspace = Workspace::open(scratch.workspace.path(), settings).unwrap();
     let allowed = "mkdir d && echo x >d/a && mv d/a $TMPDIR/a && cp $TMPDIR/a ../listed >/dev/null";
     workspace.run_command(allowed, MINUTE).await.unwrap();
@@ -127,10 +109,7 @@ async fn the_shell_writes_only_where_it_may() {
         "ln ../kept hard",
     ] {
         let result = workspace.run_command(command, MINUTE).await;
-        assert!(
-            matches!(result, Err(ToolError::Failed { .. })),
-            "{command}: {result:?}"
-        );
+        assert!(matches!(result, Err(ToolError::Failed { .. })), "{command}: {result:?}");
     }
     assert_eq!(fs::read_to_string(scratch.outside("kept")).unwrap(), "kept");
 }
@@ -138,32 +117,16 @@ async fn the_shell_writes_only_where_it_may() {
 #[tokio::test]
 async fn a_read_only_agent_changes_nothing_even_where_others_are_unconfined() {
     let scratch = Scratch::new(&[("a", "kept")]);
-    let settings = Settings {
-        unconfined_shell: true,
-        ..Settings::default()
-    };
+    let settings = Settings { unconfined_shell: true, ..Settings::default() };
     let workspace = Workspace::open(scratch.workspace.path(), settings).unwrap();
     workspace.run_command("touch ../new", MINUTE).await.unwrap();
-    let agent = &mut workspace.session(&Access {
-        tools: Tool::ALL.into(),
-        read_only: true,
-    });
+    let agent = &mut workspace.session(&Access { tools: Tool::ALL.into(), read_only: true });
     assert_says(write(agent, "b", "x").await, "no tool `write`");
-    for command in [
-        "echo x >a",
-        "rm a",
-        "chmod 0 a",
-        "find . -type f -exec touch {} +",
-    ] {
+    for command in ["echo x >a", "rm a", "chmod 0 a", "find . -type f -exec touch {} +"] {
         assert!(bash(agent, command).await.is_err(), "{command}");
     }
     assert_eq!(
-        bash(
-            agent,
-            "cp a $TMPDIR && chmod 600 $TMPDIR/a && cat $TMPDIR/a"
-        )
-        .await
-        .unwrap(),
+        bash(agent, "cp a $TMPDIR && chmod 600 $TMPDIR/a && cat $TMPDIR/a").await.unwrap(),
         "kept"
     );
 }
@@ -171,14 +134,9 @@ async fn a_read_only_agent_changes_nothing_even_where_others_are_unconfined() {
 #[tokio::test]
 async fn no_part_of_a_refused_command_runs_even_unconfined() {
     let scratch = Scratch::new(&[]);
-    let settings = Settings {
-        unconfined_shell: true,
-        ..Settings::default()
-    };
+    let settings = Settings { unconfined_shell: true, ..Settings::default() };
     let workspace = Workspace::open(scratch.workspace.path(), settings).unwrap();
-    let result = workspace
-        .run_command("touch ran; false && git push --force", MINUTE)
-        .await;
+    let result = workspace.run_command("touch ran; false && git push --force", MINUTE).await;
     assert!(matches!(result, Err(ToolError::Refused(_))));
     assert!(!scratch.path("ran").exists());
 }
@@ -187,13 +145,8 @@ async fn no_part_of_a_refused_command_runs_even_unconfined() {
 async fn a_variable_that_holds_a_secret_is_withheld() {
     let scratch = Scratch::new(&[]);
     let secrets = vec![env!("CARGO_PKG_DESCRIPTION")[..20].to_owned()];
-    let workspace = Workspace::open(
-        scratch.workspace.path(),
-        Settings {
-            secrets,
-            ..Settings::default()
-        },
-    );
+    let workspace =
+        Workspace::open(scratch.workspace.path(), Settings { secrets, ..Settings::default() });
     let variables = workspace.unwrap().run_command("env", MINUTE).await.unwrap();
     assert!(variables.contains("CARGO_PKG_NAME=") && !variables.contains("CARGO_PKG_DESCRIPTION="));
 }
@@ -204,11 +157,7 @@ async fn cargo_tests_a_crate_with_a_dependency() {
         "[package]\nname = 'a'\nedition = '2024'\n[dependencies]\nitoa = '1'\n[workspace]";
     let test = "#[test] fn t() { assert_eq!(itoa::Buffer::new().format(7), \"7\"); }";
     let scratch = Scratch::new(&[("Cargo.toml", manifest), ("src/lib.rs", test)]);
-    let output = bash(
-        &mut scratch.agent(),
-        "RUSTC_WRAPPER= cargo test --offline --lib",
-    )
-    .await;
+    let output = bash(&mut scratch.agent(), "RUSTC_WRAPPER= cargo test --offline --lib").await;
     assert!(output.unwrap().contains("1 passed"));
 }
 
@@ -216,23 +165,12 @@ async fn cargo_tests_a_crate_with_a_dependency() {
 #[ignore = "needs npm"]
 async fn npm_installs_and_tests() {
     let scratch = Scratch::new(&[
-        (
-            "package.json",
-            r#"{"scripts": {"test": "node -p \"require('seven')\""}}"#,
-        ),
-        (
-            "seven/package.json",
-            r#"{"name": "seven", "version": "1.0.0"}"#,
-        ),
+        ("package.json", r#"{"scripts": {"test": "node -p \"require('seven')\""}}"#),
+        ("seven/package.json", r#"{"name": "seven", "version": "1.0.0"}"#),
         ("seven/index.js", "module.exports = 7"),
     ]);
     let script = "npm pack ./seven && npm install --offline ./seven-1.0.0.tgz && npm test";
-    assert!(
-        bash(&mut scratch.agent(), script)
-            .await
-            .unwrap()
-            .ends_with("7\n")
-    );
+    assert!(bash(&mut scratch.agent(), script).await.unwrap().ends_with("7\n"));
 }
 
 #[tokio::test]
@@ -240,10 +178,5 @@ async fn npm_installs_and_tests() {
 async fn pytest_runs_with_temporary_files_and_processes() {
     let test = "import multiprocessing\ndef test(tmp_path):\n    (tmp_path / 'a').touch()\n    multiprocessing.Lock()\n";
     let scratch = Scratch::new(&[("test_a.py", test)]);
-    assert!(
-        bash(&mut scratch.agent(), "pytest")
-            .await
-            .unwrap()
-            .contains("1 passed")
-    );
+    assert!(bash(&mut scratch.agent(), "pytest").await.unwrap().contains("1 passed"));
 }

@@ -16,29 +16,15 @@ async fn open(scratch: &Scratch) -> Result<Worktrees, WorktreeError> {
 
 /// A worktree in which an agent has run the script.
 async fn worked(scratch: &Scratch, script: &str) -> Worktree {
-    let worktree = open(scratch)
-        .await
-        .unwrap()
-        .create("an agent/1")
-        .await
-        .unwrap();
-    let output = bash(
-        &mut worktree.session(&Access::full()),
-        &format!("set -e; {script}"),
-    )
-    .await;
+    let worktree = open(scratch).await.unwrap().create("an agent/1").await.unwrap();
+    let output = bash(&mut worktree.session(&Access::full()), &format!("set -e; {script}")).await;
     let output = output.unwrap();
     assert!(!output.contains("error"), "{output}");
     worktree
 }
 
 async fn merge(worktree: Worktree) -> Result<Merged, WorktreeError> {
-    let key = worktree
-        .path()
-        .file_name()
-        .unwrap()
-        .to_string_lossy()
-        .into_owned();
+    let key = worktree.path().file_name().unwrap().to_string_lossy().into_owned();
     worktree.capture(&key, String::new()).await?.merge().await
 }
 
@@ -64,19 +50,11 @@ async fn everything_an_agent_did_comes_back() {
     let merged = merge(worked(&scratch, script).await).await.unwrap();
     assert_eq!(
         merged.files,
-        [
-            "bin é*", "edit", "flip", "flip/in", "from", "gone", "link", "run", "to"
-        ]
+        ["bin é*", "edit", "flip", "flip/in", "from", "gone", "link", "run", "to"]
     );
-    assert_eq!(
-        (scratch.text("edit"), scratch.text("link")),
-        ("new".into(), LINES.into())
-    );
+    assert_eq!((scratch.text("edit"), scratch.text("link")), ("new".into(), LINES.into()));
     assert_eq!(fs::read(scratch.path("bin é*")).unwrap(), b"\0\xff");
-    assert_eq!(
-        scratch.sh("find edit -perm 600; find run -perm 700"),
-        "edit\nrun\n"
-    );
+    assert_eq!(scratch.sh("find edit -perm 600; find run -perm 700"), "edit\nrun\n");
     scratch.sh("test -x run -a -L link -a -f flip/in -a ! -e gone -a ! -e from");
     assert_eq!(scratch.sh(TRACES), "");
 }
@@ -89,10 +67,7 @@ async fn the_users_edits_and_index_are_carried_in_and_survive() {
     scratch.put("text", LINES.replace('a', "during"));
     let index = fs::read(scratch.path(".git/index")).unwrap();
     assert_eq!(merge(worktree).await.unwrap().files, ["text"]);
-    assert_eq!(
-        scratch.text("text"),
-        LINES.replace('a', "during") + "one\ntwo\nmine\n"
-    );
+    assert_eq!(scratch.text("text"), LINES.replace('a', "during") + "one\ntwo\nmine\n");
     assert_eq!(fs::read(scratch.path(".git/index")).unwrap(), index);
     assert_eq!(scratch.sh("git log --format=%s"), "start\n");
 }
@@ -114,15 +89,9 @@ async fn an_agents_branches_come_back_without_moving_the_users() {
     let merged = merge(worked(&scratch, script).await).await.unwrap();
     assert_eq!(merged.files, ["a.log"]);
     let last = |branch: &String| scratch.sh(&format!("git log -1 --format=%s {branch}"));
-    assert_eq!(
-        merged.branches.iter().map(last).collect::<String>(),
-        "log\nside\n"
-    );
+    assert_eq!(merged.branches.iter().map(last).collect::<String>(), "log\nside\n");
     assert_eq!(merged.branches[1], "side");
-    assert_eq!(
-        scratch.sh("git fsck --no-dangling; git log --format=%s main"),
-        "start\n"
-    );
+    assert_eq!(scratch.sh("git fsck --no-dangling; git log --format=%s main"), "start\n");
 }
 
 #[tokio::test]
@@ -134,10 +103,7 @@ async fn a_conflict_applies_nothing_and_leaves_a_patch_that_works() {
     assert_eq!(scratch.sh("cat text; ls"), "user\ntext\n");
     assert_eq!(scratch.sh(TRACES), "");
     scratch.put("text", "old\n");
-    assert_eq!(
-        scratch.sh(&format!("git apply {}; cat text new", patch.display())),
-        "agent\n\0"
-    );
+    assert_eq!(scratch.sh(&format!("git apply {}; cat text new", patch.display())), "agent\n\0");
 }
 
 #[tokio::test]
@@ -156,9 +122,7 @@ async fn ignored_files_come_back_if_written_on_purpose_and_never_overwrite_the_u
     let scratch = Scratch::repository(&[(".gitignore", "*.env\nout/\n")]);
     for (text, arrives) in [("first", true), ("second", false)] {
         let worktree = worked(&scratch, "mkdir out; touch out/built").await;
-        write(&mut worktree.session(&Access::full()), "a.env", text)
-            .await
-            .unwrap();
+        write(&mut worktree.session(&Access::full()), "a.env", text).await.unwrap();
         let left_out = merge(worktree).await.ok().map(|merged| merged.left_out);
         assert_eq!(left_out, arrives.then(|| vec!["out/".to_owned()]));
         assert_eq!(scratch.text("a.env"), "first");
@@ -175,17 +139,12 @@ async fn twenty_agents_merge_one_at_a_time() {
         agents.spawn(async move {
             let worktree = worktrees.create("w").await.unwrap();
             let (old, new) = (format!("<{number}>"), format!("[{number}]"));
-            edit(&mut worktree.session(&Access::full()), "text", &old, &new)
-                .await
-                .unwrap();
+            edit(&mut worktree.session(&Access::full()), "text", &old, &new).await.unwrap();
             merge(worktree).await.unwrap();
         });
     }
     agents.join_all().await;
-    assert_eq!(
-        scratch.text("text"),
-        text.replace('<', "[").replace('>', "]")
-    );
+    assert_eq!(scratch.text("text"), text.replace('<', "[").replace('>', "]"));
     assert_eq!(scratch.sh(TRACES), "");
 }
 
@@ -194,44 +153,22 @@ async fn an_isolated_agent_cannot_reach_the_users_tree() {
     let scratch = Scratch::repository(&[("sub/a", ""), (".gitignore", "node_modules/")]);
     scratch.put("node_modules/package/index.js", "lent");
     let workspace = Workspace::open(&scratch.path("sub"), Settings::default()).unwrap();
-    let worktrees = Worktrees::open(&workspace, &scratch.outside("home"))
-        .await
-        .unwrap();
+    let worktrees = Worktrees::open(&workspace, &scratch.outside("home")).await.unwrap();
     let worktree = worktrees.create("w").await.unwrap();
     let agent = &mut worktree.session(&Access::full());
-    for place in [
-        "sub/b",
-        ".git/refs/heads/main",
-        ".git/config",
-        ".git/hooks/pre-commit",
-    ] {
-        assert!(
-            bash(agent, &format!("echo >>{}", scratch.path(place).display()))
-                .await
-                .is_err()
-        );
+    for place in ["sub/b", ".git/refs/heads/main", ".git/config", ".git/hooks/pre-commit"] {
+        assert!(bash(agent, &format!("echo >>{}", scratch.path(place).display())).await.is_err());
     }
-    assert_eq!(
-        bash(agent, "cat ../node_modules/package/*").await.unwrap(),
-        "lent"
-    );
-    write(agent, scratch.path("sub/b").to_str().unwrap(), "x")
-        .await
-        .unwrap();
+    assert_eq!(bash(agent, "cat ../node_modules/package/*").await.unwrap(), "lent");
+    write(agent, scratch.path("sub/b").to_str().unwrap(), "x").await.unwrap();
     assert!(!scratch.path("sub/b").exists());
-    assert_eq!(
-        call(agent, "find", json!({"pattern": "*"})).await.unwrap(),
-        "a\nb\n"
-    );
+    assert_eq!(call(agent, "find", json!({"pattern": "*"})).await.unwrap(), "a\nb\n");
     assert_eq!(merge(worktree).await.unwrap().files, ["sub/b"]);
 }
 
 #[tokio::test]
 async fn what_cannot_be_isolated_is_refused_at_once() {
-    assert_says(
-        open(&Scratch::new(&[])).await.map(drop),
-        "not a git repository",
-    );
+    assert_says(open(&Scratch::new(&[])).await.map(drop), "not a git repository");
     let nested = "git init -q inner; git -C inner -c user.name=A -c user.email=a@example.com commit -qm x --allow-empty";
     let conflict = "git checkout -qb b; echo b >a; git commit -qam b; git checkout -q main
         echo c >a; git commit -qam c; ! git merge b";
@@ -285,18 +222,13 @@ async fn changes_are_applied_once_wherever_the_process_died() {
 #[tokio::test]
 async fn only_old_abandoned_worktrees_are_cleared_and_their_changes_saved() {
     let scratch = Scratch::repository(&[("a", "")]);
-    let (old, in_use) = (
-        worked(&scratch, "echo old >a").await,
-        worked(&scratch, "true").await,
-    );
+    let (old, in_use) = (worked(&scratch, "echo old >a").await, worked(&scratch, "true").await);
     scratch.sh("touch -t 202001010000 ../home/worktrees/*/origin.json");
     let young = worked(&scratch, "echo young >a").await;
     let paths = [&old, &in_use, &young].map(|worktree| worktree.path().to_owned());
     drop((old, young));
     let cleared = Worktrees::clear_leftovers(&scratch.workspace, &scratch.outside("home")).await;
-    let [Ok(patch)] = &cleared[..] else {
-        panic!("{cleared:?}")
-    };
+    let [Ok(patch)] = &cleared[..] else { panic!("{cleared:?}") };
     assert!(fs::read_to_string(patch).unwrap().contains("+old"));
     assert_eq!(paths.map(|path| path.exists()), [false, true, true]);
     assert_eq!(in_use.abandon().await.unwrap(), None);
@@ -314,11 +246,7 @@ async fn edits_that_git_was_told_to_overlook_go_both_ways() {
         let marks = scratch.sh("git ls-files -v");
         let script = "grep -q mine text; sed s/a/its/ text >new; mv new text";
         merge(worked(&scratch, script).await).await.unwrap();
-        assert_eq!(
-            scratch.text("text"),
-            "its\nb\nc\nd\ne\nf\ng\nmine\n",
-            "{overlook}"
-        );
+        assert_eq!(scratch.text("text"), "its\nb\nc\nd\ne\nf\ng\nmine\n", "{overlook}");
         assert_eq!(scratch.sh("git ls-files -v"), marks);
     }
 }
@@ -348,9 +276,7 @@ async fn an_agent_that_ends_on_an_older_commit_does_not_undo_the_newer() {
 #[tokio::test]
 async fn a_new_private_file_stays_private() {
     let scratch = Scratch::repository(&[("a", "")]);
-    merge(worked(&scratch, "touch key; chmod 600 key").await)
-        .await
-        .unwrap();
+    merge(worked(&scratch, "touch key; chmod 600 key").await).await.unwrap();
     assert_eq!(scratch.sh("find key -perm 600"), "key\n");
 }
 

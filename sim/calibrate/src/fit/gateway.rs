@@ -14,29 +14,19 @@ use crate::sheet::{Sheet, figure, percent};
 pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Option<String> {
     let timeline = timeline(calls);
     let limits = Limits::of(busiest(&timeline));
-    let waits = limits
-        .queue
-        .map_or_else(|| vec![0.0; timeline.len()], |queue| queue.waits(&timeline));
+    let waits =
+        limits.queue.map_or_else(|| vec![0.0; timeline.len()], |queue| queue.waits(&timeline));
     speed::write(sheet, calls, &timeline, &waits);
     write_faults(sheet, calls);
     write_cache(sheet, calls, inherits);
     limits.write(sheet, inherits);
-    let refused: Vec<_> = calls
-        .iter()
-        .filter(|call| call.fate == Fate::Refused)
-        .collect();
+    let refused: Vec<_> = calls.iter().filter(|call| call.fate == Fate::Refused).collect();
     if !refused.is_empty() {
         let basis = counted(grouped(refused.len() as u64), "refusal");
-        sheet.set(
-            "retry_after",
-            refused.iter().any(|call| call.retry_after.is_some()),
-            basis,
-        );
+        sheet.set("retry_after", refused.iter().any(|call| call.retry_after.is_some()), basis);
     }
-    if let Some(times) = Sample::of(
-        Unit::Seconds,
-        refused.iter().filter_map(|call| call.duration),
-    ) {
+    if let Some(times) = Sample::of(Unit::Seconds, refused.iter().filter_map(|call| call.duration))
+    {
         times.write(sheet, "reject_time", "refusal");
     }
     write_seen(sheet, calls, &timeline);
@@ -54,38 +44,29 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Optio
 }
 
 fn write_faults(sheet: &mut Sheet, calls: &[&Call]) {
-    let admitted = calls
-        .iter()
-        .filter(|call| call.fate.was_admitted() && !call.hides_faults)
-        .count();
+    let admitted =
+        calls.iter().filter(|call| call.fate.was_admitted() && !call.hides_faults).count();
     if admitted == 0 {
         return sheet.set("error_rate", 0, "assumed: the log does not list failures");
     }
-    for (key, fate) in [
-        ("error_rate", Fate::ServerError),
-        ("cut_rate", Fate::Cut),
-        ("hang_rate", Fate::Hung),
-    ] {
+    for (key, fate) in
+        [("error_rate", Fate::ServerError), ("cut_rate", Fate::Cut), ("hang_rate", Fate::Hung)]
+    {
         let faults = calls.iter().filter(|call| call.fate == fate).count();
         // Rounded down, so that the three never add up to more than 1.
         let rate = (faults as f64 / admitted as f64 * 1e4).floor() / 1e4;
         sheet.set(
             key,
             figure(rate),
-            format_args!(
-                "{faults} of {}",
-                counted(grouped(admitted as u64), "admitted call")
-            ),
+            format_args!("{faults} of {}", counted(grouped(admitted as u64), "admitted call")),
         );
     }
 }
 
 fn write_cache(sheet: &mut Sheet, calls: &[&Call], inherits: bool) {
     let hits = calls.iter().filter(|call| call.usage.cached > 0).count();
-    let basis = format!(
-        "{hits} of {} read from a cache",
-        counted(grouped(calls.len() as u64), "call")
-    );
+    let basis =
+        format!("{hits} of {} read from a cache", counted(grouped(calls.len() as u64), "call"));
     match hits {
         0 if inherits => sheet.set("cache_ttl", "\"none\"", basis),
         0 => sheet.comment(format_args!("cache_ttl: {basis}")),
@@ -94,32 +75,16 @@ fn write_cache(sheet: &mut Sheet, calls: &[&Call], inherits: bool) {
 }
 
 fn write_seen(sheet: &mut Sheet, calls: &[&Call], timeline: &[Sent]) {
-    let answered = timeline
-        .iter()
-        .filter(|call| calls[call.index].is_answered());
-    let loads: Vec<_> = answered
-        .map(
-            |&Sent {
-                 start, end, usage, ..
-             }| Load { start, end, usage },
-        )
-        .collect();
+    let answered = timeline.iter().filter(|call| calls[call.index].is_answered());
+    let loads: Vec<_> =
+        answered.map(|&Sent { start, end, usage, .. }| Load { start, end, usage }).collect();
     let basis = match loads.len() {
         0 => "assumed: no call has a place in time".to_owned(),
         count => format!("the peaks of {}", counted(grouped(count as u64), "call")),
     };
-    let Seen {
-        rpm,
-        input_tpm,
-        output_tpm,
-        in_flight,
-    } = Seen::of(loads);
+    let Seen { rpm, input_tpm, output_tpm, in_flight } = Seen::of(loads);
     let seen = format!(
         "{{ rpm = {rpm}, input_tpm = {input_tpm}, output_tpm = {output_tpm}, in_flight = {in_flight} }}"
     );
-    sheet.set(
-        "seen",
-        seen,
-        format_args!("{basis}; a forecast that asks more says so"),
-    );
+    sheet.set("seen", seen, format_args!("{basis}; a forecast that asks more says so"));
 }

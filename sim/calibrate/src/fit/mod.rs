@@ -43,10 +43,7 @@ impl Evidence {
         sheet.comment(
             "Written by `fanout calibrate`. Pass it as --gateway to forecast a job. Its sources:",
         );
-        self.readings()
-            .iter()
-            .take(MOST_TABLES)
-            .for_each(|reading| sheet.comment(reading));
+        self.readings().iter().take(MOST_TABLES).for_each(|reading| sheet.comment(reading));
         if let Some(others @ 1..) = self.readings().len().checked_sub(MOST_TABLES) {
             sheet.comment(format_args!("and {others} more"));
         }
@@ -63,11 +60,7 @@ impl Evidence {
             if let (Some(model), calls) = own
                 && models[1..].iter().any(|(name, _)| *name == Some(model))
             {
-                sheet.set(
-                    "model",
-                    format_args!("\"{model}\""),
-                    counted(calls.len(), "call"),
-                );
+                sheet.set("model", format_args!("\"{model}\""), counted(calls.len(), "call"));
             }
         }
         let mut warnings = Vec::new();
@@ -89,18 +82,13 @@ impl Evidence {
             sheet.table(format_args!("model.{}", key(first)));
             sheet.comment("As [gateway] and [price]");
         }
-        Some(Calibration {
-            scenario: sheet.into_text(),
-            warnings,
-        })
+        Some(Calibration { scenario: sheet.into_text(), warnings })
     }
 
     /// In the order in which each first answered.
     fn roles(&self) -> Vec<Agents<'_>> {
-        let has_sub_agents = self
-            .calls
-            .iter()
-            .any(|call| call.is_answered() && call.role.is_none());
+        let has_sub_agents =
+            self.calls.iter().any(|call| call.is_answered() && call.role.is_none());
         let mut roles: Vec<Agents<'_>> = Vec::new();
         for turns in conversations(&self.calls) {
             let calls: Vec<&Call> = turns.into_iter().map(|index| &self.calls[index]).collect();
@@ -115,10 +103,7 @@ impl Evidence {
                 .or((roles.len() >= MOST_TABLES).then_some(0))
             {
                 Some(place) => roles[place].conversations.push(calls),
-                None => roles.push(Agents {
-                    role,
-                    conversations: vec![calls],
-                }),
+                None => roles.push(Agents { role, conversations: vec![calls] }),
             }
         }
         roles
@@ -126,23 +111,15 @@ impl Evidence {
 
     /// The busiest first. It also takes the calls that name no model.
     fn models(&self) -> Vec<(Option<&str>, Vec<&Call>)> {
-        let answered = self
-            .calls
-            .iter()
-            .filter(|call| call.is_answered() && call.model.is_some());
+        let answered = self.calls.iter().filter(|call| call.is_answered() && call.model.is_some());
         let named = by_count(answered.map(|call| (call.model.as_deref(), call)));
-        let mut models: Vec<_> = named
-            .into_iter()
-            .take(MOST_TABLES)
-            .map(|(model, _)| (model, Vec::new()))
-            .collect();
+        let mut models: Vec<_> =
+            named.into_iter().take(MOST_TABLES).map(|(model, _)| (model, Vec::new())).collect();
         if models.is_empty() {
             models.push((None, Vec::new()));
         }
         for call in &self.calls {
-            let place = models
-                .iter()
-                .position(|(model, _)| *model == call.model.as_deref());
+            let place = models.iter().position(|(model, _)| *model == call.model.as_deref());
             models[place.unwrap_or(0)].1.push(call);
         }
         models
@@ -179,10 +156,7 @@ fn by_count<K: Ord, T>(items: impl Iterator<Item = (K, T)>) -> Vec<(K, Vec<T>)> 
 
 /// A name as a TOML key. Names were checked as they were read, and need no escapes.
 fn key(name: &str) -> String {
-    match name
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-    {
+    match name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
         true => name.to_owned(),
         false => format!("\"{name}\""),
     }

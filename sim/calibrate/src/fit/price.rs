@@ -22,10 +22,8 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], listed: Option<Price>) {
     let usual = per_million(listed.unwrap_or_else(|| Environment::default().price(DEFAULT_MODEL)));
     let billed: f64 = bills.iter().map(|(_, cost)| cost).sum();
     let expected: f64 = bills.iter().map(|(tokens, _)| dot(tokens, &usual)).sum();
-    let from_bills = format!(
-        "fitted to the cost of {}",
-        counted(grouped(bills.len() as u64), "call")
-    );
+    let from_bills =
+        format!("fitted to the cost of {}", counted(grouped(bills.len() as u64), "call"));
     let (rates, basis) = if bills.is_empty() || expected == 0.0 {
         (
             usual,
@@ -70,17 +68,10 @@ fn dot(a: &Rates, b: &Rates) -> f64 {
 
 /// The rates that give these bills by least squares, if none is below zero.
 fn solve(bills: &[(Rates, f64)], usual: Rates) -> Option<Rates> {
-    let pull = PULL
-        * bills
-            .iter()
-            .map(|(tokens, _)| dot(tokens, tokens))
-            .sum::<f64>();
+    let pull = PULL * bills.iter().map(|(tokens, _)| dot(tokens, tokens)).sum::<f64>();
     let mut equations: [(Rates, f64); 4] = std::array::from_fn(|row| {
         let sum = |term: &dyn Fn(&Rates, f64) -> f64| {
-            bills
-                .iter()
-                .map(|(tokens, cost)| tokens[row] * term(tokens, *cost))
-                .sum::<f64>()
+            bills.iter().map(|(tokens, cost)| tokens[row] * term(tokens, *cost)).sum::<f64>()
         };
         let mut factors: Rates = std::array::from_fn(|column| sum(&|tokens, _| tokens[column]));
         factors[row] += pull;

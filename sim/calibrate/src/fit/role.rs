@@ -26,9 +26,7 @@ impl<'a> Agents<'a> {
 
     /// Each call but an agent's first, after the one before it.
     pub fn later_calls(&self) -> impl Iterator<Item = (&'a Call, &'a Call)> + Clone {
-        self.conversations
-            .iter()
-            .flat_map(|calls| calls.windows(2).map(|pair| (pair[0], pair[1])))
+        self.conversations.iter().flat_map(|calls| calls.windows(2).map(|pair| (pair[0], pair[1])))
     }
 
     /// The `inputs` of a phase of such agents.
@@ -43,26 +41,16 @@ impl<'a> Agents<'a> {
     pub fn write(&self, sheet: &mut Sheet, unfinished: &HashSet<String>) {
         self.write_totals(sheet);
         let whole = self.conversations.iter().filter(|calls| {
-            !calls[0]
-                .agent
-                .as_ref()
-                .is_some_and(|agent| unfinished.contains(agent))
+            !calls[0].agent.as_ref().is_some_and(|agent| unfinished.contains(agent))
         });
         let turns = Sample::of(Unit::Count, whole.map(|calls| calls.len() as f64));
         if self.calls().all(|call| call.agent.is_none()) {
-            sheet.set(
-                "turns",
-                1,
-                "assumed: the log does not say which calls belong together",
-            );
+            sheet.set("turns", 1, "assumed: the log does not say which calls belong together");
         } else {
             write_or_assume(sheet, "turns", turns, "agent");
         }
         self.write_prompt(sheet);
-        let outputs = Sample::of(
-            Unit::Count,
-            self.calls().map(|call| call.usage.output as f64),
-        );
+        let outputs = Sample::of(Unit::Count, self.calls().map(|call| call.usage.output as f64));
         write_or_assume(sheet, "output_tokens", outputs, "call");
         if self.later_calls().next().is_some() {
             let times = Sample::of(
@@ -71,30 +59,19 @@ impl<'a> Agents<'a> {
             );
             write_or_assume(sheet, "tool_time", times, "tool run");
             // Less input than the call before had means that the conversation was compacted.
-            let grown = self
-                .later_calls()
-                .filter(|(before, call)| call.usage.input >= before.usage.input);
+            let grown =
+                self.later_calls().filter(|(before, call)| call.usage.input >= before.usage.input);
             let added = grown.map(|(before, call)| {
-                call.usage
-                    .input
-                    .saturating_sub(before.usage.input + before.usage.output) as f64
+                call.usage.input.saturating_sub(before.usage.input + before.usage.output) as f64
             });
-            write_or_assume(
-                sheet,
-                "tool_tokens",
-                Sample::of(Unit::Count, added),
-                "tool run",
-            );
+            write_or_assume(sheet, "tool_tokens", Sample::of(Unit::Count, added), "tool run");
         }
         self.write_caps(sheet);
     }
 
     fn write_totals(&self, sheet: &mut Sheet) {
         let total = |tokens: fn(&Call) -> u64| self.calls().map(tokens).sum::<u64>();
-        let (input, cached) = (
-            total(|call| call.usage.input),
-            total(|call| call.usage.cached),
-        );
+        let (input, cached) = (total(|call| call.usage.input), total(|call| call.usage.cached));
         sheet.comment(format_args!(
             "{} tokens in ({} cached) and {} out, by {}",
             grouped(input),
@@ -102,44 +79,29 @@ impl<'a> Agents<'a> {
             grouped(total(|call| call.usage.output)),
             counted(grouped(self.conversations.len() as u64), "agent"),
         ));
-        if let Some(inputs) = Sample::of(
-            Unit::Count,
-            self.calls().map(|call| call.usage.input as f64),
-        ) {
-            sheet.comment(format_args!(
-                "The whole input of {}",
-                inputs.described("call")
-            ));
+        if let Some(inputs) =
+            Sample::of(Unit::Count, self.calls().map(|call| call.usage.input as f64))
+        {
+            sheet.comment(format_args!("The whole input of {}", inputs.described("call")));
         }
     }
 
     /// A first call, less what a forecast takes from the plan: its inputs and its own text.
     fn write_prompt(&self, sheet: &mut Sheet) {
         let own = |call: &Call| call.usage.input.saturating_sub(call.brief.input_tokens) as f64;
-        let points: Vec<_> = self
-            .first_calls()
-            .map(|call| (call.brief.prompt_bytes as f64, own(call)))
-            .collect();
+        let points: Vec<_> =
+            self.first_calls().map(|call| (call.brief.prompt_bytes as f64, own(call))).collect();
         let usual = 1.0 / BYTES_PER_TOKEN as f64;
         let line = Line::through(&points).filter(|line| {
             line.is_steeper_than(usual * 1.02) || line.is_flatter_than(usual * 0.98)
         });
         // The text cannot have had more tokens than the whole call.
         let most = median(points.iter().map(|(bytes, tokens)| tokens / bytes));
-        let per_byte = line
-            .map(|line| line.slope)
-            .filter(|&slope| slope > 0.0)
-            .unwrap_or(usual)
-            .min(most);
-        let rest = points
-            .iter()
-            .map(|(bytes, tokens)| (tokens - bytes * per_byte).round().max(0.0));
-        write_or_assume(
-            sheet,
-            "prompt_tokens",
-            Sample::of(Unit::Count, rest),
-            "first call",
-        );
+        let per_byte =
+            line.map(|line| line.slope).filter(|&slope| slope > 0.0).unwrap_or(usual).min(most);
+        let rest =
+            points.iter().map(|(bytes, tokens)| (tokens - bytes * per_byte).round().max(0.0));
+        write_or_assume(sheet, "prompt_tokens", Sample::of(Unit::Count, rest), "first call");
         let calls = counted(grouped(points.len() as u64), "first call");
         if per_byte != usual && per_byte > 0.0 {
             sheet.set(
@@ -158,22 +120,14 @@ impl<'a> Agents<'a> {
     fn write_caps(&self, sheet: &mut Sheet) {
         let usual = Role::named(self.role);
         let calls = counted(grouped(self.calls().count() as u64), "call");
-        let longest = self
-            .calls()
-            .map(|call| call.usage.output)
-            .max()
-            .unwrap_or(0);
+        let longest = self.calls().map(|call| call.usage.output).max().unwrap_or(0);
         match self.calls().filter_map(|call| call.max_tokens).max() {
-            Some(cap) if cap >= longest.max(1) => sheet.set(
-                "max_tokens",
-                cap,
-                format_args!("the most that {calls} asked for"),
-            ),
-            _ if longest > usual.max_tokens.get().into() => sheet.set(
-                "max_tokens",
-                longest,
-                format_args!("the longest of {calls}"),
-            ),
+            Some(cap) if cap >= longest.max(1) => {
+                sheet.set("max_tokens", cap, format_args!("the most that {calls} asked for"))
+            }
+            _ if longest > usual.max_tokens.get().into() => {
+                sheet.set("max_tokens", longest, format_args!("the longest of {calls}"))
+            }
             _ => {}
         }
         let turns = self.conversations.iter().map(Vec::len).max().unwrap_or(0);
@@ -190,8 +144,6 @@ impl<'a> Agents<'a> {
 pub(super) fn write_or_assume(sheet: &mut Sheet, key: &str, sample: Option<Sample>, noun: &str) {
     match sample {
         Some(sample) => sample.write(sheet, key, noun),
-        None => sheet.comment(format_args!(
-            "{key}: no samples, so a typical value is assumed"
-        )),
+        None => sheet.comment(format_args!("{key}: no samples, so a typical value is assumed")),
     }
 }

@@ -36,11 +36,7 @@ impl Unit {
     }
 
     fn written(self, value: f64) -> String {
-        if self == Self::Seconds {
-            seconds(value)
-        } else {
-            figure(value)
-        }
+        if self == Self::Seconds { seconds(value) } else { figure(value) }
     }
 }
 
@@ -70,20 +66,14 @@ impl Sample {
         let independent =
             (points.len() as f64 * (1.0 - likeness) / (1.0 + likeness)).ceil() as usize;
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
-        (!points.is_empty()).then_some(Self {
-            unit,
-            points,
-            independent,
-        })
+        (!points.is_empty()).then_some(Self { unit, points, independent })
     }
 
     /// Interpolated between neighbours.
     pub fn percentile(&self, share: f64) -> f64 {
         let rank = share * (self.points.len() - 1) as f64;
-        let (below, above) = (
-            self.points[rank.floor() as usize].0,
-            self.points[rank.ceil() as usize].0,
-        );
+        let (below, above) =
+            (self.points[rank.floor() as usize].0, self.points[rank.ceil() as usize].0);
         below + (above - below) * rank.fract()
     }
 
@@ -131,11 +121,8 @@ impl Sample {
         if self.points.len() < FEW || p50 <= 1e-5 {
             return None;
         }
-        let burdens = || {
-            self.points
-                .iter()
-                .map(|&(value, weight)| (self.unit.burden(value), weight))
-        };
+        let burdens =
+            || self.points.iter().map(|&(value, weight)| (self.unit.burden(value), weight));
         let target = weighted_mean(burdens());
         let variance =
             weighted_mean(burdens().map(|(burden, weight)| ((burden - target).powi(2), weight)));
@@ -146,9 +133,8 @@ impl Sample {
             (weighted_mean(draws.map(|draw| (self.unit.burden(draw), 1.0))) - target).abs()
         };
         let floors = (0..FLOORS).map(|step| p10 * f64::from(step) / f64::from(FLOORS));
-        let (floor, miss) = floors
-            .map(|floor| (floor, miss(floor)))
-            .min_by(|a, b| a.1.total_cmp(&b.1))?;
+        let (floor, miss) =
+            floors.map(|floor| (floor, miss(floor))).min_by(|a, b| a.1.total_cmp(&b.1))?;
         let curve = Quantity::log_normal(p50, p99, floor, Some(max));
         let has_shape = [0.1, 0.9].into_iter().all(|share| {
             (curve.quantile(share) - self.percentile(share)).abs()
@@ -164,20 +150,15 @@ impl Sample {
         let (mut sums, mut passed) = (vec![0.0; count], 0.0);
         for &(value, weight) in &self.points {
             let (from, to) = (passed / width, (passed + weight) / width);
-            for (slice, sum) in sums
-                .iter_mut()
-                .enumerate()
-                .take(to.ceil() as usize)
-                .skip(from as usize)
+            for (slice, sum) in
+                sums.iter_mut().enumerate().take(to.ceil() as usize).skip(from as usize)
             {
                 *sum +=
                     self.unit.burden(value) * (to.min(slice as f64 + 1.0) - from.max(slice as f64));
             }
             passed += weight;
         }
-        sums.into_iter()
-            .map(|mean| self.unit.burden(mean))
-            .collect()
+        sums.into_iter().map(|mean| self.unit.burden(mean)).collect()
     }
 }
 
@@ -218,15 +199,10 @@ pub(super) struct Line {
 impl Line {
     /// The line through points `(x, y)`, if `x` varies.
     pub fn through(points: &[(f64, f64)]) -> Option<Self> {
-        let (x_mean, y_mean) = (
-            mean(points.iter().map(|point| point.0)),
-            mean(points.iter().map(|point| point.1)),
-        );
+        let (x_mean, y_mean) =
+            (mean(points.iter().map(|point| point.0)), mean(points.iter().map(|point| point.1)));
         let sum = |term: &dyn Fn(f64, f64) -> f64| {
-            points
-                .iter()
-                .map(|(x, y)| term(x - x_mean, y - y_mean))
-                .sum::<f64>()
+            points.iter().map(|(x, y)| term(x - x_mean, y - y_mean)).sum::<f64>()
         };
         let spread = Some(sum(&|x, _| x * x))
             .filter(|&spread| spread > 1e-12 * x_mean * x_mean && spread > 0.0)?;

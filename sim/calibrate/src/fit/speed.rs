@@ -32,15 +32,9 @@ impl Service {
 /// `waits` are those of the calls in `timeline`.
 pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], timeline: &[Sent], waits: &[f64]) {
     let mut services = services(calls, timeline, waits);
-    let streamed = services
-        .iter()
-        .filter_map(Service::streaming)
-        .filter(|&time| time >= INSTANT)
-        .count();
-    let timed = services
-        .iter()
-        .filter(|service| service.first_token.is_some())
-        .count();
+    let streamed =
+        services.iter().filter_map(Service::streaming).filter(|&time| time >= INSTANT).count();
+    let timed = services.iter().filter(|service| service.first_token.is_some()).count();
     if timed == 0 || streamed * 2 < services.iter().filter_map(Service::streaming).count() {
         match split_durations(&mut services) {
             Some((first_token, basis)) => sheet.set("first_token", seconds(first_token), basis),
@@ -60,19 +54,9 @@ fn services(calls: &[&Call], timeline: &[Sent], waits: &[f64]) -> Vec<Service> {
         others: None,
     };
     let mut services: Vec<Service> = calls.iter().map(service).collect();
-    let served = timeline
-        .iter()
-        .zip(waits)
-        .filter(|(call, _)| call.is_admitted);
+    let served = timeline.iter().zip(waits).filter(|(call, _)| call.is_admitted);
     let served: Vec<_> = served
-        .map(|(call, wait)| {
-            (
-                call.index,
-                *wait,
-                (call.start + wait).min(call.began()),
-                call.end,
-            )
-        })
+        .map(|(call, wait)| (call.index, *wait, (call.start + wait).min(call.began()), call.end))
         .collect();
     let load = Occupancy::of(served.iter().map(|&(_, _, from, to)| (from, to)));
     for (rank, (index, wait, from, to)) in served.into_iter().enumerate() {
@@ -82,10 +66,7 @@ fn services(calls: &[&Call], timeline: &[Sent], waits: &[f64]) -> Vec<Service> {
         service.duration = service.duration.map(|time| time - wait);
         service.others = (to > from).then(|| (load.before(from, rank), load.mean(from, to) - 1.0));
     }
-    let answered = services
-        .into_iter()
-        .zip(calls)
-        .filter(|(_, call)| call.is_answered());
+    let answered = services.into_iter().zip(calls).filter(|(_, call)| call.is_answered());
     answered.map(|(service, _)| service).collect()
 }
 
@@ -100,12 +81,7 @@ fn write_first_token(sheet: &mut Sheet, services: &[Service]) {
             (service.first_token? - delay * service.others.map_or(0.0, |others| others.0)).max(0.0),
         )
     });
-    write_or_assume(
-        sheet,
-        "first_token",
-        Sample::of(Unit::Seconds, alone),
-        "call",
-    );
+    write_or_assume(sheet, "first_token", Sample::of(Unit::Seconds, alone), "call");
     if delay > 0.0 {
         sheet.set("load_delay", seconds(delay), load_basis(&points));
     }
@@ -123,33 +99,18 @@ fn write_speed(sheet: &mut Sheet, services: &[Service]) {
     };
     let [at_start, throughout] = loads.map(against);
     let clarity = |line: Option<Line>| line.map_or(0.0, Line::clarity);
-    let (load, line, points) = if clarity(at_start.1) > clarity(throughout.1) {
-        at_start
-    } else {
-        throughout
-    };
+    let (load, line, points) =
+        if clarity(at_start.1) > clarity(throughout.1) { at_start } else { throughout };
     // At worst, calls share one processor evenly.
     let slowdown = line.map_or(0.0, |line| line.slope / line.intercept.max(line.slope));
     let alone = services.iter().filter_map(|service| {
         let crowding = 1.0 + slowdown * service.others.map_or(0.0, load);
-        Some((
-            service.output / service.streaming()? * crowding,
-            service.output,
-        ))
+        Some((service.output / service.streaming()? * crowding, service.output))
     });
-    write_or_assume(
-        sheet,
-        "tokens_per_s",
-        Sample::weighted(Unit::Speed, alone.collect()),
-        "call",
-    );
+    write_or_assume(sheet, "tokens_per_s", Sample::weighted(Unit::Speed, alone.collect()), "call");
     match points.iter().any(|&(others, _)| others >= 0.5) {
         true => sheet.set("load_slowdown", figure(slowdown), load_basis(&points)),
-        false => sheet.set(
-            "load_slowdown",
-            0,
-            "assumed: no calls are known to have overlapped",
-        ),
+        false => sheet.set("load_slowdown", 0, "assumed: no calls are known to have overlapped"),
     }
 }
 
@@ -164,11 +125,9 @@ fn load_effect(points: &[(f64, f64)]) -> Option<Line> {
 }
 
 fn others_range(points: &[(f64, f64)]) -> (f64, f64) {
-    points
-        .iter()
-        .fold((f64::INFINITY, 0.0), |(least, most), &(others, _)| {
-            (least.min(others.max(0.0)), most.max(others))
-        })
+    points.iter().fold((f64::INFINITY, 0.0), |(least, most), &(others, _)| {
+        (least.min(others.max(0.0)), most.max(others))
+    })
 }
 
 fn load_basis(points: &[(f64, f64)]) -> String {
@@ -181,10 +140,8 @@ fn load_basis(points: &[(f64, f64)]) -> String {
 
 /// Without first tokens, the part of a call's time that does not grow with its output stands in.
 fn split_durations(services: &mut [Service]) -> Option<(f64, String)> {
-    let points: Vec<_> = services
-        .iter()
-        .filter_map(|service| Some((service.output, service.duration?)))
-        .collect();
+    let points: Vec<_> =
+        services.iter().filter_map(|service| Some((service.output, service.duration?))).collect();
     let shortest = points.iter().map(|point| point.1).min_by(f64::total_cmp)?;
     let calls = counted(grouped(points.len() as u64), "call");
     let (fixed, basis) = match Line::through(&points) {
@@ -194,15 +151,10 @@ fn split_durations(services: &mut [Service]) -> Option<(f64, String)> {
                 "{calls}: not logged, so the part of their time that does not grow with output"
             ),
         ),
-        None => (
-            shortest / 4.0,
-            format!("assumed: a quarter of the time of {calls}"),
-        ),
+        None => (shortest / 4.0, format!("assumed: a quarter of the time of {calls}")),
     };
     let fixed = fixed.clamp(0.0, 0.95 * shortest.max(0.0));
-    services
-        .iter_mut()
-        .for_each(|service| service.first_token = Some(fixed));
+    services.iter_mut().for_each(|service| service.first_token = Some(fixed));
     Some((fixed, basis))
 }
 
@@ -215,23 +167,16 @@ struct Occupancy {
 
 impl Occupancy {
     fn of(spans: impl Iterator<Item = (f64, f64)> + Clone) -> Self {
-        let mut changes: Vec<_> = spans
-            .clone()
-            .flat_map(|(from, to)| [(from, 1.0), (to, -1.0)])
-            .collect();
+        let mut changes: Vec<_> =
+            spans.clone().flat_map(|(from, to)| [(from, 1.0), (to, -1.0)]).collect();
         changes.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let steps = changes
-            .into_iter()
-            .scan((0.0, 0.0, 0.0), |step, (at, change)| {
-                *step = (at, step.1 + change, step.2 + step.1 * (at - step.0));
-                Some(*step)
-            });
+        let steps = changes.into_iter().scan((0.0, 0.0, 0.0), |step, (at, change)| {
+            *step = (at, step.1 + change, step.2 + step.1 * (at - step.0));
+            Some(*step)
+        });
         let mut ends: Vec<_> = spans.map(|(_, to)| to).collect();
         ends.sort_by(f64::total_cmp);
-        Self {
-            steps: steps.collect(),
-            ends,
-        }
+        Self { steps: steps.collect(), ends }
     }
 
     fn step(&self, at: f64) -> (f64, f64, f64) {

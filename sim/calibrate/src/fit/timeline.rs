@@ -41,12 +41,9 @@ impl Sent {
 }
 
 pub(super) fn timeline(calls: &[&Call]) -> Vec<Sent> {
-    let usual_input = median(
-        calls
-            .iter()
-            .filter(|call| call.is_answered())
-            .map(|call| call.usage.input as f64),
-    ) as u64;
+    let usual_input =
+        median(calls.iter().filter(|call| call.is_answered()).map(|call| call.usage.input as f64))
+            as u64;
     let mut next_input = HashMap::new();
     let mut timeline = Vec::new();
     for (index, call) in calls.iter().enumerate().rev() {
@@ -54,10 +51,7 @@ pub(super) fn timeline(calls: &[&Call]) -> Vec<Sent> {
         if call.is_answered() {
             next_input.extend(call.agent.as_deref().map(|agent| (agent, usage)));
         } else if usage.input == 0 {
-            let retried = call
-                .agent
-                .as_deref()
-                .and_then(|agent| next_input.get(agent));
+            let retried = call.agent.as_deref().and_then(|agent| next_input.get(agent));
             (usage.input, usage.cached) =
                 retried.map_or((usual_input, 0), |usage| (usage.input, usage.cached));
         }
@@ -65,14 +59,8 @@ pub(super) fn timeline(calls: &[&Call]) -> Vec<Sent> {
             continue;
         };
         let is_bare = call.fate == Fate::Refused
-            && call
-                .limits
-                .iter()
-                .all(|(_, reading)| reading.reset.is_none());
-        let spent = call
-            .limits
-            .iter()
-            .find(|(_, reading)| is_bare && reading.remaining == 0);
+            && call.limits.iter().all(|(_, reading)| reading.reset.is_none());
+        let spent = call.limits.iter().find(|(_, reading)| is_bare && reading.remaining == 0);
         let named = spent.map(|(dimension, reading)| (dimension, reading.limit as f64));
         timeline.push(Sent {
             index,
@@ -82,11 +70,7 @@ pub(super) fn timeline(calls: &[&Call]) -> Vec<Sent> {
             is_admitted: call.fate.was_admitted(),
             usage,
             max_tokens: call.max_tokens.unwrap_or(0),
-            limits: if named.is_some() {
-                LimitReport::default()
-            } else {
-                call.limits
-            },
+            limits: if named.is_some() { LimitReport::default() } else { call.limits },
             named,
             retry_after: call.retry_after,
         });
@@ -102,9 +86,7 @@ fn order_bursts(mut calls: &mut [Sent]) {
         let size = calls.partition_point(|call| call.start <= start + SIMULTANEOUS);
         let (burst, rest) = calls.split_at_mut(size.max(1));
         burst.sort_by(|a, b| {
-            b.is_admitted
-                .cmp(&a.is_admitted)
-                .then(a.began().total_cmp(&b.began()))
+            b.is_admitted.cmp(&a.is_admitted).then(a.began().total_cmp(&b.began()))
         });
         burst.iter_mut().for_each(|call| call.start = start);
         calls = rest;
@@ -115,13 +97,8 @@ fn order_bursts(mut calls: &mut [Sent]) {
 pub(super) fn busiest(timeline: &[Sent]) -> &[Sent] {
     let stretches = timeline.chunk_by(|a, b| b.start - a.start < PAUSE);
     let refusals = |calls: &[Sent]| calls.iter().filter(|call| !call.is_admitted).count();
-    let stretch = stretches
-        .max_by_key(|calls| (refusals(calls), calls.len()))
-        .unwrap_or_default();
-    let first_refusal = stretch
-        .iter()
-        .position(|call| !call.is_admitted)
-        .unwrap_or(0);
+    let stretch = stretches.max_by_key(|calls| (refusals(calls), calls.len())).unwrap_or_default();
+    let first_refusal = stretch.iter().position(|call| !call.is_admitted).unwrap_or(0);
     let stretch = &stretch[first_refusal.saturating_sub(MOST_CALLS * 3 / 4)..];
     &stretch[..stretch.len().min(MOST_CALLS)]
 }

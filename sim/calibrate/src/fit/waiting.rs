@@ -25,26 +25,19 @@ pub(super) enum Queue {
 impl Queue {
     /// The queue that best explains the first tokens, if one does.
     pub fn find(calls: &[Sent]) -> Option<Self> {
-        let measured: Vec<f64> = calls
-            .iter()
-            .filter_map(|call| Some(call.first_token? - call.start))
-            .collect();
+        let measured: Vec<f64> =
+            calls.iter().filter_map(|call| Some(call.first_token? - call.start)).collect();
         if measured.len() < 2 * FEWEST_WAITS {
             return None;
         }
-        let usual = mean(
-            calls
-                .iter()
-                .filter(|call| call.is_admitted)
-                .map(|call| call.end - call.start),
-        );
+        let usual =
+            mean(calls.iter().filter(|call| call.is_admitted).map(|call| call.end - call.start));
         let span = calls.iter().map(|call| call.end).fold(0.0, f64::max) - calls[0].start;
         let slowest = measured.len() as f64 / span * 0.8;
         let rates = std::iter::successors(Some(slowest), |rate| Some(rate * (1.0 + RATE_STEP)))
             .take_while(|&rate| rate < slowest * 12.0);
-        let guesses = (1..=measured.len().min(256))
-            .map(Self::Places)
-            .chain(rates.map(Self::Spacing));
+        let guesses =
+            (1..=measured.len().min(256)).map(Self::Places).chain(rates.map(Self::Spacing));
         let judged = guesses.filter_map(|guess| Some((guess, guess.scatter_left(calls, usual)?)));
         let (best, left) = judged.min_by(|a, b| a.1.total_cmp(&b.1))?;
         (left < (1.0 - EXPLAINED) * scatter(&measured)).then_some(best)
@@ -66,9 +59,8 @@ impl Queue {
     /// How long each call waited.
     pub fn waits(self, calls: &[Sent]) -> Vec<f64> {
         let mut waits = vec![0.0; calls.len()];
-        let mut admitted: Vec<usize> = (0..calls.len())
-            .filter(|&index| calls[index].is_admitted)
-            .collect();
+        let mut admitted: Vec<usize> =
+            (0..calls.len()).filter(|&index| calls[index].is_admitted).collect();
         match self {
             Self::Places(places) => {
                 let mut ends: Vec<f64> = admitted.iter().map(|&index| calls[index].end).collect();

@@ -16,9 +16,7 @@ const PLAUSIBLE_SECONDS: std::ops::Range<f64> = 1e9..1e10;
 pub(super) fn is_blank(value: &Value) -> bool {
     let blanks = ["", "null", "none", "nan", "n/a", "na", "-"];
     match value {
-        Value::String(text) => blanks
-            .iter()
-            .any(|blank| text.trim().eq_ignore_ascii_case(blank)),
+        Value::String(text) => blanks.iter().any(|blank| text.trim().eq_ignore_ascii_case(blank)),
         value => value.is_null(),
     }
 }
@@ -27,13 +25,8 @@ pub(super) fn is_blank(value: &Value) -> bool {
 pub(super) fn number(value: &Value) -> Option<f64> {
     match value {
         Value::String(text) => {
-            let text: String = text
-                .chars()
-                .filter(|&c| !c.is_whitespace() && c != '$')
-                .collect();
-            text.parse()
-                .ok()
-                .or_else(|| text.parse().ok().map(|Amount(number)| number))
+            let text: String = text.chars().filter(|&c| !c.is_whitespace() && c != '$').collect();
+            text.parse().ok().or_else(|| text.parse().ok().map(|Amount(number)| number))
         }
         value => value.as_f64(),
     }
@@ -50,40 +43,25 @@ pub(super) fn tokens(value: &Value) -> Option<u64> {
 /// A date without a zone is taken as UTC, since only differences matter.
 pub(super) fn instant(value: &Value) -> Option<f64> {
     if let Some(number) = number(value) {
-        let mut readings = [1.0, 1e3, 1e6, 1e9]
-            .into_iter()
-            .map(|per_second| number / per_second);
+        let mut readings = [1.0, 1e3, 1e6, 1e9].into_iter().map(|per_second| number / per_second);
         return readings.find(|seconds| PLAUSIBLE_SECONDS.contains(seconds));
     }
-    let text = value
-        .as_str()?
-        .trim()
-        .replace('/', "-")
-        .replace(" UTC", "Z");
-    let civil = || {
-        TimeZone::UTC
-            .to_timestamp(text.parse::<DateTime>().ok()?)
-            .ok()
-    };
+    let text = value.as_str()?.trim().replace('/', "-").replace(" UTC", "Z");
+    let civil = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
     let time = text.parse::<Timestamp>().ok().or_else(civil)?;
     text.contains(':').then(|| time.as_duration().as_secs_f64())
 }
 
 /// An id, which is compared and never shown.
 pub(super) fn id(value: &Value) -> Option<String> {
-    (!is_blank(value)).then(|| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), |text| text.trim().to_owned())
-    })
+    (!is_blank(value))
+        .then(|| value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned()))
 }
 
 /// The name of a role or a model, if it can only be that: these go into the scenario.
 pub(super) fn name(text: &str) -> Option<String> {
     let text = text.trim();
-    let is_plain = text
-        .chars()
-        .all(|c| c.is_alphanumeric() || "-_./:@".contains(c));
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_./:@".contains(c));
     let is_key = text.starts_with("sk-") || text.contains("://");
     (is_plain && !is_key && (1..=MAX_NAME_BYTES).contains(&text.len())).then(|| text.to_owned())
 }
@@ -91,9 +69,8 @@ pub(super) fn name(text: &str) -> Option<String> {
 /// What an error's code, class or message says became of a call.
 pub(super) fn failure(text: &str) -> Fate {
     let text = text.to_lowercase();
-    let mut numbers = text
-        .split(|c: char| !c.is_ascii_digit())
-        .filter_map(|digits| digits.parse().ok());
+    let mut numbers =
+        text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
     let letters: String = text.chars().filter(char::is_ascii_alphabetic).collect();
     let says = |words: &[&str]| words.iter().any(|word| letters.contains(word));
     match numbers.find(|status| (400..600).contains(status)) {

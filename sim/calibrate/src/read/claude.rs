@@ -87,10 +87,7 @@ impl Transcript {
                 }
                 // Early blocks may be logged before the output is all counted.
                 let call = &mut log.calls[place];
-                call.usage = Usage {
-                    output: usage.output.max(call.usage.output),
-                    ..usage
-                };
+                call.usage = Usage { output: usage.output.max(call.usage.output), ..usage };
                 call.duration = time
                     .zip(call.start)
                     .map(|(end, start)| end - start)

@@ -39,29 +39,17 @@ const NAMES: &[(Field, &str)] = &[
         Field::Output,
         "outputtokens completiontokens numberoutputtokens numoutputtokens generatedtokens outputlength tokensout responsetokens candidatestokencount outputtokencount",
     ),
-    (
-        Field::Cached,
-        "cachedtokens tokenscached cachedinputtokens inputcachedtokens",
-    ),
+    (Field::Cached, "cachedtokens tokenscached cachedinputtokens inputcachedtokens"),
     (Field::CacheRead, "cachereadinputtokens cachereadtokens"),
-    (
-        Field::CacheWrite,
-        "cachecreationinputtokens cachecreationtokens cachewritetokens",
-    ),
-    (
-        Field::MaxTokens,
-        "maxtokens maxoutputtokens maxcompletiontokens",
-    ),
+    (Field::CacheWrite, "cachecreationinputtokens cachecreationtokens cachewritetokens"),
+    (Field::MaxTokens, "maxtokens maxoutputtokens maxcompletiontokens"),
     (
         Field::Start,
         "starttime startedat start requesttime timestamp createdat created datetime time ts",
     ),
     (Field::FirstTokenAt, "completionstarttime firsttokenat"),
     (Field::End, "endtime endedat finishedat completedat end"),
-    (
-        Field::FirstToken,
-        "ttft timetofirsttoken firsttoken firsttokenlatency",
-    ),
+    (Field::FirstToken, "ttft timetofirsttoken firsttoken firsttokenlatency"),
     (
         Field::Duration,
         "endtoendlatency e2elatency latency duration requestduration elapsed responsetime totaltime",
@@ -72,10 +60,7 @@ const NAMES: &[(Field, &str)] = &[
     (Field::Error, "errorcode errortype errorclass error"),
     (Field::Cost, "costusd spend cost totalcost responsecost"),
     (Field::Id, "requestid callid messageid responseid"),
-    (
-        Field::Agent,
-        "agent conversationid sessionid threadid traceid agentid",
-    ),
+    (Field::Agent, "agent conversationid sessionid threadid traceid agentid"),
     (Field::Role, "role agentrole"),
     (Field::Model, "model modelname"),
     (Field::ProxyHit, "cachehit"),
@@ -142,10 +127,7 @@ impl Field {
 
     fn is_time(self) -> bool {
         use Field::*;
-        matches!(
-            self,
-            Start | FirstTokenAt | End | FirstToken | Duration | ToolTime | RetryAfter
-        )
+        matches!(self, Start | FirstTokenAt | End | FirstToken | Duration | ToolTime | RetryAfter)
     }
 
     /// What it is, if two columns for it must agree.

@@ -21,37 +21,25 @@ pub(super) fn read(log: &mut Log, text: &str, unit: Option<TimeUnit>) -> Result<
     let columns: Vec<_> = header.iter().map(Column::named).collect();
 
     let mut table = Table::new("CSV", unit);
-    let mut lines = LineCounter {
-        text,
-        at: 0,
-        line: 1,
-    };
+    let mut lines = LineCounter { text, at: 0, line: 1 };
     for record in records(text, delimiter).skip(index + 1) {
         let line = lines.of(&record);
         if record.iter().all(str::is_empty) || record == header {
             continue;
         }
-        if record
-            .iter()
-            .skip(header.len())
-            .any(|cell| !cell.is_empty())
-        {
+        if record.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
             log.reject(line, "it has more cells than the header");
             continue;
         }
         let texts = record.iter().chain(std::iter::repeat(""));
-        let cells = header
-            .iter()
-            .zip(&columns)
-            .zip(texts)
-            .filter_map(|((name, &column), text)| {
-                let column = column?;
-                Some(Cell {
-                    name: name.to_owned(),
-                    column,
-                    value: value(text, column.field, delimiter),
-                })
-            });
+        let cells = header.iter().zip(&columns).zip(texts).filter_map(|((name, &column), text)| {
+            let column = column?;
+            Some(Cell {
+                name: name.to_owned(),
+                column,
+                value: value(text, column.field, delimiter),
+            })
+        });
         table.add(log, line, cells)?;
     }
     table.finish(log)
@@ -89,9 +77,7 @@ struct LineCounter<'a> {
 
 impl LineCounter<'_> {
     fn of(&mut self, record: &StringRecord) -> usize {
-        let from = record
-            .position()
-            .map_or(self.at, |position| position.byte() as usize);
+        let from = record.position().map_or(self.at, |position| position.byte() as usize);
         let start = self.text.len() - self.text[from..].trim_start_matches(['\r', '\n']).len();
         self.line += self.text[self.at..start].matches('\n').count();
         self.at = start;

@@ -26,14 +26,10 @@ impl Evidence {
             .flat_map(Plan::agents)
             .filter(|agent| !Scenario::is_filler(&agent.prompt));
         let mut run = Run {
-            prompt_bytes: prompts
-                .map(|agent| (agent.id.as_str(), agent.prompt.len()))
-                .collect(),
+            prompt_bytes: prompts.map(|agent| (agent.id.as_str(), agent.prompt.len())).collect(),
             ..Run::default()
         };
-        events
-            .iter()
-            .for_each(|event| run.take(self, &mut log, event));
+        events.iter().for_each(|event| run.take(self, &mut log, event));
         self.add(log.reading, log.calls);
     }
 
@@ -69,19 +65,9 @@ impl Run<'_> {
         let conversation = |agent: &str, attempt| format!("{} {agent} {attempt}", log.origin);
         match kind {
             EventKind::RunStart { .. } => log.origin = evidence.new_clock(),
-            EventKind::AgentAdded {
-                agent,
-                role,
-                model,
-                kind,
-                ..
-            } => {
+            EventKind::AgentAdded { agent, role, model, kind, .. } => {
                 let call = &mut self.agent(agent).call;
-                call.role = cell::name(if *kind == NodeKind::Critic {
-                    "critic"
-                } else {
-                    role
-                });
+                call.role = cell::name(if *kind == NodeKind::Critic { "critic" } else { role });
                 call.model = cell::name(model).filter(|model| model != DEFAULT_MODEL);
                 call.agent = Some(conversation(agent, 1));
             }
@@ -101,23 +87,16 @@ impl Run<'_> {
                 self.agent(agent).call.agent = Some(conversation(agent, *attempt));
                 evidence.unfinished.insert(conversation(agent, *attempt));
             }
-            EventKind::AgentEnd {
-                agent, ok: true, ..
-            }
-            | EventKind::ReviewStart { agent } => {
+            EventKind::AgentEnd { agent, ok: true, .. } | EventKind::ReviewStart { agent } => {
                 let conversation = self.agent(agent).call.agent.clone();
-                evidence
-                    .unfinished
-                    .remove(&conversation.unwrap_or_default());
+                evidence.unfinished.remove(&conversation.unwrap_or_default());
             }
             EventKind::AgentEnd { agent, .. } => self.agent(agent).answer = 0,
             EventKind::ToolEnd { agent } => {
                 let agent = self.agent(agent);
                 agent.call.tool_time = Some((at.max(agent.replied) - agent.replied).as_secs_f64());
             }
-            EventKind::CallStart {
-                agent, max_tokens, ..
-            } => {
+            EventKind::CallStart { agent, max_tokens, .. } => {
                 let call = &mut self.agent(agent).call;
                 call.start = Some(log.origin + at.as_secs_f64());
                 (call.max_tokens, call.first_token) = (Some(*max_tokens), None);
@@ -125,34 +104,20 @@ impl Run<'_> {
             }
             EventKind::FirstToken { agent, limits, .. } => {
                 let call = &mut self.agent(agent).call;
-                call.first_token = call
-                    .start
-                    .map(|start| log.origin + at.as_secs_f64() - start);
+                call.first_token = call.start.map(|start| log.origin + at.as_secs_f64() - start);
                 call.limits = **limits;
             }
             EventKind::CallEnd {
-                agent,
-                usage,
-                cost_usd,
-                error,
-                retry_after_ms,
-                limits,
-                ..
+                agent, usage, cost_usd, error, retry_after_ms, limits, ..
             } => {
                 let agent = self.agent(agent);
                 let call = &agent.call;
                 log.calls.push(Call {
                     fate: fate(*error),
-                    duration: call
-                        .start
-                        .map(|start| log.origin + at.as_secs_f64() - start),
+                    duration: call.start.map(|start| log.origin + at.as_secs_f64() - start),
                     usage: *usage,
                     cost: cost_usd.map(|cost| cost.dollars()),
-                    limits: if limits.is_empty() {
-                        call.limits
-                    } else {
-                        **limits
-                    },
+                    limits: if limits.is_empty() { call.limits } else { **limits },
                     retry_after: retry_after_ms.map(Micros::as_secs_f64),
                     ..call.clone()
                 });

@@ -9,10 +9,7 @@ pub(super) type Row = (usize, Result<Value, String>);
 const WRAPPERS: [&str; 5] = ["data", "rows", "results", "items", "logs"];
 
 pub(super) fn rows(text: &str) -> Box<dyn Iterator<Item = Row> + '_> {
-    let mut cursor = Cursor {
-        rest: text,
-        line: 1,
-    };
+    let mut cursor = Cursor { rest: text, line: 1 };
     cursor.pass(&[]);
     if cursor.rest.starts_with('[') {
         cursor.advance(1);
@@ -20,10 +17,7 @@ pub(super) fn rows(text: &str) -> Box<dyn Iterator<Item = Row> + '_> {
     }
     let first_line = cursor.rest.lines().next().unwrap_or_default();
     let spans_lines = first_line.trim() == "{";
-    let lines = text
-        .lines()
-        .zip(1..)
-        .filter(|(line, _)| !line.trim().is_empty());
+    let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
     let lines = lines.map(|(text, line)| (line, serde_json::from_str(text).map_err(describe)));
     match spans_lines || serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
         true => Box::new(cursor.flat_map(unwrap)),
@@ -56,9 +50,7 @@ impl Cursor<'_> {
     }
 
     fn pass(&mut self, marks: &[char]) {
-        let rest = self
-            .rest
-            .trim_start_matches(|c: char| c.is_whitespace() || marks.contains(&c));
+        let rest = self.rest.trim_start_matches(|c: char| c.is_whitespace() || marks.contains(&c));
         self.advance(self.rest.len() - rest.len());
     }
 }
@@ -80,10 +72,7 @@ impl Iterator for Cursor<'_> {
                 let line = line + error.line().saturating_sub(1);
                 Some((
                     line,
-                    Err(format!(
-                        "{}, so nothing after it was read either",
-                        describe(error)
-                    )),
+                    Err(format!("{}, so nothing after it was read either", describe(error))),
                 ))
             }
         }

@@ -106,11 +106,7 @@ impl Evidence {
             return Err(ReadError::NotText);
         }
         let mut log = self.open(name);
-        if text
-            .lines()
-            .take(TELLING_ROWS)
-            .any(|line| line.trim_start().starts_with(['{', '[']))
-        {
+        if text.lines().take(TELLING_ROWS).any(|line| line.trim_start().starts_with(['{', '['])) {
             self.read_json(&mut log, &text, unit)?;
         } else {
             delimited::read(&mut log, &text, unit)?;
@@ -121,10 +117,7 @@ impl Evidence {
 
     fn open(&mut self, name: &str) -> Log {
         Log {
-            reading: Reading {
-                source: name.to_owned(),
-                ..Reading::default()
-            },
+            reading: Reading { source: name.to_owned(), ..Reading::default() },
             calls: Vec::new(),
             origin: self.new_clock(),
         }
@@ -140,12 +133,7 @@ impl Evidence {
         let head: Vec<Row> = rest.by_ref().take(TELLING_ROWS).collect();
         let any =
             |test: fn(&Value) -> bool| head.iter().any(|(_, row)| row.as_ref().is_ok_and(test));
-        let tests = [
-            events::is_event,
-            claude::is_entry,
-            otel::is_export,
-            weka::is_trace,
-        ];
+        let tests = [events::is_event, claude::is_entry, otel::is_export, weka::is_trace];
         let [is_events, is_claude, is_otel, is_weka] = tests.map(any);
         let rows = head.into_iter().chain(rest);
         match () {

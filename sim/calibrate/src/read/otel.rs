@@ -43,29 +43,18 @@ pub(super) fn read(log: &mut Log, rows: impl Iterator<Item = Row>) {
     });
     let ancestors = |id: &String| {
         let parent = |(_, span): &(&String, &Span)| spans.get_key_value(&span.parent);
-        std::iter::successors(spans.get_key_value(id), parent)
-            .skip(1)
-            .take(MAX_DEPTH)
+        std::iter::successors(spans.get_key_value(id), parent).skip(1).take(MAX_DEPTH)
     };
-    let calls = order
-        .iter()
-        .filter_map(|id| Some((id, spans[id].call.as_ref()?)));
-    let wrappers: HashSet<_> = calls
-        .clone()
-        .flat_map(|(id, _)| ancestors(id).map(|(id, _)| id))
-        .collect();
+    let calls = order.iter().filter_map(|id| Some((id, spans[id].call.as_ref()?)));
+    let wrappers: HashSet<_> =
+        calls.clone().flat_map(|(id, _)| ancestors(id).map(|(id, _)| id)).collect();
     for (id, call) in calls {
         if wrappers.contains(id) {
             log.reading.repeats += 1;
             continue;
         }
-        let agent = ancestors(id)
-            .find(|(_, span)| span.is_agent)
-            .map(|(id, _)| id.clone());
-        log.calls.push(Call {
-            agent: agent.or_else(|| call.agent.clone()),
-            ..call.clone()
-        });
+        let agent = ancestors(id).find(|(_, span)| span.is_agent).map(|(id, _)| id.clone());
+        log.calls.push(Call { agent: agent.or_else(|| call.agent.clone()), ..call.clone() });
     }
     take_gaps_for_tools(&mut log.calls);
 }
@@ -87,9 +76,7 @@ impl Span {
 }
 
 fn call(span: &Value, id: &str, attributes: &Attributes<'_>) -> Option<Call> {
-    let model = attributes
-        .get(&["gen_ai.request.model", "gen_ai.response.model"])
-        .as_str();
+    let model = attributes.get(&["gen_ai.request.model", "gen_ai.response.model"]).as_str();
     let error = attributes.get(&["error.type"]);
     let has_failed = !error.is_null()
         || span["status"]["code"] == 2
@@ -112,14 +99,11 @@ fn call(span: &Value, id: &str, attributes: &Attributes<'_>) -> Option<Call> {
         model: model.and_then(cell::name),
         fate,
         start,
-        first_token: cell::number(attributes.get(&[
-            "gen_ai.response.time_to_first_chunk",
-            "gen_ai.server.time_to_first_token",
-        ])),
-        duration: end
-            .zip(start)
-            .map(|(end, start)| end - start)
-            .filter(|&duration| duration > 0.0),
+        first_token: cell::number(
+            attributes
+                .get(&["gen_ai.response.time_to_first_chunk", "gen_ai.server.time_to_first_token"]),
+        ),
+        duration: end.zip(start).map(|(end, start)| end - start).filter(|&duration| duration > 0.0),
         usage,
         max_tokens: cell::tokens(attributes.get(&["gen_ai.request.max_tokens"])),
         ..Call::default()
@@ -131,13 +115,10 @@ struct Attributes<'a>(&'a [Value]);
 impl Attributes<'_> {
     /// The value of the first of these keys that is there, whatever its type.
     fn get(&self, keys: &[&str]) -> &Value {
-        let attribute = keys
-            .iter()
-            .find_map(|&key| self.0.iter().find(|attribute| attribute["key"] == key));
+        let attribute =
+            keys.iter().find_map(|&key| self.0.iter().find(|attribute| attribute["key"] == key));
         let typed = attribute.and_then(|attribute| attribute["value"].as_object());
-        typed
-            .and_then(|typed| typed.values().next())
-            .unwrap_or(&Value::Null)
+        typed.and_then(|typed| typed.values().next()).unwrap_or(&Value::Null)
     }
 
     fn usage(&self) -> Option<Usage> {
@@ -155,30 +136,18 @@ impl Attributes<'_> {
         .unwrap_or(0);
         Some(Usage {
             // The conventions count the cache in the input, but some libraries pass on Anthropic's counts.
-            input: if cached + cache_write > input {
-                input + cached + cache_write
-            } else {
-                input
-            },
+            input: if cached + cache_write > input { input + cached + cache_write } else { input },
             cached,
             cache_write,
-            output: tokens(&[
-                "gen_ai.usage.output_tokens",
-                "gen_ai.usage.completion_tokens",
-            ])?,
+            output: tokens(&["gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"])?,
         })
     }
 }
 
 fn resources(export: &Value) -> &[Value] {
-    list(
-        export.get("trace").unwrap_or(export),
-        &["resourceSpans", "batches"],
-    )
+    list(export.get("trace").unwrap_or(export), &["resourceSpans", "batches"])
 }
 
 fn list<'a>(object: &'a Value, keys: &[&str]) -> &'a [Value] {
-    keys.iter()
-        .find_map(|&key| object[key].as_array())
-        .map_or(&[], Vec::as_slice)
+    keys.iter().find_map(|&key| object[key].as_array()).map_or(&[], Vec::as_slice)
 }

@@ -69,11 +69,7 @@ fn gather(row: Value, cells: &mut Vec<Cell>) {
             value if NESTED.contains(&&*name) => nested.push(value),
             value => {
                 let column = Column::named(&name).filter(is_new);
-                cells.extend(column.map(|column| Cell {
-                    name,
-                    column,
-                    value,
-                }));
+                cells.extend(column.map(|column| Cell { name, column, value }));
             }
         }
     }
@@ -127,28 +123,15 @@ impl Cells {
 
     fn fate(&self) -> Fate {
         let is_fine = |text: &String| {
-            [
-                "0",
-                "false",
-                "ok",
-                "success",
-                "succeeded",
-                "completed",
-                "complete",
-            ]
-            .contains(&&*text.to_lowercase())
+            ["0", "false", "ok", "success", "succeeded", "completed", "complete"]
+                .contains(&&*text.to_lowercase())
         };
         let is_good_status = |text: &String| {
-            text.split([' ', '.'])
-                .next()
-                .and_then(|code| code.parse().ok())
-                .map(Fate::of_status)
+            text.split([' ', '.']).next().and_then(|code| code.parse().ok()).map(Fate::of_status)
                 == Some(Fate::Answered)
         };
-        let complaints = [Field::Status, Field::Error].map(|field| {
-            self.text(field)
-                .filter(|text| !is_fine(text) && !is_good_status(text))
-        });
+        let complaints = [Field::Status, Field::Error]
+            .map(|field| self.text(field).filter(|text| !is_fine(text) && !is_good_status(text)));
         match complaints {
             [None, None] => Fate::Answered,
             [None, Some(code)] if code == SHORT_ANSWER => Fate::Answered,
@@ -162,36 +145,24 @@ impl Cells {
 
     fn usage(&self, fate: Fate) -> Result<Usage, Problem> {
         let needed = |field: Field| match self.tokens(field)? {
-            None if fate == Fate::Answered => Err(Problem::Row(format!(
-                "it has no {}",
-                field.measure().unwrap_or_default()
-            ))),
+            None if fate == Fate::Answered => {
+                Err(Problem::Row(format!("it has no {}", field.measure().unwrap_or_default())))
+            }
             count => Ok(count.unwrap_or(0)),
         };
-        let (read, cache_write) = (
-            self.tokens(Field::CacheRead)?,
-            self.tokens(Field::CacheWrite)?.unwrap_or(0),
-        );
+        let (read, cache_write) =
+            (self.tokens(Field::CacheRead)?, self.tokens(Field::CacheWrite)?.unwrap_or(0));
         let mut input = needed(Field::Input)?;
-        if self
-            .get(Field::Input)
-            .is_some_and(|cell| cell.column.leaves_cache_out)
+        if self.get(Field::Input).is_some_and(|cell| cell.column.leaves_cache_out)
             && self.get(Field::Cached).is_none()
         {
             input += read.unwrap_or(0) + cache_write;
         }
         let cached = self.tokens(Field::Cached)?.or(read).unwrap_or(0);
         if cached > input {
-            return Err(Problem::Row(
-                "it has more cached tokens than input".to_owned(),
-            ));
+            return Err(Problem::Row("it has more cached tokens than input".to_owned()));
         }
-        Ok(Usage {
-            input,
-            cached,
-            cache_write,
-            output: needed(Field::Output)?,
-        })
+        Ok(Usage { input, cached, cache_write, output: needed(Field::Output)? })
     }
 }
 
@@ -214,9 +185,7 @@ impl Table {
         cells: impl Iterator<Item = Cell>,
     ) -> Result<(), ReadError> {
         let cells = self.choose(line, cells)?;
-        if cells
-            .text(Field::ProxyHit)
-            .is_some_and(|hit| hit.eq_ignore_ascii_case("true"))
+        if cells.text(Field::ProxyHit).is_some_and(|hit| hit.eq_ignore_ascii_case("true"))
             && self.has_column[Field::FirstTokenAt as usize]
         {
             self.proxy_hits += 1;
@@ -254,11 +223,7 @@ impl Table {
                 {
                     let columns =
                         [&other.name, &cell.name].map(|name| printable(name).into_owned());
-                    return Err(ReadError::AmbiguousColumn {
-                        line,
-                        columns,
-                        what,
-                    });
+                    return Err(ReadError::AmbiguousColumn { line, columns, what });
                 }
                 (Some(other), _) if other.column.rank <= cell.column.rank => {}
                 _ => chosen.0[field as usize] = Some(cell),
@@ -274,15 +239,11 @@ impl Table {
             .map(|field| self.instant(cells.get(field)?, origin));
         let since_start = |time: Option<f64>| Some(time? - start?);
         let mut duration = self.time(cells, Field::Duration)?.or(since_start(end));
-        let first_token = self
-            .time(cells, Field::FirstToken)?
-            .or(since_start(first_token_at));
+        let first_token = self.time(cells, Field::FirstToken)?.or(since_start(first_token_at));
         if duration.is_some_and(|duration| duration < first_token.unwrap_or(0.0).max(0.0) - 1e-3)
             && fate == Fate::Answered
         {
-            return Err(Problem::Row(
-                "it ends before its start or its first token".to_owned(),
-            ));
+            return Err(Problem::Row("it ends before its start or its first token".to_owned()));
         }
         let is_short = cells.text(Field::Error).as_deref() == Some(SHORT_ANSWER);
         self.short_answers += usize::from(is_short);
@@ -293,16 +254,12 @@ impl Table {
                 .text(Field::Id)
                 .filter(|_| fate == Fate::Answered)
                 .map(|id| format!("{id} {usage:?}")),
-            agent: cells
-                .text(Field::Agent)
-                .map(|agent| format!("{origin} {agent}")),
+            agent: cells.text(Field::Agent).map(|agent| format!("{origin} {agent}")),
             role: cells
                 .text(Field::Role)
                 .and_then(|role| cell::name(&role.to_lowercase()))
                 .filter(|role| role != "assistant"),
-            model: cells
-                .text(Field::Model)
-                .and_then(|model| cell::name(&model)),
+            model: cells.text(Field::Model).and_then(|model| cell::name(&model)),
             fate,
             start: start.or_else(|| Some(end? - duration?)),
             first_token: first_token.filter(|&time| time > 0.0 && !is_short),
@@ -318,9 +275,7 @@ impl Table {
 
     fn time(&self, cells: &Cells, field: Field) -> Result<Option<f64>, Problem> {
         let Some((cell, number)) =
-            cells
-                .get(field)
-                .zip(cells.parsed(field, cell::number, "a time")?)
+            cells.get(field).zip(cells.parsed(field, cell::number, "a time")?)
         else {
             return Ok(None);
         };
@@ -355,12 +310,9 @@ impl Table {
                 return Err(ReadError::MissingColumn { what, name });
             }
         }
-        let has_outcomes = [Field::Status, Field::Error]
-            .into_iter()
-            .any(|field| self.has_column[field as usize]);
-        log.calls
-            .iter_mut()
-            .for_each(|call| call.hides_faults = !has_outcomes);
+        let has_outcomes =
+            [Field::Status, Field::Error].into_iter().any(|field| self.has_column[field as usize]);
+        log.calls.iter_mut().for_each(|call| call.hides_faults = !has_outcomes);
         take_gaps_for_tools(&mut log.calls);
         log.reading.format = self.format;
         let notes = &mut log.reading.notes;

@@ -57,11 +57,7 @@ fn conversation(
             first_token: cell::number(&request["ttft"]),
             duration: cell::number(&request["api_time"]),
             tool_time: cell::number(&request["think_time"]).filter(|_| follows_tools),
-            usage: Usage {
-                input,
-                output,
-                ..Usage::default()
-            },
+            usage: Usage { input, output, ..Usage::default() },
             ..Call::default()
         });
     }

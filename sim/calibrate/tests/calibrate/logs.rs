@@ -44,40 +44,22 @@ fn transcript() -> String {
 #[test]
 fn a_transcript_counts_each_message_once_and_a_person_as_no_tool() {
     let mut evidence = read(&transcript()).unwrap();
-    evidence
-        .add_log("a resumed copy", transcript().as_bytes(), None)
-        .unwrap();
-    let calls: Vec<_> = evidence
-        .readings()
-        .iter()
-        .map(|reading| reading.calls)
-        .collect();
+    evidence.add_log("a resumed copy", transcript().as_bytes(), None).unwrap();
+    let calls: Vec<_> = evidence.readings().iter().map(|reading| reading.calls).collect();
     assert_eq!(calls, [3, 0]);
 
     let scenario = fitted(&evidence);
     let text = scenario.source.text();
-    assert!(
-        text.contains("6,000 tokens in (95.0% cached) and 600 out"),
-        "{text}"
-    );
+    assert!(text.contains("6,000 tokens in (95.0% cached) and 600 out"), "{text}");
     assert!(!text.contains("secret"));
-    let (sizes, gateway) = (
-        scenario.environment.sizes("worker"),
-        scenario.environment.gateway(DEFAULT_MODEL),
-    );
+    let (sizes, gateway) =
+        (scenario.environment.sizes("worker"), scenario.environment.gateway(DEFAULT_MODEL));
     assert_eq!(
-        [
-            sizes.turns.median(),
-            sizes.prompt_tokens.median(),
-            sizes.tool_time.median()
-        ],
+        [sizes.turns.median(), sizes.prompt_tokens.median(), sizes.tool_time.median()],
         [3.0, 1000.0, 4.0]
     );
     assert_eq!(sizes.cached_tokens, 900);
-    assert_eq!(
-        [gateway.first_token.median(), gateway.tokens_per_s.median()],
-        [1.0, 50.0]
-    );
+    assert_eq!([gateway.first_token.median(), gateway.tokens_per_s.median()], [1.0, 50.0]);
 }
 
 #[test]
@@ -93,11 +75,7 @@ fn llmperf_results_give_speed_and_faults_and_admit_an_unknown_limit() {
     let evidence = read(&format!("{rows:#}")).unwrap();
     let gateway = fitted(&evidence).environment.gateway(DEFAULT_MODEL);
     assert_eq!(
-        [
-            gateway.first_token.quantile(0.99),
-            gateway.tokens_per_s.median(),
-            gateway.error_rate
-        ],
+        [gateway.first_token.quantile(0.99), gateway.tokens_per_s.median(), gateway.error_rate],
         [0.5, 50.0, 0.25]
     );
     assert!(
@@ -118,19 +96,8 @@ fn a_spend_log_gives_prices_and_no_key() {
         json!({"data": [row(1, 1000, 10), row(2, 500, 300), row(2, 500, 300), row(3, 2000, 100)]});
     let scenario = fitted(&read(&page.to_string()).unwrap());
     let price = scenario.environment.price(DEFAULT_MODEL);
-    assert_eq!(
-        [price.input, price.output],
-        [4.0, 7.0].map(Usd::per_million)
-    );
-    assert_near(
-        scenario
-            .environment
-            .gateway(DEFAULT_MODEL)
-            .first_token
-            .median(),
-        0.25,
-        1e-6,
-    );
+    assert_eq!([price.input, price.output], [4.0, 7.0].map(Usd::per_million));
+    assert_near(scenario.environment.gateway(DEFAULT_MODEL).first_token.median(), 0.25, 1e-6);
     assert!(scenario.source.text().contains("3 calls, without 1 repeat"));
     assert!(!scenario.source.text().contains("secret"));
 }
@@ -150,10 +117,7 @@ fn of_nested_spans_only_the_innermost_is_a_call() {
     ];
     let evidence =
         read(&json!({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).to_string()).unwrap();
-    assert_eq!(
-        (evidence.readings()[0].calls, evidence.readings()[0].repeats),
-        (2, 2)
-    );
+    assert_eq!((evidence.readings()[0].calls, evidence.readings()[0].repeats), (2, 2));
     let sizes = fitted(&evidence).environment.sizes("worker");
     assert_eq!([sizes.turns.median(), sizes.tool_time.median()], [2.0, 3.0]);
 }
@@ -163,10 +127,7 @@ fn sub_agents_are_the_workers_of_a_session() {
     let request = json!({"t": 0, "in": 100, "out": 10});
     let trace = json!({"block_size": 64, "requests": [request, {"t": 5, "requests": [request, request, request]}]});
     let environment = fitted(&read(&trace.to_string()).unwrap()).environment;
-    assert_eq!(
-        ["main", "worker"].map(|role| environment.sizes(role).turns.median()),
-        [1.0, 3.0]
-    );
+    assert_eq!(["main", "worker"].map(|role| environment.sizes(role).turns.median()), [1.0, 3.0]);
 }
 
 const CLEAN: &str = "timestamp,input_tokens,output_tokens,latency_s\n2027-01-31T12:00:00Z,1200,10,1.5\n2027-01-31T12:00:01Z,900,30,2.5\n";
@@ -182,10 +143,8 @@ fn a_table_reads_the_same_however_it_was_saved() {
         assert_eq!(body(&read(variant).unwrap()), expected, "{variant}");
     }
     let mut evidence = Evidence::default();
-    let utf16: Vec<u8> = format!("\u{feff}{CLEAN}")
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
+    let utf16: Vec<u8> =
+        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     evidence.add_log("log", &utf16, None).unwrap();
     assert_eq!(body(&evidence), expected);
 }
@@ -195,77 +154,44 @@ fn unreadable_rows_are_named_by_line_and_never_quoted() {
     let lines_of = |text: &str| {
         let reading = read(text).unwrap().readings()[0].clone();
         assert!(!reading.warnings().concat().contains("secret"));
-        (
-            reading.calls,
-            reading
-                .unreadable
-                .iter()
-                .map(|(line, _)| *line)
-                .collect::<Vec<_>>(),
-        )
+        (reading.calls, reading.unreadable.iter().map(|(line, _)| *line).collect::<Vec<_>>())
     };
     assert_eq!(
         lines_of("input_tokens,output_tokens\r\n1,2\r\n\r\nsecret,2\r\n-1,2\r\n1\r\n1,2,3\r\n"),
         (1, vec![4, 5, 6, 7])
     );
     let row = r#"{"tokens_in": 1, "tokens_out": 2}"#;
-    assert_eq!(
-        lines_of(&format!("secret\n{row}\n\n{{\"secret\n{row}\n7")),
-        (2, vec![1, 4, 6])
-    );
-    assert_eq!(
-        lines_of(&format!("[\n{row},\n{{}},\n{row},\n{{\"secret")),
-        (2, vec![3, 5])
-    );
+    assert_eq!(lines_of(&format!("secret\n{row}\n\n{{\"secret\n{row}\n7")), (2, vec![1, 4, 6]));
+    assert_eq!(lines_of(&format!("[\n{row},\n{{}},\n{row},\n{{\"secret")), (2, vec![3, 5]));
 }
 
 #[test]
 fn what_is_ambiguous_gets_a_message() {
     let unitless = "input_tokens,output_tokens,latency\n1,10,1500\n";
-    assert_eq!(
-        read(unitless).unwrap_err(),
-        ReadError::AmbiguousUnit("latency".into())
-    );
+    assert_eq!(read(unitless).unwrap_err(), ReadError::AmbiguousUnit("latency".into()));
     let mut evidence = Evidence::default();
-    evidence
-        .add_log("log", unitless.as_bytes(), Some(TimeUnit::Milliseconds))
-        .unwrap();
-    assert_eq!(
-        body(&evidence),
-        body(&read(&unitless.replace("latency", "latency_ms")).unwrap())
-    );
+    evidence.add_log("log", unitless.as_bytes(), Some(TimeUnit::Milliseconds)).unwrap();
+    assert_eq!(body(&evidence), body(&read(&unitless.replace("latency", "latency_ms")).unwrap()));
 
     let error = read("input_tokens,prompt_tokens,output_tokens\n5,5,1\n5,6,1\n").unwrap_err();
-    assert!(
-        matches!(error, ReadError::AmbiguousColumn { line: 3, .. }),
-        "{error}"
-    );
-    assert!(matches!(
-        read("tokens,cost\n5,1\n"),
-        Err(ReadError::MissingColumn { .. })
-    ));
+    assert!(matches!(error, ReadError::AmbiguousColumn { line: 3, .. }), "{error}");
+    assert!(matches!(read("tokens,cost\n5,1\n"), Err(ReadError::MissingColumn { .. })));
     let dated = read("time,input_tokens,output_tokens\n01/02/2027 10:00,5,1\n").unwrap();
     assert!(dated.readings()[0].warnings()[0].contains("`time` was not used"));
 }
 
 #[test]
 fn a_fitted_quantity_keeps_the_mean_of_any_shape() {
-    let shapes: [fn(u64) -> u64; 3] = [
-        |i| 10 + i,
-        |i| if i % 10 == 0 { 4000 } else { 20 },
-        |i| 30_000 / (i + 8),
-    ];
+    let shapes: [fn(u64) -> u64; 3] =
+        [|i| 10 + i, |i| if i % 10 == 0 { 4000 } else { 20 }, |i| 30_000 / (i + 8)];
     for shape in shapes {
-        let rows: String = (0..1000)
-            .map(|i| format!("5,{}\n", shape(i * 7919 % 1000)))
-            .collect();
+        let rows: String = (0..1000).map(|i| format!("5,{}\n", shape(i * 7919 % 1000))).collect();
         let output = fitted(&read(&format!("tokens_in,tokens_out\n{rows}")).unwrap())
             .environment
             .sizes("worker")
             .output_tokens;
-        let drawn: f64 = (0..1000)
-            .map(|step| output.quantile((f64::from(step) + 0.5) / 1000.0))
-            .sum();
+        let drawn: f64 =
+            (0..1000).map(|step| output.quantile((f64::from(step) + 0.5) / 1000.0)).sum();
         assert_near(drawn, (0..1000).map(shape).sum::<u64>() as f64, 0.025);
     }
 }

@@ -12,9 +12,7 @@ const WORKERS: &str = r#"
 "#;
 
 fn assert_foretold(agents: u32, limit: &str) {
-    let scenario = scenario(&format!(
-        "phase = [{{ agents = {agents} }}]\n{WORKERS}\n{limit}"
-    ));
+    let scenario = scenario(&format!("phase = [{{ agents = {agents} }}]\n{WORKERS}\n{limit}"));
     let Workload::Plan(plan) = &scenario.workload else {
         panic!("phases make a plan");
     };

@@ -35,20 +35,14 @@ fn stop_reason(events: &[Event]) -> StopReason {
 fn it_spreads_over_the_roles_whose_inputs_it_can_supply() {
     let events = pilot(JOB, 40, 1);
     let [workers, judges, synths] = ["worker", "judge", "synth"].map(|role| started(&events, role));
-    assert_eq!(
-        (workers + judges, synths, stop_reason(&events)),
-        (40, 0, StopReason::Pilot)
-    );
+    assert_eq!((workers + judges, synths, stop_reason(&events)), (40, 0, StopReason::Pilot));
     assert!((14..=18).contains(&judges), "{judges}");
 }
 
 #[test]
 fn it_never_runs_an_agent_before_the_phases_that_it_waits_for() {
     let by_phases = pilot(&format!("engine.dispatch = 'phases'\n{JOB}"), 40, 1);
-    assert_eq!(
-        ["worker", "judge"].map(|role| started(&by_phases, role)),
-        [40, 0]
-    );
+    assert_eq!(["worker", "judge"].map(|role| started(&by_phases, role)), [40, 0]);
 }
 
 #[test]
@@ -58,11 +52,7 @@ fn any_size_runs_that_many_and_ends() {
         assert_eq!(started(&events, ""), agents.min(200) as usize);
         assert_eq!(
             stop_reason(&events),
-            if agents < 200 {
-                StopReason::Pilot
-            } else {
-                StopReason::Done
-            }
+            if agents < 200 { StopReason::Pilot } else { StopReason::Done }
         );
     }
 }
@@ -78,16 +68,8 @@ fn its_forecast_is_of_the_rest() {
     assert_eq!(forecast.agents, 159);
     let whole = truth.forecaster().unwrap().run(&truth.settings, 2).summary;
     let (time, cost) = (forecast.outlook.elapsed, forecast.outlook.cost_usd.unwrap());
-    assert_near(
-        time.p50.as_secs_f64(),
-        whole.elapsed.as_secs_f64() * 0.8,
-        0.1,
-    );
-    assert_near(
-        cost.p50.dollars(),
-        whole.total_cost_usd.unwrap().dollars() * 0.8,
-        0.1,
-    );
+    assert_near(time.p50.as_secs_f64(), whole.elapsed.as_secs_f64() * 0.8, 0.1);
+    assert_near(cost.p50.dollars(), whole.total_cost_usd.unwrap().dollars() * 0.8, 0.1);
     assert!(time.p5 < time.p50 && time.p50 < time.p95);
     assert!(forecast.as_good[0] > "10".parse().unwrap());
 }
@@ -115,20 +97,14 @@ fn a_comparison_finds_where_a_run_left_its_forecast() {
     let compared = |incidents: &str| {
         let resumed =
             scenario(&job.replace("max_in_flight = 12", &format!("incident = [{incidents}]")));
-        let Workload::Plan(plan) = &resumed.workload else {
-            unreachable!()
-        };
+        let Workload::Plan(plan) = &resumed.workload else { unreachable!() };
         Comparison::of(&[pilot(&job, 60, 1), events(&resumed, 2)].concat(), plan).unwrap()
     };
     let slowed = compared("{ kind = 'slow', factor = 4, at = '60s' }");
     let parting = slowed.parting().unwrap();
     assert!(!slowed.is_hindsight && parting.actual > parting.forecast.p95);
     assert!((60.0..90.0).contains(&parting.actual.as_secs_f64()));
-    let speed = slowed
-        .causes
-        .iter()
-        .find(|factor| factor.name == "Tokens a second")
-        .unwrap();
+    let speed = slowed.causes.iter().find(|factor| factor.name == "Tokens a second").unwrap();
     assert!(speed.actual < speed.forecast.p5);
     assert_eq!(compared("").parting(), None);
 }

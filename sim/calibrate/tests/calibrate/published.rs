@@ -14,10 +14,7 @@ use crate::assert_near;
 
 const CLIENTS: u32 = 100;
 const RUNS: u64 = 100;
-const BACKOFF: Backoff = Backoff {
-    base: Micros::millis(5),
-    cap: Micros::secs(2),
-};
+const BACKOFF: Backoff = Backoff { base: Micros::millis(5), cap: Micros::secs(2) };
 
 /// The next sleep, from the failures so far, the last sleep and a uniform draw.
 type Sleep = fn(u32, Micros, f64) -> Micros;
@@ -34,12 +31,7 @@ enum Message {
 /// The writes and the milliseconds of one run.
 fn contend(sleep: Sleep, mut draws: Stream) -> (f64, f64) {
     // The logarithm of this log-normal is normal, with a mean of 10 and a deviation of 2.
-    let hops = Quantity::log_normal(
-        libm::exp(10.0),
-        libm::exp(10.0 + 2.0 * 2.326_348),
-        0.0,
-        None,
-    );
+    let hops = Quantity::log_normal(libm::exp(10.0), libm::exp(10.0 + 2.0 * 2.326_348), 0.0, None);
     let hop = |draws: &mut Stream| Micros::from(libm::log(hops.quantile(draws.unit())).abs());
     let mut agenda = Agenda::default();
     let mut clients = vec![(Message::Read, 0, BACKOFF.base); CLIENTS as usize];
@@ -77,18 +69,8 @@ fn the_backoff_and_jitter_table_is_reproduced_within_5_percent() {
     let table: [(&str, Sleep, f64, f64); 5] = [
         ("none", |_, _, _| Micros::ZERO, 2423.0, 2029.0),
         ("exponential", |n, _, _| BACKOFF.ceiling(n), 1854.0, 63417.0),
-        (
-            "equal jitter",
-            |n, _, draw| BACKOFF.full_jitter(n, 0.5 + draw / 2.0),
-            812.0,
-            6602.0,
-        ),
-        (
-            "full jitter",
-            |n, _, draw| BACKOFF.full_jitter(n, draw),
-            796.0,
-            4949.0,
-        ),
+        ("equal jitter", |n, _, draw| BACKOFF.full_jitter(n, 0.5 + draw / 2.0), 812.0, 6602.0),
+        ("full jitter", |n, _, draw| BACKOFF.full_jitter(n, draw), 796.0, 4949.0),
         (
             "decorrelated",
             |_, last, draw| {

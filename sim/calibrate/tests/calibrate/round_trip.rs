@@ -47,11 +47,7 @@ fn sizes_speed_and_prices() {
         environment.price(DEFAULT_MODEL),
     );
     assert_eq!(
-        [
-            sizes.turns.median(),
-            sizes.tool_time.median(),
-            sizes.tool_tokens.median()
-        ],
+        [sizes.turns.median(), sizes.tool_time.median(), sizes.tool_tokens.median()],
         [2.0, 0.5, 100.0]
     );
     assert_near(sizes.output_tokens.median(), 50.0, 0.15);
@@ -63,14 +59,8 @@ fn sizes_speed_and_prices() {
             && gateway.per_minute.is_empty()
             && gateway.max_in_flight.is_none()
     );
-    assert_eq!(
-        [price.cache_write, price.output],
-        [3.0, 11.0].map(Usd::per_million)
-    );
-    assert_eq!(
-        (gateway.load_delay, gateway.load_slowdown),
-        (Micros::ZERO, 0.0)
-    );
+    assert_eq!([price.cache_write, price.output], [3.0, 11.0].map(Usd::per_million));
+    assert_eq!((gateway.load_delay, gateway.load_slowdown), (Micros::ZERO, 0.0));
 }
 
 #[test]
@@ -93,10 +83,7 @@ fn limits_from_headers() {
     );
 
     let found = gateway("input_tpm = 60000; headers = 'openai'");
-    assert_eq!(
-        (found.per_minute.input_tokens, found.per_minute.tokens),
-        (Some(60_000), None)
-    );
+    assert_eq!((found.per_minute.input_tokens, found.per_minute.tokens), (Some(60_000), None));
 }
 
 #[test]
@@ -106,10 +93,7 @@ fn a_bucket_from_bare_refusals() {
         let rpm = found.per_minute.requests.unwrap() as f64;
         assert_near(rpm, 300.0, 0.02);
         assert_eq!(
-            (
-                found.limiter,
-                (rpm * found.period.as_secs_f64() / 60.0 + 0.01) as u32
-            ),
+            (found.limiter, (rpm * found.period.as_secs_f64() / 60.0 + 0.01) as u32),
             (Limiter::Bucket, holds)
         );
     }
@@ -119,10 +103,7 @@ fn a_bucket_from_bare_refusals() {
 fn a_window_that_opens_with_a_call() {
     let keys = "headers = 'none'; limiter = 'window'; period = '8s'; window_start = 'first_call'; fixed_retry_after = '8s'";
     let found = gateway(&format!("{keys}; rpm = 150"));
-    assert_eq!(
-        (found.per_minute.requests, found.period),
-        (Some(150), Micros::secs(8))
-    );
+    assert_eq!((found.per_minute.requests, found.period), (Some(150), Micros::secs(8)));
     assert_eq!(
         (found.window_start, found.fixed_retry_after),
         (WindowStart::FirstCall, Some(Micros::secs(8)))
@@ -143,9 +124,7 @@ fn a_cap_that_refuses_and_one_that_queues() {
 
 #[test]
 fn calls_that_are_spaced_out() {
-    let found = gateway(&format!(
-        "{BLIND}; rpm = 300; period = '2s'; spacing = true"
-    ));
+    let found = gateway(&format!("{BLIND}; rpm = 300; period = '2s'; spacing = true"));
     assert!(found.spacing);
     assert_near(found.per_minute.requests.unwrap() as f64, 300.0, 0.01);
     assert_near(found.first_token.median(), 0.5, 0.05);
@@ -167,10 +146,7 @@ fn a_forecast_says_when_it_goes_beyond_what_was_seen() {
     let environment = fitted(&evidence).environment;
     assert_eq!(beyond_seen(&events(&small, 1), &environment), [""; 0]);
     let warnings = beyond_seen(&events(&scenario(JOB), 1), &environment);
-    assert!(
-        warnings[0].contains("calls at once (4 seen)"),
-        "{warnings:?}"
-    );
+    assert!(warnings[0].contains("calls at once (4 seen)"), "{warnings:?}");
 }
 
 #[test]

@@ -23,10 +23,7 @@ pub(super) struct Body {
 
 impl From<String> for Body {
     fn from(text: String) -> Self {
-        Self {
-            ready: Some(text.into()),
-            rest: None,
-        }
+        Self { ready: Some(text.into()), rest: None }
     }
 }
 

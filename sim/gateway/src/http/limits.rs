@@ -20,11 +20,7 @@ macro_rules! names {
         ]
     };
     ($name:ident, $what:literal) => {
-        [
-            $name!($what, "limit"),
-            $name!($what, "remaining"),
-            $name!($what, "reset"),
-        ]
+        [$name!($what, "limit"), $name!($what, "remaining"), $name!($what, "reset")]
     };
 }
 macro_rules! anthropic {
@@ -51,9 +47,7 @@ pub(super) fn write(
         let wait = reading.reset.unwrap_or_default();
         let (names, reset) = match style {
             HeaderStyle::Anthropic => {
-                let time = arrived
-                    .checked_add(Duration::from(wait))
-                    .unwrap_or(Timestamp::MAX);
+                let time = arrived.checked_add(Duration::from(wait)).unwrap_or(Timestamp::MAX);
                 (&ANTHROPIC, format!("{time:.3}"))
             }
             HeaderStyle::Openai | HeaderStyle::Litellm => (&OPENAI, duration(wait)),

@@ -60,10 +60,7 @@ impl Server {
         // On Windows this flag would let two servers share a port.
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
-        Ok(Self {
-            listener: socket.listen(BACKLOG)?,
-            setup,
-        })
+        Ok(Self { listener: socket.listen(BACKLOG)?, setup })
     }
 
     /// Where it listens.

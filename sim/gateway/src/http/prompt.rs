@@ -6,16 +6,8 @@ use serde_json::Value;
 use super::Format;
 
 /// Fields that label content. They differ between formats, and cache marks move between turns.
-const LABELS: [&str; 8] = [
-    "type",
-    "role",
-    "id",
-    "call_id",
-    "tool_call_id",
-    "tool_use_id",
-    "status",
-    "cache_control",
-];
+const LABELS: [&str; 8] =
+    ["type", "role", "id", "call_id", "tool_call_id", "tool_use_id", "status", "cache_control"];
 
 const LONGEST_MODEL_NAME: usize = 256;
 
@@ -38,14 +30,10 @@ impl Prompt {
     pub fn read(format: Format, body: &[u8]) -> Result<Self, String> {
         let body: Value = serde_json::from_slice(body)
             .map_err(|error| format!("the body is not valid JSON: {error}"))?;
-        let model = body["model"]
-            .as_str()
-            .filter(|name| (1..=LONGEST_MODEL_NAME).contains(&name.len()));
+        let model =
+            body["model"].as_str().filter(|name| (1..=LONGEST_MODEL_NAME).contains(&name.len()));
         let model = model.ok_or("`model` must be a name of 1 to 256 bytes")?;
-        let mut measure = Measure {
-            bytes: 0,
-            key: key_of(model),
-        };
+        let mut measure = Measure { bytes: 0, key: key_of(model) };
         measure.add(&body["system"]);
         measure.add(&body["instructions"]);
         measure.add_json(&body["tools"]);
@@ -72,11 +60,7 @@ impl Prompt {
 }
 
 fn messages(format: Format, body: &Value) -> Result<&[Value], String> {
-    let field = if format == Format::Responses {
-        "input"
-    } else {
-        "messages"
-    };
+    let field = if format == Format::Responses { "input" } else { "messages" };
     match &body[field] {
         Value::Array(messages) if !messages.is_empty() => Ok(messages),
         text @ Value::String(_) if format == Format::Responses => Ok(std::slice::from_ref(text)),
@@ -93,9 +77,7 @@ fn max_tokens(format: Format, body: &Value) -> Result<Option<u64>, String> {
     match body[field].as_u64() {
         Some(tokens @ 1..1_000_000_000) => Ok(Some(tokens)),
         None if body[field].is_null() && format != Format::Anthropic => Ok(None),
-        _ => Err(format!(
-            "`{field}` must be a whole number from 1 to 999999999"
-        )),
+        _ => Err(format!("`{field}` must be a whole number from 1 to 999999999")),
     }
 }
 
@@ -107,18 +89,11 @@ fn forced_tool(body: &Value) -> Result<Option<(String, Value)>, String> {
     if wanted.is_none() && choice != "required" && choice["type"] != "any" {
         return Ok(None);
     }
-    let mut tools = body["tools"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(unwrapped);
+    let mut tools = body["tools"].as_array().into_iter().flatten().map(unwrapped);
     let tool = tools.find(|tool| wanted.is_none_or(|name| tool["name"] == *name));
     let tool = tool.ok_or("`tool_choice` needs a tool that is not in `tools`")?;
     let schema = tool.get("input_schema").unwrap_or(&tool["parameters"]);
-    Ok(Some((
-        tool["name"].as_str().unwrap_or_default().to_owned(),
-        schema.clone(),
-    )))
+    Ok(Some((tool["name"].as_str().unwrap_or_default().to_owned(), schema.clone())))
 }
 
 struct Measure {

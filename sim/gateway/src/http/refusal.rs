@@ -40,9 +40,7 @@ pub(super) fn refuse(
     *response.status_mut() =
         StatusCode::from_u16(error.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     if let Some(wait) = error.retry_after {
-        response
-            .headers_mut()
-            .insert(RETRY_AFTER, wait.0.div_ceil(1_000_000).into());
+        response.headers_mut().insert(RETRY_AFTER, wait.0.div_ceil(1_000_000).into());
     }
     response
 }
@@ -53,10 +51,7 @@ fn message(
     kind: ErrorKind,
     limit: Option<Dimension>,
 ) -> String {
-    let (input, window) = (
-        prompt.input_tokens,
-        config.context_window.unwrap_or_default(),
-    );
+    let (input, window) = (prompt.input_tokens, config.context_window.unwrap_or_default());
     match (kind, limit) {
         (ErrorKind::TooLarge { limit, requested }, dimension) => {
             let dimension = dimension.unwrap_or(Dimension::Tokens);
@@ -95,11 +90,8 @@ fn anthropic_error(error: &CallError, message: &str) -> Value {
 }
 
 fn openai_error(kind: ErrorKind, limit: Option<Dimension>, message: &str) -> Value {
-    let counted = if limit.is_none_or(|limit| limit == Dimension::Requests) {
-        "requests"
-    } else {
-        "tokens"
-    };
+    let counted =
+        if limit.is_none_or(|limit| limit == Dimension::Requests) { "requests" } else { "tokens" };
     let (kind, code) = match kind {
         ErrorKind::Throttled | ErrorKind::TooLarge { .. } => (counted, Some("rate_limit_exceeded")),
         ErrorKind::QuotaSpent => ("insufficient_quota", Some("insufficient_quota")),

@@ -37,17 +37,10 @@ pub(super) async fn respond(
         (&Method::GET, "/ledger") => return Ok(json_response(&ledger(&shared))),
         _ => {
             let message = "POST to /v1/messages, /v1/chat/completions or /v1/responses";
-            return Ok(refusal::invalid(
-                Format::Chat,
-                StatusCode::NOT_FOUND,
-                message,
-            ));
+            return Ok(refusal::invalid(Format::Chat, StatusCode::NOT_FOUND, message));
         }
     };
-    let Ok(body) = Limited::new(request.into_body(), MAX_BODY_BYTES)
-        .collect()
-        .await
-    else {
+    let Ok(body) = Limited::new(request.into_body(), MAX_BODY_BYTES).collect().await else {
         return Ok(refusal::invalid(
             format,
             StatusCode::PAYLOAD_TOO_LARGE,
@@ -61,10 +54,7 @@ pub(super) async fn respond(
 }
 
 async fn call(shared: &Arc<Shared>, prompt: Prompt) -> Response {
-    let (arrived, config) = (
-        Timestamp::now(),
-        shared.config(shared.lane_of(&prompt.model)),
-    );
+    let (arrived, config) = (Timestamp::now(), shared.config(shared.lane_of(&prompt.model)));
     let (mut response, report) = match shared.admit(&prompt) {
         Ok(call) => {
             let report = call.admission.limits;
@@ -72,10 +62,7 @@ async fn call(shared: &Arc<Shared>, prompt: Prompt) -> Response {
         }
         Err(refused) => {
             pause(refused.after).await;
-            (
-                refusal::refuse(&prompt, config, &refused.error, refused.limit),
-                refused.error.limits,
-            )
+            (refusal::refuse(&prompt, config, &refused.error, refused.limit), refused.error.limits)
         }
     };
     limits::write(response.headers_mut(), config.headers, &report, arrived);
@@ -85,11 +72,7 @@ async fn call(shared: &Arc<Shared>, prompt: Prompt) -> Response {
 async fn serve(shared: &Shared, mut call: Call, prompt: Prompt, arrived: Timestamp) -> Response {
     call.wait_for_place().await;
     let admission = call.admission;
-    let first_byte = if prompt.streams {
-        admission.first_token
-    } else {
-        admission.duration
-    };
+    let first_byte = if prompt.streams { admission.first_token } else { admission.duration };
     pause(first_byte - call.served()).await;
     if admission.ending == Ending::ServerError {
         let error = CallError::new(ErrorKind::Server, 500);
@@ -118,12 +101,7 @@ async fn pause(time: Micros) {
 }
 
 fn models(shared: &Shared) -> Value {
-    let names = shared
-        .setup
-        .models
-        .iter()
-        .map(|(name, _)| name.as_str())
-        .chain(["simulated"]);
+    let names = shared.setup.models.iter().map(|(name, _)| name.as_str()).chain(["simulated"]);
     let models = names
         .map(|name| json!({"id": name, "object": "model", "created": 0, "owned_by": "fanout"}));
     json!({"object": "list", "data": models.collect::<Value>()})
@@ -146,8 +124,6 @@ pub(super) fn json_response(value: &Value) -> Response {
 
 fn with_type(body: Body, content_type: &'static str) -> Response {
     let mut response = Response::new(body);
-    response
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }

@@ -40,39 +40,21 @@ struct History {
 
 impl Shared {
     pub fn new(setup: Setup) -> Self {
-        let configs = setup
-            .models
-            .iter()
-            .map(|(_, config)| config)
-            .chain([&setup.gateway]);
+        let configs = setup.models.iter().map(|(_, config)| config).chain([&setup.gateway]);
         let lanes = configs.map(|config| {
             let gateway = Gateway::new(config.clone());
-            Mutex::new(Lane {
-                gateway,
-                history: HashMap::new(),
-                waiting: HashMap::new(),
-            })
+            Mutex::new(Lane { gateway, history: HashMap::new(), waiting: HashMap::new() })
         });
-        Self {
-            lanes: lanes.collect(),
-            first_call: OnceLock::new(),
-            setup,
-        }
+        Self { lanes: lanes.collect(), first_call: OnceLock::new(), setup }
     }
 
     pub fn lane_of(&self, model: &str) -> usize {
         let models = &self.setup.models;
-        models
-            .iter()
-            .position(|(name, _)| name == model)
-            .unwrap_or(models.len())
+        models.iter().position(|(name, _)| name == model).unwrap_or(models.len())
     }
 
     pub fn config(&self, lane: usize) -> &crate::GatewayConfig {
-        self.setup
-            .models
-            .get(lane)
-            .map_or(&self.setup.gateway, |(_, config)| config)
+        self.setup.models.get(lane).map_or(&self.setup.gateway, |(_, config)| config)
     }
 
     pub fn ledgers(&self) -> impl Iterator<Item = Ledger> {
@@ -89,20 +71,12 @@ impl Shared {
         if lane.history.len() >= REMEMBERED_REQUESTS {
             lane.history.clear();
         }
-        let repeat = lane
-            .history
-            .get(&key)
-            .map_or(0, |history| history.admissions);
+        let repeat = lane.history.get(&key).map_or(0, |history| history.admissions);
         let mut draws = stream(self.setup.seed, key, LUCK, repeat);
         let request = Request {
             input: prompt.input_tokens,
             max_tokens: prompt.max_tokens.unwrap_or(self.setup.max_tokens),
-            output: self
-                .setup
-                .output_tokens
-                .count(draws.unit())
-                .min(self.setup.max_tokens)
-                .max(1),
+            output: self.setup.output_tokens.count(draws.unit()).min(self.setup.max_tokens).max(1),
             previous: prompt
                 .prefixes
                 .iter()
@@ -130,9 +104,7 @@ impl Shared {
     }
 
     fn lane(&self, index: usize) -> MutexGuard<'_, Lane> {
-        self.lanes[index]
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.lanes[index].lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn now(&self) -> Micros {
@@ -173,18 +145,11 @@ impl Drop for Call {
     fn drop(&mut self) {
         let (admission, served) = (&self.admission, self.served());
         let was_served = self.place.is_none();
-        let usage = if was_served {
-            admission.usage_after(served)
-        } else {
-            Usage::default()
-        };
+        let usage = if was_served { admission.usage_after(served) } else { Usage::default() };
         let mut lane = self.shared.lane(self.lane);
         let now = self.shared.now();
         if was_served && served >= admission.duration && admission.ending == Ending::Complete {
-            let success = PreviousCall {
-                input: usage.input,
-                ended: now,
-            };
+            let success = PreviousCall { input: usage.input, ended: now };
             lane.history.entry(self.key).or_default().last_success = Some(success);
         }
         lane.waiting.remove(&admission.ticket);

@@ -79,10 +79,7 @@ impl Workload {
         let slot_time = Micros(self.busy.iter().copied().sum::<Micros>().0 / u64::from(ceiling));
         let mut bounds = vec![
             (slot_time, Bottleneck::Concurrency),
-            (
-                chains.iter().copied().max().unwrap_or_default(),
-                Bottleneck::Chain,
-            ),
+            (chains.iter().copied().max().unwrap_or_default(), Bottleneck::Chain),
         ];
         for (model, config) in (0..).map(ModelId).zip(gateways.iter().map(Gateway::config)) {
             let demand = ModelDemand {
@@ -94,10 +91,7 @@ impl Workload {
                 ceiling,
             };
             bounds.extend(config.per_minute.iter().map(|(dimension, _)| {
-                (
-                    demand.time_for(dimension),
-                    Bottleneck::Limit(model, dimension),
-                )
+                (demand.time_for(dimension), Bottleneck::Limit(model, dimension))
             }));
             bounds.extend(
                 config
@@ -148,10 +142,7 @@ struct ModelDemand<'a> {
 
 impl ModelDemand<'_> {
     fn calls(&self) -> impl DoubleEndedIterator<Item = &Call> {
-        self.workload
-            .calls
-            .iter()
-            .filter(|call| call.model == self.model)
+        self.workload.calls.iter().filter(|call| call.model == self.model)
     }
 
     /// The time from a call's admission to the end of its chain.
@@ -160,67 +151,40 @@ impl ModelDemand<'_> {
     }
 
     fn time_at_cap(&self, cap: u32) -> Micros {
-        let claims = self.calls().map(|call| Claim {
-            then: self.tail(call) - call.duration,
-            amount: call.duration.0,
-        });
+        let claims = self
+            .calls()
+            .map(|call| Claim { then: self.tail(call) - call.duration, amount: call.duration.0 });
         latest_end(claims.collect(), |micros| micros * 1e-6 / f64::from(cap))
     }
 
     fn time_for(&self, dimension: Dimension) -> Micros {
-        let supply = self
-            .config
-            .supply(dimension)
-            .expect("the gateway has this limit");
+        let supply = self.config.supply(dimension).expect("the gateway has this limit");
         let charge = |call: &Call, output| {
-            self.config
-                .net_charge(dimension, call.counted_input, call.max_tokens, output)
+            self.config.net_charge(dimension, call.counted_input, call.max_tokens, output)
         };
         let is_charged_late =
             dimension.counts_output() && self.config.max_tokens_charge == MaxTokensCharge::None;
-        let claims = self.calls().map(|call| Claim {
-            then: self.tail(call),
-            amount: charge(call, call.output),
-        });
-        let overdraft = if is_charged_late {
-            self.largest_overdraft()
-        } else {
-            0.0
-        };
-        let with_overdraft = latest_end(claims.collect(), |units| {
-            supply.time_to_give(units, overdraft)
-        });
+        let claims = self
+            .calls()
+            .map(|call| Claim { then: self.tail(call), amount: charge(call, call.output) });
+        let overdraft = if is_charged_late { self.largest_overdraft() } else { 0.0 };
+        let with_overdraft =
+            latest_end(claims.collect(), |units| supply.time_to_give(units, overdraft));
         if !is_charged_late || !self.is_only_model || self.config.limiter != Limiter::Bucket {
             return with_overdraft;
         }
         // A bucket's overdraft must be paid off before the call that follows can be admitted.
-        let mut next_tails: Vec<_> = self
-            .chains
-            .iter()
-            .zip(&self.workload.busy)
-            .map(|(&chain, &own)| chain - own)
-            .collect();
+        let mut next_tails: Vec<_> =
+            self.chains.iter().zip(&self.workload.busy).map(|(&chain, &own)| chain - own).collect();
         let claims = self.calls().rev().flat_map(|call| {
             let next_tail = std::mem::replace(&mut next_tails[call.agent.index()], self.tail(call));
-            let output = if next_tail > Micros::ZERO {
-                call.output
-            } else {
-                0
-            };
+            let output = if next_tail > Micros::ZERO { call.output } else { 0 };
             [
-                Claim {
-                    then: self.tail(call),
-                    amount: charge(call, 0),
-                },
-                Claim {
-                    then: next_tail,
-                    amount: output,
-                },
+                Claim { then: self.tail(call), amount: charge(call, 0) },
+                Claim { then: next_tail, amount: output },
             ]
         });
-        with_overdraft.max(latest_end(claims.collect(), |units| {
-            supply.time_to_give(units, 0.0)
-        }))
+        with_overdraft.max(latest_end(claims.collect(), |units| supply.time_to_give(units, 0.0)))
     }
 
     /// The most output that can be in flight, and so not yet charged.

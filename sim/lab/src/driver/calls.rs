@@ -9,10 +9,7 @@ impl Driver<'_> {
     #[inline]
     pub(super) fn call(&mut self, agent: AgentId, max_tokens: u64, last_turn: bool) {
         let model = self.scheduler.graph()[agent].model;
-        let work = self.agents[agent.index()]
-            .work
-            .as_mut()
-            .expect("the agent has started");
+        let work = self.agents[agent.index()].work.as_mut().expect("the agent has started");
         work.conversation.request.max_tokens = max_tokens;
         work.is_last_turn = last_turn || work.conversation.is_on_last_turn();
         match self.gateways[model.index()].arrive(self.now, &work.conversation.request) {
@@ -34,11 +31,7 @@ impl Driver<'_> {
     fn serve(&mut self, agent: AgentId) {
         let (now, stall_timeout) = (self.now, self.settings.stall_timeout);
         self.work(agent).since = now;
-        let &Admission {
-            first_token,
-            arrived,
-            ..
-        } = self.admission(agent);
+        let &Admission { first_token, arrived, .. } = self.admission(agent);
         let patience = arrived + stall_timeout - now;
         if first_token > patience {
             self.wait(agent, Awaiting::Stall, patience);
@@ -52,11 +45,9 @@ impl Driver<'_> {
         match std::mem::replace(&mut self.work(agent).awaiting, Awaiting::Nothing) {
             Awaiting::Nothing => {}
             Awaiting::Tools => self.end_tools(agent),
-            Awaiting::Refusal(error) => self.tell(Input::CallFailed {
-                agent,
-                error,
-                amended: None,
-            }),
+            Awaiting::Refusal(error) => {
+                self.tell(Input::CallFailed { agent, error, amended: None })
+            }
             Awaiting::Place => self.leave_line(agent, ErrorKind::Silent),
             Awaiting::Stall => self.break_off(agent, ErrorKind::Silent, 0),
             Awaiting::FirstToken => self.on_first_token(agent),
@@ -76,11 +67,9 @@ impl Driver<'_> {
         match std::mem::replace(&mut work.awaiting, Awaiting::Nothing) {
             Awaiting::Nothing => {}
             Awaiting::Tools => self.end_tools(agent),
-            Awaiting::Refusal(error) => self.tell(Input::CallFailed {
-                agent,
-                error,
-                amended: None,
-            }),
+            Awaiting::Refusal(error) => {
+                self.tell(Input::CallFailed { agent, error, amended: None })
+            }
             Awaiting::Place => self.leave_line(agent, ErrorKind::Aborted),
             Awaiting::FirstToken | Awaiting::End | Awaiting::Stall => {
                 self.break_off(agent, ErrorKind::Aborted, 0)
@@ -90,21 +79,13 @@ impl Driver<'_> {
 
     #[inline]
     fn on_first_token(&mut self, agent: AgentId) {
-        let &Admission {
-            ending,
-            first_token,
-            duration,
-            limits,
-            ..
-        } = self.admission(agent);
+        let &Admission { ending, first_token, duration, limits, .. } = self.admission(agent);
         let streaming = duration - first_token;
         match ending {
             Ending::ServerError => return self.break_off(agent, ErrorKind::Server, 500),
-            Ending::Hang => self.wait(
-                agent,
-                Awaiting::Stall,
-                streaming + self.settings.stall_timeout,
-            ),
+            Ending::Hang => {
+                self.wait(agent, Awaiting::Stall, streaming + self.settings.stall_timeout)
+            }
             Ending::Complete | Ending::Cut => self.wait(agent, Awaiting::End, streaming),
         }
         self.tell(Input::FirstToken { agent, limits });
@@ -115,11 +96,7 @@ impl Driver<'_> {
         let (now, usage) = (self.now, self.finish(agent));
         let work = self.work(agent);
         work.conversation.on_reply(now, usage);
-        let next = if work.is_last_turn {
-            Next::Answer
-        } else {
-            Next::Tools
-        };
+        let next = if work.is_last_turn { Next::Answer } else { Next::Tools };
         self.agent(agent).answer = usage.output;
         self.tell(Input::Replied { agent, usage, next });
     }
@@ -127,15 +104,8 @@ impl Driver<'_> {
     fn break_off(&mut self, agent: AgentId, kind: ErrorKind, status: u16) {
         let usage = self.finish(agent);
         self.work(agent).conversation.on_failure();
-        let error = Box::new(CallError {
-            usage,
-            ..CallError::new(kind, status)
-        });
-        self.tell(Input::CallFailed {
-            agent,
-            error,
-            amended: None,
-        });
+        let error = Box::new(CallError { usage, ..CallError::new(kind, status) });
+        self.tell(Input::CallFailed { agent, error, amended: None });
     }
 
     fn leave_line(&mut self, agent: AgentId, kind: ErrorKind) {
@@ -155,14 +125,9 @@ impl Driver<'_> {
     fn finish(&mut self, agent: AgentId) -> Usage {
         let graph = self.scheduler.graph();
         let model = graph[agent].model;
-        let work = self.agents[agent.index()]
-            .work
-            .as_ref()
-            .expect("the agent has started");
-        let (call, served): (_, Micros) = (
-            work.call.as_ref().expect("its call was admitted"),
-            self.now - work.since,
-        );
+        let work = self.agents[agent.index()].work.as_ref().expect("the agent has started");
+        let (call, served): (_, Micros) =
+            (work.call.as_ref().expect("its call was admitted"), self.now - work.since);
         let usage = call.usage_after(served);
         self.workload.add_call(
             graph.subject_of(agent).unwrap_or(agent),
@@ -172,10 +137,7 @@ impl Driver<'_> {
             usage.output,
         );
         if let Some(ticket) = self.gateways[model.index()].finish(self.now, call, usage) {
-            let next = self
-                .in_line
-                .remove(&(model, ticket))
-                .expect("the gateway's queue is ours");
+            let next = self.in_line.remove(&(model, ticket)).expect("the gateway's queue is ours");
             self.serve(next);
         }
         usage
@@ -183,9 +145,6 @@ impl Driver<'_> {
 
     #[inline]
     fn admission(&mut self, agent: AgentId) -> &Admission {
-        self.work(agent)
-            .call
-            .as_ref()
-            .expect("its call was admitted")
+        self.work(agent).call.as_ref().expect("its call was admitted")
     }
 }

@@ -35,9 +35,8 @@ impl Conversation {
     ) -> Self {
         let mut draws = stream(seed, key, const { key_of("work") }, attempt.into());
         let turns = sizes.turns.count(draws.unit()).max(1);
-        let own_text = spec
-            .prompt_tokens
-            .saturating_sub((sizes.prompt_tokens.median() + 0.5) as u64);
+        let own_text =
+            spec.prompt_tokens.saturating_sub((sizes.prompt_tokens.median() + 0.5) as u64);
         let input = ((own_text as f64 * sizes.text_scale) as u64)
             .saturating_add(sizes.prompt_tokens.count(draws.unit()))
             .saturating_add(inputs);
@@ -45,23 +44,11 @@ impl Conversation {
         let request = Request {
             input,
             // Other agents keep what they share with it from expiring.
-            previous: Some(PreviousCall {
-                input: sizes.cached_tokens,
-                ended: Micros::NEVER,
-            }),
+            previous: Some(PreviousCall { input: sizes.cached_tokens, ended: Micros::NEVER }),
             ..Request::default()
         };
-        let mut conversation = Self {
-            draws,
-            seed,
-            key,
-            attempt,
-            turn: 0,
-            turns,
-            failures: 0,
-            verdict,
-            request,
-        };
+        let mut conversation =
+            Self { draws, seed, key, attempt, turn: 0, turns, failures: 0, verdict, request };
         conversation.draw_turn(sizes);
         conversation
     }
@@ -89,20 +76,13 @@ impl Conversation {
         self.failures += 1;
         let index =
             u64::from(self.attempt) << 48 | u64::from(self.turn) << 32 | u64::from(self.failures);
-        self.request.luck = Luck::draw(&mut stream(
-            self.seed,
-            self.key,
-            const { key_of("retry") },
-            index,
-        ));
+        self.request.luck =
+            Luck::draw(&mut stream(self.seed, self.key, const { key_of("retry") }, index));
     }
 
     #[inline]
     pub fn on_reply(&mut self, now: Micros, usage: Usage) {
-        self.request.previous = Some(PreviousCall {
-            input: usage.input,
-            ended: now,
-        });
+        self.request.previous = Some(PreviousCall { input: usage.input, ended: now });
         self.request.input = usage.input.saturating_add(usage.output);
     }
 
@@ -110,21 +90,14 @@ impl Conversation {
     #[inline]
     pub fn use_tools(&mut self, sizes: &RoleSizes) -> Micros {
         let time = sizes.tool_time.time(self.draws.unit());
-        self.request.input = self
-            .request
-            .input
-            .saturating_add(sizes.tool_tokens.count(self.draws.unit()));
+        self.request.input =
+            self.request.input.saturating_add(sizes.tool_tokens.count(self.draws.unit()));
         self.draw_turn(sizes);
         time
     }
 
     #[inline]
     pub fn is_rejected(&self, chance: Rejection) -> bool {
-        self.verdict
-            < if self.attempt == 1 {
-                chance.first
-            } else {
-                chance.rework
-            }
+        self.verdict < if self.attempt == 1 { chance.first } else { chance.rework }
     }
 }

@@ -116,10 +116,7 @@ impl<'a> Driver<'a> {
     }
 
     pub fn with_script(self, script: Performance<'a>) -> Self {
-        Self {
-            script: Some(Box::new(script)),
-            ..self
-        }
+        Self { script: Some(Box::new(script)), ..self }
     }
 
     pub fn run(mut self) -> (Simulation, Vec<Event>) {
@@ -178,10 +175,7 @@ impl<'a> Driver<'a> {
     #[inline]
     fn step(&mut self) {
         let timer = self.script.as_ref().and_then(|script| script.next_timer());
-        let deadline = self
-            .scheduler
-            .next_deadline()
-            .min(timer.unwrap_or(Micros::NEVER));
+        let deadline = self.scheduler.next_deadline().min(timer.unwrap_or(Micros::NEVER));
         let mut due = self.agenda.next_by(deadline);
         if due.is_none() {
             assert!(
@@ -194,18 +188,9 @@ impl<'a> Driver<'a> {
             self.tell(Input::Tick);
             self.sync_script();
         }
-        while let Some(Due {
-            at,
-            serial,
-            subject,
-        }) = due
-        {
+        while let Some(Due { at, serial, subject }) = due {
             let agent = AgentId(subject);
-            if self.agents[agent.index()]
-                .work
-                .as_ref()
-                .is_some_and(|work| work.serial == serial)
-            {
+            if self.agents[agent.index()].work.as_ref().is_some_and(|work| work.serial == serial) {
                 self.now = at;
                 self.on_due(agent);
             }
@@ -229,12 +214,9 @@ impl<'a> Driver<'a> {
     fn carry_out(&mut self, action: Action) {
         match action {
             Action::Start { agent, attempt } => self.start(agent, attempt),
-            Action::Call {
-                agent,
-                max_tokens,
-                last_turn,
-                ..
-            } => self.call(agent, max_tokens, last_turn),
+            Action::Call { agent, max_tokens, last_turn, .. } => {
+                self.call(agent, max_tokens, last_turn)
+            }
             Action::RunTools { agent } => {
                 let sizes = &self.roles[self.scheduler.graph()[agent].role.index()];
                 let work = self.agents[agent.index()].work.as_mut();
@@ -245,11 +227,9 @@ impl<'a> Driver<'a> {
             }
             Action::Conclude { agent } => self.conclude(agent),
             Action::Abort { agent } => self.abort(agent),
-            Action::Compensate { agent } => self.tell(Input::Compensated {
-                agent,
-                ran: false,
-                ok: true,
-            }),
+            Action::Compensate { agent } => {
+                self.tell(Input::Compensated { agent, ran: false, ok: true })
+            }
             Action::Settled { agent, outcome } => {
                 if outcome != Outcome::Done {
                     *self.agent(agent) = Agent::default();
@@ -269,14 +249,8 @@ impl<'a> Driver<'a> {
         let graph = self.scheduler.graph();
         let spec = &graph[agent];
         let sizes = &self.roles[spec.role.index()];
-        let mut conversation = Conversation::begin(
-            self.seed,
-            graph.draw_key(agent),
-            attempt,
-            spec,
-            sizes,
-            inputs,
-        );
+        let mut conversation =
+            Conversation::begin(self.seed, graph.draw_key(agent), attempt, spec, sizes, inputs);
         if attempt == 1
             && let Some(&so_far) = self.experiment.midway.agents.get(&agent)
         {
@@ -307,37 +281,20 @@ impl<'a> Driver<'a> {
     #[inline]
     fn tokens_read_by(&self, agent: AgentId) -> u64 {
         let graph = self.scheduler.graph();
-        let answers = graph[agent]
-            .inputs
-            .iter()
-            .copied()
-            .chain(graph.subject_of(agent));
-        answers
-            .filter_map(|input| self.agents.get(input.index()))
-            .map(|input| input.answer)
-            .sum()
+        let answers = graph[agent].inputs.iter().copied().chain(graph.subject_of(agent));
+        answers.filter_map(|input| self.agents.get(input.index())).map(|input| input.answer).sum()
     }
 
     #[inline]
     fn conclude(&mut self, agent: AgentId) {
-        let chance = self
-            .experiment
-            .rejection
-            .get(agent.index())
-            .copied()
-            .unwrap_or_default();
+        let chance = self.experiment.rejection.get(agent.index()).copied().unwrap_or_default();
         let is_rejected = match self.agent(agent).work.take() {
             Some(work) => work.conversation.is_rejected(chance),
             // The final review has no conversation: its answer is its inputs.
             None => {
                 self.agent(agent).answer = self.tokens_read_by(agent);
-                stream(
-                    self.seed,
-                    self.scheduler.graph().draw_key(agent),
-                    key_of("review"),
-                    0,
-                )
-                .chance(chance.first)
+                stream(self.seed, self.scheduler.graph().draw_key(agent), key_of("review"), 0)
+                    .chance(chance.first)
             }
         };
         let result = if is_rejected {
@@ -350,11 +307,7 @@ impl<'a> Driver<'a> {
 
     #[inline]
     fn end_tools(&mut self, agent: AgentId) {
-        let Work {
-            since,
-            ref conversation,
-            ..
-        } = *self.work(agent);
+        let Work { since, ref conversation, .. } = *self.work(agent);
         let size = CallSize::exact(conversation.request.input);
         self.workload.add_tools(agent, self.now - since);
         self.tell(Input::Prepared { agent, size });
@@ -377,21 +330,11 @@ impl<'a> Driver<'a> {
 
     #[inline]
     fn work(&mut self, agent: AgentId) -> &mut Work {
-        self.agents[agent.index()]
-            .work
-            .as_mut()
-            .expect("the agent has started")
+        self.agents[agent.index()].work.as_mut().expect("the agent has started")
     }
 }
 
 fn gateway(config: GatewayConfig, model: u64, midway: &Midway) -> Gateway {
-    let calls = midway
-        .calls
-        .iter()
-        .filter(|call| call.1.index() as u64 == model);
-    Gateway::after(
-        config,
-        calls.map(|&(sent, _, usage)| (sent, usage)),
-        midway.now,
-    )
+    let calls = midway.calls.iter().filter(|call| call.1.index() as u64 == model);
+    Gateway::after(config, calls.map(|&(sent, _, usage)| (sent, usage)), midway.now)
 }

@@ -26,10 +26,8 @@ impl Scenario {
     }
 
     fn assumed_gateway(&self) -> Vec<String> {
-        let (table, gateway) = (
-            &self.environment.base.gateway,
-            self.environment.gateway(DEFAULT_MODEL),
-        );
+        let (table, gateway) =
+            (&self.environment.base.gateway, self.environment.gateway(DEFAULT_MODEL));
         let mut lines = Vec::new();
         if let Some(preset) = table.preset.filter(|_| self.is_gateway_assumed) {
             lines.push(format!(
@@ -39,10 +37,7 @@ impl Scenario {
             ));
         }
         if !table.gives_speed() || self.is_gateway_assumed {
-            let (wait, speed) = (
-                gateway.first_token.time(0.5),
-                gateway.tokens_per_s.count(0.5),
-            );
+            let (wait, speed) = (gateway.first_token.time(0.5), gateway.tokens_per_s.count(0.5));
             lines.push(format!(
                 "speed: {wait} to the first token, then {speed} tokens a second (medians)"
             ));
@@ -52,9 +47,7 @@ impl Scenario {
             let price = self.model(model.as_deref()).price;
             let price = price.unwrap_or_else(|| self.environment.price(DEFAULT_MODEL));
             let (input, output) = (price.input * 1_000_000, price.output * 1_000_000);
-            lines.push(format!(
-                "prices: {input} in and {output} out per million tokens"
-            ));
+            lines.push(format!("prices: {input} in and {output} out per million tokens"));
         }
         lines
     }
@@ -62,20 +55,12 @@ impl Scenario {
     fn assumed_of_plan(&self, plan: &Plan) -> Vec<String> {
         let roles = self.environment.roles();
         let used: BTreeSet<&str> = plan.agents().map(|agent| agent.role()).collect();
-        let models: BTreeSet<String> = plan
-            .agents()
-            .filter_map(|agent| roles.of(agent).model)
-            .collect();
-        let mut lines: Vec<String> = used
-            .into_iter()
-            .rev()
-            .flat_map(|role| self.assumed_sizes(role))
-            .collect();
+        let models: BTreeSet<String> =
+            plan.agents().filter_map(|agent| roles.of(agent).model).collect();
+        let mut lines: Vec<String> =
+            used.into_iter().rev().flat_map(|role| self.assumed_sizes(role)).collect();
         lines.extend(models.iter().filter_map(|model| self.assumed_model(model)));
-        let mut checks = plan
-            .agents()
-            .map(|agent| &agent.acceptance)
-            .chain([&plan.acceptance]);
+        let mut checks = plan.agents().map(|agent| &agent.acceptance).chain([&plan.acceptance]);
         if !self.environment.review.is_given()
             && checks.any(|check| !matches!(check, Acceptance::None | Acceptance::Manual))
         {
@@ -89,23 +74,12 @@ impl Scenario {
 
     fn assumed_of_script(&self, rehearsal: &Rehearsal) -> Vec<String> {
         let stand_ins = &self.environment.stand_ins;
-        let mut lines: Vec<_> = stand_ins
-            .roles()
-            .into_iter()
-            .flat_map(|role| self.assumed_sizes(role))
-            .collect();
-        lines.extend(
-            rehearsal
-                .models
-                .iter()
-                .filter_map(|model| self.assumed_model(model)),
-        );
+        let mut lines: Vec<_> =
+            stand_ins.roles().into_iter().flat_map(|role| self.assumed_sizes(role)).collect();
+        lines.extend(rehearsal.models.iter().filter_map(|model| self.assumed_model(model)));
         lines.extend(stand_ins.in_words(&rehearsal.names));
-        if let Some((least, most)) = rehearsal
-            .agents
-            .iter()
-            .min()
-            .zip(rehearsal.agents.iter().max())
+        if let Some((least, most)) =
+            rehearsal.agents.iter().min().zip(rehearsal.agents.iter().max())
         {
             let range = if least == most {
                 counted(most, "agent")
@@ -125,18 +99,14 @@ impl Scenario {
         let figure = |key: &&str| match *key {
             "turns" if sizes.turns.count(0.5) == 1 => "1 turn".to_owned(),
             "turns" => format!("{} turns", sizes.turns.count(0.5)),
-            "prompt_tokens" => format!(
-                "{} tokens before its prompt",
-                grouped(sizes.prompt_tokens.count(0.5))
-            ),
+            "prompt_tokens" => {
+                format!("{} tokens before its prompt", grouped(sizes.prompt_tokens.count(0.5)))
+            }
             "output_tokens" => {
                 format!("{} tokens a reply", grouped(sizes.output_tokens.count(0.5)))
             }
             "tool_time" => format!("{} a tool run", sizes.tool_time.time(0.5)),
-            _ => format!(
-                "{} tokens a tool result",
-                grouped(sizes.tool_tokens.count(0.5))
-            ),
+            _ => format!("{} tokens a tool result", grouped(sizes.tool_tokens.count(0.5))),
         };
         let mut lines = Vec::new();
         if !gaps.is_empty() {
@@ -155,9 +125,7 @@ impl Scenario {
             return None;
         }
         let near = nearest(model, self.environment.model_names());
-        let hint = near
-            .map(|near| format!("; did you mean {}?", quoted(near)))
-            .unwrap_or_default();
+        let hint = near.map(|near| format!("; did you mean {}?", quoted(near))).unwrap_or_default();
         Some(match &*self.model(Some(model)).name {
             DEFAULT_MODEL => format!(
                 "model {} has no [model] table, so it shares the default's limits and prices{hint}",

@@ -51,16 +51,8 @@ impl Scenario {
             _ => Rejection::default(),
         };
         Experiment {
-            roles: graph
-                .roles()
-                .iter()
-                .map(|role| sizes[&**role].clone())
-                .collect(),
-            gateways: graph
-                .models()
-                .iter()
-                .map(|model| environment.gateway(&model.name))
-                .collect(),
+            roles: graph.roles().iter().map(|role| sizes[&**role].clone()).collect(),
+            gateways: graph.models().iter().map(|model| environment.gateway(&model.name)).collect(),
             rejection: graph
                 .agents()
                 .iter()
@@ -78,21 +70,15 @@ impl Scenario {
     /// table or a known price has limits of its own; all others share the default's.
     pub fn model(&self, model: Option<&str>) -> ModelSpec {
         let table = model.and_then(|model| self.environment.model_table(model));
-        let listed = model
-            .zip(self.known_price.as_ref())
-            .and_then(|(model, prices)| {
-                let name = model.rsplit_once(':').map_or(model, |(name, _effort)| name);
-                Some((name, prices.0(model)?))
-            });
+        let listed = model.zip(self.known_price.as_ref()).and_then(|(model, prices)| {
+            let name = model.rsplit_once(':').map_or(model, |(name, _effort)| name);
+            Some((name, prices.0(model)?))
+        });
         let (name, price) = match (table, listed) {
             (Some(table), _) => (table, self.environment.price(table)),
             (None, Some(listed)) => listed,
             (None, None) => (DEFAULT_MODEL, self.environment.price(DEFAULT_MODEL)),
         };
-        ModelSpec {
-            name: name.into(),
-            price: Some(price),
-            limits: self.limits,
-        }
+        ModelSpec { name: name.into(), price: Some(price), limits: self.limits }
     }
 }

@@ -44,13 +44,7 @@ pub(super) struct ModelTable {
 impl ModelTable {
     /// Lays its preset's prices, then its own, over `price`.
     fn priced(&self, mut price: Option<Price>) -> Option<Price> {
-        set(
-            &mut price,
-            self.gateway
-                .preset
-                .and_then(|preset| preset.price)
-                .map(Some),
-        );
+        set(&mut price, self.gateway.preset.and_then(|preset| preset.price).map(Some));
         self.price.apply(&mut price);
         price
     }
@@ -63,9 +57,7 @@ impl Environment {
         match Preset::named(name) {
             Some(preset) => Ok(Self::of_preset(preset)),
             None if path.is_file()
-                || path
-                    .extension()
-                    .is_some_and(|extension| extension == "toml") =>
+                || path.extension().is_some_and(|extension| extension == "toml") =>
             {
                 Self::parse(&Source::read(name, File::open(path))?)
             }
@@ -83,13 +75,8 @@ impl Environment {
     /// The environment in a scenario's text.
     pub fn parse(source: &Source) -> Result<Self, Diagnostics> {
         let mut document = Document::toml(source)?;
-        let environment = document
-            .read::<ScenarioFile>()
-            .map(|mut file| file.take_environment());
-        environment
-            .iter()
-            .flat_map(Self::problems)
-            .for_each(|problem| document.report(problem));
+        let environment = document.read::<ScenarioFile>().map(|mut file| file.take_environment());
+        environment.iter().flat_map(Self::problems).for_each(|problem| document.report(problem));
         document.finish(environment)
     }
 
@@ -99,14 +86,8 @@ impl Environment {
     }
 
     fn of_preset(preset: &'static Preset) -> Self {
-        let base = ModelTable {
-            gateway: GatewayTable::of_preset(preset),
-            ..ModelTable::default()
-        };
-        Self {
-            base,
-            ..Self::default()
-        }
+        let base = ModelTable { gateway: GatewayTable::of_preset(preset), ..ModelTable::default() };
+        Self { base, ..Self::default() }
     }
 
     /// Takes the gateways of `other`, and whatever prices, roles and rates it gives.
@@ -125,9 +106,7 @@ impl Environment {
 
     pub(super) fn problems(&self) -> Vec<Problem> {
         let of_models = self.models.iter().flat_map(|(name, model)| {
-            model
-                .gateway
-                .problems(&path!["model", name.as_str(), "gateway"])
+            model.gateway.problems(&path!["model", name.as_str(), "gateway"])
         });
         self.base
             .gateway
@@ -141,15 +120,10 @@ impl Environment {
     /// Any name makes a role, so a typing slip shows only as an idle table beside a missing one.
     pub(super) fn misspelt_roles(&self, in_use: &[&str]) -> Vec<Problem> {
         let roles = self.roles();
-        let in_use: BTreeSet<&str> = in_use
-            .iter()
-            .filter_map(|role| roles.spelling(role))
-            .collect();
+        let in_use: BTreeSet<&str> =
+            in_use.iter().filter_map(|role| roles.spelling(role)).collect();
         let is_idle = |name: &&String| !in_use.contains(name.as_str());
-        let lacking = in_use
-            .iter()
-            .copied()
-            .filter(|role| !self.roles.contains_key(*role));
+        let lacking = in_use.iter().copied().filter(|role| !self.roles.contains_key(*role));
         let problem = |name: &String| {
             let help = format!("did you mean {}?", quoted(nearest(name, lacking.clone())?));
             Some(Problem::new(
@@ -158,19 +132,13 @@ impl Environment {
                 help,
             ))
         };
-        self.roles
-            .keys()
-            .filter(is_idle)
-            .filter_map(problem)
-            .collect()
+        self.roles.keys().filter(is_idle).filter_map(problem).collect()
     }
 
     /// The roles that plans may name.
     pub fn roles(&self) -> Roles {
         let mut roles = self.base_roles.clone();
-        self.roles
-            .iter()
-            .for_each(|(name, table)| table.apply(roles.configure(name)));
+        self.roles.iter().for_each(|(name, table)| table.apply(roles.configure(name)));
         roles
     }
 
@@ -187,34 +155,20 @@ impl Environment {
             _ => WORKER,
         };
         let inherited = (like == JUDGE).then(|| self.roles.get(JUDGE)).flatten();
-        self.roles
-            .get(role)
-            .or(inherited)
-            .unwrap_or(&RoleTable::default())
-            .sizes(like)
+        self.roles.get(role).or(inherited).unwrap_or(&RoleTable::default()).sizes(like)
     }
 
     /// The `[model.NAME]` table that a `[provider/]model[:effort]` falls under, if any.
     pub fn model_table(&self, model: &str) -> Option<&str> {
         let without_effort = model.rsplit_once(':').map_or(model, |(name, _)| name);
-        let bare = without_effort
-            .split_once('/')
-            .map_or(without_effort, |(_, name)| name);
-        let table = |name: &str| {
-            self.model_names()
-                .find(|table| table.eq_ignore_ascii_case(name))
-        };
+        let bare = without_effort.split_once('/').map_or(without_effort, |(_, name)| name);
+        let table = |name: &str| self.model_names().find(|table| table.eq_ignore_ascii_case(name));
         let part = bare.to_lowercase();
         // `sonnet` stands for any Sonnet, but `gpt-5` is not `gpt-5-mini`.
         let is_alias = part.chars().all(char::is_alphabetic);
-        let holding = || {
-            self.model_names()
-                .find(|table| is_alias && table.to_lowercase().contains(&part))
-        };
-        [model, without_effort, bare]
-            .into_iter()
-            .find_map(table)
-            .or_else(holding)
+        let holding =
+            || self.model_names().find(|table| is_alias && table.to_lowercase().contains(&part));
+        [model, without_effort, bare].into_iter().find_map(table).or_else(holding)
     }
 
     /// The names of the `[model.NAME]` tables.
@@ -225,24 +179,19 @@ impl Environment {
     /// The gateway of a `[model.NAME]`; for any other name, `[gateway]` itself.
     pub fn gateway(&self, model: &str) -> GatewayConfig {
         let mut config = typical_gateway();
-        self.layers(model)
-            .for_each(|layer| layer.gateway.apply(&mut config));
+        self.layers(model).for_each(|layer| layer.gateway.apply(&mut config));
         config
     }
 
     /// The most load that was seen on that gateway, if it was calibrated.
     pub fn seen(&self, model: &str) -> Option<Seen> {
-        self.layers(model)
-            .filter_map(|layer| layer.gateway.seen)
-            .last()
+        self.layers(model).filter_map(|layer| layer.gateway.seen).last()
     }
 
     /// The price of a `[model.NAME]`; for any other name, `[price]` itself.
     pub fn price(&self, model: &str) -> Price {
         let below = self.former_price.or(complete_price(TYPICAL.price));
-        let price = self
-            .layers(model)
-            .fold(below, |price, layer| layer.priced(price));
+        let price = self.layers(model).fold(below, |price, layer| layer.priced(price));
         price.expect("the typical price is complete")
     }
 

@@ -50,10 +50,7 @@ pub(super) struct GatewayTable {
 
 impl GatewayTable {
     pub fn of_preset(preset: &'static Preset) -> Self {
-        Self {
-            preset: Some(preset),
-            ..Self::default()
-        }
+        Self { preset: Some(preset), ..Self::default() }
     }
 
     /// Overwrites what this layer gives, beginning with its preset.
@@ -66,9 +63,7 @@ impl GatewayTable {
         }
         let count = |key: Option<OrNone<Count>>| key.map(|count| count.0.map(|count| count.0));
         for (dimension, limit) in
-            Dimension::ALL
-                .into_iter()
-                .zip([self.rpm, self.input_tpm, self.output_tpm, self.tpm])
+            Dimension::ALL.into_iter().zip([self.rpm, self.input_tpm, self.output_tpm, self.tpm])
         {
             set(&mut config.per_minute[dimension], count(limit));
         }
@@ -76,21 +71,12 @@ impl GatewayTable {
         set(&mut config.period, self.period.map(|period| period.0));
         set(&mut config.window_start, self.window_start);
         set(&mut config.spacing, self.spacing);
-        set(
-            &mut config.limit_error,
-            self.limit_error.map(|error| error.0),
-        );
+        set(&mut config.limit_error, self.limit_error.map(|error| error.0));
         set(&mut config.max_tokens_charge, self.max_tokens_charge);
-        set(
-            &mut config.cache_ttl,
-            self.cache_ttl.map(|ttl| ttl.0.map(|ttl| ttl.0)),
-        );
+        set(&mut config.cache_ttl, self.cache_ttl.map(|ttl| ttl.0.map(|ttl| ttl.0)));
         set(&mut config.cached_input_counts, self.cached_input_counts);
         set(&mut config.rejections_count, self.rejections_count);
-        set(
-            &mut config.max_in_flight,
-            self.max_in_flight.map(|calls| calls.0.map(Count::as_u32)),
-        );
+        set(&mut config.max_in_flight, self.max_in_flight.map(|calls| calls.0.map(Count::as_u32)));
         set(&mut config.overflow, self.overflow);
         set(&mut config.headers, self.headers);
         set(&mut config.retry_after, self.retry_after);
@@ -99,22 +85,10 @@ impl GatewayTable {
             self.fixed_retry_after.map(|wait| wait.0.map(|wait| wait.0)),
         );
         set(&mut config.load_delay, self.load_delay.map(|delay| delay.0));
-        set(
-            &mut config.load_slowdown,
-            self.load_slowdown.map(|share| share.0),
-        );
-        set(
-            &mut config.first_token,
-            self.first_token.as_ref().map(Written::quantity),
-        );
-        set(
-            &mut config.tokens_per_s,
-            self.tokens_per_s.as_ref().map(Written::quantity),
-        );
-        set(
-            &mut config.reject_time,
-            self.reject_time.as_ref().map(Written::quantity),
-        );
+        set(&mut config.load_slowdown, self.load_slowdown.map(|share| share.0));
+        set(&mut config.first_token, self.first_token.as_ref().map(Written::quantity));
+        set(&mut config.tokens_per_s, self.tokens_per_s.as_ref().map(Written::quantity));
+        set(&mut config.reject_time, self.reject_time.as_ref().map(Written::quantity));
         set(&mut config.error_rate, self.error_rate.map(|rate| rate.0));
         set(&mut config.cut_rate, self.cut_rate.map(|rate| rate.0));
         set(&mut config.hang_rate, self.hang_rate.map(|rate| rate.0));
@@ -137,16 +111,13 @@ impl GatewayTable {
             .sum();
         let checks = [
             (
-                self.period
-                    .is_some_and(|period| period.0 < Micros::millis(1)),
+                self.period.is_some_and(|period| period.0 < Micros::millis(1)),
                 "period",
                 "the period is under 1ms",
                 "most gateways use \"60s\"",
             ),
             (
-                self.tokens_per_s
-                    .as_ref()
-                    .is_some_and(|speed| !speed.is_positive()),
+                self.tokens_per_s.as_ref().is_some_and(|speed| !speed.is_positive()),
                 "tokens_per_s",
                 "at a speed of zero, no call would end",
                 "give speeds above zero",
@@ -210,10 +181,6 @@ impl TryFrom<IncidentKeys> for IncidentTable {
             _ => return Err("only `slow` takes a `factor`, and only `neighbour` a `share`"),
         };
         let at = keys.at.map_or(Micros::ZERO, |at| at.0);
-        Ok(Self(Incident {
-            at,
-            lasts: keys.lasts.map_or(Micros::NEVER, |lasts| lasts.0),
-            kind,
-        }))
+        Ok(Self(Incident { at, lasts: keys.lasts.map_or(Micros::NEVER, |lasts| lasts.0), kind }))
     }
 }

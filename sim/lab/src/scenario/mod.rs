@@ -152,10 +152,7 @@ impl ScenarioFile {
             (built_in.spelling(&name).unwrap_or(&name).to_owned(), role)
         };
         Environment {
-            base: ModelTable {
-                gateway: take(&mut self.gateway),
-                price: self.price,
-            },
+            base: ModelTable { gateway: take(&mut self.gateway), price: self.price },
             models: take(&mut self.model),
             roles: take(&mut self.role).into_iter().map(respell).collect(),
             review: self.review,
@@ -168,10 +165,7 @@ impl ScenarioFile {
 impl Scenario {
     /// Reads a scenario, or a bare plan or script, by its file's extension.
     pub fn load(path: &Path, overrides: &Overrides) -> Result<Self, Diagnostics> {
-        Self::parse(
-            &Source::read(&path.to_string_lossy(), File::open(path))?,
-            overrides,
-        )
+        Self::parse(&Source::read(&path.to_string_lossy(), File::open(path))?, overrides)
     }
 
     /// The same from text. Files that a scenario names are found beside the source's name.
@@ -194,38 +188,22 @@ impl Scenario {
 
     /// A plan that is known to be valid, such as a stored run's, with nothing said around it.
     pub fn of_plan(plan: Plan, settings: Settings) -> Self {
-        let mut defaults = Defaults {
-            settings,
-            ..Defaults::default()
-        };
+        let mut defaults = Defaults { settings, ..Defaults::default() };
         for agent in plan.agents() {
             defaults.roles.configure(agent.role());
         }
-        let overrides = Overrides {
-            defaults: Some(defaults),
-            ..Overrides::default()
-        };
+        let overrides = Overrides { defaults: Some(defaults), ..Overrides::default() };
         let (source, file) = (Source::new("plan.json", ""), ScenarioFile::default());
         Self {
             workload: Workload::Plan(plan),
-            ..Self::without_workload(
-                &source,
-                Environment::typical(),
-                &file,
-                Kind::Plan,
-                &overrides,
-            )
+            ..Self::without_workload(&source, Environment::typical(), &file, Kind::Plan, &overrides)
         }
     }
 
     /// The same job with the gateways, roles and prices of `environment`.
     pub fn against(mut self, environment: Environment) -> Self {
         self.environment.adopt(environment);
-        Self {
-            is_gateway_assumed: false,
-            known_price: None,
-            ..self
-        }
+        Self { is_gateway_assumed: false, known_price: None, ..self }
     }
 
     /// The job, if it is a script.
@@ -243,18 +221,10 @@ impl Scenario {
         };
         let environment = file.take_environment();
         let mut problems = environment.problems();
-        let kind = if file.script.is_some() {
-            Kind::Script
-        } else {
-            Kind::Plan
-        };
+        let kind = if file.script.is_some() { Kind::Script } else { Kind::Plan };
         let mut scenario = Self::without_workload(source, environment, &file, kind, overrides);
         let roles = scenario.environment.roles();
-        problems.extend(phases::problems(
-            &file.phase,
-            &roles,
-            scenario.settings.max_agents,
-        ));
+        problems.extend(phases::problems(&file.phase, &roles, scenario.settings.max_agents));
         let linked = linked_file(source, &file).unwrap_or_else(|problem| {
             problems.push(problem);
             None
@@ -266,9 +236,7 @@ impl Scenario {
             _ => file.phase.iter().map(PhaseTable::role).collect(),
         };
         problems.extend(scenario.environment.misspelt_roles(&in_use));
-        problems
-            .into_iter()
-            .for_each(|problem| document.report(problem));
+        problems.into_iter().for_each(|problem| document.report(problem));
 
         scenario.workload = match (document.finish(Some(())), workload) {
             (Ok(()), Some(workload)) => workload?,
@@ -291,14 +259,8 @@ impl Scenario {
         if let Some(gateway) = &overrides.gateway {
             environment.adopt(gateway.clone());
         }
-        let Defaults {
-            mut settings,
-            mut limits,
-            roles,
-        } = overrides
-            .defaults
-            .clone()
-            .unwrap_or_else(|| Defaults::of(kind));
+        let Defaults { mut settings, mut limits, roles } =
+            overrides.defaults.clone().unwrap_or_else(|| Defaults::of(kind));
         environment.base_roles = roles;
         for layer in [&file.engine, &overrides.engine] {
             layer.apply(&mut settings);
@@ -306,10 +268,7 @@ impl Scenario {
         }
         let stem = Path::new(source.name()).file_stem().unwrap_or_default();
         Self {
-            name: file
-                .name
-                .clone()
-                .unwrap_or_else(|| stem.to_string_lossy().into_owned()),
+            name: file.name.clone().unwrap_or_else(|| stem.to_string_lossy().into_owned()),
             source: source.clone(),
             workload: Workload::Plan(Plan::default()),
             known_price: overrides
@@ -343,17 +302,10 @@ impl Scenario {
                 typical_output: worker.turns.count(0.5).max(1)
                     * worker.output_tokens.count(0.5).max(1),
             };
-            return Ok(Workload::Script(Arc::new(ScriptJob::new(
-                staging,
-                &self.settings,
-            ))));
+            return Ok(Workload::Script(Arc::new(ScriptJob::new(staging, &self.settings))));
         }
-        Plan::parse(
-            source,
-            &self.environment.roles(),
-            self.settings.max_agents as usize,
-        )
-        .map(Workload::Plan)
+        Plan::parse(source, &self.environment.roles(), self.settings.max_agents as usize)
+            .map(Workload::Plan)
     }
 }
 
@@ -365,34 +317,20 @@ fn linked_file(
     let help = "give one of [[phase]] tables, `plan = \"file.json\"` and `script = \"file.js\"`";
     let (key, name) = match (&file.plan, &file.script, file.phase.is_empty()) {
         (_, None, _) if file.args.is_some() => {
-            return Err(Problem::new(
-                path!["args"],
-                "only a script takes `args`",
-                "remove it",
-            ));
+            return Err(Problem::new(path!["args"], "only a script takes `args`", "remove it"));
         }
         (None, None, false) => return Ok(None),
         (None, None, true) => {
-            return Err(Problem::new(
-                path!["phase"],
-                "the scenario has no workload",
-                help,
-            ));
+            return Err(Problem::new(path!["phase"], "the scenario has no workload", help));
         }
         (Some(name), None, true) => ("plan", name),
         (None, Some(name), true) => ("script", name),
         (plan, ..) => {
             let key = if plan.is_some() { "plan" } else { "script" };
-            return Err(Problem::new(
-                path![key],
-                "the scenario has more than one workload",
-                help,
-            ));
+            return Err(Problem::new(path![key], "the scenario has more than one workload", help));
         }
     };
-    let path = Path::new(source.name())
-        .with_file_name("")
-        .join(name.replace('\\', "/"));
+    let path = Path::new(source.name()).with_file_name("").join(name.replace('\\', "/"));
     let shown = path.to_string_lossy();
     match File::open(&path) {
         Ok(opened) => Ok(Some(Source::read(&shown, Ok(opened)))),

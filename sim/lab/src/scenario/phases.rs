@@ -52,11 +52,7 @@ impl PhaseTable {
             Inputs::None => Vec::new(),
             Inputs::Paired => vec![id(&last[index % last.len()])],
             Inputs::All => last.iter().map(id).collect(),
-            Inputs::Earlier => before
-                .iter()
-                .flat_map(|phase| &phase.agents)
-                .map(id)
-                .collect(),
+            Inputs::Earlier => before.iter().flat_map(|phase| &phase.agents).map(id).collect(),
         }
     }
 }
@@ -68,26 +64,14 @@ pub(super) fn problems(phases: &[PhaseTable], roles: &Roles, max_agents: u32) ->
             problems.push(Problem::new(path!["phase", number, key], message, help))
         };
         if phase.agents.is_none() {
-            note(
-                "agents",
-                "this phase has no `agents`",
-                "say how many it has",
-            );
+            note("agents", "this phase has no `agents`", "say how many it has");
         }
         if number == 0 && phase.inputs != Inputs::None {
-            note(
-                "inputs",
-                "the first phase has nothing to read",
-                "remove `inputs`",
-            );
+            note("inputs", "the first phase has nothing to read", "remove `inputs`");
         }
         if roles.spelling(phase.role()).is_none() {
             let help = suggest(phase.role(), roles.names()).unwrap_or_default();
-            note(
-                "role",
-                &format!("unknown role {}", quoted(phase.role())),
-                &help,
-            );
+            note("role", &format!("unknown role {}", quoted(phase.role())), &help);
         }
     }
     problems.extend(size_problem(phases, max_agents.into()));
@@ -96,10 +80,7 @@ pub(super) fn problems(phases: &[PhaseTable], roles: &Roles, max_agents: u32) ->
 
 /// Placed at the first phase that takes the scenario over a limit.
 fn size_problem(phases: &[PhaseTable], max_agents: u64) -> Option<Problem> {
-    let total = phases
-        .iter()
-        .map(PhaseTable::size)
-        .fold(0, u64::saturating_add);
+    let total = phases.iter().map(PhaseTable::size).fold(0, u64::saturating_add);
     let (mut earlier, mut last, mut inputs) = (0, 0, 0);
     for (number, phase) in phases.iter().enumerate() {
         let problem = |key, message: String, help: &str| {
@@ -155,14 +136,9 @@ pub(super) fn plan(tables: &[PhaseTable], roles: &Roles) -> Plan {
         phases.push(Phase {
             title: table.title.clone(),
             budget_usd: table.budget_usd.map(|usd| usd.0),
-            budget_tokens: table
-                .budget_tokens
-                .and_then(|tokens| NonZeroU64::new(tokens.0)),
+            budget_tokens: table.budget_tokens.and_then(|tokens| NonZeroU64::new(tokens.0)),
             agents,
         });
     }
-    Plan {
-        phases,
-        ..Plan::default()
-    }
+    Plan { phases, ..Plan::default() }
 }

@@ -58,10 +58,7 @@ impl Family {
             input_percent: long.input_percent,
             output_percent: long.output_percent,
         });
-        complete_price(self.price).map(|price| Price {
-            long_context,
-            ..price
-        })
+        complete_price(self.price).map(|price| Price { long_context, ..price })
     }
 }
 
@@ -105,9 +102,7 @@ static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
 
 fn embedded<T: DeserializeOwned>(text: &str) -> T {
     let document = Document::toml(&Source::new("built-in", text));
-    document
-        .and_then(Document::into_value)
-        .expect("built-in files are valid")
+    document.and_then(Document::into_value).expect("built-in files are valid")
 }
 
 /// A gateway with no limits, at a typical speed.
@@ -122,10 +117,7 @@ impl Preset {
     pub fn all() -> &'static [Self] {
         static ALL: LazyLock<Vec<Preset>> = LazyLock::new(|| {
             let members = |family: &'static Family| {
-                family
-                    .preset
-                    .iter()
-                    .map(move |member| Preset::new(family, member))
+                family.preset.iter().map(move |member| Preset::new(family, member))
             };
             FAMILIES.iter().flat_map(members).collect()
         });
@@ -134,9 +126,7 @@ impl Preset {
 
     /// The preset of this name, in any letter case.
     pub fn named(name: &str) -> Option<&'static Self> {
-        Self::all()
-            .iter()
-            .find(|preset| preset.name.eq_ignore_ascii_case(name))
+        Self::all().iter().find(|preset| preset.name.eq_ignore_ascii_case(name))
     }
 
     fn new(family: &'static Family, member: &'static Member) -> Self {
@@ -154,9 +144,7 @@ impl Preset {
     /// Its gateway.
     pub fn gateway(&self) -> GatewayConfig {
         let mut config = typical_gateway();
-        self.layers
-            .iter()
-            .for_each(|layer| layer.apply(&mut config));
+        self.layers.iter().for_each(|layer| layer.apply(&mut config));
         config
     }
 }

@@ -36,26 +36,14 @@ pub(super) struct Written<U> {
 
 impl<U> From<Shape> for Written<U> {
     fn from(shape: Shape) -> Self {
-        Self {
-            shape,
-            samples: None,
-            unit: PhantomData,
-        }
+        Self { shape, samples: None, unit: PhantomData }
     }
 }
 
 #[derive(Clone, Debug)]
 enum Shape {
-    Uniform {
-        min: f64,
-        max: f64,
-    },
-    LogNormal {
-        p50: f64,
-        p99: f64,
-        min: f64,
-        max: Option<f64>,
-    },
+    Uniform { min: f64, max: f64 },
+    LogNormal { p50: f64, p99: f64, min: f64, max: Option<f64> },
     Samples(Vec<f64>),
 }
 
@@ -136,11 +124,7 @@ impl<'de, U: Unit> de::Visitor<'de> for ShapeVisitor<U> {
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
         let value = U::deserialize(text.into_deserializer())?.value();
-        Ok(Shape::Uniform {
-            min: value,
-            max: value,
-        }
-        .into())
+        Ok(Shape::Uniform { min: value, max: value }.into())
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Self::Value, E> {
@@ -157,10 +141,7 @@ impl<'de, U: Unit> de::Visitor<'de> for ShapeVisitor<U> {
 
     fn visit_map<A: de::MapAccess<'de>>(self, keys: A) -> Result<Self::Value, A::Error> {
         let keys = Keys::<U>::deserialize(MapAccessDeserializer::new(keys))?;
-        Ok(Written {
-            samples: keys.n,
-            ..keys.shape().map_err(de::Error::custom)?.into()
-        })
+        Ok(Written { samples: keys.n, ..keys.shape().map_err(de::Error::custom)?.into() })
     }
 }
 

@@ -25,19 +25,13 @@ impl Scenario {
             for agent in agents.filter(|agent| agent.prompt.is_empty()) {
                 let sizes = self.environment.sizes(agent.role());
                 // The id comes first so that no two prompts share a cached prefix.
-                let request = format!(
-                    "{}: {REQUEST} {} tokens.",
-                    agent.id,
-                    sizes.output_tokens.count(0.5)
-                );
-                let taken = *preambles
-                    .entry(agent.role().to_owned())
-                    .or_insert_with(|| preamble(agent));
-                let tokens = sizes
-                    .prompt_tokens
-                    .count(0.5)
-                    .saturating_sub(taken)
-                    .min(MAX_FILLER_TOKENS) as usize;
+                let request =
+                    format!("{}: {REQUEST} {} tokens.", agent.id, sizes.output_tokens.count(0.5));
+                let taken =
+                    *preambles.entry(agent.role().to_owned()).or_insert_with(|| preamble(agent));
+                let tokens =
+                    sizes.prompt_tokens.count(0.5).saturating_sub(taken).min(MAX_FILLER_TOKENS)
+                        as usize;
                 agent.prompt = request.clone()
                     + &FILLER.repeat(tokens.saturating_sub(request.len() / FILLER.len()));
             }

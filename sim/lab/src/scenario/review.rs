@@ -20,13 +20,7 @@ impl ReviewTable {
 
     /// Rework is turned down as often as first answers, unless its own rate is stated.
     pub fn rejection(self, typical: Self) -> Rejection {
-        let first = self
-            .rejection_rate
-            .or(typical.rejection_rate)
-            .map_or(0.0, |rate| rate.0);
-        Rejection {
-            first,
-            rework: self.rework_rejection_rate.map_or(first, |rate| rate.0),
-        }
+        let first = self.rejection_rate.or(typical.rejection_rate).map_or(0.0, |rate| rate.0);
+        Rejection { first, rework: self.rework_rejection_rate.map_or(first, |rate| rate.0) }
     }
 }

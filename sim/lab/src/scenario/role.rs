@@ -54,9 +54,7 @@ impl RoleTable {
             ($key:ident) => {{
                 assumed.extend(self.$key.is_none().then_some(stringify!($key)));
                 let written = layers.iter().find_map(|layer| layer.$key.as_ref());
-                written
-                    .expect("the typical worker has every size")
-                    .quantity()
+                written.expect("the typical worker has every size").quantity()
             }};
         }
         let sizes = RoleSizes {

@@ -30,12 +30,7 @@ impl StandIns {
     /// What holds for one call: its label's table, over its phase's, over the general one.
     pub fn of(&self, call: &AgentCall) -> StandIn {
         let of_phase = matching(&self.phase, call.phase.as_deref().unwrap_or_default());
-        layered(
-            [self]
-                .into_iter()
-                .chain(of_phase)
-                .chain(matching(&self.label, &call.label)),
-        )
+        layered([self].into_iter().chain(of_phase).chain(matching(&self.label, &call.label)))
     }
 
     /// Lays the tables of `other` over these.
@@ -51,9 +46,8 @@ impl StandIns {
 
     pub(super) fn problems(&self, roles: &Roles) -> Vec<Problem> {
         let mut problems = Vec::new();
-        let inner = self
-            .overrides()
-            .map(|(kind, name, table)| (path!["stand_in", kind, name], table));
+        let inner =
+            self.overrides().map(|(kind, name, table)| (path!["stand_in", kind, name], table));
         for (path, table) in [(path!["stand_in"], self)].into_iter().chain(inner) {
             if let Some(role) = table.role.as_ref().filter(|role| roles.get(role).is_none()) {
                 let help = suggest(role, roles.names()).unwrap_or_default();
@@ -76,21 +70,15 @@ impl StandIns {
 
     /// The roles that the tables give.
     pub(super) fn roles(&self) -> BTreeSet<&str> {
-        let named = self
-            .overrides()
-            .filter_map(|(_, _, table)| table.role.as_deref());
-        named
-            .chain([self.role.as_deref().unwrap_or(WORKER)])
-            .collect()
+        let named = self.overrides().filter_map(|(_, _, table)| table.role.as_deref());
+        named.chain([self.role.as_deref().unwrap_or(WORKER)]).collect()
     }
 
     /// The figures in force, and each override, given the labels and phases that the script uses.
     pub(super) fn in_words(&self, names: &BTreeSet<(String, Option<String>)>) -> Vec<String> {
         let general = layered([self]);
-        let mut lines = vec![format!(
-            "stand-in answers: {}; change them in [stand_in]",
-            figures(&general)
-        )];
+        let mut lines =
+            vec![format!("stand-in answers: {}; change them in [stand_in]", figures(&general))];
         lines.push(format!(
             "that {:.0}% of a loop's rounds after the second find nothing",
             general.dry_share * 100.0
@@ -99,13 +87,12 @@ impl StandIns {
             lines.push("that an agent which runs alone seldom reports an error".into());
         }
         lines.extend(self.overrides().map(|(kind, pattern, table)| {
-            let mut used = names.iter().filter_map(|(label, phase)| {
-                if kind == "label" {
-                    Some(label)
-                } else {
-                    phase.as_ref()
-                }
-            });
+            let mut used =
+                names.iter().filter_map(
+                    |(label, phase)| {
+                        if kind == "label" { Some(label) } else { phase.as_ref() }
+                    },
+                );
             if used.any(|name| matches(pattern, name)) {
                 let stand_in = layered([self, table]);
                 format!(
@@ -115,10 +102,7 @@ impl StandIns {
                     figures(&stand_in)
                 )
             } else {
-                format!(
-                    "nothing for {kind} {}: no agent was seen to have it",
-                    quoted(pattern)
-                )
+                format!("nothing for {kind} {}: no agent was seen to have it", quoted(pattern))
             }
         }));
         lines
@@ -127,9 +111,7 @@ impl StandIns {
     fn overrides(&self) -> impl Iterator<Item = (&'static str, &str, &Self)> {
         let kinds = [("phase", &self.phase), ("label", &self.label)];
         kinds.into_iter().flat_map(|(kind, tables)| {
-            tables
-                .iter()
-                .map(move |(name, table)| (kind, &**name, table))
+            tables.iter().map(move |(name, table)| (kind, &**name, table))
         })
     }
 }
@@ -151,18 +133,9 @@ fn layered<'a>(tables: impl IntoIterator<Item = &'a StandIns>) -> StandIn {
     let mut stand_in = StandIn::default();
     for table in tables {
         set(&mut stand_in.role, table.role.clone());
-        set(
-            &mut stand_in.array_length,
-            table.array_length.as_ref().map(Written::quantity),
-        );
-        set(
-            &mut stand_in.true_share,
-            table.true_share.map(|share| share.0),
-        );
-        set(
-            &mut stand_in.dry_share,
-            table.dry_share.map(|share| share.0),
-        );
+        set(&mut stand_in.array_length, table.array_length.as_ref().map(Written::quantity));
+        set(&mut stand_in.true_share, table.true_share.map(|share| share.0));
+        set(&mut stand_in.dry_share, table.dry_share.map(|share| share.0));
         stand_in.lone_agents_pass &= table.true_share.is_none() && table.array_length.is_none();
         stand_in.fields.extend(table.fields.clone());
     }
@@ -174,10 +147,7 @@ fn figures(stand_in: &StandIn) -> String {
         [least, most] if least == most => least.to_string(),
         [least, most] => format!("{least} to {most}"),
     };
-    format!(
-        "arrays of {items} items, {:.0}% of booleans true",
-        stand_in.true_share * 100.0
-    )
+    format!("arrays of {items} items, {:.0}% of booleans true", stand_in.true_share * 100.0)
 }
 
 /// The tables whose pattern fits `name`, the most exact last.
@@ -185,10 +155,7 @@ fn matching<'a>(
     tables: &'a BTreeMap<String, StandIns>,
     name: &str,
 ) -> impl Iterator<Item = &'a StandIns> {
-    let mut found: Vec<_> = tables
-        .iter()
-        .filter(|(pattern, _)| matches(pattern, name))
-        .collect();
+    let mut found: Vec<_> = tables.iter().filter(|(pattern, _)| matches(pattern, name)).collect();
     found.sort_by_key(|(pattern, _)| (!pattern.contains('*'), pattern.len()));
     found.into_iter().map(|(_, table)| table)
 }

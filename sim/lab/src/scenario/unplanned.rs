@@ -28,8 +28,5 @@ pub(super) fn typical_plan(plan: &Plan) -> Plan {
     let mut tasks: Vec<_> = (1..=WORKERS).flat_map(pair).collect();
     let all = tasks.iter().map(|task| task.id.clone()).collect();
     tasks.push(reader("synth".to_owned(), SYNTH, all));
-    Plan {
-        tasks,
-        ..plan.clone()
-    }
+    Plan { tasks, ..plan.clone() }
 }

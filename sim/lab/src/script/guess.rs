@@ -13,38 +13,25 @@ pub(super) fn object(prompt: &str, cues: &[Cue]) -> Value {
         Cue::ListField(name) => Some((name.clone(), json!({"type": "array"}))),
         _ => None,
     });
-    let sketched = prompt
-        .split("\":")
-        .zip(prompt.split("\":").skip(1))
-        .map(|(before, after)| {
-            let name = before.rsplit('"').next().unwrap_or_default();
-            (name.to_owned(), like(after))
-        });
-    let properties: Map<_, _> = read
-        .take(MAX_FIELDS)
-        .chain(sketched.take(MAX_FIELDS))
-        .collect();
+    let sketched = prompt.split("\":").zip(prompt.split("\":").skip(1)).map(|(before, after)| {
+        let name = before.rsplit('"').next().unwrap_or_default();
+        (name.to_owned(), like(after))
+    });
+    let properties: Map<_, _> = read.take(MAX_FIELDS).chain(sketched.take(MAX_FIELDS)).collect();
     json!({"type": "object", "properties": properties})
 }
 
 /// Whether anything suggests that values of no stated type are objects.
 pub(super) fn expects_objects(prompt: &str, cues: &[Cue]) -> bool {
-    cues.iter()
-        .any(|cue| matches!(cue, Cue::TextField(_) | Cue::ListField(_)))
+    cues.iter().any(|cue| matches!(cue, Cue::TextField(_) | Cue::ListField(_)))
         || prompt.contains("\":")
 }
 
 /// The schema of the JSON that a prompt asks for in words, if it does.
 pub(super) fn asked_for(prompt: &str) -> Option<Value> {
-    let (_, sketch) = prompt
-        .split_once("JSON")
-        .or_else(|| prompt.split_once("json"))?;
-    let is_list = [" array", " list"]
-        .iter()
-        .any(|noun| sketch.starts_with(noun))
-        || sketch
-            .find('[')
-            .is_some_and(|list| sketch.find('{').is_none_or(|object| list < object));
+    let (_, sketch) = prompt.split_once("JSON").or_else(|| prompt.split_once("json"))?;
+    let is_list = [" array", " list"].iter().any(|noun| sketch.starts_with(noun))
+        || sketch.find('[').is_some_and(|list| sketch.find('{').is_none_or(|object| list < object));
     Some(json!({"type": if is_list { "array" } else { "object" }}))
 }
 

@@ -33,12 +33,8 @@ impl Memo {
         occasion: Occasion,
         make: impl FnOnce(&Occasion) -> String,
     ) -> String {
-        if let Some(answer) = self
-            .0
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .answers
-            .get(&occasion)
+        if let Some(answer) =
+            self.0.read().unwrap_or_else(PoisonError::into_inner).answers.get(&occasion)
         {
             return answer.clone();
         }

@@ -43,10 +43,7 @@ pub struct ScriptSurroundings {
 
 impl Default for ScriptSurroundings {
     fn default() -> Self {
-        Self {
-            library: Arc::new(Library::new(Path::new("."), None)),
-            model_of_type: |_| None,
-        }
+        Self { library: Arc::new(Library::new(Path::new("."), None)), model_of_type: |_| None }
     }
 }
 
@@ -65,11 +62,7 @@ pub(crate) struct Staging {
 
 impl ScriptJob {
     pub(crate) fn new(staging: Staging, settings: &Settings) -> Self {
-        Self {
-            options: staging.options(settings),
-            staging,
-            rehearsal: OnceLock::new(),
-        }
+        Self { options: staging.options(settings), staging, rehearsal: OnceLock::new() }
     }
 
     /// Its `args` as JSON text, and what else it is run with.
@@ -84,25 +77,19 @@ impl ScriptJob {
 
     /// What it did on stand-in answers.
     pub fn rehearsal(&self) -> &Rehearsal {
-        self.rehearsal
-            .get_or_init(|| Rehearsal::of(&self.staging, &self.options))
+        self.rehearsal.get_or_init(|| Rehearsal::of(&self.staging, &self.options))
     }
 }
 
 impl Staging {
     fn options(&self, settings: &Settings) -> RunOptions {
-        RunOptions {
-            args: self.args.clone(),
-            ..RunOptions::new(self.surroundings.library.clone())
-        }
-        .under(settings)
+        RunOptions { args: self.args.clone(), ..RunOptions::new(self.surroundings.library.clone()) }
+            .under(settings)
     }
 
     /// The model that a call or its agent type names.
     fn model_of<'a>(&'a self, call: &'a AgentCall) -> Option<&'a str> {
         let of_type = || (self.surroundings.model_of_type)(call.options.agent_type.as_ref()?);
-        call.options
-            .model_name()
-            .or_else(|| of_type().filter(|&model| model != "inherit"))
+        call.options.model_name().or_else(|| of_type().filter(|&model| model != "inherit"))
     }
 }

@@ -11,11 +11,7 @@ const LOOK_AROUND: [&str; 4] = ["(?=", "(?!", "(?<=", "(?<!"];
 /// Look-around is met only by chance. Nothing if the expression has a back-reference.
 pub(super) fn sample(pattern: &str, draws: &mut Stream) -> Option<String> {
     let mut text = String::new();
-    append(
-        &regex_syntax::parse(&without_look_around(pattern)).ok()?,
-        draws,
-        &mut text,
-    );
+    append(&regex_syntax::parse(&without_look_around(pattern)).ok()?, draws, &mut text);
     Some(text)
 }
 
@@ -24,11 +20,7 @@ fn without_look_around(pattern: &str) -> String {
     let (mut depth, mut escaped, mut in_class) = (0, false, false);
     for (at, character) in pattern.char_indices() {
         let is_syntax = !escaped && !in_class;
-        let looks = || {
-            LOOK_AROUND
-                .iter()
-                .any(|opening| pattern[at..].starts_with(opening))
-        };
+        let looks = || LOOK_AROUND.iter().any(|opening| pattern[at..].starts_with(opening));
         match character {
             '(' if is_syntax && (depth > 0 || looks()) => depth += 1,
             ')' if is_syntax && depth > 0 => depth -= 1,
@@ -49,19 +41,16 @@ fn append(pattern: &Hir, draws: &mut Stream, text: &mut String) {
         HirKind::Literal(literal) => text.push_str(&String::from_utf8_lossy(&literal.0)),
         HirKind::Class(Class::Unicode(class)) => {
             let is_in = |c: &char| {
-                class
-                    .iter()
-                    .take_while(|range| range.start() <= *c)
-                    .any(|range| *c <= range.end())
+                class.iter().take_while(|range| range.start() <= *c).any(|range| *c <= range.end())
             };
             let plain: Vec<char> = (' '..='~').filter(is_in).collect();
             let drawn = plain.get(draws.below(plain.len())).copied();
             text.extend(drawn.or_else(|| class.ranges().first().map(|range| range.start())));
         }
         HirKind::Repetition(repetition) => {
-            let extra = repetition.max.map_or(EXTRA_REPEATS, |max| {
-                (max - repetition.min).min(EXTRA_REPEATS)
-            });
+            let extra = repetition
+                .max
+                .map_or(EXTRA_REPEATS, |max| (max - repetition.min).min(EXTRA_REPEATS));
             for _ in 0..(repetition.min as usize + draws.below(extra as usize + 1)).min(MAX_BYTES) {
                 if text.len() < MAX_BYTES {
                     append(&repetition.sub, draws, text);

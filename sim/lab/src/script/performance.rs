@@ -32,33 +32,18 @@ impl ScriptForecaster {
         for role in roles.names() {
             graph.add_role(role);
         }
-        for model in job
-            .rehearsal()
-            .models
-            .iter()
-            .map(|model| Some(&**model))
-            .chain([None])
-        {
+        for model in job.rehearsal().models.iter().map(|model| Some(&**model)).chain([None]) {
             graph.add_model(scenario.model(model));
         }
         let stage = Experiment {
             finished: Vec::new(),
             midway: Default::default(),
             roles: roles.names().map(|role| environment.sizes(role)).collect(),
-            gateways: graph
-                .models()
-                .iter()
-                .map(|model| environment.gateway(&model.name))
-                .collect(),
+            gateways: graph.models().iter().map(|model| environment.gateway(&model.name)).collect(),
             rejection: Vec::new(),
             graph: Arc::new(graph),
         };
-        Self {
-            scenario: scenario.clone(),
-            job,
-            roles,
-            stage,
-        }
+        Self { scenario: scenario.clone(), job, roles, stage }
     }
 
     /// A script that throws though nothing failed has been given answers that it cannot use.
@@ -70,23 +55,16 @@ impl ScriptForecaster {
     ) -> (Simulation, Vec<Event>) {
         let perform = |draw| {
             let driver = Driver::new(&self.stage, settings, seed, record_events);
-            driver
-                .with_script(Performance::new(self, settings, seed, draw))
-                .run()
+            driver.with_script(Performance::new(self, settings, seed, draw)).run()
         };
         let is_usable = |(run, _): &(Simulation, _)| {
-            let threw = run
-                .script_error
-                .as_ref()
-                .is_some_and(|error| error.kind == ErrorKind::Threw);
+            let threw =
+                run.script_error.as_ref().is_some_and(|error| error.kind == ErrorKind::Threw);
             let is_explained =
                 run.summary.agents.failed > 0 || run.summary.stop_reason != StopReason::Failed;
             !threw || is_explained || self.job.rehearsal().failure.is_some()
         };
-        (0..MAX_DRAWS)
-            .map(perform)
-            .find(is_usable)
-            .unwrap_or_else(|| perform(0))
+        (0..MAX_DRAWS).map(perform).find(is_usable).unwrap_or_else(|| perform(0))
     }
 }
 
@@ -138,12 +116,7 @@ impl<'a> Performance<'a> {
         gateways: &mut Vec<Gateway>,
         seed: u64,
     ) {
-        let Self {
-            forecaster,
-            session,
-            answers,
-            models,
-        } = self;
+        let Self { forecaster, session, answers, models } = self;
         let known = scheduler.graph().agents().len();
         session.sync(scheduler, now, |graph, call, phase| {
             Ok(Cast {
@@ -202,10 +175,7 @@ impl ScriptForecaster {
         models: &mut HashMap<String, ModelSpec>,
     ) -> AgentSpec {
         let stand_in = self.job.staging.stand_ins.of(call);
-        let role = self
-            .roles
-            .get(&stand_in.role)
-            .expect("the scenario's roles were checked");
+        let role = self.roles.get(&stand_in.role).expect("the scenario's roles were checked");
         let name = self.job.staging.model_of(call).or(role.model.as_deref());
         let model = models
             .entry(name.unwrap_or_default().to_owned())

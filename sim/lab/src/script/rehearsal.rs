@@ -43,26 +43,15 @@ struct Take {
 
 impl Rehearsal {
     pub(super) fn of(staging: &Staging, options: &RunOptions) -> Self {
-        let options = RunOptions {
-            trace_calls: true,
-            ..options.clone()
-        };
+        let options = RunOptions { trace_calls: true, ..options.clone() };
         let mut rehearsal = Self::default();
-        let mut probe = Probe {
-            staging,
-            options: &options,
-            tried: HashSet::new(),
-            calls: 0,
-        };
+        let mut probe = Probe { staging, options: &options, tried: HashSet::new(), calls: 0 };
         let mut thrown = Vec::new();
         for draw in 0..MAX_DRAWS {
             let take = play(staging, &options, draw, |_| false);
             match &take.error {
                 Some(error) if error.kind != ErrorKind::Threw || take.calls.is_empty() => {
-                    return Self {
-                        failure: take.error,
-                        ..Self::default()
-                    };
+                    return Self { failure: take.error, ..Self::default() };
                 }
                 Some(error) => thrown.push(error.diagnostic.clone()),
                 None => {
@@ -91,30 +80,17 @@ impl Rehearsal {
     /// What its author should know before paying for a run.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         let rejections = self.rejections.iter().map(|error| {
-            let message = format!(
-                "the script throws on some stand-in answers: {}",
-                error.message()
-            );
-            error
-                .clone()
-                .reworded(message)
-                .with_help("forecasts use only answers that it accepts")
+            let message =
+                format!("the script throws on some stand-in answers: {}", error.message());
+            error.clone().reworded(message).with_help("forecasts use only answers that it accepts")
         });
-        self.null_crashes
-            .iter()
-            .chain(&self.mishaps)
-            .cloned()
-            .chain(rejections)
-            .collect()
+        self.null_crashes.iter().chain(&self.mishaps).cloned().chain(rejections).collect()
     }
 
     fn learn(&mut self, staging: &Staging, take: Take) {
-        take.warnings
-            .into_iter()
-            .for_each(|mishap| add_once(&mut self.mishaps, mishap));
+        take.warnings.into_iter().for_each(|mishap| add_once(&mut self.mishaps, mishap));
         for call in take.calls {
-            self.models
-                .extend(staging.model_of(&call).map(str::to_owned));
+            self.models.extend(staging.model_of(&call).map(str::to_owned));
             self.names.insert((call.label, call.phase));
         }
     }
@@ -135,11 +111,7 @@ impl Probe<'_> {
             if self.calls > PROBE_CALLS || !self.tried.insert(call.stack.clone()) {
                 continue;
             }
-            let has_fellows = calls
-                .iter()
-                .filter(|other| other.stack == call.stack)
-                .count()
-                > 1;
+            let has_fellows = calls.iter().filter(|other| other.stack == call.stack).count() > 1;
             let crash = self
                 .crash(draw, |other| other.key == call.key)
                 .map(|crash| (crash, ""))
@@ -149,10 +121,8 @@ impl Probe<'_> {
                     Some((crash.flatten()?, " and the others like it"))
                 });
             if let Some((crash, others)) = crash {
-                let (label, cause) = (
-                    fanout_core::source::quoted(&call.label),
-                    crash.message().to_owned(),
-                );
+                let (label, cause) =
+                    (fanout_core::source::quoted(&call.label), crash.message().to_owned());
                 let message =
                     format!("the script would crash here on null if agent {label}{others} failed");
                 let help = format!(
@@ -177,22 +147,13 @@ impl Probe<'_> {
 fn usual_failure(thrown: &[Diagnostic]) -> Option<ScriptError> {
     let places: Vec<_> = thrown.iter().map(Diagnostic::position).collect();
     let count = |place| places.iter().filter(|&&other| other == place).count();
-    let usual = thrown
-        .iter()
-        .rev()
-        .max_by_key(|error| count(error.position()))?;
+    let usual = thrown.iter().rev().max_by_key(|error| count(error.position()))?;
     let help = "if only stand-in answers cause this, set `fields` in a scenario's [stand_in]";
-    Some(ScriptError {
-        kind: ErrorKind::Threw,
-        diagnostic: usual.clone().with_help(help),
-    })
+    Some(ScriptError { kind: ErrorKind::Threw, diagnostic: usual.clone().with_help(help) })
 }
 
 fn add_once(diagnostics: &mut Vec<Diagnostic>, new: Diagnostic) {
-    if !diagnostics
-        .iter()
-        .any(|old| old.position() == new.position())
-    {
+    if !diagnostics.iter().any(|old| old.position() == new.position()) {
         diagnostics.push(new);
     }
 }
@@ -230,11 +191,7 @@ fn play(
                 .err()
                 .filter(|error| !has_met_limit || error.kind != ErrorKind::Threw)
                 .cloned();
-            return Take {
-                calls,
-                warnings,
-                error,
-            };
+            return Take { calls, warnings, error };
         }
         if let Some(number) = unanswered.pop_front() {
             let call = &calls[number];

@@ -59,45 +59,23 @@ struct Asked {
 
 impl<'a> Answers<'a> {
     pub fn new(seed: u64, draw: u64, staging: &'a Staging) -> Self {
-        Self {
-            seed,
-            draw,
-            staging,
-            calls: Vec::new(),
-            repeats: HashMap::new(),
-            open: 0,
-        }
+        Self { seed, draw, staging, calls: Vec::new(), repeats: HashMap::new(), open: 0 }
     }
 
     /// Takes note of a new call, made on seeing the answer to call `after`.
     pub fn asked(&mut self, call: &AgentCall, after: Option<usize>) {
-        let schema = call
-            .options
-            .schema
-            .as_ref()
-            .map_or(0, |schema| key_of(schema.text()));
-        let repeats = self
-            .repeats
-            .entry((schema, without_digits(&call.label)))
-            .or_default();
+        let schema = call.options.schema.as_ref().map_or(0, |schema| key_of(schema.text()));
+        let repeats = self.repeats.entry((schema, without_digits(&call.label))).or_default();
         // A loop asks again what it asked before, and only once it has had the answer.
-        let chain = std::iter::successors(after.filter(|_| *repeats > 0), |&call| {
-            self.calls[call].after
-        });
-        let earlier = chain
-            .map(|call| &self.calls[call])
-            .find(|call| call.schema == schema);
+        let chain =
+            std::iter::successors(after.filter(|_| *repeats > 0), |&call| self.calls[call].after);
+        let earlier = chain.map(|call| &self.calls[call]).find(|call| call.schema == schema);
         let round = 1 + earlier.map_or(0, |call| call.round);
         *repeats += 1;
         if let Some(last) = self.calls.last_mut().filter(|_| self.open > 0) {
             last.is_alone = false;
         }
-        self.calls.push(Asked {
-            schema,
-            after,
-            round,
-            is_alone: self.open == 0,
-        });
+        self.calls.push(Asked { schema, after, round, is_alone: self.open == 0 });
         self.open += 1;
     }
 
@@ -109,17 +87,8 @@ impl<'a> Answers<'a> {
     /// The answer to call `number`, of about this many tokens: text, or JSON if it has a schema.
     pub fn answer(&mut self, number: usize, call: &AgentCall, tokens: u64) -> String {
         self.open -= 1;
-        let Asked {
-            schema,
-            round,
-            is_alone,
-            ..
-        } = self.calls[number];
-        let names = [
-            &call.key,
-            &call.label,
-            call.phase.as_deref().unwrap_or_default(),
-        ];
+        let Asked { schema, round, is_alone, .. } = self.calls[number];
+        let names = [&call.key, &call.label, call.phase.as_deref().unwrap_or_default()];
         let occasion = Occasion {
             seed: self.seed,
             draw: self.draw,
@@ -128,33 +97,16 @@ impl<'a> Answers<'a> {
             is_alone,
             tokens,
         };
-        self.staging
-            .memo
-            .recall(occasion, |occasion| self.make(call, schema, occasion))
+        self.staging.memo.recall(occasion, |occasion| self.make(call, schema, occasion))
     }
 
     fn make(&self, call: &AgentCall, schema: u64, occasion: &Occasion) -> String {
-        let Occasion {
-            round,
-            is_alone,
-            tokens,
-            ..
-        } = *occasion;
+        let Occasion { round, is_alone, tokens, .. } = *occasion;
         let (stand_in, cues) = (&self.staging.stand_ins.of(call), self.staging.script.cues());
-        let mut draws = stream(
-            self.seed,
-            key_of(&call.key),
-            const { key_of("answer") },
-            self.draw,
-        );
+        let mut draws = stream(self.seed, key_of(&call.key), const { key_of("answer") }, self.draw);
         // A whole round goes dry together, or a wide one never would.
         let round_draws = || {
-            stream(
-                self.seed,
-                schema,
-                const { key_of("dry") },
-                self.draw << 32 | u64::from(round),
-            )
+            stream(self.seed, schema, const { key_of("dry") }, self.draw << 32 | u64::from(round))
         };
         let shape = Shape {
             stand_in,
@@ -171,17 +123,9 @@ impl<'a> Answers<'a> {
         if let Some(schema) = &call.options.schema {
             return shape.fitting(schema, &mut draws).to_string();
         }
-        match cues
-            .contains(&Cue::Json)
-            .then(|| guess::asked_for(&call.prompt))
-            .flatten()
-        {
+        match cues.contains(&Cue::Json).then(|| guess::asked_for(&call.prompt)).flatten() {
             Some(schema) => shape.draw(&schema, &mut draws).to_string(),
-            None => Prose {
-                shape: &shape,
-                repeated: round >= FIRST_DRY_ROUND,
-            }
-            .write(&mut draws),
+            None => Prose { shape: &shape, repeated: round >= FIRST_DRY_ROUND }.write(&mut draws),
         }
     }
 }

@@ -36,22 +36,15 @@ pub(super) struct Prose<'a> {
 impl Prose<'_> {
     /// Scripts split text into lines to fan out, so it has as many lines as an array has items.
     pub fn write(&self, draws: &mut Stream) -> String {
-        let Shape {
-            stand_in,
-            prompt,
-            cues,
-            bytes,
-            ..
-        } = *self.shape;
+        let Shape { stand_in, prompt, cues, bytes, .. } = *self.shape;
         let count = (stand_in.array_length.count(draws.unit()) as usize).clamp(1, bytes.max(1));
         let lines: Vec<_> = (0..count).map(|_| line(bytes / count, draws)).collect();
         let body = lines.join("\n");
         let is_expected =
             |cue: &&Cue| words_of(cue).any(|word| self.repeated || is_named(word, prompt));
         let expected: Vec<_> = cues.iter().filter(is_expected).collect();
-        let cue = expected
-            .get(draws.below(expected.len()))
-            .filter(|_| draws.chance(stand_in.true_share));
+        let cue =
+            expected.get(draws.below(expected.len())).filter(|_| draws.chance(stand_in.true_share));
         let part = match cue {
             Some(Cue::Whole(whole)) => return whole.clone(),
             Some(Cue::Part(part)) => Some(part.clone()),

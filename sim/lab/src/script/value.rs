@@ -102,10 +102,8 @@ impl Drawer<'_> {
             return constant.clone();
         }
         if let Some(choices) = schema["enum"].as_array() {
-            return self.choice(
-                choices,
-                self.shape.all_clear && depth <= 1 && name.ends_with("status"),
-            );
+            return self
+                .choice(choices, self.shape.all_clear && depth <= 1 && name.ends_with("status"));
         }
         let calm = self.shape.all_clear && depth <= 1 && is_trouble(name);
         match kind_of(schema, calm || self.is_cramped(depth)) {
@@ -174,9 +172,7 @@ impl Drawer<'_> {
     }
 
     fn number(&mut self, schema: &Value, whole: bool, calm: bool) -> Value {
-        let step = schema["multipleOf"]
-            .as_f64()
-            .unwrap_or(if whole { 1.0 } else { 0.01 });
+        let step = schema["multipleOf"].as_f64().unwrap_or(if whole { 1.0 } else { 0.01 });
         let steps = |keyword: &str| schema[keyword].as_f64().map(|bound| bound / step);
         let least = steps("minimum")
             .map(f64::ceil)
@@ -192,40 +188,20 @@ impl Drawer<'_> {
             }
             (Some(least), Some(most)) => (least, most),
             (None, Some(most)) => (most.min(0.0), most),
-            (least, None) => (
-                least.unwrap_or(0.0),
-                least.unwrap_or(0.0) + (10.0 / step).ceil(),
-            ),
+            (least, None) => (least.unwrap_or(0.0), least.unwrap_or(0.0) + (10.0 / step).ceil()),
         };
-        let drawn = if calm {
-            least
-        } else {
-            least + (self.draws.unit() * (most - least + 1.0)).floor()
-        };
+        let drawn =
+            if calm { least } else { least + (self.draws.unit() * (most - least + 1.0)).floor() };
         let number = drawn / step.recip();
-        if whole {
-            json!(number.round() as i64)
-        } else {
-            json!(number)
-        }
+        if whole { json!(number.round() as i64) } else { json!(number) }
     }
 
     fn array(&mut self, schema: &Value, name: &str, depth: usize, calm: bool) -> Value {
-        if let Some(tuple) = schema["prefixItems"]
-            .as_array()
-            .or(schema["items"].as_array())
-        {
-            return tuple
-                .iter()
-                .map(|item| self.value(item, name, depth + 1))
-                .collect();
+        if let Some(tuple) = schema["prefixItems"].as_array().or(schema["items"].as_array()) {
+            return tuple.iter().map(|item| self.value(item, name, depth + 1)).collect();
         }
         let drawn = self.shape.stand_in.array_length.count(self.draws.unit()) as usize;
-        let wanted = if calm || self.shape.dry || self.is_cramped(depth) {
-            0
-        } else {
-            drawn
-        };
+        let wanted = if calm || self.shape.dry || self.is_cramped(depth) { 0 } else { drawn };
         let length = within(wanted, schema, "minItems", "maxItems");
         let mut items = Vec::new();
         for _ in 0..length * TRIES {
@@ -241,25 +217,16 @@ impl Drawer<'_> {
     }
 
     fn object(&mut self, schema: &Value, depth: usize) -> Value {
-        let required: Vec<_> = schema["required"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-            .collect();
-        let described = schema["properties"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, _)| name.as_str());
+        let required: Vec<_> =
+            schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+        let described =
+            schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
         let kept = described.filter(|name| !self.is_cramped(depth) || required.contains(name));
         let others =
             (required.iter().copied()).filter(|name| schema["properties"].get(name).is_none());
         let mut object = Map::new();
         for name in kept.chain(others).collect::<Vec<_>>() {
-            let field = schema["properties"]
-                .get(name)
-                .unwrap_or(&schema["additionalProperties"]);
+            let field = schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]);
             let fixed = self.shape.stand_in.fields.get(name).cloned();
             object.insert(
                 name.to_owned(),
@@ -268,12 +235,7 @@ impl Drawer<'_> {
         }
         if schema.get("properties").is_none() && schema["additionalProperties"].is_object() {
             let map = json!({"items": schema["additionalProperties"], "minItems": schema["minProperties"]});
-            for entry in self
-                .array(&map, "", depth, false)
-                .as_array()
-                .into_iter()
-                .flatten()
-            {
+            for entry in self.array(&map, "", depth, false).as_array().into_iter().flatten() {
                 object.insert(text::word(self.draws), entry.clone());
             }
         }
@@ -281,29 +243,21 @@ impl Drawer<'_> {
     }
 
     fn string(&mut self, schema: &Value, name: &str, calm: bool) -> String {
-        if let Some(text) = schema["pattern"]
-            .as_str()
-            .and_then(|source| pattern::sample(source, self.draws))
+        if let Some(text) =
+            schema["pattern"].as_str().and_then(|source| pattern::sample(source, self.draws))
         {
             return text;
         }
         let word = text::word(self.draws);
         let name = name.to_lowercase();
-        let implied = if name.ends_with("url") || name.ends_with("urls") {
-            "uri"
-        } else {
-            ""
-        };
+        let implied = if name.ends_with("url") || name.ends_with("urls") { "uri" } else { "" };
         if let Some(text) = formatted(schema["format"].as_str().unwrap_or(implied), &word) {
             return text;
         }
         let is_prose = !calm && !NAMES.iter().any(|ending| name.ends_with(ending));
         self.prose_count += usize::from(is_prose);
-        let wanted = if calm {
-            0
-        } else {
-            word.len().max(usize::from(is_prose) * self.prose_bytes)
-        };
+        let wanted =
+            if calm { 0 } else { word.len().max(usize::from(is_prose) * self.prose_bytes) };
         let length = within(wanted, schema, "minLength", "maxLength");
         let mut text = text::line(length, self.draws);
         text.truncate(length);
@@ -317,17 +271,9 @@ fn kind_of(schema: &Value, sparing: bool) -> &str {
         Value::String(kind) => kind,
         Value::Array(kinds) => {
             let kinds = kinds.iter().filter_map(Value::as_str);
-            kinds
-                .min_by_key(|&kind| (kind == "null") != sparing)
-                .unwrap_or("null")
+            kinds.min_by_key(|&kind| (kind == "null") != sparing).unwrap_or("null")
         }
-        _ if schema
-            .get("properties")
-            .or(schema.get("required"))
-            .is_some() =>
-        {
-            "object"
-        }
+        _ if schema.get("properties").or(schema.get("required")).is_some() => "object",
         _ if schema.get("items").is_some() => "array",
         _ if schema.get("pattern").or(schema.get("format")).is_some() => "string",
         _ => "any",
@@ -335,20 +281,13 @@ fn kind_of(schema: &Value, sparing: bool) -> &str {
 }
 
 fn is_undescribed(object: &Value) -> bool {
-    ["properties", "required", "maxProperties"]
-        .iter()
-        .all(|keyword| object.get(keyword).is_none())
-        && object
-            .get("additionalProperties")
-            .is_none_or(|others| others == true)
+    ["properties", "required", "maxProperties"].iter().all(|keyword| object.get(keyword).is_none())
+        && object.get("additionalProperties").is_none_or(|others| others == true)
 }
 
 fn within(wanted: usize, schema: &Value, least: &str, most: &str) -> usize {
     let bound = |keyword| schema[keyword].as_u64().map(|bound| bound as usize);
-    wanted
-        .max(bound(least).unwrap_or(0))
-        .min(bound(most).unwrap_or(usize::MAX))
-        .min(MAX_VALUES)
+    wanted.max(bound(least).unwrap_or(0)).min(bound(most).unwrap_or(usize::MAX)).min(MAX_VALUES)
 }
 
 /// Adds one schema's keywords to another's.
@@ -372,10 +311,9 @@ fn formatted(format: &str, word: &str) -> Option<String> {
         "uri" | "url" | "iri" | "uri-reference" => format!("https://{word}.example/{word}"),
         "email" => format!("{word}@example.com"),
         "hostname" => format!("{word}.example"),
-        "uuid" => format!(
-            "00000000-0000-4000-8000-{:012x}",
-            fanout_core::random::key_of(word) >> 16
-        ),
+        "uuid" => {
+            format!("00000000-0000-4000-8000-{:012x}", fanout_core::random::key_of(word) >> 16)
+        }
         "date" => "2000-01-01".into(),
         "time" => "00:00:00Z".into(),
         "date-time" => "2000-01-01T00:00:00Z".into(),
@@ -393,15 +331,7 @@ fn is_trouble(name: &str) -> bool {
 
 fn is_go_ahead(name: &str) -> bool {
     let name = name.to_lowercase();
-    [
-        "ok",
-        "success",
-        "succeeded",
-        "ready",
-        "exists",
-        "found",
-        "clean",
-    ]
-    .iter()
-    .any(|word| name.ends_with(word))
+    ["ok", "success", "succeeded", "ready", "exists", "found", "clean"]
+        .iter()
+        .any(|word| name.ends_with(word))
 }

@@ -16,26 +16,16 @@ pub(super) fn limit(dice: &mut Dice, experiment: &mut Experiment, settings: &Set
     let calls: Vec<Usage> = events
         .iter()
         .filter_map(|event| {
-            if let EventKind::CallEnd { usage, .. } = event.kind {
-                Some(usage)
-            } else {
-                None
-            }
+            if let EventKind::CallEnd { usage, .. } = event.kind { Some(usage) } else { None }
         })
         .collect();
-    let max_tokens = experiment
-        .graph
-        .agents()
-        .iter()
-        .map(|agent| agent.max_tokens)
-        .max()
-        .unwrap_or(0);
+    let max_tokens =
+        experiment.graph.agents().iter().map(|agent| agent.max_tokens).max().unwrap_or(0);
     let minutes = unhindered.summary.elapsed.as_secs_f64().max(1.0) / 60.0;
     for gateway in &mut experiment.gateways {
         draw_manners(dice, gateway);
-        let binding = dice.maybe(0.85, |dice| {
-            dice.pick(&[0, 0, 1, 2, 3].map(|index| Dimension::ALL[index]))
-        });
+        let binding =
+            dice.maybe(0.85, |dice| dice.pick(&[0, 0, 1, 2, 3].map(|index| Dimension::ALL[index])));
         let mut stretch: f64 = 1.0;
         for dimension in Dimension::ALL {
             let tightness = if binding == Some(dimension) {
@@ -62,9 +52,7 @@ pub(super) fn limit(dice: &mut Dice, experiment: &mut Experiment, settings: &Set
             dice.spread(2.0, 40.0) as u32
         });
         let span = minutes * 60.0 * stretch;
-        gateway
-            .incidents
-            .extend(dice.maybe(0.3, |dice| passing_incident(dice, span)));
+        gateway.incidents.extend(dice.maybe(0.3, |dice| passing_incident(dice, span)));
     }
 }
 
@@ -77,9 +65,7 @@ pub(super) fn worsen(dice: &mut Dice, gateway: &mut GatewayConfig) {
     if dice.chance(0.1) {
         gateway.per_minute.tokens = Some(dice.spread(2000.0, 20_000.0) as u64);
     }
-    let lasting = dice.maybe(0.1, |dice| {
-        dice.pick(&[IncidentKind::Quota, IncidentKind::Outage])
-    });
+    let lasting = dice.maybe(0.1, |dice| dice.pick(&[IncidentKind::Quota, IncidentKind::Outage]));
     gateway.incidents.extend(lasting.map(|kind| Incident {
         at: dice.time(0.1, 60.0),
         lasts: Micros::NEVER,
@@ -91,16 +77,8 @@ fn draw_manners(dice: &mut Dice, gateway: &mut GatewayConfig) {
     use MaxTokensCharge::{Kept, Refunded};
     gateway.limiter = dice.pick(&[Limiter::Bucket, Limiter::Bucket, Limiter::Window]);
     gateway.period = Micros::secs(dice.pick(&[1, 5, 10, 10, 30, 60, 60, 60]));
-    gateway.headers = dice.pick(&[
-        HeaderStyle::Anthropic,
-        HeaderStyle::Openai,
-        HeaderStyle::None,
-    ]);
-    gateway.retry_after = dice.chance(if gateway.headers == HeaderStyle::None {
-        0.4
-    } else {
-        0.8
-    });
+    gateway.headers = dice.pick(&[HeaderStyle::Anthropic, HeaderStyle::Openai, HeaderStyle::None]);
+    gateway.retry_after = dice.chance(if gateway.headers == HeaderStyle::None { 0.4 } else { 0.8 });
     gateway.max_tokens_charge =
         dice.pick(&[MaxTokensCharge::None, MaxTokensCharge::None, Refunded, Kept]);
     gateway.rejections_count = dice.chance(0.25);
@@ -114,36 +92,23 @@ fn draw_manners(dice: &mut Dice, gateway: &mut GatewayConfig) {
 fn passing_incident(dice: &mut Dice, span: f64) -> Incident {
     let at = dice.time(span * 0.05, span * 0.6);
     match dice.whole(0, 3) {
-        0 => Incident {
-            at,
-            lasts: dice.time(5.0, 120.0),
-            kind: IncidentKind::Outage,
-        },
+        0 => Incident { at, lasts: dice.time(5.0, 120.0), kind: IncidentKind::Outage },
         1 => Incident {
             at,
             lasts: dice.time(10.0, 120.0),
-            kind: IncidentKind::Slow {
-                factor: dice.spread(1.5, 4.0),
-            },
+            kind: IncidentKind::Slow { factor: dice.spread(1.5, 4.0) },
         },
         _ => Incident {
             at,
             lasts: dice.time(span * 0.1, span),
-            kind: IncidentKind::Neighbour {
-                share: dice.spread(0.2, 0.7),
-            },
+            kind: IncidentKind::Neighbour { share: dice.spread(0.2, 0.7) },
         },
     }
 }
 
 /// What a call takes from a limit in the end.
 fn net_charge(gateway: &GatewayConfig, dimension: Dimension, call: Usage, max_tokens: u64) -> u64 {
-    let input = call.input
-        - if gateway.cached_input_counts {
-            0
-        } else {
-            call.cached
-        };
+    let input = call.input - if gateway.cached_input_counts { 0 } else { call.cached };
     gateway.net_charge(dimension, input, max_tokens, call.output)
 }
 

@@ -126,13 +126,7 @@ impl Trial {
             "a run that is done skipped agents"
         );
         require!(
-            matches!(
-                events.last(),
-                Some(Event {
-                    kind: EventKind::RunEnd(_),
-                    ..
-                })
-            ),
+            matches!(events.last(), Some(Event { kind: EventKind::RunEnd(_), .. })),
             "the run has no end"
         );
         Ok(())
@@ -141,30 +135,18 @@ impl Trial {
     /// The engine's totals are the gateways' and the events', and within every budget.
     fn check_accounts(&self, run: &Simulation, events: &[Event]) -> Checked {
         let (graph, summary) = (&self.experiment.graph, &run.summary);
-        let phase_of: BTreeMap<_, _> = graph
-            .agents()
-            .iter()
-            .map(|spec| (&spec.key, spec.phase))
-            .collect();
+        let phase_of: BTreeMap<_, _> =
+            graph.agents().iter().map(|spec| (&spec.key, spec.phase)).collect();
         let (mut billed, mut seen, mut cost) = (Usage::default(), Usage::default(), Usd::ZERO);
         let mut by_phase = vec![Usd::ZERO; graph.phases().len()];
         for event in events {
-            if let EventKind::CallEnd {
-                agent,
-                usage,
-                cost_usd,
-                ..
-            } = &event.kind
-            {
+            if let EventKind::CallEnd { agent, usage, cost_usd, .. } = &event.kind {
                 seen += *usage;
                 by_phase[phase_of[agent].index()] += cost_usd.unwrap_or_default();
             }
         }
-        for ((ledger, model), gateway) in run
-            .ledgers
-            .iter()
-            .zip(graph.models())
-            .zip(&self.experiment.gateways)
+        for ((ledger, model), gateway) in
+            run.ledgers.iter().zip(graph.models()).zip(&self.experiment.gateways)
         {
             billed += ledger.usage;
             cost += model.price.unwrap_or_default().cost(ledger.usage);
@@ -173,28 +155,18 @@ impl Trial {
                 "the gateway passed its cap"
             );
         }
-        let arrived: u64 = run
-            .ledgers
-            .iter()
-            .map(|ledger| ledger.admitted + ledger.refused)
-            .sum();
+        let arrived: u64 = run.ledgers.iter().map(|ledger| ledger.admitted + ledger.refused).sum();
         let calls = summary.calls;
         require!(
             calls.sent == arrived && calls.sent == calls.ok + calls.throttled + calls.failed,
             "the calls do not add up: {calls:?}"
         );
-        require!(
-            seen == billed,
-            "events show {seen:?}, but the gateways billed {billed:?}"
-        );
+        require!(seen == billed, "events show {seen:?}, but the gateways billed {billed:?}");
         require!(
             (summary.total_tokens_in, summary.total_tokens_out) == (billed.input, billed.output),
             "the totals are not the ledger's"
         );
-        require!(
-            summary.total_cost_usd == Some(cost),
-            "the cost is not the ledger's {cost}"
-        );
+        require!(summary.total_cost_usd == Some(cost), "the cost is not the ledger's {cost}");
         let Budget { usd, tokens } = self.settings.budget;
         require!(
             usd.is_none_or(|usd| cost <= usd)
@@ -203,32 +175,21 @@ impl Trial {
         );
         let is_within =
             |(phase, spent): (&PhaseSpec, Usd)| phase.budget.usd.is_none_or(|usd| spent <= usd);
-        require!(
-            graph.phases().iter().zip(by_phase).all(is_within),
-            "a phase's budget was passed"
-        );
+        require!(graph.phases().iter().zip(by_phase).all(is_within), "a phase's budget was passed");
         Ok(())
     }
 
     /// No stretch of time sees more requests, or more input, admitted than a limit could give.
     fn check_request_limits(&self, events: &[Event]) -> Checked {
         let graph = &self.experiment.graph;
-        let model_of: BTreeMap<_, _> = graph
-            .agents()
-            .iter()
-            .map(|spec| (&spec.key, spec.model))
-            .collect();
+        let model_of: BTreeMap<_, _> =
+            graph.agents().iter().map(|spec| (&spec.key, spec.model)).collect();
         let mut sent = BTreeMap::new();
         let mut served = vec![Vec::new(); graph.models().len()];
         for event in events {
             match &event.kind {
                 EventKind::CallStart { agent, .. } => _ = sent.insert(agent, event.at),
-                EventKind::CallEnd {
-                    agent,
-                    status: 200,
-                    usage,
-                    ..
-                } => {
+                EventKind::CallEnd { agent, status: 200, usage, .. } => {
                     served[model_of[agent].index()]
                         .push((sent[agent].as_secs_f64(), [1, usage.input - usage.cached]));
                 }
@@ -245,11 +206,7 @@ impl Trial {
                     continue;
                 };
                 // A window can give its whole quota on each side of an edge.
-                let bursts = if gateway.limiter == Limiter::Window {
-                    2.0
-                } else {
-                    1.0
-                };
+                let bursts = if gateway.limiter == Limiter::Window { 2.0 } else { 1.0 };
                 let burst = (rate * gateway.period.as_secs_f64()).max(1.0);
                 let (mut level, mut as_of) = (0.0_f64, 0.0);
                 for &(at, amounts) in &calls {
@@ -268,10 +225,7 @@ impl Trial {
     /// Under `paced`, neither limits that pass nor the dispatch change what any agent reads or does.
     fn check_only_timing_changes(&self, run: &Simulation, events: &[Event]) -> Checked {
         let graph = &self.experiment.graph;
-        let has_deadlines = graph
-            .agents()
-            .iter()
-            .any(|spec| spec.max_duration.is_some())
+        let has_deadlines = graph.agents().iter().any(|spec| spec.max_duration.is_some())
             || self.settings.stall_timeout < Settings::default().stall_timeout;
         let has_budgets = self.settings.budget.is_limited()
             || graph.phases().iter().any(|phase| phase.budget.is_limited());
@@ -288,16 +242,8 @@ impl Trial {
         if has_deadlines || has_budgets || has_oversize_calls || stalled_in_queue {
             return Ok(());
         }
-        let gateways = self
-            .experiment
-            .gateways
-            .iter()
-            .map(without_limits)
-            .collect();
-        let unlimited = Experiment {
-            gateways,
-            ..self.experiment.clone()
-        };
+        let gateways = self.experiment.gateways.iter().map(without_limits).collect();
+        let unlimited = Experiment { gateways, ..self.experiment.clone() };
         let other_dispatch = if self.settings.dispatch == Dispatch::Ready {
             Dispatch::Phases
         } else {
@@ -318,26 +264,18 @@ impl Trial {
 }
 
 fn without_limits(gateway: &GatewayConfig) -> GatewayConfig {
-    let mut unlimited = GatewayConfig {
-        per_minute: Default::default(),
-        max_in_flight: None,
-        ..gateway.clone()
-    };
-    unlimited
-        .incidents
-        .retain(|incident| matches!(incident.kind, IncidentKind::Slow { .. }));
+    let mut unlimited =
+        GatewayConfig { per_minute: Default::default(), max_in_flight: None, ..gateway.clone() };
+    unlimited.incidents.retain(|incident| matches!(incident.kind, IncidentKind::Slow { .. }));
     unlimited
 }
 
 /// For each agent: whether it succeeded, its turns, and the tokens that it read and wrote.
 fn work_done(events: &[Event]) -> BTreeMap<&Arc<str>, (bool, u32, u64, u64)> {
     let ends = events.iter().filter_map(|event| match &event.kind {
-        EventKind::AgentEnd {
-            agent, ok, tally, ..
-        } => Some((
-            agent,
-            (*ok, tally.turns, tally.usage.input, tally.usage.output),
-        )),
+        EventKind::AgentEnd { agent, ok, tally, .. } => {
+            Some((agent, (*ok, tally.turns, tally.usage.input, tally.usage.output)))
+        }
         _ => None,
     });
     ends.collect()

@@ -39,12 +39,7 @@ impl Trial {
             ..Settings::default()
         };
         gateways::limit(&mut dice, &mut experiment, &settings, seed);
-        Self {
-            seed,
-            experiment,
-            settings,
-            shape,
-        }
+        Self { seed, experiment, settings, shape }
     }
 
     /// A small plan or task graph under any policy, with faults, budgets and guardrails that bite.
@@ -52,59 +47,37 @@ impl Trial {
         let mut dice = Dice::new(seed, "hostile");
         let (mut experiment, shape) = workloads::tangled(&mut dice);
         let mut settings = Settings {
-            policy: if dice.chance(0.6) {
-                Policy::Paced
-            } else {
-                dice.pick(&Policy::ALL)
-            },
+            policy: if dice.chance(0.6) { Policy::Paced } else { dice.pick(&Policy::ALL) },
             concurrency: dice.pick(&[1, 1, 2, 3, 5, 15].map(Concurrency::Fixed)),
             dispatch: dice.pick(&[Dispatch::Ready, Dispatch::Phases]),
             queue: dice.pick(&[1, 3, 100]),
             max_concurrency: dice.pick(&[4, 64]),
             ..Settings::default()
         };
-        settings.concurrency = dice
-            .maybe(0.3, |_| Concurrency::Auto)
-            .unwrap_or(settings.concurrency);
+        settings.concurrency =
+            dice.maybe(0.3, |_| Concurrency::Auto).unwrap_or(settings.concurrency);
         gateways::limit(&mut dice, &mut experiment, &settings, seed);
-        experiment
-            .gateways
-            .iter_mut()
-            .for_each(|gateway| gateways::worsen(&mut dice, gateway));
+        experiment.gateways.iter_mut().for_each(|gateway| gateways::worsen(&mut dice, gateway));
         settings.budget = Budget {
             usd: dice.maybe(0.2, |dice| Usd::from(dice.spread(0.01, 3.0))),
             tokens: dice.maybe(0.1, |dice| dice.spread(100.0, 50_000.0) as u64),
         };
-        settings.timeout = dice
-            .maybe(0.1, |dice| dice.time(1.0, 300.0))
-            .unwrap_or(settings.timeout);
-        settings.stall_timeout = dice
-            .maybe(0.1, |dice| dice.time(2.0, 60.0))
-            .unwrap_or(settings.stall_timeout);
-        settings.max_rounds = dice
-            .maybe(0.05, |dice| dice.whole(1, 4))
-            .unwrap_or(settings.max_rounds);
-        settings.max_agents = dice
-            .maybe(0.05, |dice| dice.whole(1, 20))
-            .unwrap_or(settings.max_agents);
-        Self {
-            seed,
-            experiment,
-            settings,
-            shape,
-        }
+        settings.timeout =
+            dice.maybe(0.1, |dice| dice.time(1.0, 300.0)).unwrap_or(settings.timeout);
+        settings.stall_timeout =
+            dice.maybe(0.1, |dice| dice.time(2.0, 60.0)).unwrap_or(settings.stall_timeout);
+        settings.max_rounds =
+            dice.maybe(0.05, |dice| dice.whole(1, 4)).unwrap_or(settings.max_rounds);
+        settings.max_agents =
+            dice.maybe(0.05, |dice| dice.whole(1, 20)).unwrap_or(settings.max_agents);
+        Self { seed, experiment, settings, shape }
     }
 }
 
 /// One line that says what was drawn.
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} of {}",
-            self.shape,
-            self.experiment.graph.agents().len()
-        )?;
+        write!(f, "{} of {}", self.shape, self.experiment.graph.agents().len())?;
         for gateway in &self.experiment.gateways {
             for (dimension, limit) in gateway.per_minute.iter() {
                 write!(f, ", {} {limit}", dimension.key())?;

@@ -24,14 +24,7 @@ struct Builder {
 /// One of the shapes that people give a job, and its name.
 pub(super) fn realistic(dice: &mut Dice) -> (Experiment, &'static str) {
     let mut job = Builder::new(dice, 1);
-    let shape = dice.pick(&[
-        "verify",
-        "verify",
-        "map",
-        "map-reduce",
-        "two rounds",
-        "single calls",
-    ]);
+    let shape = dice.pick(&["verify", "verify", "map", "map-reduce", "two rounds", "single calls"]);
     let agents = dice.whole(40, 200) as usize;
     match shape {
         "verify" => {
@@ -49,9 +42,7 @@ pub(super) fn realistic(dice: &mut Dice) -> (Experiment, &'static str) {
         "two rounds" => {
             let drafts = job.phase("worker", agents / 3, |_| Vec::new());
             let reviews = job.phase("judge", drafts.len(), |index| vec![drafts[index]]);
-            job.phase("worker", drafts.len(), |index| {
-                vec![drafts[index], reviews[index]]
-            });
+            job.phase("worker", drafts.len(), |index| vec![drafts[index], reviews[index]]);
         }
         _ => _ = job.phase("judge", agents, |_| Vec::new()),
     }
@@ -70,53 +61,30 @@ pub(super) fn tangled(dice: &mut Dice) -> (Experiment, &'static str) {
             usd: dice.maybe(0.05, |dice| Usd::from(dice.spread(0.02, 1.0))),
             tokens: None,
         };
-        phase = job.graph.add_phase(PhaseSpec {
-            title: "phase".into(),
-            budget,
-        });
+        phase = job.graph.add_phase(PhaseSpec { title: "phase".into(), budget });
         let added: Vec<_> = (0..dice.whole(1, 10))
             .map(|_| {
                 let mut spec = job.agent(dice.pick(&ROLES[..3]), phase);
                 spec.model = ModelId(dice.whole(0, models - 1));
                 let share = dice.pick(&[0.0, 0.2, 1.0]);
-                spec.inputs = earlier
-                    .iter()
-                    .copied()
-                    .filter(|_| dice.chance(share))
-                    .collect();
-                job.graph.add_agent(if is_task_graph {
-                    as_task(dice, spec)
-                } else {
-                    spec
-                })
+                spec.inputs = earlier.iter().copied().filter(|_| dice.chance(share)).collect();
+                job.graph.add_agent(if is_task_graph { as_task(dice, spec) } else { spec })
             })
             .collect();
         earlier.extend(added);
     }
     if is_task_graph && dice.chance(0.3) {
-        let review = AgentSpec {
-            kind: NodeKind::FinalReview,
-            inputs: earlier,
-            ..job.agent("judge", phase)
-        };
-        job.graph.add_agent(AgentSpec {
-            acceptance: acceptance(dice),
-            ..review
-        });
+        let review =
+            AgentSpec { kind: NodeKind::FinalReview, inputs: earlier, ..job.agent("judge", phase) };
+        job.graph.add_agent(AgentSpec { acceptance: acceptance(dice), ..review });
     }
     let chance = if is_task_graph {
-        Rejection {
-            first: dice.pick(&[0.0, 0.05, 0.3]),
-            rework: 0.3,
-        }
+        Rejection { first: dice.pick(&[0.0, 0.05, 0.3]), rework: 0.3 }
     } else {
         Rejection::default()
     };
     let rejection = vec![chance; job.graph.agents().len()];
-    (
-        job.finish(rejection),
-        if is_task_graph { "task graph" } else { "plan" },
-    )
+    (job.finish(rejection), if is_task_graph { "task graph" } else { "plan" })
 }
 
 fn as_task(dice: &mut Dice, spec: AgentSpec) -> AgentSpec {
@@ -129,9 +97,7 @@ fn as_task(dice: &mut Dice, spec: AgentSpec) -> AgentSpec {
         barrier: Barrier::ByDispatch,
         acceptance: acceptance(dice),
         on_fail: dice
-            .maybe(0.1, |dice| {
-                dice.pick(&[OnFail::Compensate, OnFail::Escalate])
-            })
+            .maybe(0.1, |dice| dice.pick(&[OnFail::Compensate, OnFail::Escalate]))
             .unwrap_or(usual),
         max_duration: dice.maybe(0.05, |dice| dice.time(1.0, 120.0)),
         max_total_tokens: dice.maybe(0.05, |dice| dice.spread(500.0, 100_000.0) as u64),
@@ -140,13 +106,8 @@ fn as_task(dice: &mut Dice, spec: AgentSpec) -> AgentSpec {
 }
 
 fn acceptance(dice: &mut Dice) -> Acceptance {
-    let usual = dice.pick(&[
-        Acceptance::None,
-        Acceptance::Critic {
-            model: ModelId(0),
-            max_tokens: 512,
-        },
-    ]);
+    let usual =
+        dice.pick(&[Acceptance::None, Acceptance::Critic { model: ModelId(0), max_tokens: 512 }]);
     dice.maybe(0.02, |_| Acceptance::Manual).unwrap_or(usual)
 }
 
@@ -154,13 +115,7 @@ impl Builder {
     fn new(dice: &mut Dice, models: u32) -> Self {
         let mut graph = Graph::default();
         let [input, cached, cache_write, output] = [2.0, 0.2, 2.5, 10.0].map(Usd::per_million);
-        let price = Some(Price {
-            input,
-            cached,
-            cache_write,
-            output,
-            long_context: None,
-        });
+        let price = Some(Price { input, cached, cache_write, output, long_context: None });
         for model in 0..models {
             graph.add_model(ModelSpec {
                 name: format!("model-{model}").into(),
@@ -173,23 +128,14 @@ impl Builder {
             sizes(dice, role == "worker")
         });
         let gateways = (0..models).map(|_| unlimited_gateway(dice)).collect();
-        Self {
-            graph,
-            roles: roles.into(),
-            max_tokens: dice.pick(&[1024, 2048, 4096]),
-            gateways,
-        }
+        Self { graph, roles: roles.into(), max_tokens: dice.pick(&[1024, 2048, 4096]), gateways }
     }
 
     fn agent(&mut self, role: &str, phase: PhaseId) -> AgentSpec {
         let (has_tools, role_id) = (role == "worker", self.graph.add_role(role));
         AgentSpec {
             has_tools,
-            barrier: if has_tools {
-                Barrier::Always
-            } else {
-                Barrier::ByDispatch
-            },
+            barrier: if has_tools { Barrier::Always } else { Barrier::ByDispatch },
             max_turns: if has_tools { 16 } else { 4 },
             max_tokens: self.max_tokens,
             prompt_tokens: self.roles[role_id.index()].prompt_tokens.count(0.5),
@@ -208,15 +154,9 @@ impl Builder {
         agents: usize,
         inputs: impl Fn(usize) -> Vec<AgentId>,
     ) -> Vec<AgentId> {
-        let phase = self.graph.add_phase(PhaseSpec {
-            title: role.into(),
-            ..PhaseSpec::default()
-        });
+        let phase = self.graph.add_phase(PhaseSpec { title: role.into(), ..PhaseSpec::default() });
         let add = |index| {
-            let spec = AgentSpec {
-                inputs: inputs(index),
-                ..self.agent(role, phase)
-            };
+            let spec = AgentSpec { inputs: inputs(index), ..self.agent(role, phase) };
             self.graph.add_agent(spec)
         };
         (0..agents).map(add).collect()
@@ -238,11 +178,7 @@ fn sizes(dice: &mut Dice, has_tools: bool) -> RoleSizes {
     RoleSizes {
         cached_tokens: 0,
         text_scale: 1.0,
-        turns: if has_tools {
-            skewed(dice, 2.0, 8.0, 3.0)
-        } else {
-            Quantity::constant(1.0)
-        },
+        turns: if has_tools { skewed(dice, 2.0, 8.0, 3.0) } else { Quantity::constant(1.0) },
         prompt_tokens: if has_tools {
             skewed(dice, 800.0, 15_000.0, 2.0)
         } else {

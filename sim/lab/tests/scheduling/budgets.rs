@@ -3,15 +3,11 @@ use fanout_core::{EventKind, StopReason};
 use crate::job::{Job, Run};
 
 fn last_agent_succeeded(run: &Run) -> bool {
-    let mut ends = run
-        .events
-        .iter()
-        .rev()
-        .filter_map(|event| match event.kind {
-            EventKind::AgentEnd { ok, .. } => Some(ok),
-            EventKind::AgentSkipped { .. } => Some(false),
-            _ => None,
-        });
+    let mut ends = run.events.iter().rev().filter_map(|event| match event.kind {
+        EventKind::AgentEnd { ok, .. } => Some(ok),
+        EventKind::AgentSkipped { .. } => Some(false),
+        _ => None,
+    });
     ends.next().unwrap()
 }
 
@@ -22,11 +18,7 @@ fn calls_that_are_ready_together_do_not_all_pass_the_same_check() {
         .with("role.worker = { prompt_tokens = 45_000, output_tokens = 1000, max_tokens = 1000 }");
     let run = job.engine("budget_usd = 0.15").run();
     assert_eq!(
-        (
-            run.summary.stop_reason,
-            run.summary.calls.sent,
-            run.dollars()
-        ),
+        (run.summary.stop_reason, run.summary.calls.sent, run.dollars()),
         (StopReason::Budget, 1, 0.1)
     );
     assert_eq!(run.agents(), (1, 0, 5));
@@ -67,10 +59,7 @@ fn a_budget_buys_finished_work_and_a_summary_of_it() {
 fn a_budget_of_tokens_counts_output_even_below_one_output_cap() {
     let run = Job::workers(20).engine("budget_tokens = 1000").run();
     assert_eq!(run.summary.stop_reason, StopReason::Budget);
-    assert_eq!(
-        (run.summary.agents.done, run.summary.total_tokens_out),
-        (9, 900)
-    );
+    assert_eq!((run.summary.agents.done, run.summary.total_tokens_out), (9, 900));
 }
 
 #[test]
@@ -79,30 +68,19 @@ fn a_phase_keeps_to_its_own_budget_and_the_next_goes_on() {
         "{ agents = 10, budget_usd = 0.01 }, { role = 'synth', agents = 1, inputs = 'all' }",
     );
     let run = job.with("role.worker.max_tokens = 100").run();
-    assert_eq!(
-        (run.summary.stop_reason, run.agents()),
-        (StopReason::Budget, (4, 0, 7))
-    );
+    assert_eq!((run.summary.stop_reason, run.agents()), (StopReason::Budget, (4, 0, 7)));
     assert!(last_agent_succeeded(&run));
 }
 
 #[test]
 fn a_budget_with_room_to_spare_changes_nothing() {
     let free = Job::shipped("roomy").run();
-    assert_eq!(
-        Job::shipped("roomy")
-            .engine("budget_usd = 100")
-            .run()
-            .summary,
-        free.summary
-    );
+    assert_eq!(Job::shipped("roomy").engine("budget_usd = 100").run().summary, free.summary);
 }
 
 #[test]
 fn a_budget_that_just_covers_the_job_finishes_it() {
     let cost = Job::shipped("roomy").run().dollars();
-    let run = Job::shipped("roomy")
-        .engine(&format!("budget_usd = {}", cost * 1.03))
-        .run();
+    let run = Job::shipped("roomy").engine(&format!("budget_usd = {}", cost * 1.03)).run();
     assert_eq!(run.agents(), (200, 0, 0));
 }

@@ -34,40 +34,26 @@ fn a_conversation_pays_the_cached_price_for_what_it_sent_before() {
         ),
         (3450, 2150, 300)
     );
-    assert_eq!(
-        run.dollars(),
-        (1300.0 * 2.5 + 2150.0 * 0.2 + 300.0 * 10.0) / 1e6
-    );
+    assert_eq!(run.dollars(), (1300.0 * 2.5 + 2150.0 * 0.2 + 300.0 * 10.0) / 1e6);
     assert_eq!(run.seconds(), 11.0);
 }
 
 #[test]
 fn a_cache_that_expires_during_the_tools_saves_nothing() {
-    let run = Job::workers(1)
-        .with("role.worker.turns = 3")
-        .gateway("cache_ttl = '0.5s'")
-        .run();
+    let run = Job::workers(1).with("role.worker.turns = 3").gateway("cache_ttl = '0.5s'").run();
     assert_eq!(run.summary.total_tokens_cached, 0);
 }
 
 #[test]
 fn roles_cap_turns_and_output() {
-    let run = Job::workers(1)
-        .with("role.worker = { turns = 99, max_tokens = 40 }")
-        .run();
-    assert_eq!(
-        (run.summary.calls.ok, run.summary.total_tokens_out),
-        (16, 640)
-    );
+    let run = Job::workers(1).with("role.worker = { turns = 99, max_tokens = 40 }").run();
+    assert_eq!((run.summary.calls.ok, run.summary.total_tokens_out), (16, 640));
 }
 
 #[test]
 fn a_reader_gets_its_inputs_answers() {
     // Three workers, three judges that each add an answer, and a synth that adds three.
-    assert_eq!(
-        Job::review(3).run().summary.total_tokens_in,
-        3 * 1000 + 3 * 600 + 800
-    );
+    assert_eq!(Job::review(3).run().summary.total_tokens_in, 3 * 1000 + 3 * 600 + 800);
 }
 
 #[test]
@@ -84,9 +70,7 @@ fn judges_take_spare_slots_only_under_ready() {
 
 #[test]
 fn agents_with_tools_wait_for_the_barrier() {
-    let run = Job::of("{ agents = 3 }, { agents = 1 }")
-        .engine("concurrency = 2")
-        .run();
+    let run = Job::of("{ agents = 3 }, { agents = 1 }").engine("concurrency = 2").run();
     assert_eq!(run.call_starts(), [0, 0, 3000, 6000]);
 }
 
@@ -94,10 +78,7 @@ fn agents_with_tools_wait_for_the_barrier() {
 fn agents_beyond_the_queue_wait_their_turn() {
     let run = Job::workers(200).run();
     let queued = run.times(|kind| matches!(kind, EventKind::AgentQueued { .. }));
-    assert_eq!(
-        (queued.len(), queued.iter().filter(|&&at| at == 0).count()),
-        (200, 110)
-    );
+    assert_eq!((queued.len(), queued.iter().filter(|&&at| at == 0).count()), (200, 110));
 }
 
 #[test]
@@ -118,12 +99,7 @@ fn events_come_in_order() {
 
 #[test]
 fn events_survive_json() {
-    for event in Job::shipped("roomy")
-        .engine("budget_usd = 2")
-        .gateway("rpm = 20")
-        .run()
-        .events
-    {
+    for event in Job::shipped("roomy").engine("budget_usd = 2").gateway("rpm = 20").run().events {
         assert_eq!(
             serde_json::from_str::<fanout_core::Event>(&serde_json::to_string(&event).unwrap())
                 .unwrap(),
@@ -154,11 +130,7 @@ fn the_lower_bound_is_the_largest_of_its_parts() {
     );
     let kept = "tpm = 60_000, max_tokens_charge = 'kept'";
     assert_eq!(
-        bound(
-            Job::workers(50)
-                .with("role.worker.max_tokens = 1000")
-                .gateway(kept)
-        ),
+        bound(Job::workers(50).with("role.worker.max_tokens = 1000").gateway(kept)),
         Micros::secs(43),
         "reservations"
     );
@@ -167,8 +139,5 @@ fn the_lower_bound_is_the_largest_of_its_parts() {
 #[test]
 fn a_seed_means_the_same_workload_on_every_machine() {
     let summary = Job::shipped("roomy").run_seed(7).summary;
-    assert_eq!(
-        (summary.total_tokens_in, summary.total_tokens_out),
-        (15_784_173, 307_653)
-    );
+    assert_eq!((summary.total_tokens_in, summary.total_tokens_out), (15_784_173, 307_653));
 }

@@ -16,36 +16,16 @@ fn a_timeout_keeps_what_is_done_and_bills_what_was_streamed() {
 #[test]
 fn max_rounds_stops_before_the_chain_grows_too_long() {
     let run = Job::review(3).engine("max_rounds = 2").run();
-    assert_eq!(
-        (run.summary.stop_reason, run.agents()),
-        (StopReason::MaxRounds, (6, 0, 1))
-    );
-    assert_eq!(
-        Job::review(3)
-            .engine("max_rounds = 3")
-            .run()
-            .summary
-            .stop_reason,
-        StopReason::Done
-    );
+    assert_eq!((run.summary.stop_reason, run.agents()), (StopReason::MaxRounds, (6, 0, 1)));
+    assert_eq!(Job::review(3).engine("max_rounds = 3").run().summary.stop_reason, StopReason::Done);
 }
 
 #[test]
 fn a_failed_agent_stops_no_one_and_its_readers_run() {
     let run = Job::review(3).gateway("context_window = 900").run();
-    assert_eq!(
-        (run.summary.stop_reason, run.agents()),
-        (StopReason::Done, (4, 3, 0))
-    );
-    assert!(
-        run.causes()[0].contains("1000 tokens > 900"),
-        "{:?}",
-        run.causes()
-    );
-    assert_eq!(
-        run.summary.calls.failed, 3,
-        "a request that is too long is not sent again"
-    );
+    assert_eq!((run.summary.stop_reason, run.agents()), (StopReason::Done, (4, 3, 0)));
+    assert!(run.causes()[0].contains("1000 tokens > 900"), "{:?}", run.causes());
+    assert_eq!(run.summary.calls.failed, 3, "a request that is too long is not sent again");
 }
 
 #[test]
@@ -56,11 +36,7 @@ fn a_calls_own_failures_get_three_retries() {
         ("hang_rate", "went silent"),
     ] {
         let run = Job::workers(2).gateway(&format!("{fault} = 1.0")).run();
-        assert_eq!(
-            (run.agents(), run.summary.calls.failed),
-            ((0, 2, 0), 8),
-            "{fault}"
-        );
+        assert_eq!((run.agents(), run.summary.calls.failed), ((0, 2, 0), 8), "{fault}");
         assert!(run.causes()[0].contains(cause), "{:?}", run.causes());
         assert_eq!(
             run.summary.total_tokens_in,
@@ -80,14 +56,11 @@ fn those_retries_wait_up_to_a_doubling_time() {
             .map(|pair| pair[1] - pair[0] - 1000)
             .collect::<Vec<_>>()
     };
-    let longest = (1..60).map(waits).fold([0; 3], |longest, waits| {
-        [0, 1, 2].map(|retry| waits[retry].max(longest[retry]))
-    });
+    let longest = (1..60)
+        .map(waits)
+        .fold([0; 3], |longest, waits| [0, 1, 2].map(|retry| waits[retry].max(longest[retry])));
     assert!(
-        longest
-            .iter()
-            .zip([100, 200, 400])
-            .all(|(&wait, cap)| wait <= cap && wait > cap * 8 / 10),
+        longest.iter().zip([100, 200, 400]).all(|(&wait, cap)| wait <= cap && wait > cap * 8 / 10),
         "{longest:?}"
     );
 }
@@ -97,9 +70,7 @@ fn an_alias_finds_a_models_table_but_a_shorter_name_does_not() {
     for (model, dollars) in [("mini", 0.0), ("gpt-5", 0.003)] {
         let job = Job::of(&format!("{{ agents = 1, model = '{model}' }}"));
         assert_eq!(
-            job.with("model.gpt-5-mini.price = { input = 0, output = 0 }")
-                .run()
-                .dollars(),
+            job.with("model.gpt-5-mini.price = { input = 0, output = 0 }").run().dollars(),
             dollars
         );
     }

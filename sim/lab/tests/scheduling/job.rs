@@ -24,9 +24,7 @@ pub struct Run {
 
 impl Job {
     pub fn of(phases: &str) -> Self {
-        Self(Table::new())
-            .with(PLAIN)
-            .with(&format!("phase = [{phases}]"))
+        Self(Table::new()).with(PLAIN).with(&format!("phase = [{phases}]"))
     }
 
     pub fn workers(count: u32) -> Self {
@@ -69,29 +67,17 @@ impl Job {
     }
 
     pub fn run_seed(&self, seed: u64) -> Run {
-        let scenario = Scenario::parse(
-            &Source::new("job.toml", self.0.to_string()),
-            &Overrides::default(),
-        )
-        .unwrap();
-        let (run, events) = scenario
-            .forecaster()
-            .unwrap()
-            .record(&scenario.settings, seed);
-        Run {
-            summary: run.summary,
-            lower_bound: run.lower_bound,
-            events,
-        }
+        let scenario =
+            Scenario::parse(&Source::new("job.toml", self.0.to_string()), &Overrides::default())
+                .unwrap();
+        let (run, events) = scenario.forecaster().unwrap().record(&scenario.settings, seed);
+        Run { summary: run.summary, lower_bound: run.lower_bound, events }
     }
 }
 
 fn merge(under: &mut Table, over: Table) {
     for (key, value) in over {
-        match (
-            under.get_mut(&key).and_then(|old| old.as_table_mut()),
-            value,
-        ) {
+        match (under.get_mut(&key).and_then(|old| old.as_table_mut()), value) {
             (Some(old), toml::Value::Table(new)) => merge(old, new),
             (_, value) => _ = under.insert(key, value),
         }
@@ -113,11 +99,7 @@ impl Run {
 
     /// Done, failed and skipped.
     pub fn agents(&self) -> (u32, u32, u32) {
-        (
-            self.summary.agents.done,
-            self.summary.agents.failed,
-            self.summary.agents.skipped,
-        )
+        (self.summary.agents.done, self.summary.agents.failed, self.summary.agents.skipped)
     }
 
     /// When the events that `is_wanted` picks happened, in milliseconds.

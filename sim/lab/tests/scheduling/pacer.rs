@@ -23,9 +23,8 @@ fn it_learns_every_kind_of_limiter_with_headers_or_without() {
         "headers = 'none', retry_after = false",
     ];
     let mut ratios = Vec::new();
-    for (limiter, manners) in limiters
-        .iter()
-        .flat_map(|limiter| manners.map(|manners| (limiter, manners)))
+    for (limiter, manners) in
+        limiters.iter().flat_map(|limiter| manners.map(|manners| (limiter, manners)))
     {
         let run = Job::workers(200)
             .with("role.worker.turns = 2")
@@ -33,21 +32,11 @@ fn it_learns_every_kind_of_limiter_with_headers_or_without() {
             .gateway(limiter)
             .gateway(manners)
             .run();
-        let figures = (
-            run.summary.agents.lost(),
-            run.over_bound(),
-            run.summary.calls.throttled,
-        );
-        assert!(
-            matches!(figures, (0, ..1.15, ..=80)),
-            "{limiter}, {manners}: {figures:?}"
-        );
+        let figures = (run.summary.agents.lost(), run.over_bound(), run.summary.calls.throttled);
+        assert!(matches!(figures, (0, ..1.15, ..=80)), "{limiter}, {manners}: {figures:?}");
         ratios.push(run.over_bound());
     }
-    assert!(
-        ratios.iter().sum::<f64>() < 1.015 * ratios.len() as f64,
-        "{ratios:?}"
-    );
+    assert!(ratios.iter().sum::<f64>() < 1.015 * ratios.len() as f64, "{ratios:?}");
 }
 
 #[test]
@@ -65,30 +54,18 @@ fn it_meets_its_targets_on_the_shipped_scenarios() {
     let (mut product, mut refusals) = (1.0, [0, 0]);
     for name in names {
         let runs = |policy| {
-            let job = Job::shipped(name)
-                .auto()
-                .engine(&format!("policy = '{policy}'"));
+            let job = Job::shipped(name).auto().engine(&format!("policy = '{policy}'"));
             [1, 2, 3].map(|seed| job.run_seed(seed))
         };
         let both = ["paced", "aimd"].map(runs);
-        let [paced, aimd] = both
-            .each_ref()
-            .map(|runs| runs.iter().map(|run| run.over_bound()).sum::<f64>() / 3.0);
-        assert!(
-            paced <= 1.25 && paced <= aimd * 1.03,
-            "{name}: {paced} against {aimd}"
-        );
-        assert!(
-            both[0].iter().all(|run| run.summary.agents.lost() == 0),
-            "{name}"
-        );
+        let [paced, aimd] =
+            both.each_ref().map(|runs| runs.iter().map(|run| run.over_bound()).sum::<f64>() / 3.0);
+        assert!(paced <= 1.25 && paced <= aimd * 1.03, "{name}: {paced} against {aimd}");
+        assert!(both[0].iter().all(|run| run.summary.agents.lost() == 0), "{name}");
         product *= paced;
         refusals = [0, 1].map(|policy| {
             refusals[policy]
-                + both[policy]
-                    .iter()
-                    .map(|run| run.summary.calls.throttled)
-                    .sum::<u64>()
+                + both[policy].iter().map(|run| run.summary.calls.throttled).sum::<u64>()
         });
     }
     assert!(product <= 1.1_f64.powi(8), "{product}");
@@ -118,11 +95,7 @@ fn a_storm_of_bare_refusals_costs_no_agent_and_does_not_repeat() {
         .gateway("max_in_flight = 2, headers = 'none'")
         .run();
     assert_eq!((run.agents(), run.summary.calls.ok), ((8, 0, 0), 24));
-    assert!(
-        run.summary.calls.throttled <= 6 + 4,
-        "{:?}",
-        run.summary.calls
-    );
+    assert!(run.summary.calls.throttled <= 6 + 4, "{:?}", run.summary.calls);
 }
 
 #[test]
@@ -153,16 +126,9 @@ fn it_does_not_wait_for_room_that_a_known_limit_can_never_have() {
 
 #[test]
 fn stated_limits_are_kept_without_a_single_refusal() {
-    let job = || {
-        Job::workers(100)
-            .auto()
-            .gateway("headers = 'none', retry_after = false")
-    };
+    let job = || Job::workers(100).auto().gateway("headers = 'none', retry_after = false");
     let by_rate = job().gateway("rpm = 30").engine("limits.rpm = 30").run();
-    let by_cap = job()
-        .gateway("max_in_flight = 4")
-        .engine("limits.max_in_flight = 4")
-        .run();
+    let by_cap = job().gateway("max_in_flight = 4").engine("limits.max_in_flight = 4").run();
     for run in [by_rate, by_cap] {
         assert_eq!(run.summary.calls.throttled, 0);
         assert!(run.over_bound() < 1.01, "{}", run.over_bound());
@@ -171,17 +137,13 @@ fn stated_limits_are_kept_without_a_single_refusal() {
 
 #[test]
 fn no_call_goes_before_a_wait_hint_has_passed() {
-    let run = Job::shipped("blind")
-        .auto()
-        .gateway("retry_after = true")
-        .run();
+    let run = Job::shipped("blind").auto().gateway("retry_after = true").run();
     let mut quiet_until = fanout_core::Micros::ZERO;
     for event in &run.events {
         match event.kind {
-            EventKind::CallEnd {
-                retry_after_ms: Some(hint),
-                ..
-            } => quiet_until = quiet_until.max(event.at + hint),
+            EventKind::CallEnd { retry_after_ms: Some(hint), .. } => {
+                quiet_until = quiet_until.max(event.at + hint)
+            }
             EventKind::CallStart { .. } => assert!(event.at >= quiet_until),
             _ => {}
         }
@@ -191,20 +153,12 @@ fn no_call_goes_before_a_wait_hint_has_passed() {
 
 #[test]
 fn auto_starts_no_more_conversations_than_it_can_keep_cached() {
-    let job = Job::workers(100)
-        .with("role.worker.turns = 6")
-        .gateway("rpm = 6, cache_ttl = '5m'");
+    let job = Job::workers(100).with("role.worker.turns = 6").gateway("rpm = 6, cache_ttl = '5m'");
     let run = job.auto().run();
-    let all_hits = Job::workers(100)
-        .with("role.worker.turns = 6")
-        .gateway("cache_ttl = '5m'")
-        .run();
+    let all_hits =
+        Job::workers(100).with("role.worker.turns = 6").gateway("cache_ttl = '5m'").run();
     assert!(run.summary.total_tokens_cached * 100 >= all_hits.summary.total_tokens_cached * 99);
-    assert!(
-        run.summary.peak_concurrency < 40 && run.over_bound() < 1.02,
-        "{:?}",
-        run.summary
-    );
+    assert!(run.summary.peak_concurrency < 40 && run.over_bound() < 1.02, "{:?}", run.summary);
 }
 
 #[test]
@@ -217,10 +171,7 @@ fn a_large_call_is_not_starved_by_small_ones() {
         .run();
     let worker_ends =
         run.times(|kind| matches!(kind, EventKind::AgentEnd { tally, .. } if tally.turns == 2));
-    assert!(
-        worker_ends[0] < 70_000 && run.seconds() > 400.0,
-        "{worker_ends:?}"
-    );
+    assert!(worker_ends[0] < 70_000 && run.seconds() > 400.0, "{worker_ends:?}");
 }
 
 #[test]

@@ -17,20 +17,12 @@ fn warnings(body: &str) -> Vec<(usize, String)> {
 #[test]
 fn the_examples_run_to_their_end_and_survive_failures() {
     let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/scripts");
-    let paths: Vec<_> = examples
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
+    let paths: Vec<_> = examples.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     assert_eq!(paths.len(), 5);
     for path in paths {
         let scenario = Scenario::load(&path, &Overrides::default()).unwrap();
         assert_eq!(scenario.script().unwrap().rehearsal().warnings(), []);
-        assert_eq!(
-            record(&scenario, 1).0.summary.stop_reason,
-            StopReason::Done,
-            "{path:?}"
-        );
+        assert_eq!(record(&scenario, 1).0.summary.stop_reason, StopReason::Done, "{path:?}");
     }
 }
 
@@ -41,10 +33,7 @@ fn agents_and_timers_share_the_virtual_clock() {
     let mut scenario = scenario(body, "");
     scenario.settings.policy = fanout_core::Policy::Backoff;
     let summary = record(&scenario, 1).0.summary;
-    assert_eq!(
-        (summary.elapsed, summary.peak_concurrency),
-        (Micros::secs(66), 10)
-    );
+    assert_eq!((summary.elapsed, summary.peak_concurrency), (Micros::secs(66), 10));
 }
 
 #[test]
@@ -63,14 +52,8 @@ fn every_setting_meets_the_same_answers() {
 
 #[test]
 fn answers_count_in_the_prompts_that_quote_them() {
-    let summary = record(&scenario("await agent(await agent(''))", ""), 1)
-        .0
-        .summary;
-    assert!(
-        (95..=105).contains(&summary.total_tokens_in),
-        "{}",
-        summary.total_tokens_in
-    );
+    let summary = record(&scenario("await agent(await agent(''))", ""), 1).0.summary;
+    assert!((95..=105).contains(&summary.total_tokens_in), "{}", summary.total_tokens_in);
 }
 
 #[test]
@@ -88,27 +71,17 @@ fn the_budget_is_never_passed_and_the_script_keeps_what_it_got() {
 
 #[test]
 fn the_limit_on_agents_shows_even_if_the_script_swallows_it() {
-    let mut scenario = scenario(
-        "await parallel([1, 2, 3].map((n) => () => agent(`${n}`)))",
-        "",
-    );
+    let mut scenario = scenario("await parallel([1, 2, 3].map((n) => () => agent(`${n}`)))", "");
     scenario.settings.max_agents = 2;
     let summary = record(&scenario, 1).0.summary;
-    assert_eq!(
-        (summary.stop_reason, summary.agents.done),
-        (StopReason::MaxAgents, 2)
-    );
+    assert_eq!((summary.stop_reason, summary.agents.done), (StopReason::MaxAgents, 2));
 }
 
 #[test]
 fn a_model_is_matched_to_its_table() {
     let tables = "[model.claude-haiku-9.price]\ninput = 0\noutput = 1000";
-    let summary = record(
-        &scenario("await agent('a', { model: 'Haiku:low' })", tables),
-        1,
-    )
-    .0
-    .summary;
+    let summary =
+        record(&scenario("await agent('a', { model: 'Haiku:low' })", tables), 1).0.summary;
     assert_eq!(summary.total_cost_usd.unwrap().dollars(), 0.1);
 }
 
@@ -122,14 +95,8 @@ fn each_crash_on_null_is_reported_with_its_line() {
          log(many.filter(Boolean)[0].length)
          if (!await agent('c')) throw new Error('on purpose')",
     );
-    assert_eq!(
-        found.iter().map(|(line, _)| *line).collect::<Vec<_>>(),
-        [4, 6]
-    );
-    assert!(
-        found[0].1.contains("on null if agent `b` failed"),
-        "{found:?}"
-    );
+    assert_eq!(found.iter().map(|(line, _)| *line).collect::<Vec<_>>(), [4, 6]);
+    assert!(found[0].1.contains("on null if agent `b` failed"), "{found:?}");
 }
 
 #[test]
@@ -140,16 +107,8 @@ fn a_real_failure_crashes_the_forecast_too() {
     );
     scenario.settings.policy = fanout_core::Policy::Classic;
     let run = record(&scenario, 1).0;
-    assert_eq!(
-        (run.summary.stop_reason, run.summary.agents.failed),
-        (StopReason::Failed, 1)
-    );
-    assert!(
-        run.script_error
-            .unwrap()
-            .to_string()
-            .starts_with("test.js:2:")
-    );
+    assert_eq!((run.summary.stop_reason, run.summary.agents.failed), (StopReason::Failed, 1));
+    assert!(run.script_error.unwrap().to_string().starts_with("test.js:2:"));
 }
 
 #[test]
@@ -158,11 +117,7 @@ fn answers_that_a_script_throws_on_are_drawn_again_and_mentioned() {
         "const { go } = await agent('a', { schema: { properties: { go: { enum: [0, 1] } } } })
         if (!go) throw new Error('no go'); await agent('b')";
     assert_eq!(agent_counts(body, ""), [2; 20]);
-    assert!(
-        warnings(body)
-            .iter()
-            .any(|(line, message)| *line == 3 && message.contains("no go"))
-    );
+    assert!(warnings(body).iter().any(|(line, message)| *line == 3 && message.contains("no go")));
 }
 
 #[test]
@@ -172,21 +127,8 @@ fn a_script_that_always_fails_is_known_before_any_forecast() {
         ("await new Promise(() => {})", ErrorKind::Stuck),
     ] {
         let scenario = scenario(body, "");
-        assert_eq!(
-            scenario
-                .script()
-                .unwrap()
-                .rehearsal()
-                .failure
-                .as_ref()
-                .unwrap()
-                .kind,
-            kind
-        );
-        assert_eq!(
-            record(&scenario, 1).0.summary.stop_reason,
-            StopReason::Failed
-        );
+        assert_eq!(scenario.script().unwrap().rehearsal().failure.as_ref().unwrap().kind, kind);
+        assert_eq!(record(&scenario, 1).0.summary.stop_reason, StopReason::Failed);
     }
 }
 

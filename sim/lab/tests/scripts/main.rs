@@ -21,19 +21,13 @@ const PLAIN: &str = "
 fn scenario(body: &str, tables: &str) -> Scenario {
     let gateway =
         Environment::parse(&Source::new("test.toml", format!("{PLAIN}{tables}"))).unwrap();
-    let overrides = Overrides {
-        gateway: Some(gateway),
-        ..Overrides::default()
-    };
+    let overrides = Overrides { gateway: Some(gateway), ..Overrides::default() };
     Scenario::parse(&Source::new("test.js", format!("{META}{body}")), &overrides).unwrap()
 }
 
 /// A run, and the lines that its script logged.
 fn record(scenario: &Scenario, seed: u64) -> (Simulation, Vec<String>) {
-    let (run, events) = scenario
-        .forecaster()
-        .unwrap()
-        .record(&scenario.settings, seed);
+    let (run, events) = scenario.forecaster().unwrap().record(&scenario.settings, seed);
     assert!(matches!(events.last().unwrap().kind, EventKind::RunEnd(_)));
     let logs = events.iter().filter_map(|event| match &event.kind {
         EventKind::ScriptLog { text } => Some(text.to_string()),
@@ -48,12 +42,7 @@ fn agent_counts(body: &str, tables: &str) -> Vec<u32> {
     let job = scenario.forecaster().unwrap();
     let count = |seed| {
         let summary = job.run(&scenario.settings, seed).summary;
-        assert_eq!(
-            summary.stop_reason,
-            StopReason::Done,
-            "{body}: {:?}",
-            summary.stop_detail
-        );
+        assert_eq!(summary.stop_reason, StopReason::Done, "{body}: {:?}", summary.stop_detail);
         summary.agents.total
     };
     (1..=20).map(count).collect()

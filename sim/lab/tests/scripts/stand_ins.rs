@@ -27,10 +27,8 @@ fn values_fit_their_schemas() {
         let body = format!(
             "log(JSON.stringify(await agent('a', {{ schema: {schema} }})).match(/.{{1,4000}}/g)[0])"
         );
-        let (scenario, compiled) = (
-            scenario(&body, ""),
-            Schema::parse(&schema.to_string()).unwrap(),
-        );
+        let (scenario, compiled) =
+            (scenario(&body, ""), Schema::parse(&schema.to_string()).unwrap());
         for seed in 1..=10 {
             let (run, logs) = record(&scenario, seed);
             assert!(run.script_error.is_none());
@@ -51,15 +49,9 @@ fn filters_pass_some_items() {
     let body = "const schema = { type: 'object', properties: { ok: { type: 'boolean' } } }
         await pipeline(Array(40).keys().toArray(), (n) => agent(`${n}`, { schema }), (it, n) => it.ok && agent(`fix ${n}`))";
     let counts = agent_counts(body, "");
-    assert!(
-        counts.iter().all(|count| (55..80).contains(count)),
-        "{counts:?}"
-    );
+    assert!(counts.iter().all(|count| (55..80).contains(count)), "{counts:?}");
     assert_eq!(agent_counts(body, "[stand_in]\ntrue_share = 0"), [40; 20]);
-    assert_eq!(
-        agent_counts(body, "[stand_in]\nfields = { ok = true }"),
-        [80; 20]
-    );
+    assert_eq!(agent_counts(body, "[stand_in]\nfields = { ok = true }"), [80; 20]);
 }
 
 #[test]
@@ -82,10 +74,7 @@ fn loops_end_whatever_they_wait_for() {
 #[test]
 fn a_walk_over_a_list_is_not_taken_for_a_loop() {
     let body = "for (const file of 'abcdefgh') await pipeline((await agent(file, { label: file, schema })).items, (it) => agent(it))";
-    assert_eq!(
-        agent_counts(&format!("{ITEMS}{body}"), "[stand_in]\narray_length = 2"),
-        [24; 20]
-    );
+    assert_eq!(agent_counts(&format!("{ITEMS}{body}"), "[stand_in]\narray_length = 2"), [24; 20]);
 }
 
 #[test]
@@ -96,10 +85,7 @@ fn fields_that_no_schema_describes_are_guessed() {
         "for (const it of JSON.parse(await agent('Reply with a JSON array of names'))) await agent(it)",
         "for (const line of (await agent('One a line')).split('\\n')) await agent(line)",
     ] {
-        assert!(
-            agent_counts(body, "").iter().all(|&count| count >= 3),
-            "{body}"
-        );
+        assert!(agent_counts(body, "").iter().all(|&count| count >= 3), "{body}");
     }
 }
 
@@ -111,10 +97,7 @@ fn a_label_overrides_a_phase_which_overrides_the_rest() {
         [stand_in]\narray_length = 1\nphase.find.array_length = 7\nlabel.'scan:*' = { array_length = 9, role = 'big' }\nlabel.typo = {}";
     let scenario = scenario(&format!("{ITEMS}{body}"), tables);
     let (run, logs) = record(&scenario, 1);
-    assert_eq!(
-        (logs, run.summary.total_tokens_out),
-        (vec!["[1,7,9]".to_owned()], 1200)
-    );
+    assert_eq!((logs, run.summary.total_tokens_out), (vec!["[1,7,9]".to_owned()], 1200));
     let assumed = scenario.assumptions().join("\n");
     for part in [
         "arrays of 1 item",
@@ -128,15 +111,9 @@ fn a_label_overrides_a_phase_which_overrides_the_rest() {
 
 #[test]
 fn an_unknown_role_is_refused() {
-    let error = Environment::parse(&Source::new(
-        "a.toml",
-        "[stand_in.phase.Find]\nrole = 'juge'",
-    ))
-    .unwrap_err();
-    assert!(
-        error.to_string().contains("did you mean `judge`?"),
-        "{error}"
-    );
+    let error = Environment::parse(&Source::new("a.toml", "[stand_in.phase.Find]\nrole = 'juge'"))
+        .unwrap_err();
+    assert!(error.to_string().contains("did you mean `judge`?"), "{error}");
 }
 
 #[test]

@@ -22,18 +22,11 @@ pub fn markdown(record: &RunRecord) -> String {
     let heads = [&["Agent", "Status", "Model"][..], &AGENT_FIGURES].concat();
     blocks.push(table(&heads, overview.listed().map(row)));
     if !record.output.final_output.is_empty() {
-        blocks.extend([
-            "## Final output".to_owned(),
-            fenced(&record.output.final_output),
-        ]);
+        blocks.extend(["## Final output".to_owned(), fenced(&record.output.final_output)]);
     }
     for phase in &overview.phases {
         let mut agents = overview.agents_in(phase).peekable();
-        blocks.extend(
-            agents
-                .peek()
-                .map(|_| format!("## {}", escaped(&phase.title))),
-        );
+        blocks.extend(agents.peek().map(|_| format!("## {}", escaped(&phase.title))));
         for agent in agents {
             blocks.push(format!("### {}", escaped(&agent.label)));
             blocks.extend(ending(record, agent));

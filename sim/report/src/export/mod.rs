@@ -66,12 +66,7 @@ pub fn csv<'a>(record: &RunRecord, agents: impl Iterator<Item = &'a Agent>) -> V
         .from_writer("\u{feff}".as_bytes().to_vec());
     let rows = agents.map(|agent| {
         let mut result = result(record, agent);
-        result["phase"] = record
-            .overview
-            .phases
-            .get(agent.phase)
-            .map(|it| &*it.title)
-            .into();
+        result["phase"] = record.overview.phases.get(agent.phase).map(|it| &*it.title).into();
         columns.split(' ').map(|key| cell(&result[key])).collect()
     });
     let heads: Vec<String> = columns.split(' ').map(str::to_owned).collect();

@@ -30,9 +30,7 @@ pub fn perfetto(record: &RunRecord) -> Value {
             }));
         }
         events.extend(trace.calls.iter().map(|call| {
-            let name = call
-                .error
-                .map_or("call".to_owned(), |error| error.to_string());
+            let name = call.error.map_or("call".to_owned(), |error| error.to_string());
             slice(call.node, &name, call.start, call.end, arguments(call))
         }));
         origin += trace.end;

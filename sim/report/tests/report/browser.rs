@@ -15,34 +15,17 @@ fn measure(html: &str, width: u32, is_dark: bool) -> Value {
     fs::write(&frame, include_str!("measure.html")).unwrap();
     let is_root = frame.metadata().unwrap().uid() == 0;
     let output = Command::new(env::var_os("CHROMIUM").unwrap_or("chromium".into()))
-        .args([
-            "--headless",
-            "--disable-gpu",
-            "--disable-quic",
-            "--no-first-run",
-            "--disable-sync",
-        ])
-        .args([
-            "--disable-background-networking",
-            "--disable-component-update",
-        ])
+        .args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"])
+        .args(["--disable-background-networking", "--disable-component-update"])
         .args(["--allow-file-access-from-files", "--dump-dom"])
         .args(is_root.then_some("--no-sandbox"))
-        .arg(format!(
-            "--user-data-dir={}",
-            folder.path().join("profile").display()
-        ))
-        .arg(format!(
-            "--blink-settings=preferredColorScheme={}",
-            u8::from(!is_dark)
-        ))
+        .arg(format!("--user-data-dir={}", folder.path().join("profile").display()))
+        .arg(format!("--blink-settings=preferredColorScheme={}", u8::from(!is_dark)))
         .arg(format!("file://{}#{width}", frame.display()))
         .output()
         .expect("chromium is on the PATH, or named by CHROMIUM");
     let dom = String::from_utf8_lossy(&output.stdout);
-    let findings = dom
-        .split_once("<output>")
-        .and_then(|(_, rest)| rest.split_once("</output>"));
+    let findings = dom.split_once("<output>").and_then(|(_, rest)| rest.split_once("</output>"));
     serde_json::from_str(findings.unwrap_or_else(|| panic!("{output:?}")).0).unwrap()
 }
 
@@ -63,18 +46,9 @@ fn assert_reads_well(html: &str, charts: u32, outputs: u32) {
         let found = measure(html, width, is_dark);
         let number = |key: &str| found[key].as_f64().unwrap();
         assert_eq!(found["isDark"], is_dark, "{found}");
-        assert!(
-            number("pageWidth") <= f64::from(width),
-            "the page scrolls sideways: {found}"
-        );
-        assert!(
-            number("leastContrast") >= 4.5 && number("leastFontSize") >= 11.0,
-            "{found}"
-        );
-        assert!(
-            number("verdictBottom") < 640.0,
-            "the verdict is not on the first screen: {found}"
-        );
+        assert!(number("pageWidth") <= f64::from(width), "the page scrolls sideways: {found}");
+        assert!(number("leastContrast") >= 4.5 && number("leastFontSize") >= 11.0, "{found}");
+        assert!(number("verdictBottom") < 640.0, "the verdict is not on the first screen: {found}");
         assert_eq!(found["drawnCharts"], charts, "{found}");
         assert_eq!(found["unfoldedOutputs"], outputs, "{found}");
         for count in ["injectedElements", "overlappingLabels"] {

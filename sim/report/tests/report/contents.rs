@@ -12,32 +12,18 @@ const THREE_CALLS: &str = r#"
 
 fn trace(text: &str) -> Trace {
     let scenario = scenario(text);
-    Trace::of(
-        &scenario
-            .forecaster()
-            .unwrap()
-            .record(&scenario.settings, 1)
-            .1,
-    )
+    Trace::of(&scenario.forecaster().unwrap().record(&scenario.settings, 1).1)
 }
 
 fn layer<'a>(chart: &'a Chart, name: &str) -> &'a Layer {
-    chart
-        .layers
-        .iter()
-        .find(|layer| layer.name == name)
-        .unwrap()
+    chart.layers.iter().find(|layer| layer.name == name).unwrap()
 }
 
 #[test]
 fn the_timeline_tells_working_from_throttled() {
     let timeline = trace(THREE_CALLS).timeline();
     let seconds = |name| {
-        layer(&timeline, name)
-            .shapes
-            .iter()
-            .map(|corners| corners[1].0 - corners[0].0)
-            .sum::<f64>()
+        layer(&timeline, name).shapes.iter().map(|corners| corners[1].0 - corners[0].0).sum::<f64>()
     };
     assert!((seconds("working: model") - 9.0).abs() < 1e-6);
     assert!(seconds("throttled") >= 60.0);
@@ -48,22 +34,14 @@ fn the_timeline_tells_working_from_throttled() {
 fn a_limit_that_is_reached_shows_as_full() {
     let charts =
         trace(THREE_CALLS).limit_charts(|model| scenario(THREE_CALLS).environment.gateway(model));
-    assert_eq!(
-        Layer::peak(std::slice::from_ref(layer(&charts[0], "2 requests"))),
-        100.0
-    );
+    assert_eq!(Layer::peak(std::slice::from_ref(layer(&charts[0], "2 requests"))), 100.0);
 }
 
 #[test]
 fn tables_hold_the_runs_figures() {
     let trace = trace(&THREE_CALLS.replace("rpm = 2,", ""));
-    assert_eq!(
-        trace.phase_table().rows,
-        [["Phase 1", "3", "3", "3k", "0", "300", "$0.0600"]]
-    );
-    let Block::Table(latency) = &trace.latency()[1] else {
-        panic!("no table")
-    };
+    assert_eq!(trace.phase_table().rows, [["Phase 1", "3", "3", "3k", "0", "300", "$0.0600"]]);
+    let Block::Table(latency) = &trace.latency()[1] else { panic!("no table") };
     assert_eq!(latency.rows[2][..3], ["p50", "1.0s", "3.0s"]);
     assert!(trace.loss_table().is_none());
 }

@@ -34,11 +34,7 @@ fn report(text: &str) -> Page {
     let job = scenario.forecaster().unwrap();
     let grid = Setting::grid(
         &Policy::ALL,
-        &[
-            Concurrency::Fixed(5),
-            Concurrency::Fixed(9),
-            Concurrency::Auto,
-        ],
+        &[Concurrency::Fixed(5), Concurrency::Fixed(9), Concurrency::Auto],
     );
     let rows = sweep(&*job, &scenario.settings, &grid, 1..4, &|| ());
     let verdict = Verdict::new(&rows, &*job, &scenario.environment);

@@ -17,10 +17,7 @@ pub(super) enum Hints {
 impl Hints {
     pub fn observe(&mut self, now: f64, hint: f64) {
         *self = match *self {
-            Self::Unseen => Self::Once {
-                wait: hint,
-                at: now,
-            },
+            Self::Unseen => Self::Once { wait: hint, at: now },
             Self::Once { wait, .. } | Self::Fixed(wait) if wait != hint => Self::Varying,
             Self::Once { wait, at } if now >= at + wait => Self::Fixed(wait),
             same => same,

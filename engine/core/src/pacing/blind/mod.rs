@@ -89,9 +89,7 @@ impl Blind {
     ) -> (f64, WaitReason) {
         self.catch_up(history, now);
         let unsure = history.between(self.cursor, history.end());
-        let sure_at = history
-            .get(self.cursor)
-            .map_or(f64::INFINITY, |entry| entry.at + self.grace);
+        let sure_at = history.get(self.cursor).map_or(f64::INFINITY, |entry| entry.at + self.grace);
         if unsure
             .clone()
             .any(|entry| matches!(entry.step, Step::Arrival(_, Fate::Unexplained { .. })))
@@ -106,22 +104,14 @@ impl Blind {
             return (now, WaitReason::Cooldown);
         };
         let question = (*demand, history.end());
-        self.verdict
-            .take_if(|verdict| verdict.only_for.is_some_and(|asked| asked != question));
+        self.verdict.take_if(|verdict| verdict.only_for.is_some_and(|asked| asked != question));
         let Verdict { at, .. } = *self.verdict.get_or_insert_with(|| {
             let mut leading = theories.leading();
             unsure.for_each(|entry| leading.follow(entry));
             let at = leading.ready_at(now, demand);
             let only_for = (at.is_infinite() || !leading.count_only_requests()).then_some(question);
             // With nothing in flight no news can come, so only a probe can tell more.
-            Verdict {
-                at: if at.is_infinite() && in_flight == 0 {
-                    now
-                } else {
-                    at
-                },
-                only_for,
-            }
+            Verdict { at: if at.is_infinite() && in_flight == 0 { now } else { at }, only_for }
         });
         (self.audit.overrule(now, at), WaitReason::Cooldown)
     }
@@ -129,10 +119,7 @@ impl Blind {
     /// Learns from every entry whose fate is sure by now, in order.
     fn catch_up(&mut self, history: &History, now: f64) {
         if self.cursor < history.first() {
-            *self = Self {
-                grace: self.grace,
-                ..Self::new(history)
-            };
+            *self = Self { grace: self.grace, ..Self::new(history) };
         }
         while let Some(entry) = history.get(self.cursor) {
             if matches!(entry.step, Step::Arrival(_, Fate::Admitted))
@@ -172,10 +159,8 @@ impl Blind {
     }
 
     fn learn_refusal(&mut self, history: &History, entry: &Entry, demand: &Demand, has_hint: bool) {
-        let was_foreseen = self
-            .theories
-            .as_ref()
-            .is_some_and(|theories| theories.risk(entry.at, demand) > 0.02);
+        let was_foreseen =
+            self.theories.as_ref().is_some_and(|theories| theories.risk(entry.at, demand) > 0.02);
         if !has_hint
             && self.ceiling.could_explain(self.in_flight + 1)
             && (self.ceiling.has_held() || !was_foreseen)
@@ -189,10 +174,8 @@ impl Blind {
         }
         (self.run_likelihood, self.run_start) = (1.0, self.cursor);
         self.audit.on_refused(entry.hint());
-        self.audit.refusal_cost = self
-            .theories
-            .as_ref()
-            .map_or(0.0, |theories| theories.hints.cost());
+        self.audit.refusal_cost =
+            self.theories.as_ref().map_or(0.0, |theories| theories.hints.cost());
     }
 
     /// Starts over with every theory, and weighs them by the entries from `since` on.
@@ -202,19 +185,14 @@ impl Blind {
         }
         self.audit.start_over();
         let entries = history.between(history.first(), self.cursor);
-        let hints = self
-            .theories
-            .as_ref()
-            .map(|theories| theories.hints)
-            .unwrap_or_default();
+        let hints = self.theories.as_ref().map(|theories| theories.hints).unwrap_or_default();
         let mut theories = Theories::all(entries.clone(), hints);
         let mut in_flight = history.in_flight_at_first();
         for (number, entry) in (history.first()..).zip(entries) {
-            let is_at_ceiling = matches!(
-                entry.step,
-                Step::Arrival(_, Fate::Unexplained { hint: None })
-            ) && self.ceiling.has_held()
-                && self.ceiling.could_explain(in_flight + 1);
+            let is_at_ceiling =
+                matches!(entry.step, Step::Arrival(_, Fate::Unexplained { hint: None }))
+                    && self.ceiling.has_held()
+                    && self.ceiling.could_explain(in_flight + 1);
             match entry.step {
                 _ if is_at_ceiling => {}
                 _ if number >= since => _ = theories.learn(entry),

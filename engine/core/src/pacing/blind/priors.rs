@@ -27,17 +27,8 @@ pub(super) fn theories<'a>(entries: impl Iterator<Item = &'a Entry> + Clone) -> 
     let has_cache = entries
         .clone()
         .any(|entry| matches!(entry.step, Step::Arrival(demand, _) if demand.cached > 0));
-    let mut theories = vec![Theory::new(
-        0.05,
-        Law::InFlight,
-        Tariff::Requests,
-        1.0,
-        f64::INFINITY,
-    )];
-    for &tariff in [Tariff::Requests]
-        .iter()
-        .chain(Tariff::candidates(Dimension::Tokens))
-    {
+    let mut theories = vec![Theory::new(0.05, Law::InFlight, Tariff::Requests, 1.0, f64::INFINITY)];
+    for &tariff in [Tariff::Requests].iter().chain(Tariff::candidates(Dimension::Tokens)) {
         let prior = match tariff {
             Tariff::Requests => 1.0,
             Tariff::Tokens(InputRule::Uncached, _) if !has_cache => continue,
@@ -56,11 +47,8 @@ fn buckets(prior: f64, tariff: Tariff, usual_call: f64) -> impl Iterator<Item = 
     let rates = std::iter::successors(Some(SLOWEST), move |rate| Some(rate * step))
         .take_while(|&rate| rate < FASTEST);
     let weight = prior / rates.clone().count() as f64;
-    let variants: &[(bool, f64)] = if tariff == Tariff::Requests {
-        &[(false, 0.7), (true, 0.3)]
-    } else {
-        &[(false, 1.0)]
-    };
+    let variants: &[(bool, f64)] =
+        if tariff == Tariff::Requests { &[(false, 0.7), (true, 0.3)] } else { &[(false, 1.0)] };
     rates.flat_map(move |calls| {
         let rate = calls * usual_call;
         // No limit holds much over a minute of its quota.
@@ -68,10 +56,7 @@ fn buckets(prior: f64, tariff: Tariff, usual_call: f64) -> impl Iterator<Item = 
         variants.iter().map(move |&(refusals_count, share)| {
             Theory::new(
                 weight * share,
-                Law::Bucket {
-                    rate,
-                    refusals_count,
-                },
+                Law::Bucket { rate, refusals_count },
                 tariff,
                 least_size(tariff, usual_call),
                 most,
@@ -90,49 +75,32 @@ fn windows(
     longest_hint: Option<f64>,
 ) -> impl Iterator<Item = Theory> {
     let total: f64 = WINDOWS.iter().map(|&(_, weight, _)| weight).sum();
-    let hinted = longest_hint
-        .filter(|&hint| hint > 1.0)
-        .map(|hint| (hint, total / 2.0, 1));
-    WINDOWS
-        .into_iter()
-        .chain(hinted)
-        .flat_map(move |(period, weight, offsets)| {
-            let on_own_clock = (1..offsets).map(move |offset| {
-                (
-                    period * f64::from(offset) / f64::from(offsets),
-                    0.3 / f64::from(offsets),
-                )
-            });
-            let edges = [(0.0, 0.4)]
-                .into_iter()
-                .chain(seen_edge.map(|edge| (edge, 0.15)))
-                .chain(on_own_clock);
-            let by_call = Law::OpenedByCall {
-                period: period - 1e-3,
-                opened: f64::NEG_INFINITY,
-            };
-            let laws = edges
-                .map(move |(edge, share)| (Law::Window { period, edge }, share))
-                .chain([(by_call, 0.3)]);
-            laws.map(move |(law, share)| {
-                Theory::new(
-                    prior * share * weight / total,
-                    law,
-                    tariff,
-                    least_size(tariff, usual_call),
-                    f64::INFINITY,
-                )
-            })
+    let hinted = longest_hint.filter(|&hint| hint > 1.0).map(|hint| (hint, total / 2.0, 1));
+    WINDOWS.into_iter().chain(hinted).flat_map(move |(period, weight, offsets)| {
+        let on_own_clock = (1..offsets).map(move |offset| {
+            (period * f64::from(offset) / f64::from(offsets), 0.3 / f64::from(offsets))
+        });
+        let edges =
+            [(0.0, 0.4)].into_iter().chain(seen_edge.map(|edge| (edge, 0.15))).chain(on_own_clock);
+        let by_call = Law::OpenedByCall { period: period - 1e-3, opened: f64::NEG_INFINITY };
+        let laws = edges
+            .map(move |(edge, share)| (Law::Window { period, edge }, share))
+            .chain([(by_call, 0.3)]);
+        laws.map(move |(law, share)| {
+            Theory::new(
+                prior * share * weight / total,
+                law,
+                tariff,
+                least_size(tariff, usual_call),
+                f64::INFINITY,
+            )
         })
+    })
 }
 
 /// No one sets a limit that holds far less than a call.
 fn least_size(tariff: Tariff, usual_call: f64) -> f64 {
-    if tariff == Tariff::Requests {
-        1.0
-    } else {
-        usual_call * 0.7
-    }
+    if tariff == Tariff::Requests { 1.0 } else { usual_call * 0.7 }
 }
 
 fn usual_charge<'a>(tariff: Tariff, entries: impl Iterator<Item = &'a Entry>) -> f64 {
@@ -146,17 +114,13 @@ fn usual_charge<'a>(tariff: Tariff, entries: impl Iterator<Item = &'a Entry>) ->
                     caps + demand.max_tokens as f64,
                 )
             }
-            Step::End {
-                max_tokens, output, ..
-            } => (ends, settled) = (ends + 1.0, settled + tariff.at_end(max_tokens, output)),
+            Step::End { max_tokens, output, .. } => {
+                (ends, settled) = (ends + 1.0, settled + tariff.at_end(max_tokens, output))
+            }
         }
     }
     let cap = (caps / f64::max(calls, 1.0)) as u64;
-    let at_end = if ends > 0.0 {
-        settled / ends
-    } else {
-        tariff.at_end(cap, cap / 8)
-    };
+    let at_end = if ends > 0.0 { settled / ends } else { tariff.at_end(cap, cap / 8) };
     (charged / f64::max(calls, 1.0) + at_end).max(1.0)
 }
 

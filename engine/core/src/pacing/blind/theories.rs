@@ -35,11 +35,7 @@ pub(super) struct Theories {
 
 impl Theories {
     pub fn all<'a>(entries: impl Iterator<Item = &'a Entry> + Clone, hints: Hints) -> Self {
-        let mut theories = Self {
-            all: priors::theories(entries),
-            hints,
-            last_call: 0.0,
-        };
+        let mut theories = Self { all: priors::theories(entries), hints, last_call: 0.0 };
         theories.normalise();
         theories
     }
@@ -54,11 +50,9 @@ impl Theories {
                 Step::Arrival(demand, Fate::Admitted) => theory.on_admitted(entry.at, &demand),
                 Step::Arrival(_, Fate::Unexplained { .. }) => theory.on_refused(entry.at),
                 Step::Arrival(_, Fate::Explained) => {}
-                Step::End {
-                    arrived,
-                    max_tokens,
-                    output,
-                } => theory.on_end(entry.at, arrived, max_tokens, output),
+                Step::End { arrived, max_tokens, output } => {
+                    theory.on_end(entry.at, arrived, max_tokens, output)
+                }
             }
         }
     }
@@ -89,12 +83,7 @@ impl Theories {
             });
         }
         if self.all.len() <= FEW {
-            let finer: Vec<_> = self
-                .all
-                .iter_mut()
-                .filter_map(Theory::split)
-                .flatten()
-                .collect();
+            let finer: Vec<_> = self.all.iter_mut().filter_map(Theory::split).flatten().collect();
             self.all.extend(finer);
         }
         likelihood
@@ -106,12 +95,9 @@ impl Theories {
     }
 
     fn normalise(&mut self) -> f64 {
-        let (total, best) = self
-            .all
-            .iter()
-            .fold((0.0, 0.0_f64), |(total, best), theory| {
-                (total + theory.weight, best.max(theory.weight))
-            });
+        let (total, best) = self.all.iter().fold((0.0, 0.0_f64), |(total, best), theory| {
+            (total + theory.weight, best.max(theory.weight))
+        });
         self.all.retain_mut(|theory| {
             let is_kept = theory.weight >= best * NEGLIGIBLE;
             theory.weight /= total;
@@ -129,10 +115,7 @@ impl Theories {
 
     /// A sample that is fine enough to decide by.
     pub fn leading(&self) -> Self {
-        Self {
-            all: thinned(&self.all, USUAL_RISK / 2.0),
-            ..*self
-        }
+        Self { all: thinned(&self.all, USUAL_RISK / 2.0), ..*self }
     }
 
     /// Whether they agree that only the number and timing of requests matter.
@@ -146,32 +129,21 @@ impl Theories {
 
     /// The chance that a call at `at` would be refused.
     pub fn risk(&self, at: f64, demand: &Demand) -> f64 {
-        self.all
-            .iter()
-            .map(|theory| theory.weight * theory.risk(at, demand))
-            .sum()
+        self.all.iter().map(|theory| theory.weight * theory.risk(at, demand)).sum()
     }
 
     /// When to send a call: when it is fairly safe or, if that is long after it is likely, as a probe.
     pub fn ready_at(&self, now: f64, demand: &Demand) -> f64 {
-        let counting = self.all.iter().filter(|theory| {
-            matches!(
-                theory.law,
-                Law::Bucket {
-                    refusals_count: true,
-                    ..
-                }
-            )
-        });
+        let counting = self
+            .all
+            .iter()
+            .filter(|theory| matches!(theory.law, Law::Bucket { refusals_count: true, .. }));
         let refusals_count = counting.map(|theory| theory.weight).sum::<f64>() > 0.5;
         let safe = self.first_time_under(USUAL_RISK, now, demand);
         let worth_waiting = self.usual_gap(demand) * if refusals_count { 4.0 } else { 2.0 };
         let patience = worth_waiting.max(1.0).max(0.8 * self.hints.cost());
-        let wasteful = self
-            .all
-            .iter()
-            .filter(|theory| theory.is_wasted_by(safe))
-            .map(|theory| theory.weight);
+        let wasteful =
+            self.all.iter().filter(|theory| theory.is_wasted_by(safe)).map(|theory| theory.weight);
         if now < safe && safe < now + patience && wasteful.sum::<f64>() > 0.4 {
             let brisk = self.first_time_under(BRISK_RISK, now, demand);
             if safe - self.last_call > (brisk - self.last_call) * 1.1 {
@@ -191,12 +163,9 @@ impl Theories {
     /// The seconds that the likeliest theory needs to refill for one call, if it is a bucket.
     fn usual_gap(&self, demand: &Demand) -> f64 {
         match self.all.iter().max_by(|a, b| a.weight.total_cmp(&b.weight)) {
-            Some(Theory {
-                law: Law::Bucket { rate, .. },
-                tariff,
-                weight,
-                ..
-            }) if *weight > 0.1 => tariff.on_arrival(demand) / rate,
+            Some(Theory { law: Law::Bucket { rate, .. }, tariff, weight, .. }) if *weight > 0.1 => {
+                tariff.on_arrival(demand) / rate
+            }
             _ => 0.0,
         }
     }
@@ -215,11 +184,7 @@ impl Theories {
         }
         while late - early > (late * 0.01).max(0.002) {
             let middle = (early + late) / 2.0;
-            *(if is_under(middle) {
-                &mut late
-            } else {
-                &mut early
-            }) = middle;
+            *(if is_under(middle) { &mut late } else { &mut early }) = middle;
         }
         now + late + if late > 1.0 { TRANSIT } else { 0.0 }
     }
@@ -233,9 +198,7 @@ fn thinned(theories: &[Theory], least: f64) -> Vec<Theory> {
             kept.push(*theory);
             continue;
         }
-        let weightiest = run
-            .filter(|other| other.weight >= theory.weight)
-            .unwrap_or(theory);
+        let weightiest = run.filter(|other| other.weight >= theory.weight).unwrap_or(theory);
         (run, weight) = (Some(weightiest), weight + theory.weight);
         if weight >= least {
             let mut merged = *weightiest;

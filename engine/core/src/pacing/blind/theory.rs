@@ -58,23 +58,14 @@ impl Theory {
 
     /// Narrows a bucket to the middle of its refills, and returns theories for those either side.
     pub fn split(&mut self) -> Option<[Self; 2]> {
-        let (
-            Law::Bucket {
-                rate,
-                refusals_count,
-            },
-            true,
-        ) = (self.law, self.spread > FINEST_SPREAD)
+        let (Law::Bucket { rate, refusals_count }, true) = (self.law, self.spread > FINEST_SPREAD)
         else {
             return None;
         };
         self.spread /= 3.0;
         self.weight /= 3.0;
         Some([-2.0, 2.0].map(|side| Self {
-            law: Law::Bucket {
-                rate: rate * (1.0 + side * self.spread),
-                refusals_count,
-            },
+            law: Law::Bucket { rate: rate * (1.0 + side * self.spread), refusals_count },
             ..*self
         }))
     }
@@ -157,10 +148,7 @@ impl Theory {
 
     #[inline]
     pub fn on_refused(&mut self, at: f64) {
-        if let Law::Bucket {
-            refusals_count: true,
-            ..
-        } = self.law
+        if let Law::Bucket { refusals_count: true, .. } = self.law
             && self.most.is_finite()
         {
             // It is empty, so whatever its size, the load is now about the size.

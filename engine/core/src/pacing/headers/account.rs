@@ -59,11 +59,7 @@ impl Account {
         match entry.step {
             Step::Arrival(demand, Fate::Admitted) => self.used += self.tariff.on_arrival(&demand),
             Step::Arrival(..) => {}
-            Step::End {
-                arrived,
-                max_tokens,
-                output,
-            } => {
+            Step::End { arrived, max_tokens, output } => {
                 let change = self.tariff.at_end(max_tokens, output);
                 let is_lapsed_refund = match shape {
                     Shape::Window { ends, period } => {
@@ -88,9 +84,7 @@ impl Account {
     pub fn correct(&mut self, shape: Shape, limit: f64, call: &Entry, reading: &Reading) {
         let (least, most) = reading.range(shape);
         if let (Shape::Bucket { .. }, Step::Arrival(demand, Fate::Admitted)) = (shape, call.step) {
-            self.size = self
-                .size
-                .max((least + self.tariff.on_arrival(&demand)).min(limit));
+            self.size = self.size.max((least + self.tariff.on_arrival(&demand)).min(limit));
         }
         let left = self.size_under(shape) - self.used;
         let miss = (least - left).max(left - most).max(0.0);
@@ -100,10 +94,7 @@ impl Account {
         } else {
             (least - left).max(0.0)
         };
-        let elapsed = self
-            .read_at
-            .replace(reading.at)
-            .map(|earlier| reading.at - earlier);
+        let elapsed = self.read_at.replace(reading.at).map(|earlier| reading.at - earlier);
         self.error = self.error * MEMORY + miss;
         match (shape, elapsed) {
             (Shape::Bucket { .. }, None) => self.used = (self.used - correction).max(0.0),
@@ -119,9 +110,7 @@ impl Account {
             (Shape::Window { period, .. }, None) => {
                 // Any tariff fits one reading of a window of unknown size, but few fit its limit too.
                 self.size = self.used + least.max(0.0);
-                let off = (self.size - limit)
-                    .abs()
-                    .min((self.size - limit * period / 60.0).abs());
+                let off = (self.size - limit).abs().min((self.size - limit * period / 60.0).abs());
                 self.error = (off - reading.blur()).max(0.0);
             }
             (Shape::Window { .. }, Some(_)) => self.size += correction,
@@ -132,10 +121,7 @@ impl Account {
     #[inline]
     pub fn fits_at(mut self, shape: Shape, now: f64, demand: &Demand) -> f64 {
         self.recover(shape, now);
-        let (charge, size) = (
-            self.tariff.on_arrival(demand).max(1.0),
-            self.size_under(shape),
-        );
+        let (charge, size) = (self.tariff.on_arrival(demand).max(1.0), self.size_under(shape));
         match shape {
             Shape::Bucket { rate, .. } => {
                 let doubt = self.error * (1.0 - MEMORY) * 2.0;

@@ -29,11 +29,8 @@ pub(super) struct Meter {
 
 impl Meter {
     pub fn new(dimension: Dimension, limit: u64) -> Self {
-        let accounts: Vec<_> = Tariff::candidates(dimension)
-            .iter()
-            .copied()
-            .map(Account::new)
-            .collect();
+        let accounts: Vec<_> =
+            Tariff::candidates(dimension).iter().copied().map(Account::new).collect();
         let (finder, shape) = (ShapeFinder::new(dimension, limit), Shape::per_minute(limit));
         Self {
             dimension,
@@ -63,8 +60,7 @@ impl Meter {
             return;
         };
         let (reading, shape) = self.finder.observe(call.at, header);
-        self.trust
-            .on_reading(self.finder.has_seen_a_level() && !self.live.is_far_fetched());
+        self.trust.on_reading(self.finder.has_seen_a_level() && !self.live.is_far_fetched());
         let is_reshaped = shape.differs_from(self.shape);
         let (number, reading) = match self.latest {
             // A stale reading says nothing of the level, but may change what the latest one means.
@@ -73,9 +69,7 @@ impl Meter {
             _ => (number, reading),
         };
         if is_reshaped {
-            self.accounts
-                .iter_mut()
-                .for_each(|account| *account = Account::new(account.tariff));
+            self.accounts.iter_mut().for_each(|account| *account = Account::new(account.tariff));
             self.latest = None;
         }
         self.shape = shape;
@@ -93,9 +87,7 @@ impl Meter {
             .replace((number, reading))
             .map_or(history.first(), |(earlier, _)| earlier + 1);
         for account in &mut self.accounts {
-            history
-                .between(from, number + 1)
-                .for_each(|entry| account.apply(self.shape, entry));
+            history.between(from, number + 1).for_each(|entry| account.apply(self.shape, entry));
             account.correct(self.shape, self.limit as f64, call, &reading);
         }
         self.live = *self
@@ -110,11 +102,7 @@ impl Meter {
 
     /// Whether a refusal's header shows this limit with too little left for the call, by any tariff.
     pub fn explains(&self, header: &LimitReading, demand: &Demand) -> bool {
-        let rounding = if self.dimension == Dimension::Requests {
-            0.0
-        } else {
-            500.0
-        };
+        let rounding = if self.dimension == Dimension::Requests { 0.0 } else { 500.0 };
         let charge = self
             .accounts
             .iter()
@@ -132,9 +120,7 @@ impl Meter {
         if is_oversize || self.trust.is_dormant() || self.trust.is_lost() {
             return now;
         }
-        let fits_at = self
-            .trust
-            .overrule(now, self.live.fits_at(self.shape, now, demand));
+        let fits_at = self.trust.overrule(now, self.live.fits_at(self.shape, now, demand));
         fits_at.max(self.live.turn_at(self.shape, now, demand, usual))
     }
 }

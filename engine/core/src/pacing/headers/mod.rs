@@ -27,11 +27,7 @@ pub(super) struct Meters {
 impl Meters {
     pub fn new(stated: &PerDimension<u64>) -> Self {
         let open = |(dimension, &limit): (_, &u64)| {
-            (
-                dimension,
-                limit.max(1),
-                Account::new(Tariff::plain(dimension)),
-            )
+            (dimension, limit.max(1), Account::new(Tariff::plain(dimension)))
         };
         Self {
             shown: Vec::new(),
@@ -53,15 +49,9 @@ impl Meters {
             .iter_mut()
             .map(|meter| (meter.ready_at(now, demand, &self.usual), meter.dimension));
         let stated = self.stated.iter().map(|&(dimension, limit, account)| {
-            (
-                account.fits_at(Shape::per_minute(limit), now, demand),
-                dimension,
-            )
+            (account.fits_at(Shape::per_minute(limit), now, demand), dimension)
         });
-        shown
-            .chain(stated)
-            .filter(|&(at, _)| at > now + 1e-6)
-            .max_by(|a, b| a.0.total_cmp(&b.0))
+        shown.chain(stated).filter(|&(at, _)| at > now + 1e-6).max_by(|a, b| a.0.total_cmp(&b.0))
     }
 
     /// Follows an entry as it is added to the history.
@@ -75,21 +65,16 @@ impl Meters {
 
     /// Takes back the charge for a call that was turned away.
     pub fn refund(&mut self, demand: &Demand) {
-        self.shown
-            .iter_mut()
-            .for_each(|meter| meter.live.refund(demand));
-        self.stated
-            .iter_mut()
-            .for_each(|(.., account)| account.refund(demand));
+        self.shown.iter_mut().for_each(|meter| meter.live.refund(demand));
+        self.stated.iter_mut().for_each(|(.., account)| account.refund(demand));
     }
 
     /// Takes in the headers of the call at entry `number`. One with no reset says too little of
     /// how its limit recovers, which is left to `blind`.
     #[inline]
     pub fn read(&mut self, history: &History, number: u64, limits: &LimitReport) {
-        for (dimension, header) in limits
-            .iter()
-            .filter(|(_, header)| header.reset.is_some() && header.limit > 0)
+        for (dimension, header) in
+            limits.iter().filter(|(_, header)| header.reset.is_some() && header.limit > 0)
         {
             let name = (dimension, header.limit);
             let index = self
@@ -97,17 +82,14 @@ impl Meters {
                 .iter()
                 .position(|meter| (meter.dimension, meter.limit) == name)
                 .unwrap_or_else(|| {
-                    self.stated
-                        .retain(|&(dimension, limit, _)| (dimension, limit) != name);
+                    self.stated.retain(|&(dimension, limit, _)| (dimension, limit) != name);
                     self.shown.push(Meter::new(dimension, header.limit));
                     self.shown.len() - 1
                 });
             self.shown[index].read(history, number, header);
         }
         if !limits.is_empty() {
-            self.shown
-                .iter_mut()
-                .for_each(|meter| meter.trust.on_headers());
+            self.shown.iter_mut().for_each(|meter| meter.trust.on_headers());
         }
         if self.shown.len() > MOST_METERS {
             self.shown.retain(|meter| !meter.trust.is_dormant());

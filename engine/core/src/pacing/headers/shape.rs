@@ -39,11 +39,7 @@ impl Reading {
     /// and is all there is to go by below zero.
     #[inline]
     pub fn range(&self, shape: Shape) -> (f64, f64) {
-        let least = if self.may_be_overdrawn {
-            f64::MIN
-        } else {
-            self.least
-        };
+        let least = if self.may_be_overdrawn { f64::MIN } else { self.least };
         let Shape::Bucket { rate, size } = shape else {
             return (least, self.most);
         };
@@ -61,10 +57,7 @@ impl Shape {
     /// What a limit per minute is taken to be, for want of better.
     #[inline]
     pub fn per_minute(limit: u64) -> Self {
-        Self::Bucket {
-            rate: limit as f64 / 60.0,
-            size: limit as f64,
-        }
+        Self::Bucket { rate: limit as f64 / 60.0, size: limit as f64 }
     }
 
     /// Whether accounts kept under `self` would put calls in the wrong place under `other`.
@@ -74,10 +67,7 @@ impl Shape {
             (Self::Bucket { .. }, Self::Bucket { .. }) => false,
             (
                 Self::Window { ends, period },
-                Self::Window {
-                    ends: other_ends,
-                    period: other_period,
-                },
+                Self::Window { ends: other_ends, period: other_period },
             ) => {
                 period != other_period
                     || ends + 0.02 - window_start(ends + 0.02, other_ends, period) > 0.04
@@ -135,11 +125,7 @@ impl ShapeFinder {
         self.rounds_to_thousands &= header.remaining.is_multiple_of(1000);
         self.rounds_to_seconds &= reset.0.is_multiple_of(1_000_000);
         let remaining = header.remaining as f64;
-        let (below, above) = if self.rounds_to_thousands {
-            (500.0, 500.0)
-        } else {
-            (0.0, 1.0)
-        };
+        let (below, above) = if self.rounds_to_thousands { (500.0, 500.0) } else { (0.0, 1.0) };
         let reading = Reading {
             at,
             least: (remaining - below).max(0.0),
@@ -200,12 +186,8 @@ impl ShapeFinder {
             let holds_a_minute =
                 least <= self.limit && self.limit <= reading.most + reading.reset * rate;
             self.per_minute_size =
-                self.per_minute_size
-                    .max(if holds_a_minute { self.limit } else { least });
-            if self
-                .deepest
-                .is_none_or(|deepest| reading.reset >= deepest.reset)
-            {
+                self.per_minute_size.max(if holds_a_minute { self.limit } else { least });
+            if self.deepest.is_none_or(|deepest| reading.reset >= deepest.reset) {
                 self.deepest = Some(*reading);
             }
         }
@@ -240,25 +222,15 @@ impl ShapeFinder {
             _ if self.window_error + BENEFIT
                 < self.per_minute_error.min(self.sized_error + 2.0 * BENEFIT) =>
             {
-                Shape::Window {
-                    ends: self.window_ends,
-                    period: self.window_period,
-                }
+                Shape::Window { ends: self.window_ends, period: self.window_period }
             }
             Some(deepest) if self.sized_error * 4.0 + BENEFIT < self.per_minute_error => {
-                Shape::Bucket {
-                    rate: self.sized_rate(&deepest),
-                    size: self.limit,
-                }
+                Shape::Bucket { rate: self.sized_rate(&deepest), size: self.limit }
             }
-            Some(_) => Shape::Bucket {
-                rate: self.limit / 60.0,
-                size: self.per_minute_size.max(1.0),
-            },
-            None => Shape::Bucket {
-                rate: self.limit / 60.0,
-                size: self.size_if_empty,
-            },
+            Some(_) => {
+                Shape::Bucket { rate: self.limit / 60.0, size: self.per_minute_size.max(1.0) }
+            }
+            None => Shape::Bucket { rate: self.limit / 60.0, size: self.size_if_empty },
         }
     }
 }

@@ -55,11 +55,7 @@ impl Trust {
     #[inline]
     pub fn on_reading(&mut self, makes_sense: bool) {
         self.absences = 0;
-        self.distrust = if makes_sense {
-            self.distrust * FORGIVENESS
-        } else {
-            self.distrust + 0.5
-        };
+        self.distrust = if makes_sense { self.distrust * FORGIVENESS } else { self.distrust + 0.5 };
         self.is_lost |= self.distrust > MOST_DISTRUST;
     }
 

@@ -27,10 +27,7 @@ impl Parser<'_> {
     }
 
     fn pipeline(&mut self) -> Result<Pipeline, Refusal> {
-        while ["!", "time -p", "time", "coproc"]
-            .iter()
-            .any(|prefix| self.keyword(prefix))
-        {}
+        while ["!", "time -p", "time", "coproc"].iter().any(|prefix| self.keyword(prefix)) {}
         let mut commands = vec![self.nested(Self::command)?];
         while !self.rest.starts_with("||") && (self.eat("|&") || self.eat("|")) {
             self.skip_lines()?;
@@ -119,10 +116,7 @@ impl Parser<'_> {
 
     fn branches(&mut self) -> Result<Script, Refusal> {
         let mut script = self.script()?;
-        while ["then", "elif", "else"]
-            .iter()
-            .any(|word| self.keyword(word))
-        {
+        while ["then", "elif", "else"].iter().any(|word| self.keyword(word)) {
             script.extend(self.script()?);
         }
         self.expect("fi").map(|()| script)
@@ -181,13 +175,10 @@ impl Parser<'_> {
     }
 
     fn redirect(&mut self) -> Result<Option<Redirect>, Refusal> {
-        const OPERATORS: [&str; 12] = [
-            "<<<", "<<-", "<<", "&>>", "&>", ">>", ">|", ">&", "<>", "<&", ">", "<",
-        ];
+        const OPERATORS: [&str; 12] =
+            ["<<<", "<<-", "<<", "&>>", "&>", ">>", ">|", ">&", "<>", "<&", ">", "<"];
         self.skip_blanks();
-        let rest = self
-            .rest
-            .trim_start_matches(|letter: char| letter.is_ascii_digit());
+        let rest = self.rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
         let operator = OPERATORS.into_iter().find(|known| rest.starts_with(known));
         let Some(operator) = operator.filter(|known| !rest[known.len()..].starts_with('(')) else {
             return Ok(None);
@@ -275,10 +266,7 @@ impl Parser<'_> {
 
 fn unrun(words: Vec<Word>) -> Pipeline {
     let (kind, redirects) = (Kind::Words(words), Vec::new());
-    Pipeline {
-        commands: vec![Command { kind, redirects }],
-        ending: Ending::Other,
-    }
+    Pipeline { commands: vec![Command { kind, redirects }], ending: Ending::Other }
 }
 
 /// A word in a place where the shell removes quotes but expands nothing.

@@ -102,11 +102,7 @@ struct HereDocument {
 impl<'a> Parser<'a> {
     fn new(rest: &'a str, depth: usize) -> Self {
         let pending = Vec::new();
-        Self {
-            rest,
-            depth,
-            pending,
-        }
+        Self { rest, depth, pending }
     }
 
     fn whole(mut self) -> Result<Script, Refusal> {
@@ -168,10 +164,7 @@ impl<'a> Parser<'a> {
 }
 
 fn ends_word(letter: char) -> bool {
-    matches!(
-        letter,
-        ' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')' | '<' | '>'
-    )
+    matches!(letter, ' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')' | '<' | '>')
 }
 
 pub(super) fn in_name(letter: char) -> bool {

@@ -14,10 +14,7 @@ impl Parser<'_> {
         while let Some(letter) = self.peek() {
             if self.eat("<(") || self.eat(">(") {
                 let script = self.nested(|parser| parser.script_until(")"))?;
-                word.push(Part::Opaque(vec![Part::Output {
-                    script,
-                    quoted: true,
-                }]));
+                word.push(Part::Opaque(vec![Part::Output { script, quoted: true }]));
             } else if letter == '(' && ends_with(&word, &['=', '!', '@', '?', '*', '+']) {
                 word.push(Part::Opaque(self.nested(Self::list)?));
             } else if ends_word(letter) {
@@ -48,9 +45,7 @@ impl Parser<'_> {
         } else if let Some(part) = self.expansion(false)? {
             word.push(part);
         } else {
-            let letter = self
-                .next()
-                .ok_or_else(|| self.expected("a closing bracket"))?;
+            let letter = self.next().ok_or_else(|| self.expected("a closing bracket"))?;
             push(word, letter, false);
         }
         Ok(())
@@ -62,10 +57,7 @@ impl Parser<'_> {
 
     /// Text in which only `$`, backquotes and backslashes are special.
     fn quoted(&mut self, closer: Option<&str>) -> Result<Word, Refusal> {
-        let mut word = vec![Part::Text {
-            text: String::new(),
-            quoted: true,
-        }];
+        let mut word = vec![Part::Text { text: String::new(), quoted: true }];
         while !closer.is_some_and(|closer| self.eat(closer)) {
             if let Some(part) = self.expansion(true)? {
                 word.push(part);
@@ -91,11 +83,7 @@ impl Parser<'_> {
             return Ok(Some(Part::Output { script, quoted }));
         }
         let starts = |letter| in_name(letter) || "({@*#?$!-".contains(letter);
-        if !self
-            .rest
-            .strip_prefix('$')
-            .is_some_and(|rest| rest.starts_with(starts))
-        {
+        if !self.rest.strip_prefix('$').is_some_and(|rest| rest.starts_with(starts)) {
             return Ok(None);
         }
         self.next();
@@ -109,10 +97,7 @@ impl Parser<'_> {
             Part::Output { script, quoted }
         } else if self.eat("{") {
             self.nested(|parser| parser.braced(quoted))?
-        } else if self
-            .rest
-            .starts_with(|letter: char| in_name(letter) && !letter.is_numeric())
-        {
+        } else if self.rest.starts_with(|letter: char| in_name(letter) && !letter.is_numeric()) {
             variable(self.take_while(in_name), quoted)
         } else {
             variable(&self.next().unwrap_or_default().to_string(), quoted)
@@ -121,12 +106,8 @@ impl Parser<'_> {
 
     /// The inside of `${...}`.
     fn braced(&mut self, quoted: bool) -> Result<Part, Refusal> {
-        let name = self
-            .take_while(|letter| in_name(letter) || letter == '@')
-            .to_owned();
-        let defaults = [":-", ":=", "-", "="]
-            .iter()
-            .any(|operator| self.eat(operator));
+        let name = self.take_while(|letter| in_name(letter) || letter == '@').to_owned();
+        let defaults = [":-", ":=", "-", "="].iter().any(|operator| self.eat(operator));
         let required = self.eat(":?") || self.eat("?");
         let plain = self.eat("%/}");
         let mut inner = Word::new();
@@ -138,11 +119,7 @@ impl Parser<'_> {
             false if !defaults => return Ok(Part::Opaque(inner)),
             _ => inner,
         };
-        Ok(Part::Variable {
-            name,
-            fallback,
-            quoted,
-        })
+        Ok(Part::Variable { name, fallback, quoted })
     }
 
     /// `((...))`, unless the brackets show it to be one subshell inside another.
@@ -182,20 +159,14 @@ impl Parser<'_> {
         }
         match self.take_while(in_name) {
             "" => variable("HOME", true),
-            user => Part::Text {
-                text: format!("/home/{user}"),
-                quoted: true,
-            },
+            user => Part::Text { text: format!("/home/{user}"), quoted: true },
         }
     }
 
     fn backquoted(&mut self) -> Result<String, Refusal> {
         let mut text = String::new();
         loop {
-            match self
-                .next()
-                .ok_or_else(|| self.expected("a closing backquote"))?
-            {
+            match self.next().ok_or_else(|| self.expected("a closing backquote"))? {
                 '`' => return Ok(text),
                 '\\' if self.rest.starts_with(['`', '$', '\\']) => text.extend(self.next()),
                 letter => text.push(letter),
@@ -207,10 +178,7 @@ impl Parser<'_> {
     fn escaped(&mut self) -> Result<String, Refusal> {
         let mut text = String::new();
         loop {
-            match self
-                .next()
-                .ok_or_else(|| self.expected("a closing quote"))?
-            {
+            match self.next().ok_or_else(|| self.expected("a closing quote"))? {
                 '\'' => return Ok(text),
                 '\\' if self.eat("n") => text.push('\n'),
                 '\\' if self.eat("t") => text.push('\t'),
@@ -223,11 +191,7 @@ impl Parser<'_> {
     }
 
     fn code(&mut self, radix: u32, most: usize) -> Option<char> {
-        let digits = self
-            .rest
-            .chars()
-            .take(most)
-            .take_while(|digit| digit.is_digit(radix));
+        let digits = self.rest.chars().take(most).take_while(|digit| digit.is_digit(radix));
         let (digits, rest) = self.rest.split_at(digits.count());
         self.rest = rest;
         char::from_u32(u32::from_str_radix(digits, radix).ok()?)
@@ -236,20 +200,13 @@ impl Parser<'_> {
 
 fn variable(name: &str, quoted: bool) -> Part {
     let (name, fallback) = (name.to_owned(), Word::new());
-    Part::Variable {
-        name,
-        fallback,
-        quoted,
-    }
+    Part::Variable { name, fallback, quoted }
 }
 
 fn push(word: &mut Word, letter: char, quoted: bool) {
     match word.last_mut() {
         Some(Part::Text { text, quoted: same }) if *same == quoted => text.push(letter),
-        _ => word.push(Part::Text {
-            text: letter.into(),
-            quoted,
-        }),
+        _ => word.push(Part::Text { text: letter.into(), quoted }),
     }
 }
 

@@ -31,19 +31,15 @@ pub(super) fn stated(calls: &[Sent]) -> Vec<Rate> {
     let mut rates: Vec<Rate> = Vec::new();
     for header in Dimension::ALL {
         // One header for tokens may show several limits in turn, whichever has least left.
-        let mut limits: Vec<u64> = calls
-            .iter()
-            .filter_map(|call| Some(call.limits[header]?.limit))
-            .collect();
+        let mut limits: Vec<u64> =
+            calls.iter().filter_map(|call| Some(call.limits[header]?.limit)).collect();
         limits.sort_unstable();
         limits.dedup();
         for limit in limits.into_iter().take(3) {
             let dimensions = match header {
-                Dimension::Tokens => vec![
-                    Dimension::Tokens,
-                    Dimension::InputTokens,
-                    Dimension::OutputTokens,
-                ],
+                Dimension::Tokens => {
+                    vec![Dimension::Tokens, Dimension::InputTokens, Dimension::OutputTokens]
+                }
                 other => vec![other],
             };
             let is_free = |dimension: &Dimension| {
@@ -80,17 +76,11 @@ fn closest(calls: &[Sent], header: Dimension, limit: u64, tariffs: Vec<Tariff>) 
         error: 0.0,
         basis: Basis::Headers(replies),
     };
-    let rounding = if header == Dimension::Requests {
-        0.3
-    } else {
-        0.001 * limit
-    };
+    let rounding = if header == Dimension::Requests { 0.3 } else { 0.001 * limit };
     let mut best = (f64::INFINITY, plain);
     for tariff in tariffs {
         let meter = Meter::new(tariff, calls);
-        for recovery in [bucket]
-            .into_iter()
-            .chain(PERIODS.into_iter().flat_map(Recovery::windows))
+        for recovery in [bucket].into_iter().chain(PERIODS.into_iter().flat_map(Recovery::windows))
         {
             let sizes: Vec<f64> = meter
                 .counts(recovery)
@@ -102,12 +92,7 @@ fn closest(calls: &[Sent], header: Dimension, limit: u64, tariffs: Vec<Tariff>) 
             if miss < best.0 * MARGIN {
                 best = (
                     miss,
-                    Rate {
-                        tariff,
-                        recovery,
-                        size: size(median(sizes), limit, recovery),
-                        ..plain
-                    },
+                    Rate { tariff, recovery, size: size(median(sizes), limit, recovery), ..plain },
                 );
             }
         }
@@ -123,7 +108,5 @@ fn size(measured: f64, limit: f64, recovery: Recovery) -> f64 {
     };
     let distance = |size: &f64| libm::log(size / measured.max(1.0)).abs();
     let sizes = periods.into_iter().map(|period| limit * period / 60.0);
-    sizes
-        .min_by(|a, b| distance(a).total_cmp(&distance(b)))
-        .unwrap_or(limit)
+    sizes.min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or(limit)
 }

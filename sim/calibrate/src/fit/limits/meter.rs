@@ -28,10 +28,7 @@ impl Recovery {
     pub fn windows(period: f64) -> impl Iterator<Item = Self> {
         let leads =
             (0..PHASES).map(move |phase| Some(period * f64::from(phase) / f64::from(PHASES)));
-        [None]
-            .into_iter()
-            .chain(leads)
-            .map(move |lead| Self::Window { period, lead })
+        [None].into_iter().chain(leads).map(move |lead| Self::Window { period, lead })
     }
 }
 
@@ -50,13 +47,9 @@ impl Tariff {
         let has_caps = dimension.counts_output() && calls.iter().any(|call| call.max_tokens > 0);
         let has_cache = matches!(dimension, Dimension::InputTokens | Dimension::Tokens)
             && calls.iter().any(|call| call.usage.cached > 0);
-        let charges = [None, Refunded, Kept]
-            .into_iter()
-            .take(if has_caps { 3 } else { 1 });
+        let charges = [None, Refunded, Kept].into_iter().take(if has_caps { 3 } else { 1 });
         let of = |max_tokens_charge| {
-            let caches = [true, false]
-                .into_iter()
-                .take(if has_cache { 2 } else { 1 });
+            let caches = [true, false].into_iter().take(if has_cache { 2 } else { 1 });
             caches.map(move |cached_input_counts| Self {
                 dimension,
                 max_tokens_charge,
@@ -96,21 +89,9 @@ impl Meter {
         };
         let origin = calls.first().map_or(0.0, |call| call.start);
         let mut entries = Vec::new();
-        for &Sent {
-            start,
-            end,
-            usage,
-            max_tokens,
-            is_admitted,
-            ..
-        } in calls
-        {
+        for &Sent { start, end, usage, max_tokens, is_admitted, .. } in calls {
             let input = usage.input
-                - if tariff.cached_input_counts {
-                    0
-                } else {
-                    usage.cached.min(usage.input)
-                };
+                - if tariff.cached_input_counts { 0 } else { usage.cached.min(usage.input) };
             let amount = rules.charge_on_arrival(tariff.dimension, input, max_tokens) as f64;
             let net = rules.net_charge(tariff.dimension, input, max_tokens, usage.output) as f64;
             entries.push(Entry {
@@ -122,9 +103,7 @@ impl Meter {
                 entries.push(Entry {
                     at: end - origin,
                     amount: net - amount,
-                    kind: EntryKind::Settlement {
-                        arrived: start - origin,
-                    },
+                    kind: EntryKind::Settlement { arrived: start - origin },
                 });
             }
         }
@@ -145,12 +124,7 @@ impl Meter {
     pub fn counts(&self, recovery: Recovery) -> Vec<f64> {
         let (mut count, mut as_of, mut opened) = (0.0_f64, 0.0, 0.0);
         let mut counts = Vec::with_capacity(self.entries.len());
-        for &Entry {
-            at,
-            amount,
-            ref kind,
-        } in &self.entries
-        {
+        for &Entry { at, amount, ref kind } in &self.entries {
             match recovery {
                 Recovery::Bucket { rate } => count = (count - rate * (at - as_of)).max(0.0),
                 Recovery::Window { period, lead } => {

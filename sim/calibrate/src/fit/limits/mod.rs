@@ -78,13 +78,9 @@ impl Limits {
             limits.queue = None;
         }
         limits.explained = limits.refusals - refusals(&rest);
-        limits.waited = limits.queue.map_or(0, |queue| {
-            queue
-                .waits(calls)
-                .into_iter()
-                .filter(|&wait| wait > 0.0)
-                .count()
-        });
+        limits.waited = limits
+            .queue
+            .map_or(0, |queue| queue.waits(calls).into_iter().filter(|&wait| wait > 0.0).count());
         limits
     }
 
@@ -94,12 +90,7 @@ impl Limits {
             return;
         };
         let tariff = Tariff::all(Dimension::Requests, calls)[0];
-        let spaced = judge(
-            tariff,
-            &Meter::new(tariff, calls),
-            Recovery::Bucket { rate },
-            calls,
-        );
+        let spaced = judge(tariff, &Meter::new(tariff, calls), Recovery::Bucket { rate }, calls);
         let rival = best_rate(calls, self.fixed_wait).filter(|_| self.refusals > 0);
         // Refusals that show a bucket of the same rate are the same limit, and tell its size.
         let is_same = |rival: &Candidate| {
@@ -133,11 +124,7 @@ impl Limits {
         let is_good = |split: &Split| split.misses * 2 <= open;
         let cap =
             Some(Split::in_flight(calls)).filter(|split| self.cap.is_none() && is_good(split));
-        let rate = self
-            .rates
-            .is_empty()
-            .then(|| best_rate(calls, self.fixed_wait))
-            .flatten();
+        let rate = self.rates.is_empty().then(|| best_rate(calls, self.fixed_wait)).flatten();
         if let Some(candidate) = rate.filter(|_| named(calls).is_some()) {
             return self.rates.push(candidate.rate);
         }
@@ -152,19 +139,11 @@ impl Limits {
     /// The calls, without the refusals that the limits so far account for.
     fn unexplained(&self, calls: &[Sent]) -> Vec<Sent> {
         let rates = self.rates.iter().map(|rate| {
-            let slack = if matches!(rate.basis, Basis::Headers(_)) {
-                NEARLY_FULL
-            } else {
-                1.0
-            };
-            (
-                Meter::new(rate.tariff, calls).counts(rate.recovery),
-                rate.size * slack,
-            )
+            let slack = if matches!(rate.basis, Basis::Headers(_)) { NEARLY_FULL } else { 1.0 };
+            (Meter::new(rate.tariff, calls).counts(rate.recovery), rate.size * slack)
         });
-        let limits: Vec<_> = rates
-            .chain(self.cap.map(|(cap, _)| (in_flight(calls), cap)))
-            .collect();
+        let limits: Vec<_> =
+            rates.chain(self.cap.map(|(cap, _)| (in_flight(calls), cap))).collect();
         let is_explained = |index: usize, call: &Sent| {
             !call.is_admitted
                 && (!call.limits.is_empty()

@@ -30,11 +30,7 @@ impl Split {
     /// The best size, given each call's count. A count of calls has a whole size.
     pub fn best(counts: &[f64], calls: &[Sent], is_whole: bool) -> Self {
         let rounded = |count: f64| {
-            if is_whole {
-                (count - 1e-9).ceil()
-            } else {
-                count
-            }
+            if is_whole { (count - 1e-9).ceil() } else { count }
         };
         let mut points: Vec<_> = counts
             .iter()
@@ -42,23 +38,12 @@ impl Split {
             .map(|(&count, call)| (rounded(count), call.is_admitted))
             .collect();
         points.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let refusals = points
-            .iter()
-            .filter(|(_, is_admitted)| !is_admitted)
-            .count();
-        let mut best = Self {
-            size: f64::INFINITY,
-            error: 0.0,
-            misses: refusals,
-            explained: 0,
-        };
+        let refusals = points.iter().filter(|(_, is_admitted)| !is_admitted).count();
+        let mut best = Self { size: f64::INFINITY, error: 0.0, misses: refusals, explained: 0 };
         let (mut misses, mut explained) = (points.len() - refusals, refusals);
         for (&(below, is_admitted), &(above, _)) in points.iter().zip(points.iter().skip(1)) {
-            (misses, explained) = if is_admitted {
-                (misses - 1, explained)
-            } else {
-                (misses + 1, explained - 1)
-            };
+            (misses, explained) =
+                if is_admitted { (misses - 1, explained) } else { (misses + 1, explained - 1) };
             if above > below && misses < best.misses {
                 let highest = if is_whole { above - 1.0 } else { above };
                 let size = (below + highest) / 2.0;
@@ -75,21 +60,13 @@ impl Split {
     }
 
     fn at(size: f64, counts: &[f64], calls: &[Sent]) -> Self {
-        let verdicts = || {
-            counts
-                .iter()
-                .zip(calls)
-                .map(|(&count, call)| (count <= size, call.is_admitted))
-        };
+        let verdicts =
+            || counts.iter().zip(calls).map(|(&count, call)| (count <= size, call.is_admitted));
         Self {
             size,
             error: 0.0,
-            misses: verdicts()
-                .filter(|(fits, is_admitted)| fits != is_admitted)
-                .count(),
-            explained: verdicts()
-                .filter(|&verdict| verdict == (false, false))
-                .count(),
+            misses: verdicts().filter(|(fits, is_admitted)| fits != is_admitted).count(),
+            explained: verdicts().filter(|&verdict| verdict == (false, false)).count(),
         }
     }
 
@@ -159,27 +136,15 @@ pub(super) fn judge(
         error: split.error,
         basis: Basis::Refusals(split.explained),
     };
-    Candidate {
-        rate,
-        split,
-        cost: split.misses as f64,
-    }
+    Candidate { rate, split, cost: split.misses as f64 }
 }
 
 /// A bucket whose rate is in the middle of those that do best, with their spread as its error.
 fn bucket(tariff: Tariff, meter: &Meter, calls: &[Sent]) -> Option<Candidate> {
     let span = (calls.last()?.start - calls[0].start).max(0.1);
     let mean_rate = Some(meter.total() / span).filter(|&rate| rate > 0.0)?;
-    let at = |log_rate: f64| {
-        judge(
-            tariff,
-            meter,
-            Recovery::Bucket {
-                rate: libm::exp(log_rate),
-            },
-            calls,
-        )
-    };
+    let at =
+        |log_rate: f64| judge(tariff, meter, Recovery::Bucket { rate: libm::exp(log_rate) }, calls);
     // The logarithms of the rates from `least` to `most` that miss least.
     let best_between = |least: f64, most: f64| {
         let rates =
@@ -215,11 +180,7 @@ impl Candidate {
             (Recovery::Window { period: 60.0, .. }, None) => 0.6,
             (Recovery::Window { .. }, None) => 1.5,
         };
-        let tokens = if self.rate.tariff.dimension == Dimension::Requests {
-            0.0
-        } else {
-            1.2
-        };
+        let tokens = if self.rate.tariff.dimension == Dimension::Requests { 0.0 } else { 1.2 };
         Self {
             cost: self.split.misses as f64
                 + (design + tokens) * (1.0 + self.split.explained as f64 / REFUSALS_PER_MISS),

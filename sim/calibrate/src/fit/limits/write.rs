@@ -24,11 +24,7 @@ impl Limits {
     pub fn write(&self, sheet: &mut Sheet, inherits: bool) {
         let mut unknown = Vec::new();
         for dimension in Dimension::ALL {
-            match self
-                .rates
-                .iter()
-                .find(|rate| rate.tariff.dimension == dimension)
-            {
+            match self.rates.iter().find(|rate| rate.tariff.dimension == dimension) {
                 Some(rate) => sheet.set(dimension.key(), rate.per_minute(), self.basis(rate)),
                 None => unknown.push(dimension.key()),
             }
@@ -60,26 +56,17 @@ impl Limits {
             HeaderStyle::None => "none",
         };
         let basis = match self.rates.first() {
-            Some(
-                rate @ Rate {
-                    basis: Basis::Headers(_),
-                    ..
-                },
-            ) => self.basis(rate),
+            Some(rate @ Rate { basis: Basis::Headers(_), .. }) => self.basis(rate),
             _ => "assumed: none is on record".to_owned(),
         };
         sheet.set("headers", format_args!("\"{style}\""), basis);
         match self.fixed_wait {
-            Some(wait) => sheet.set(
-                "fixed_retry_after",
-                seconds(wait),
-                counted(self.refusals, "refusal"),
-            ),
-            None if inherits => sheet.set(
-                "fixed_retry_after",
-                "\"none\"",
-                counted(self.refusals, "refusal"),
-            ),
+            Some(wait) => {
+                sheet.set("fixed_retry_after", seconds(wait), counted(self.refusals, "refusal"))
+            }
+            None if inherits => {
+                sheet.set("fixed_retry_after", "\"none\"", counted(self.refusals, "refusal"))
+            }
             None => {}
         }
     }
@@ -91,10 +78,9 @@ impl Limits {
 
     fn basis(&self, rate: &Rate) -> String {
         match rate.basis {
-            Basis::Headers(replies) => format!(
-                "the headers of {}",
-                counted(grouped(replies as u64), "call")
-            ),
+            Basis::Headers(replies) => {
+                format!("the headers of {}", counted(grouped(replies as u64), "call"))
+            }
             Basis::Refusals(refusals) => format!("inferred from {}", counted(refusals, "refusal")),
             Basis::Spacing => format!("inferred from {} that waited", counted(self.waited, "call")),
         }
@@ -102,10 +88,8 @@ impl Limits {
 
     /// A gateway's limits share one design. A window shows more plainly than a bucket does.
     fn write_design(&self, sheet: &mut Sheet) {
-        let window = self
-            .rates
-            .iter()
-            .find(|rate| matches!(rate.recovery, Recovery::Window { .. }));
+        let window =
+            self.rates.iter().find(|rate| matches!(rate.recovery, Recovery::Window { .. }));
         let Some(rate) = window.or(self.rates.first()) else {
             return;
         };
@@ -115,22 +99,17 @@ impl Limits {
                 sheet.set("limiter", "\"bucket\"", &basis);
                 // Rounding must not take a whole call from it.
                 let period = rate.size * 60.0 / rate.per_minute() as f64;
-                let period = if rate.size > 1.0 && rate.error > 0.0 {
-                    period * 1.001
-                } else {
-                    period
-                };
+                let period =
+                    if rate.size > 1.0 && rate.error > 0.0 { period * 1.001 } else { period };
                 match period.is_finite() {
                     true => sheet.set(
                         "period",
                         seconds(period),
                         format_args!("{basis}: it holds {}", figure(rate.size)),
                     ),
-                    false => sheet.set(
-                        "period",
-                        seconds(60.0),
-                        "assumed: its burst was never used up",
-                    ),
+                    false => {
+                        sheet.set("period", seconds(60.0), "assumed: its burst was never used up")
+                    }
                 }
             }
             Recovery::Window { period, lead } => {
@@ -138,38 +117,22 @@ impl Limits {
                 sheet.set("period", seconds(period), &basis);
                 sheet.set(
                     "window_start",
-                    if lead.is_some() {
-                        "\"clock\""
-                    } else {
-                        "\"first_call\""
-                    },
+                    if lead.is_some() { "\"clock\"" } else { "\"first_call\"" },
                     &basis,
                 );
             }
         }
         sheet.set("spacing", matches!(rate.basis, Basis::Spacing), &basis);
         sheet.set("limit_error", figure(rate.error.min(1.0)), &basis);
-        if let Some(rate) = self
-            .rates
-            .iter()
-            .find(|rate| rate.tariff.dimension.counts_output())
-        {
+        if let Some(rate) = self.rates.iter().find(|rate| rate.tariff.dimension.counts_output()) {
             let charge = match rate.tariff.max_tokens_charge {
                 MaxTokensCharge::None => "none",
                 MaxTokensCharge::Refunded => "refunded",
                 MaxTokensCharge::Kept => "kept",
             };
-            sheet.set(
-                "max_tokens_charge",
-                format_args!("\"{charge}\""),
-                self.basis(rate),
-            );
+            sheet.set("max_tokens_charge", format_args!("\"{charge}\""), self.basis(rate));
         }
-        if let Some(rate) = self
-            .rates
-            .iter()
-            .find(|rate| !rate.tariff.cached_input_counts)
-        {
+        if let Some(rate) = self.rates.iter().find(|rate| !rate.tariff.cached_input_counts) {
             sheet.set("cached_input_counts", false, self.basis(rate));
         }
     }

@@ -23,16 +23,10 @@ pub(super) fn start(reply: &mut Reply, events: &mut String) {
 }
 
 pub(super) fn around_delta(reply: &Reply) -> [String; 2] {
-    let (kind, field) = if reply.tool.is_some() {
-        ("input_json", "partial_json")
-    } else {
-        ("text", "text")
-    };
+    let (kind, field) =
+        if reply.tool.is_some() { ("input_json", "partial_json") } else { ("text", "text") };
     let start = event_start("content_block_delta");
-    [
-        format!(r#"{start},"index":0,"delta":{{"type":"{kind}_delta","{field}":"#),
-        "}".into(),
-    ]
+    [format!(r#"{start},"index":0,"delta":{{"type":"{kind}_delta","{field}":"#), "}".into()]
 }
 
 pub(super) fn end(reply: &mut Reply, events: &mut String) {

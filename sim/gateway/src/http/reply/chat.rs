@@ -5,10 +5,7 @@ use fanout_core::Usage;
 use super::{Reply, openai_cache_details, quoted};
 
 pub(super) fn whole(reply: &Reply) -> String {
-    let (message, reason) = (
-        message(reply, &quoted(&reply.content), ""),
-        finish_reason(reply),
-    );
+    let (message, reason) = (message(reply, &quoted(&reply.content), ""), finish_reason(reply));
     format!(
         r#"{},"choices":[{{"index":0,"message":{message},"logprobs":null,"finish_reason":"{reason}"}}],"usage":{}}}"#,
         opening(reply, "chat.completion"),
@@ -24,19 +21,15 @@ pub(super) fn start(reply: &mut Reply, events: &mut String) {
 pub(super) fn around_delta(reply: &Reply) -> [String; 2] {
     let start = before_delta(reply, "null");
     match reply.tool {
-        Some(_) => [
-            start + r#"{"tool_calls":[{"index":0,"function":{"arguments":"#,
-            "}}]}}]".into(),
-        ],
+        Some(_) => {
+            [start + r#"{"tool_calls":[{"index":0,"function":{"arguments":"#, "}}]}}]".into()]
+        }
         None => [start + r#"{"content":"#, "}}]".into()],
     }
 }
 
 pub(super) fn end(reply: &mut Reply, events: &mut String) {
-    events.extend([
-        &before_delta(reply, &quoted(finish_reason(reply))),
-        "{}}]}\n\n",
-    ]);
+    events.extend([&before_delta(reply, &quoted(finish_reason(reply))), "{}}]}\n\n"]);
     if reply.wants_usage {
         let opening = opening(reply, "chat.completion.chunk");
         events.extend([
@@ -51,9 +44,7 @@ pub(super) fn end(reply: &mut Reply, events: &mut String) {
 }
 
 fn opening(reply: &Reply, object: &str) -> String {
-    let Reply {
-        id, created, model, ..
-    } = reply;
+    let Reply { id, created, model, .. } = reply;
     format!(r#"{{"id":"chatcmpl-{id}","object":"{object}","created":{created},"model":{model}"#)
 }
 
@@ -68,10 +59,8 @@ fn message(reply: &Reply, content: &str, index: &str) -> String {
         return format!(r#"{{"role":"assistant","content":{content},"refusal":null}}"#);
     };
     let function = format!(r#"{{"name":{name},"arguments":{content}}}"#);
-    let call = format!(
-        r#"{{{index}"id":"call_{}","type":"function","function":{function}}}"#,
-        reply.id
-    );
+    let call =
+        format!(r#"{{{index}"id":"call_{}","type":"function","function":{function}}}"#, reply.id);
     format!(r#"{{"role":"assistant","content":null,"refusal":null,"tool_calls":[{call}]}}"#)
 }
 

@@ -44,10 +44,9 @@ impl Reply {
     ) -> Self {
         let usage = call.admission.usage;
         let (tool, content) = match prompt.forced_tool {
-            Some((name, schema)) => (
-                Some(quoted(&name)),
-                tool_arguments(&schema, call.seed).to_string(),
-            ),
+            Some((name, schema)) => {
+                (Some(quoted(&name)), tool_arguments(&schema, call.seed).to_string())
+            }
             None => (None, filler(usage.output as usize, call.seed as usize)),
         };
         Self {

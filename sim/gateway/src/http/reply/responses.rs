@@ -7,32 +7,15 @@ use super::{Reply, event_start, openai_cache_details, quoted};
 const UNDER_WAY: &str = "in_progress";
 
 pub(super) fn whole(reply: &Reply) -> String {
-    let details = if reply.hits_cap {
-        r#"{"reason":"max_output_tokens"}"#
-    } else {
-        "null"
-    };
-    response(
-        reply,
-        status(reply),
-        details,
-        &finished_item(reply),
-        &usage(reply.usage),
-    )
+    let details = if reply.hits_cap { r#"{"reason":"max_output_tokens"}"# } else { "null" };
+    response(reply, status(reply), details, &finished_item(reply), &usage(reply.usage))
 }
 
 pub(super) fn start(reply: &mut Reply, events: &mut String) {
-    let opening = format!(
-        r#","response":{}"#,
-        response(reply, UNDER_WAY, "null", "", "null")
-    );
+    let opening = format!(r#","response":{}"#, response(reply, UNDER_WAY, "null", "", "null"));
     reply.write_event("response.created", &opening, events);
     reply.write_event("response.in_progress", &opening, events);
-    let empty = item(
-        reply,
-        UNDER_WAY,
-        if reply.tool.is_some() { r#""""# } else { "" },
-    );
+    let empty = item(reply, UNDER_WAY, if reply.tool.is_some() { r#""""# } else { "" });
     reply.write_event(
         "response.output_item.added",
         &format!(r#","output_index":0,"item":{empty}"#),
@@ -49,10 +32,7 @@ pub(super) fn around_delta(reply: &Reply) -> [String; 2] {
         Some(_) => ("response.function_call_arguments.delta", ""),
         None => ("response.output_text.delta", r#","logprobs":[]"#),
     };
-    [
-        format!(r#"{}{},"delta":"#, event_start(name), place(reply)),
-        after.into(),
-    ]
+    [format!(r#"{}{},"delta":"#, event_start(name), place(reply)), after.into()]
 }
 
 pub(super) fn end(reply: &mut Reply, events: &mut String) {
@@ -73,19 +53,13 @@ pub(super) fn end(reply: &mut Reply, events: &mut String) {
 }
 
 fn status(reply: &Reply) -> &'static str {
-    if reply.hits_cap {
-        "incomplete"
-    } else {
-        "completed"
-    }
+    if reply.hits_cap { "incomplete" } else { "completed" }
 }
 
 fn response(reply: &Reply, status: &str, details: &str, output: &str, usage: &str) -> String {
     const SETTINGS: &str =
         r#""error":null,"parallel_tool_calls":true,"tool_choice":"auto","tools":[]"#;
-    let Reply {
-        id, created, model, ..
-    } = reply;
+    let Reply { id, created, model, .. } = reply;
     format!(
         r#"{{"id":"resp_{id}","object":"response","created_at":{created},"model":{model},{SETTINGS},{}}}"#,
         format_args!(
@@ -95,11 +69,7 @@ fn response(reply: &Reply, status: &str, details: &str, output: &str, usage: &st
 }
 
 fn finished_item(reply: &Reply) -> String {
-    let content = if reply.tool.is_some() {
-        quoted(&reply.content)
-    } else {
-        part(&reply.content)
-    };
+    let content = if reply.tool.is_some() { quoted(&reply.content) } else { part(&reply.content) };
     item(reply, status(reply), &content)
 }
 
@@ -116,19 +86,12 @@ fn item(reply: &Reply, status: &str, content: &str) -> String {
 }
 
 fn part(text: &str) -> String {
-    format!(
-        r#"{{"type":"output_text","text":{},"annotations":[]}}"#,
-        quoted(text)
-    )
+    format!(r#"{{"type":"output_text","text":{},"annotations":[]}}"#, quoted(text))
 }
 
 /// The fields that say which item and part an event concerns.
 fn place(reply: &Reply) -> String {
-    let part = if reply.tool.is_some() {
-        ""
-    } else {
-        r#","content_index":0"#
-    };
+    let part = if reply.tool.is_some() { "" } else { r#","content_index":0"# };
     format!(r#","item_id":"item_{}","output_index":0{part}"#, reply.id)
 }
 
