@@ -35,7 +35,10 @@ pub fn run(args: &Args) -> Outcome {
         let journal = archive.store().read(&record.run.id, Log::Journal, 0).await;
         let plan = journal.ok().and_then(|journal| History::parse(&journal).ok()?.plan);
         let comparison = plan.and_then(|plan| Comparison::of(&record.events, &plan));
-        page.sections.extend(comparison.as_ref().map(fanout_report::comparison_section));
+        if let Some(comparison) = comparison {
+            page.sections
+                .insert(1, fanout_report::comparison_section(&comparison));
+        }
         Ok((record.run.id, page))
     })?;
     let usual = || Path::new("reports").join(format!("run-{id}.html"));

@@ -83,7 +83,7 @@ fn table(runs: &[StoredRun]) -> String {
         });
         let style = match run.standing {
             Standing::Running => AnsiColor::Cyan.on_default(),
-            Standing::Ended(StopReason::Done) => Style::new(),
+            Standing::Ended(StopReason::Done | StopReason::Pilot) => Style::new(),
             _ => AnsiColor::Yellow.on_default(),
         };
         let cells = [run.id.to_string(), run.standing.to_string(), age(run)];

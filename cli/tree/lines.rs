@@ -1,6 +1,6 @@
 //! The lines that stay on the terminal, or go to a log.
 
-use fanout_core::{Event, EventKind, NodeKind, RunState, StopReason, Summary};
+use fanout_core::{CauseKind, Event, EventKind, NodeKind, RunState, StopReason, Summary};
 use fanout_history::{Agent, Overview, Status, shown_line};
 use fanout_lab::words::{compact, counted};
 
@@ -28,6 +28,10 @@ pub fn step(overview: &Overview, Event { kind, at }: &Event) -> Option<String> {
     let agent = kind.agent().and_then(|key| overview.agent(key));
     let line = match (kind, agent) {
         (EventKind::PhaseStart { title, .. }, _) => shown_line(title),
+        // The closing line counts those that a stop leaves waiting.
+        (EventKind::AgentSkipped { cause, .. }, _) if cause.kind == CauseKind::Stopped => {
+            return None;
+        }
         (EventKind::AgentEnd { .. } | EventKind::AgentSkipped { .. }, Some(agent)) => {
             format!("  {}", outcome(agent))
         }
@@ -75,16 +79,19 @@ pub fn summary(
     guard_refusals: usize,
 ) -> String {
     let agents = summary.agents;
-    let stop = (summary.stop_reason != StopReason::Done).then(|| match &summary.stop_detail {
-        Some(detail) => format!("stopped ({}): {}", summary.stop_reason, shown_line(detail)),
-        None => format!("stopped ({})", summary.stop_reason),
+    let is_pilot = summary.stop_reason == StopReason::Pilot;
+    let stop = (summary.stop_reason != StopReason::Done && !is_pilot).then(|| {
+        match &summary.stop_detail {
+            Some(detail) => format!("stopped ({}): {}", summary.stop_reason, shown_line(detail)),
+            None => format!("stopped ({})", summary.stop_reason),
+        }
     });
     let count = |count: u32, word| (count > 0).then(|| format!("{count} {word}"));
     let troubles: Vec<String> = [
         stop,
         (summary.state == RunState::Compensated).then(|| "compensated".to_owned()),
         count(agents.failed, "FAILED"),
-        count(agents.skipped, "skipped"),
+        count(agents.skipped, "skipped").filter(|_| !is_pilot),
     ]
     .into_iter()
     .flatten()

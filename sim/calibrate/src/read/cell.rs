@@ -1,6 +1,6 @@
 //! Single values of a log, as programs and spreadsheets write them.
 
-use fanout_core::source::Amount;
+use fanout_core::source::{Amount, Time};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde_json::Value;
 
@@ -34,9 +34,21 @@ pub(super) fn number(value: &Value) -> Option<f64> {
 }
 
 pub(super) fn tokens(value: &Value) -> Option<u64> {
+    // `2.000` is two, or two thousand.
+    let decimals = value.as_str().and_then(|text| text.trim().split_once('.'));
+    let is_ambiguous = decimals.is_some_and(|(_, decimals)| decimals.len() == 3);
     number(value)
+        .filter(|_| !is_ambiguous)
         .filter(|&count| count.fract() == 0.0 && count <= MAX_TOKENS)
         .map(|count| count as u64)
+}
+
+/// The seconds in a time that has its unit with it, such as `250 ms`.
+pub(super) fn time_with_unit(value: &Value) -> Option<f64> {
+    let text = value
+        .as_str()
+        .filter(|text| text.trim_end().ends_with('s'))?;
+    text.parse().ok().map(|Time(time)| time.as_secs_f64())
 }
 
 /// Seconds since 1970, from a date with its year first or from a number of any unit.

@@ -21,10 +21,18 @@ pub(super) fn read(log: &mut Log, text: &str, unit: Option<TimeUnit>) -> Result<
     let columns: Vec<_> = header.iter().map(Column::named).collect();
 
     let mut table = Table::new("CSV", unit);
-    let mut lines = LineCounter { text, at: 0, line: 1 };
+    table.declare(columns.iter().flatten());
+    let mut lines = LineCounter {
+        text,
+        at: 0,
+        line: 1,
+    };
     for record in records(text, delimiter).skip(index + 1) {
         let line = lines.of(&record);
-        if record.iter().all(str::is_empty) || record == header {
+        let is_sum = ["total", "sum", "grand total"]
+            .iter()
+            .any(|word| record[0].eq_ignore_ascii_case(word));
+        if record.iter().all(str::is_empty) || record == header || is_sum {
             continue;
         }
         if record.iter().skip(header.len()).any(|cell| !cell.is_empty()) {

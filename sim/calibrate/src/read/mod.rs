@@ -35,6 +35,9 @@ pub enum ReadError {
     /// It is larger than [`MAX_LOG_BYTES`].
     #[error("the file is larger than {} MiB; give a part of it", MAX_LOG_BYTES >> 20)]
     TooLarge,
+    /// There is nothing in it.
+    #[error("the file is empty")]
+    Empty,
     /// It is not text.
     #[error("the file is not text; if it is compressed, unpack it first")]
     NotText,
@@ -104,6 +107,9 @@ impl Evidence {
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         if text.contains('\0') {
             return Err(ReadError::NotText);
+        }
+        if text.trim().is_empty() {
+            return Err(ReadError::Empty);
         }
         let mut log = self.open(name);
         if text.lines().take(TELLING_ROWS).any(|line| line.trim_start().starts_with(['{', '['])) {

@@ -178,6 +178,11 @@ impl Table {
         }
     }
 
+    /// Takes note of a header's columns.
+    pub fn declare<'a>(&mut self, columns: impl Iterator<Item = &'a Column>) {
+        columns.for_each(|column| self.has_column[column.field as usize] = true);
+    }
+
     pub fn add(
         &mut self,
         log: &mut Log,
@@ -274,6 +279,12 @@ impl Table {
     }
 
     fn time(&self, cells: &Cells, field: Field) -> Result<Option<f64>, Problem> {
+        if let Some(time) = cells
+            .get(field)
+            .and_then(|cell| cell::time_with_unit(&cell.value))
+        {
+            return Ok(Some(time));
+        }
         let Some((cell, number)) =
             cells.get(field).zip(cells.parsed(field, cell::number, "a time")?)
         else {

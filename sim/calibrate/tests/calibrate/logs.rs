@@ -137,6 +137,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
     let expected = body(&read(CLEAN).unwrap());
     for variant in [
         "\u{feff}Calls in January\r\n\r\nTimestamp;Input Tokens;Output Tokens;Latency (s)\r\n2027/01/31 12:00:00;1200;10;1,5\r\n;;;\r\n2027/01/31 12:00:01;900;30;2,5\r\n",
+        "time,input_tokens,output_tokens,latency\n2027-01-31 12:00:00,1200,10,1.5 s\n2027-01-31 12:00:01,900,30,2500ms\nTotal,2100,40,4s",
         "latency_ms\tcompletion_tokens\tprompt_tokens\tcreated\n1500\t10\t\"1,200\"\t1801396800\n2500\t30.0\t900\t1801396801000",
         "{\"ts\": 1801396800, \"duration_ms\": 1500, \"usage\": {\"prompt_tokens\": 1200, \"completion_tokens\": 10}}\n\n{\"ts\": 1801396801, \"duration_ms\": 2500, \"usage\": {\"prompt_tokens\": 900, \"completion_tokens\": 30}}",
     ] {
@@ -157,7 +158,7 @@ fn unreadable_rows_are_named_by_line_and_never_quoted() {
         (reading.calls, reading.unreadable.iter().map(|(line, _)| *line).collect::<Vec<_>>())
     };
     assert_eq!(
-        lines_of("input_tokens,output_tokens\r\n1,2\r\n\r\nsecret,2\r\n-1,2\r\n1\r\n1,2,3\r\n"),
+        lines_of("input_tokens,output_tokens\r\n1,2\r\n\r\nsecret,2\r\n2.000,2\r\n1\r\n1,2,3\r\n"),
         (1, vec![4, 5, 6, 7])
     );
     let row = r#"{"tokens_in": 1, "tokens_out": 2}"#;

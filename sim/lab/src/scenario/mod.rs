@@ -187,8 +187,15 @@ impl Scenario {
     }
 
     /// A plan that is known to be valid, such as a stored run's, with nothing said around it.
-    pub fn of_plan(plan: Plan, settings: Settings) -> Self {
-        let mut defaults = Defaults { settings, ..Defaults::default() };
+    pub fn of_plan(mut plan: Plan, settings: Settings) -> Self {
+        let agents = plan.phases.iter_mut().flat_map(|phase| &mut phase.agents);
+        for agent in agents.filter(|agent| Self::is_filler(&agent.prompt)) {
+            agent.prompt.clear();
+        }
+        let mut defaults = Defaults {
+            settings,
+            ..Defaults::default()
+        };
         for agent in plan.agents() {
             defaults.roles.configure(agent.role());
         }
