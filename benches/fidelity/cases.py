@@ -120,8 +120,8 @@ def write_job(folder: Path, case: Case, workload: str, seed: str) -> None:
     def agent(kind: str, number: int, **keys: Any) -> dict[str, Any]:
         size = draws.gauss(1, 0.1) if workload == "even" else draws.lognormvariate(-0.2, 0.6)
         if is_real_model:
-            words = draws.choices(["red", "old", "big", "cold", "dark"], k=round(10 * size))
-            prompt = f"Write a long story about a {' '.join(words)} ship."
+            words = draws.choices(["red", "old", "big", "cold", "dark"], k=round(5 * size))
+            prompt = f"Write a long story about a ship that is {' '.join(words)}"
         else:
             prompt = f"job:{kind} {seed}-{kind}-{number}" + " the" * round(300 * size)
         return {"id": f"{kind}-{number}", "prompt": prompt, **keys}
