@@ -36,8 +36,7 @@ pub fn run(args: &Args) -> Outcome {
         let plan = journal.ok().and_then(|journal| History::parse(&journal).ok()?.plan);
         let comparison = plan.and_then(|plan| Comparison::of(&record.events, &plan));
         if let Some(comparison) = comparison {
-            page.sections
-                .insert(1, fanout_report::comparison_section(&comparison));
+            page.sections.insert(1, fanout_report::comparison_section(&comparison));
         }
         Ok((record.run.id, page))
     })?;

@@ -33,17 +33,11 @@ impl Survey {
     #[inline]
     pub fn next_try(&self) -> Option<Micros> {
         let round_trip = self.round_trip.filter(|_| self.refusals_left > 0)?;
-        let refused_for = if self.was_last_refused {
-            self.last_sent - self.last_admitted
-        } else {
-            Micros::ZERO
-        };
+        let refused_for =
+            if self.was_last_refused { self.last_sent - self.last_admitted } else { Micros::ZERO };
         Some(
             self.last_sent
-                + refused_for
-                    .scaled(RESOLUTION)
-                    .max(round_trip.scaled(1.25))
-                    .max(SHORTEST_GAP),
+                + refused_for.scaled(RESOLUTION).max(round_trip.scaled(1.25)).max(SHORTEST_GAP),
         )
     }
 

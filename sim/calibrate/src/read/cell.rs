@@ -45,9 +45,7 @@ pub(super) fn tokens(value: &Value) -> Option<u64> {
 
 /// The seconds in a time that has its unit with it, such as `250 ms`.
 pub(super) fn time_with_unit(value: &Value) -> Option<f64> {
-    let text = value
-        .as_str()
-        .filter(|text| text.trim_end().ends_with('s'))?;
+    let text = value.as_str().filter(|text| text.trim_end().ends_with('s'))?;
     text.parse().ok().map(|Time(time)| time.as_secs_f64())
 }
 

@@ -22,16 +22,11 @@ pub(super) fn read(log: &mut Log, text: &str, unit: Option<TimeUnit>) -> Result<
 
     let mut table = Table::new("CSV", unit);
     table.declare(columns.iter().flatten());
-    let mut lines = LineCounter {
-        text,
-        at: 0,
-        line: 1,
-    };
+    let mut lines = LineCounter { text, at: 0, line: 1 };
     for record in records(text, delimiter).skip(index + 1) {
         let line = lines.of(&record);
-        let is_sum = ["total", "sum", "grand total"]
-            .iter()
-            .any(|word| record[0].eq_ignore_ascii_case(word));
+        let is_sum =
+            ["total", "sum", "grand total"].iter().any(|word| record[0].eq_ignore_ascii_case(word));
         if record.iter().all(str::is_empty) || record == header || is_sum {
             continue;
         }

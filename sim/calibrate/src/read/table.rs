@@ -279,10 +279,7 @@ impl Table {
     }
 
     fn time(&self, cells: &Cells, field: Field) -> Result<Option<f64>, Problem> {
-        if let Some(time) = cells
-            .get(field)
-            .and_then(|cell| cell::time_with_unit(&cell.value))
-        {
+        if let Some(time) = cells.get(field).and_then(|cell| cell::time_with_unit(&cell.value)) {
             return Ok(Some(time));
         }
         let Some((cell, number)) =

@@ -192,10 +192,7 @@ impl Scenario {
         for agent in agents.filter(|agent| Self::is_filler(&agent.prompt)) {
             agent.prompt.clear();
         }
-        let mut defaults = Defaults {
-            settings,
-            ..Defaults::default()
-        };
+        let mut defaults = Defaults { settings, ..Defaults::default() };
         for agent in plan.agents() {
             defaults.roles.configure(agent.role());
         }
