@@ -137,9 +137,9 @@ impl Gateway {
     /// Returns the ticket of the queued call that gets its place.
     #[inline]
     pub fn finish(&mut self, now: Micros, call: &Admission, usage: Usage) -> Option<u64> {
-        self.advance(now);
         self.ledger.usage += usage;
         for quota in self.quotas.iter_mut().filter(|quota| quota.dimension.counts_output()) {
+            quota.advance(now, &self.config.incidents);
             match self.config.max_tokens_charge {
                 MaxTokensCharge::None => quota.charge(usage.output),
                 MaxTokensCharge::Refunded => {

@@ -53,12 +53,18 @@ impl Quota {
     /// Brings the level up to `now`.
     #[inline]
     pub(crate) fn advance(&mut self, now: Micros, incidents: &[Incident]) {
+        if !incidents.is_empty() {
+            self.pass_edges(now, incidents);
+        }
+        self.recover(now);
+    }
+
+    fn pass_edges(&mut self, now: Micros, incidents: &[Incident]) {
         let edges = || incidents.iter().flat_map(|incident| [incident.at, incident.end()]);
         while let Some(edge) = edges().filter(|&edge| self.as_of < edge && edge <= now).min() {
             self.recover(edge);
             self.meet_neighbours(incidents);
         }
-        self.recover(now);
     }
 
     /// Brings the level up to `now`, and calls that time zero. Any overdraft is forgiven.

@@ -172,7 +172,13 @@ impl Scheduler {
         self.now = self.now.max(now);
         match input {
             Input::Prepared { agent, size } => self.on_prepared(agent, size),
-            Input::FirstToken { agent, limits } => self.on_first_token(agent, &limits),
+            Input::FirstToken { agent, limits } => {
+                self.on_first_token(agent, &limits);
+                // It is news to its own lane alone.
+                if !self.lanes[self.graph[agent].model.index()].is_due(self.now) {
+                    return;
+                }
+            }
             Input::Replied { agent, usage, next } => self.on_replied(agent, usage, next),
             Input::CallFailed { agent, error, amended } => {
                 self.on_call_failed(agent, &error, amended)
@@ -316,8 +322,15 @@ impl Scheduler {
 
     #[inline]
     fn emit(&mut self, describe: impl FnOnce(&Self) -> EventKind) {
-        let kind = self.events.is_some().then(|| describe(self));
-        if let (Some(kind), Some(events)) = (kind, &mut self.events) {
+        if self.events.is_some() {
+            let kind = describe(self);
+            self.push_event(kind);
+        }
+    }
+
+    #[cold]
+    fn push_event(&mut self, kind: EventKind) {
+        if let Some(events) = &mut self.events {
             events.push_back(Event { kind, at: self.now });
         }
     }

@@ -55,11 +55,16 @@ impl Account {
 
     #[inline]
     pub fn apply(&mut self, shape: Shape, entry: &Entry) {
-        self.recover(shape, entry.at);
         match entry.step {
-            Step::Arrival(demand, Fate::Admitted) => self.used += self.tariff.on_arrival(&demand),
-            Step::Arrival(..) => {}
+            Step::Arrival(demand, fate) => {
+                self.recover(shape, entry.at);
+                if fate == Fate::Admitted {
+                    self.used += self.tariff.on_arrival(&demand);
+                }
+            }
+            Step::End { .. } if self.tariff == Tariff::Requests => {}
             Step::End { arrived, max_tokens, output } => {
+                self.recover(shape, entry.at);
                 let change = self.tariff.at_end(max_tokens, output);
                 let is_lapsed_refund = match shape {
                     Shape::Window { ends, period } => {

@@ -5,6 +5,8 @@ use crate::{Dimension, LimitReading};
 
 /// How much of an explanation's past error is still held against it after each reading.
 const MEMORY: f64 = 0.9;
+/// After this many readings a bucket is only checked against some of them, to save time.
+const SETTLED_AFTER: u32 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Shape {
@@ -84,6 +86,8 @@ pub(super) struct ShapeFinder {
     counts_tokens: bool,
     rounds_to_thousands: bool,
     rounds_to_seconds: bool,
+    readings: u32,
+    best: Option<Shape>,
     last: Option<Reading>,
     /// A bucket that refills by the stated limit each minute, whatever its size.
     per_minute_error: f64,
@@ -106,6 +110,8 @@ impl ShapeFinder {
             counts_tokens,
             rounds_to_thousands: counts_tokens,
             rounds_to_seconds: true,
+            readings: 0,
+            best: None,
             last: None,
             per_minute_error: 0.0,
             per_minute_size: 0.0,
@@ -134,9 +140,14 @@ impl ShapeFinder {
             tick: if self.rounds_to_seconds { 1.0 } else { 0.001 },
             may_be_overdrawn: self.counts_tokens && header.remaining == 0,
         };
+        self.readings += 1;
+        let is_known = self.readings > SETTLED_AFTER && !self.readings.is_multiple_of(8);
+        if let Some(bucket @ Shape::Bucket { .. }) = self.best.filter(|_| is_known) {
+            return (reading, bucket);
+        }
         self.score(&reading);
         self.measure(&reading);
-        (reading, self.shape())
+        (reading, *self.best.insert(self.shape()))
     }
 
     /// Whether any reading has shown something left. If none does, there is little to learn from.
