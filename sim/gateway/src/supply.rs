@@ -2,7 +2,7 @@
 
 use fanout_core::{Dimension, Micros};
 
-use crate::{GatewayConfig, Incident, IncidentKind, Limiter};
+use crate::{GatewayConfig, Incident, IncidentKind, Limiter, WindowStart};
 
 /// One limit's quota over time, for a client that never lets any go to waste.
 #[derive(Clone, Debug)]
@@ -23,11 +23,18 @@ impl GatewayConfig {
     pub fn supply(&self, dimension: Dimension) -> Option<Supply> {
         let per_minute = self.per_minute[dimension]?;
         let (rate, period) = (per_minute as f64 / 60.0, self.period_at(per_minute).as_secs_f64());
-        let neighbours = self
+        // A client that opens the windows itself can put one off until a neighbour has left.
+        let opens_on_call =
+            self.limiter == Limiter::Window && self.window_start == WindowStart::FirstCall;
+        let dodged = if opens_on_call { self.period_at(per_minute) } else { Micros::ZERO };
+        let neighbours: Vec<_> = self
             .incidents
             .iter()
-            .filter(|incident| matches!(incident.kind, IncidentKind::Neighbour { .. }));
+            .filter(|incident| matches!(incident.kind, IncidentKind::Neighbour { .. }))
+            .map(|incident| Incident { lasts: incident.lasts - dodged, ..*incident })
+            .collect();
         let mut edges: Vec<_> = neighbours
+            .iter()
             .flat_map(|incident| [incident.at, incident.end()])
             .chain([Micros::ZERO])
             .collect();
@@ -38,7 +45,7 @@ impl GatewayConfig {
             .map(|&edge| {
                 (
                     if edge == Micros::ZERO { 0.0 } else { edge.as_secs_f64() + lead },
-                    1.0 - neighbours_share(&self.incidents, edge),
+                    1.0 - neighbours_share(&neighbours, edge),
                 )
             })
             .collect();

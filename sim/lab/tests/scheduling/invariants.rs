@@ -32,3 +32,8 @@ proptest! {
         prop_assert_eq!(trial.experiment.run(&trial.settings, seed).summary.agents.lost(), 0);
     }
 }
+
+#[test]
+fn a_window_put_off_until_a_neighbour_leaves_does_not_beat_the_bound() {
+    Trial::hostile(1115).check().unwrap();
+}
