@@ -61,6 +61,14 @@ impl<'a> Headers<'a> {
         report
     }
 
+    /// A date is only good to the second. Its distance from now keeps that rounding, by which the
+    /// pacer knows not to read more into it.
+    fn reset(&self, text: &str) -> Option<Micros> {
+        let wait = time_until(text, self.sent)?;
+        let rounded = Micros::secs((wait + Micros::millis(500)).0 / 1_000_000);
+        Some(if instant(text).is_some() { rounded } else { wait })
+    }
+
     /// The limit that LiteLLM names when one of a key's own refuses a call.
     fn spent_key_limit(&self) -> Option<(Dimension, LimitReading)> {
         let (dimension, name) = match self.get("rate_limit_type")? {
@@ -80,7 +88,7 @@ impl<'a> Headers<'a> {
         let sibling = |word: &str| self.get(&format!("{before}{word}{after}"));
         let limit = amount(sibling("limit")?).filter(|&limit| limit > 0)?;
         let remaining = amount(self.get(name)?)?.min(limit);
-        let reset = sibling("reset").and_then(|reset| time_until(reset, self.sent));
+        let reset = sibling("reset").and_then(|reset| self.reset(reset));
         Some((dimension, LimitReading { limit, remaining, reset }))
     }
 }

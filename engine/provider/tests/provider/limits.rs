@@ -110,3 +110,14 @@ async fn nonsense_is_left_out() {
     ];
     assert_eq!(limits(&headers).await, [(Dimension::OutputTokens, 9, 9, None)]);
 }
+
+#[tokio::test]
+async fn a_reset_given_as_a_date_is_only_good_to_the_second() {
+    let headers = [
+        "date: Sat, 02 Jan 2021 00:00:00 GMT",
+        "anthropic-ratelimit-requests-limit: 50",
+        "anthropic-ratelimit-requests-remaining: 44",
+        "anthropic-ratelimit-requests-reset: 2021-01-02T00:00:06.7Z",
+    ];
+    assert_eq!(limits(&headers).await, [(Dimension::Requests, 50, 44, Some(7_000))]);
+}

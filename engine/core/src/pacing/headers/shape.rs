@@ -169,10 +169,11 @@ impl ShapeFinder {
         {
             return;
         }
-        let blur = reading.blur();
+        // A reset given as a date is rounded twice: by the server, and as a distance from now.
+        let (slack, blur) = (2.0 * reading.tick, reading.blur());
         let bucket_error = |earlier: &Reading, rate: f64| {
             let foretold = earlier.reset + (earlier.least - reading.least) / rate;
-            ((reading.reset - foretold).abs() - reading.tick - blur / rate).max(0.0)
+            ((reading.reset - foretold).abs() - slack - blur / rate).max(0.0)
         };
         let drift = (reading.at + reading.reset - last.at - last.reset).abs();
         let (per_minute, sized) = (
@@ -183,7 +184,7 @@ impl ShapeFinder {
         if is_same_window {
             self.per_minute_error = self.per_minute_error * MEMORY + per_minute;
             self.sized_error = self.sized_error * MEMORY + sized;
-            self.window_error = self.window_error * MEMORY + (drift - reading.tick).max(0.0);
+            self.window_error = self.window_error * MEMORY + (drift - slack).max(0.0);
         }
     }
 
