@@ -105,6 +105,13 @@ pub struct Tally {
     pub elapsed: Micros,
 }
 
+impl Tally {
+    /// A guess at the size of its answer, which a tally does not keep: that of its mean reply.
+    pub fn answer_tokens(&self) -> u64 {
+        self.usage.output / u64::from(self.turns.max(1))
+    }
+}
+
 impl Default for Tally {
     fn default() -> Self {
         Self { cost: Some(Usd::ZERO), usage: Usage::default(), turns: 0, elapsed: Micros::ZERO }

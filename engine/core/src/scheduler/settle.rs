@@ -182,7 +182,7 @@ impl Scheduler {
     pub(super) fn replay(&mut self, Replay { agent, tally, awaiting_review }: Replay) {
         let node = &mut self.nodes[agent.index()];
         node.tally = tally;
-        node.answer_tokens = tally.usage.output / u64::from(tally.turns.max(1));
+        node.answer_tokens = tally.answer_tokens();
         if self.graph[agent].kind == NodeKind::Agent {
             self.counts.agents.replayed += u32::from(!awaiting_review);
             self.start_phase(self.graph[agent].phase);

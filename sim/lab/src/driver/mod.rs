@@ -89,7 +89,7 @@ impl<'a> Driver<'a> {
         let mut agents = Vec::with_capacity(experiment.graph.agents().len());
         for Replay { agent, tally, .. } in &experiment.finished {
             agents.resize_with(agents.len().max(agent.index() + 1), Agent::default);
-            agents[agent.index()].answer = tally.usage.output / u64::from(tally.turns.max(1));
+            agents[agent.index()].answer = tally.answer_tokens();
         }
         Self {
             experiment,
