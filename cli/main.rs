@@ -21,6 +21,7 @@ mod report;
 mod review;
 mod run;
 mod runs;
+mod schema;
 mod script;
 mod show;
 mod sim;
@@ -83,6 +84,8 @@ enum Command {
     Presets(presets::Args),
     /// List the saved workflow scripts, which other commands take by name
     Workflows(workflows::Args),
+    /// Print the JSON Schema of plans, scenarios or results
+    Schema(schema::Args),
 }
 
 fn main() -> ExitCode {
@@ -103,6 +106,7 @@ fn main() -> ExitCode {
         Command::Init(args) => init::run(&args),
         Command::Validate(args) => validate::run(&args),
         Command::Gateway(args) => gateway::run(&args),
+        Command::Schema(args) => schema::run(&args),
         Command::Mcp(args) => mcp::run(&args),
         Command::Presets(args) => presets::run(&args),
         Command::Workflows(args) => workflows::run(&args),

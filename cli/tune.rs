@@ -8,8 +8,10 @@ use std::{env, fs, io};
 use fanout_core::source::printable;
 use fanout_core::{Concurrency, Policy};
 use fanout_lab::words::counted;
-use fanout_lab::{Row, Scenario, Setting, Verdict, sweep};
+use fanout_lab::{Check, Row, Scenario, Setting, Verdict, sweep};
 use fanout_report::TuneReport;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use crate::exit::{Error, Outcome};
 use crate::forecast::{self, MAX_SEEDS, Progress, ScenarioFlags, view};
@@ -49,6 +51,20 @@ pub struct Args {
     scenario: ScenarioFlags,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TuneResult<'a> {
+    recommended: Setting,
+    /// The path of the HTML report.
+    report: &'a str,
+    /// The best setting with a fixed concurrency, if any was tried.
+    best_fixed: Option<Setting>,
+    bottleneck: &'a str,
+    assumptions: Vec<String>,
+    expect: &'a [Check],
+    rows: &'a [Row],
+}
+
 pub fn run(args: &Args) -> Outcome {
     let scenario = args.scenario.load(args.input.as_deref())?;
     if let Some(failure) = crate::script::failure(&scenario) {
@@ -80,15 +96,15 @@ pub fn run(args: &Args) -> Outcome {
     forecast::mention_unseen_load(&scenario, &*job, verdict.recommended);
     let checks = scenario.expect.check(verdict.recommended);
     if args.json {
-        output::print_json(&serde_json::json!({
-            "recommended": verdict.recommended.setting,
-            "report": path.to_string_lossy(),
-            "bestFixed": verdict.best_fixed.map(|row| row.setting),
-            "bottleneck": verdict.bottleneck,
-            "assumptions": scenario.assumptions(),
-            "expect": checks,
-            "rows": rows,
-        }))?;
+        output::print_json(&TuneResult {
+            recommended: verdict.recommended.setting,
+            report: &path.to_string_lossy(),
+            best_fixed: verdict.best_fixed.map(|row| row.setting),
+            bottleneck: &verdict.bottleneck,
+            assumptions: scenario.assumptions(),
+            expect: &checks,
+            rows: &rows,
+        })?;
     } else {
         print_verdict(&scenario, &rows, &verdict)?;
         output::print(format_args!(

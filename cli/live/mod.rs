@@ -24,6 +24,7 @@ use crate::tree::View;
 pub use ending::tool_notes;
 use event_file::EventFile;
 pub use flags::{ModelFlags, RunFlags, StoreFlag, open_store};
+pub use pilot::RunResult;
 pub use signals::{Signals, cancel_on_signals};
 
 /// The settings of a real run, and how its result is wanted.

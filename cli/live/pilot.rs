@@ -10,16 +10,19 @@ use fanout_core::source::printable;
 use fanout_lab::words::{cost, counted};
 use fanout_lab::{Scenario, Spread};
 use fanout_live::Report;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::exit::{Error, Exit, Outcome};
 use crate::output::{self, BOLD, DIM, GOOD, note, print};
 use crate::table::Table;
 
-#[derive(Serialize)]
-struct WithForecast<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct RunResult<'a> {
     #[serde(flatten)]
     report: &'a Report,
+    /// What a pilot expects of the rest of the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
     forecast: Option<&'a Forecast>,
 }
 
@@ -33,7 +36,7 @@ pub fn present(
 ) -> Outcome {
     let forecast = Forecast::of_rest(scenario, events);
     if json {
-        output::print_json(&WithForecast { report, forecast: forecast.as_ref().ok() })?;
+        output::print_json(&RunResult { report, forecast: forecast.as_ref().ok() })?;
     }
     let forecast = forecast
         .map_err(|error| Error::failed(format_args!("the pilot gives no forecast: {error}")))?;

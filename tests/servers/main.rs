@@ -14,6 +14,7 @@ mod mock;
 mod pilot;
 mod real_model;
 mod run;
+mod schemas;
 mod scripted;
 mod scripts;
 mod stores;

@@ -1,12 +1,13 @@
 //! The `[engine]` table, as scenarios and `fanout.toml` write it.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::source::{Count, Dollars, Time};
 use crate::{Concurrency, Dimension, Dispatch, Policy, Settings, StatedLimits};
 
 /// One layer of [`Settings`], from a file or from flags. What it leaves out stays as it was.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[expect(missing_docs, reason = "the keys are described in `Settings`")]
 pub struct EngineTable {
@@ -42,7 +43,7 @@ impl EngineTable {
 }
 
 /// `[engine.limits]`: one layer of [`StatedLimits`].
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LimitsTable {
     /// Requests per minute.

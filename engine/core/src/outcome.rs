@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{CallError, Micros, RunState, Usage, Usd};
@@ -31,7 +32,7 @@ impl Outcome {
 }
 
 /// Why an agent gave no answer.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Cause {
     /// The kind, for counting.
     pub kind: CauseKind,
@@ -40,7 +41,9 @@ pub struct Cause {
 }
 
 /// The kinds of [`Cause`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum CauseKind {
     /// A call ran out of retries on a rate limit.
@@ -90,7 +93,7 @@ impl fmt::Display for Cause {
 }
 
 /// What one agent used, over all its calls and attempts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
     /// Its cost; unknown if its model has no price.
     #[serde(rename = "costUsd")]
@@ -119,7 +122,9 @@ impl Default for Tally {
 }
 
 /// Why a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
     /// Every agent had its turn, though some may have failed.
@@ -145,7 +150,7 @@ pub enum StopReason {
 }
 
 /// The result of a run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
     /// Why it ended.
@@ -175,7 +180,7 @@ pub struct Summary {
 }
 
 /// Agents by how they ended; `done`, `failed` and `skipped` add up to `total`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AgentCounts {
     /// All of them.
     pub total: u32,
@@ -197,7 +202,7 @@ impl AgentCounts {
 }
 
 /// Calls by how they ended; `ok`, `throttled` and `failed` add up to `sent`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CallCounts {
     /// All of them.
     pub sent: u64,

@@ -1,12 +1,13 @@
 //! The `[price]` table, as scenarios and `fanout.toml` write it.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::source::Dollars;
 use crate::{Price, Usd};
 
 /// One layer of a [`Price`], in dollars per million tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PriceTable {
     /// Input that is neither read from the cache nor written to it.

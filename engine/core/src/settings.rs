@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -88,7 +89,9 @@ impl Budget {
 }
 
 /// How calls are paced and retried. All but the first are what people use today, as baselines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Policy {
     /// Learns the gateway's limits and sends each call when it will be admitted.
@@ -109,7 +112,7 @@ impl Policy {
 }
 
 /// When an agent of a later phase may start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Dispatch {
     /// As soon as its inputs have ended, unless it has tools and may depend on earlier files.
@@ -140,12 +143,21 @@ macro_rules! named_by_serde {
 named_by_serde!(Policy, Dispatch, crate::StopReason, crate::RunState);
 
 /// How many agents run at once. In JSON it is a number or `"auto"`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
+#[schemars(with = "WrittenConcurrency")]
 pub enum Concurrency {
     /// This many, at least 1.
     Fixed(u32),
     /// As many as the gateway can keep busy, up to [`Settings::max_concurrency`].
     Auto,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+#[expect(dead_code, reason = "it only gives its schema")]
+enum WrittenConcurrency {
+    Fixed(std::num::NonZeroU32),
+    Auto(#[schemars(extend("const" = "auto"))] String),
 }
 
 /// Text that names no [`Concurrency`].

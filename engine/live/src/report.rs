@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use fanout_core::plan::Plan;
 use fanout_core::{Cause, Summary, Tally, Usage};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::ser::{Error, Serializer};
 use serde_json::value::RawValue;
 
 /// How a try of a run ended.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     /// The id under which it resumes.
@@ -23,12 +24,14 @@ pub struct Report {
     pub final_output: String,
     /// A script's result, as JSON text.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_json")]
+    #[schemars(with = "Option<serde_json::Value>", description = "A script's result.")]
     pub value: Option<String>,
     /// The tokens of the answers that came from earlier tries, and cost nothing now.
     #[serde(rename = "replayed")]
     pub replayed_usage: Usage,
     /// Each agent's or task's result, by its id.
     #[serde(serialize_with = "as_map")]
+    #[schemars(with = "std::collections::BTreeMap<String, AgentResult>")]
     pub results: Vec<(Arc<str>, AgentResult)>,
     /// The commands that the guard refused.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -60,7 +63,7 @@ pub struct Draft {
 }
 
 /// How one agent or task ended.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AgentResult {
     /// What views call it, if not by its id.
@@ -88,7 +91,7 @@ pub struct AgentResult {
 }
 
 /// A command that the guard refused.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Refusal {
     /// The agent that wrote it.
     pub agent: Arc<str>,
@@ -99,7 +102,7 @@ pub struct Refusal {
 }
 
 /// The changes of one attempt that conflicted, failed or was stopped.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Unmerged {
     /// The agent that made them; `None` if an earlier run left them.
     pub agent: Option<Arc<str>>,

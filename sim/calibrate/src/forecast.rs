@@ -10,6 +10,7 @@ use fanout_lab::{
     Environment, Experiment, Forecaster, Row, Scenario, Setting, Simulation, Spread, Workload,
     best, beyond_seen, simulate,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Evidence;
@@ -33,7 +34,7 @@ pub enum ForecastError {
 }
 
 /// What to expect under one setting. From `p5` to `p95` is the 90% range.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Outlook {
     /// The setting.
@@ -53,7 +54,7 @@ pub struct Outlook {
 }
 
 /// The forecast that ends a pilot.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Forecast {
     /// The agents that it covers.

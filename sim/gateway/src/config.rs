@@ -2,6 +2,7 @@
 
 use fanout_core::random::{key_of, stream};
 use fanout_core::{Micros, PerDimension};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Quantity;
@@ -134,7 +135,7 @@ impl GatewayConfig {
 }
 
 /// When windows begin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum WindowStart {
     /// The first with the run, and each as the last ends.
@@ -149,7 +150,7 @@ pub enum WindowStart {
 }
 
 /// How a limit recovers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Limiter {
     /// It starts full and refills continuously.
@@ -159,7 +160,7 @@ pub enum Limiter {
 }
 
 /// Whether a call's output cap is charged on arrival.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum MaxTokensCharge {
     /// No: the real output is charged when the call ends, and may overdraw.
@@ -171,7 +172,7 @@ pub enum MaxTokensCharge {
 }
 
 /// What happens to a call that finds every place taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Overflow {
     /// It gets a 429 with no headers.
@@ -181,7 +182,7 @@ pub enum Overflow {
 }
 
 /// Which rate-limit headers replies carry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum HeaderStyle {
     /// Each limit, with remaining tokens to the nearest thousand and resets in whole seconds.

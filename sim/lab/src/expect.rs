@@ -2,13 +2,14 @@
 
 use fanout_core::Usd;
 use fanout_core::source::{Amount, Dollars, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Row;
 use crate::words::{cost, mean_count};
 
 /// The most that a setting may take, cost, lose and be refused.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Expect {
     time: Option<Time>,
@@ -18,7 +19,7 @@ pub struct Expect {
 }
 
 /// One threshold, held against a forecast.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Check {
     /// Its key in `[expect]`.
     pub key: &'static str,

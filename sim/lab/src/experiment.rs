@@ -9,6 +9,7 @@ use fanout_core::{
 };
 use fanout_gateway::{GatewayConfig, Ledger, Quantity};
 use fanout_script::ScriptError;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::driver::Driver;
@@ -98,7 +99,7 @@ pub struct Rejection {
 }
 
 /// The result of one simulated run. It serialises as a result line of `sim --json`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Simulation {
     /// The seed.

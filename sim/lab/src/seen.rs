@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use fanout_core::source::printable;
 use fanout_core::{Dimension, Event, EventKind, Usage};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::words::{compact, counted};
@@ -13,7 +14,7 @@ use crate::{DEFAULT_MODEL, Environment};
 const TOLERANCE: f64 = 1.1;
 
 /// The most load that a gateway took without refusing: the `seen` key. What is 0 was never seen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Seen {
     /// Requests within one minute.

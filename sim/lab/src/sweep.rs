@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use fanout_core::{Cause, Concurrency, Event, Micros, ModelId, Policy, Settings, StopReason, Usd};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::experiment::usual_cause;
@@ -37,7 +38,7 @@ impl Forecaster for Experiment {
 }
 
 /// What a sweep varies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct Setting {
     /// The policy.
     pub policy: Policy,
@@ -99,7 +100,7 @@ pub fn sweep(
 }
 
 /// How one setting fared over many seeds. Plain figures are means.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
     /// The setting.
@@ -200,7 +201,8 @@ fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
 }
 
 /// How a figure varies between seeds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Spread{T}")]
 pub struct Spread<T> {
     /// The mean.
     pub mean: T,

@@ -2,14 +2,16 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::{PLANNER, WORKER};
 
 /// An agent of a phase, or a task of a graph. A task calls `prompt` its `goal`, and `inputsFrom`
 /// its `dependsOn`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(transform = with_task_keys)]
 pub struct Agent {
     /// Its name, unique in the plan.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -61,6 +63,13 @@ pub struct Agent {
     pub max_tokens: Option<NonZeroU64>,
 }
 
+/// A derived schema leaves out aliases.
+fn with_task_keys(schema: &mut Schema) {
+    let keys = &mut schema.ensure_object()["properties"];
+    keys["goal"] = keys["prompt"].clone();
+    keys["dependsOn"] = keys["inputsFrom"].clone();
+}
+
 impl Agent {
     /// A worker with no inputs.
     pub fn new(id: impl Into<String>, prompt: impl Into<String>) -> Self {
@@ -84,7 +93,7 @@ impl Agent {
 }
 
 /// Where an agent works.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Isolation {
     /// In the folder that all agents share.
@@ -94,7 +103,7 @@ pub enum Isolation {
 }
 
 /// What happens when a task fails or its work is rejected.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum OnFail {
     /// Try again; after the last attempt, skip its dependents.
@@ -108,9 +117,10 @@ pub enum OnFail {
 }
 
 /// How an output is checked before it counts as done.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 #[serde(try_from = "AcceptanceKeys")]
+#[schemars(!try_from, deny_unknown_fields)]
 pub enum Acceptance {
     /// It is not checked.
     #[default]

@@ -19,6 +19,7 @@ mod validate;
 use std::collections::HashSet;
 use std::num::{NonZeroU32, NonZeroU64};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use agent::{Acceptance, Agent, Isolation, OnFail};
@@ -28,7 +29,7 @@ pub use role::{JUDGE, PLANNER, Role, Roles, SYNTH, WORKER};
 use crate::source::{Diagnostics, Document, Problem, Source};
 
 /// A job for many agents. It has `phases`, or `tasks`, or only a `goal` that is yet to be planned.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Plan {
     /// What a phased plan is for.
@@ -55,7 +56,7 @@ pub struct Plan {
 }
 
 /// Agents that may run together.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Phase {
     /// What views call it, if not by its number.

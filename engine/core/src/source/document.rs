@@ -83,7 +83,11 @@ impl Document {
         Ok(Self::new(source, Node::parse_toml(source)?))
     }
 
-    fn new(source: &Source, root: Node) -> Self {
+    fn new(source: &Source, mut root: Node) -> Self {
+        // It tells editors how to check the file.
+        if let Value::Table(entries) = &mut root.value {
+            entries.retain(|entry| entry.key != "$schema");
+        }
         Self { source: source.clone(), root, mistakes: Vec::new() }
     }
 

@@ -1,8 +1,9 @@
 //! Values as people write them, the same in a file and on the command line.
 
-use std::str::FromStr;
+use std::{borrow::Cow, str::FromStr};
 
 use jiff::{SignedDuration, Span, SpanRelativeTo};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
 use super::quoted;
@@ -153,12 +154,23 @@ impl<T: FromStr<Err = BadValue>> de::Visitor<'_> for ScalarVisitor<T> {
 }
 
 macro_rules! written {
-    ($($value:ident),*) => {$(
+    ($($value:ident $number:tt),*) => {$(
         impl FromStr for $value {
             type Err = BadValue;
 
             fn from_str(text: &str) -> Result<Self, BadValue> {
                 Self::parse(text.trim()).ok_or_else(|| BadValue::new(Self::EXPECTED, text))
+            }
+        }
+
+        impl JsonSchema for $value {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($value).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                let text = json_schema!({"type": "string", "pattern": r"^\s*(\$?[0-9.]|[Pp][0-9Tt])"});
+                json_schema!({"description": Self::EXPECTED, "anyOf": [$number, text]})
             }
         }
 
@@ -170,4 +182,10 @@ macro_rules! written {
     )*};
 }
 
-written!(Time, Count, Dollars, Share, Amount);
+written!(
+    Time {"type": "number", "minimum": 0},
+    Count {"type": "integer", "minimum": 1},
+    Dollars {"type": "number", "minimum": 0},
+    Share {"type": "number", "minimum": 0, "maximum": 1},
+    Amount {"type": "number", "minimum": 0}
+);

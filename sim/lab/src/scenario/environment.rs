@@ -8,6 +8,7 @@ use fanout_core::plan::{JUDGE, Roles, WORKER};
 use fanout_core::source::{Diagnostics, Document, Problem, Source, nearest, quoted, suggest};
 use fanout_core::{Price, PriceTable, path, set};
 use fanout_gateway::GatewayConfig;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::ScenarioFile;
@@ -34,7 +35,7 @@ pub struct Environment {
     pub(super) base_roles: Roles,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ModelTable {
     pub gateway: GatewayTable,

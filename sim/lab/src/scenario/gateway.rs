@@ -6,6 +6,7 @@ use fanout_gateway::{
     GatewayConfig, HeaderStyle, Incident, IncidentKind, Limiter, MaxTokensCharge, Overflow,
     WindowStart,
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::presets::Preset;
@@ -13,9 +14,10 @@ use super::quantity::{OrNone, Written};
 use crate::Seen;
 
 /// One layer of a [`GatewayConfig`], whose fields describe the keys.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct GatewayTable {
+    #[schemars(with = "String", extend("enum" = Vec::from_iter(Preset::all().iter().map(|it| it.name))))]
     pub preset: Option<&'static Preset>,
     rpm: Option<OrNone<Count>>,
     input_tpm: Option<OrNone<Count>>,
@@ -138,11 +140,12 @@ impl GatewayTable {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "IncidentKeys")]
+#[schemars(with = "IncidentKeys")]
 struct IncidentTable(Incident);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct IncidentKeys {
     kind: KindName,
@@ -152,7 +155,7 @@ struct IncidentKeys {
     share: Option<Share>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum KindName {
     Outage,

@@ -23,6 +23,7 @@ use fanout_core::plan::{Agent, Plan, Roles, WORKER};
 use fanout_core::source::{Diagnostics, Document, Kind, Problem, Source, quoted};
 use fanout_core::{EngineTable, Price, PriceTable, Settings, StatedLimits, path};
 use fanout_script::Script;
+use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -127,8 +128,9 @@ pub struct Overrides {
     pub known_price: Option<PriceList>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Scenario")]
 struct ScenarioFile {
     name: Option<String>,
     plan: Option<String>,
@@ -163,6 +165,11 @@ impl ScenarioFile {
 }
 
 impl Scenario {
+    /// The JSON Schema of a scenario's file.
+    pub fn schema() -> Schema {
+        schemars::schema_for!(ScenarioFile)
+    }
+
     /// Reads a scenario, or a bare plan or script, by its file's extension.
     pub fn load(path: &Path, overrides: &Overrides) -> Result<Self, Diagnostics> {
         Self::parse(&Source::read(&path.to_string_lossy(), File::open(path))?, overrides)

@@ -6,13 +6,14 @@ use std::num::NonZeroU64;
 use fanout_core::path;
 use fanout_core::plan::{Agent, Phase, Plan, Roles, WORKER};
 use fanout_core::source::{Count, Dollars, Problem, quoted, suggest};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// A few lines can ask for any size, so these bound the memory that they take.
 const MAX_AGENTS: u64 = 1_000_000;
 const MAX_INPUTS: u64 = 10_000_000;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct PhaseTable {
     title: String,
@@ -25,7 +26,7 @@ pub(super) struct PhaseTable {
 }
 
 /// Which earlier agents each agent of a phase reads.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Inputs {
     #[default]

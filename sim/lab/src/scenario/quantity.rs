@@ -1,10 +1,12 @@
 //! Quantities as a scenario writes them.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
 use fanout_core::source::{Amount, Count, Time};
 use fanout_gateway::Quantity;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, DeserializeOwned, IntoDeserializer, value::MapAccessDeserializer};
 use serde::{Deserialize, Deserializer};
 
@@ -70,8 +72,9 @@ impl<U> Written<U> {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "{U}Distribution")]
 struct Keys<U> {
     min: Option<U>,
     max: Option<U>,
@@ -113,6 +116,16 @@ impl<'de, U: Unit> Deserialize<'de> for Written<U> {
     }
 }
 
+impl<U: JsonSchema> JsonSchema for Written<U> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("{}Quantity", U::schema_name()).into()
+    }
+
+    fn json_schema(schemas: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [schemas.subschema_for::<U>(), schemas.subschema_for::<Keys<U>>()]})
+    }
+}
+
 struct ShapeVisitor<U>(PhantomData<U>);
 
 impl<'de, U: Unit> de::Visitor<'de> for ShapeVisitor<U> {
@@ -148,6 +161,16 @@ impl<'de, U: Unit> de::Visitor<'de> for ShapeVisitor<U> {
 /// A value, or `"none"`, which takes away the one that a preset has.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct OrNone<T>(pub Option<T>);
+
+impl<T: JsonSchema> JsonSchema for OrNone<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("{}OrNone", T::schema_name()).into()
+    }
+
+    fn json_schema(schemas: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [schemas.subschema_for::<T>(), {"const": "none"}]})
+    }
+}
 
 impl<'de, T: DeserializeOwned> Deserialize<'de> for OrNone<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -1,11 +1,12 @@
 //! The `[review]` table: how often acceptance turns work down.
 
 use fanout_core::source::Share;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Rejection;
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ReviewTable {
     rejection_rate: Option<Share>,

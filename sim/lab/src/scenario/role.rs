@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use fanout_core::plan::{BYTES_PER_TOKEN, Role, WORKER};
 use fanout_core::set;
 use fanout_core::source::{Amount, Count, Time};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::presets::TYPICAL;
@@ -12,7 +13,7 @@ use super::quantity::Written;
 use crate::RoleSizes;
 
 /// How large a role's agents are, and one layer of what they may do.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct RoleTable {
     turns: Option<Written<Amount>>,

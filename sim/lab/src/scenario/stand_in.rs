@@ -7,6 +7,7 @@ use fanout_core::source::{Amount, Problem, Share, quoted, suggest};
 use fanout_core::{path, set};
 use fanout_gateway::Quantity;
 use fanout_script::AgentCall;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,7 +15,7 @@ use super::quantity::Written;
 use crate::script::StandIn;
 
 /// `[stand_in]`, or one of the tables under its `phase` and `label`.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct StandIns {
     role: Option<String>,
