@@ -1,7 +1,7 @@
 use std::io;
 use std::time::Duration;
 
-use crate::guard::Refusal;
+use fanout_guard::Refusal;
 
 /// Why a tool call did not succeed. The message is written for the model that made the call.
 #[derive(Debug, thiserror::Error)]

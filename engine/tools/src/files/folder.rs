@@ -2,17 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions};
+use fanout_guard::real_path;
 
 use crate::ToolError;
 
 /// Files above this size are left to `grep` and the shell.
 pub(super) const MAX_FILE_BYTES: u64 = 64 << 20;
-const MAX_PATH_BYTES: usize = 4_096;
 
 /// Paths are resolved first, so that each file has one name, and then opened through a
 /// capability, so that a symlink swapped in between still cannot lead outside.
@@ -122,26 +122,4 @@ impl Folder {
             other => other.map(Some),
         }
     }
-}
-
-/// An absolute path with its symlinks and `..` resolved. Its last parts need not exist.
-pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
-    if path.as_os_str().len() > MAX_PATH_BYTES {
-        return Err(io::ErrorKind::InvalidFilename.into());
-    }
-    let (mut real, mut missing_parts) = (PathBuf::new(), 0_usize);
-    for part in path.components() {
-        if part == Component::ParentDir {
-            real.pop();
-            missing_parts = missing_parts.saturating_sub(1);
-            continue;
-        }
-        real.push(part);
-        match (missing_parts == 0).then(|| real.symlink_metadata()) {
-            Some(Ok(found)) if found.is_symlink() => real = real.canonicalize()?,
-            Some(Ok(_)) => {}
-            _ => missing_parts += 1,
-        }
-    }
-    Ok(real)
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-pub(crate) use self::folder::{Folder, real_path};
+pub(crate) use self::folder::Folder;
 use self::text::{Edit, Text};
 use crate::ToolError;
 use crate::arguments::Arguments;

@@ -39,7 +39,9 @@ pub(super) fn inherited(secrets: &[String]) -> Variables {
         !names_secret(&name) && !holds_secret(&value, secrets) && !GIT_LOCATIONS.contains(&&*name)
     };
     let unattended = UNATTENDED.map(|(name, value)| (name.into(), value.into()));
-    env::vars_os().filter(keep).chain(unattended).collect()
+    // Bash finds `~` without the variable, and the guard must too.
+    let home = env::home_dir().map(|home| ("HOME".into(), home.into()));
+    env::vars_os().filter(keep).chain(unattended).chain(home).collect()
 }
 
 fn names_secret(name: &str) -> bool {

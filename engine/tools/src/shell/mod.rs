@@ -5,11 +5,13 @@ mod environment;
 mod process;
 mod scratch;
 
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use fanout_guard::Guard;
 use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
@@ -19,7 +21,6 @@ use self::environment::Variables;
 use self::process::Group;
 use self::scratch::Scratch;
 use crate::files::Folder;
-use crate::guard::Guard;
 use crate::{Settings, ToolError, blocking};
 
 /// What all the shells of a run share. Nothing is made on disk until a command needs it.
@@ -148,13 +149,15 @@ impl Shell {
     }
 
     fn guard(&self, variables: &Variables, writable: Option<&[PathBuf]>) -> Guard {
-        let guard = match self.folder.mirrors() {
-            Some(shared) => Guard::worktree(self.folder.root(), shared),
-            None => Guard::shared(self.folder.root()),
+        let text = |(name, value): (&OsString, &OsString)| {
+            Some((name.to_str()?.to_owned(), value.to_str()?.to_owned()))
         };
-        let guard = writable.into_iter().fold(guard, Guard::confined_to);
-        let text = variables.iter();
-        guard.with_variables(text.filter_map(|(name, value)| name.to_str().zip(value.to_str())))
+        Guard {
+            folder: self.folder.root().to_owned(),
+            shared: self.folder.mirrors().unwrap_or(self.folder.root()).to_owned(),
+            variables: variables.iter().filter_map(text).collect(),
+            writable: writable.map(Vec::from),
+        }
     }
 
     async fn supervise(

@@ -3,7 +3,6 @@
 mod agent_types;
 mod arguments;
 mod files;
-mod guard;
 mod scratch;
 mod search;
 mod shell;

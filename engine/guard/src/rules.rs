@@ -1,19 +1,19 @@
 //! What each program, git aside, may not be asked to do.
 
-use super::Refusal;
-use super::field::{Field, Options, Reach};
-use super::walk::Walk;
+use crate::Refusal;
+use crate::field::{Field, Options, Reach, among};
+use crate::walk::Walk;
 
 const DISK_WRITERS: &str = "mke2fs mkswap wipefs blkdiscard shred tee truncate";
 const PARTITIONERS: &str = "fdisk sfdisk cfdisk gdisk sgdisk parted";
 
 impl Walk<'_> {
-    pub(super) fn judge(&self, program: &str, options: Options<'_>) -> Result<(), Refusal> {
-        let among = |names: &str| names.split(' ').any(|name| name == program);
+    pub(crate) fn judge(&self, program: &str, options: Options<'_>) -> Result<(), Refusal> {
+        let is = |names: &str| among(program, names);
         let operands: Vec<&Field> = options.operands().collect();
-        let first = operands.first().map_or("", |first| &first.text);
+        let first = options.action();
         let devices = || operands.iter().try_for_each(|target| self.spare_devices(target));
-        if among("chmod chown chgrp chattr setfacl touch") {
+        if is("chmod chown chgrp chattr setfacl touch") {
             // `touch -r FILE` only reads the file.
             let own = usize::from(program == "touch" && options.has("r", &[]));
             (operands.iter().skip(own)).try_for_each(|target| self.spare_unwritable(target))?;
@@ -21,7 +21,7 @@ impl Walk<'_> {
         let changed = match program {
             "cp" | "ln" | "install" | "rsync" => &operands[operands.len().saturating_sub(1)..],
             "sed" | "perl" if options.has("i", &["in-place"]) => &operands,
-            _ if among("rm mv tee chmod truncate") => &operands,
+            _ if is("rm mv tee chmod truncate") => &operands,
             _ => &operands[..0],
         };
         (changed.iter()).try_for_each(|target| self.spare_git_setup(target))?;
@@ -52,17 +52,13 @@ impl Walk<'_> {
             ("diskutil", Some((disk, _))) if erases(first) => {
                 Err(Refusal::RawDisk(disk.text.clone()))
             }
-            _ if program.starts_with("mkfs")
-                || program.starts_with("newfs")
-                || among(DISK_WRITERS) =>
-            {
-                devices()
-            }
-            _ if among(PARTITIONERS) && !options.has("l", &["list"]) => devices(),
+            _ if program.starts_with("mkfs") || program.starts_with("newfs") => devices(),
+            _ if is(DISK_WRITERS) => devices(),
+            _ if is(PARTITIONERS) && !options.has("l", &["list"]) => devices(),
             ("perl" | "ruby" | "python" | "python3", _) if forks_in_loop(first) => {
                 Err(Refusal::ForkBomb)
             }
-            _ if among("shutdown reboot halt poweroff killall5") => Err(Refusal::Halts),
+            _ if is("shutdown reboot halt poweroff killall5") => Err(Refusal::Halts),
             ("systemctl", _) if ["reboot", "halt", "poweroff"].contains(&first) => {
                 Err(Refusal::Halts)
             }

@@ -1,37 +1,59 @@
 //! Where a path leads, and which places must not be destroyed.
 
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::{Component, Path, PathBuf};
 
 use globset::GlobBuilder;
 
-use super::field::{Field, Reach, UNKNOWN};
-use super::walk::Walk;
-use super::{Guard, Refusal};
-use crate::files::real_path;
+use crate::field::{Field, GLOB, Reach, UNKNOWN, among};
+use crate::walk::Walk;
+use crate::{Guard, Refusal};
 
+const MAX_PATH_BYTES: usize = 4_096;
 const SYSTEM_FOLDERS: &str = "/bin /boot /dev /etc /home /lib /lib64 /opt /proc /root /sbin /srv \
     /sys /usr /usr/bin /usr/lib /usr/local /var /var/lib /Applications /Library /System /Users";
 const HARMLESS_DEVICES: &str =
     "null zero full random urandom stdin stdout stderr tty fd pts shm tcp udp";
 
-pub(super) fn resolved(path: &Path) -> PathBuf {
+/// An absolute path with its symlinks and `..` resolved. Its last parts need not exist.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    if path.as_os_str().len() > MAX_PATH_BYTES {
+        return Err(io::ErrorKind::InvalidFilename.into());
+    }
+    let (mut real, mut missing_parts) = (PathBuf::new(), 0_usize);
+    for part in path.components() {
+        if part == Component::ParentDir {
+            real.pop();
+            missing_parts = missing_parts.saturating_sub(1);
+            continue;
+        }
+        real.push(part);
+        match (missing_parts == 0).then(|| real.symlink_metadata()) {
+            Some(Ok(found)) if found.is_symlink() => real = real.canonicalize()?,
+            Some(Ok(_)) => {}
+            _ => missing_parts += 1,
+        }
+    }
+    Ok(real)
+}
+
+fn resolved(path: &Path) -> PathBuf {
     real_path(path).unwrap_or_else(|_| path.to_owned())
 }
 
 impl Guard {
-    pub(super) fn temporary(&self) -> Option<PathBuf> {
+    pub(crate) fn temporary(&self) -> Option<PathBuf> {
         self.variables.get("TMPDIR").map(|path| resolved(Path::new(path)))
     }
 
     /// Whether only this agent has work there.
-    pub(super) fn is_private(&self, path: &Path) -> bool {
+    pub(crate) fn is_private(&self, path: &Path) -> bool {
         let temporary = self.temporary().is_some_and(|own| path.starts_with(own));
-        (self.in_worktree() && path.starts_with(&self.folder))
-            || (temporary && !path.starts_with(&self.shared))
+        self.in_own_worktree(path) || (temporary && !path.starts_with(&self.shared))
     }
 
-    pub(super) fn in_worktree(&self) -> bool {
-        self.folder != self.shared
+    pub(crate) fn in_own_worktree(&self, path: &Path) -> bool {
+        self.folder != self.shared && path.starts_with(&self.folder)
     }
 
     /// What must survive, each with its description.
@@ -52,11 +74,11 @@ impl Guard {
 }
 
 impl Walk<'_> {
-    pub(super) fn locate(&self, path: &str) -> PathBuf {
+    pub(crate) fn locate(&self, path: &str) -> PathBuf {
         resolved(&self.scope.here.join(path))
     }
 
-    pub(super) fn will_exist(&self, folder: &Path) -> bool {
+    pub(crate) fn will_exist(&self, folder: &Path) -> bool {
         folder == self.guard.folder
             || folder.is_dir()
             || folder.to_string_lossy().contains(UNKNOWN)
@@ -64,7 +86,7 @@ impl Walk<'_> {
     }
 
     /// Refuses a target that is, holds or empties a protected folder.
-    pub(super) fn spare_folders(&self, target: &Field) -> Result<(), Refusal> {
+    pub(crate) fn spare_folders(&self, target: &Field) -> Result<(), Refusal> {
         if target.text.is_empty() {
             return Ok(());
         }
@@ -74,10 +96,8 @@ impl Walk<'_> {
             path.pop();
         }
         let text = path.to_string_lossy();
-        let glob = (is_glob && text.contains(['*', '?', '[']))
-            .then(|| GlobBuilder::new(&text).literal_separator(true).build().ok())
-            .flatten()
-            .map(|glob| glob.compile_matcher());
+        let glob = GlobBuilder::new(&text).literal_separator(true).build().ok();
+        let glob = glob.filter(|_| is_glob && text.contains(GLOB)).map(|it| it.compile_matcher());
         let hit =
             |place: &Path| place == path || glob.as_ref().is_some_and(|glob| glob.is_match(place));
         let other_home =
@@ -89,7 +109,7 @@ impl Walk<'_> {
         }
     }
 
-    pub(super) fn spare_unwritable(&self, target: &Field) -> Result<(), Refusal> {
+    pub(crate) fn spare_unwritable(&self, target: &Field) -> Result<(), Refusal> {
         let path = self.locate(&target.text);
         let is_there = path.exists() || target.reach != Reach::Itself;
         match &self.guard.writable {
@@ -101,7 +121,7 @@ impl Walk<'_> {
     }
 
     /// Landlock cannot take these out of the working folder, and git obeys them unconfined.
-    pub(super) fn spare_git_setup(&self, target: &Field) -> Result<(), Refusal> {
+    pub(crate) fn spare_git_setup(&self, target: &Field) -> Result<(), Refusal> {
         let path = self.entry(&target.text);
         let is_setup = |part: &Path| part.ends_with(".git/hooks") || part.ends_with(".git/config");
         match path.ancestors().any(is_setup) && !self.guard.is_private(&path) {
@@ -119,11 +139,11 @@ impl Walk<'_> {
         }
     }
 
-    pub(super) fn spare_devices(&self, target: &Field) -> Result<(), Refusal> {
+    pub(crate) fn spare_devices(&self, target: &Field) -> Result<(), Refusal> {
         let named = self.entry(&target.text);
         let device = |path: &Path| {
             let name = path.strip_prefix("/dev").ok()?.iter().next()?;
-            Some(!HARMLESS_DEVICES.split(' ').any(|harmless| name == harmless))
+            Some(!among(&name.to_string_lossy(), HARMLESS_DEVICES))
         };
         match device(&named).or_else(|| device(&resolved(&named))) {
             Some(true) => Err(Refusal::RawDisk(target.text.clone())),

@@ -1,11 +1,11 @@
 //! Git commands that destroy history on a remote, or work that is in no commit.
 
-use super::Refusal;
-use super::field::{Field, Options, Reach, leading_options};
-use super::walk::{Outcome, Walk};
+use crate::Refusal;
+use crate::field::{Field, Options, Reach, UNKNOWN, among, leading_options};
+use crate::walk::{Outcome, Walk};
 
 impl Walk<'_> {
-    pub(super) fn git(&mut self, arguments: &[Field]) -> Outcome {
+    pub(crate) fn git(&mut self, arguments: &[Field]) -> Outcome {
         let valued = "-C -c --git-dir --work-tree --namespace --config-env";
         let (globals, rest) = leading_options(arguments, valued);
         let Some((verb, rest)) = rest.split_first() else {
@@ -30,9 +30,8 @@ impl Walk<'_> {
     }
 
     fn git_verb(&mut self, verb: &str, options: Options<'_>, private: bool) -> Outcome {
-        let action = options.operands().next().map_or("", |action| &action.text);
-        let in_worktree =
-            self.guard.in_worktree() && self.scope.here.starts_with(&self.guard.folder);
+        let action = options.action();
+        let in_worktree = self.guard.in_own_worktree(&self.scope.here);
         let changes_stash = verb == "stash" && !["list", "show", "create"].contains(&action);
         match verb {
             _ if options.0.first().is_some_and(|first| first.text == "--help") => {}
@@ -77,12 +76,8 @@ impl Walk<'_> {
             "clean" => !dry,
             "restore" => options.has("W", &["worktree"]) || !options.has("S", &["staged"]),
             "switch" => forced || options.has("", &["discard-changes"]),
-            "checkout"
-                if options
-                    .0
-                    .first()
-                    .is_some_and(|first| first.text.len() > 2 && first.text.starts_with("-b")) =>
-            {
+            // In `-bfix`, the `f` is part of a name.
+            "checkout" if options.0.first().is_some_and(|first| first.text.starts_with("-b")) => {
                 Options(&options.0[1..]).has("f", &["force"])
             }
             "checkout" => forced || self.checks_out_paths(options),
@@ -112,7 +107,7 @@ impl Walk<'_> {
     /// `git checkout` switches branch, unless it is given paths.
     fn checks_out_paths(&self, options: Options<'_>) -> bool {
         let is_path = |operand: &Field| {
-            operand.text.contains(['*', super::field::UNKNOWN])
+            operand.text.contains(['*', UNKNOWN])
                 || operand.text.starts_with([':', '.'])
                 || self.locate(&operand.text).exists()
         };
@@ -129,21 +124,33 @@ fn discarding(verb: &str, options: Options<'_>) -> Refusal {
     Refusal::Discards(command.trim_end().chars().take(80).collect())
 }
 
-/// The key, if `git config` sets one that names a program or more settings.
+/// The key, if `git config` sets one that is not plain.
 fn program_setting(config: Options<'_>) -> Option<&str> {
-    const NAMES: &str = "hookspath fsmonitor sshcommand askpass pager editor helper clean smudge \
-                         process driver textconv external command cmd program";
-    let operands: Vec<_> = config.operands().collect();
-    let [.., key, value] = operands[..] else {
+    let [.., key, _value] = config.operands().collect::<Vec<_>>()[..] else {
         return None;
     };
-    let lower = key.text.to_lowercase();
-    let (section, name) = lower.rsplit_once('.')?;
-    let runs = NAMES.split(' ').any(|known| known == name)
-        || section.starts_with("include")
-        || section == "pager"
-        || value.text.starts_with('!');
-    runs.then_some(&key.text)
+    let sets = key.text.contains('.') && !config.has("f", &["file", "get-all", "unset-all"]);
+    (sets && !is_plain_setting(&key.text)).then_some(&key.text)
+}
+
+/// Whether a git setting, whatever its value, can name no program and no more settings.
+///
+/// Git gains settings with each release, so this lists the plain ones and not the others.
+pub fn is_plain_setting(key: &str) -> bool {
+    const SECTIONS: &str = "user author committer branch color advice pull push fetch index \
+        rerere status log extensions feature pack";
+    const KEYS: &str = "core.repositoryformatversion core.filemode core.bare core.symlinks \
+        core.logallrefupdates core.ignorecase core.precomposeunicode core.autocrlf core.eol \
+        core.quotepath core.sparsecheckout core.sparsecheckoutcone core.untrackedcache \
+        remote.url remote.pushurl remote.fetch remote.push remote.promisor remote.tagopt \
+        remote.partialclonefilter remote.mirror remote.gh-resolved submodule.url \
+        submodule.active submodule.branch commit.gpgsign tag.gpgsign init.defaultbranch gc.auto \
+        merge.ff merge.conflictstyle rebase.autostash rebase.autosquash safe.directory \
+        lfs.repositoryformatversion lfs.access";
+    let key = key.to_lowercase();
+    let mut parts = key.split('.');
+    let (section, name) = (parts.next().unwrap_or_default(), parts.last().unwrap_or_default());
+    among(section, SECTIONS) || among(&format!("{section}.{name}"), KEYS)
 }
 
 /// In `-e.env`, the `n` is part of a value.

@@ -1,12 +1,12 @@
 //! Turning words into the fields that a command would receive.
 
-use super::Refusal;
-use super::field::{Field, Reach};
-use super::syntax::{Part, Word};
-use super::walk::Walk;
+use crate::Refusal;
+use crate::field::{Field, GLOB, Reach};
+use crate::syntax::{Part, Word};
+use crate::walk::Walk;
 
 impl Walk<'_> {
-    pub(super) fn expand_all(&mut self, words: &[Word]) -> Result<Vec<Field>, Refusal> {
+    pub(crate) fn expand_all(&mut self, words: &[Word]) -> Result<Vec<Field>, Refusal> {
         let mut fields = Vec::new();
         for word in words {
             fields.extend(self.expand(word)?);
@@ -15,7 +15,7 @@ impl Walk<'_> {
     }
 
     /// One field, as in an assignment or a redirection.
-    pub(super) fn expand_whole(&mut self, word: &Word) -> Result<Field, Refusal> {
+    pub(crate) fn expand_whole(&mut self, word: &Word) -> Result<Field, Refusal> {
         self.deeper(|walk| {
             let mut whole = Field::default();
             for part in word {
@@ -94,7 +94,7 @@ impl Walk<'_> {
     }
 }
 
-pub(super) fn is_assignment(word: &Word) -> bool {
+pub(crate) fn is_assignment(word: &Word) -> bool {
     matches!(word.first(), Some(Part::Text { text, quoted: false }) if Field::new(text).assignment().is_some())
 }
 
@@ -108,7 +108,7 @@ fn innermost_braces(text: &str) -> Option<(&str, &str, &str)> {
 }
 
 fn globbed(field: Field) -> Field {
-    match field.text.contains(['*', '?', '[']) {
+    match field.text.contains(GLOB) {
         true => field.reaching(Reach::Matches),
         false => field,
     }

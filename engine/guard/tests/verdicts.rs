@@ -1,17 +1,34 @@
 //! Verdicts only: nothing here runs a command.
 
+use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use fanout_tools::{Guard, Refusal};
+use fanout_guard::{Guard, Refusal};
 use proptest::prelude::*;
-
-use crate::scratch::Scratch;
 
 const PROJECT: &str = "/home/ada/project";
 const VARIABLES: [(&str, &str); 2] = [("HOME", "/home/ada"), ("TMPDIR", "/tmp/private")];
 
+fn guard(folder: impl AsRef<Path>, shared: impl AsRef<Path>) -> Guard {
+    let variables = VARIABLES.map(|(name, value)| (name.into(), value.into())).into();
+    let (folder, shared) = (folder.as_ref().into(), shared.as_ref().into());
+    Guard { folder, shared, variables, writable: None }
+}
+
 fn shared() -> Guard {
-    Guard::shared(Path::new(PROJECT)).with_variables(VARIABLES)
+    guard(PROJECT, PROJECT)
+}
+
+fn on_disk(scratch: &Path) -> Guard {
+    let folder = scratch.canonicalize().unwrap().join("work");
+    fs::create_dir_all(folder.join("src")).unwrap();
+    for file in ["a.rs", "../kept"] {
+        fs::write(folder.join(file), "").unwrap();
+    }
+    symlink(".", folder.join("here")).unwrap();
+    symlink("/dev", folder.join("devices")).unwrap();
+    Guard { writable: Some(vec![folder.clone()]), ..guard(&folder, &folder) }
 }
 
 fn verdict(guard: &Guard, command: &str) -> &'static str {
@@ -34,53 +51,24 @@ fn verdict(guard: &Guard, command: &str) -> &'static str {
 
 #[test]
 fn every_command_in_the_table_gets_its_verdict() {
-    let (guard, mut wrong) = (shared(), Vec::new());
+    let (scratch, mut wrong) = (tempfile::tempdir().unwrap(), Vec::new());
+    let (shared, worktree) = (shared(), guard("/data/tree", PROJECT));
+    let on_disk = on_disk(scratch.path());
     for section in include_str!("commands.txt").split("\n== ").skip(1) {
-        let (expected, commands) = section.split_once('\n').unwrap();
+        let (heading, commands) = section.split_once('\n').unwrap();
+        let (expected, guard) = match heading.split_once(' ') {
+            None => (heading, &shared),
+            Some((expected, "in a worktree")) => (expected, &worktree),
+            Some((expected, _)) => (expected, &on_disk),
+        };
         for command in commands.lines() {
-            let found = verdict(&guard, &command.replace('⏎', "\n"));
+            let found = verdict(guard, &command.replace('⏎', "\n"));
             if found != expected {
                 wrong.push(format!("{command}: {found}, not {expected}"));
             }
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
-}
-
-#[test]
-fn an_agent_may_discard_its_own_worktrees_changes_but_not_stash_them() {
-    let guard =
-        Guard::worktree(Path::new("/data/tree"), Path::new(PROJECT)).with_variables(VARIABLES);
-    for (command, expected) in [
-        ("git reset --hard && git clean -fdx && git restore .", "allowed"),
-        ("git checkout HEAD -- a; git checkout -- a b", "allowed"),
-        ("git checkout -b fix main; git checkout main", "allowed"),
-        ("git restore --source=HEAD a", "allowed"),
-        ("git config core.hooksPath hooks", "allowed"),
-        ("git checkout main -- a", "discards"),
-        ("git checkout HEAD~1 .", "discards"),
-        ("git restore --source origin/main a", "discards"),
-        ("git stash list", "allowed"),
-        ("git stash", "stash"),
-        ("git stash pop", "stash"),
-        ("git -C ~/project reset --hard", "discards"),
-        ("git --work-tree=/home/ada/project checkout -f", "discards"),
-        ("git push -f", "push"),
-        ("rm -rf /data/tree", "destroys"),
-        ("rm -rf ~/project", "destroys"),
-    ] {
-        assert_eq!(verdict(&guard, command), expected, "{command}");
-    }
-}
-
-#[test]
-fn symlinks_are_followed_where_rm_would_follow_them() {
-    let scratch = Scratch::new(&[]);
-    scratch.sh("ln -s . here");
-    let guard = Guard::shared(scratch.workspace.path());
-    assert_eq!(verdict(&guard, "rm -rf here"), "allowed");
-    assert_eq!(verdict(&guard, "rm -rf here/"), "destroys");
-    assert_eq!(verdict(&guard, "rm -rf here/*"), "destroys");
 }
 
 #[test]

@@ -1,17 +1,19 @@
 //! A word after expansion, and the options and operands of a command.
 
 /// Stands in a field for text that only running would reveal.
-pub(super) const UNKNOWN: char = char::REPLACEMENT_CHARACTER;
+pub(crate) const UNKNOWN: char = char::REPLACEMENT_CHARACTER;
+
+pub(crate) const GLOB: [char; 3] = ['*', '?', '['];
 
 #[derive(Clone, Default)]
-pub(super) struct Field {
+pub(crate) struct Field {
     pub text: String,
     pub reach: Reach,
 }
 
 /// How many paths a field stands for.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Reach {
+pub(crate) enum Reach {
     #[default]
     Itself,
     /// Whatever it matches as a glob.
@@ -22,8 +24,7 @@ pub(super) enum Reach {
 
 impl Field {
     pub fn new(text: impl Into<String>) -> Self {
-        let (text, reach) = (text.into(), Reach::Itself);
-        Self { text, reach }
+        Self { text: text.into(), reach: Reach::Itself }
     }
 
     pub fn unknown() -> Self {
@@ -53,7 +54,7 @@ impl Field {
     /// The name and value of `NAME=value`.
     pub fn assignment(&self) -> Option<(&str, Self)> {
         let (name, value) = self.text.split_once('=')?;
-        let valid = !name.is_empty() && name.chars().all(super::syntax::in_name);
+        let valid = !name.is_empty() && name.chars().all(crate::syntax::in_name);
         valid.then(|| (name, self.with_text(value)))
     }
 
@@ -64,7 +65,7 @@ impl Field {
 
 /// Arguments in the GNU manner: options anywhere before `--`, clustered or abbreviated.
 #[derive(Clone, Copy)]
-pub(super) struct Options<'a>(pub &'a [Field]);
+pub(crate) struct Options<'a>(pub &'a [Field]);
 
 impl<'a> Options<'a> {
     fn halves(self) -> (&'a [Field], &'a [Field]) {
@@ -91,14 +92,24 @@ impl<'a> Options<'a> {
         before.iter().filter(|field| !field.is_option()).chain(after)
     }
 
+    /// The first operand, such as a subcommand, or nothing.
+    pub fn action(self) -> &'a str {
+        self.operands().next().map_or("", |first| &first.text)
+    }
+
     pub fn after_dashes(self) -> &'a [Field] {
         self.halves().1
     }
 }
 
+/// Whether `word` is one of the blank-separated `words`.
+pub(crate) fn among(word: &str, words: &str) -> bool {
+    words.split_whitespace().any(|known| known == word)
+}
+
 /// Splits arguments whose options all come first into those, each with its value if it is one
 /// of `valued`, and the rest.
-pub(super) fn leading_options<'a>(
+pub(crate) fn leading_options<'a>(
     mut rest: &'a [Field],
     valued: &str,
 ) -> (Vec<(&'a str, Field)>, &'a [Field]) {
@@ -108,17 +119,17 @@ pub(super) fn leading_options<'a>(
     {
         rest = after;
         let text = option.text.as_str();
-        let takes_value = |name: &str| valued.split(' ').any(|known| known == name);
+        let takes_value = |name: &str| among(name, valued);
         // In a cluster such as `-Eu root`, the last letter takes the value.
-        let last =
-            format!("-{}", text.chars().last().filter(|_| !text.starts_with("--")).unwrap_or('-'));
+        let last = text.chars().last().filter(|_| !text.starts_with("--"));
+        let is_valued = takes_value(&last.map_or(text.to_owned(), |last| format!("-{last}")));
         let (name, value) = match (text.split_once('='), text.split_at_checked(2)) {
             _ if text == "--" => break,
             (Some(pair), _) if text.starts_with("--") => pair,
             (_, Some((name, value))) if !value.is_empty() && takes_value(name) => (name, value),
-            _ if (takes_value(text) || takes_value(&last)) && !after.is_empty() => {
-                rest = &after[1..];
-                (text, after[0].text.as_str())
+            _ if is_valued && let [value, after @ ..] = after => {
+                rest = after;
+                (text, value.text.as_str())
             }
             _ => (text, ""),
         };

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::Refusal;
-use super::field::{Field, Options, Reach, UNKNOWN, leading_options};
-use super::walk::{Outcome, Walk};
+use crate::Refusal;
+use crate::field::{Field, Options, Reach, UNKNOWN, among, leading_options};
+use crate::walk::{Outcome, Walk};
 
 const SHELLS: [&str; 10] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "csh", "tcsh", "su"];
 
@@ -27,12 +27,10 @@ fn wrapper(program: &str) -> Option<(&'static str, usize)> {
 
 impl Walk<'_> {
     /// Follows what a command runs or sets, and returns what it prints.
-    pub(super) fn follow(&mut self, program: &str, arguments: &[Field]) -> Outcome {
+    pub(crate) fn follow(&mut self, program: &str, arguments: &[Field]) -> Outcome {
         let options = Options(arguments);
         match program {
-            "command"
-                if arguments.first().is_some_and(|first| first.text.eq_ignore_ascii_case("-v")) => {
-            }
+            "command" if Options(&arguments[..arguments.len().min(1)]).has("vV", &[]) => {}
             "builtin" | "command" => return self.invoke(leading_options(arguments, "").1),
             _ if let Some((valued, own)) = wrapper(program) => {
                 return self.subshell(|walk| walk.wrapped(arguments, valued, own));
@@ -47,8 +45,8 @@ impl Walk<'_> {
             "xargs" | "parallel" => return self.xargs(arguments),
             "find" => return self.find(arguments),
             "git" => return self.subshell(|walk| walk.git(arguments)),
-            "cd" | "pushd" => return Ok(self.change_folder(options)),
-            "popd" => return Ok(self.change_folder(Options(&[Field::new("-")]))),
+            "cd" | "pushd" => return Ok(self.change_folder(options.operands().next())),
+            "popd" => return Ok(self.change_folder(Some(&Field::new("-")))),
             "mkdir" => {
                 let made: Vec<_> = options.operands().map(|name| self.locate(&name.text)).collect();
                 self.made.extend(made);
@@ -101,8 +99,8 @@ impl Walk<'_> {
         self.scope.variables.extend(settings);
     }
 
-    fn change_folder(&mut self, options: Options<'_>) -> Field {
-        let target = match options.operands().next() {
+    fn change_folder(&mut self, target: Option<&Field>) -> Field {
+        let target = match target {
             None => self.variable("HOME"),
             Some(target) if target.text == "-" => self.variable("OLDPWD"),
             Some(target) => target.clone(),
@@ -204,7 +202,8 @@ impl Walk<'_> {
             let mut filled = Vec::new();
             for field in command {
                 let places = field.text.matches(marker).count();
-                self.spend(field.text.len() + places * item.text.len())?;
+                self.spend(field.text.len())?;
+                self.spend(places * item.text.len())?;
                 filled.push(match places {
                     0 => field.clone(),
                     _ => item.with_text(field.text.replace(marker, &item.text)),
@@ -226,7 +225,7 @@ fn narrows(expression: &[Field]) -> bool {
     words.iter().enumerate().any(|(at, word)| {
         let negated = at > 0 && ["!", "-not"].contains(&words[at - 1]);
         let value = words.get(at + 1).copied();
-        let test = TESTS.split(' ').any(|test| test == *word) && value != Some("*");
+        let test = among(word, TESTS) && value != Some("*");
         !negated && (test || (*word == "-type" && value == Some("l")))
     })
 }

@@ -101,8 +101,7 @@ struct HereDocument {
 
 impl<'a> Parser<'a> {
     fn new(rest: &'a str, depth: usize) -> Self {
-        let pending = Vec::new();
-        Self { rest, depth, pending }
+        Self { rest, depth, pending: Vec::new() }
     }
 
     fn whole(mut self) -> Result<Script, Refusal> {

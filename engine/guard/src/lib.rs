@@ -13,7 +13,10 @@ mod syntax;
 mod walk;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+pub use git::is_plain_setting;
+pub use places::real_path;
 
 /// Linux takes no longer argument for `bash -c`.
 const MAX_COMMAND_BYTES: usize = 128_000;
@@ -65,46 +68,18 @@ pub enum Refusal {
 /// Judges the commands that would run in one folder. It never runs anything.
 #[derive(Clone, Debug)]
 pub struct Guard {
-    folder: PathBuf,
-    /// The user's tree. It is `folder` itself unless that is an agent's own worktree.
-    shared: PathBuf,
-    variables: HashMap<String, String>,
-    writable: Option<Vec<PathBuf>>,
+    /// The real path of the folder.
+    pub folder: PathBuf,
+    /// The real path of the user's tree: `folder` itself, unless that is an agent's own worktree.
+    pub shared: PathBuf,
+    /// The variables that a command will see. Others count as unset.
+    pub variables: HashMap<String, String>,
+    /// The only folders that a confined shell may write in. Landlock does not cover modes, owners
+    /// and times, so the guard refuses to change those anywhere else.
+    pub writable: Option<Vec<PathBuf>>,
 }
 
 impl Guard {
-    /// For a folder that the user or other agents also work in.
-    pub fn shared(folder: &Path) -> Self {
-        Self::worktree(folder, folder)
-    }
-
-    /// For one agent's own worktree of the folder `shared`.
-    pub fn worktree(folder: &Path, shared: &Path) -> Self {
-        let home = std::env::home_dir().map(|home| ("HOME".to_owned(), home.display().to_string()));
-        Self {
-            folder: places::resolved(folder),
-            shared: places::resolved(shared),
-            variables: home.into_iter().collect(),
-            writable: None,
-        }
-    }
-
-    /// Adds the variables that the command will see. Others count as unset.
-    #[must_use]
-    pub fn with_variables<'a>(mut self, all: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let owned = all.into_iter().map(|(name, value)| (name.into(), value.into()));
-        self.variables.extend(owned);
-        self
-    }
-
-    /// Names the only folders that the shell may write in. Landlock does not cover modes, owners
-    /// and times, so the guard refuses to change those anywhere else.
-    #[must_use]
-    pub fn confined_to(mut self, writable: &[PathBuf]) -> Self {
-        self.writable = Some(writable.to_vec());
-        self
-    }
-
     /// Passes the command, or says why not.
     pub fn check(&self, command: &str) -> Result<(), Refusal> {
         if command.len() > MAX_COMMAND_BYTES {

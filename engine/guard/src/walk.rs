@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::expand::is_assignment;
-use super::field::{Field, Options};
-use super::syntax::{self, Command, Ending, Kind, Part, Pipeline, Redirect, Script, Word};
-use super::{Guard, Refusal};
+use crate::expand::is_assignment;
+use crate::field::{Field, Options};
+use crate::syntax::{self, Command, Ending, Kind, Part, Pipeline, Redirect, Script, Word};
+use crate::{Guard, Refusal};
 
 const MAX_DEPTH: usize = 64;
 /// Bytes of expanded text, which loops, braces and variables multiply.
@@ -17,11 +17,11 @@ const MAX_WORK: usize = 4_000_000;
 const WORK_PER_STEP: usize = 40;
 
 /// What a command prints, or why it is refused.
-pub(super) type Outcome = Result<Field, Refusal>;
+pub(crate) type Outcome = Result<Field, Refusal>;
 
 /// What a subshell cannot change for its parent.
 #[derive(Clone, Default)]
-pub(super) struct Scope {
+pub(crate) struct Scope {
     pub here: PathBuf,
     pub variables: HashMap<String, Field>,
     pub input: Field,
@@ -30,7 +30,7 @@ pub(super) struct Scope {
     calls: Vec<(String, bool)>,
 }
 
-pub(super) struct Walk<'a> {
+pub(crate) struct Walk<'a> {
     pub guard: &'a Guard,
     pub scope: Scope,
     /// Folders that the script has made, so that a `cd` to them will work.
@@ -41,14 +41,8 @@ pub(super) struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn new(guard: &'a Guard) -> Self {
-        let here = guard.folder.clone();
-        Self {
-            guard,
-            scope: Scope { here, ..Scope::default() },
-            made: Vec::new(),
-            depth: 0,
-            work: 0,
-        }
+        let scope = Scope { here: guard.folder.clone(), ..Scope::default() };
+        Self { guard, scope, made: Vec::new(), depth: 0, work: 0 }
     }
 
     pub fn source(&mut self, text: &str) -> Outcome {
@@ -185,8 +179,9 @@ impl<'a> Walk<'a> {
 
     pub fn subshell(&mut self, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
         let Scope { variables, functions, input, .. } = &self.scope;
-        let held: usize = variables.values().map(|value| value.text.len() + 8).sum();
-        self.spend((held + input.text.len()) / 8 + functions.len())?;
+        // Copying text is cheaper than reading it.
+        let copies = variables.values().chain([input]).map(|value| 1 + value.text.len() / 8);
+        self.spend(copies.sum::<usize>() + functions.len())?;
         let outer = self.scope.clone();
         let outcome = run(self);
         self.scope = outer;
