@@ -91,7 +91,7 @@ pub enum EventKind {
     ToolStart { agent: Arc<str> },
     /// One tool call ended. `subject` is the start of its command, pattern or path.
     ToolCall { agent: Arc<str>, name: Arc<str>, subject: Arc<str>, ok: bool },
-    /// The guard refused a command, and none of it ran.
+    /// The guard refused a command, or undid its change to hooks or settings.
     GuardRefused { agent: Arc<str>, command: Arc<str>, reason: Arc<str> },
     /// An agent's conversation was shortened to fit its model.
     Compacted { agent: Arc<str>, from_tokens: u64, to_tokens: u64 },

@@ -29,6 +29,14 @@ pub enum ToolError {
     /// The guard refused the command.
     #[error("the guard refused this command, and none of it ran: {0}")]
     Refused(#[from] Refusal),
+    /// Hooks or settings changed during the call, and were put back.
+    #[error("{output}\n[{notice}]")]
+    Undone {
+        /// Which, and where the new versions are.
+        notice: String,
+        /// What the call gave.
+        output: String,
+    },
     /// The system cannot confine a shell, and the user has not accepted an unconfined one.
     #[error(
         "the shell is off, as this system cannot confine it; the user can turn it on with \
@@ -62,6 +70,15 @@ pub enum ToolError {
 }
 
 impl ToolError {
+    /// What the user should hear of, if the call was refused or undone for their safety.
+    pub fn refusal(&self) -> Option<String> {
+        match self {
+            Self::Refused(refusal) => Some(refusal.to_string()),
+            Self::Undone { notice, .. } => Some(notice.clone()),
+            _ => None,
+        }
+    }
+
     /// For `map_err`: names what an I/O error was about.
     pub(crate) fn io(subject: &str) -> impl Fn(io::Error) -> Self {
         move |source| Self::Io { subject: subject.to_owned(), source }

@@ -9,10 +9,13 @@ mod arguments;
 mod error;
 mod files;
 mod output;
+mod setup;
 mod shell;
 mod tool;
 mod workspace;
 mod worktree;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent_types::{AgentType, AgentTypeError, AgentTypes};
 pub use arguments::subject_of;
@@ -21,6 +24,10 @@ pub use fanout_guard::Refusal;
 pub use tool::{Tool, UnknownTool};
 pub use workspace::{Access, Session, Settings, Workspace};
 pub use worktree::{Changes, Held, Merged, Worktree, WorktreeError, Worktrees};
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Runs blocking work off the runtime's threads. It runs to its end even if nobody waits.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -3,15 +3,16 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::arguments::Arguments;
-use crate::files::{self, Files, Folder, search};
+use crate::files::{self, Files, Folder, Turn, search};
+use crate::setup::{Setup, Watch};
 use crate::shell::{Host, Shell};
-use crate::{Tool, ToolError, blocking};
+use crate::{Tool, ToolError, blocking, lock};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 120.0;
 const MAX_TIMEOUT_SECONDS: f64 = 3_600.0;
@@ -47,7 +48,8 @@ impl Access {
 #[derive(Clone)]
 pub struct Workspace {
     pub(crate) folder: Arc<Folder>,
-    pub(crate) host: Arc<Host>,
+    host: Arc<Host>,
+    pub(crate) setup: Arc<Setup>,
 }
 
 impl Workspace {
@@ -56,10 +58,22 @@ impl Workspace {
         for listed in &mut settings.writable {
             *listed = folder.join(&listed).canonicalize().map_err(about("writable", listed))?;
         }
-        Ok(Self {
-            folder: Arc::new(Folder::open(folder, None).map_err(about("working", folder))?),
-            host: Arc::new(Host::new(settings)),
-        })
+        let folder = Arc::new(Folder::open(folder, None).map_err(about("working", folder))?);
+        let setup = Setup::new(folder.root(), &settings.writable, true);
+        Ok(Self { folder, setup, host: Arc::new(Host::new(settings)) })
+    }
+
+    /// A worktree's copy of the folder, at `place` within `tree`.
+    pub(crate) fn mirrored(&self, tree: &Path, place: &Path) -> io::Result<Self> {
+        let folder = Arc::new(Folder::open(&tree.join(place), Some(self.path()))?);
+        Ok(Self { folder, setup: Setup::new(tree, &[], false), host: self.host.clone() })
+    }
+
+    /// The right to run git here, unconfined, while other agents may be at work.
+    pub(crate) fn take_turn(&self) -> Turn<'_> {
+        let turn = self.folder.take_turn();
+        self.setup.restore(false);
+        turn
     }
 
     /// The folder's real path.
@@ -85,7 +99,9 @@ impl Workspace {
     /// Runs one command under the guard and the confinement, and returns what it printed.
     /// Whatever it leaves running is ended.
     pub async fn run_command(&self, command: &str, limit: Duration) -> Result<String, ToolError> {
-        self.session(&Access::full()).shell.run(command, limit).await
+        let arguments =
+            json!({"command": command, "timeout": limit.as_secs_f64().min(MAX_TIMEOUT_SECONDS)});
+        self.session(&Access::full()).call("bash", &arguments).await
     }
 
     pub(crate) fn session_writing(
@@ -101,6 +117,9 @@ impl Workspace {
             folder: self.folder.clone(),
             files,
             shell: Shell::new(self.host.clone(), self.folder.clone(), work),
+            setup: (self.host.confines(access.read_only) != Some(false))
+                .then(|| self.setup.clone()),
+            watch: None,
         }
     }
 }
@@ -112,6 +131,10 @@ pub struct Session {
     folder: Arc<Folder>,
     files: Arc<Mutex<Files>>,
     shell: Shell,
+    /// None if the user has lifted the confinement.
+    setup: Option<Arc<Setup>>,
+    /// Dropped after the shell, whose processes have been told to end by then.
+    watch: Option<Watch>,
 }
 
 impl Session {
@@ -125,8 +148,28 @@ impl Session {
     /// Dropping the future cancels it: a command is stopped, and a write happens whole or not
     /// at all.
     pub async fn call(&mut self, name: &str, arguments: &Value) -> Result<String, ToolError> {
-        let tool = self.tool(name)?;
-        let arguments = Arguments(arguments.clone());
+        let (tool, arguments) = (self.tool(name)?, Arguments(arguments.clone()));
+        let Some(setup) = self.setup.clone().filter(|_| self.may_change(tool)) else {
+            return self.run(tool, arguments).await;
+        };
+        if self.watch.is_none() {
+            let setup = setup.clone();
+            self.watch = Some(blocking(|| setup.watch()).await);
+        }
+        let result = self.run(tool, arguments).await;
+        let undone = blocking(move || setup.restore(tool == Tool::Bash)).await;
+        if undone.is_empty() {
+            return result;
+        }
+        let notice = format!(
+            "during this call, something changed hooks or settings that would later run \
+             unconfined; that was undone, and the new versions set aside: {}",
+            undone.join(", ")
+        );
+        Err(ToolError::Undone { notice, output: result.unwrap_or_else(|error| error.to_string()) })
+    }
+
+    async fn run(&mut self, tool: Tool, arguments: Arguments) -> Result<String, ToolError> {
         let run: FileTool = match tool {
             Tool::Bash => return self.bash(&arguments).await,
             Tool::Read => |files, folder, arguments, _| files.read(folder, arguments),
@@ -139,11 +182,7 @@ impl Session {
         let cancel = SetOnDrop::default();
         let (files, folder, cancelled) =
             (self.files.clone(), self.folder.clone(), cancel.0.clone());
-        blocking(move || {
-            let mut files = files.lock().unwrap_or_else(PoisonError::into_inner);
-            run(&mut files, &folder, &arguments, &cancelled)
-        })
-        .await
+        blocking(move || run(&mut lock(&files), &folder, &arguments, &cancelled)).await
     }
 
     fn tool(&self, name: &str) -> Result<Tool, ToolError> {

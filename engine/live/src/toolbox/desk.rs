@@ -34,11 +34,11 @@ impl Desk {
             ))),
             Ok(arguments) => self.session.call(&call.name, arguments).await,
         };
-        if let Err(ToolError::Refused(refusal)) = &result {
+        if let Some(refusal) = result.as_ref().err().and_then(ToolError::refusal) {
             progress.announce(EventKind::GuardRefused {
                 agent: self.agent.clone(),
                 command: self.subject(call).into(),
-                reason: self.secrets.mask(&refusal.to_string()).into(),
+                reason: self.secrets.mask(&refusal).into(),
             });
         }
         progress.announce(EventKind::ToolCall {

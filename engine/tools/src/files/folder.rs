@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions};
 use fanout_guard::real_path;
 
-use crate::ToolError;
+use crate::{ToolError, lock};
 
 /// Files above this size are left to `grep` and the shell.
 pub(super) const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -54,7 +54,7 @@ impl Folder {
     }
 
     pub fn take_turn(&self) -> Turn<'_> {
-        let threads = self.changes.lock().unwrap_or_else(PoisonError::into_inner);
+        let threads = lock(&self.changes);
         Turn {
             // Some network file systems cannot lock a folder.
             _processes: (File::open(&self.root).ok()).filter(|folder| folder.lock().is_ok()),

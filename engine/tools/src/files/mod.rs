@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-pub(crate) use self::folder::Folder;
+pub(crate) use self::folder::{Folder, Turn};
 use self::text::{Edit, Text};
 use crate::ToolError;
 use crate::arguments::Arguments;

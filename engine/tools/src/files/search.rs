@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use globset::{GlobBuilder, GlobSet};
 use grep_regex::RegexMatcherBuilder;
@@ -16,9 +16,9 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 use ignore::{WalkBuilder, WalkState};
 
 use super::Folder;
-use crate::ToolError;
 use crate::arguments::Arguments;
 use crate::output::{self, MAX_LINES};
+use crate::{ToolError, lock};
 
 const LINE_WIDTH: usize = 500;
 const MAX_CONTEXT: usize = 100;
@@ -89,7 +89,6 @@ impl<'a> Walk<'a> {
         let start: PathBuf = folder.root().join(inside).components().collect();
         Ok(Self {
             root: folder.root(),
-
             glob: glob.map(|glob| Glob::new(glob, folder.root(), &start)).transpose()?,
             start,
             limit: (arguments.count("limit")?.unwrap_or(default_limit)).min(MAX_LINES),
@@ -119,13 +118,13 @@ impl<'a> Walk<'a> {
                 {
                     visit(entry.path(), &mut hits);
                     if hits.total > 0 {
-                        found.lock().unwrap_or_else(PoisonError::into_inner).add(hits);
+                        lock(found).add(hits);
                     }
                 }
                 WalkState::Continue
             })
         });
-        let found = found.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let found = std::mem::take(&mut *lock(&found));
         output::listing(found.files.into_values().flatten(), self.limit, found.total)
     }
 

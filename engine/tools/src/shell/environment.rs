@@ -2,10 +2,9 @@
 //! confined process can write.
 
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::symlink;
+use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
 
 pub(crate) type Variables = BTreeMap<OsString, OsString>;
 
@@ -44,6 +43,17 @@ pub(super) fn inherited(secrets: &[String]) -> Variables {
     env::vars_os().filter(keep).chain(unattended).chain(home).collect()
 }
 
+/// The `PATH` for what fanout runs unconfined. Folders in an agent's reach, such as a virtual
+/// environment's, come last.
+pub(crate) fn search_path(writable: &Path) -> OsString {
+    let mut folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    let is_exposed = |real: PathBuf| real.starts_with(writable);
+    folders.sort_by_cached_key(|it| {
+        it.is_relative() || fanout_guard::real_path(it).is_ok_and(is_exposed)
+    });
+    env::join_paths(folders).unwrap_or_default()
+}
+
 fn names_secret(name: &str) -> bool {
     const ENDINGS: [&str; 8] =
         ["_KEY", "_KEYS", "APIKEY", "TOKEN", "_AUTH", "_PASS", "PASSWD", "_HEADERS"];
@@ -62,43 +72,4 @@ fn holds_secret(value: &str, secrets: &[String]) -> bool {
 
 pub(super) fn caches(private: &Path) -> impl Iterator<Item = (OsString, OsString)> {
     (CACHES.into_iter()).map(move |name| (name.into(), private.join(name.to_lowercase()).into()))
-}
-
-pub(super) fn users_cargo_home() -> Option<PathBuf> {
-    let set = env::var_os("CARGO_HOME").map(PathBuf::from);
-    set.or_else(|| Some(env::home_dir()?.join(".cargo")))
-}
-
-/// Builds a Cargo home that can take new downloads, and links to all that the user's has.
-///
-/// The user's own cannot be made writable: it holds programs, and sources that they later build.
-pub(super) fn mirror_cargo_home(users: &Path, private: &Path) -> io::Result<()> {
-    fs::create_dir_all(private)?;
-    let parts = [
-        ("config.toml", Some(0)),
-        ("config", Some(0)),
-        ("credentials.toml", Some(0)),
-        ("registry/cache", Some(2)),
-        ("registry/src", Some(2)),
-        ("registry/index", None),
-        ("git/db", None),
-    ];
-    (parts.iter().filter(|(part, _)| users.join(part).exists()))
-        .try_for_each(|(part, depth)| mirror(&users.join(part), &private.join(part), *depth))
-}
-
-/// Links what lies `link_depth` levels down, and copies what lies above. Git never rewrites
-/// its packs, which are large, so they are always linked.
-fn mirror(from: &Path, to: &Path, link_depth: Option<u8>) -> io::Result<()> {
-    if link_depth == Some(0) || from.extension() == Some(OsStr::new("pack")) {
-        return symlink(from, to);
-    }
-    if !from.is_dir() {
-        return fs::copy(from, to).map(drop);
-    }
-    fs::create_dir_all(to)?;
-    fs::read_dir(from)?.try_for_each(|entry| {
-        let name = entry?.file_name();
-        mirror(&from.join(&name), &to.join(&name), link_depth.map(|depth| depth - 1))
-    })
 }

@@ -1,5 +1,6 @@
 //! The shell. [`Shell::run`] is the only way to it, and always asks the guard first.
 
+mod cargo;
 mod confine;
 mod environment;
 mod process;
@@ -16,8 +17,8 @@ use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
-pub(crate) use self::environment::GIT_LOCATIONS;
 use self::environment::Variables;
+pub(crate) use self::environment::{GIT_LOCATIONS, search_path};
 use self::process::Group;
 use self::scratch::Scratch;
 use crate::files::Folder;
@@ -28,7 +29,7 @@ pub(crate) struct Host {
     settings: Settings,
     can_confine: bool,
     scratch: OnceCell<Scratch>,
-    cargo_home: OnceCell<Option<PathBuf>>,
+    cargo_home: OnceCell<Variables>,
 }
 
 impl Host {
@@ -56,21 +57,11 @@ impl Host {
         self.scratch.get_or_try_init(create).await?.path()
     }
 
-    /// `None` where Cargo is to use the user's own home.
-    async fn cargo_home(&self, caches: &Path) -> Option<&PathBuf> {
-        let mirror = || async {
-            let users = environment::users_cargo_home()?;
-            let registry = users.join("registry");
-            if (self.settings.writable.iter()).any(|listed| registry.starts_with(listed)) {
-                return None;
-            }
-            let private = caches.join("cargo");
-            blocking(move || {
-                (environment::mirror_cargo_home(&users, &private).ok()).map(|()| private)
-            })
-            .await
-        };
-        self.cargo_home.get_or_init(mirror).await.as_ref()
+    /// If none can be made, Cargo still builds from what the user has downloaded.
+    async fn cargo_home(&self, caches: &Path) -> Variables {
+        let (caches, writable) = (caches.to_owned(), self.settings.writable.clone());
+        let make = move || cargo::private_home(&caches, &writable).unwrap_or_default();
+        self.cargo_home.get_or_init(|| blocking(make)).await.clone()
     }
 }
 
@@ -134,9 +125,8 @@ impl Shell {
             set("CARGO_TARGET_DIR", &temporary.join("target"));
         }
         if confined {
-            let rust = script.contains("cargo") || self.folder.dir().exists("Cargo.toml");
-            if rust && let Some(home) = self.host.cargo_home(&caches).await {
-                set("CARGO_HOME", home);
+            if script.contains("cargo") || self.folder.dir().exists("Cargo.toml") {
+                variables.extend(self.host.cargo_home(&caches).await);
             }
             variables.extend(environment::caches(&caches));
         }

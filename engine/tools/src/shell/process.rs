@@ -19,11 +19,13 @@ const DRAIN: Duration = Duration::from_millis(100);
 
 /// A script in a process group of its own, whose input closes when we drop it or die.
 pub(super) fn watcher(script: &str) -> Command {
+    // It is not confined, and an agent may be able to write in a folder of the user's `PATH`.
+    let path = format!("/usr/bin:/bin:{}", std::env::var("PATH").unwrap_or_default());
     let mut command = Command::new("/bin/sh");
     command
         .args(["-c", script])
         .env_clear()
-        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+        .env("PATH", path)
         .current_dir("/")
         .stdin(Stdio::piped())
         .stdout(Stdio::null())

@@ -33,7 +33,7 @@ impl Checkout {
         let tree = made.path().join(&name);
         let start = {
             // Git's list of worktrees is not safe to change from two processes at once.
-            let _turn = shared.workspace.folder.take_turn();
+            let _turn = shared.workspace.take_turn();
             let start = repository.snapshot()?;
             let path = tree.to_string_lossy();
             (repository.git).text(&[
@@ -67,13 +67,13 @@ impl Checkout {
         in_use.try_lock()?;
         let name = file_name(folder);
         let tree = folder.join(&name);
-        let git = Git::at(&tree, &origin.admin, &shared.repository.common);
+        let git = shared.repository.git.at(&tree, &origin.admin, &shared.repository.common);
         Ok(Self {
             name,
             folder: folder.to_owned(),
             origin,
+            overlay: Overlay::beside(&git),
             git,
-            overlay: Overlay::beside(&tree),
             _in_use: in_use,
         })
     }
@@ -155,7 +155,11 @@ impl Checkout {
             note: String::new(),
             brings: Merged {
                 files: changed.iter().map(|file| file.path.display().to_string()).collect(),
-                branches: self.overlay.export_branches(&shared.repository, &self.name)?,
+                branches: self.overlay.export(
+                    &shared.repository,
+                    &self.name,
+                    &self.origin.start.commit,
+                )?,
                 left_out: left_out.collect(),
             },
             private: private_modes(&git.tree, &changed),
@@ -181,7 +185,7 @@ impl Checkout {
         // Without its record, a half-removed tree is not mistaken for an agent's deletions.
         fs::remove_file(self.folder.join(ORIGIN))?;
         {
-            let _turn = shared.workspace.folder.take_turn();
+            let _turn = shared.workspace.take_turn();
             fs::remove_dir_all(&self.origin.admin)?;
         }
         fs::remove_dir_all(&self.folder)

@@ -10,7 +10,7 @@ use std::process::{Command, Output};
 
 use tempfile::TempDir;
 
-use crate::shell::GIT_LOCATIONS;
+use crate::shell::{GIT_LOCATIONS, search_path};
 
 /// The user's hooks are for the user's commits, and theirs may be the only identity there is.
 const SETTINGS: [&str; 8] = [
@@ -27,19 +27,19 @@ const GITLINK: &str = "160000";
 const ABSENT: &str = "000000";
 
 #[derive(Clone)]
-pub(super) struct Git {
+pub(crate) struct Git {
     pub tree: PathBuf,
     variables: Vec<(&'static str, PathBuf)>,
 }
 
 /// A private copy of an index, and a git that uses it.
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     pub git: Git,
     _folder: TempDir,
 }
 
 /// One path that differs between two trees.
-pub(super) struct Difference {
+pub(crate) struct Difference {
     pub path: PathBuf,
     pub added: bool,
     pub is_repository: bool,
@@ -47,12 +47,12 @@ pub(super) struct Difference {
 
 impl Git {
     pub fn new(tree: &Path) -> Self {
-        Self { tree: tree.to_owned(), variables: Vec::new() }
+        Self { tree: tree.to_owned(), variables: vec![("PATH", search_path(tree).into())] }
     }
 
     /// With its folders named outright, as an agent can rewrite the files that point to them.
-    pub fn at(tree: &Path, own: &Path, common: &Path) -> Self {
-        (Self::new(tree).with("GIT_WORK_TREE", tree))
+    pub fn at(&self, tree: &Path, own: &Path, common: &Path) -> Self {
+        (Self { tree: tree.to_owned(), ..self.clone() }.with("GIT_WORK_TREE", tree))
             .with("GIT_DIR", own)
             .with("GIT_COMMON_DIR", common)
     }

@@ -1,14 +1,14 @@
 //! Isolation: each agent works in a temporary git worktree, and its changes are merged back.
 
 mod checkout;
-mod git;
+pub(crate) mod git;
 mod held;
 mod overlay;
 mod record;
 mod repository;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fs, io};
 
@@ -16,8 +16,8 @@ use self::checkout::{Checkout, ORIGIN};
 pub use self::held::Held;
 use self::record::{Origin, Receipt};
 use self::repository::Repository;
-use crate::files::{Files, Folder};
-use crate::{Access, Session, Workspace, blocking};
+use crate::files::Files;
+use crate::{Access, Session, Workspace, blocking, lock};
 
 const TREES: &str = "worktrees";
 const LEFTOVER_AGE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -81,11 +81,7 @@ impl Worktrees {
         let (shared, label) = (self.0.clone(), label.to_owned());
         let create = move || {
             let checkout = Checkout::create(&shared, &label)?;
-            let path = checkout.git.tree.join(&shared.prefix);
-            let workspace = Workspace {
-                folder: Arc::new(Folder::open(&path, Some(shared.workspace.path()))?),
-                host: shared.workspace.host.clone(),
-            };
+            let workspace = shared.workspace.mirrored(&checkout.git.tree, &shared.prefix)?;
             Ok(Worktree { shared, checkout, workspace, files: Arc::default() })
         };
         blocking(create).await.map_err(WorktreeError::Setup)
@@ -180,7 +176,7 @@ impl Worktree {
     }
 
     fn written(&self) -> Vec<PathBuf> {
-        let files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        let files = lock(&self.files);
         files.written.iter().map(|file| self.shared.prefix.join(file)).collect()
     }
 }
@@ -198,7 +194,7 @@ pub struct Changes {
 pub struct Merged {
     /// The files that the agent changed, from the repository's root.
     pub files: Vec<String>,
-    /// The branches that it made or moved, by their names in the repository.
+    /// The branches, tags and branchless commits that it made, by their names in the repository.
     pub branches: Vec<String>,
     /// Ignored files and folders that its commands made, caches aside.
     pub left_out: Vec<String>,
@@ -225,7 +221,8 @@ impl Changes {
     fn apply(&mut self) -> io::Result<Merged> {
         let (receipt, repository) = (&mut self.receipt, &self.shared.repository);
         if !receipt.merged && !receipt.brings.files.is_empty() {
-            let _turn = self.shared.workspace.folder.take_turn();
+            let _turn = self.shared.workspace.take_turn();
+            repository.check_inert(&receipt.brings.files)?;
             repository.merge(receipt)?;
             receipt.merged = true;
             // Even unrecorded, a second merge finds the same change on both sides.
@@ -256,6 +253,7 @@ impl Shared {
         // In case `home` lies within a repository.
         record::write_whole(&home.join(TREES).join(".gitignore"), b"*\n")?;
         let (prefix, home) = (prefix.to_owned(), home.canonicalize()?);
+        workspace.setup.exempt.get_or_init(|| home.join(TREES));
         Ok(Self { workspace, repository, prefix, home })
     }
 

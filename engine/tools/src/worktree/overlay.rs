@@ -4,6 +4,7 @@
 //! branches included. This folder borrows the user's objects and settings and starts with a copy
 //! of their refs, so all of git works in the worktree and none of it reaches the repository.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -20,10 +21,10 @@ pub(super) struct Overlay {
 }
 
 impl Overlay {
-    pub fn beside(tree: &Path) -> Self {
-        let folder = tree.with_file_name("git");
+    pub fn beside(own: &Git) -> Self {
+        let (tree, folder) = (&own.tree, own.tree.with_file_name("git"));
         Self {
-            git: Git::at(tree, &folder, &folder),
+            git: own.at(tree, &folder, &folder),
             first_refs: tree.with_file_name("refs"),
             folder,
         }
@@ -59,7 +60,7 @@ impl Overlay {
         let hash = if commit.len() == 40 { "sha1" } else { "sha256" };
         let config = format!(
             "[include]\npath = \"{settings}\"\n\
-             [core]\nrepositoryformatversion = 1\nbare = false\n\
+             [core]\nrepositoryformatversion = 1\nbare = false\nlogallrefupdates = true\n\
              [extensions]\nobjectformat = {hash}\n"
         );
         super::record::write_whole(&self.folder.join("config"), config.as_bytes())
@@ -75,12 +76,20 @@ impl Overlay {
         let Some((head, _)) = self.git.head() else {
             return Ok(None);
         };
-        let first = String::from_utf8_lossy(&fs::read(&self.first_refs)?).into_owned();
+        Ok(self.new_commits(&["-1", &head])?.is_empty().then_some(head))
+    }
+
+    /// What `rev-list` gives, less the commits that the user's refs held at the start.
+    fn new_commits(&self, arguments: &[&str]) -> io::Result<String> {
+        let first = self.first_refs()?;
         let commits = first.lines().filter_map(|line| line.split(' ').next());
         let known: String = commits.map(|commit| format!("^{commit}\n")).collect();
-        let newer = ["rev-list", "-1", "--ignore-missing", &head, "--stdin"];
-        let is_old = self.git.bytes(&newer, known.as_bytes())?.is_empty();
-        Ok(is_old.then_some(head))
+        let list = [&["rev-list", "--ignore-missing", "--stdin"], arguments].concat();
+        Ok(String::from_utf8_lossy(&self.git.bytes(&list, known.as_bytes())?).into_owned())
+    }
+
+    fn first_refs(&self) -> io::Result<String> {
+        Ok(String::from_utf8_lossy(&fs::read(&self.first_refs)?).into_owned())
     }
 
     /// Files that the agent's git tracks although they match an ignore rule.
@@ -88,27 +97,66 @@ impl Overlay {
         self.git.names(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])
     }
 
-    /// Copies the branches that the agent made or moved to the repository, and names them.
-    /// One whose name is taken there goes under `fanout/<worktree>/`.
-    pub fn export_branches(&self, users: &Repository, worktree: &str) -> io::Result<Vec<String>> {
-        let first = String::from_utf8_lossy(&fs::read(&self.first_refs)?).into_owned();
-        let first: std::collections::HashSet<_> = first.lines().collect();
-        let now = self.git.text(&["for-each-ref", REF_FORMAT, "refs/heads"])?;
-        let export = |(commit, branch): (&str, &str)| {
-            let (source, wanted) = (self.folder.to_string_lossy(), format!("refs/heads/{branch}"));
-            let fetch =
-                ["fetch", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", &source, &wanted];
-            users.git.text(&fetch)?;
-            if users.git.text(&["update-ref", &wanted, commit, ""]).is_ok() {
-                return Ok(branch.to_owned());
+    /// Copies what the agent made or moved to the repository, and names it. A branch or a tag
+    /// whose name is taken there goes under `fanout/<worktree>/`.
+    pub fn export(
+        &self,
+        users: &Repository,
+        worktree: &str,
+        start: &str,
+    ) -> io::Result<Vec<String>> {
+        let first = self.first_refs()?;
+        let first: HashSet<_> = first.lines().collect();
+        let now = self.git.text(&["for-each-ref", REF_FORMAT, "refs/heads", "refs/tags"])?;
+        let made = now.lines().filter(|line| !first.contains(line));
+        let made: Vec<_> = made.filter_map(|line| line.split_once(' ')).collect();
+        let loose = self.branchless_commits(start)?;
+        let objects = made.iter().map(|(object, _)| *object).chain(loose.iter().map(|it| &**it));
+        self.send(users, objects.collect())?;
+
+        let set = |name: &str, object: &str| users.git.text(&["update-ref", name, object]);
+        let mut names = Vec::new();
+        for (object, wanted) in made {
+            let (kind, name) = wanted["refs/".len()..].split_once('/').unwrap_or_default();
+            let mut name = name.to_owned();
+            if users.git.text(&["update-ref", wanted, object, ""]).is_err() {
+                name = format!("fanout/{worktree}/{name}");
+                set(&format!("refs/{kind}/{name}"), object)?;
             }
-            let renamed = format!("fanout/{worktree}/{branch}");
-            users.git.text(&["update-ref", &format!("refs/heads/{renamed}"), commit])?;
-            Ok(renamed)
-        };
-        (now.lines().filter(|line| !first.contains(line)))
-            .filter_map(|line| line.split_once(" refs/heads/"))
-            .map(export)
-            .collect()
+            names.push(name);
+        }
+        for (number, commit) in (1..).zip(loose) {
+            let name = format!("fanout-commits/{worktree}/{number}");
+            set(&format!("refs/{name}"), &commit)?;
+            names.push(name);
+        }
+        Ok(names)
+    }
+
+    /// The last of each line of commits that the agent left on no branch or tag.
+    fn branchless_commits(&self, start: &str) -> io::Result<Vec<String>> {
+        let unnamed =
+            ["--parents", "--reflog", "HEAD", "--not", "--branches", "--tags", "--remotes", start];
+        let listed = self.new_commits(&unnamed)?;
+        let parents: HashSet<_> = listed.lines().flat_map(|line| line.split(' ').skip(1)).collect();
+        let commits = listed.lines().filter_map(|line| line.split(' ').next());
+        Ok(commits.filter(|commit| !parents.contains(commit)).map(str::to_owned).collect())
+    }
+
+    fn send(&self, users: &Repository, objects: Vec<&str>) -> io::Result<()> {
+        if objects.is_empty() {
+            return Ok(());
+        }
+        let source = self.folder.to_string_lossy();
+        let fetch = [
+            "-c",
+            "protocol.version=2",
+            "fetch",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-auto-gc",
+            &source,
+        ];
+        users.git.text(&[&fetch[..], &objects].concat()).map(drop)
     }
 }

@@ -98,6 +98,19 @@ impl Repository {
         Ok(())
     }
 
+    /// Fails if one of the files is a hook or settings, which git would obey before any review.
+    pub fn check_inert(&self, files: &[String]) -> io::Result<()> {
+        let places = crate::setup::named_places(&self.git.tree);
+        let is_obeyed = |file: &&String| {
+            let file = self.git.tree.join(file);
+            places.iter().any(|place| file.ancestors().take(2).any(|above| above == place))
+        };
+        match files.iter().find(is_obeyed) {
+            Some(file) => Err(io::Error::other(format!("your git would obey `{file}` unconfined"))),
+            None => Ok(()),
+        }
+    }
+
     /// Merges captured changes into the working tree: whole or not at all.
     pub fn merge(&self, receipt: &Receipt) -> io::Result<()> {
         let Receipt { base, commit, .. } = receipt;

@@ -5,5 +5,6 @@ mod arguments;
 mod files;
 mod scratch;
 mod search;
+mod setup;
 mod shell;
 mod worktrees;

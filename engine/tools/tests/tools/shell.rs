@@ -152,13 +152,18 @@ async fn a_variable_that_holds_a_secret_is_withheld() {
 }
 
 #[tokio::test]
-async fn cargo_tests_a_crate_with_a_dependency() {
+async fn cargo_rebuilds_no_dependency_that_the_user_has_built() {
     let manifest =
         "[package]\nname = 'a'\nedition = '2024'\n[dependencies]\nitoa = '1'\n[workspace]";
     let test = "#[test] fn t() { assert_eq!(itoa::Buffer::new().format(7), \"7\"); }";
     let scratch = Scratch::new(&[("Cargo.toml", manifest), ("src/lib.rs", test)]);
-    let output = bash(&mut scratch.agent(), "RUSTC_WRAPPER= cargo test --offline --lib").await;
-    assert!(output.unwrap().contains("1 passed"));
+    let command = "RUSTC_WRAPPER= cargo test --offline --lib --target-dir target 2>&1";
+    scratch.sh(command);
+    let agent = &mut scratch.agent();
+    let output = bash(agent, command).await.unwrap();
+    assert!(output.contains("1 passed") && !output.contains("Compiling"), "{output}");
+    let afresh = format!("rm Cargo.lock; {command} && touch $CARGO_HOME/writable");
+    assert!(bash(agent, &afresh).await.unwrap().contains("1 passed"));
 }
 
 #[tokio::test]

@@ -95,6 +95,30 @@ async fn an_agents_branches_come_back_without_moving_the_users() {
 }
 
 #[tokio::test]
+async fn tags_and_commits_on_no_branch_come_back() {
+    let scratch = Scratch::repository(&[("a", "")]);
+    scratch.sh("git tag old; touch uncommitted");
+    let script =
+        "commit() { git commit -q --allow-empty -m $1; }; commit tagged; git tag -am note new
+        git tag -f old; commit first; commit left; git checkout -q new; commit last";
+    let mut names = merge(worked(&scratch, script).await).await.unwrap().branches;
+    names.push("old".into());
+    let last = |name: &String| scratch.sh(&format!("git log -1 --format=%s {name}"));
+    let mut subjects: Vec<_> = names.iter().map(last).collect();
+    subjects.sort();
+    assert_eq!(subjects.concat(), "last\nleft\nstart\ntagged\ntagged\n");
+    assert_eq!(scratch.sh("git fsck --no-dangling; git cat-file -t new"), "tag\n");
+}
+
+#[tokio::test]
+async fn a_change_to_the_users_hooks_waits_as_a_patch() {
+    let scratch = Scratch::repository(&[("hooks/pre-commit", "")]);
+    scratch.sh("git config core.hooksPath hooks");
+    rescued(merge(worked(&scratch, "echo new >hooks/pre-commit").await).await);
+    assert_eq!(scratch.text("hooks/pre-commit"), "");
+}
+
+#[tokio::test]
 async fn a_conflict_applies_nothing_and_leaves_a_patch_that_works() {
     let scratch = Scratch::repository(&[("text", "old\n")]);
     let worktree = worked(&scratch, r"echo agent >text; printf '\0' >new").await;

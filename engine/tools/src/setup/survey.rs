@@ -1,0 +1,190 @@
+//! Finding the files that git and fanout obey, and telling which changes to them are plain.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, Permissions};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::{env, io};
+
+use fanout_guard::{is_plain_setting, real_path};
+use ignore::{WalkBuilder, WalkState};
+
+use super::Setup;
+use crate::lock;
+use crate::worktree::git::Git;
+
+const IN_GIT_FOLDER: [&str; 5] =
+    ["config", "config.worktree", "commondir", "hooks", "rebase-merge/git-rebase-todo"];
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Entry {
+    File(Vec<u8>, Permissions),
+    Link(PathBuf),
+}
+
+#[derive(Default)]
+pub(super) struct Survey {
+    git_folders: BTreeSet<PathBuf>,
+    /// Files, and folders of hooks. They need not exist.
+    places: BTreeSet<PathBuf>,
+    accepted: BTreeMap<PathBuf, Entry>,
+}
+
+impl Survey {
+    pub fn take(setup: &Setup) -> Self {
+        let mut survey = Self::default();
+        survey.find_repositories(setup);
+        // Links are followed only now, while they are all the user's.
+        let links = survey.entries().into_iter().filter(|(_, it)| matches!(it, Entry::Link(_)));
+        let named = setup.is_users.then(|| named_places(&setup.roots[0])).unwrap_or_default();
+        let real = links.filter_map(|(link, _)| real_path(&link).ok()).chain(named);
+        let is_writable = |place: &PathBuf| setup.roots.iter().any(|root| place.starts_with(root));
+        survey.places.extend(real.filter(is_writable));
+        survey.accepted = survey.entries();
+        survey
+    }
+
+    /// Git enters nested repositories, submodules and bare ones alike, ignored or not.
+    pub fn find_repositories(&mut self, setup: &Setup) {
+        let (mut walker, marks) = (WalkBuilder::new(&setup.roots[0]), Mutex::new(Vec::new()));
+        for root in &setup.roots[1..] {
+            walker.add(root);
+        }
+        let exempt = setup.exempt.get().cloned();
+        walker.standard_filters(false).filter_entry(move |entry| match entry.file_type() {
+            Some(kind) if kind.is_dir() => Some(entry.path()) != exempt.as_deref(),
+            _ => is_mark(entry.path()),
+        });
+        walker.build_parallel().run(|| {
+            Box::new(|entry| {
+                let mark = entry.ok().map(ignore::DirEntry::into_path).filter(|it| is_mark(it));
+                lock(&marks).extend(mark);
+                WalkState::Continue
+            })
+        });
+        for mark in lock(&marks).drain(..) {
+            if mark.ends_with(".git") {
+                self.places.insert(mark);
+            } else if let Some(folder) = mark.parent().filter(|folder| is_git_folder(folder)) {
+                self.places.extend(IN_GIT_FOLDER.map(|name| folder.join(name)));
+                self.git_folders.insert(folder.to_owned());
+            }
+        }
+    }
+
+    /// What has changed and could run a program, each with what it was.
+    pub fn dangers(&mut self) -> Vec<(PathBuf, Option<Entry>)> {
+        let mut dangers = Vec::new();
+        for (path, now) in self.entries() {
+            let old = self.accepted.get(&path);
+            if old == Some(&now) || self.is_plain(&path, &now) {
+                continue;
+            }
+            if self.has_plain_settings(&path, old, &now).unwrap_or(false) {
+                self.accepted.insert(path, now);
+            } else {
+                dangers.push((path, old.cloned()));
+            }
+        }
+        dangers
+    }
+
+    fn entries(&self) -> BTreeMap<PathBuf, Entry> {
+        let is_real = |path: &Path| path.canonicalize().is_ok_and(|real| real == path);
+        let places = self.places.iter().filter(|place| place.parent().is_some_and(is_real));
+        let files = places.flat_map(|place| match fs::read_dir(place) {
+            Ok(hooks) if is_real(place) && !place.ends_with(".git") => {
+                hooks.flatten().map(|hook| hook.path()).collect()
+            }
+            _ => vec![place.clone()],
+        });
+        let is_inert =
+            |file: &Path| file.extension().is_some_and(|it| it == "sample" || it == "refused");
+        let entry = |file: PathBuf| match file.symlink_metadata().ok()? {
+            found if found.is_file() => {
+                let bytes = fs::read(&file).unwrap_or_default();
+                Some((file, Entry::File(bytes, found.permissions())))
+            }
+            _ => fs::read_link(&file).ok().map(|target| (file, Entry::Link(target))),
+        };
+        files.filter(|file| !is_inert(file)).filter_map(entry).collect()
+    }
+
+    /// A pointer to a git folder that is itself watched, or a rebase with no commands to run.
+    fn is_plain(&self, path: &Path, now: &Entry) -> bool {
+        let Entry::File(bytes, _) = now else {
+            return false;
+        };
+        let text = String::from_utf8_lossy(bytes);
+        if path.ends_with("git-rebase-todo") {
+            return !text
+                .lines()
+                .any(|line| matches!(line.split_whitespace().next(), Some("x" | "exec")));
+        }
+        let target = text.strip_prefix("gitdir: ").unwrap_or(&text).trim_end_matches(['\r', '\n']);
+        (path.ends_with(".git") || path.ends_with("commondir"))
+            && real_path(&path.with_file_name(target))
+                .is_ok_and(|it| self.git_folders.contains(&it))
+    }
+
+    /// Whether it is a repository's settings, and gained only such as `git checkout --track` adds.
+    fn has_plain_settings(
+        &self,
+        path: &Path,
+        old: Option<&Entry>,
+        now: &Entry,
+    ) -> io::Result<bool> {
+        let settings = |entry: Option<&Entry>| match entry {
+            None => Ok(Vec::new()),
+            Some(Entry::Link(_)) => Err(io::ErrorKind::InvalidData.into()),
+            Some(Entry::File(bytes, _)) => list(Path::new("/"), &["--file", "-"], bytes),
+        };
+        // A submodule's settings name its tree.
+        let names_own_tree = |tree: &str| {
+            let pointer = real_path(&path.with_file_name(tree).join(".git"));
+            pointer.is_ok_and(|pointer| self.places.contains(&pointer))
+        };
+        let is_settings = path.file_stem().is_some_and(|stem| stem == "config")
+            && path.parent().is_some_and(|folder| self.git_folders.contains(folder));
+        let before = settings(old)?;
+        let is_plain = |setting: &String| match setting.split_once('\n') {
+            Some(("core.worktree", tree)) => names_own_tree(tree),
+            pair => is_plain_setting(pair.map_or(setting, |(key, _)| key)),
+        };
+        Ok(is_settings && settings(Some(now))?.iter().all(|it| before.contains(it) || is_plain(it)))
+    }
+}
+
+fn is_mark(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name == "HEAD" || name == ".git")
+}
+
+pub(super) fn is_git_folder(folder: &Path) -> bool {
+    let has = |name| folder.join(name).symlink_metadata().is_ok();
+    has("HEAD") && (has("objects") || has("commondir"))
+}
+
+/// The real paths of the user's own settings, and of the hooks and further settings that git's name.
+pub(crate) fn named_places(folder: &Path) -> Vec<PathBuf> {
+    let home = env::home_dir().unwrap_or_default();
+    let own = env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from);
+    let mut places =
+        vec![home.join(".gitconfig"), own.join("git/config"), own.join("fanout/fanout.toml")];
+    let top = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
+    for [origin, setting] in list(top, &["--show-origin"], b"").unwrap_or_default().as_chunks().0 {
+        let (key, value) = setting.split_once('\n').unwrap_or_default();
+        let value = value.strip_prefix("~/").map_or(value.into(), |rest| home.join(rest));
+        if key == "core.hookspath" {
+            places.push(top.join(value));
+        } else if key.starts_with("include") {
+            places.push(top.join(origin.trim_start_matches("file:")).with_file_name(value));
+        }
+    }
+    places.iter().filter_map(|place| real_path(place).ok()).collect()
+}
+
+/// Git's own reading of settings: each is a key, a line break and a value.
+fn list(folder: &Path, options: &[&str], input: &[u8]) -> io::Result<Vec<String>> {
+    let listed = Git::new(folder).bytes(&[&["config", "--list", "-z"], options].concat(), input)?;
+    Ok(String::from_utf8_lossy(&listed).split_terminator('\0').map(str::to_owned).collect())
+}
