@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::harness::{FANOUT, KIT, Project, Server, installed, result_of};
+use crate::harness::{KIT, Project, Server, installed};
 
 /// Time is compared on a paused clock, in `fanout-live`'s tests; here only what no load can change.
 #[test]
@@ -15,23 +15,19 @@ fn a_run_of_a_scenario_agrees_with_sim_and_with_the_gateways_ledger() {
     for api in ["anthropic", "openai", "openai-responses"] {
         let (project, gateway) = (Project::of([]), Server::gateway(scenario));
         project.write("scenario.toml", scenario);
-        let result = |command, flags: &[&str]| {
-            result_of(project.fanout().args([command, "scenario.toml", "--json"]).args(flags), 0)
-        };
-        let real = result("run", &["--model", "any", "--api", api, "--base-url", &gateway.url()]);
-        let (simulated, ledger) = (result("sim", &[]), gateway.ledger());
-        assert_eq!(
-            [&real["totalTokensIn"], &real["totalTokensOut"]],
-            [&ledger["usage"]["tokensIn"], &ledger["usage"]["tokensOut"]]
-        );
-        assert_eq!(
-            [&real["calls"]["ok"], &real["calls"]["throttled"]],
-            [&ledger["admitted"], &ledger["refused"]]
-        );
-        assert_eq!(
-            [&real["agents"], &real["totalTokensOut"]],
-            [&simulated["agents"], &simulated["totalTokensOut"]]
-        );
+        let flags = format!("--model any --api {api} --base-url {}", gateway.url());
+        let real = project.json(&format!("run scenario.toml --json {flags}"));
+        let (simulated, ledger) = (project.json("sim scenario.toml --json"), gateway.ledger());
+        for (ours, theirs) in [
+            (&real["totalTokensIn"], &ledger["usage"]["tokensIn"]),
+            (&real["totalTokensOut"], &ledger["usage"]["tokensOut"]),
+            (&real["calls"]["ok"], &ledger["admitted"]),
+            (&real["calls"]["throttled"], &ledger["refused"]),
+            (&real["agents"], &simulated["agents"]),
+            (&real["totalTokensOut"], &simulated["totalTokensOut"]),
+        ] {
+            assert_eq!(ours, theirs, "{api}");
+        }
         let ratio =
             |key: &str, to: &str| real[key].as_f64().unwrap() / simulated[to].as_f64().unwrap();
         let cost = ratio("totalCostUsd", "totalCostUsd");
@@ -43,26 +39,21 @@ fn a_run_of_a_scenario_agrees_with_sim_and_with_the_gateways_ledger() {
 
 #[test]
 fn a_script_gets_structured_output_from_it() {
-    let (project, gateway) = (
-        Project::of([]),
-        Server::gateway("gateway = { first_token = \"0s\", tokens_per_s = 1e6 }"),
-    );
+    let project = Project::of([]);
+    let gateway = Server::gateway("gateway = { first_token = '0s', tokens_per_s = 1e6 }");
     let script = "export const meta = { name: 'count', description: 'Asks for a number' };
         const n = { type: 'integer', minimum: 7, maximum: 7 };
         return await agent('Count.', { schema: { type: 'object', properties: { n }, required: ['n'] } });";
     project.write("count.js", script);
-    let mut run = project.fanout();
-    run.args(["run", "count.js", "--json", "--model", "any", "--base-url", &gateway.url()]);
-    assert_eq!(result_of(&mut run, 0)["value"]["n"], 7);
+    let run = format!("run count.js --json --model any --base-url {}", gateway.url());
+    assert_eq!(project.json(&run)["value"]["n"], 7);
 }
 
 #[test]
 fn a_port_in_use_is_a_clear_error() {
     let first = Server::gateway("");
-    let second =
-        Command::new(FANOUT).args(["gateway", "--port", &first.port.to_string()]).output().unwrap();
-    assert_eq!(second.status.code(), Some(2));
-    assert!(String::from_utf8_lossy(&second.stderr).contains("try another --port"));
+    let said = Project::of([]).printed(&format!("gateway --port {}", first.port), 2);
+    assert!(said.contains("try another --port"));
 }
 
 #[test]
@@ -70,8 +61,6 @@ fn a_port_in_use_is_a_clear_error() {
 fn the_official_sdks_read_it() {
     let gateway = Server::gateway(include_str!("sdks.toml"));
     let mut pytest = Command::new(installed().join("sdks/bin/python"));
-    pytest
-        .args(["-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "test_sdks.py"])
-        .current_dir(KIT);
+    pytest.args("-B -m pytest -q -p no:cacheprovider test_sdks.py".split(' ')).current_dir(KIT);
     assert!(pytest.env("GATEWAY_URL", gateway.url()).status().unwrap().success());
 }

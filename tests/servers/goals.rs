@@ -4,9 +4,8 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::harness::{Project, Server, result_of};
+use crate::harness::{Project, Server, output_of, result_of};
 use crate::scripted::{Model, Say, texts};
-use crate::tasks::output_of;
 
 /// Plans a worker and a synth, finds one round enough, and answers with the prompt's first line.
 fn model() -> Model {
@@ -106,15 +105,13 @@ fn a_follow_up_is_given_the_earlier_exchange() {
 fn starting_points_can_be_forecast_and_overwrite_nothing() {
     let project = Project::of([]);
     project.sh("echo '{\"goal\": \"Mine\"}' > single.json; rm plan.json");
-    output_of(project.fanout().arg("init"), 0);
-    let forecast = |file| {
-        result_of(project.fanout().args(["sim", file, "--json"]), 0)["agents"]["total"].clone()
-    };
+    project.printed("init", 0);
+    let forecast = |file| project.json(&format!("sim {file} --json"))["agents"]["total"].clone();
     let files = project.sh("ls");
     let agents: Vec<_> = files.lines().map(forecast).collect();
     assert_eq!(agents, [4, 81, 9, 3, 5], "{files}");
 
-    output_of(project.fanout().args(["init", "single", "--dir", "new"]), 0);
+    project.printed("init single --dir new", 0);
     assert_eq!(forecast("new/single.json"), 1);
 }
 
@@ -122,11 +119,9 @@ fn starting_points_can_be_forecast_and_overwrite_nothing() {
 fn the_vote_loop_costs_more_than_planned_fan_out() {
     let cost = |name| {
         let path = format!("{}/scenarios/{name}", env!("CARGO_MANIFEST_DIR"));
-        let lines =
-            output_of(Project::of([]).fanout().args(["sim", &path, "--seeds", "20", "--json"]), 0)
-                .0;
-        let runs =
-            lines.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+        let mut sim = Project::of([]).command("sim --seeds 20 --json");
+        let lines = output_of(sim.arg(path).current_dir("."), 0).0;
+        let runs = lines.lines().map(|line| line.parse::<serde_json::Value>().unwrap());
         runs.map(|run| run["totalCostUsd"].as_f64().unwrap()).sum::<f64>()
     };
     assert!(cost("vote-loop.toml") > 2.0 * cost("seven-agents.json"));
@@ -142,8 +137,5 @@ fn a_real_model_too_small_to_plan_still_answers() {
     );
     let ask = ["ask", "What is the capital of France?", "--mode", "ultra", "--json"];
     let result = result_of(&mut fanout(&project, &llama.url(), &ask), 0);
-    assert_eq!(
-        (&result["calls"]["ok"], &result["results"]["worker"]["ok"]),
-        (&json!(3), &json!(true))
-    );
+    assert!(result["calls"]["ok"] == 3 && result["results"]["worker"]["ok"] == true, "{result}");
 }

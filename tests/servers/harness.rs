@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -53,11 +53,8 @@ impl Server {
 
     /// LiteLLM in front of `upstream`, with key limits that reset after `window_secs`.
     pub fn litellm(upstream: &Self, window_secs: u32) -> Self {
-        Self::from_kit(
-            "litellm",
-            &[&upstream.port.to_string(), &window_secs.to_string()],
-            "/health/liveliness",
-        )
+        let arguments = [&*upstream.port.to_string(), &window_secs.to_string()];
+        Self::from_kit("litellm", &arguments, "/health/liveliness")
     }
 
     fn from_kit(name: &str, arguments: &[&str], health: &str) -> Self {
@@ -70,13 +67,9 @@ impl Server {
         let mut server = Self { port, process: command.spawn().unwrap(), folder };
         let deadline = Instant::now() + Duration::from_secs(300);
         while server.get(health).is_none() {
-            let is_starting =
-                server.process.try_wait().unwrap().is_none() && Instant::now() < deadline;
-            assert!(
-                is_starting,
-                "{name} did not start:\n{}",
-                fs::read_to_string(server.folder.path().join("log")).unwrap()
-            );
+            let has_ended = server.process.try_wait().unwrap().is_some();
+            let log = || fs::read_to_string(server.folder.path().join("log")).unwrap();
+            assert!(!has_ended && Instant::now() < deadline, "{name} did not start:\n{}", log());
             std::thread::sleep(Duration::from_millis(100));
         }
         server
@@ -122,10 +115,8 @@ impl Project {
     pub fn of(agents: impl IntoIterator<Item = Value>) -> Self {
         let project = Self { folder: TempDir::new().unwrap(), home: TempDir::new().unwrap() };
         let agents: Value = agents.into_iter().collect();
-        project.write(
-            "plan.json",
-            &json!({"phases": [{"title": "Work", "agents": agents}]}).to_string(),
-        );
+        let plan = json!({"phases": [{"title": "Work", "agents": agents}]});
+        project.write("plan.json", &plan.to_string());
         project
     }
 
@@ -153,6 +144,10 @@ impl Project {
         ));
     }
 
+    pub fn wait_for_event(&self, text: &str) {
+        self.wait_until(&format!("grep -qsF '{text}' events.jsonl"));
+    }
+
     /// `fanout`, with none of the user's settings or keys.
     pub fn fanout(&self) -> Command {
         let mut command = Command::new(FANOUT);
@@ -164,24 +159,32 @@ impl Project {
         command
     }
 
+    /// `fanout` with the words of `line`.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.fanout();
+        command.args(line.split(' '));
+        command
+    }
+
+    /// What `line` prints as it exits with `code`: on stdout for 0, and otherwise on stderr.
+    pub fn printed(&self, line: &str, code: i32) -> String {
+        let (stdout, stderr) = output_of(&mut self.command(line), code);
+        if code == 0 { stdout } else { stderr }
+    }
+
+    /// The JSON that `line` prints.
+    pub fn json(&self, line: &str) -> Value {
+        result_of(&mut self.command(line), 0)
+    }
+
     /// `fanout run` of the plan on `server`.
     pub fn run(&self, server: &Server, api: &str, model: &str) -> Command {
         self.run_at(&server.url(), api, model)
     }
 
     pub fn run_at(&self, url: &str, api: &str, model: &str) -> Command {
-        let mut command = self.fanout();
-        command.args([
-            "run",
-            "plan.json",
-            "--json",
-            "--timeout",
-            "10m",
-            "--events",
-            "events.jsonl",
-        ]);
-        command.args(["--base-url", url, "--api", api, "--model", model]);
-        command
+        let run = "run plan.json --json --timeout 10m --events events.jsonl";
+        self.command(&format!("{run} --base-url {url} --api {api} --model {model}"))
     }
 
     pub fn events(&self) -> Vec<Value> {
@@ -192,7 +195,33 @@ impl Project {
 
 /// The JSON that `command` prints as it exits with `code`.
 pub fn result_of(command: &mut Command, code: i32) -> Value {
-    let output = command.output().unwrap();
-    assert_eq!(output.status.code(), Some(code), "{}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice(&output.stdout).unwrap()
+    serde_json::from_str(&output_of(command, code).0).unwrap()
+}
+
+/// The stdout and stderr of a command that exits with `code`.
+pub fn output_of(command: &mut Command, code: i32) -> (String, String) {
+    finish(start(command), code)
+}
+
+pub fn start(command: &mut Command) -> Child {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+/// The same of a command that was started.
+pub fn finish(child: Child, code: i32) -> (String, String) {
+    let Output { status, stdout, stderr } = child.wait_with_output().unwrap();
+    let [stdout, stderr] = [stdout, stderr].map(|it| String::from_utf8(it).unwrap());
+    assert_eq!(status.code(), Some(code), "{stderr}");
+    (stdout, stderr)
+}
+
+pub fn signal(child: &Child, name: &str) {
+    let kill = format!("kill -{name} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+}
+
+/// Ends a command with a signal, and gives the JSON that it printed, if any.
+pub fn stop(child: Child, name: &str) -> Value {
+    signal(&child, name);
+    serde_json::from_slice(&child.wait_with_output().unwrap().stdout).unwrap_or_default()
 }

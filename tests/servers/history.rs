@@ -1,11 +1,10 @@
 //! `runs`, `show`, `report`, `remove` and `abort`, on runs that the command made.
 
-use std::fs;
-use std::process::{Child, Stdio};
+use std::process::Child;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, Server, result_of};
+use crate::harness::{self, Project, Server, result_of, stop};
 use crate::scripted::{Model, Say, agent, obey, texts};
 
 const KEY: &str = concat!("ghp_", "0123456789abcdefghij0123456789abcdef");
@@ -38,9 +37,7 @@ pub fn slow_gateway() -> Server {
 
 /// Starts the project's plan, and waits until its first agent has said something.
 pub fn start(project: &Project, gateway: &Server, id: &str) -> Child {
-    let mut command = project.run(gateway, "openai", "m:high");
-    let command = command.args(["--id", id]).stdout(Stdio::null());
-    let child = command.stderr(Stdio::null()).spawn().unwrap();
+    let child = harness::start(project.run(gateway, "openai", "m:high").args(["--id", id]));
     let has_spoken = (0..1200).any(|_| {
         std::thread::sleep(std::time::Duration::from_millis(50));
         let shown = project.fanout().args(["show", id, "--json"]).output();
@@ -51,28 +48,18 @@ pub fn start(project: &Project, gateway: &Server, id: &str) -> Child {
     child
 }
 
-fn printed(project: &Project, line: &str, code: i32) -> String {
-    let output = project.fanout().args(line.split(' ')).output().unwrap();
-    assert_eq!(output.status.code(), Some(code), "{line}: {output:?}");
-    String::from_utf8(if code == 0 { output.stdout } else { output.stderr }).unwrap()
-}
-
-fn parsed(project: &Project, line: &str) -> Value {
-    serde_json::from_str(&printed(project, line, 0)).unwrap()
-}
-
 #[test]
 fn no_view_or_export_has_a_key_or_a_control_sequence() {
     let project = finished();
-    printed(&project, "report r --out page.html", 0);
+    project.printed("report r --out page.html", 0);
     let mut views = vec![project.sh("cat page.html"), project.sh("cat events.jsonl")];
     for format in ["text", "markdown", "json", "csv"] {
         for agent in ["", " --agent reader", " --agent 审查", " --agent doomed"] {
-            views.push(printed(&project, &format!("show r --format {format}{agent}"), 0));
+            views.push(project.printed(&format!("show r --format {format}{agent}"), 0));
         }
     }
     for line in ["show r --format perfetto", "runs --json", "runs --search found"] {
-        views.push(printed(&project, line, 0));
+        views.push(project.printed(line, 0));
     }
     for view in &views {
         let leaks = [KEY, "\x1b", "\\u001b"].map(|bad| view.contains(bad));
@@ -90,12 +77,10 @@ fn the_users_own_key_is_masked_whatever_its_shape() {
         let meta = format!("export const meta = {{ name: 'n', description: 'use {OWN}' }}");
         let body = format!("const k = '{OWN}'; phase(k); log(k); await agent(k, {{ label: k }})");
         project.write("s.js", &format!("{meta}\n{body}\n{ending}"));
-        let mut run = project.fanout();
-        run.args(["run", "s.js", "--json", "--id", "run", "--model", "m"]);
-        run.args(["--base-url", &model.url]).env("OPENAI_API_KEY", OWN);
-        result_of(&mut run, code);
+        let run = format!("run s.js --json --id run --model m --base-url {}", model.url);
+        result_of(project.command(&run).env("OPENAI_API_KEY", OWN), code);
         for line in ["show run --json", "runs --json", "runs --search n"] {
-            let view = printed(&project, line, 0);
+            let view = project.printed(line, 0);
             assert!(view.contains("[redacted]") && !view.contains(OWN), "{view}");
         }
     }
@@ -108,7 +93,7 @@ fn the_list_has_the_cost_of_every_try() {
     let model = Model::saying(|_| Say::Text("hello".to_owned()));
     let lists = [(); 2].map(|()| {
         result_of(&mut model.run(&project), 0);
-        printed(&project, "runs", 0)
+        project.printed("runs", 0)
     });
     let [first, resumed] =
         (lists.each_ref()).map(|list| list.split([' ', '\n']).find(|it| it.starts_with('$')));
@@ -118,11 +103,10 @@ fn the_list_has_the_cost_of_every_try() {
 #[test]
 fn the_clock_of_a_silent_run_goes_on() {
     let project = Project::of_workers(1);
-    let mut run = start(&project, &slow_gateway(), "job");
-    let elapsed = || parsed(&project, "show job --json")["results"][0]["elapsedMs"].as_f64();
+    let run = start(&project, &slow_gateway(), "job");
+    let elapsed = || project.json("show job --json")["results"][0]["elapsedMs"].as_f64();
     let (before, after) = (elapsed(), elapsed());
-    run.kill().unwrap();
-    run.wait().unwrap();
+    stop(run, "KILL");
     assert!(before < after, "{before:?}, then {after:?}");
 }
 
@@ -130,7 +114,7 @@ fn the_clock_of_a_silent_run_goes_on() {
 fn an_agents_timeline_has_its_tool_calls_and_what_the_server_said() {
     let project = finished();
     let steps = |agent: &str| -> Vec<String> {
-        let shown = parsed(&project, &format!("show run --json --agent {agent}"));
+        let shown = project.json(&format!("show run --json --agent {agent}"));
         let step = |it: &Value| format!("{} {}", it["kind"], it["text"]).replace('"', "");
         shown["timeline"].as_array().unwrap().iter().map(step).collect()
     };
@@ -142,21 +126,21 @@ fn an_agents_timeline_has_its_tool_calls_and_what_the_server_said() {
     has("reader", "tool_result ", "found [redacted] here");
     has("reader", "turn ", "turn 2");
     has("doomed", "error ", "(400): no use for");
-    assert!(printed(&project, "show run --agent nobody", 2).contains("no agent `nobody`"));
+    assert!(project.printed("show run --agent nobody", 2).contains("no agent `nobody`"));
 }
 
 #[test]
 fn exports_keep_text_as_text() {
     let project = finished();
-    printed(&project, "show run --out out/run.csv", 0);
+    project.printed("show run --out out/run.csv", 0);
     let csv = project.sh("cat out/run.csv");
     assert!(csv.starts_with('\u{feff}') && csv.contains(",\"'=1+1;=2+2\n"), "{csv}");
 
-    let markdown = printed(&project, "show run --format md", 0);
+    let markdown = project.printed("show run --format md", 0);
     assert!(markdown.contains(r"| 审查 \| \<b\> | done |"), "{markdown}");
     assert!(markdown.contains("````text\n=1+1;=2+2\n```\n<script>"), "{markdown}");
 
-    let trace = parsed(&project, "show run --format perfetto");
+    let trace = project.json("show run --format perfetto");
     let named =
         |name| trace["traceEvents"].as_array().unwrap().iter().filter(move |it| it["name"] == name);
     assert_eq!((named("thread_name").count(), named("call").count()), (3, 3));
@@ -166,34 +150,33 @@ fn exports_keep_text_as_text() {
 #[test]
 fn a_simulated_run_is_shown_from_its_events() {
     let project = Project::of_workers(3);
-    let simulated = parsed(&project, "sim plan.json --json --events sim.jsonl");
-    let shown = parsed(&project, "show sim.jsonl --json");
+    let simulated = project.json("sim plan.json --json --events sim.jsonl");
+    let shown = project.json("show sim.jsonl --json");
     for field in ["agents", "calls", "totalCostUsd", "totalTokensOut", "elapsedMs"] {
         assert_eq!(shown[field], simulated[field], "{field}");
     }
-    assert!(printed(&project, "show sim.jsonl --agent w1", 0).contains("turn 1"));
-    assert!(printed(&project, "report sim.jsonl --out sim.jsonl", 2).contains("is the input"));
-    assert!(printed(&project, "show plan.json", 2).contains("not a file that --events wrote"));
+    assert!(project.printed("show sim.jsonl --agent w1", 0).contains("turn 1"));
+    assert!(project.printed("report sim.jsonl --out sim.jsonl", 2).contains("is the input"));
+    assert!(project.printed("show plan.json", 2).contains("not a file that --events wrote"));
 }
 
 #[test]
 fn a_run_is_aborted_from_another_process_and_only_then_removed() {
     let (project, gateway) = (Project::of_workers(2), slow_gateway());
-    let mut runs = ["job-1", "job-2"].map(|id| start(&project, &gateway, id));
-    assert!(printed(&project, "abort", 2).contains("job-2, job-1"));
-    assert!(printed(&project, "show job", 2).contains("job-1, job-2"));
-    assert!(printed(&project, "remove job-1", 2).contains("is running"));
-    assert_eq!(parsed(&project, "remove --older-than 0s --json")["removed"], json!([]));
+    let [aborted, killed] = ["job-1", "job-2"].map(|id| start(&project, &gateway, id));
+    assert!(project.printed("abort", 2).contains("job-2, job-1"));
+    assert!(project.printed("show job", 2).contains("job-1, job-2"));
+    assert!(project.printed("remove job-1", 2).contains("is running"));
+    assert_eq!(project.json("remove --older-than 0s --json")["removed"], json!([]));
 
-    assert_eq!(parsed(&project, "abort job-1 --json")["status"], "cancelled");
-    assert_eq!(runs[0].wait().unwrap().code(), Some(130));
-    let first = &parsed(&project, "show job-1 --json")["results"][0];
+    assert_eq!(project.json("abort job-1 --json")["status"], "cancelled");
+    harness::finish(aborted, 130);
+    let first = &project.json("show job-1 --json")["results"][0];
     assert_eq!((&first["partial"], &first["model"]), (&json!(true), &json!("m:high")));
 
-    runs[1].kill().unwrap();
-    runs[1].wait().unwrap();
-    assert_eq!(parsed(&project, "runs --json")[0]["status"], "interrupted");
-    assert_eq!(parsed(&project, "show job-2 --json")["results"][0]["status"], "stopped");
+    stop(killed, "KILL");
+    assert_eq!(project.json("runs --json")[0]["status"], "interrupted");
+    assert_eq!(project.json("show job-2 --json")["results"][0]["status"], "stopped");
 
     for (line, code) in [
         ("remove job-1 job", 2),
@@ -201,26 +184,17 @@ fn a_run_is_aborted_from_another_process_and_only_then_removed() {
         ("remove --older-than 1d", 0),
         ("remove job-1 --dry-run", 0),
     ] {
-        printed(&project, line, code);
+        project.printed(line, code);
     }
-    assert_eq!(printed(&project, "remove job-2", 0), "Removed job-2\n");
-    assert_eq!(printed(&project, "remove --older-than 1ms", 0), "Removed job-1\n");
-    assert_eq!(parsed(&project, "runs --json"), json!([]));
+    assert_eq!(project.printed("remove job-2", 0), "Removed job-2\n");
+    assert_eq!(project.printed("remove --older-than 1ms", 0), "Removed job-1\n");
+    assert_eq!(project.json("runs --json"), json!([]));
 }
 
-#[cfg(unix)]
 #[test]
 fn only_its_owner_can_read_a_stored_run() {
-    use std::os::unix::fs::PermissionsExt;
-
     let project = Project::of_workers(1);
     let model = Model::saying(|_| Say::Text("hello".to_owned()));
     result_of(model.run(&project).args(["--store", "kept"]), 0);
-    let run = project.folder.path().join("kept/run");
-    let mut paths: Vec<_> = fs::read_dir(&run).unwrap().map(|it| it.unwrap().path()).collect();
-    assert!(paths.iter().any(|it| it.to_string_lossy().contains("transcript")));
-    paths.push(run);
-    for path in paths {
-        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
-    }
+    assert_eq!(project.sh("ls kept/run/transcript* >/dev/null; find kept/run -perm /077"), "");
 }

@@ -9,8 +9,6 @@ mod goals;
 mod harness;
 mod history;
 mod limiters;
-mod loopback;
-mod mock;
 mod pilot;
 mod real_model;
 mod run;

@@ -19,8 +19,7 @@ fn a_pilot_forecasts_the_rest_and_its_work_is_kept() {
     assert_eq!([&pilot["agents"]["done"], &forecast["agents"]], [10, 20]);
     assert!(forecast["elapsedMs"]["p5"].as_f64() < forecast["elapsedMs"]["p95"].as_f64());
 
-    let calibrate = ["calibrate", "job", "--out", "measured.toml"];
-    assert!(project.fanout().args(calibrate).status().unwrap().success());
+    project.printed("calibrate job --out measured.toml", 0);
     let measured = project.sh("cat measured.toml");
     assert!(measured.contains("rpm = 6000  # the headers of 10 calls"), "{measured}");
     assert!(!measured.contains("Describe"));
@@ -28,18 +27,13 @@ fn a_pilot_forecasts_the_rest_and_its_work_is_kept() {
     let rest = run(&[]);
     assert_eq!([&rest["agents"]["replayed"], &gateway.ledger()["admitted"]], [10, 30]);
     let cost = rest["totalCostUsd"].as_f64().unwrap();
-    let whole = result_of(
-        project.fanout().args(["sim", "plan.json", "--gateway", "measured.toml", "--json"]),
-        0,
-    );
-    for expected in [
-        forecast["costUsd"]["p50"].as_f64().unwrap(),
-        whole["totalCostUsd"].as_f64().unwrap() * 2.0 / 3.0,
-    ] {
+    let whole = project.json("sim plan.json --gateway measured.toml --json");
+    let share = whole["totalCostUsd"].as_f64().unwrap() * 2.0 / 3.0;
+    for expected in [forecast["costUsd"]["p50"].as_f64().unwrap(), share] {
         assert!((expected / cost - 1.0).abs() < 0.15, "{expected} for {cost}");
     }
 
-    result_of(project.fanout().args(["report", "job", "--out", "job.html", "--json"]), 0);
+    project.json("report job --out job.html --json");
     let page = project.sh("cat job.html");
     assert!(page.contains("Forecast and actual") && page.contains("calibrated on the pilot"));
 }
@@ -53,9 +47,8 @@ fn calibrate_writes_nothing_from_a_source_that_it_cannot_use() {
         ("log.csv", "log.csv", "log.csv is the input"),
         ("nothing", "out.toml", "`nothing` is neither a file nor a stored run"),
     ] {
-        let output = project.fanout().args(["calibrate", source, "--out", out]).output().unwrap();
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(2) && said.contains(message), "{said}");
+        let said = project.printed(&format!("calibrate {source} --out {out}"), 2);
+        assert!(said.contains(message), "{said}");
     }
     project.sh("test ! -e out.toml && grep -q latency log.csv");
 }

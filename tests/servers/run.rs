@@ -1,14 +1,11 @@
 //! `fanout run` as a process: its output, signals, crashes, keys and exit codes.
 
-use std::fs;
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 
 use serde_json::{Value, json};
 
-use crate::harness::{FANOUT, Project, result_of};
-use crate::mock::{Mock, wait_until};
-use crate::scripted::{Model, shell_agent};
+use crate::harness::{FANOUT, Project, finish, output_of, result_of, signal, start, stop};
+use crate::scripted::{Model, Say, shell_agent, texts};
 
 const KEY: &str = "FAKE-key-0001";
 
@@ -18,66 +15,56 @@ pub fn project(orders: &[&str]) -> Project {
     Project::of(orders.iter().enumerate().map(agent))
 }
 
+/// A prompt's last line is its order: `say TEXT`, `wait` (until released), `deny` or `leak`.
+pub fn servant() -> Model {
+    Model::saying(|request| match (order(request), request["bearer"].as_str().unwrap_or("")) {
+        ("deny", key) => Say::Error(401, json!({"message": format!("Incorrect API key: {key}")})),
+        ("leak", key) => Say::Deltas(key.chars().map(|it| json!({"content": it})).collect()),
+        ("wait", _) => Say::Deltas(json!([{"content": "Partly"}, null, {"content": " done"}])),
+        (order, _) => Say::Text(order.trim_start_matches("say ").into()),
+    })
+}
+
+fn order(request: &Value) -> &str {
+    texts(request, "user")[0].lines().last().unwrap()
+}
+
+pub fn orders(model: &Model) -> Vec<String> {
+    model.requests().iter().map(|request| order(request).into()).collect()
+}
+
 /// Runs the project's plan as `test`, one agent at a time.
-pub fn run(project: &Project, mock: &Mock) -> Command {
-    let mut command = project.fanout();
-    command.args(["run", "plan.json", "--id", "test", "--concurrency", "1", "--model", "m"]);
-    command.args(["--base-url", &mock.url, "--events", "events.jsonl"]);
-    command
+pub fn run(project: &Project, model: &Model) -> Command {
+    let run = "run plan.json --id test --concurrency 1 --model m --events events.jsonl";
+    project.command(&format!("{run} --base-url {}", model.url))
 }
 
 /// Starts a run, and waits until `a1` has begun its reply.
-pub fn start(project: &Project, command: &mut Command) -> Child {
-    let child =
-        command.arg("--json").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    wait_for_event(project, r#""type":"first_token","agent":"a1""#);
+pub fn begin(project: &Project, command: &mut Command) -> Child {
+    let child = start(command.arg("--json"));
+    project.wait_for_event(r#""type":"first_token","agent":"a1""#);
     child
-}
-
-pub fn wait_for_event(project: &Project, text: &str) {
-    let path = project.folder.path().join("events.jsonl");
-    wait_until(text, || fs::read_to_string(&path).is_ok_and(|events| events.contains(text)));
-}
-
-pub fn signal(child: &Child, name: &str) {
-    let kill = format!("kill -{name} {}", child.id());
-    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-}
-
-/// The result and the stderr of a run that exits with `code`.
-pub fn finish(child: Child, code: i32) -> (Value, String) {
-    let output = child.wait_with_output().unwrap();
-    let stderr = String::from_utf8(output.stderr).unwrap();
-    assert_eq!(output.status.code(), Some(code), "{stderr}");
-    (serde_json::from_slice(&output.stdout).unwrap_or_default(), stderr)
 }
 
 #[test]
 fn stdout_carries_the_exact_final_output_and_nothing_else() {
     let project = project(&["say 一\u{1b}[0m", "say two"]);
-    let output = run(&project, &Mock::start()).output().unwrap();
-    assert!(output.status.success());
-    assert_eq!(String::from_utf8(output.stdout).unwrap(), "一\u{1b}[0m\n\ntwo\n");
+    assert_eq!(output_of(&mut run(&project, &servant()), 0).0, "一\u{1b}[0m\n\ntwo\n");
 }
 
 #[test]
 fn a_scenario_runs_with_its_own_price() {
-    let (project, mock) = (project(&[]), Mock::start());
-    project.write(
-        "load.toml",
-        "phase = [{role = 'judge', agents = 3}]\nprice = {input = 1000, output = 0}",
-    );
-    let mut command = project.fanout();
-    let result = result_of(
-        command.args(["run", "load.toml", "--json", "--model", "m", "--base-url", &mock.url]),
-        0,
-    );
-    assert_eq!((&result["agents"]["done"], &result["totalCostUsd"]), (&json!(3), &json!(0.3)));
+    let (project, model) = (project(&[]), servant());
+    let scenario = "phase = [{role = 'judge', agents = 3}]\nprice = {input = 1e6, output = 0}";
+    project.write("load.toml", scenario);
+    let result = project.json(&format!("run load.toml --json --model m --base-url {}", model.url));
+    assert_eq!(result["agents"]["done"], 3);
+    assert_eq!(result["totalCostUsd"], result["totalTokensIn"].as_f64().unwrap());
 }
 
 #[test]
 fn bad_input_exits_2_and_sends_nothing() {
-    let (project, mock) = (project(&["say one"]), Mock::start());
+    let (project, model) = (project(&["say one"]), servant());
     let cases = [
         (["--budget-usd", "1"], "price of m is unknown"),
         (["--store", "mysql://db"], "unknown store"),
@@ -85,104 +72,74 @@ fn bad_input_exits_2_and_sends_nothing() {
         (["--price", "3"], "two prices"),
     ];
     for (flags, complaint) in cases {
-        let output = run(&project, &mock).args(flags).output().unwrap();
-        let stderr = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.code() == Some(2) && stderr.contains(complaint), "{stderr}");
+        let stderr = output_of(run(&project, &model).args(flags), 2).1;
+        assert!(stderr.contains(complaint), "{stderr}");
     }
-    assert!(mock.orders().is_empty());
+    assert!(orders(&model).is_empty());
 }
 
 #[test]
 fn a_signal_keeps_partial_work_and_says_how_to_resume() {
     for name in ["INT", "TERM"] {
-        let (project, mock) = (project(&["say one", "wait", "say three"]), Mock::start());
-        let child = start(&project, &mut run(&project, &mock));
+        let (project, model) = (project(&["say one", "wait", "say three"]), servant());
+        let child = begin(&project, &mut run(&project, &model));
         signal(&child, name);
         let (result, stderr) = finish(child, 130);
+        let result: Value = result.parse().unwrap();
         assert_eq!(result["stopReason"], "cancelled");
         assert_eq!(result["results"]["a1"]["text"], "Partly");
         assert!(result["results"]["a1"]["tokensOut"].as_u64() > Some(0));
         assert!(stderr.contains("--id test"), "{stderr}");
 
-        mock.release();
-        let result = result_of(run(&project, &mock).arg("--json"), 0);
+        model.release();
+        let result = result_of(run(&project, &model).arg("--json"), 0);
         assert_eq!(result["finalOutput"], "one\n\nPartly done\n\nthree");
-        assert_eq!(mock.orders(), ["say one", "wait", "wait", "say three"]);
+        assert_eq!(orders(&model), ["say one", "wait", "wait", "say three"]);
     }
 }
 
 #[test]
 fn a_run_has_one_process_and_a_killed_one_frees_it_at_once() {
-    let (project, mock) = (project(&["say one", "wait"]), Mock::start());
-    let mut first = start(&project, &mut run(&project, &mock));
-    let second = run(&project, &mock).output().unwrap();
-    assert_eq!(second.status.code(), Some(2));
-    assert!(String::from_utf8(second.stderr).unwrap().contains("in use by another process"));
+    let (project, model) = (project(&["say one", "wait"]), servant());
+    let first = begin(&project, &mut run(&project, &model));
+    assert!(output_of(&mut run(&project, &model), 2).1.contains("in use by another process"));
     assert_eq!(project.events()[0]["type"], "run_start", "the first one's events are intact");
-    first.kill().unwrap();
-    first.wait().unwrap();
+    stop(first, "KILL");
 
-    let elsewhere = Mock::start();
+    let elsewhere = servant();
     elsewhere.release();
     assert_eq!(result_of(run(&project, &elsewhere).arg("--json"), 0)["agents"]["done"], 2);
-    assert_eq!(elsewhere.orders(), ["wait"]);
+    assert_eq!(orders(&elsewhere), ["wait"]);
 }
 
 #[test]
 fn a_journal_that_cannot_grow_suspends_the_run_and_resumes() {
     let order = format!("say {}", "x".repeat(10_000));
-    let (project, mock) = (project(&[&*order; 10]), Mock::start());
-    let arguments = [
-        "run",
-        "plan.json",
-        "--id",
-        "test",
-        "--store",
-        "runs",
-        "--concurrency",
-        "1",
-        "--json",
-        "--model",
-        "m",
-        "--base-url",
-        &mock.url,
-    ];
+    let (project, model) = (project(&[&*order; 10]), servant());
+    let run = "run plan.json --id test --store runs --concurrency 1 --json --model m";
+    let run = format!("{run} --base-url {}", model.url);
     // Files may reach 250 blocks of 512 bytes: room for the plan and two answers.
     let mut cramped = Command::new("sh");
-    cramped.args(["-c", r#"trap '' XFSZ; ulimit -f 250; exec "$@""#, "sh", FANOUT]).args(arguments);
-    let result = result_of(
-        cramped.current_dir(&project.folder).env_clear().env("HOME", project.folder.path()),
-        3,
-    );
+    cramped.args(["-c", &format!("trap '' XFSZ; ulimit -f 250; exec \"$0\" {run}"), FANOUT]);
+    cramped.current_dir(&project.folder).env_clear().env("HOME", project.folder.path());
+    let result = result_of(&mut cramped, 3);
     assert!(result["stopDetail"].as_str().unwrap().contains("journal.jsonl"));
-    assert_eq!(mock.orders().len(), 3);
+    assert_eq!(orders(&model).len(), 3);
 
-    let result = result_of(project.fanout().args(arguments), 0);
-    assert_eq!((&result["agents"]["replayed"], mock.orders().len()), (&json!(2), 3 + 8));
+    let result = project.json(&run);
+    assert_eq!((&result["agents"]["replayed"], orders(&model).len()), (&json!(2), 3 + 8));
 }
 
 #[test]
 fn a_key_that_the_server_echoes_is_nowhere_to_be_found() {
-    let (project, mock) = (project(&["leak", "deny", "say never"]), Mock::start());
-    let output = run(&project, &mock)
-        .args(["--json", "--store", "runs"])
-        .env("OPENAI_API_KEY", KEY)
-        .output()
-        .unwrap();
-    assert_eq!(output.status.code(), Some(1));
-    assert_eq!(mock.orders(), ["leak", "deny"]);
-    assert_eq!(mock.requests()[0].key.as_deref(), Some(KEY));
+    let (project, model) = (project(&["leak", "deny", "say never"]), servant());
+    let mut run = run(&project, &model);
+    let printed = output_of(run.args(["--json", "--store", "runs"]).env("OPENAI_API_KEY", KEY), 1);
+    assert_eq!(orders(&model), ["leak", "deny"]);
+    assert_eq!(model.requests()[0]["bearer"].as_str(), Some(KEY));
 
-    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    let everything = printed + &text_under(project.folder.path());
+    let everything = printed.0 + &printed.1 + &project.sh("find . -type f -exec cat {} +");
     assert!(everything.contains("Incorrect API key") && !everything.contains(KEY));
-}
-
-fn text_under(path: &Path) -> String {
-    match path.read_dir() {
-        Ok(entries) => entries.map(|entry| text_under(&entry.unwrap().path())).collect(),
-        Err(_) => fs::read_to_string(path).unwrap(),
-    }
 }
 
 #[test]
@@ -190,37 +147,30 @@ fn only_a_server_that_the_user_names_is_sent_the_key() {
     for (variable, key) in
         [("UNRELATED", None), ("FANOUT_BASE_URL", Some(KEY)), ("OPENAI_BASE_URL", Some(KEY))]
     {
-        let (project, mock) = (project(&["say one"]), Mock::start());
-        project.write("fanout.toml", &format!("model = 'm'\nbase_url = '{}'", mock.url));
-        let mut command = project.fanout();
-        command
-            .args(["run", "plan.json", "--json"])
-            .env("OPENAI_API_KEY", KEY)
-            .env(variable, &mock.url);
-        result_of(&mut command, 0);
-        assert_eq!(mock.requests()[0].key.as_deref(), key, "{variable}");
+        let (project, model) = (project(&["say one"]), servant());
+        project.write("fanout.toml", &format!("model = 'm'\nbase_url = '{}'", model.url));
+        let mut run = project.command("run plan.json --json");
+        result_of(run.env("OPENAI_API_KEY", KEY).env(variable, &model.url), 0);
+        assert_eq!(model.requests()[0]["bearer"].as_str(), key, "{variable}");
     }
 }
 
 #[test]
 fn a_refusal_for_want_of_a_withheld_key_says_why() {
-    let (project, mock) = (project(&["deny"]), Mock::start());
-    project.write("fanout.toml", &format!("model = 'm'\nbase_url = '{}'", mock.url));
-    let result = result_of(
-        project.fanout().args(["run", "plan.json", "--json"]).env("OPENAI_API_KEY", KEY),
-        1,
-    );
+    let (project, model) = (project(&["deny"]), servant());
+    project.write("fanout.toml", &format!("model = 'm'\nbase_url = '{}'", model.url));
+    let result = result_of(project.command("run plan.json --json").env("OPENAI_API_KEY", KEY), 1);
     assert!(result["stopDetail"].as_str().unwrap().contains("your key was not sent"));
 }
 
 #[test]
 fn a_stream_that_goes_quiet_is_repeated() {
-    let (project, mock) = (project(&["say one", "wait"]), Mock::start());
+    let (project, model) = (project(&["say one", "wait"]), servant());
     project.write("fanout.toml", "engine.stall_timeout = '2s'");
-    let child = start(&project, &mut run(&project, &mock));
-    wait_for_event(&project, r#""kind":"silent""#);
-    mock.release();
-    assert_eq!(finish(child, 0).0["finalOutput"], "one\n\nPartly done");
+    let child = begin(&project, &mut run(&project, &model));
+    project.wait_for_event(r#""kind":"silent""#);
+    model.release();
+    assert_eq!(finish(child, 0).0.parse::<Value>().unwrap()["finalOutput"], "one\n\nPartly done");
 }
 
 #[test]

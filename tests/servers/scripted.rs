@@ -1,24 +1,30 @@
 //! A model on loopback that says what a test tells it to, in the Chat Completions format.
 
-use std::io::Write;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
+use std::thread;
 
 use serde_json::{Value, json};
 
 use crate::harness::Project;
-use crate::loopback;
 
 pub enum Say {
     Text(String),
     /// Each call is `[name, arguments]`.
     Calls(Value),
+    /// A list of deltas. At a null, the stream waits for [`Model::release`].
+    Deltas(Value),
     Error(u16, Value),
 }
 
+#[derive(Clone)]
 pub struct Model {
     pub url: String,
+    /// Their bodies, each with the key that it came with under `bearer`.
     requests: Arc<Mutex<Vec<Value>>>,
+    released: Arc<Once>,
 }
 
 impl Model {
@@ -27,14 +33,50 @@ impl Model {
         Self::saying(obey)
     }
 
+    /// Answers each request on a thread of its own.
     pub fn saying(script: impl Fn(&Value) -> Say + Send + Sync + 'static) -> Self {
-        let requests = Arc::new(Mutex::new(Vec::new()));
-        let seen = requests.clone();
-        let url = loopback::serve(move |request, mut socket| {
-            seen.lock().unwrap().push(request.body.clone());
-            socket.write_all(response(script(&request.body)).as_bytes())
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let model = Self { url, requests: Arc::default(), released: Arc::new(Once::new()) };
+        let (server, script) = (model.clone(), Arc::new(script));
+        thread::spawn(move || {
+            for socket in listener.incoming().flatten() {
+                let (server, script) = (server.clone(), script.clone());
+                thread::spawn(move || {
+                    let request = read_request(&socket)?;
+                    server.requests.lock().unwrap().push(request.clone());
+                    server.respond(script(&request), socket)
+                });
+            }
         });
-        Self { url, requests }
+        model
+    }
+
+    /// Lets every stream that waits go on, now and from now on.
+    pub fn release(&self) {
+        self.released.call_once(|| {});
+    }
+
+    fn respond(&self, say: Say, mut socket: TcpStream) -> io::Result<()> {
+        let head = |status| format!("HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n");
+        let deltas = match say {
+            Say::Error(status, it) => {
+                return write!(socket, "{}{}", head(status), json!({"error": it}));
+            }
+            Say::Text(text) => json!([{"content": text}]),
+            Say::Calls(calls) => pieces(&calls),
+            Say::Deltas(deltas) => deltas,
+        };
+        socket.write_all(head(200).as_bytes())?;
+        for delta in deltas.as_array().unwrap() {
+            let event = format!("data: {}\n\n", json!({"choices": [{"delta": delta}]}));
+            if delta.is_null() {
+                self.released.wait()
+            } else {
+                socket.write_all(event.as_bytes())?
+            }
+        }
+        socket.write_all(b"data: [DONE]\n\n")
     }
 
     /// `fanout run` of the project's plan, always under the same id.
@@ -79,24 +121,19 @@ pub fn texts<'a>(request: &'a Value, role: &str) -> Vec<&'a str> {
         .collect()
 }
 
-fn response(say: Say) -> String {
-    let (status, kind, body) = match say {
-        Say::Error(status, error) => {
-            (status, "application/json", json!({"error": error}).to_string())
-        }
-        Say::Text(text) => {
-            (200, "text/event-stream", stream(vec![json!({"content": text})], "stop"))
-        }
-        Say::Calls(calls) => (200, "text/event-stream", stream(pieces(&calls), "tool_calls")),
-    };
-    let length = body.len();
-    format!(
-        "HTTP/1.1 {status} X\r\ncontent-type: {kind}\r\ncontent-length: {length}\r\nconnection: close\r\n\r\n{body}"
-    )
+fn read_request(socket: &TcpStream) -> io::Result<Value> {
+    let mut reader = BufReader::new(socket);
+    let lines = reader.by_ref().lines().map_while(Result::ok);
+    let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+    let header = |start: &str| head.iter().find_map(|line| line.strip_prefix(start));
+    let length = header("content-length: ").and_then(|length| length.parse().ok());
+    let mut body: Value = serde_json::from_reader(reader.take(length.unwrap_or(0)))?;
+    body["bearer"] = header("authorization: Bearer ").into();
+    Ok(body)
 }
 
 /// Each call's name, then its arguments in two halves.
-fn pieces(calls: &Value) -> Vec<Value> {
+fn pieces(calls: &Value) -> Value {
     let pieces = |(index, call): (usize, &Value)| {
         let arguments = call[1].to_string();
         let (start, end) = arguments.split_at(arguments.floor_char_boundary(arguments.len() / 2));
@@ -104,11 +141,4 @@ fn pieces(calls: &Value) -> Vec<Value> {
             .map(|function| json!({"tool_calls": [{"index": index, "function": function}]}))
     };
     calls.as_array().unwrap().iter().enumerate().flat_map(pieces).collect()
-}
-
-fn stream(deltas: Vec<Value>, reason: &str) -> String {
-    let choices = deltas.into_iter().map(|delta| json!({"delta": delta}));
-    let choices = choices.chain([json!({"delta": {}, "finish_reason": reason})]);
-    let events = choices.map(|choice| format!("data: {}\n\n", json!({"choices": [choice]})));
-    events.chain(["data: [DONE]\n\n".to_owned()]).collect()
 }

@@ -1,10 +1,8 @@
 //! Task graphs through the command: `--trace`, `review`, and compensation commands.
 
-use std::process::{Command, Stdio};
-
 use serde_json::{Value, json};
 
-use crate::harness::{Project, result_of};
+use crate::harness::{Project, output_of, result_of, start, stop};
 use crate::scripted::{Model, Say, texts};
 
 /// A project with this plan, and a model that declines the goal `fail` and repeats any other.
@@ -16,14 +14,6 @@ fn graph(plan: Value) -> (Project, Model) {
         prompt => Say::Text(prompt.lines().last().unwrap().to_owned()),
     });
     (project, model)
-}
-
-/// The stdout and stderr of a command that exits with `code`.
-pub fn output_of(command: &mut Command, code: i32) -> (String, String) {
-    let output = command.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
-    assert_eq!(output.status.code(), Some(code), "{stderr}");
-    (stdout, stderr)
 }
 
 #[test]
@@ -88,11 +78,9 @@ fn undoable(compensations: &[&str]) -> (Project, Model) {
 fn compensations_run_once_each_across_a_kill() {
     let slow = "echo 1 >> log; for _ in $(seq 600); do [ -e killed ] && break; sleep 0.1; done";
     let (project, model) = undoable(&["echo 0 >> log", slow, "echo 2 >> log"]);
-    let mut first =
-        model.run(&project).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let first = start(&mut model.run(&project));
     project.wait_until("grep -qs 1 log");
-    first.kill().unwrap();
-    first.wait().unwrap();
+    stop(first, "KILL");
     project.write("killed", "");
 
     let (result, advice) = output_of(&mut model.run(&project), 1);

@@ -1,11 +1,10 @@
 //! Agents that work in worktrees of their own.
 
-use std::process::Stdio;
 use std::sync::{Arc, Barrier};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, result_of};
+use crate::harness::{Project, result_of, start, stop};
 use crate::scripted::{Model, Say, obey, shell_agent, texts};
 
 /// A repository whose workers are all isolated.
@@ -100,16 +99,9 @@ fn only_an_accepted_attempt_is_merged() {
 #[test]
 fn a_cancelled_agents_changes_are_saved_and_not_merged() {
     let project = repository([shell_agent("w", "echo half >>tally; sleep 300")], "touch tally");
-    let mut run = Model::obedient().run(&project);
-    let run = run
-        .env("FANOUT_HOME", ".git/home")
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
+    let run = start(Model::obedient().run(&project).env("FANOUT_HOME", ".git/home"));
     project.wait_until("grep -qs half .git/home/worktrees/*/*/tally");
-    project.sh(&format!("kill -INT {}", run.id()));
-    let result: Value = serde_json::from_slice(&run.wait_with_output().unwrap().stdout).unwrap();
+    let result = stop(run, "INT");
     assert_eq!(project.sh("cat tally; git worktree list | sed 1d"), "");
     let patch = result["unmerged"][0]["place"].as_str().unwrap();
     assert_eq!(project.sh(&format!("git apply {patch}; cat tally")), "half\n");
@@ -124,21 +116,15 @@ fn a_crash_between_the_merge_and_the_journal_applies_nothing_twice() {
         ],
         "touch tally",
     );
-    let crashed = Arc::new(Barrier::new(2));
-    let (hold, first) = (crashed.clone(), std::sync::Once::new());
-    let model = Model::saying(move |request| {
-        if request["tools"].is_null() {
-            first.call_once(|| _ = hold.wait());
-        }
-        obey(request)
+    let model = Model::saying(|request| match request["tools"].is_null() {
+        true => Say::Deltas(json!([null, {"content": "Fine."}])),
+        false => obey(request),
     });
-    let mut run =
-        model.run(&project).args(["--store", ".git/runs"]).stderr(Stdio::null()).spawn().unwrap();
+    let run = start(model.run(&project).args(["--store", ".git/runs"]));
     let answer = r#"'"type":"answer"' .git/runs/run/journal.jsonl"#;
     project.wait_until(&format!("grep -qs {answer}"));
-    run.kill().unwrap();
-    run.wait().unwrap();
-    crashed.wait();
+    stop(run, "KILL");
+    model.release();
     project.sh(&format!("grep -v {answer} >cut; mv cut .git/runs/run/journal.jsonl"));
 
     let result = result_of(model.run(&project).args(["--store", ".git/runs"]), 0);
@@ -147,6 +133,27 @@ fn a_crash_between_the_merge_and_the_journal_applies_nothing_twice() {
         (&result["results"]["w"]["text"], &result["calls"]["sent"]),
         (&json!("Done. [no output]"), &json!(1))
     );
+}
+
+#[test]
+fn finished_work_that_got_no_verdict_is_judged_and_merged_on_resume() {
+    for signal in ["KILL", "INT"] {
+        let project = repository([], "touch tally");
+        only_task(&project, "echo one >>tally", json!({"type": "llm-judge", "rubric": "Good?"}));
+        let model = Model::saying(|request| match request["tools"].is_null() {
+            true => Say::Deltas(json!([{"content": "Y"}, null, {"content": "ES"}])),
+            false => obey(request),
+        });
+        let run = start(&mut model.run(&project));
+        project.wait_for_event(r#""type":"first_token","agent":"t#critic""#);
+        stop(run, signal);
+        assert_eq!(project.sh("cat tally"), "");
+
+        model.release();
+        assert_eq!(result_of(&mut model.run(&project), 0)["calls"]["sent"], 1);
+        let traces = "git worktree list | sed 1d; git for-each-ref refs/fanout";
+        assert_eq!(project.sh(&format!("cat tally; {traces}")), "one\n", "{signal}");
+    }
 }
 
 #[test]

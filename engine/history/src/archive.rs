@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use fanout_core::{Event, Micros, StopReason, Usd};
+use fanout_core::{Event, Micros, StopReason};
 use fanout_store::{Listing, Log, MemoryStore, RunId, Store, StoreError};
 use serde::{Serialize, Serializer};
 
@@ -96,14 +96,7 @@ impl StoredRun {
 
 impl From<Listing> for StoredRun {
     fn from(Listing { id, held, summary }: Listing) -> Self {
-        let mut heading = serde_json::from_str(&summary).unwrap_or(Heading {
-            format: FORMAT,
-            title: String::new(),
-            folder: None,
-            unix_ms: 0,
-            earlier_cost_usd: Usd::ZERO,
-            summary: None,
-        });
+        let mut heading: Heading = serde_json::from_str(&summary).unwrap_or_default();
         heading.title = shown_line(&heading.title);
         heading.folder = heading.folder.as_deref().map(shown_line);
         if let Some(summary) = &mut heading.summary {
@@ -139,14 +132,7 @@ impl Archive {
             let line = line_of(event);
             logs_of(&event.kind).for_each(|log| logs.entry(log).or_default().push_str(&line));
         }
-        let heading = Heading {
-            format: FORMAT,
-            title: String::new(),
-            folder: None,
-            unix_ms: 0,
-            earlier_cost_usd: Usd::ZERO,
-            summary: Overview::of(events).summary,
-        };
+        let heading = Heading { summary: Overview::of(events).summary, ..Heading::default() };
         logs.insert(Log::Summary, line_of(&heading));
         let store = MemoryStore::default();
         let mut hold = store.hold(id).await?;

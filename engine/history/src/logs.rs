@@ -40,6 +40,13 @@ pub struct Heading {
     pub summary: Option<Summary>,
 }
 
+impl Default for Heading {
+    fn default() -> Self {
+        let (title, folder, unix_ms, earlier_cost_usd, summary) = Default::default();
+        Self { format: FORMAT, title, folder, unix_ms, earlier_cost_usd, summary }
+    }
+}
+
 /// A line of [`Log::Index`], which spares a search from reading every event.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

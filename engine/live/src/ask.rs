@@ -5,10 +5,11 @@ use std::path::Path;
 
 use fanout_core::RunState;
 use fanout_core::plan::{Plan, Role, WORKER};
+use fanout_history::Heading;
 use fanout_provider::{Effort, ModelName};
 use fanout_store::{RunId, Store};
 
-use crate::journal::{Heading, History};
+use crate::journal::History;
 use crate::planner::single_worker;
 use crate::{Config, Form, Report, Run, RunError, Strategy};
 

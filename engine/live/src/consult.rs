@@ -17,15 +17,6 @@ pub enum Step<T> {
     Done(T),
 }
 
-impl<T> Step<T> {
-    pub(crate) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Step<U> {
-        match self {
-            Self::Ask(question) => Step::Ask(question),
-            Self::Done(result) => Step::Done(convert(result)),
-        }
-    }
-}
-
 /// One call to a model, without tools.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Question {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use fanout_core::{Cause, CauseKind};
 
 use crate::{Question, Source, Step};
 
@@ -42,16 +41,6 @@ pub enum Verdict {
     Reject(String),
     /// There is no verdict, for this reason. The task fails, but is not done again.
     Undecided(String),
-}
-
-impl Verdict {
-    pub(crate) fn into_result(self) -> Result<(), Cause> {
-        match self {
-            Self::Accept => Ok(()),
-            Self::Reject(reason) => Err(Cause::new(CauseKind::Rejected, reason)),
-            Self::Undecided(reason) => Err(Cause::new(CauseKind::Unjudged, reason)),
-        }
-    }
 }
 
 /// Asks the `judge` role's model for a yes or a no, and once more if it gives neither.

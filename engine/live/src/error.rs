@@ -6,6 +6,9 @@ use fanout_store::{RunId, StoreError};
 
 use crate::journal::JournalError;
 
+/// An error of any kind, as an executor or a hook gives it.
+pub type AnyError = Box<dyn std::error::Error + Send + Sync>;
+
 /// Why a run could not begin. Nothing was sent.
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
@@ -26,14 +29,14 @@ pub enum RunError {
     Unmerged(String, fanout_tools::WorktreeError),
     /// The executor cannot call a model that the run needs.
     #[error(transparent)]
-    Model(Box<dyn std::error::Error + Send + Sync>),
+    Model(AnyError),
     /// An agent names a tool or an agent type that cannot be used.
     #[error("agent `{agent}`: {cause}")]
     Kit {
         /// The agent's id.
         agent: String,
         /// What is wrong.
-        cause: Box<dyn std::error::Error + Send + Sync>,
+        cause: AnyError,
     },
     /// The working folder, or one listed as writable, cannot be opened.
     #[error("cannot open the {0}")]

@@ -1,7 +1,6 @@
 //! The seam between a run and whatever answers its calls.
 
 use std::convert::Infallible;
-use std::error::Error;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -10,6 +9,7 @@ use fanout_core::{AgentId, ContentKind, EventKind, Input, LimitReport, ModelSpec
 use fanout_provider::{Message, Reply, ToolChoice, ToolSpec};
 use tokio_util::sync::CancellationToken;
 
+use crate::AnyError;
 use crate::driver::{Note, Outbox};
 use crate::narration::Narration;
 
@@ -21,7 +21,7 @@ use crate::narration::Narration;
 pub trait Executor: Send + Sync {
     /// Describes the model that an agent or its role names, or with `None` the run's own.
     /// It is asked once for each name, before any call to that model.
-    fn model(&self, name: Option<&str>) -> Result<ModelProfile, Box<dyn Error + Send + Sync>> {
+    fn model(&self, name: Option<&str>) -> Result<ModelProfile, AnyError> {
         Ok(ModelProfile::named(name.unwrap_or("default")))
     }
 
@@ -92,6 +92,7 @@ impl Call<'_> {
 #[derive(Debug)]
 pub struct Progress {
     agent: AgentId,
+    key: Arc<str>,
     outbox: Outbox,
     abort: CancellationToken,
     has_begun: AtomicBool,
@@ -99,14 +100,14 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub(crate) fn new(agent: AgentId, outbox: Outbox, abort: CancellationToken) -> Self {
-        Self {
-            agent,
-            outbox,
-            abort,
-            has_begun: AtomicBool::new(false),
-            narration: Narration::default(),
-        }
+    pub(crate) fn new(
+        agent: AgentId,
+        key: Arc<str>,
+        outbox: Outbox,
+        abort: CancellationToken,
+    ) -> Self {
+        let (has_begun, narration) = Default::default();
+        Self { agent, key, outbox, abort, has_begun, narration }
     }
 
     /// Reports that the call was admitted and its reply has begun, with the limits in its headers.
@@ -130,12 +131,21 @@ impl Progress {
 
     /// Tells the user of something that did not stop the call.
     pub fn warn(&self, message: impl Into<Arc<str>>) {
-        self.outbox.send(Note::Warning(self.agent, message.into()));
+        self.announce(EventKind::Warning { agent: Some(self.key()), message: message.into() });
     }
 
     /// Resolves when the run wants this operation stopped.
     pub async fn aborted(&self) {
         self.abort.cancelled().await;
+    }
+
+    pub(crate) async fn unless_aborted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        // An abort wins over work that is ready at the same moment.
+        tokio::select! {
+            biased;
+            () = self.aborted() => None,
+            result = work => Some(result),
+        }
     }
 
     pub(crate) fn announce(&self, event: EventKind) {
@@ -163,11 +173,15 @@ impl Progress {
 
     fn end_thought(&self) {
         if let Some(lasted) = self.narration.end_thought() {
-            self.outbox.send(Note::Thought(self.agent, lasted));
+            self.announce(EventKind::Thought { agent: self.key(), lasted });
         }
     }
 
     pub(crate) fn agent(&self) -> AgentId {
         self.agent
+    }
+
+    pub(crate) fn key(&self) -> Arc<str> {
+        self.key.clone()
     }
 }

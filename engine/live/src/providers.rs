@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::error::Error;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
@@ -13,7 +12,7 @@ use fanout_provider::{
 };
 
 use crate::config::{Environment, Place};
-use crate::{Call, Config, Executor, ModelProfile, Progress, Reply};
+use crate::{AnyError, Call, Config, Executor, ModelProfile, Progress, Reply};
 
 const KEY_WITHHELD: &str = "your key was not sent, because the project's fanout.toml chose this \
     server or its format; if you trust them, pass them as --base-url and --api";
@@ -170,7 +169,7 @@ impl Providers {
 
 #[async_trait]
 impl Executor for Providers {
-    fn model(&self, name: Option<&str>) -> Result<ModelProfile, Box<dyn Error + Send + Sync>> {
+    fn model(&self, name: Option<&str>) -> Result<ModelProfile, AnyError> {
         let name = ModelName::parse(name.unwrap_or_default()).or(&self.own_model());
         if name.name.is_empty() {
             return Err(
@@ -181,7 +180,7 @@ impl Executor for Providers {
         let is_key_withheld = !route.is_trusted && self.keys.contains_key(&route.model.api);
         let client = self.client(&route).map_err(|error| match error {
             SetupError::MissingKey(_) if is_key_withheld => KEY_WITHHELD.into(),
-            error => Box::<dyn Error + Send + Sync>::from(error),
+            error => AnyError::from(error),
         })?;
         let model = route.model;
         let mut id = Arc::from(model.to_string());

@@ -43,12 +43,11 @@ async fn main() -> ExitCode {
         met &= compare(&format!("{tool} {arguments}"), 15, ours, peer).await;
     }
 
-    let worktrees = Worktrees::open(&workspace, &scratch.path().join("home")).await.unwrap();
+    let worktrees = Worktrees::open(&workspace, &scratch.path().join("home"), 0).await.unwrap();
     let ours = async || {
         let worktree = worktrees.create("bench").await.unwrap();
         fs::write(worktree.path().join(worktree.path().file_name().unwrap()), "new").unwrap();
-        let changes = worktree.capture("bench", String::new()).await.unwrap();
-        assert_eq!(changes.merge().await.unwrap().files.len(), 1);
+        assert_eq!(worktrees.merge(worktree.finish()).await.unwrap().files.len(), 1);
     };
     met &= compare("worktree: add, change, merge, remove", 5, ours, || sh(BARE_WORKTREE)).await;
     ExitCode::from(u8::from(!met))

@@ -18,7 +18,7 @@ pub(crate) use self::structured::INSTRUCTION as STRUCTURED_INSTRUCTION;
 use self::structured::Structured;
 use crate::model::Model;
 use crate::prompt::{Assignment, BYTES_PER_TOKEN};
-use crate::toolbox::{Delivery, Desk};
+use crate::toolbox::Desk;
 use crate::{Call, Executor, Progress, Reply};
 
 /// How long an aborted executor has to hand back what it has.
@@ -30,7 +30,6 @@ const TOOLS_OVERHEAD: u64 = 1024;
 const MAX_SHRINKS: u32 = 8;
 
 pub(crate) struct Conversation {
-    agent: Arc<str>,
     model: Arc<Model>,
     system: Cow<'static, str>,
     assignment: Assignment,
@@ -73,7 +72,6 @@ impl Conversation {
             window.map_or(usize::MAX, |window| room_in(window, spec.max_tokens, &system, &tools));
         let (message, unreported_trims) = assignment.write(room);
         Self {
-            agent: spec.key.clone(),
             model,
             system,
             assignment,
@@ -131,7 +129,7 @@ impl Conversation {
         }
         self.transcribe_request(progress);
         let call = Call {
-            agent: &self.agent,
+            agent: &progress.key(),
             model: &self.model.profile.id,
             system: &self.system,
             messages: &self.messages,
@@ -160,17 +158,9 @@ impl Conversation {
             progress.warn("the answer was cut short by the limit on turns");
         }
         if self.cut_short {
-            let agent = self.agent.clone();
-            progress.announce(EventKind::CutShort { agent });
+            progress.announce(EventKind::CutShort { agent: progress.key() });
         }
         input
-    }
-
-    /// Takes the answer that an earlier try gave with its changes.
-    pub fn adopt(&mut self, delivery: Delivery) {
-        self.text = delivery.text;
-        self.cut_short = delivery.cut_short;
-        self.used_tools = true;
     }
 
     fn take_reply(&mut self, reply: Reply, max_tokens: u64, progress: &Progress) -> Input {

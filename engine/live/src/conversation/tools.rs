@@ -22,13 +22,9 @@ impl Conversation {
         let mut results = Vec::new();
         for call in self.pending_calls().cloned().collect::<Vec<_>>() {
             progress.transcribe(ContentKind::ToolInput, transcript::in_words(&call));
-            let result = tokio::select! {
-                biased;
-                () = progress.aborted() => {
-                    let result = Err(Cause::new(CauseKind::Stopped, "its tools were stopped"));
-                    return Input::Concluded { agent, result };
-                }
-                result = self.run_tool(&call, progress) => result,
+            let Some(result) = progress.unless_aborted(self.run_tool(&call, progress)).await else {
+                let result = Err(Cause::new(CauseKind::Stopped, "its tools were stopped"));
+                return Input::Concluded { agent, result };
             };
             match result.clone() {
                 Ok(text) if text.trim().is_empty() => {
@@ -100,11 +96,8 @@ impl Conversation {
             return false;
         }
         self.measured = None;
-        progress.announce(EventKind::Compacted {
-            agent: self.agent.clone(),
-            from_tokens,
-            to_tokens: self.size().estimate,
-        });
+        let (agent, to_tokens) = (progress.key(), self.size().estimate);
+        progress.announce(EventKind::Compacted { agent, from_tokens, to_tokens });
         true
     }
 

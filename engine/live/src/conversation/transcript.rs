@@ -39,8 +39,7 @@ impl Conversation {
         let model = self.model.in_use();
         let told = self.told_model.replace(model.clone());
         if *model != *told.as_ref().unwrap_or(&self.model.profile.spec.name) {
-            progress
-                .announce(EventKind::ModelUsed { agent: self.agent.clone(), model: model.clone() });
+            progress.announce(EventKind::ModelUsed { agent: progress.key(), model: model.clone() });
         }
     }
 }

@@ -1,9 +1,8 @@
 //! Carries out each of the scheduler's actions.
 
 use fanout_core::{Action, AgentId, CallError, CauseKind, ErrorKind, Input, NodeKind, Outcome};
-use tokio_util::sync::CancellationToken;
 
-use super::{Driver, Note};
+use super::Driver;
 use crate::conversation::Conversation;
 use crate::journal::Carried;
 use crate::prompt::{self, Assignment};
@@ -19,15 +18,16 @@ impl Driver<'_> {
                 self.tell(Input::Concluded { agent, result });
             }
             Action::Start { agent, attempt: 1 }
-                if let Some(Carried::Unjudged(answer)) = self.history.carried(agent) =>
+                if let Some(Carried::Unjudged(submission)) = self.history.carried(agent) =>
             {
                 let node = &mut self.nodes[agent.index()];
-                node.text = answer.text.clone();
-                (node.cut_short, node.used_tools) = (answer.cut_short, answer.used_tools);
+                node.adopt(&submission.answer);
+                node.changes.is_accepted = submission.is_accepted;
                 self.accept(agent, Ok(()));
             }
             Action::Start { agent, .. } if self.is_adviser(agent) => {
-                self.consult(agent, Vec::new())
+                self.node(agent).replies.clear();
+                self.consult(agent);
             }
             Action::Start { agent, .. } => self.start(agent),
             Action::Call { agent, max_tokens, last_turn, .. } => {
@@ -42,7 +42,7 @@ impl Driver<'_> {
             }
             Action::Settled { agent, outcome } => {
                 self.end_attempt(agent);
-                self.set_aside(agent);
+                self.leave_worktree(agent, &outcome);
                 self.record_outcome(agent, &outcome);
                 self.tell_script(agent, &outcome);
             }
@@ -58,36 +58,32 @@ impl Driver<'_> {
     ) where
         Work: Future<Output = (Box<Conversation>, Input)> + Send + 'static,
     {
-        let node = &mut self.nodes[agent.index()];
-        let conversation = node.conversation.take().expect("a node has one operation at a time");
-        let abort = node.abort.insert(CancellationToken::new()).clone();
-        let outbox = self.outbox.clone();
-        let work = work(conversation, Progress::new(agent, outbox.clone(), abort));
-        self.operations.spawn(async move {
-            let (conversation, input) = work.await;
-            outbox.send(Note::Finished(agent, conversation, input));
+        let conversation = self.node(agent).conversation.take();
+        let conversation = conversation.expect("a node has one operation at a time");
+        let abort = self.abort_signal(agent);
+        let progress = Progress::new(agent, self.key(agent), self.outbox.clone(), abort);
+        self.spawn(work(conversation, progress), move |driver, (conversation, input)| {
+            let node = driver.node(agent);
+            (node.abort, node.conversation) = (None, Some(conversation));
+            if matches!(input, Input::Concluded { .. }) {
+                driver.end_attempt(agent);
+            }
+            driver.answer(input);
         });
     }
 
-    pub(super) fn abort(&mut self, agent: AgentId) {
-        if let Some(abort) = &self.nodes[agent.index()].abort {
-            abort.cancel();
-        }
-        self.withdraw_compensation(agent);
+    pub(super) fn abort(&self, agent: AgentId) {
+        self.nodes[agent.index()].abort.iter().for_each(|abort| abort.cancel());
     }
 
     fn call(&mut self, agent: AgentId, max_tokens: u64, last_turn: bool) {
-        let (executor, journalled) = (self.executor.clone(), self.record_reservation(agent));
+        let (executor, journalled) = (self.run.executor.clone(), self.record_reservation(agent));
         self.operate(agent, move |mut conversation, progress| async move {
-            if let Some(journalled) = journalled {
-                tokio::select! {
-                    biased;
-                    () = progress.aborted() => {
-                        let error = Box::new(CallError::new(ErrorKind::Aborted, 0));
-                        return (conversation, Input::CallFailed { agent, error, amended: None });
-                    }
-                    () = journalled => {}
-                }
+            if let Some(journalled) = journalled
+                && progress.unless_aborted(journalled).await.is_none()
+            {
+                let error = Box::new(CallError::new(ErrorKind::Aborted, 0));
+                return (conversation, Input::CallFailed { agent, error, amended: None });
             }
             let input = conversation.call(&*executor, max_tokens, last_turn, &progress).await;
             (conversation, input)
@@ -98,6 +94,7 @@ impl Driver<'_> {
         if self.continue_attempt(agent) {
             return;
         }
+        self.set_aside(agent);
         let reminder = self.uncertain_effects(agent);
         let brief = &self.nodes[agent.index()].brief;
         let mut assignment = self.assignment(agent);
@@ -112,8 +109,9 @@ impl Driver<'_> {
         if let Some(schema) = &brief.schema {
             conversation.require(schema.clone());
         }
-        self.nodes[agent.index()].conversation = Some(Box::new(conversation));
-        self.equip(agent);
+        let node = self.node(agent);
+        node.conversation = Some(Box::new(conversation));
+        if node.brief.isolated { self.isolate(agent) } else { self.seat(agent, None) }
     }
 
     fn assignment(&self, agent: AgentId) -> Assignment {
@@ -137,7 +135,7 @@ impl Driver<'_> {
             Some(cause) => Err(cause.clone()),
             None => Ok(self.nodes[agent.index()].text.clone()),
         };
-        Source { id: self.graph()[agent].key.clone(), output }
+        Source { id: self.key(agent), output }
     }
 
     fn conclude(&mut self, agent: AgentId) {
@@ -146,7 +144,9 @@ impl Driver<'_> {
         self.end_attempt(agent);
         let spec = &self.graph()[agent];
         if self.is_adviser(agent) {
-            return self.pass_on_reply(agent);
+            let node = self.node(agent);
+            node.replies.push(node.text.clone());
+            return self.consult(agent);
         } else if spec.kind == NodeKind::FinalReview {
             self.nodes[agent.index()].text = self.joined(spec.inputs.iter().copied()).into();
         }

@@ -1,28 +1,23 @@
 //! Undoes finished tasks. Each compensation is in the journal before it begins, so that no crash
 //! makes it run twice.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use fanout_core::{AgentId, Input};
 
-use super::{Driver, Note};
+use super::Driver;
 use crate::journal::{Record, Undoing};
 
 const COMMAND_TIME: Duration = Duration::from_secs(600);
 
 impl Driver<'_> {
     pub(super) fn compensate(&mut self, agent: AgentId) {
-        let key = &self.graph()[agent].key;
-        let has_one = self.extensions.compensations.contains_key(key)
-            || self.nodes[agent.index()].brief.compensation.is_some();
-        let undoing = self.history.undoing(key);
+        let key = self.key(agent);
+        let has_one = self.run.compensations.contains_key(&key)
+            || self.node(agent).brief.compensation.is_some();
+        let undoing = self.history.undoing(&key);
         match undoing {
-            None | Some(Undoing::Failed) if has_one => {
-                self.record_undoing(agent, Undoing::Begun);
-                self.next_compensation = Some((self.writer.records(), agent));
-                return;
-            }
+            None | Some(Undoing::Failed) if has_one => return self.begin_compensation(agent),
             Some(Undoing::Begun) => {
                 let doubt = "an earlier try died during its compensation, which is not run again: \
                              finish it by hand if need be, then resume to end the run";
@@ -34,46 +29,32 @@ impl Driver<'_> {
         self.tell(Input::Compensated { agent, ran: false, ok: undoing != Some(Undoing::Begun) });
     }
 
-    /// Begins the compensation that waited for the journal to hold `written` records. It then
-    /// runs to its end, since one that is cut short could be neither trusted nor repeated.
-    pub(super) fn begin_compensation(&mut self, written: u64) {
-        let is_due = |(records, _): &mut (u64, AgentId)| *records <= written;
-        let Some((_, agent)) = self.next_compensation.take_if(is_due) else {
-            return;
+    /// An abort before it has begun leaves it to a later try. After that it runs to its end, since
+    /// one that is cut short could be neither trusted nor repeated.
+    fn begin_compensation(&mut self, agent: AgentId) {
+        self.record_undoing(agent, Undoing::Begun);
+        let (is_stored, abort) = (self.surely_journalled(), self.abort_signal(agent));
+        let (toolbox, node) = (self.toolbox.clone(), &self.nodes[agent.index()]);
+        let (answer, command) = (node.text.clone(), node.brief.compensation.clone());
+        let hook = self.run.compensations.get(&self.key(agent)).cloned();
+        let undo = async move {
+            abort.run_until_cancelled(is_stored).await.filter(|&is_stored| is_stored)?;
+            Some(match hook {
+                Some(hook) => hook(answer).await.map_err(|error| error.to_string()),
+                None => toolbox.run_command(&command.unwrap_or_default(), COMMAND_TIME).await,
+            })
         };
-        let node = &self.nodes[agent.index()];
-        let hook = self.extensions.compensations.get(&self.graph()[agent].key);
-        let hook = hook.map(|hook| hook(node.text.clone()));
-        let command = node.brief.compensation.clone().unwrap_or_default();
-        let (toolbox, outbox) = (self.toolbox.clone(), self.outbox.clone());
-        self.operations.spawn(async move {
-            let result = match hook {
-                Some(hook) => hook.await.map_err(|error| error.to_string()),
-                None => toolbox.run_command(&command, COMMAND_TIME).await,
-            };
-            outbox.send(Note::Compensated(agent, result));
+        self.spawn(undo, move |driver, result| {
+            let (ran, ok) = (result.is_some(), result == Some(Ok(())));
+            driver.record_undoing(agent, if ok { Undoing::Done } else { Undoing::Failed });
+            if let Some(Err(cause)) = result {
+                driver.warn(Some(agent), format!("its compensation failed: {}", cause.trim()));
+            }
+            driver.tell(Input::Compensated { agent, ran, ok });
         });
     }
 
-    pub(super) fn end_compensation(&mut self, agent: AgentId, result: Result<(), String>) {
-        let ok = result.is_ok();
-        self.record_undoing(agent, if ok { Undoing::Done } else { Undoing::Failed });
-        if let Err(cause) = result {
-            self.warn(Some(agent), format!("its compensation failed: {}", cause.trim()));
-        }
-        self.tell(Input::Compensated { agent, ran: true, ok });
-    }
-
-    /// Leaves the compensation of `agent` to a later try, if it has yet to begin.
-    pub(super) fn withdraw_compensation(&mut self, agent: AgentId) {
-        if self.next_compensation.take_if(|(_, next)| *next == agent).is_some() {
-            self.record_undoing(agent, Undoing::Failed);
-            self.tell(Input::Compensated { agent, ran: false, ok: false });
-        }
-    }
-
     fn record_undoing(&mut self, agent: AgentId, progress: Undoing) {
-        let agent = Arc::clone(&self.graph()[agent].key);
-        self.writer.record(&Record::Compensation { agent, progress });
+        self.writer.record(&Record::Compensation { agent: self.key(agent), progress });
     }
 }

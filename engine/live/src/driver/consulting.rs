@@ -3,19 +3,12 @@
 use std::sync::Arc;
 
 use fanout_core::{AgentId, Cause, CauseKind, Input, NodeKind};
-use tokio_util::sync::CancellationToken;
 
-use super::{Driver, Note};
+use super::Driver;
 use crate::conversation::Conversation;
 use crate::journal::Record;
 use crate::prompt::Assignment;
-use crate::{Proposal, Question, Step, Verdict, Work};
-
-/// What a planner or a critic came to.
-pub(crate) enum Advice {
-    Proposal(Proposal),
-    Verdict(Verdict),
-}
+use crate::{Question, Step, Verdict, Work};
 
 impl Driver<'_> {
     pub(super) fn is_adviser(&self, node: AgentId) -> bool {
@@ -23,89 +16,74 @@ impl Driver<'_> {
     }
 
     /// Answers an adviser's start, and later each of its model's replies, with its next step.
-    pub(super) fn consult(&mut self, agent: AgentId, replies: Vec<Arc<str>>) {
-        self.nodes[agent.index()].replies.clone_from(&replies);
-        if let Some(subject) = self.graph().subject_of(agent) {
-            let (critic, work) = (self.extensions.critic.clone(), self.work_of(subject, agent));
-            self.await_step(agent, async move {
-                critic.judge(&work, &replies).await.map(Advice::Verdict)
+    pub(super) fn consult(&mut self, agent: AgentId) {
+        let replies = self.node(agent).replies.clone();
+        let Some(subject) = self.graph().subject_of(agent) else {
+            let (planner, goal) = (self.run.planner.clone(), self.goal_of(agent));
+            let step = async move { planner.plan(&goal, &replies).await };
+            return self.await_step(agent, step, move |driver, proposal| {
+                driver.tell(Input::Concluded { agent, result: Ok(()) });
+                driver.take_proposal(proposal);
             });
-        } else {
-            let (planner, goal) = (self.extensions.planner.clone(), self.goal_of(agent));
-            self.await_step(agent, async move {
-                planner.plan(&goal, &replies).await.map(Advice::Proposal)
-            });
+        };
+        if std::mem::take(&mut self.node(subject).changes.is_accepted) {
+            return self.accept(agent, Ok(()));
         }
+        let work = Work {
+            task: self.key(subject),
+            goal: self.node(subject).brief.prompt.clone(),
+            rubric: self.node(agent).brief.prompt.clone(),
+            answer: self.node(subject).text.clone(),
+        };
+        let critic = self.run.critic.clone();
+        let step = async move { critic.judge(&work, &replies).await };
+        self.await_step(agent, step, move |driver, it| driver.take_verdict(agent, subject, it));
     }
 
-    /// Hands an adviser the reply to its question.
-    pub(super) fn pass_on_reply(&mut self, agent: AgentId) {
-        let node = &mut self.nodes[agent.index()];
-        let mut replies = std::mem::take(&mut node.replies);
-        replies.push(node.text.clone());
-        self.consult(agent, replies);
-    }
-
-    pub(super) fn take_step(&mut self, agent: AgentId, step: Step<Advice>) {
-        match step {
-            Step::Ask(question) => self.ask(agent, question),
-            Step::Done(Advice::Verdict(verdict)) => {
-                if let (Verdict::Reject(_), Some(subject)) =
-                    (&verdict, self.graph().subject_of(agent))
-                {
-                    let agent = self.graph()[subject].key.clone();
-                    self.writer.record(&Record::Rejected { agent });
-                }
-                self.accept(agent, verdict.into_result());
+    fn take_verdict(&mut self, critic: AgentId, subject: AgentId, verdict: Verdict) {
+        let agent = self.key(subject);
+        let result = match verdict {
+            // The answer's own record follows at once, unless a merge comes between.
+            Verdict::Accept if self.node(subject).changes.claim.is_none() => Ok(()),
+            Verdict::Accept => {
+                self.writer.record(&Record::Accepted { agent });
+                Ok(())
             }
-            Step::Done(Advice::Proposal(proposal)) => {
-                let result = Ok(());
-                self.tell(Input::Concluded { agent, result });
-                self.take_proposal(proposal);
+            Verdict::Reject(reason) => {
+                self.writer.record(&Record::Rejected { agent });
+                self.set_aside(subject);
+                Err(Cause::new(CauseKind::Rejected, reason))
             }
-        }
+            Verdict::Undecided(reason) => Err(Cause::new(CauseKind::Unjudged, reason)),
+        };
+        self.accept(critic, result);
     }
 
-    fn work_of(&self, subject: AgentId, critic: AgentId) -> Work {
-        let node = &self.nodes[subject.index()];
-        Work {
-            task: self.graph()[subject].key.clone(),
-            goal: node.brief.prompt.clone(),
-            rubric: self.nodes[critic.index()].brief.prompt.clone(),
-            answer: node.text.clone(),
-        }
-    }
-
-    fn await_step(
+    fn await_step<T: Send + 'static>(
         &mut self,
         agent: AgentId,
-        step: impl Future<Output = Step<Advice>> + Send + 'static,
+        step: impl Future<Output = Step<T>> + Send + 'static,
+        then: impl FnOnce(&mut Driver<'_>, T) + Send + 'static,
     ) {
-        let abort = CancellationToken::new();
-        self.nodes[agent.index()].abort = Some(abort.clone());
-        let outbox = self.outbox.clone();
-        self.operations.spawn(async move {
-            outbox.send(match abort.run_until_cancelled(step).await {
-                Some(step) => Note::Step(agent, Box::new(step)),
-                None => {
-                    let result = Err(Cause::new(CauseKind::Stopped, "it was cut short"));
-                    Note::Input(Input::Concluded { agent, result })
-                }
-            });
+        let step = self.abort_signal(agent).run_until_cancelled_owned(step);
+        self.spawn(step, move |driver, step| match step {
+            Some(Step::Done(result)) => then(driver, result),
+            Some(Step::Ask(question)) => driver.ask(agent, question),
+            None => {
+                let result = Err(Cause::new(CauseKind::Stopped, "it was cut short"));
+                driver.tell(Input::Concluded { agent, result });
+            }
         });
     }
 
-    fn ask(&mut self, agent: AgentId, question: Question) {
-        let Question { system, inputs, prompt } = question;
-        let conversation = Conversation::new(
-            &self.graph()[agent],
-            self.nodes[agent.index()].brief.model.clone(),
-            system.into(),
-            Assignment { inputs, prompt },
-            Arc::default(),
-        );
+    fn ask(&mut self, agent: AgentId, Question { system, inputs, prompt }: Question) {
+        let (model, assignment) =
+            (self.node(agent).brief.model.clone(), Assignment { inputs, prompt });
+        let spec = &self.graph()[agent];
+        let conversation =
+            Conversation::new(spec, model, system.into(), assignment, Arc::default());
         let size = conversation.size();
-        self.nodes[agent.index()].conversation = Some(Box::new(conversation));
+        self.node(agent).conversation = Some(Box::new(conversation));
         self.answer(Input::Prepared { agent, size });
     }
 }

@@ -1,7 +1,7 @@
 //! The tokio driver. It carries out the scheduler's actions and decides nothing.
 //!
 //! One task owns the scheduler and every node. Whatever takes time runs as an operation in a task
-//! of its own, which borrows the node's conversation and reports back through the one inbox.
+//! of its own, and hands its result back through the one inbox.
 
 mod actions;
 mod compensating;
@@ -11,7 +11,7 @@ mod recording;
 mod results;
 mod script;
 mod tools;
-mod transcripts;
+mod worktrees;
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -19,46 +19,37 @@ use std::time::Duration;
 
 use fanout_core::{
     AgentId, ContentKind, Event, EventKind, Graph, Input, Micros, Opening, Replay, Scheduler,
-    Settings, StopReason, Summary,
+    StopReason, Summary, random,
 };
-use fanout_store::Hold;
+use fanout_history::Heading;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use self::consulting::Advice;
 pub(crate) use self::planning::Planning;
+use self::recording::Stored;
 pub(crate) use self::script::Scripting;
-use self::tools::{Findings, ToolNews, Work};
+use self::worktrees::{Changes, Findings};
+use crate::Run;
 use crate::brief::Brief;
 use crate::conversation::Conversation;
-use crate::extensions::Extensions;
 use crate::journal::{Answer, History, StoreNews, Writer};
+use crate::run::Footing;
 use crate::toolbox::Toolbox;
-use crate::{Executor, Step};
 
 /// The longest single sleep, since a timer cannot be set for never.
 const LONGEST_SLEEP: Micros = Micros::secs(3600);
 
-pub(crate) type Observer<'a> = Box<dyn FnMut(&Event) + Send + 'a>;
-
 /// What reaches the driver from outside its task.
 pub(crate) enum Note {
-    /// Something for the scheduler, from an operation that goes on.
     Input(Input),
-    /// An operation ended with this answer, and returns the conversation.
-    Finished(AgentId, Box<Conversation>, Input),
-    /// A planner or a critic took this step.
-    Step(AgentId, Box<Step<Advice>>),
-    Compensated(AgentId, Result<(), String>),
-    Warning(AgentId, Arc<str>),
     Event(EventKind),
-    Thought(AgentId, Micros),
     Content(AgentId, ContentKind, String),
-    Tools(ToolNews),
     Store(StoreNews),
+    /// An operation ended, and this takes in its result.
+    Ended(Box<dyn FnOnce(&mut Driver<'_>) + Send>),
 }
 
 /// The way into the driver's inbox.
@@ -86,13 +77,11 @@ struct Node {
     cut_short: bool,
     used_tools: bool,
     replayed: bool,
-    work: Work,
+    changes: Changes,
 }
 
 impl Node {
-    fn new(brief: Brief, key: &str, history: &mut History) -> Self {
-        let mut work = Work::default();
-        work.uncertain = history.take_uncertain(key);
+    fn new(brief: Brief, key: &str, history: &History) -> Self {
         Self {
             brief,
             conversation: None,
@@ -102,81 +91,54 @@ impl Node {
             cut_short: false,
             used_tools: false,
             replayed: false,
-            work,
+            changes: Changes::left_by(history.claim(key)),
         }
+    }
+
+    /// Takes the answer of an earlier try.
+    fn adopt(&mut self, answer: &Answer) {
+        self.text = answer.text.clone();
+        (self.cut_short, self.used_tools) = (answer.cut_short, answer.used_tools);
+        self.changes.held = answer.held.clone();
     }
 
     fn replay(&mut self, answer: Option<&Answer>) {
         self.replayed = true;
-        if let Some(answer) = answer {
-            self.text = answer.text.clone();
-            self.cut_short = answer.cut_short;
-            self.work.held = answer.held.clone();
-        }
+        answer.inspect(|answer| self.adopt(answer));
     }
 }
 
-/// All that a driver starts from.
-pub(crate) struct Setup<'a> {
-    pub settings: Settings,
-    pub graph: Graph,
-    pub briefs: Vec<Brief>,
-    pub history: History,
-    pub seed: u64,
-    pub executor: Arc<dyn Executor>,
-    pub extensions: Extensions,
-    pub toolbox: Arc<Toolbox>,
-    pub hold: Box<dyn Hold>,
-    pub observer: Observer<'a>,
-    pub cancel: CancellationToken,
-}
-
+/// One try of a run, which holds it in its store.
 pub(crate) struct Driver<'a> {
+    run: Run<'a>,
     scheduler: Scheduler,
     nodes: Vec<Node>,
-    executor: Arc<dyn Executor>,
-    extensions: Extensions,
     history: History,
+    heading: Heading,
     /// There is none unless the run began with only a goal.
     planning: Option<Planning>,
     /// There is none unless the run is a script's.
     script: Option<Box<Scripting>>,
-    observer: Observer<'a>,
     toolbox: Arc<Toolbox>,
     findings: Findings,
     began: Instant,
     operations: JoinSet<()>,
     inbox: UnboundedReceiver<Note>,
     outbox: Outbox,
-    pub writer: Writer,
-    /// How many journal records are known to be stored, or `None` while waiting would not help.
-    written: watch::Sender<Option<u64>>,
+    writer: Writer,
+    stored: watch::Sender<Stored>,
     /// Prepared calls, each waiting for that many records to be stored.
     gated: VecDeque<(u64, Input)>,
     /// The keys of nodes whose call in flight has its reservation in the journal.
     reserving: HashSet<Arc<str>>,
-    /// A task whose compensation waits likewise, even while the store is away.
-    next_compensation: Option<(u64, AgentId)>,
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(setup: Setup<'a>) -> Self {
-        let Setup {
-            settings,
-            graph,
-            briefs,
-            mut history,
-            seed,
-            executor,
-            extensions,
-            toolbox,
-            hold,
-            observer,
-            cancel,
-        } = setup;
-        let mut nodes = Vec::new();
+    pub fn new(run: Run<'a>, footing: Footing, graph: Graph, briefs: Vec<Brief>) -> Self {
+        let Footing { toolbox, hold, mut history, leftovers } = footing;
+        let (mut nodes, heading) = (Vec::new(), recording::heading(&run, &history));
         let opening = Opening {
-            seed,
+            seed: random::key_of(run.id.as_str()),
             record_events: true,
             state: history.state,
             spent: std::mem::take(&mut history.bills.spent),
@@ -184,37 +146,33 @@ impl<'a> Driver<'a> {
             compensating: history.is_compensating(),
         };
         let (sender, inbox) = mpsc::unbounded_channel();
-        let outbox = Outbox(sender);
-        let news = outbox.clone();
+        let news = Outbox(sender.clone());
         Self {
-            scheduler: Scheduler::new(settings, Arc::new(graph), opening),
+            scheduler: Scheduler::new(run.config.engine.clone(), Arc::new(graph), opening),
+            writer: Writer::spawn(hold, run.cancel.clone(), move |it| news.send(Note::Store(it))),
+            run,
             nodes,
-            executor,
-            extensions,
             history,
+            heading,
             planning: None,
             script: None,
-            observer,
             toolbox,
-            findings: Findings::default(),
+            findings: Findings::of(leftovers),
             began: Instant::now(),
             operations: JoinSet::new(),
             inbox,
-            outbox,
-            writer: Writer::spawn(hold, cancel, move |item| news.send(Note::Store(item))),
-            written: watch::Sender::new(Some(0)),
+            outbox: Outbox(sender),
+            stored: watch::Sender::default(),
             gated: VecDeque::new(),
             reserving: HashSet::new(),
-            next_compensation: None,
         }
     }
 
     /// Runs until the scheduler has a result.
-    pub async fn run(&mut self, cancel: CancellationToken) -> Summary {
-        let mut cancelled = std::pin::pin!(cancel.cancelled());
+    pub async fn run(&mut self) -> Summary {
+        let mut cancelled = std::pin::pin!(self.run.cancel.clone().cancelled_owned());
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         let mut is_cancelled = false;
-        self.clear_leftovers().await;
         self.catch_up();
         self.warn_of_lost_calls();
         self.sync_script();
@@ -225,12 +183,8 @@ impl<'a> Driver<'a> {
                 return summary;
             }
             self.writer.flush();
-            let deadline = self
-                .scheduler
-                .next_deadline()
-                .min(self.script_timer())
-                .min(self.now() + LONGEST_SLEEP);
-            timer.as_mut().reset(self.began + deadline.into());
+            let deadline = self.scheduler.next_deadline().min(self.script_timer());
+            timer.as_mut().reset(self.began + deadline.min(self.now() + LONGEST_SLEEP).into());
             tokio::select! {
                 biased;
                 () = &mut cancelled, if !is_cancelled => {
@@ -253,8 +207,26 @@ impl<'a> Driver<'a> {
         self.scheduler.handle(self.now(), input);
     }
 
+    /// Runs `work` in a task of its own, and `then` in the driver's.
+    fn spawn<T: Send + 'static>(
+        &mut self,
+        work: impl Future<Output = T> + Send + 'static,
+        then: impl FnOnce(&mut Driver<'_>, T) + Send + 'static,
+    ) {
+        let outbox = self.outbox.clone();
+        self.operations.spawn(async move {
+            let result = work.await;
+            outbox.send(Note::Ended(Box::new(|driver| then(driver, result))));
+        });
+    }
+
+    /// The token that stops the node's next operation.
+    fn abort_signal(&mut self, agent: AgentId) -> CancellationToken {
+        self.node(agent).abort.insert(CancellationToken::new()).clone()
+    }
+
     /// Goes on with `graph`, which is the present one and the nodes that `briefs` describe.
-    fn grow(&mut self, graph: Graph, briefs: Vec<Brief>) {
+    fn grow(&mut self, (graph, briefs): (Graph, Vec<Brief>)) {
         self.scheduler.extend(self.now(), |present| {
             *present = graph;
             enrol(&mut self.nodes, &mut self.history, present, briefs)
@@ -269,9 +241,17 @@ impl<'a> Driver<'a> {
         self.scheduler.graph()
     }
 
+    fn key(&self, agent: AgentId) -> Arc<str> {
+        self.graph()[agent].key.clone()
+    }
+
+    fn node(&mut self, agent: AgentId) -> &mut Node {
+        &mut self.nodes[agent.index()]
+    }
+
     fn stop(&mut self, reason: StopReason, detail: Option<Arc<str>>) {
         self.tell(Input::Stop { reason, detail });
-        self.open_gate(None);
+        self.note_stored(|stored| stored.is_waived = true);
     }
 
     /// Passes on the scheduler's events and carries out its actions, until it has no more.
@@ -296,36 +276,18 @@ impl<'a> Driver<'a> {
     }
 
     fn take_note(&mut self, note: Note) {
-        if self.scheduler.summary().is_some() {
-            return;
-        }
         match note {
+            _ if self.scheduler.summary().is_some() => {}
             Note::Input(input) => self.tell(input),
-            Note::Finished(agent, conversation, input) => {
-                let node = &mut self.nodes[agent.index()];
-                node.abort = None;
-                node.conversation = Some(conversation);
-                if matches!(input, Input::Concluded { .. }) {
-                    self.end_attempt(agent);
-                }
-                self.answer(input);
-            }
-            Note::Step(agent, step) => self.take_step(agent, *step),
-            Note::Compensated(agent, result) => self.end_compensation(agent, result),
-            Note::Warning(agent, message) => self.warn(Some(agent), message),
             Note::Event(kind) => self.announce(kind),
-            Note::Thought(agent, lasted) => {
-                let agent = self.graph()[agent].key.clone();
-                self.announce(EventKind::Thought { agent, lasted });
-            }
             Note::Content(agent, kind, text) => self.store_content(agent, kind, &text),
-            Note::Tools(news) => self.hear_tools(news),
             Note::Store(news) => self.hear(news),
+            Note::Ended(then) => then(self),
         }
     }
 
     fn warn(&mut self, agent: Option<AgentId>, message: impl Into<Arc<str>>) {
-        let agent = agent.map(|agent| self.graph()[agent].key.clone());
+        let agent = agent.map(|agent| self.key(agent));
         self.announce(EventKind::Warning { agent, message: message.into() });
     }
 
@@ -342,10 +304,8 @@ fn enrol(
     graph: &Graph,
     briefs: Vec<Brief>,
 ) -> Vec<Replay> {
-    let specs = &graph.agents()[nodes.len()..];
-    nodes.extend(
-        briefs.into_iter().zip(specs).map(|(brief, spec)| Node::new(brief, &spec.key, history)),
-    );
+    let newest = briefs.into_iter().zip(&graph.agents()[nodes.len()..]);
+    nodes.extend(newest.map(|(brief, spec)| Node::new(brief, &spec.key, history)));
     let replays = history.replays(graph, |agent| nodes[agent.index()].brief.fingerprint());
     for Replay { agent, .. } in &replays {
         nodes[agent.index()].replay(history.answer(&graph[*agent].key));

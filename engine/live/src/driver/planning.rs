@@ -14,7 +14,7 @@ use crate::{Draft, Form, Goal, Proposal, RunError, Strategy};
 /// A run's plan, and how much of it is yet to be written.
 pub(crate) struct Planning {
     pub plan: Arc<Plan>,
-    pub rounds: Rounds,
+    rounds: Rounds,
     strategy: Strategy,
     caster: Caster,
     /// Whether the plan is only written, and not run.
@@ -25,14 +25,8 @@ pub(crate) struct Planning {
 
 impl Planning {
     pub fn new(plan: Plan, strategy: Strategy, caster: Caster, is_draft: bool) -> Self {
-        Self {
-            plan: Arc::new(plan),
-            rounds: Rounds::default(),
-            strategy,
-            caster,
-            is_draft,
-            fallback: None,
-        }
+        let (plan, rounds) = (Arc::new(plan), Rounds::default());
+        Self { plan, rounds, strategy, caster, is_draft, fallback: None }
     }
 
     /// Casts the planner, each built-in role, the fallback and the final review, so that a wrong
@@ -111,6 +105,7 @@ impl Planning {
 impl Driver<'_> {
     /// Takes over the growth of a graph that holds the rounds planned so far.
     pub fn begin_planning(&mut self, planning: Planning) {
+        self.open_plan(planning.plan.clone(), Some(planning.rounds));
         self.planning = Some(planning);
         self.next_round();
     }
@@ -169,14 +164,14 @@ impl Driver<'_> {
         let graph = self.graph().clone();
         let planning = self.planning();
         let part = planning.part(round, Acceptance::None);
-        let (graph, briefs) = planning.caster.cast_onto(graph, &part)?;
+        let cast = planning.caster.cast_onto(graph, &part)?;
         planning.plan = Arc::new(goal.extended(&part));
         planning.rounds.planned = goal.round;
         let is_draft = planning.is_draft;
         self.record_plan();
         self.announce(EventKind::Planned { round: goal.round, plan: Arc::new(part) });
         if !is_draft {
-            self.grow(graph, briefs);
+            self.grow(cast);
         }
         Ok(())
     }
@@ -189,8 +184,7 @@ impl Driver<'_> {
         }
         let round = planning.rounds.planned + 1;
         let cast = planning.caster.cast_planner(graph, round);
-        let (graph, briefs) = cast.expect("it was cast before the run began");
-        self.grow(graph, briefs);
+        self.grow(cast.expect("it was cast before the run began"));
     }
 
     /// Adds the final review, which has waited to see what the last round is.
@@ -199,8 +193,7 @@ impl Driver<'_> {
         let planning = self.planning();
         let review = planning.part(Plan::default(), planning.plan.acceptance.clone());
         let cast = planning.caster.cast_onto(graph, &review);
-        let (graph, briefs) = cast.expect("it was cast before the run began");
-        self.grow(graph, briefs);
+        self.grow(cast.expect("it was cast before the run began"));
         self.tell(Input::Sealed);
     }
 

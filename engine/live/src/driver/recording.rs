@@ -3,16 +3,75 @@
 use std::sync::Arc;
 
 use fanout_core::RunState::{self, Executing, Planning, Reviewing};
+use fanout_core::plan::Plan;
 use fanout_core::{
-    AgentId, CauseKind, Event, EventKind, Input, NodeKind, OnFail, Outcome, StopReason, Usage,
+    AgentId, Amount, CauseKind, ContentKind, Event, EventKind, Input, OnFail, Outcome, StopReason,
+    Usage,
 };
-use fanout_history::shown_event;
+use fanout_history::{FORMAT, Heading, IndexLine, logs_of, shown_event, stored_pieces};
+use fanout_script::Script;
+use fanout_store::Log;
 
 use super::Driver;
-use crate::Refusal;
-use crate::journal::{Answer, Carried, Record, StoreNews, unix_ms};
+use crate::journal::{Answer, Carried, History, Record, Rounds, StoreNews, StoredScript, unix_ms};
+use crate::{Refusal, Run};
+
+const TITLE_CHARS: usize = 200;
+
+/// How far the store has come with the journal.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Stored {
+    records: u64,
+    /// The store is away or the run is stopping, so the scheduler lets no new call out anyway.
+    pub is_waived: bool,
+    has_failed: bool,
+}
+
+impl Stored {
+    fn lets_through(&self, records: u64) -> bool {
+        self.is_waived || self.records >= records
+    }
+}
+
+/// The heading of a try that begins now, without its title.
+pub(super) fn heading(run: &Run<'_>, history: &History) -> Heading {
+    let folder = run.config.tools.folder.as_ref().map(|path| path.to_string_lossy().into());
+    let (unix_ms, earlier_cost_usd) = (unix_ms(), history.spent().usd);
+    Heading { folder, unix_ms, earlier_cost_usd, ..Heading::default() }
+}
 
 impl Driver<'_> {
+    /// Records that a try begins on `plan`, and the plan too unless the journal has it already.
+    pub fn open_plan(&mut self, plan: Arc<Plan>, rounds: Option<Rounds>) {
+        self.open(plan.request().unwrap_or_default());
+        if self.history.plan.as_ref() != Some(&plan) || self.history.rounds != rounds {
+            if let Some(goal) = plan.purpose() {
+                self.writer.add(Log::Index, &IndexLine::Goal(self.toolbox.shown(goal).into()));
+            }
+            self.writer.record(&Record::Plan { plan, rounds });
+        }
+    }
+
+    /// The same for a script.
+    pub fn open_script(&mut self, script: &Script, args: Option<&str>) {
+        self.open(&format!("{}: {}", script.meta().name, script.meta().description));
+        let masked = |text| self.toolbox.secrets.mask(text).into_owned();
+        let (file, text) = (script.source().name().to_owned(), masked(script.source().text()));
+        let stored = StoredScript { file, text, args: args.map(masked) };
+        if self.history.script.as_ref() != Some(&stored) {
+            self.writer.record(&Record::Script(stored));
+        }
+    }
+
+    fn open(&mut self, request: &str) {
+        let request = self.toolbox.shown(request);
+        let first_line = request.trim().lines().next().unwrap_or_default();
+        self.heading.title = first_line.chars().take(TITLE_CHARS).collect();
+        let Heading { folder, unix_ms, .. } = self.heading.clone();
+        self.writer.record(&Record::Open { format: FORMAT, folder, unix_ms });
+        self.writer.add(Log::Summary, &self.heading);
+    }
+
     pub(super) fn publish(&mut self, event: Event) {
         let event = &shown_event(event, |text| self.toolbox.shown(text));
         match event.kind {
@@ -23,11 +82,11 @@ impl Driver<'_> {
             EventKind::CallEnd { ref agent, usage, cost_usd, .. }
                 if self.reserving.remove(agent) || usage != Usage::default() =>
             {
-                self.writer.record(&Record::Spent {
-                    agent: agent.clone(),
-                    cost_usd,
-                    tokens_out: usage.output,
-                });
+                let (agent, tokens_out) = (agent.clone(), usage.output);
+                self.writer.record(&Record::Spent { agent, cost_usd, tokens_out });
+            }
+            EventKind::AgentAdded { ref agent, ref label, .. } => {
+                self.writer.add(Log::Index, &IndexLine::Agent(agent.clone(), label.clone()));
             }
             EventKind::GuardRefused { ref agent, ref command, ref reason } => {
                 let (agent, command, reason) = (agent.clone(), command.clone(), reason.clone());
@@ -36,7 +95,18 @@ impl Driver<'_> {
             _ => {}
         }
         self.store_event(event);
-        (self.observer)(event);
+        (self.run.observer)(event);
+    }
+
+    pub(super) fn store_content(&mut self, agent: AgentId, kind: ContentKind, text: &str) {
+        let (text, at) = (self.toolbox.secrets.mask(text), self.now());
+        for kind in stored_pieces(&self.key(agent), kind, &text) {
+            self.store_event(&Event { kind, at });
+        }
+    }
+
+    fn store_event(&mut self, event: &Event) {
+        logs_of(&event.kind).for_each(|log| self.writer.add(log, event));
     }
 
     pub(super) fn record_state(&mut self, state: RunState) {
@@ -49,14 +119,9 @@ impl Driver<'_> {
         &mut self,
         agent: AgentId,
     ) -> Option<impl Future<Output = ()> + use<>> {
-        let at_worst = self.scheduler.reservation(agent)?;
-        let agent = self.graph()[agent].key.clone();
-        self.reserving.insert(agent.clone());
-        self.writer.record(&Record::Held {
-            agent,
-            cost_usd: at_worst.usd,
-            tokens_out: at_worst.tokens,
-        });
+        let Amount { usd: cost_usd, tokens: tokens_out } = self.scheduler.reservation(agent)?;
+        self.reserving.insert(self.key(agent));
+        self.writer.record(&Record::Held { agent: self.key(agent), cost_usd, tokens_out });
         Some(self.journalled())
     }
 
@@ -70,13 +135,11 @@ impl Driver<'_> {
         }
     }
 
-    /// Records an answer that goes to its critic, unless its changes are in a worktree, which no
-    /// later try could merge.
+    /// Records an answer that has a critic or a merge yet to pass.
     pub(super) fn record_submission(&mut self, agent: AgentId) {
-        if self.graph().critic_of(agent).is_some()
-            && self.graph()[agent].kind == NodeKind::Agent
-            && !self.nodes[agent.index()].brief.isolated
-        {
+        if let Some(claim) = self.node(agent).changes.finish().cloned() {
+            self.writer.record(&Record::Finished { answer: self.answer_of(agent), claim });
+        } else if self.graph().critic_of(agent).is_some() && self.is_agent(agent) {
             self.writer.record(&Record::Submitted(self.answer_of(agent)));
         }
     }
@@ -86,14 +149,14 @@ impl Driver<'_> {
         Answer {
             agent: spec.key.clone(),
             fingerprint: node.brief.fingerprint(),
-            after: spec.after.map(|after| self.graph()[after].key.clone()),
+            after: spec.after.map(|after| self.key(after)),
             text: node.text.clone(),
             tally: self.scheduler.tally(agent),
             provisional: !spec.dependencies().all(|other| self.is_done(other)),
             cut_short: node.cut_short,
             used_tools: node.used_tools,
             awaiting_review: false,
-            held: node.work.held.clone(),
+            held: node.changes.held.clone(),
         }
     }
 
@@ -126,29 +189,34 @@ impl Driver<'_> {
     /// journal, so that a full disk is found before the call is paid for.
     pub(super) fn answer(&mut self, input: Input) {
         let records = self.writer.records();
-        let is_behind = self.written.borrow().is_some_and(|written| written < records);
-        if is_behind && matches!(input, Input::Prepared { .. }) {
+        if matches!(input, Input::Prepared { .. }) && !self.stored.borrow().lets_through(records) {
             self.gated.push_back((records, input));
         } else {
             self.tell(input);
         }
     }
 
-    /// Resolves once all that the journal has been given is stored.
+    /// Resolves once all that the journal has been given is stored, or waiting would not help.
     pub(super) fn journalled(&self) -> impl Future<Output = ()> + use<> {
-        let (mut written, records) = (self.written.subscribe(), self.writer.records());
+        let (mut stored, records) = (self.stored.subscribe(), self.writer.records());
+        // It fails only when the run is over.
+        async move { drop(stored.wait_for(|it| it.lets_through(records)).await) }
+    }
+
+    /// Waits even while the store is away, and says whether all was stored in the end.
+    pub(super) fn surely_journalled(&self) -> impl Future<Output = bool> + use<> {
+        let (mut stored, records) = (self.stored.subscribe(), self.writer.records());
         async move {
-            // It fails only when the run is over.
-            let _ = written.wait_for(|count| count.is_none_or(|count| count >= records)).await;
+            let settled = stored.wait_for(|it| it.has_failed || it.records >= records).await;
+            settled.is_ok_and(|it| it.records >= records)
         }
     }
 
-    /// Lets through what waited for `written` records, or with `None` all, now and from now on.
-    pub(super) fn open_gate(&mut self, written: Option<u64>) {
-        self.written.send_replace(written);
-        let is_due =
-            |(records, _): &mut (u64, Input)| written.is_none_or(|count| *records <= count);
-        while let Some((_, input)) = self.gated.pop_front_if(is_due) {
+    /// Lets through whatever waited for this change.
+    pub(super) fn note_stored(&mut self, change: impl FnOnce(&mut Stored)) {
+        self.stored.send_modify(change);
+        let stored = *self.stored.borrow();
+        while let Some((_, input)) = self.gated.pop_front_if(|it| stored.lets_through(it.0)) {
             self.tell(input);
         }
     }
@@ -156,13 +224,12 @@ impl Driver<'_> {
     pub(super) fn hear(&mut self, news: StoreNews) {
         match news {
             StoreNews::Written(records) => {
-                self.open_gate(Some(records));
-                self.begin_compensation(records);
+                self.note_stored(|stored| *stored = Stored { records, ..Stored::default() });
             }
             StoreNews::Away(cause) => {
                 self.warn(None, format!("{cause}; no call goes out until the store is back"));
                 self.tell(Input::Hold(true));
-                self.open_gate(None);
+                self.note_stored(|stored| stored.is_waived = true);
             }
             StoreNews::Back => {
                 self.warn(None, "the store is back");
@@ -171,6 +238,7 @@ impl Driver<'_> {
             StoreNews::Failed(cause) => {
                 let detail = format!("the journal cannot be written: {cause}");
                 self.stop(StopReason::Suspended, Some(detail.into()));
+                self.note_stored(|stored| stored.has_failed = true);
                 // A suspended run's calls may finish, but their answers could not be kept.
                 self.graph().ids().for_each(|agent| self.abort(agent));
             }

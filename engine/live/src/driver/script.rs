@@ -19,7 +19,7 @@ impl Driver<'_> {
     }
 
     /// The script's result as JSON, if there is a script and it has returned.
-    pub fn script_value(&self) -> Option<&str> {
+    pub(super) fn script_value(&self) -> Option<&str> {
         let result = self.script.as_ref()?.session.ending()?.ok()?;
         Some(result.unwrap_or("null"))
     }
@@ -49,12 +49,17 @@ impl Driver<'_> {
             let (spec, brief) =
                 caster.cast_call(graph, call, phase).map_err(|error| error.to_string())?;
             let fingerprint = brief.fingerprint();
-            self.nodes.push(Node::new(brief, &call.key, &mut self.history));
+            self.nodes.push(Node::new(brief, &call.key, &self.history));
             Ok(Cast { spec, fingerprint })
         });
         for agent in self.graph().ids().skip(known) {
+            let is_new = |it: AgentId| self.is_done(it) && !self.nodes[it.index()].replayed;
+            let key = &session[agent].key;
             if self.is_done(agent) {
-                self.nodes[agent.index()].replay(self.history.answer(&session[agent].key));
+                self.nodes[agent.index()].replay(self.history.answer(key));
+            } else if !self.graph()[agent].after.is_some_and(is_new) {
+                let brief = &self.nodes[agent.index()].brief;
+                self.history.carry_submission(agent, key, || brief.fingerprint());
             }
         }
         for timer in session.take_expired() {

@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use fanout_core::plan::Plan;
 use fanout_core::{AgentId, Amount, Barrier, Graph, PhaseId, Replay, RunState};
+use fanout_history::FORMAT;
 use fanout_script::Recorded;
 use fanout_store::{Log, RunId, Store};
 use serde::Deserialize;
 
 use super::bills::Bills;
 use super::setbacks::{Carried, Setback};
-use super::{Answer, FORMAT, Record, Rounds, StoredScript, Undoing};
+use super::submissions::Submission;
+use super::{Answer, Record, Rounds, StoredScript, Undoing};
 use crate::RunError;
 
 /// Why a journal cannot be read.
@@ -35,28 +37,27 @@ pub enum JournalError {
 #[derive(Debug, Default)]
 pub struct History {
     /// The state that the run was last in.
-    pub state: RunState,
+    pub(crate) state: RunState,
     /// The plan that it last ran.
     pub plan: Option<Arc<Plan>>,
     /// The script that it last ran.
     pub script: Option<StoredScript>,
     /// How far its planner came, if it had one.
-    pub rounds: Option<Rounds>,
+    pub(crate) rounds: Option<Rounds>,
     pub(crate) bills: Bills,
     /// The working folder of its latest try.
     folder: Option<String>,
     /// Each node's latest answer, with its line.
     pub(super) answers: HashMap<Arc<str>, (usize, Answer)>,
-    /// Likewise, the answers that no critic came to a verdict on.
-    pub(super) unjudged: HashMap<Arc<str>, (usize, Answer)>,
+    pub(super) unjudged: HashMap<Arc<str>, Submission>,
     pub(super) setbacks: HashMap<Arc<str>, Setback>,
     /// The setbacks that still bear on nodes of the graph.
-    carried: HashMap<AgentId, Carried>,
+    pub(super) carried: HashMap<AgentId, Carried>,
     /// The line of each timer's latest expiry.
     timers: HashMap<String, usize>,
     compensations: HashMap<Arc<str>, Undoing>,
     /// Each node's tool calls since its latest answer that may have changed something.
-    uncertain: HashMap<Arc<str>, Vec<String>>,
+    pub(super) uncertain: HashMap<Arc<str>, Vec<String>>,
     /// For each node of the graph that was looked at so far, the line of the answer it replays.
     replayed: Vec<Option<usize>>,
     /// For each phase, the latest of those lines among nodes that may have changed files:
@@ -96,9 +97,10 @@ impl History {
                 Record::Acting { agent, calls } => {
                     history.uncertain.entry(agent).or_default().extend(calls);
                 }
-                Record::Submitted(answer) => {
-                    history.uncertain.remove(&answer.agent);
-                    history.unjudged.insert(answer.agent.clone(), (line, answer));
+                Record::Submitted(answer) => history.submit(line, answer, None),
+                Record::Finished { answer, claim } => history.submit(line, answer, Some(claim)),
+                Record::Accepted { agent } => {
+                    history.unjudged.entry(agent).and_modify(|it| it.is_accepted = true);
                 }
                 Record::Rejected { agent } => _ = history.unjudged.remove(&agent),
                 Record::Answer(answer) => {
@@ -129,8 +131,8 @@ impl History {
 
     /// The folder whose files its answers are about, if any agent used tools.
     pub(crate) fn workplace(&self) -> Option<&Path> {
-        let mut answers = self.answers.values().chain(self.unjudged.values());
-        let used_tools = answers.any(|(_, answer)| answer.used_tools);
+        let used_tools = self.answers.values().any(|(_, answer)| answer.used_tools)
+            || self.unjudged.values().any(|it| it.answer.used_tools);
         self.folder.as_deref().filter(|_| used_tools).map(Path::new)
     }
 
@@ -140,7 +142,7 @@ impl History {
     }
 
     /// Whether the run has begun to undo its work, so that only that is left to do.
-    pub fn is_compensating(&self) -> bool {
+    pub(crate) fn is_compensating(&self) -> bool {
         !self.compensations.is_empty()
     }
 
@@ -174,8 +176,8 @@ impl History {
         self.carried.get(&agent)
     }
 
-    pub(crate) fn take_uncertain(&mut self, agent: &str) -> Vec<String> {
-        self.uncertain.remove(agent).unwrap_or_default()
+    pub(crate) fn uncertain(&self, agent: &str) -> &[String] {
+        self.uncertain.get(agent).map_or(&[], Vec::as_slice)
     }
 
     /// The answers that still hold among the nodes added since the last call, oldest first.
@@ -208,14 +210,14 @@ impl History {
             let setback = (self.setbacks.get(&spec.key))
                 .filter(|it| stored.is_none() && holds(it.line, &it.answer));
             let unjudged = (self.unjudged.get(&spec.key))
-                .filter(|(line, answer)| stored.is_none() && holds(*line, answer));
+                .filter(|it| stored.is_none() && holds(it.line, &it.answer));
             let carried = match (setback.map(|it| it.carried(spec, self.state)), unjudged) {
                 (Some(stands @ Carried::Stands(_)), _) => {
                     self.carried.insert(agent, stands);
                     self.replayed.push(setback.map(|it| it.line));
                     continue;
                 }
-                (_, Some((_, answer))) => Some(Carried::Unjudged(answer.clone())),
+                (_, Some(submission)) => Some(Carried::Unjudged(submission.clone())),
                 (rework, None) => rework,
             };
             self.carried.extend(carried.map(|carried| (agent, carried)));

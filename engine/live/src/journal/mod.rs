@@ -4,11 +4,12 @@ mod bills;
 mod history;
 mod record;
 mod setbacks;
+mod submissions;
 mod writer;
 
-pub use fanout_history::{FORMAT, Heading};
 pub use history::{History, JournalError};
-pub use record::{Answer, Decision, Record, Rounds, StoredScript, Undoing};
+pub use record::{Answer, Decision, StoredScript};
+pub(crate) use record::{Record, Rounds, Undoing};
 pub(crate) use setbacks::Carried;
 pub(crate) use writer::{StoreNews, Writer};
 

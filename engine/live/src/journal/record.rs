@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use fanout_core::plan::Plan;
 use fanout_core::{Cause, RunState, Tally, Usd};
+use fanout_tools::{Claim, Held};
 use serde::{Deserialize, Serialize};
 
 /// One line of a journal. Times are milliseconds since 1970.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
-#[expect(missing_docs, reason = "fields are described with their variant")]
-pub enum Record {
+pub(crate) enum Record {
     /// A try of the run began in `folder`, and wrote what follows in this `format`.
     Open {
         format: u32,
@@ -46,6 +46,10 @@ pub enum Record {
     Acting { agent: Arc<str>, calls: Vec<String> },
     /// A node gave an answer that its critic has yet to judge.
     Submitted(Answer),
+    /// A node gave an answer, and its changes are in a worktree, yet to be judged or merged.
+    Finished { answer: Answer, claim: Claim },
+    /// The critic accepted that answer, so only the merge is left.
+    Accepted { agent: Arc<str> },
     /// The critic turned that answer down.
     Rejected { agent: Arc<str> },
     /// A node gave an answer that stands.
@@ -73,7 +77,7 @@ pub struct StoredScript {
 /// How far a planner has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Rounds {
+pub(crate) struct Rounds {
     /// How many rounds the plan holds.
     pub planned: u32,
     /// The planner saw their results, and added nothing.
@@ -93,7 +97,7 @@ pub enum Decision {
 /// How far a compensation has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Undoing {
+pub(crate) enum Undoing {
     /// It may be running.
     Begun,
     /// The process died while it ran, and the user has been told to check it.
@@ -133,5 +137,5 @@ pub struct Answer {
     pub awaiting_review: bool,
     /// The changes from its worktree, which approval merges.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub held: Option<Box<fanout_tools::Held>>,
+    pub held: Option<Box<Held>>,
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fanout_core::{AgentSpec, Cause, CauseKind, NodeKind, OnFail, RunState};
 
+use super::submissions::Submission;
 use super::{Answer, Decision, History};
 
 /// A node's latest answer, when that does not stand.
@@ -22,8 +23,8 @@ pub(crate) enum Carried {
     Stands(Cause),
     /// It runs again, and is told if this answer was rejected.
     Rework(Arc<str>, Cause),
-    /// This answer goes to its critic again, and the work is not repeated.
-    Unjudged(Answer),
+    /// This answer goes on to its critic or its merge, and the work is not repeated.
+    Unjudged(Submission),
 }
 
 impl Setback {
@@ -45,7 +46,7 @@ impl Setback {
 
 impl History {
     /// The answer of the node with this id if it waits for a person, and the cause if it failed.
-    pub fn waiting(&self, agent: &str) -> Option<(&Answer, Option<&Cause>)> {
+    pub(crate) fn waiting(&self, agent: &str) -> Option<(&Answer, Option<&Cause>)> {
         let latest = match self.setbacks.get(agent) {
             Some(setback) => (&setback.answer, Some(&setback.cause)),
             None => (self.answer(agent)?, None),

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
-use super::{Heading, Record};
+use super::Record;
 
 /// How often the logs that only views read are written.
 const VIEW_INTERVAL: Duration = Duration::from_millis(100);
@@ -83,12 +83,7 @@ impl Writer {
         self.pending.records
     }
 
-    /// Replaces the line that listings show.
-    pub fn set_heading(&mut self, heading: &Heading) {
-        self.add(Log::Summary, heading);
-    }
-
-    /// Adds a line of JSON to a log.
+    /// Adds a line of JSON to a log. In the summary and the output, it replaces the one before.
     pub fn add(&mut self, log: Log, line: &impl Serialize) {
         let lines = self.pending.lines.entry(log).or_default();
         serde_json::to_writer(&mut *lines, line).expect("stored types have only text keys");

@@ -1,10 +1,10 @@
 //! One agent's use of its tools.
 
+use std::borrow::Cow;
+
 use fanout_core::EventKind;
 use fanout_provider::{Secrets, ToolCall};
 use fanout_tools::{Session, Tool, ToolError};
-use std::borrow::Cow;
-use std::sync::Arc;
 
 use crate::Progress;
 
@@ -12,7 +12,6 @@ use crate::Progress;
 const SUBJECT_CHARS: usize = 200;
 
 pub(crate) struct Desk {
-    agent: Arc<str>,
     session: Session,
     secrets: Secrets,
     /// Whether the agent was shown a mask in place of a secret.
@@ -20,8 +19,8 @@ pub(crate) struct Desk {
 }
 
 impl Desk {
-    pub(super) fn new(agent: Arc<str>, session: Session, secrets: Secrets) -> Self {
-        Self { agent, session, secrets, saw_mask: false }
+    pub(super) fn new(session: Session, secrets: Secrets) -> Self {
+        Self { session, secrets, saw_mask: false }
     }
 
     /// Runs a call and announces it. An error is for the model to read.
@@ -36,13 +35,13 @@ impl Desk {
         };
         if let Some(refusal) = result.as_ref().err().and_then(ToolError::refusal) {
             progress.announce(EventKind::GuardRefused {
-                agent: self.agent.clone(),
+                agent: progress.key(),
                 command: self.subject(call).into(),
                 reason: self.secrets.mask(&refusal).into(),
             });
         }
         progress.announce(EventKind::ToolCall {
-            agent: self.agent.clone(),
+            agent: progress.key(),
             name: call.name.chars().take(SUBJECT_CHARS).collect::<String>().into(),
             subject: self.subject(call).into(),
             ok: result.is_ok(),

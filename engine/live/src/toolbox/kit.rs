@@ -1,8 +1,7 @@
 //! What an agent is equipped with: its own options, then its type's, then its role's.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use fanout_core::path;
 use fanout_core::plan::{Agent, Isolation, Plan, Role};
@@ -10,7 +9,7 @@ use fanout_core::source::{Problem, Step, quoted, suggest};
 use fanout_provider::{Effort, ModelName};
 use fanout_tools::{Access, AgentType, AgentTypeError, AgentTypes, Tool, UnknownTool};
 
-use crate::{Config, RunError};
+use crate::{AnyError, Config, RunError};
 
 /// An agent's tools, type and place of work, settled.
 pub(crate) struct Kit {
@@ -39,7 +38,7 @@ impl Outfitter {
         !matches!(self.types(config).get(name), Err(AgentTypeError::Unknown { .. }))
     }
 
-    fn assemble(&self, config: &Config, agent: &Agent) -> Result<Kit, Mistake> {
+    fn assemble(&self, config: &Config, agent: &Agent) -> Result<Kit, AnyError> {
         let mut role = config.roles.of(agent);
         let listed = role.tools.as_deref().map(parse_tools).transpose()?;
         let mut access = Access::full();
@@ -96,10 +95,8 @@ impl Config {
     }
 }
 
-type Mistake = Box<dyn std::error::Error + Send + Sync>;
-
 /// A mistake of the agent at `place` in its plan.
-fn problem(place: Vec<Step>, agent: &Agent, mistake: &Mistake) -> Problem {
+fn problem(place: Vec<Step>, agent: &Agent, mistake: &AnyError) -> Problem {
     let (key, help) = match mistake.downcast_ref() {
         Some(UnknownTool(name)) => ("tools", suggest(name, Tool::ALL.map(Tool::name))),
         None => ("agentType", None),
@@ -111,12 +108,12 @@ fn problem(place: Vec<Step>, agent: &Agent, mistake: &Mistake) -> Problem {
     )
 }
 
-fn parse_tools(names: &[String]) -> Result<Vec<Tool>, Mistake> {
+fn parse_tools(names: &[String]) -> Result<Vec<Tool>, AnyError> {
     Ok(names.iter().map(|name| name.parse()).collect::<Result<_, _>>()?)
 }
 
 /// The name and the effort are settled apart, so `:high` keeps the type's model.
-fn model(agent: &Agent, kind: &AgentType, config: &Config) -> Result<Option<String>, Mistake> {
+fn model(agent: &Agent, kind: &AgentType, config: &Config) -> Result<Option<String>, AnyError> {
     let parse = |name: &Option<String>| ModelName::parse(name.as_deref().unwrap_or_default());
     let thinking = kind.thinking.as_deref().map(str::parse::<Effort>).transpose();
     let thinking = thinking.map_err(|error| {

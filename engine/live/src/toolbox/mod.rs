@@ -1,27 +1,28 @@
 //! The tools of a run: its working folder, and its agents' worktrees.
 
 mod desk;
-mod isolation;
 mod kit;
 
 use std::collections::HashMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use fanout_core::random;
 use fanout_provider::{Secrets, ToolSpec};
 use fanout_store::RunId;
-use fanout_tools::{Access, Settings, Tool, Workspace, Worktree, Worktrees};
+use fanout_tools::{Access, Claim, Settings, Tool, Workspace, Worktree, WorktreeError, Worktrees};
 use tokio::sync::OnceCell;
 
 pub(crate) use self::desk::Desk;
-pub(crate) use self::isolation::Delivery;
 pub(crate) use self::kit::{Kit, Outfitter};
-use crate::RunError;
-use crate::config::ToolsConfig;
+use crate::journal::History;
+use crate::{Config, RunError};
 
 pub(crate) struct Toolbox {
-    run: RunId,
+    /// Tells this run's worktrees from those of any other.
+    owner: u32,
     /// `None` if the run has no working folder.
     workspace: Option<Workspace>,
     data_folder: Option<PathBuf>,
@@ -31,7 +32,12 @@ pub(crate) struct Toolbox {
 }
 
 impl Toolbox {
-    pub fn open(config: &ToolsConfig, run: &RunId) -> Result<Self, RunError> {
+    pub fn open(
+        Config { tools: config, store, .. }: &Config,
+        run: &RunId,
+    ) -> Result<Self, RunError> {
+        let folder = config.folder.as_deref().unwrap_or(Path::new("")).to_string_lossy();
+        let identity = [run.as_str(), &folder, store.as_ref().map_or("", |place| &place.0)];
         let expand = |folder: &PathBuf| match (folder.strip_prefix("~"), &config.user_folder) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => folder.clone(),
@@ -43,7 +49,7 @@ impl Toolbox {
         };
         let open = |folder: &Path| Workspace::open(folder, settings).map_err(RunError::Workspace);
         Ok(Self {
-            run: run.clone(),
+            owner: random::key_of(&identity.join("\0")) as u32,
             workspace: config.folder.as_deref().map(open).transpose()?,
             data_folder: config.data_folder.clone(),
             secrets: config.masked(),
@@ -73,10 +79,10 @@ impl Toolbox {
     }
 
     /// Seats an agent in its worktree, or else in the shared folder. `None` if it has no tools.
-    pub fn desk(&self, agent: &Arc<str>, access: &Access, own: Option<&Worktree>) -> Option<Desk> {
+    pub fn desk(&self, access: &Access, own: Option<&Worktree>) -> Option<Desk> {
         let shared = self.workspace.as_ref().filter(|_| !access.tools.is_empty())?;
         let session = own.map_or_else(|| shared.session(access), |own| own.session(access));
-        Some(Desk::new(agent.clone(), session, self.secrets.clone()))
+        Some(Desk::new(session, self.secrets.clone()))
     }
 
     /// Runs a command of the plan's in the shared folder, under the guard and the confinement.
@@ -84,6 +90,43 @@ impl Toolbox {
         let workspace = self.workspace.as_ref().ok_or("the run has no working folder")?;
         let result = workspace.run_command(command, limit).await;
         result.map(drop).map_err(|error| self.secrets.mask(&error.to_string()).into())
+    }
+
+    /// The first call checks that agents can be isolated at all.
+    pub async fn worktrees(&self) -> Result<&Worktrees, WorktreeError> {
+        let open = || async {
+            let missing = |why| WorktreeError::Setup(io::Error::other(why));
+            let workspace = (self.workspace.as_ref())
+                .ok_or_else(|| missing("the run has no working folder"))?;
+            let home = (self.data_folder.as_ref())
+                .ok_or_else(|| missing("there is no folder to keep them in: set FANOUT_HOME"))?;
+            Worktrees::open(workspace, home, self.owner).await
+        };
+        self.worktrees.get_or_try_init(open).await
+    }
+
+    /// Drops from `history` the answers whose changes are not on this machine, and clears away the
+    /// worktrees that no answer claims. Gives the patches of those.
+    pub async fn recover_worktrees(
+        &self,
+        history: &mut History,
+    ) -> Result<Vec<Result<PathBuf, WorktreeError>>, WorktreeError> {
+        if history.claims().next().is_some() {
+            let worktrees = self.worktrees().await?;
+            history.retain_claims(|claim| worktrees.has(claim));
+        }
+        let Some((workspace, home)) = self.workspace.as_ref().zip(self.data_folder.as_ref()) else {
+            return Ok(Vec::new());
+        };
+        let keep: Vec<_> = history.claims().chain(history.held_for_review()).collect();
+        Ok(Worktrees::clear_leftovers(workspace, home, self.owner, &keep).await)
+    }
+
+    /// To be called once the answers with these claims are safely in the journal.
+    pub fn forget(&self, claims: &[Claim]) {
+        if let Some(worktrees) = self.worktrees.get() {
+            claims.iter().for_each(|claim| worktrees.forget(claim));
+        }
     }
 
     /// Whether `access` lists a shell that this system cannot give.

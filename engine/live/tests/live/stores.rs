@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanout_core::{Concurrency, Event, EventKind, Micros, StopReason};
+use fanout_history::Heading;
 use fanout_live::async_trait;
-use fanout_live::journal::Heading;
 use fanout_store::{Hold, Listing, Log, Renewal, RunId, Store, StoreError};
 use tokio::time::{Instant, sleep};
 

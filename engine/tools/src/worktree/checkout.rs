@@ -13,22 +13,20 @@ use super::{Merged, Shared};
 
 pub(super) const ORIGIN: &str = "origin.json";
 
-/// A folder that holds the record of origin and, beside it, the tree.
 pub(super) struct Checkout {
-    name: String,
-    folder: PathBuf,
+    pub name: String,
     origin: Origin,
     pub git: Git,
     overlay: Overlay,
-    /// Tells other runs that this is no leftover.
-    _in_use: File,
 }
 
 impl Checkout {
-    pub fn create(shared: &Shared, label: &str) -> io::Result<Self> {
-        let (repository, root) = (&shared.repository, shared.trees());
-        let prefix = format!("{}-", plain_name(label));
-        let made = tempfile::Builder::new().prefix(&prefix).tempdir_in(&root)?;
+    /// Also gives its folder, locked.
+    pub fn create(shared: &Shared, label: &str) -> io::Result<(Self, File)> {
+        let (repository, prefix) = (&shared.repository, plain_name(label) + &shared.mark);
+        let made = tempfile::Builder::new().prefix(&prefix).tempdir_in(shared.folder(""))?;
+        let in_use = File::open(&made)?;
+        in_use.try_lock()?;
         let name = file_name(made.path());
         let tree = made.path().join(&name);
         let start = {
@@ -46,47 +44,30 @@ impl Checkout {
             ])?;
             start
         };
-        let origin = Origin {
-            repository: repository.git.tree.clone(),
-            admin: repository.common.join("worktrees").join(&name),
-            start,
-        };
-        let admin = origin.admin.clone();
-        let checkout =
-            Self::open(shared, made.path(), origin).and_then(|checkout| checkout.fill(shared));
+        let origin = Origin { repository: repository.git.tree.clone(), start };
+        let checkout = Self::open(shared, &name, origin).fill(shared);
         match checkout {
             Ok(_) => drop(made.keep()),
-            Err(_) => fs::remove_dir_all(&admin)?,
+            Err(_) => shared.remove_checkout(&name),
         }
-        checkout
+        Ok((checkout?, in_use))
     }
 
-    /// Fails if a running agent has it.
-    pub fn open(shared: &Shared, folder: &Path, origin: Origin) -> io::Result<Self> {
-        let in_use = File::open(folder)?;
-        in_use.try_lock()?;
-        let name = file_name(folder);
-        let tree = folder.join(&name);
-        let git = shared.repository.git.at(&tree, &origin.admin, &shared.repository.common);
-        Ok(Self {
-            name,
-            folder: folder.to_owned(),
-            origin,
-            overlay: Overlay::beside(&git),
-            git,
-            _in_use: in_use,
-        })
+    pub fn open(shared: &Shared, name: &str, origin: Origin) -> Self {
+        let tree = shared.folder(name).join(name);
+        let git = shared.repository.git.at(&tree, &shared.admin(name), &shared.repository.common);
+        Self { name: name.to_owned(), origin, overlay: Overlay::beside(&git), git }
     }
 
     fn fill(self, shared: &Shared) -> io::Result<Self> {
         self.git.text(&["read-tree", "--reset", "-u", "HEAD"])?;
-        let Origin { admin, start, .. } = &self.origin;
-        self.overlay.create(&shared.repository, &start.commit, &admin.join("index"))?;
+        let index = shared.admin(&self.name).join("index");
+        self.overlay.create(&shared.repository, &self.origin.start.commit, &index)?;
         fs::create_dir_all(self.git.tree.join(&shared.prefix))?;
         for folder in shared.prefix.ancestors() {
             self.lend_packages(&self.origin.repository, &folder.join("node_modules"))?;
         }
-        record::save(&self.folder.join(ORIGIN), &self.origin)?;
+        record::save(&shared.folder(&self.name).join(ORIGIN), &self.origin)?;
         Ok(self)
     }
 
@@ -126,7 +107,7 @@ impl Checkout {
     /// Commits everything that differs from the start, and pins it to a ref. `written` are the
     /// files that the agent wrote on purpose, which count even if git ignores them.
     pub fn capture(&self, shared: &Shared, written: &[PathBuf]) -> io::Result<Receipt> {
-        let scratch = self.git.scratch(&self.origin.admin.join("index"))?;
+        let scratch = self.git.scratch(&shared.admin(&self.name).join("index"))?;
         let git = &scratch.git;
         self.overlay.configure(&shared.repository, &self.origin.start.commit)?;
         let added = self.overlay.tracked_but_ignored()?;
@@ -152,7 +133,6 @@ impl Checkout {
             name: self.name.clone(),
             base,
             commit,
-            note: String::new(),
             brings: Merged {
                 files: changed.iter().map(|file| file.path.display().to_string()).collect(),
                 branches: self.overlay.export(
@@ -179,16 +159,6 @@ impl Checkout {
             }
         }
         Ok(self.overlay.old_head()?.unwrap_or_else(|| last.clone()))
-    }
-
-    pub fn remove(self, shared: &Shared) -> io::Result<()> {
-        // Without its record, a half-removed tree is not mistaken for an agent's deletions.
-        fs::remove_file(self.folder.join(ORIGIN))?;
-        {
-            let _turn = shared.workspace.take_turn();
-            fs::remove_dir_all(&self.origin.admin)?;
-        }
-        fs::remove_dir_all(&self.folder)
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Receipt;
 use super::repository::Repository;
-use super::{Worktree, WorktreeError, kept};
+use super::{Claim, WorktreeError, Worktrees};
 use crate::blocking;
 use crate::files::Folder;
 
@@ -20,31 +20,30 @@ pub struct Held {
     receipt: Receipt,
 }
 
-impl Worktree {
-    /// Saves the agent's changes for review, if it made any, and removes the worktree.
-    pub async fn hold(self) -> Result<Option<Held>, WorktreeError> {
+impl Worktrees {
+    /// Removes the worktree, and keeps the changes for a later decision, if any are unmerged.
+    pub async fn hold(&self, claim: Claim) -> Result<Option<Held>, WorktreeError> {
+        let shared = self.0.clone();
         blocking(move || {
-            let (written, shared, checkout) = (self.written(), self.shared, self.checkout);
-            let failed = |cause| kept(cause, &checkout);
-            let receipt = checkout.capture(&shared, &written).map_err(failed)?;
-            if receipt.brings.files.is_empty() {
-                shared.clear(&receipt, Some(checkout));
+            let receipt = shared.capture(&claim)?;
+            if !receipt.is_pending() {
+                shared.clear(&claim.name);
                 return Ok(None);
             }
-            let patch = shared.save_patch(&receipt).map_err(failed)?;
-            // If it stays, a later run clears it.
-            let _ = checkout.remove(&shared);
-            Ok(Some(Held {
-                patch: patch.display().to_string(),
-                folder: shared.workspace.path().display().to_string(),
-                receipt,
-            }))
+            let patch = shared.save_patch(&receipt)?.display().to_string();
+            shared.remove_checkout(&claim.name);
+            Ok(Some(Held { patch, folder: shared.workspace.path().display().to_string(), receipt }))
         })
         .await
     }
 }
 
 impl Held {
+    /// The name of the worktree that they came from.
+    pub fn name(&self) -> &str {
+        &self.receipt.name
+    }
+
     /// Merges them into the user's tree. If that fails they are still held.
     pub async fn merge(&self) -> Result<(), WorktreeError> {
         let (held, patch) = (self.clone(), self.patch.clone().into());

@@ -16,8 +16,6 @@ const VERSION: u32 = 1;
 pub(super) struct Origin {
     /// The user's working tree.
     pub repository: PathBuf,
-    /// Git's own folder for the worktree.
-    pub admin: PathBuf,
     pub start: Snapshot,
 }
 
@@ -27,12 +25,18 @@ pub(super) struct Receipt {
     pub name: String,
     pub base: String,
     pub commit: String,
-    pub note: String,
     pub brings: Merged,
     /// The modes of new files that not everyone may read, which a commit cannot hold.
     #[serde(default)]
     pub private: Vec<(String, u32)>,
     pub merged: bool,
+}
+
+impl Receipt {
+    /// Whether there are changes that the user's tree lacks.
+    pub fn is_pending(&self) -> bool {
+        !self.merged && !self.brings.files.is_empty()
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -11,7 +11,7 @@ const LINES: &str = "a\nb\nc\nd\ne\nf\ng\n";
 const TRACES: &str = "git worktree list | sed 1d; git for-each-ref refs/fanout";
 
 async fn open(scratch: &Scratch) -> Result<Worktrees, WorktreeError> {
-    Worktrees::open(&scratch.workspace, &scratch.outside("home")).await
+    Worktrees::open(&scratch.workspace, &scratch.outside("home"), 1).await
 }
 
 /// A worktree in which an agent has run the script.
@@ -23,9 +23,12 @@ async fn worked(scratch: &Scratch, script: &str) -> Worktree {
     worktree
 }
 
-async fn merge(worktree: Worktree) -> Result<Merged, WorktreeError> {
-    let key = worktree.path().file_name().unwrap().to_string_lossy().into_owned();
-    worktree.capture(&key, String::new()).await?.merge().await
+async fn merge(scratch: &Scratch, worktree: Worktree) -> Result<Merged, WorktreeError> {
+    open(scratch).await?.merge(worktree.finish()).await
+}
+
+async fn work_and_merge(scratch: &Scratch, script: &str) -> Merged {
+    merge(scratch, worked(scratch, script).await).await.unwrap()
 }
 
 fn rescued(result: Result<Merged, WorktreeError>) -> PathBuf {
@@ -47,7 +50,7 @@ async fn everything_an_agent_did_comes_back() {
     scratch.sh("chmod 600 edit run");
     let script = r"printf new >edit; git checkout -qb work; git commit -qam edit; rm gone flip; git mv from to
         chmod +x run; printf '\0\377' >'bin é*'; ln -s to link; mkdir flip; touch flip/in";
-    let merged = merge(worked(&scratch, script).await).await.unwrap();
+    let merged = work_and_merge(&scratch, script).await;
     assert_eq!(
         merged.files,
         ["bin é*", "edit", "flip", "flip/in", "from", "gone", "link", "run", "to"]
@@ -66,7 +69,7 @@ async fn the_users_edits_and_index_are_carried_in_and_survive() {
     let worktree = worked(&scratch, "cat staged untracked >>text").await;
     scratch.put("text", LINES.replace('a', "during"));
     let index = fs::read(scratch.path(".git/index")).unwrap();
-    assert_eq!(merge(worktree).await.unwrap().files, ["text"]);
+    assert_eq!(merge(&scratch, worktree).await.unwrap().files, ["text"]);
     assert_eq!(scratch.text("text"), LINES.replace('a', "during") + "one\ntwo\nmine\n");
     assert_eq!(fs::read(scratch.path(".git/index")).unwrap(), index);
     assert_eq!(scratch.sh("git log --format=%s"), "start\n");
@@ -76,8 +79,8 @@ async fn the_users_edits_and_index_are_carried_in_and_survive() {
 async fn an_agent_that_resets_its_worktree_does_not_undo_the_users_work() {
     let scratch = Scratch::repository(&[("text", "old")]);
     scratch.sh("printf mine >text; touch untracked");
-    let merged = merge(worked(&scratch, "git reset -q --hard main; touch new").await).await;
-    assert_eq!(merged.unwrap().files, ["new"]);
+    let merged = work_and_merge(&scratch, "git reset -q --hard main; touch new").await;
+    assert_eq!(merged.files, ["new"]);
     assert_eq!(scratch.sh("cat text untracked new"), "mine");
 }
 
@@ -86,7 +89,7 @@ async fn an_agents_branches_come_back_without_moving_the_users() {
     let scratch = Scratch::repository(&[(".gitignore", "*.log")]);
     let script = "git checkout -qb side; touch side; git add side; git commit -qm side
         git checkout -q main; touch a.log; git add -f a.log; git commit -qm log; git gc -q";
-    let merged = merge(worked(&scratch, script).await).await.unwrap();
+    let merged = work_and_merge(&scratch, script).await;
     assert_eq!(merged.files, ["a.log"]);
     let last = |branch: &String| scratch.sh(&format!("git log -1 --format=%s {branch}"));
     assert_eq!(merged.branches.iter().map(last).collect::<String>(), "log\nside\n");
@@ -101,7 +104,7 @@ async fn tags_and_commits_on_no_branch_come_back() {
     let script =
         "commit() { git commit -q --allow-empty -m $1; }; commit tagged; git tag -am note new
         git tag -f old; commit first; commit left; git checkout -q new; commit last";
-    let mut names = merge(worked(&scratch, script).await).await.unwrap().branches;
+    let mut names = work_and_merge(&scratch, script).await.branches;
     names.push("old".into());
     let last = |name: &String| scratch.sh(&format!("git log -1 --format=%s {name}"));
     let mut subjects: Vec<_> = names.iter().map(last).collect();
@@ -114,7 +117,7 @@ async fn tags_and_commits_on_no_branch_come_back() {
 async fn a_change_to_the_users_hooks_waits_as_a_patch() {
     let scratch = Scratch::repository(&[("hooks/pre-commit", "")]);
     scratch.sh("git config core.hooksPath hooks");
-    rescued(merge(worked(&scratch, "echo new >hooks/pre-commit").await).await);
+    rescued(merge(&scratch, worked(&scratch, "echo new >hooks/pre-commit").await).await);
     assert_eq!(scratch.text("hooks/pre-commit"), "");
 }
 
@@ -123,7 +126,7 @@ async fn a_conflict_applies_nothing_and_leaves_a_patch_that_works() {
     let scratch = Scratch::repository(&[("text", "old\n")]);
     let worktree = worked(&scratch, r"echo agent >text; printf '\0' >new").await;
     scratch.put("text", "user\n");
-    let patch = rescued(merge(worktree).await);
+    let patch = rescued(merge(&scratch, worktree).await);
     assert_eq!(scratch.sh("cat text; ls"), "user\ntext\n");
     assert_eq!(scratch.sh(TRACES), "");
     scratch.put("text", "old\n");
@@ -137,7 +140,7 @@ async fn a_merge_that_fails_half_way_is_undone() {
     scratch.put(".git/info/attributes", "z filter=broken");
     scratch.sh("git config filter.broken.clean cat; git config filter.broken.smudge false");
     scratch.sh("git config filter.broken.required true");
-    rescued(merge(worktree).await);
+    rescued(merge(&scratch, worktree).await);
     assert_eq!(scratch.sh("cat a b; git status --porcelain"), "oldold");
 }
 
@@ -147,7 +150,7 @@ async fn ignored_files_come_back_if_written_on_purpose_and_never_overwrite_the_u
     for (text, arrives) in [("first", true), ("second", false)] {
         let worktree = worked(&scratch, "mkdir out; touch out/built").await;
         write(&mut worktree.session(&Access::full()), "a.env", text).await.unwrap();
-        let left_out = merge(worktree).await.ok().map(|merged| merged.left_out);
+        let left_out = merge(&scratch, worktree).await.ok().map(|merged| merged.left_out);
         assert_eq!(left_out, arrives.then(|| vec!["out/".to_owned()]));
         assert_eq!(scratch.text("a.env"), "first");
     }
@@ -164,7 +167,7 @@ async fn twenty_agents_merge_one_at_a_time() {
             let worktree = worktrees.create("w").await.unwrap();
             let (old, new) = (format!("<{number}>"), format!("[{number}]"));
             edit(&mut worktree.session(&Access::full()), "text", &old, &new).await.unwrap();
-            merge(worktree).await.unwrap();
+            worktrees.merge(worktree.finish()).await.unwrap();
         });
     }
     agents.join_all().await;
@@ -177,7 +180,7 @@ async fn an_isolated_agent_cannot_reach_the_users_tree() {
     let scratch = Scratch::repository(&[("sub/a", ""), (".gitignore", "node_modules/")]);
     scratch.put("node_modules/package/index.js", "lent");
     let workspace = Workspace::open(&scratch.path("sub"), Settings::default()).unwrap();
-    let worktrees = Worktrees::open(&workspace, &scratch.outside("home")).await.unwrap();
+    let worktrees = Worktrees::open(&workspace, &scratch.outside("home"), 1).await.unwrap();
     let worktree = worktrees.create("w").await.unwrap();
     let agent = &mut worktree.session(&Access::full());
     for place in ["sub/b", ".git/refs/heads/main", ".git/config", ".git/hooks/pre-commit"] {
@@ -187,7 +190,7 @@ async fn an_isolated_agent_cannot_reach_the_users_tree() {
     write(agent, scratch.path("sub/b").to_str().unwrap(), "x").await.unwrap();
     assert!(!scratch.path("sub/b").exists());
     assert_eq!(call(agent, "find", json!({"pattern": "*"})).await.unwrap(), "a\nb\n");
-    assert_eq!(merge(worktree).await.unwrap().files, ["sub/b"]);
+    assert_eq!(worktrees.merge(worktree.finish()).await.unwrap().files, ["sub/b"]);
 }
 
 #[tokio::test]
@@ -218,7 +221,7 @@ async fn a_worktree_is_kept_if_its_changes_cannot_be_saved() {
     scratch.put("a", "user");
     fs::write(scratch.outside("home/patches"), "not a folder").unwrap();
     for (worktree, file) in [(uncapturable, "inner/a"), (unrescuable, "a")] {
-        let Err(WorktreeError::Kept { place, .. }) = merge(worktree).await else {
+        let Err(WorktreeError::Kept { place, .. }) = merge(&scratch, worktree).await else {
             panic!("{file} was not kept");
         };
         assert_eq!(sh(place.as_ref(), &format!("cat {file}")), "work\n");
@@ -228,34 +231,37 @@ async fn a_worktree_is_kept_if_its_changes_cannot_be_saved() {
 #[tokio::test]
 async fn changes_are_applied_once_wherever_the_process_died() {
     let scratch = Scratch::repository(&[("tally", "")]);
-    let worktree = worked(&scratch, "echo one >>tally").await;
-    drop(worktree.capture("key", "the answer".into()).await.unwrap());
+    let claim = worked(&scratch, "echo one >>tally").await.finish();
     let worktrees = open(&scratch).await.unwrap();
+    worktrees.hold(claim.clone()).await.unwrap().unwrap();
     for expected in ["one\n", "one\nuser\n"] {
-        let changes = worktrees.pending("key").unwrap();
-        assert_eq!(changes.note(), "the answer");
-        changes.merge().await.unwrap();
+        assert!(worktrees.has(&claim));
+        worktrees.merge(claim.clone()).await.unwrap();
         assert_eq!(scratch.text("tally"), expected);
         scratch.sh("echo user >>tally");
     }
-    worktrees.forget("key");
-    assert!(worktrees.pending("key").is_none());
+    worktrees.forget(&claim);
+    assert!(!worktrees.has(&claim));
     assert_eq!(scratch.sh(TRACES), "");
 }
 
 #[tokio::test]
-async fn only_old_abandoned_worktrees_are_cleared_and_their_changes_saved() {
+async fn a_run_clears_its_own_leftovers_at_once_and_others_after_a_day() {
     let scratch = Scratch::repository(&[("a", "")]);
     let (old, in_use) = (worked(&scratch, "echo old >a").await, worked(&scratch, "true").await);
     scratch.sh("touch -t 202001010000 ../home/worktrees/*/origin.json");
     let young = worked(&scratch, "echo young >a").await;
-    let paths = [&old, &in_use, &young].map(|worktree| worktree.path().to_owned());
+    let claimed = worked(&scratch, "echo claimed >a").await;
+    let paths = [&old, &young, &in_use, &claimed].map(|worktree| worktree.path().to_owned());
     drop((old, young));
-    let cleared = Worktrees::clear_leftovers(&scratch.workspace, &scratch.outside("home")).await;
-    let [Ok(patch)] = &cleared[..] else { panic!("{cleared:?}") };
-    assert!(fs::read_to_string(patch).unwrap().contains("+old"));
-    assert_eq!(paths.map(|path| path.exists()), [false, true, true]);
-    assert_eq!(in_use.abandon().await.unwrap(), None);
+    let (home, keep) = (scratch.outside("home"), claimed.finish().name);
+    for (owner, saved, left) in [(2, "+old", 3), (1, "+young", 2)] {
+        let cleared = Worktrees::clear_leftovers(&scratch.workspace, &home, owner, &[&keep]).await;
+        let [Ok(patch)] = &cleared[..] else { panic!("{cleared:?}") };
+        assert!(fs::read_to_string(patch).unwrap().contains(saved));
+        assert_eq!(paths.iter().filter(|path| path.exists()).count(), left);
+    }
+    assert_eq!(open(&scratch).await.unwrap().set_aside(in_use.finish()).await.unwrap(), None);
 }
 
 #[tokio::test]
@@ -269,7 +275,7 @@ async fn edits_that_git_was_told_to_overlook_go_both_ways() {
         scratch.sh(&format!("git {overlook}; echo mine >>text"));
         let marks = scratch.sh("git ls-files -v");
         let script = "grep -q mine text; sed s/a/its/ text >new; mv new text";
-        merge(worked(&scratch, script).await).await.unwrap();
+        work_and_merge(&scratch, script).await;
         assert_eq!(scratch.text("text"), "its\nb\nc\nd\ne\nf\ng\nmine\n", "{overlook}");
         assert_eq!(scratch.sh("git ls-files -v"), marks);
     }
@@ -281,7 +287,7 @@ async fn changes_outside_a_sparse_checkout_come_back() {
         let scratch = Scratch::repository(&[("in/a", ""), ("out/b", "old"), ("out/c", "")]);
         scratch.sh(&format!("git sparse-checkout set --cone {index} in"));
         let script = "mkdir -p out; echo changed >out/b; echo new >out/d";
-        let merged = merge(worked(&scratch, script).await).await.unwrap();
+        let merged = work_and_merge(&scratch, script).await;
         assert_eq!(merged.files, ["out/b", "out/d"]);
         assert_eq!(scratch.sh("cat out/b out/d"), "changed\nnew\n", "{index}");
     }
@@ -292,7 +298,7 @@ async fn an_agent_that_ends_on_an_older_commit_does_not_undo_the_newer() {
     let scratch = Scratch::repository(&[("a", "old")]);
     scratch.sh("echo newer >a; git commit -qam newer");
     let script = "git checkout -q main~1; touch finding";
-    let merged = merge(worked(&scratch, script).await).await.unwrap();
+    let merged = work_and_merge(&scratch, script).await;
     assert_eq!(merged.files, ["finding"]);
     assert_eq!(scratch.text("a"), "newer\n");
 }
@@ -300,7 +306,7 @@ async fn an_agent_that_ends_on_an_older_commit_does_not_undo_the_newer() {
 #[tokio::test]
 async fn a_new_private_file_stays_private() {
     let scratch = Scratch::repository(&[("a", "")]);
-    merge(worked(&scratch, "touch key; chmod 600 key").await).await.unwrap();
+    work_and_merge(&scratch, "touch key; chmod 600 key").await;
     assert_eq!(scratch.sh("find key -perm 600"), "key\n");
 }
 
@@ -310,6 +316,6 @@ async fn a_workspaces_own_packages_are_the_agents_copies() {
     scratch.put("node_modules/@other/lib/index", "lent");
     scratch.sh("mkdir node_modules/@own; ln -s ../../lib node_modules/@own/lib");
     let script = "printf new >lib/index; cat node_modules/@*/lib/index >seen";
-    merge(worked(&scratch, script).await).await.unwrap();
+    work_and_merge(&scratch, script).await;
     assert_eq!(scratch.text("seen"), "lentnew");
 }

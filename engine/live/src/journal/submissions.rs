@@ -1,0 +1,53 @@
+//! What a journal says of answers that had a critic or a merge yet to pass.
+
+use fanout_core::AgentId;
+use fanout_tools::Claim;
+
+use super::{Answer, Carried, History};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Submission {
+    pub line: usize,
+    pub answer: Answer,
+    /// Its changes, if it worked in a worktree.
+    claim: Option<Claim>,
+    pub is_accepted: bool,
+}
+
+impl History {
+    pub(super) fn submit(&mut self, line: usize, answer: Answer, claim: Option<Claim>) {
+        let agent = answer.agent.clone();
+        self.uncertain.remove(&agent);
+        self.unjudged.insert(agent, Submission { line, answer, claim, is_accepted: false });
+    }
+
+    pub(crate) fn claim(&self, agent: &str) -> Option<&Claim> {
+        self.unjudged.get(agent)?.claim.as_ref()
+    }
+
+    /// The names of the worktrees that submissions claim.
+    pub(crate) fn claims(&self) -> impl Iterator<Item = &str> {
+        self.unjudged.values().filter_map(|it| Some(&*it.claim.as_ref()?.name))
+    }
+
+    /// The names of those whose changes wait for a person.
+    pub(crate) fn held_for_review(&self) -> impl Iterator<Item = &str> {
+        let waiting = self.answers.values().filter(|(_, answer)| answer.awaiting_review);
+        waiting.filter_map(|(_, answer)| Some(answer.held.as_ref()?.name()))
+    }
+
+    pub(crate) fn retain_claims(&mut self, is_there: impl Fn(&Claim) -> bool) {
+        self.unjudged.retain(|_, it| it.claim.as_ref().is_none_or(&is_there));
+    }
+
+    /// Lets a script's call go on from its submission, if its instructions are unchanged.
+    pub(crate) fn carry_submission(
+        &mut self,
+        agent: AgentId,
+        key: &str,
+        fingerprint: impl Fn() -> String,
+    ) {
+        let holding = self.unjudged.get(key).filter(|it| it.answer.fingerprint == fingerprint());
+        self.carried.extend(holding.map(|it| (agent, Carried::Unjudged(it.clone()))));
+    }
+}
