@@ -8,11 +8,11 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::Schema;
 
 /// Names something a script waits for. It depends on the order of calls, so never store it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId(pub(crate) u32);
 
 /// An agent that a script asks for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct AgentCall {
     /// What to answer with [`Run::reply`](crate::Run::reply).
     pub id: CallId,
@@ -85,15 +85,11 @@ pub(crate) struct Keys {
 
 impl Keys {
     /// The phase is left out: it only groups the display, and in a pipeline it varies with timing.
-    pub(crate) fn agent(
-        &mut self,
-        prompt: &str,
-        label: Option<&str>,
-        options: &AgentOptions,
-    ) -> String {
+    /// The label is still the script's own, and empty if it gave none.
+    pub(crate) fn agent(&mut self, AgentCall { prompt, label, options, .. }: &AgentCall) -> String {
         self.next(&[
             Some(prompt),
-            label,
+            (!label.is_empty()).then_some(label),
             options.schema.as_deref().map(Schema::canonical),
             options.model.as_deref(),
             options.effort.as_deref(),

@@ -14,6 +14,8 @@ mod schema;
 mod session;
 mod source;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use call::{AgentCall, AgentOptions, CallId, Reply};
 pub use error::{ErrorKind, ScriptError};
 pub use library::{Library, SavedWorkflow};
@@ -22,3 +24,7 @@ pub use runtime::{Limits, Output, Run, RunOptions, Timer};
 pub use schema::{InvalidSchema, Schema};
 pub use session::{Cast, Session};
 pub use source::{Cue, Meta, Script};
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

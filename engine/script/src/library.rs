@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use fanout_core::source::{Diagnostics, Source, suggest};
 
-use crate::Script;
+use crate::{Script, lock};
 
 /// Where fanout, Pi and Claude Code keep workflows, in order of precedence.
 const FOLDERS: [&str; 3] = [".fanout/workflows", ".pi/ultracode/workflows", ".claude/workflows"];
@@ -14,7 +14,7 @@ const SUFFIXES: [&str; 2] = [".workflow.js", ".js"];
 
 /// The scripts within reach of one working directory. Each is read once and then kept, so all
 /// the runs that share a library see the same text.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Library {
     cwd: PathBuf,
     home: Option<PathBuf>,
@@ -43,8 +43,7 @@ impl Library {
             cwd: cwd.to_owned(),
             home: home.map(Path::to_owned),
             folders: bases.flat_map(|base| FOLDERS.map(|folder| base.join(folder))).collect(),
-            saved: OnceLock::new(),
-            opened: Mutex::default(),
+            ..Self::default()
         }
     }
 
@@ -76,18 +75,13 @@ impl Library {
         let calls_itself = |saved: &&SavedWorkflow| {
             saved.script.as_ref().is_ok_and(|script| script.meta().name == name)
         };
-        let found = saved
-            .iter()
-            .find(|saved| saved.name == name)
-            .or_else(|| saved.iter().find(calls_itself));
-        found.map(|saved| saved.script.clone()).unwrap_or_else(|| {
-            let help = suggest(name, saved.iter().map(|saved| &*saved.name));
-            let help = help.unwrap_or_else(|| format!("save it in `{}`", FOLDERS[0]));
-            Err(Source::new(name, "")
-                .error("no saved workflow has this name")
-                .with_help(help)
-                .into())
-        })
+        let by_file = saved.iter().find(|saved| saved.name == name);
+        if let Some(found) = by_file.or_else(|| saved.iter().find(calls_itself)) {
+            return found.script.clone();
+        }
+        let help = suggest(name, saved.iter().map(|saved| &*saved.name));
+        let help = help.unwrap_or_else(|| format!("save it in `{}`", FOLDERS[0]));
+        Err(Source::new(name, "").error("no saved workflow has this name").with_help(help).into())
     }
 
     /// The script at a path, which may be relative to the working directory or to `~`.
@@ -96,7 +90,7 @@ impl Library {
             (Ok(within), Some(home)) => home.join(within),
             _ => self.cwd.join(path),
         };
-        let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut opened = lock(&self.opened);
         if let Some(script) = opened.get(&path) {
             return Ok(script.clone());
         }
@@ -118,8 +112,8 @@ fn scripts_in(folder: &Path) -> Vec<(String, PathBuf)> {
     let mut scripts: Vec<_> = entries
         .filter_map(|entry| {
             let file = entry.file_name().into_string().ok()?;
-            let rank = SUFFIXES.iter().position(|suffix| file.ends_with(suffix))?;
-            Some((rank, file.strip_suffix(SUFFIXES[rank])?.to_owned(), entry.path()))
+            let rank = SUFFIXES.iter().position(|end| file.to_ascii_lowercase().ends_with(end))?;
+            Some((rank, file[..file.len() - SUFFIXES[rank].len()].to_owned(), entry.path()))
         })
         .collect();
     scripts.sort();

@@ -174,16 +174,13 @@ impl Session {
         }
         let mut refusal = None;
         scheduler.extend(now, |graph| {
-            let added = calls.into_iter().map(|call| self.add(graph, call, cast));
-            added
-                .map_while(|added| added.map_err(|why| refusal = Some(why)).ok())
-                .flatten()
-                .collect()
+            let add = |call| self.add(graph, call, cast).map_err(|why| refusal = Some(why)).ok();
+            calls.into_iter().map_while(add).flatten().collect()
         });
         if let Some(why) = refusal {
             self.closed = true;
-            scheduler
-                .handle(now, Input::Stop { reason: StopReason::Failed, detail: Some(why.into()) });
+            let detail = Some(why.into());
+            scheduler.handle(now, Input::Stop { reason: StopReason::Failed, detail });
         }
     }
 
@@ -216,12 +213,8 @@ impl Session {
             None => return false,
             Some((_, Waiter::Timer(id), _)) => self.run.fire(id),
             Some((position, Waiter::Agent(agent), record)) => {
-                let call = &self.calls[&agent];
-                self.run.reply(
-                    call.id,
-                    call.reply(record.text.clone().unwrap_or_default()),
-                    record.tally.usage.output,
-                );
+                let (call, text) = (&self.calls[&agent], record.text.clone().unwrap_or_default());
+                self.run.reply(call.id, call.reply(text), record.tally.usage.output);
                 self.replayer.saw_recorded(position);
                 self.last_seen = Some(agent);
             }

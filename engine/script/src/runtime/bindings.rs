@@ -1,15 +1,16 @@
 //! The native functions behind a script's globals. `prelude.js` builds the language from them.
 
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use rquickjs::{Ctx, Exception, Function, Object, Result, Value};
 
 use super::Output;
-use super::host::{Ask, Host, Launch, Scope, Step};
-use super::sandbox::{Thrown, evaluate, lock, shortened};
+use super::host::{Host, Launch, Scope, Step};
+use super::sandbox::{Thrown, evaluate, shortened};
 use crate::source::PROGRAM_NAME;
-use crate::{AgentOptions, CallId, ErrorKind, Script};
+use crate::{AgentCall, AgentOptions, CallId, ErrorKind, Script, lock};
 
 const PRELUDE: &str = include_str!("prelude.js");
 const STANDARD: &str = include_str!("standard.js");
@@ -35,23 +36,22 @@ pub(super) fn start(
     scope: Scope,
     launch: Launch,
 ) -> Result<()> {
+    let Launch { script, args, phase, caller } = launch;
     let native = Object::new(ctx.clone())?;
     let options = lock(host).options.clone();
-    native.set("args", launch.args)?;
-    native.set("phase", launch.phase)?;
-    native.set("meta", launch.script.meta_json())?;
+    native.set("args", args)?;
+    native.set("phase", phase)?;
+    native.set("meta", &script.0.meta_json)?;
     native.set("cwd", options.library.cwd().display().to_string())?;
     native.set("budget", options.budget.map(|total| total as f64))?;
     native.set("maxItems", options.limits.items)?;
     native.set("traceCalls", options.trace_calls)?;
-    native.set("keepResult", options.keep_result || launch.caller.is_some())?;
+    native.set("keepResult", !options.is_rehearsed || caller.is_some())?;
+    native.set("fixedSchemas", options.is_rehearsed && !script.0.edits_schemas.load(Relaxed))?;
     native.set("settleName", SETTLE)?;
     native.set("unsettledName", UNSETTLED)?;
-    let body: Function = evaluate(ctx, PROGRAM_NAME, launch.script.program())?;
-    bind(
-        &native,
-        &Line { host: host.clone(), scope, script: launch.script, caller: launch.caller },
-    )?;
+    let body: Function = evaluate(ctx, PROGRAM_NAME, &script.0.program)?;
+    bind(&native, &Line { host: host.clone(), scope, script, caller })?;
     evaluate::<Function>(ctx, "<prelude>", PRELUDE)?.call((native, body))
 }
 
@@ -67,6 +67,7 @@ fn bind<'js>(native: &Object<'js>, line: &Line) -> Result<()> {
     bind!("workflow", workflow(call: Object<'js>));
     bind!("timer", timer(ctx: Ctx<'js>, delay_ms: f64));
     bind!("clearTimer", clear_timer(id: u32));
+    bind!("schemaEdited", schema_edited());
     bind!("spent", spent());
     bind!("log", log(text: String));
     bind!("dropped", dropped(what: String, error: Value<'js>));
@@ -82,35 +83,30 @@ impl Line {
     }
 
     fn agent(&self, call: Object) -> Result<u32> {
-        let schema = call
-            .get::<_, Option<String>>("schema")?
-            .map(|text| self.script.schema(&text))
-            .transpose();
+        let schema = call.get::<_, Option<String>>("schema")?.map(|text| self.script.schema(&text));
         let options = AgentOptions {
-            schema: schema
-                .map_err(|error| Exception::throw_message(call.ctx(), &error.to_string()))?,
+            schema: schema.transpose().map_err(|error| throw(call.ctx(), error))?,
             model: call.get("model")?,
             effort: call.get("effort")?,
             agent_type: call.get("agentType")?,
             worktree: call.get("worktree")?,
         };
-        let ask = Ask {
+        let asked = AgentCall {
             prompt: call.get("prompt")?,
-            label: call.get("label")?,
+            label: call.get::<_, Option<_>>("label")?.unwrap_or_default(),
             phase: call.get("phase")?,
             stack: call.get("stack")?,
             options,
+            ..AgentCall::default()
         };
-        let admitted = self.host().agent(self.scope, ask);
+        let admitted = self.host().agent(self.scope, asked);
         id_or_throw(call.ctx(), admitted)
     }
 
     fn workflow(&self, call: Object) -> Result<u32> {
-        let refuse = |message: &str| Exception::throw_message(call.ctx(), message);
         if self.caller.is_some() {
-            return Err(refuse(
-                "workflows nest only one level deep: a child cannot call `workflow()`",
-            ));
+            let why = "workflows nest only one level deep: a child cannot call `workflow()`";
+            return Err(throw(call.ctx(), why));
         }
         let library = self.host().options.library.clone();
         let script = match call.get::<_, Option<String>>("name")? {
@@ -119,7 +115,7 @@ impl Line {
         };
         let script = script.map_err(|mistakes| {
             let lines: Vec<_> = mistakes.iter().map(ToString::to_string).collect();
-            refuse(&lines.join("; "))
+            throw(call.ctx(), lines.join("; "))
         })?;
         let launch =
             Launch { script, args: call.get("args")?, phase: call.get("phase")?, caller: None };
@@ -134,6 +130,10 @@ impl Line {
 
     fn clear_timer(&self, id: u32) {
         self.host().awaited.remove(&CallId(id));
+    }
+
+    fn schema_edited(&self) {
+        self.script.0.edits_schemas.store(true, Relaxed);
     }
 
     fn spent(&self) -> f64 {
@@ -171,7 +171,11 @@ impl Line {
 }
 
 fn id_or_throw(ctx: &Ctx, admitted: std::result::Result<CallId, String>) -> Result<u32> {
-    admitted.map(|id| id.0).map_err(|message| Exception::throw_message(ctx, &message))
+    admitted.map(|id| id.0).map_err(|message| throw(ctx, message))
+}
+
+fn throw(ctx: &Ctx, why: impl ToString) -> rquickjs::Error {
+    Exception::throw_message(ctx, &why.to_string())
 }
 
 /// Builds the standard objects that QuickJS lacks. Few scripts use them, so this waits until one does.

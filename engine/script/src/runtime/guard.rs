@@ -12,10 +12,12 @@ use rquickjs::allocator::{Allocator, RustAllocator};
 use rquickjs::{Context, Runtime, qjs};
 
 use super::Limits;
-use super::sandbox::lock;
+use crate::lock;
 
 /// Room past the limit for the error that reports it.
 const GRACE_BYTES: usize = 1 << 20;
+/// Half of the stack that Rust gives a thread.
+const STACK_BYTES: usize = 1 << 20;
 
 /// Watches one runtime. This is the only use of real time, and it never changes a result.
 pub(super) struct Guard {
@@ -35,7 +37,11 @@ impl Guard {
             out_of_memory: AtomicBool::new(false),
         });
         let heap = Heap { used: 0, limit: limits.memory_bytes, guard: guard.clone() };
-        Ok((Runtime::new_with_alloc(heap)?, guard))
+        let runtime = Runtime::new_with_alloc(heap)?;
+        runtime.set_max_stack_size(STACK_BYTES);
+        // Most runs end below this, and so never search for cycles.
+        runtime.set_gc_threshold(limits.memory_bytes / 32);
+        Ok((runtime, guard))
     }
 
     /// Has the runtime of `context` interrupted once a limit is passed.

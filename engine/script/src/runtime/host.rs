@@ -8,7 +8,7 @@ use fanout_core::source::Diagnostic;
 use super::sandbox::Thrown;
 use super::{Output, RunOptions, Timer};
 use crate::call::Keys;
-use crate::{AgentCall, AgentOptions, CallId, ErrorKind, Script};
+use crate::{AgentCall, CallId, ErrorKind, Script};
 
 const MAX_LOG_LINES: usize = 10_000;
 
@@ -38,21 +38,13 @@ pub(super) struct Launch {
     pub caller: Option<CallId>,
 }
 
-/// An `agent()` call before it is admitted.
-pub(super) struct Ask {
-    pub prompt: String,
-    pub label: Option<String>,
-    pub phase: Option<String>,
-    pub options: AgentOptions,
-    pub stack: Option<String>,
-}
-
 pub(super) struct Failure {
     pub kind: ErrorKind,
     pub scope: Scope,
     pub thrown: Thrown,
 }
 
+#[derive(Default)]
 pub(super) struct Host {
     pub options: RunOptions,
     pub outbox: VecDeque<Output>,
@@ -75,28 +67,11 @@ pub(super) struct Host {
 
 impl Host {
     pub fn new(options: RunOptions) -> Self {
-        Self {
-            options,
-            outbox: VecDeque::new(),
-            steps: VecDeque::new(),
-            awaited: HashMap::new(),
-            agents_open: 0,
-            spent: 0,
-            limit_met: None,
-            returned: None,
-            failure: None,
-            keys: Keys::default(),
-            ids: 0,
-            agents: 0,
-            children: 0,
-            timers: 0,
-            log_lines: 0,
-            prompt_bytes: 0,
-        }
+        Self { options, ..Self::default() }
     }
 
     /// Admits an agent, or gives the message of the error that the call throws.
-    pub fn agent(&mut self, scope: Scope, ask: Ask) -> Result<CallId, String> {
+    pub fn agent(&mut self, scope: Scope, mut call: AgentCall) -> Result<CallId, String> {
         let limit = self.options.limits.agents;
         if self.agents >= limit {
             let message = format!("the run has reached its limit of {limit} agents (`max_agents`)");
@@ -106,29 +81,20 @@ impl Host {
             return Err(self.over_budget());
         }
         // Prompts are copied out of the sandbox, where its own limit no longer sees them.
-        self.prompt_bytes += ask.prompt.len();
+        self.prompt_bytes += call.prompt.len();
         if self.prompt_bytes > self.options.limits.memory_bytes {
             self.out_of_memory(scope);
             return Err("the prompts are too large".into());
         }
         self.agents += 1;
         self.agents_open += 1;
-        let Ask { prompt, label, phase, options, stack } = ask;
         let id = self.await_new(scope, Awaited::Agent);
-        let key = self.keys.agent(&prompt, label.as_deref(), &options);
-        let label = label.unwrap_or_else(|| match &phase {
-            Some(phase) => format!("{phase} agent {}", self.agents),
-            None => format!("agent {}", self.agents),
-        });
-        self.outbox.push_back(Output::Agent(AgentCall {
-            id,
-            key,
-            label,
-            phase,
-            prompt,
-            options,
-            stack,
-        }));
+        (call.id, call.key) = (id, self.keys.agent(&call));
+        if call.label.is_empty() {
+            let phase = call.phase.as_ref().map_or(String::new(), |phase| format!("{phase} "));
+            call.label = format!("{phase}agent {}", self.agents);
+        }
+        self.outbox.push_back(Output::Agent(call));
         Ok(id)
     }
 
@@ -189,20 +155,15 @@ impl Host {
     }
 
     pub fn out_of_memory(&mut self, scope: Scope) {
-        let message = format!(
-            "the script outgrew its {} MiB of memory",
-            self.options.limits.memory_bytes >> 20
-        );
+        let limit = self.options.limits.memory_bytes >> 20;
+        let message = format!("the script outgrew its {limit} MiB of memory");
         self.overrule(ErrorKind::Memory, scope, message);
     }
 
     pub fn out_of_time(&mut self, scope: Scope) {
         let seconds = self.options.limits.compute.as_secs_f64();
-        self.overrule(
-            ErrorKind::Compute,
-            scope,
-            format!("the script computed for {seconds} s without waiting"),
-        );
+        let message = format!("the script computed for {seconds} s without waiting");
+        self.overrule(ErrorKind::Compute, scope, message);
     }
 
     /// A limit is the true cause of whatever was thrown, which still tells where it struck.

@@ -5,7 +5,7 @@ use rquickjs::{Context, Ctx, Function, Value};
 
 use super::Limits;
 use super::guard::Guard;
-use super::sandbox::{STACK_BYTES, Thrown, evaluate};
+use super::sandbox::{Thrown, evaluate};
 use crate::source::PROGRAM_NAME;
 
 /// Checks a program's syntax.
@@ -40,7 +40,6 @@ pub(crate) fn mismatches(pattern: &str, texts: &[&str]) -> Result<Vec<String>, T
 
 fn scratch<T>(job: impl FnOnce(&Ctx) -> rquickjs::Result<T>) -> Result<T, Thrown> {
     let (runtime, guard) = Guard::runtime(&Limits::default())?;
-    runtime.set_max_stack_size(STACK_BYTES);
     let context = Context::custom::<(Eval, Json, RegExp, RegExpCompiler)>(&runtime)?;
     guard.watch(&context);
     context.with(|ctx| job(&ctx).map_err(|error| Thrown::caught(&ctx, error)))

@@ -4,85 +4,21 @@ mod bindings;
 mod guard;
 mod host;
 pub(crate) mod inspect;
+mod options;
 mod rejections;
 mod sandbox;
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
+use fanout_core::StopReason;
 use fanout_core::source::Diagnostic;
-use fanout_core::{Settings, StopReason};
 use rquickjs::{Context, Ctx, Function};
 
 use self::host::{Awaited, Failure, Host, Launch, MAIN, Scope, Step};
+pub use self::options::{Limits, RunOptions};
 use self::rejections::Rejection;
-use self::sandbox::{Sandbox, Thrown, lock};
-use crate::{AgentCall, CallId, ErrorKind, Library, Reply, Script, ScriptError};
-
-/// What a run may use before it is stopped. The main script and its children share them.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// `agent()` calls, replayed ones included.
-    pub agents: usize,
-    /// Items in one `parallel()` or `pipeline()`.
-    pub items: usize,
-    /// Timers set.
-    pub timers: usize,
-    /// Computing without waiting for an agent or a timer.
-    pub compute: Duration,
-    /// The JavaScript heap.
-    pub memory_bytes: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            agents: 1000,
-            items: 4096,
-            timers: 100_000,
-            compute: Duration::from_secs(5),
-            memory_bytes: 256 << 20,
-        }
-    }
-}
-
-/// What a script is run with.
-#[derive(Clone, Debug)]
-pub struct RunOptions {
-    /// The script's `args`, as JSON text.
-    pub args: Option<String>,
-    /// `budget.total`, in output tokens.
-    pub budget: Option<u64>,
-    /// What the run may use.
-    pub limits: Limits,
-    /// Where `workflow()` looks, and the script's `cwd`.
-    pub library: Arc<Library>,
-    /// Whether each [`AgentCall`] carries its stack, which slows it down.
-    pub trace_calls: bool,
-    /// Whether the main script's result is checked and turned into JSON, or dropped unread.
-    pub keep_result: bool,
-}
-
-impl RunOptions {
-    /// No arguments, no budget, and the default limits.
-    pub fn new(library: Arc<Library>) -> Self {
-        Self {
-            args: None,
-            budget: None,
-            limits: Limits::default(),
-            library,
-            trace_calls: false,
-            keep_result: true,
-        }
-    }
-
-    /// Takes the budget and the limit on agents from the engine's settings.
-    pub fn under(mut self, settings: &Settings) -> Self {
-        self.budget = settings.budget.tokens;
-        self.limits.agents = settings.max_agents as usize;
-        self
-    }
-}
+use self::sandbox::{Sandbox, Thrown};
+use crate::{AgentCall, CallId, ErrorKind, Reply, Script, ScriptError, lock};
 
 /// Something a script has asked for or said.
 #[derive(Clone, Debug)]
@@ -122,12 +58,8 @@ pub struct Run {
     ending: Option<Result<Option<String>, ScriptError>>,
 }
 
-/// How a promise is settled. The names are the ones `prelude.js` expects.
-enum Settlement {
-    Text(String),
-    Json(Option<String>),
-    Error(String),
-}
+/// How `prelude.js` is to settle a promise, as `text`, `json` or an `error`, and with what.
+type Settlement = (&'static str, Option<String>);
 
 impl Run {
     /// Starts a script and runs it until it first waits.
@@ -135,20 +67,11 @@ impl Run {
     /// # Panics
     /// If there is no memory even for an empty JavaScript runtime.
     pub fn start(script: &Script, options: RunOptions) -> Self {
-        let launch = Launch {
-            script: script.clone(),
-            args: options.args.clone(),
-            phase: None,
-            caller: None,
-        };
-        let (sandbox, context) =
-            Sandbox::new(&options.limits).expect("memory for a JavaScript runtime");
-        let mut run = Self {
-            scopes: Vec::new(),
-            sandbox,
-            host: Arc::new(Mutex::new(Host::new(options))),
-            ending: None,
-        };
+        let (script, args) = (script.clone(), options.args.clone());
+        let launch = Launch { script, args, phase: None, caller: None };
+        let (sandbox, context) = Sandbox::new(&options.limits).expect("memory for JavaScript");
+        let host = Arc::new(Mutex::new(Host::new(options)));
+        let mut run = Self { scopes: Vec::new(), sandbox, host, ending: None };
         run.launch(context, launch);
         run.advance();
         run
@@ -168,10 +91,10 @@ impl Run {
         host.agents_open -= 1;
         host.spent += output_tokens;
         let settlement = match reply {
-            Reply::Text(text) => Settlement::Text(text),
-            Reply::Structured(json) => Settlement::Json(Some(json)),
-            Reply::Failed => Settlement::Json(Some("null".into())),
-            Reply::OverBudget => Settlement::Error(host.over_budget()),
+            Reply::Text(text) => ("text", Some(text)),
+            Reply::Structured(json) => ("json", Some(json)),
+            Reply::Failed => ("json", Some("null".into())),
+            Reply::OverBudget => ("error", Some(host.over_budget())),
         };
         drop(host);
         self.resume(scope, id, settlement);
@@ -180,7 +103,7 @@ impl Run {
     /// A timer has expired. One that the script has cleared is ignored.
     pub fn fire(&mut self, id: CallId) {
         if let Some(scope) = self.claim(id, Awaited::Timer) {
-            self.resume(scope, id, Settlement::Json(None));
+            self.resume(scope, id, ("json", None));
         }
     }
 
@@ -215,12 +138,7 @@ impl Run {
         self.enter(scope, |ctx| bindings::start(ctx, &self.host, scope, launch));
     }
 
-    fn settle(&self, scope: Scope, id: CallId, settlement: Settlement) {
-        let (how, payload) = match settlement {
-            Settlement::Text(text) => ("text", Some(text)),
-            Settlement::Json(json) => ("json", json),
-            Settlement::Error(message) => ("error", Some(message)),
-        };
+    fn settle(&self, scope: Scope, id: CallId, (how, payload): Settlement) {
         self.enter(scope, |ctx| {
             ctx.globals().get::<_, Function>(bindings::SETTLE)?.call((id.0, how, payload))
         });
@@ -231,10 +149,8 @@ impl Run {
         let (context, _) = &self.scopes[scope];
         let outcome = context.with(|ctx| {
             job(&ctx).map_err(|error| Thrown::caught(&ctx, error))?;
-            ctx.drain_jobs().map_err(|error| match error.into_value(&ctx) {
-                Ok(value) => Thrown::of(&value),
-                Err(error) => Thrown::from(error),
-            })
+            let thrown = ctx.drain_jobs().map_err(|error| error.into_value(&ctx));
+            thrown.map_err(|value| value.map_or_else(Thrown::from, |value| Thrown::of(&value)))
         });
         let mut host = lock(&self.host);
         if let Err(thrown) = outcome {
@@ -256,10 +172,8 @@ impl Run {
                     Err(_) => lock(&self.host).out_of_memory(MAIN),
                 },
                 Step::Return(id, result) => {
-                    let settlement = result.map_or_else(
-                        |error| Settlement::Error(error.to_string()),
-                        Settlement::Json,
-                    );
+                    let error = |error: Diagnostic| ("error", Some(error.to_string()));
+                    let settlement = result.map_or_else(error, |json| ("json", json));
                     if let Some(scope) = self.claim(id, Awaited::Child) {
                         self.settle(scope, id, settlement);
                     }

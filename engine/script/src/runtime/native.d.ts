@@ -9,12 +9,14 @@ interface Native {
   maxItems: number;
   traceCalls: boolean;
   keepResult: boolean;
+  fixedSchemas: boolean;
   settleName: string;
   unsettledName: string;
   agent(call: Record<string, string | boolean | undefined>): number;
   workflow(call: Record<string, string | undefined>): number;
   timer(delayMs: number): number;
   clearTimer(id: number): void;
+  schemaEdited(): void;
   spent(): number;
   log(text: string): void;
   dropped(what: string, error: unknown): void;

@@ -66,6 +66,20 @@
     else resolve(how === "text" ? payload : fromJson(payload));
   }
 
+  /** @type {WeakMap<object, string>} */
+  const schemas = new WeakMap();
+  // Writing a large schema out costs more than the rest of a simulated call, so a forecast does it once,
+  // unless its rehearsal saw the script change one.
+  /** @param {unknown} schema */
+  function schemaText(schema) {
+    const known = schemas.get(Object(schema));
+    if (known !== undefined && native.fixedSchemas) return known;
+    const written = stringify(schema);
+    if (known !== undefined && known !== written) native.schemaEdited();
+    schemas.set(Object(schema), written);
+    return written;
+  }
+
   /** @param {unknown} prompt @param {Record<string, unknown>} [options] */
   function agent(prompt, options) {
     try {
@@ -81,7 +95,7 @@
           model: option(model, "agent()'s model"),
           effort: option(effort, "agent()'s effort"),
           agentType: option(agentType, "agent()'s agentType"),
-          schema: schema ? stringify(schema) : undefined,
+          schema: schema ? schemaText(schema) : undefined,
           worktree: isolation === "worktree",
           stack: native.traceCalls ? new Error().stack : undefined,
         }),

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use rquickjs::runtime::RejectionTracker;
 use rquickjs::{Ctx, Value};
 
-use super::sandbox::{Thrown, lock};
+use super::sandbox::Thrown;
+use crate::lock;
 
 const MAX_KEPT: usize = 1000;
 

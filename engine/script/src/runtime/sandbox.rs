@@ -1,6 +1,6 @@
 //! A QuickJS runtime with limits on memory, stack and computing time.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use fanout_core::source::Diagnostic;
 use rquickjs::context::EvalOptions;
@@ -13,9 +13,6 @@ use super::Limits;
 use super::guard::Guard;
 use super::rejections::Rejections;
 use crate::Script;
-
-/// Half of the stack that Rust gives a thread.
-pub(super) const STACK_BYTES: usize = 1 << 20;
 
 const MAX_LINE_BYTES: usize = 4096;
 
@@ -33,7 +30,6 @@ impl Sandbox {
     pub fn new(limits: &Limits) -> rquickjs::Result<(Self, Context)> {
         let (runtime, guard) = Guard::runtime(limits)?;
         let rejections = Rejections::default();
-        runtime.set_max_stack_size(STACK_BYTES);
         runtime.set_host_promise_rejection_tracker(Some(rejections.tracker()));
         let sandbox = Self { runtime, guard, rejections };
         let context = sandbox.context()?;
@@ -53,10 +49,6 @@ pub(super) fn shortened(mut text: String) -> String {
         text.replace_range(text.floor_char_boundary(MAX_LINE_BYTES).., "…");
     }
     text
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Evaluates `code` as a sloppy-mode script, which is what both dialects run.

@@ -19,6 +19,7 @@ pub struct Schema {
     value: Value,
     text: String,
     canonical: String,
+    digest: u64,
     /// Missing if a pattern needs JavaScript, and one is then made for each value.
     validator: Option<Validator>,
 }
@@ -44,7 +45,8 @@ impl Schema {
         }
         let mut sorted = value.clone();
         sorted.sort_all_objects();
-        Ok(Self { canonical: sorted.to_string(), text: text.to_owned(), value, validator })
+        let (canonical, digest) = (sorted.to_string(), fanout_core::random::key_of(text));
+        Ok(Self { canonical, digest, text: text.to_owned(), value, validator })
     }
 
     /// Checks a value. The error says what to mend, in words fit to send back to a model.
@@ -66,6 +68,11 @@ impl Schema {
     /// The schema as JSON, with its keys in the script's order.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// A hash of the text.
+    pub fn digest(&self) -> u64 {
+        self.digest
     }
 
     pub(crate) fn canonical(&self) -> &str {

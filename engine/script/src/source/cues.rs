@@ -1,23 +1,12 @@
 //! What a script looks for in answers, which tells a forecast what answers it expects.
 
-use super::lexer::{Kind, Token};
+use std::collections::BTreeSet;
 
-const LIST_METHODS: [&str; 9] =
-    ["every", "filter", "find", "flatMap", "forEach", "join", "map", "reduce", "some"];
-const TEXT_METHODS: [&str; 12] = [
-    "endsWith",
-    "includes",
-    "length",
-    "localeCompare",
-    "match",
-    "padEnd",
-    "replace",
-    "slice",
-    "split",
-    "startsWith",
-    "toLowerCase",
-    "toUpperCase",
-];
+use super::lexer::{Kind, Token, among};
+
+const LIST_METHODS: &str = "every filter find flatMap forEach join map reduce some";
+const TEXT_METHODS: &str = "endsWith includes length localeCompare match padEnd replace slice \
+    split startsWith toLowerCase toUpperCase trim";
 
 /// A sign in a script's source of what it expects an answer to hold.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,14 +27,8 @@ pub enum Cue {
 
 /// Each cue once, in the order of the variants.
 pub(super) fn find(tokens: &[Token]) -> Vec<Cue> {
-    let mut cues: Vec<_> = tokens
-        .windows(3)
-        .filter_map(comparison)
-        .chain(tokens.windows(4).filter_map(field))
-        .collect();
-    cues.sort();
-    cues.dedup();
-    cues
+    let cues = tokens.windows(3).filter_map(comparison).chain(tokens.windows(4).filter_map(field));
+    BTreeSet::from_iter(cues).into_iter().collect()
 }
 
 fn comparison(window: &[Token]) -> Option<Cue> {
@@ -68,10 +51,10 @@ fn comparison(window: &[Token]) -> Option<Cue> {
 
 fn field(window: &[Token]) -> Option<Cue> {
     match [window[0].text, window[1].text, window[2].text, window[3].text] {
-        [".", name, ".", method] if LIST_METHODS.contains(&method) => {
+        [".", name, ".", method] if among(method, LIST_METHODS) => {
             Some(Cue::ListField(name.to_owned()))
         }
-        [".", name, ".", method] if TEXT_METHODS.contains(&method) || method == "trim" => {
+        [".", name, ".", method] if among(method, TEXT_METHODS) => {
             Some(Cue::TextField(name.to_owned()))
         }
         ["of", owner, ".", name] if !owner.starts_with(char::is_uppercase) => {

@@ -66,15 +66,10 @@ impl<'a> Word<'_, 'a> {
 
     /// Whether the name is called, rather than being defined as a function or a method.
     fn is_call(&self) -> bool {
-        if self.text(1) != "(" {
-            return false;
-        }
-        let mut depth = 0;
-        let mut after_arguments = self.tokens[self.at + 1..].iter().skip_while(|token| {
-            depth += i32::from(token.text == "(") - i32::from(token.text == ")");
-            depth > 0
-        });
-        after_arguments.nth(1).is_none_or(|token| token.text != "{")
+        let depth = self.tokens[self.at].depth;
+        let after_arguments =
+            || self.tokens.iter().skip(self.at + 2).filter(|it| it.depth <= depth).nth(1);
+        self.text(1) == "(" && after_arguments().is_none_or(|token| token.text != "{")
     }
 
     /// The property read from this name, by a dot or by a string in brackets.
@@ -89,8 +84,10 @@ impl<'a> Word<'_, 'a> {
     /// Whether this is the `Owner` of `{ member } = Owner`.
     fn is_unpacked_for(&self, member: &str) -> bool {
         let unpacked = self.text(-1) == "=" && self.text(-2) == "}" && self.member().is_none();
-        let pattern = self.tokens[..self.at].iter().rev().map(|token| token.text);
-        unpacked && pattern.take_while(|&text| text != "{").any(|text| text == member)
+        let depth = self.tokens[self.at].depth;
+        let pattern = self.tokens[..self.at].iter().rev().skip(2);
+        unpacked
+            && pattern.take_while(|token| token.depth > depth).any(|token| token.text == member)
     }
 
     fn offence(&self, foreign: &[(&'a str, &'static str)]) -> Option<(&'a str, &'static str)> {

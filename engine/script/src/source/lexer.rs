@@ -22,6 +22,8 @@ pub(super) struct Token<'a> {
     pub kind: Kind,
     pub text: &'a str,
     pub start: usize,
+    /// How many brackets enclose it. A bracket is not within itself.
+    pub depth: usize,
 }
 
 impl<'a> Token<'a> {
@@ -43,23 +45,13 @@ enum Bracket {
     Other,
 }
 
-const WORDS_BEFORE_A_VALUE: &[&str] = &[
-    "await",
-    "case",
-    "default",
-    "delete",
-    "do",
-    "else",
-    "in",
-    "instanceof",
-    "new",
-    "of",
-    "return",
-    "throw",
-    "typeof",
-    "void",
-    "yield",
-];
+const WORDS_BEFORE_A_VALUE: &str =
+    "await case default delete do else in instanceof new of return throw typeof void yield";
+
+/// Whether `word` is one of the blank-separated `words`.
+pub(super) fn among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|known| known == word)
+}
 
 pub(super) fn tokens(source: &str) -> Vec<Token<'_>> {
     let mut lexer = Lexer { source, open: Vec::new(), tokens: Vec::new(), expects_value: true };
@@ -99,9 +91,14 @@ impl Lexer<'_> {
                 len => (Kind::Word, len),
             },
         };
-        let token = Token { kind, text: &rest[..rest.ceil_char_boundary(len)], start };
+        let token = Token {
+            kind,
+            text: &rest[..rest.ceil_char_boundary(len)],
+            start,
+            depth: self.open.len(),
+        };
         self.expects_value = self.track(token);
-        self.tokens.push(token);
+        self.tokens.push(Token { depth: token.depth.min(self.open.len()), ..token });
         token.end()
     }
 
@@ -110,7 +107,7 @@ impl Lexer<'_> {
         let previous = self.tokens.last().map_or("", |token| token.text);
         match (token.kind, token.text) {
             (Kind::Word, word) => {
-                !matches!(previous, "." | "?.") && WORDS_BEFORE_A_VALUE.contains(&word)
+                !matches!(previous, "." | "?.") && among(word, WORDS_BEFORE_A_VALUE)
             }
             (Kind::TemplateOpen, _) => {
                 self.open.push(Bracket::Substitution);

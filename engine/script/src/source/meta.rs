@@ -5,11 +5,10 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::Fault;
-use super::lexer::{Kind, Token};
+use super::lexer::{Kind, Token, among};
 
-const MAX_DEPTH: usize = 64;
 const OPENING: [&str; 4] = ["export", "const", "meta", "="];
-const RESERVED_KEYS: [&str; 3] = ["__proto__", "constructor", "prototype"];
+const RESERVED_KEYS: &str = "__proto__ constructor prototype";
 const NOT_PURE: &str =
     "`meta` must be a pure literal: no names, calls, operators, spreads, computed keys or `${}`";
 
@@ -22,28 +21,18 @@ pub struct Meta {
     pub description: String,
     /// When to choose it.
     pub when_to_use: Option<String>,
-    /// The titles of the phases it announces. They are for display, and a script may use others.
-    pub phases: Vec<String>,
 }
 
 impl Meta {
     pub(super) fn from_value(meta: &Value) -> Result<Self, String> {
-        let text = |value: &Value| {
-            value.as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned)
-        };
-        let required = |key| {
-            text(&meta[key]).ok_or(format!("`meta.{key}` must be a string that is not blank"))
-        };
-        let title = |phase: &Value| text(&phase["title"]).or_else(|| text(phase));
-        let phases = match &meta["phases"] {
-            Value::Null => Some(Vec::new()),
-            phases => phases.as_array().and_then(|phases| phases.iter().map(title).collect()),
-        };
+        let text =
+            |key: &str| meta[key].as_str().filter(|it| !it.trim().is_empty()).map(str::to_owned);
+        let required =
+            |key| text(key).ok_or(format!("`meta.{key}` must be a string that is not blank"));
         Ok(Self {
             name: required("name")?,
             description: required("description")?,
-            when_to_use: text(&meta["whenToUse"]),
-            phases: phases.ok_or("`meta.phases` must be an array of objects with a `title`")?,
+            when_to_use: text("whenToUse"),
         })
     }
 }
@@ -59,81 +48,40 @@ pub(super) fn split<'t, 'a>(
             "a script must begin with `export const meta = { name, description }`",
         ));
     }
-    let mut reader = Reader { rest: &tokens[OPENING.len()..], last: tokens[OPENING.len() - 1] };
-    let start = reader.rest.first().map_or(source.len(), |token| token.start);
-    reader.value(0)?;
-    let end = reader.last.end();
-    if let Some(next) = reader.rest.first() {
+    let after_opening = &tokens[OPENING.len()..];
+    let is_last = |token: &Token| token.depth == 0 && token.text != "{";
+    let Some(last) = after_opening.iter().position(is_last) else {
+        return Err(Fault::new(source.trim_end().len(), "the script ends inside `meta`"));
+    };
+    let (literal, rest) = after_opening.split_at(last + 1);
+    literal.windows(3).try_for_each(|window| check_pure(window[0], window[1], window[2]))?;
+    let (start, end) = (literal[0].start, literal[last].end());
+    let continues = |next: &&Token| {
         let same_line = !source[end..next.start].contains('\n');
-        if next.text != ";" && (same_line || matches!(next.text, "." | "?" | "+" | "|" | "&")) {
-            return Err(Fault::new(next.start, NOT_PURE));
-        }
+        next.text != ";" && (same_line || among(next.text, ". ? + | &"))
+    };
+    let is_object = literal[0].text == "{" && literal[last].text == "}";
+    match (!is_object).then_some(&literal[last]).or(rest.first().filter(continues)) {
+        Some(stray) => Err(Fault::new(stray.start, NOT_PURE)),
+        None => Ok((start..end, rest)),
     }
-    Ok((start..end, reader.rest))
 }
 
-struct Reader<'t, 'a> {
-    rest: &'t [Token<'a>],
-    last: Token<'a>,
-}
-
-impl<'a> Reader<'_, 'a> {
-    fn next(&mut self) -> Result<Token<'a>, Fault> {
-        let token = self.rest.split_off_first();
-        self.last =
-            *token.ok_or_else(|| Fault::new(self.last.end(), "the script ends inside `meta`"))?;
-        Ok(self.last)
-    }
-
-    fn take(&mut self, text: &str) -> bool {
-        self.rest.first().is_some_and(|token| token.text == text) && self.next().is_ok()
-    }
-
-    fn expect(&mut self, wanted: impl Fn(Token) -> bool) -> Result<Token<'a>, Fault> {
-        let token = self.next()?;
-        if wanted(token) { Ok(token) } else { Err(Fault::new(token.start, NOT_PURE)) }
-    }
-
-    fn value(&mut self, depth: usize) -> Result<(), Fault> {
-        let token = self.next()?;
-        if depth > MAX_DEPTH {
-            return Err(Fault::new(
-                token.start,
-                format!("`meta` is nested more than {MAX_DEPTH} deep"),
-            ));
+/// Passes what can stand between these neighbours in plain data. QuickJS checks the grammar.
+fn check_pure(before: Token, token: Token, after: Token) -> Result<(), Fault> {
+    let name = token.unquoted().unwrap_or(token.text);
+    let is_pure = match (token.kind, token.text) {
+        _ if after.text == ":" && among(name, RESERVED_KEYS) => {
+            return Err(Fault::new(token.start, format!("`meta` may not have the key `{name}`")));
         }
-        match (token.kind, token.text) {
-            (Kind::String | Kind::Number, _) | (_, "true" | "false" | "null") => Ok(()),
-            (_, "-") => self.expect(|token| token.kind == Kind::Number).map(drop),
-            (_, "[") => self.list("]", |reader| reader.value(depth + 1)),
-            (_, "{") => {
-                self.list("}", |reader| reader.key().and_then(|()| reader.value(depth + 1)))
-            }
-            _ => Err(Fault::new(token.start, NOT_PURE)),
+        (Kind::Word | Kind::String | Kind::Number, _) if after.text == ":" => true,
+        (Kind::Number, _) if before.text == "-" => true,
+        (Kind::String | Kind::Number, _) | (_, "true" | "false" | "null" | "-" | "[" | "{") => {
+            among(before.text, "[ , :")
         }
-    }
-
-    fn list(
-        &mut self,
-        closer: &str,
-        item: impl Fn(&mut Self) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
-        while !self.take(closer) {
-            item(self)?;
-            if self.expect(|token| token.text == "," || token.text == closer)?.text == closer {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn key(&mut self) -> Result<(), Fault> {
-        let key =
-            self.expect(|token| matches!(token.kind, Kind::Word | Kind::String | Kind::Number))?;
-        let name = key.unquoted().unwrap_or(key.text);
-        if RESERVED_KEYS.contains(&name) {
-            return Err(Fault::new(key.start, format!("`meta` may not have the key `{name}`")));
-        }
-        self.expect(|token| token.text == ":").map(drop)
-    }
+        (_, ",") => !among(before.text, "[ ,"),
+        (_, ":") => before.kind != Kind::Punctuation,
+        (_, sign) => among(sign, "] }"),
+    };
+    is_pure.then_some(()).ok_or_else(|| Fault::new(token.start, NOT_PURE))
 }

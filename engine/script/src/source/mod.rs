@@ -9,34 +9,39 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
 use fanout_core::source::{Diagnostic, Diagnostics, Source};
 
 pub use self::cues::Cue;
 pub use self::meta::Meta;
 use crate::runtime::inspect;
-use crate::{InvalidSchema, Schema};
+use crate::{InvalidSchema, Schema, lock};
 
 const MAX_BYTES: usize = 4 << 20;
+const MAX_DEPTH: usize = 200;
 /// A script may build its schemas from answers, and so never run out of new ones.
 const MAX_KEPT_SCHEMAS: usize = 1024;
 
 /// The body goes between these. The head is exactly one line, and the body keeps every byte's
 /// position, so QuickJS's positions map straight back to the script.
-const PROGRAM_HEAD: &str = "(async function (_default) {\n";
-const PROGRAM_TAIL: &str = "\n;return _default})";
+const PROGRAM_HEAD: &str = "(async function (_$out) {\n";
+const PROGRAM_TAIL: &str = "\n;return _$out})";
 
 /// A checked script. Clones are cheap, and any number of runs may share one.
 #[derive(Clone, Debug)]
-pub struct Script(Arc<Checked>);
+pub struct Script(pub(crate) Arc<Checked>);
 
 #[derive(Debug)]
-struct Checked {
+pub(crate) struct Checked {
     source: Source,
-    program: String,
+    /// An expression whose value is the script's body as an async function.
+    pub program: String,
     meta: Meta,
-    meta_json: String,
+    pub meta_json: String,
+    /// Whether any run has seen it change a schema between two calls.
+    pub edits_schemas: AtomicBool,
     cues: Vec<Cue>,
     isolates: bool,
     /// A sweep runs a script thousands of times, and meets the same few schemas in each.
@@ -87,17 +92,8 @@ impl Script {
         self.0.isolates
     }
 
-    /// An expression whose value is the script's body as an async function.
-    pub(crate) fn program(&self) -> &str {
-        &self.0.program
-    }
-
-    pub(crate) fn meta_json(&self) -> &str {
-        &self.0.meta_json
-    }
-
     pub(crate) fn schema(&self, text: &str) -> Result<Arc<Schema>, InvalidSchema> {
-        let mut schemas = self.0.schemas.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut schemas = lock(&self.0.schemas);
         if let Some(schema) = schemas.get(text) {
             return Ok(schema.clone());
         }
@@ -110,7 +106,7 @@ impl Script {
     }
 
     /// A message at the innermost place of a JavaScript stack trace that lies in this script.
-    pub fn at_stack(&self, stack: &str, message: impl Into<String>) -> Diagnostic {
+    pub(crate) fn at_stack(&self, stack: &str, message: impl Into<String>) -> Diagnostic {
         match offset_in(self.source().text(), stack) {
             Some(offset) => point(self.source(), offset, message.into()),
             None => self.source().error(message),
@@ -147,18 +143,23 @@ fn check(source: &Source) -> Result<Checked, Fault> {
     }
     let code = without_wrapping(text);
     let tokens = lexer::tokens(&code);
+    if let Some(deep) = tokens.iter().find(|token| token.depth > MAX_DEPTH) {
+        return Err(Fault::new(
+            deep.start,
+            format!("brackets are nested more than {MAX_DEPTH} deep"),
+        ));
+    }
     let isolates = tokens.windows(3).any(asks_for_worktree);
     let (literal, rest) = meta::split(&code, &tokens)?;
     forbidden::check(rest)?;
 
     let mut body = code.clone();
     blank(&mut body, tokens[0].start..literal.end);
-    for pair in rest.windows(2).filter(|pair| pair[0].text == "export" && pair[1].text == "default")
+    for pair in rest.windows(2).filter(|pair| [pair[0].text, pair[1].text] == ["export", "default"])
     {
-        body.replace_range(
-            pair[0].start..pair[1].end(),
-            &assignment(&code[pair[0].end()..pair[1].start]),
-        );
+        // Each word gives way to text of its own length, so that positions hold.
+        body.replace_range(pair[0].start..pair[0].end(), ";_$out");
+        body.replace_range(pair[1].start..pair[1].end(), "=      ");
     }
     let program = [PROGRAM_HEAD, &body, PROGRAM_TAIL].concat();
     inspect::syntax(&program).map_err(|thrown| {
@@ -179,15 +180,8 @@ fn check(source: &Source) -> Result<Checked, Fault> {
         meta_json,
         cues: cues::find(rest),
         schemas: Mutex::default(),
+        edits_schemas: false.into(),
     })
-}
-
-/// What stands in for `export`, `gap`, `default`: the same length, with the same line breaks.
-fn assignment(gap: &str) -> String {
-    let mut gap = gap.to_owned();
-    let whole = 0..gap.len();
-    blank(&mut gap, whole);
-    format!(";_default=   {gap}")
 }
 
 /// Blanks a `#!` line, or the Markdown fence that a pasted script may still have round it.

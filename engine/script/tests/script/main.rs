@@ -1,8 +1,6 @@
 //! Scripts, run against a scripted executor.
 
+mod cases;
 mod harness;
-mod language;
-mod limits;
 mod saved;
 mod schema;
-mod source;

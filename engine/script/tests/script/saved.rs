@@ -3,7 +3,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fanout_script::{Library, RunOptions};
-use serde_json::json;
 
 use crate::harness::*;
 
@@ -24,7 +23,7 @@ fn the_nearest_workflow_of_a_name_wins() {
         "repo/sub/.claude/workflows/a.js",
         "repo/.fanout/workflows/b.js",
         "repo/.pi/ultracode/workflows/c.workflow.js",
-        "home/.claude/workflows/d.js",
+        "home/.claude/workflows/d.JS",
     ];
     let hidden = [
         "repo/.fanout/workflows/a.js",
@@ -50,16 +49,13 @@ fn a_child_has_fresh_globals_and_shares_the_counts() {
         const byName = await workflow('child', { ask: 'a' })
         const byPath = await workflow({ scriptPath: '.fanout/workflows/child.js' }, { ask: 'b' })
         await agent('c'); return [byName, byPath, leak]";
-    let played = play_with(parent, in_folder(root.path()));
-    assert_eq!(played.result.unwrap(), json!([["undefined", 200], ["undefined", 300], 1]));
-    assert!(played.calls.iter().all(|call| call.phase.as_deref() == Some("Outer")));
-    assert_ne!(played.calls[0].key, played.calls[1].key);
-
-    let mut options = in_folder(root.path());
+    let (parent, mut options) = (format!("{META}{parent}"), in_folder(root.path()));
+    let seen = transcript(&parent, options.clone());
+    assert_eq!(seen[0], r#"value [["undefined",200],["undefined",300],1]"#);
+    assert_eq!(seen[3].matches(r#"in Some("Outer")"#).count(), 4);
+    assert!(seen[4].contains("-1 | 2e84d49fc997cc56-2"), "the child repeats its parent's call");
     options.limits.agents = 2;
-    assert!(
-        play_with(parent, options).result.unwrap_err().to_string().contains("limit of 2 agents")
-    );
+    assert_shows(&parent, options, "limit of 2 agents");
 }
 
 #[test]
@@ -76,9 +72,9 @@ fn a_childs_faults_can_be_caught() {
         ("throws", "throws.js:3:"),
         ("nests", "only one level deep"),
     ] {
-        let body = format!("return workflow('{name}').catch((error) => error.message)");
-        let message = play_with(&body, in_folder(root.path())).result.unwrap();
-        assert!(message.as_str().unwrap().contains(expected), "{message}");
+        let text = format!("{META}return workflow('{name}').catch((error) => error.message)");
+        let ending = &transcript(&text, in_folder(root.path()))[0];
+        assert!(ending.starts_with("value") && ending.contains(expected), "{ending}");
     }
 }
 
@@ -87,7 +83,6 @@ fn a_path_may_start_at_home() {
     let home = tempfile::tempdir().unwrap();
     save(home.path(), "skills/child.js", "return 7");
     let library = Library::new(Path::new("/project"), Some(home.path()));
-    let body = "return workflow({ scriptPath: '~/skills/child.js' })";
-    let played = play_with(body, RunOptions::new(Arc::new(library)));
-    assert_eq!(played.result.unwrap(), json!(7));
+    let text = format!("{META}return workflow({{ scriptPath: '~/skills/child.js' }})");
+    assert_shows(&text, RunOptions::new(Arc::new(library)), "value 7");
 }

@@ -1,8 +1,6 @@
 use fanout_script::Schema;
 use serde_json::json;
 
-use crate::harness::*;
-
 #[test]
 fn complaints_name_each_place() {
     let schema = json!({
@@ -18,13 +16,6 @@ fn complaints_name_each_place() {
     for part in ["at /n:", "at /tags/1:", "extra"] {
         assert!(complaints.contains(part), "{complaints}");
     }
-}
-
-#[test]
-fn a_broken_schema_throws_before_any_call() {
-    let played = play("await agent('a', { schema: { type: 'text' } })");
-    assert!(played.calls.is_empty());
-    assert!(played.result.unwrap_err().to_string().contains("the schema is not valid: at /type"));
 }
 
 #[test]

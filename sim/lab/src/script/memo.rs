@@ -6,12 +6,12 @@ use std::sync::{PoisonError, RwLock};
 const MAX_BYTES: usize = 32 << 20;
 
 /// All that an answer depends on.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Occasion {
     pub seed: u64,
     pub draw: u64,
     /// Digests of the call's key, label and phase.
-    pub call: [u64; 3],
+    pub names: [u64; 3],
     pub round: u32,
     pub is_alone: bool,
     pub tokens: u64,
@@ -28,17 +28,13 @@ struct Kept {
 
 impl Memo {
     /// The answer kept for `occasion`, or else a new one, which is kept while there is room.
-    pub(super) fn recall(
-        &self,
-        occasion: Occasion,
-        make: impl FnOnce(&Occasion) -> String,
-    ) -> String {
-        if let Some(answer) =
-            self.0.read().unwrap_or_else(PoisonError::into_inner).answers.get(&occasion)
-        {
+    pub(super) fn recall(&self, occasion: Occasion, make: impl FnOnce() -> String) -> String {
+        let kept = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some(answer) = kept.answers.get(&occasion) {
             return answer.clone();
         }
-        let answer = make(&occasion);
+        drop(kept);
+        let answer = make();
         let mut kept = self.0.write().unwrap_or_else(PoisonError::into_inner);
         if kept.bytes < MAX_BYTES {
             kept.bytes += answer.len() + size_of::<(Occasion, String)>();

@@ -95,11 +95,8 @@ pub(crate) struct Performance<'a> {
 impl<'a> Performance<'a> {
     fn new(forecaster: &'a ScriptForecaster, settings: &Settings, seed: u64, draw: u64) -> Self {
         let staging = &forecaster.job.staging;
-        let options = RunOptions {
-            // The rehearsal has checked the result. It is needed only to fail in the same way.
-            keep_result: forecaster.job.rehearsal().failure.is_some(),
-            ..staging.options(settings)
-        };
+        let is_rehearsed = forecaster.job.rehearsal().failure.is_none();
+        let options = RunOptions { is_rehearsed, ..staging.options(settings) };
         Self {
             forecaster,
             session: Session::start(&staging.script, options, Vec::new()),
@@ -119,10 +116,8 @@ impl<'a> Performance<'a> {
         let Self { forecaster, session, answers, models } = self;
         let known = scheduler.graph().agents().len();
         session.sync(scheduler, now, |graph, call, phase| {
-            Ok(Cast {
-                spec: forecaster.cast(graph, call, phase, models),
-                fingerprint: String::new(),
-            })
+            let spec = forecaster.cast(graph, call, phase, models);
+            Ok(Cast { spec, fingerprint: String::new() })
         });
         let graph = scheduler.graph();
         for agent in graph.ids().skip(known) {

@@ -1,8 +1,8 @@
 //! Runs a script on instant stand-in answers, to learn what it does before any forecast of it.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
-use fanout_core::source::Diagnostic;
+use fanout_core::source::{Diagnostic, quoted};
 use fanout_script::{AgentCall, ErrorKind, Output, Reply, Run, RunOptions, ScriptError};
 
 use super::stand_in::Answers;
@@ -14,6 +14,7 @@ const ENOUGH_CALLS: usize = 300;
 /// The most calls to spend on trying out failures.
 const PROBE_CALLS: usize = 50_000;
 const ANSWER_TOKENS: u64 = 50;
+const NULL_ADVICE: &str = "test the result, use `?.`, or drop failures with `.filter(Boolean)`";
 
 /// What a script did on stand-in answers.
 #[derive(Clone, Debug, Default)]
@@ -23,16 +24,19 @@ pub struct Rehearsal {
     /// How many agents it asked for, on each draw of answers that it accepted.
     pub agents: Vec<usize>,
     /// What it throws on some answers, which are therefore drawn again.
-    rejections: Vec<Diagnostic>,
+    rejections: ByPlace,
     /// Each place where it would crash on the `null` of a failed agent.
     pub null_crashes: Vec<Diagnostic>,
     /// What went wrong without stopping it, such as a throw inside `parallel()`.
-    mishaps: Vec<Diagnostic>,
+    mishaps: ByPlace,
     /// The label and phase of its calls.
     pub(crate) names: BTreeSet<(String, Option<String>)>,
     /// The models of its calls.
     pub(crate) models: BTreeSet<String>,
 }
+
+/// The first diagnostic at each line and column.
+type ByPlace = BTreeMap<Option<(usize, usize)>, Diagnostic>;
 
 struct Take {
     calls: Vec<AgentCall>,
@@ -46,7 +50,7 @@ impl Rehearsal {
         let options = RunOptions { trace_calls: true, ..options.clone() };
         let mut rehearsal = Self::default();
         let mut probe = Probe { staging, options: &options, tried: HashSet::new(), calls: 0 };
-        let mut thrown = Vec::new();
+        let (mut thrown, mut crashes) = (Vec::new(), ByPlace::new());
         for draw in 0..MAX_DRAWS {
             let take = play(staging, &options, draw, |_| false);
             match &take.error {
@@ -56,7 +60,7 @@ impl Rehearsal {
                 Some(error) => thrown.push(error.diagnostic.clone()),
                 None => {
                     rehearsal.agents.push(take.calls.len());
-                    probe.try_failures(draw, &take.calls, &mut rehearsal.null_crashes);
+                    probe.try_failures(draw, &take.calls, &mut crashes);
                 }
             }
             rehearsal.learn(staging, take);
@@ -69,22 +73,19 @@ impl Rehearsal {
         if rehearsal.agents.is_empty() {
             rehearsal.failure = usual_failure(&thrown);
         } else {
-            for rejection in thrown {
-                add_once(&mut rehearsal.rejections, rejection);
-            }
+            thrown.into_iter().for_each(|error| add_once(&mut rehearsal.rejections, error));
         }
-        rehearsal.null_crashes.sort_by_key(Diagnostic::position);
-        rehearsal
+        Self { null_crashes: crashes.into_values().collect(), ..rehearsal }
     }
 
     /// What its author should know before paying for a run.
     pub fn warnings(&self) -> Vec<Diagnostic> {
-        let rejections = self.rejections.iter().map(|error| {
+        let rejections = self.rejections.values().map(|error| {
             let message =
                 format!("the script throws on some stand-in answers: {}", error.message());
             error.clone().reworded(message).with_help("forecasts use only answers that it accepts")
         });
-        self.null_crashes.iter().chain(&self.mishaps).cloned().chain(rejections).collect()
+        self.null_crashes.iter().chain(self.mishaps.values()).cloned().chain(rejections).collect()
     }
 
     fn learn(&mut self, staging: &Staging, take: Take) {
@@ -106,30 +107,24 @@ struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    fn try_failures(&mut self, draw: u64, calls: &[AgentCall], crashes: &mut Vec<Diagnostic>) {
+    fn try_failures(&mut self, draw: u64, calls: &[AgentCall], crashes: &mut ByPlace) {
         for call in calls {
             if self.calls > PROBE_CALLS || !self.tried.insert(call.stack.clone()) {
                 continue;
             }
-            let has_fellows = calls.iter().filter(|other| other.stack == call.stack).count() > 1;
-            let crash = self
-                .crash(draw, |other| other.key == call.key)
-                .map(|crash| (crash, ""))
-                .or_else(|| {
-                    let crash =
-                        has_fellows.then(|| self.crash(draw, |other| other.stack == call.stack));
-                    Some((crash.flatten()?, " and the others like it"))
-                });
-            if let Some((crash, others)) = crash {
-                let (label, cause) =
-                    (fanout_core::source::quoted(&call.label), crash.message().to_owned());
-                let message =
-                    format!("the script would crash here on null if agent {label}{others} failed");
-                let help = format!(
-                    "{cause}; test the result, use `?.`, or drop failures with `.filter(Boolean)`"
-                );
-                add_once(crashes, crash.reworded(message).with_help(help));
-            }
+            let is_fellow = |other: &AgentCall| other.stack == call.stack;
+            let (crash, others) = match self.crash(draw, |other| other.key == call.key) {
+                None if calls.iter().filter(|other| is_fellow(other)).count() > 1 => {
+                    (self.crash(draw, is_fellow), " and the others like it")
+                }
+                alone => (alone, ""),
+            };
+            let Some(crash) = crash else { continue };
+            let (label, cause) = (quoted(&call.label), crash.message());
+            let message =
+                format!("the script would crash here on null if agent {label}{others} failed");
+            let help = format!("{cause}; {NULL_ADVICE}");
+            add_once(crashes, crash.reworded(message).with_help(help));
         }
     }
 
@@ -137,9 +132,7 @@ impl Probe<'_> {
     fn crash(&mut self, draw: u64, fails: impl Fn(&AgentCall) -> bool) -> Option<Diagnostic> {
         let take = play(self.staging, self.options, draw, fails);
         self.calls += take.calls.len();
-        take.error
-            .map(|error| error.diagnostic)
-            .filter(|error| error.message().starts_with("TypeError"))
+        Some(take.error?.diagnostic).filter(|error| error.message().starts_with("TypeError"))
     }
 }
 
@@ -152,10 +145,8 @@ fn usual_failure(thrown: &[Diagnostic]) -> Option<ScriptError> {
     Some(ScriptError { kind: ErrorKind::Threw, diagnostic: usual.clone().with_help(help) })
 }
 
-fn add_once(diagnostics: &mut Vec<Diagnostic>, new: Diagnostic) {
-    if !diagnostics.iter().any(|old| old.position() == new.position()) {
-        diagnostics.push(new);
-    }
+fn add_once(diagnostics: &mut ByPlace, new: Diagnostic) {
+    diagnostics.entry(new.position()).or_insert(new);
 }
 
 /// Answers calls in the order they were made, and lets time pass only when none is left.
@@ -186,11 +177,9 @@ fn play(
             }
         }
         if let Some(ending) = run.ending() {
-            let has_met_limit = run.limit_met().is_some();
-            let error = ending
-                .err()
-                .filter(|error| !has_met_limit || error.kind != ErrorKind::Threw)
-                .cloned();
+            let is_own =
+                |error: &&ScriptError| run.limit_met().is_none() || error.kind != ErrorKind::Threw;
+            let error = ending.err().filter(is_own).cloned();
             return Take { calls, warnings, error };
         }
         if let Some(number) = unanswered.pop_front() {

@@ -9,9 +9,8 @@ use fanout_script::{AgentCall, Cue, Schema};
 use serde_json::Value;
 
 use super::memo::Occasion;
-use super::text::Prose;
 use super::value::Shape;
-use super::{Staging, guess};
+use super::{Staging, guess, text};
 
 /// A loop's rounds before this one always find something.
 const FIRST_DRY_ROUND: u32 = 3;
@@ -64,7 +63,7 @@ impl<'a> Answers<'a> {
 
     /// Takes note of a new call, made on seeing the answer to call `after`.
     pub fn asked(&mut self, call: &AgentCall, after: Option<usize>) {
-        let schema = call.options.schema.as_ref().map_or(0, |schema| key_of(schema.text()));
+        let schema = call.options.schema.as_ref().map_or(0, |schema| schema.digest());
         let repeats = self.repeats.entry((schema, without_digits(&call.label))).or_default();
         // A loop asks again what it asked before, and only once it has had the answer.
         let chain =
@@ -88,20 +87,14 @@ impl<'a> Answers<'a> {
     pub fn answer(&mut self, number: usize, call: &AgentCall, tokens: u64) -> String {
         self.open -= 1;
         let Asked { schema, round, is_alone, .. } = self.calls[number];
-        let names = [&call.key, &call.label, call.phase.as_deref().unwrap_or_default()];
-        let occasion = Occasion {
-            seed: self.seed,
-            draw: self.draw,
-            call: names.map(key_of),
-            round,
-            is_alone,
-            tokens,
-        };
-        self.staging.memo.recall(occasion, |occasion| self.make(call, schema, occasion))
+        let names = [&call.key, &call.label, call.phase.as_deref().unwrap_or_default()].map(key_of);
+        let occasion =
+            Occasion { seed: self.seed, draw: self.draw, names, round, is_alone, tokens };
+        self.staging.memo.recall(occasion, || self.make(call, schema, occasion))
     }
 
-    fn make(&self, call: &AgentCall, schema: u64, occasion: &Occasion) -> String {
-        let Occasion { round, is_alone, tokens, .. } = *occasion;
+    fn make(&self, call: &AgentCall, schema: u64, occasion: Occasion) -> String {
+        let Occasion { round, is_alone, tokens, .. } = occasion;
         let (stand_in, cues) = (&self.staging.stand_ins.of(call), self.staging.script.cues());
         let mut draws = stream(self.seed, key_of(&call.key), const { key_of("answer") }, self.draw);
         // A whole round goes dry together, or a wide one never would.
@@ -125,7 +118,7 @@ impl<'a> Answers<'a> {
         }
         match cues.contains(&Cue::Json).then(|| guess::asked_for(&call.prompt)).flatten() {
             Some(schema) => shape.draw(&schema, &mut draws).to_string(),
-            None => Prose { shape: &shape, repeated: round >= FIRST_DRY_ROUND }.write(&mut draws),
+            None => text::prose(&shape, round >= FIRST_DRY_ROUND, &mut draws),
         }
     }
 }

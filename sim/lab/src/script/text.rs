@@ -26,35 +26,26 @@ pub(super) fn line(bytes: usize, draws: &mut Stream) -> String {
     line
 }
 
-/// A free-text answer.
-pub(super) struct Prose<'a> {
-    pub shape: &'a Shape<'a>,
-    /// Whether a loop has asked before, and may be waiting for a cue that its prompt never names.
-    pub repeated: bool,
-}
-
-impl Prose<'_> {
-    /// Scripts split text into lines to fan out, so it has as many lines as an array has items.
-    pub fn write(&self, draws: &mut Stream) -> String {
-        let Shape { stand_in, prompt, cues, bytes, .. } = *self.shape;
-        let count = (stand_in.array_length.count(draws.unit()) as usize).clamp(1, bytes.max(1));
-        let lines: Vec<_> = (0..count).map(|_| line(bytes / count, draws)).collect();
-        let body = lines.join("\n");
-        let is_expected =
-            |cue: &&Cue| words_of(cue).any(|word| self.repeated || is_named(word, prompt));
-        let expected: Vec<_> = cues.iter().filter(is_expected).collect();
-        let cue =
-            expected.get(draws.below(expected.len())).filter(|_| draws.chance(stand_in.true_share));
-        let part = match cue {
-            Some(Cue::Whole(whole)) => return whole.clone(),
-            Some(Cue::Part(part)) => Some(part.clone()),
-            Some(Cue::Pattern(source)) => pattern::sample(source, draws),
-            _ => None,
-        };
-        match part {
-            Some(part) => format!("{part}\n{body}\n{part}"),
-            None => body,
-        }
+/// A free-text answer. Scripts split text into lines to fan out, so it has as many lines as an
+/// array has items. A loop that has `repeated` its question may await a cue that it never names.
+pub(super) fn prose(shape: &Shape, repeated: bool, draws: &mut Stream) -> String {
+    let Shape { stand_in, prompt, cues, bytes, .. } = *shape;
+    let count = (stand_in.array_length.count(draws.unit()) as usize).clamp(1, bytes.max(1));
+    let lines: Vec<_> = (0..count).map(|_| line(bytes / count, draws)).collect();
+    let body = lines.join("\n");
+    let is_expected = |cue: &&Cue| words_of(cue).any(|word| repeated || is_named(word, prompt));
+    let expected: Vec<_> = cues.iter().filter(is_expected).collect();
+    let cue =
+        expected.get(draws.below(expected.len())).filter(|_| draws.chance(stand_in.true_share));
+    let part = match cue {
+        Some(Cue::Whole(whole)) => return whole.clone(),
+        Some(Cue::Part(part)) => Some(part.clone()),
+        Some(Cue::Pattern(source)) => pattern::sample(source, draws),
+        _ => None,
+    };
+    match part {
+        Some(part) => format!("{part}\n{body}\n{part}"),
+        None => body,
     }
 }
 

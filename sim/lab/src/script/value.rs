@@ -18,15 +18,12 @@ const MAX_PROSE_BYTES: usize = 2000;
 const MAX_GUESSES: usize = 2;
 
 /// Fields whose names end like these hold a name, not prose.
-const NAMES: [&str; 12] = [
-    "id", "name", "key", "file", "files", "path", "paths", "title", "label", "slug", "branch",
-    "type",
-];
+const NAMES: &str = "id name key file files path paths title label slug branch type";
 /// Words that stop a script when a field of that name is set, or a status has that value.
-const TROUBLE: [&str; 12] = [
-    "alldone", "question", "error", "fail", "block", "abort", "exit", "halt", "conflict",
-    "missing", "skip", "escalat",
-];
+const TROUBLE: &str =
+    "alldone question error fail block abort exit halt conflict missing skip escalat";
+/// Fields whose names end like these let a script go on.
+const GO_AHEAD: &str = "ok success succeeded ready exists found clean";
 
 /// What one answer is like.
 pub(super) struct Shape<'a> {
@@ -56,16 +53,9 @@ impl Shape<'_> {
 
     pub fn draw(&self, schema: &Value, draws: &mut Stream) -> Value {
         let attempt = |draws: &mut Stream, prose_bytes| {
-            let mut drawer = Drawer {
-                root: schema,
-                shape: self,
-                draws,
-                prose_bytes,
-                prose_count: 0,
-                values: 0,
-                guesses: 0,
-            };
-            (drawer.value(schema, "", 0), drawer.prose_count)
+            let (root, shape, counts) = (schema, self, Counts::default());
+            let mut drawer = Drawer { root, shape, draws, prose_bytes, counts };
+            (drawer.value(schema, "", 0), drawer.counts.prose)
         };
         // A first pass counts the strings that will share the answer's size.
         let mut again = draws.clone();
@@ -83,7 +73,12 @@ struct Drawer<'a> {
     shape: &'a Shape<'a>,
     draws: &'a mut Stream,
     prose_bytes: usize,
-    prose_count: usize,
+    counts: Counts,
+}
+
+#[derive(Default)]
+struct Counts {
+    prose: usize,
     values: usize,
     /// How many guessed objects enclose the value being drawn.
     guesses: usize,
@@ -91,8 +86,8 @@ struct Drawer<'a> {
 
 impl Drawer<'_> {
     fn value(&mut self, schema: &Value, name: &str, depth: usize) -> Value {
-        self.values += 1;
-        if depth > MAX_DEPTH || self.values > MAX_VALUES {
+        self.counts.values += 1;
+        if depth > MAX_DEPTH || self.counts.values > MAX_VALUES {
             return Value::Null;
         }
         if let Some(simpler) = self.simplified(schema, depth) {
@@ -101,14 +96,14 @@ impl Drawer<'_> {
         if let Some(constant) = schema.get("const") {
             return constant.clone();
         }
+        let is_gate = self.shape.all_clear && depth <= 1;
         if let Some(choices) = schema["enum"].as_array() {
-            return self
-                .choice(choices, self.shape.all_clear && depth <= 1 && name.ends_with("status"));
+            return self.choice(choices, is_gate && name.ends_with("status"));
         }
-        let calm = self.shape.all_clear && depth <= 1 && is_trouble(name);
+        let calm = is_gate && is_trouble(name);
         match kind_of(schema, calm || self.is_cramped(depth)) {
             "null" => Value::Null,
-            "boolean" if self.shape.all_clear && depth <= 1 && (calm || is_go_ahead(name)) => {
+            "boolean" if is_gate && (calm || ends_like(name, GO_AHEAD)) => {
                 json!(!calm)
             }
             "boolean" => json!(self.draws.chance(self.shape.stand_in.true_share)),
@@ -116,7 +111,7 @@ impl Drawer<'_> {
             "array" => self.array(schema, name, depth, calm),
             "object" if is_undescribed(schema) => self.guessed(depth),
             "object" => self.object(schema, depth),
-            "any" if self.guesses < MAX_GUESSES && self.shape.expects_objects => {
+            "any" if self.counts.guesses < MAX_GUESSES && self.shape.expects_objects => {
                 self.guessed(depth)
             }
             _ => match self.shape.subject {
@@ -127,17 +122,17 @@ impl Drawer<'_> {
     }
 
     fn guessed(&mut self, depth: usize) -> Value {
-        if self.guesses == MAX_GUESSES {
+        if self.counts.guesses == MAX_GUESSES {
             return json!({});
         }
-        self.guesses += 1;
+        self.counts.guesses += 1;
         let object = self.object(&guess::object(self.shape.prompt, self.shape.cues), depth);
-        self.guesses -= 1;
+        self.counts.guesses -= 1;
         object
     }
 
     fn is_cramped(&self, depth: usize) -> bool {
-        depth > FULL_DEPTH || self.values > FULL_VALUES
+        depth > FULL_DEPTH || self.counts.values > FULL_VALUES
     }
 
     /// The schema with one `$ref`, `allOf`, `anyOf` or `oneOf` folded in, if it has any.
@@ -228,10 +223,8 @@ impl Drawer<'_> {
         for name in kept.chain(others).collect::<Vec<_>>() {
             let field = schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]);
             let fixed = self.shape.stand_in.fields.get(name).cloned();
-            object.insert(
-                name.to_owned(),
-                fixed.unwrap_or_else(|| self.value(field, name, depth + 1)),
-            );
+            let value = fixed.unwrap_or_else(|| self.value(field, name, depth + 1));
+            object.insert(name.to_owned(), value);
         }
         if schema.get("properties").is_none() && schema["additionalProperties"].is_object() {
             let map = json!({"items": schema["additionalProperties"], "minItems": schema["minProperties"]});
@@ -249,13 +242,12 @@ impl Drawer<'_> {
             return text;
         }
         let word = text::word(self.draws);
-        let name = name.to_lowercase();
-        let implied = if name.ends_with("url") || name.ends_with("urls") { "uri" } else { "" };
+        let implied = if ends_like(name, "url urls") { "uri" } else { "" };
         if let Some(text) = formatted(schema["format"].as_str().unwrap_or(implied), &word) {
             return text;
         }
-        let is_prose = !calm && !NAMES.iter().any(|ending| name.ends_with(ending));
-        self.prose_count += usize::from(is_prose);
+        let is_prose = !calm && !ends_like(name, NAMES);
+        self.counts.prose += usize::from(is_prose);
         let wanted =
             if calm { 0 } else { word.len().max(usize::from(is_prose) * self.prose_bytes) };
         let length = within(wanted, schema, "minLength", "maxLength");
@@ -326,12 +318,10 @@ fn formatted(format: &str, word: &str) -> Option<String> {
 
 fn is_trouble(name: &str) -> bool {
     let name = name.to_lowercase();
-    TROUBLE.iter().any(|word| name.contains(word))
+    TROUBLE.split(' ').any(|word| name.contains(word))
 }
 
-fn is_go_ahead(name: &str) -> bool {
+fn ends_like(name: &str, endings: &str) -> bool {
     let name = name.to_lowercase();
-    ["ok", "success", "succeeded", "ready", "exists", "found", "clean"]
-        .iter()
-        .any(|word| name.ends_with(word))
+    endings.split(' ').any(|ending| name.ends_with(ending))
 }
