@@ -130,8 +130,8 @@ def measure(server: str, trials: list[Trial], is_short: bool, most: int) -> None
                 (trial, "job", f"{policy}-{count}", "--policy", policy, "--concurrency", count)
             )
     with shared_server(server) as port, ThreadPoolExecutor(min(AT_ONCE[server], most)) as pool:
-        # A server's first calls are slow, once, while it loads its code.
-        trials[0].run(port, "pilot", "warm-up", "--pilot", "2")
+        # A server's first calls and refusals are slow, once, while it loads its code.
+        trials[0].run(port, "pilot", "warm-up", "--pilot", "20")
         list(pool.map(lambda task: task[0].run(port, *task[1:]), tasks))
 
 

@@ -125,6 +125,15 @@ pub struct LimitReading {
 /// All the limits in one reply's headers; empty if it had none.
 pub type LimitReport = PerDimension<LimitReading>;
 
+impl LimitReport {
+    /// The limit, with its size, of which a refusal says only that it is used up.
+    pub fn spent(&self) -> Option<(Dimension, u64)> {
+        let is_bare = self.iter().all(|(_, reading)| reading.reset.is_none());
+        let spent = self.iter().find(|(_, reading)| is_bare && reading.remaining == 0);
+        spent.map(|(dimension, reading)| (dimension, reading.limit))
+    }
+}
+
 /// Limits that users typed into their own settings. The pacer keeps under them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct StatedLimits {

@@ -191,6 +191,8 @@ pub enum HeaderStyle {
     Openai,
     /// Each limit and what is left of it, with no reset, and none on a refusal.
     Litellm,
+    /// Only a refusal has any: the size of the limit that is used up, with no reset.
+    Refusals,
     /// None.
     None,
 }

@@ -37,7 +37,7 @@ pub(crate) fn report(style: HeaderStyle, quotas: &[Quota]) -> LimitReport {
                 report[quota.dimension] =
                     Some(LimitReading { limit: quota.capacity(), remaining, reset: None });
             }
-            HeaderStyle::None => {}
+            HeaderStyle::Refusals | HeaderStyle::None => {}
         }
     }
     report

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use fanout_core::{CallError, Dimension, ErrorKind, Micros, Usage};
+use fanout_core::{CallError, Dimension, ErrorKind, LimitReading, Micros, Usage};
 
 use crate::headers::{report, whole_seconds};
 use crate::quota::Quota;
@@ -263,8 +263,12 @@ impl Gateway {
         let Some((dimension, limit, requested)) = worst else {
             return Some((error, None));
         };
-        if config.headers != HeaderStyle::Litellm {
-            error.limits = report(config.headers, &self.quotas);
+        match config.headers {
+            HeaderStyle::Litellm => {}
+            HeaderStyle::Refusals => {
+                error.limits[dimension] = Some(LimitReading { limit, remaining: 0, reset: None })
+            }
+            style => error.limits = report(style, &self.quotas),
         }
         if requested > limit {
             error.kind = ErrorKind::TooLarge { limit, requested };

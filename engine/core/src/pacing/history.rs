@@ -20,12 +20,17 @@ pub(super) struct Entry {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Step {
     Arrival(Demand, Fate),
-    /// An admitted call ended.
-    End {
-        arrived: f64,
-        max_tokens: u64,
-        output: u64,
-    },
+    End(Ended),
+}
+
+/// An admitted call that has ended.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Ended {
+    pub arrived: f64,
+    pub max_tokens: u64,
+    pub output: u64,
+    /// By how many tokens its input passed our estimate; negative if it fell short.
+    pub unforeseen_input: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,7 +97,7 @@ impl History {
             match &mut entry.step {
                 Step::Arrival(_, Fate::Admitted) => break,
                 Step::Arrival(_, fate) => *fate = Fate::Explained,
-                Step::End { .. } => {}
+                Step::End(_) => {}
             }
         }
     }
@@ -117,7 +122,7 @@ impl Entry {
     pub fn in_flight_after(&self, before: u32) -> u32 {
         match self.step {
             Step::Arrival(_, fate) => before + u32::from(fate == Fate::Admitted),
-            Step::End { .. } => before.saturating_sub(1),
+            Step::End(_) => before.saturating_sub(1),
         }
     }
 }

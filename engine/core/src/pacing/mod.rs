@@ -20,6 +20,9 @@ use self::baseline::Baseline;
 use self::pacer::Pacer;
 use crate::{CallError, LimitReport, Micros, Policy, Settings, StatedLimits, Usage, WaitReason};
 
+/// Seconds by which one call may take longer than another to reach the gateway.
+const TRANSIT: f64 = 0.03;
+
 /// What a call is about to ask of the limits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Demand {

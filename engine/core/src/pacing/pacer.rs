@@ -4,7 +4,7 @@ use super::baseline::{QUICK, QUICK_RETRIES};
 use super::blind::Blind;
 use super::cache::CacheModel;
 use super::headers::Meters;
-use super::history::{Entry, Fate, History, Step};
+use super::history::{Ended, Entry, Fate, History, Step};
 use super::ramp::Ramp;
 use super::spell::Spell;
 use super::survey::Survey;
@@ -53,7 +53,6 @@ impl Pacer {
             room: f64::INFINITY,
             ramp: Ramp::new(settings.concurrency),
             last_number: 0,
-
             longest_recent_first_token: Micros::ZERO,
             has_been_reached: false,
             limits_by_503: false,
@@ -139,7 +138,7 @@ impl Pacer {
         usage: Usage,
         last_call: Option<LastCall>,
     ) {
-        self.on_ended(now, flight, usage.output);
+        self.on_ended(now, flight, usage);
         self.room += 0.25 / self.room;
         self.meters.usual.observe(
             &flight.demand,
@@ -175,7 +174,7 @@ impl Pacer {
                 self.spell.on_served(now, flight);
                 self.on_turned_away(now, flight, error, false);
             }
-            _ => self.on_ended(now, flight, error.usage.output),
+            _ => self.on_ended(now, flight, error.usage),
         }
         match error.kind {
             ErrorKind::Fatal => Recovery::Abandon,
@@ -250,11 +249,11 @@ impl Pacer {
     ) {
         self.in_flight -= 1;
         self.history.set_fate(flight.number, Fate::Explained);
-        self.meters.refund(&flight.demand);
+        self.meters.refund(flight.sent_at.as_secs_f64(), &flight.demand);
         self.meters.read(&self.history, flight.number, &error.limits);
-        let (hint, is_news) =
-            (error.retry_after.map(Micros::as_secs_f64), self.spell.is_news(flight));
-        if met_a_limit && !self.meters.on_refused(&error.limits, &flight.demand, hint, is_news) {
+        let is_news = self.spell.is_news(flight);
+        if met_a_limit && !self.meters.on_refused(&self.history, flight, error, is_news) {
+            let hint = error.retry_after.map(Micros::as_secs_f64);
             self.history.set_fate(flight.number, Fate::Unexplained { hint });
             self.blind.get_or_insert_with(|| Box::new(Blind::new(&self.history)));
         }
@@ -268,18 +267,20 @@ impl Pacer {
     }
 
     #[inline]
-    fn on_ended(&mut self, now: Micros, flight: &Flight, output: u64) {
+    fn on_ended(&mut self, now: Micros, flight: &Flight, usage: Usage) {
         self.in_flight -= 1;
         self.has_been_reached = true;
         self.spell.on_served(now, flight);
-        self.record(
-            now,
-            Step::End {
-                arrived: flight.sent_at.as_secs_f64(),
-                max_tokens: flight.demand.max_tokens,
-                output,
-            },
-        );
+        let Demand { input, max_tokens, .. } = flight.demand;
+        // A call that failed for free may have been counted all the same.
+        let counted = if usage.input == 0 { input } else { usage.input };
+        let ended = Ended {
+            arrived: flight.sent_at.as_secs_f64(),
+            max_tokens,
+            output: usage.output,
+            unforeseen_input: counted as f64 - input as f64,
+        };
+        self.record(now, Step::End(ended));
     }
 
     /// Calls are failing for want of room that they share, so fewer go at once.

@@ -10,6 +10,8 @@ const MOST_REFUSALS: u32 = 150;
 const SHORTEST_GAP: Micros = Micros::millis(20);
 /// The gap between tries, as a share of the time for which they have been refused.
 const RESOLUTION: f64 = 0.15;
+/// Multiples of this fall evenly between whole numbers, however few are taken.
+const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 
 #[derive(Debug, Default)]
 pub(super) struct Survey {
@@ -20,6 +22,7 @@ pub(super) struct Survey {
     was_last_refused: bool,
     /// When the last call that was not refused went out.
     last_admitted: Micros,
+    admissions: u32,
 }
 
 impl Survey {
@@ -35,16 +38,17 @@ impl Survey {
         let round_trip = self.round_trip.filter(|_| self.refusals_left > 0)?;
         let refused_for =
             if self.was_last_refused { self.last_sent - self.last_admitted } else { Micros::ZERO };
-        Some(
-            self.last_sent
-                + refused_for.scaled(RESOLUTION).max(round_trip.scaled(1.25)).max(SHORTEST_GAP),
-        )
+        let gap = refused_for.scaled(RESOLUTION).max(round_trip.scaled(1.25)).max(SHORTEST_GAP);
+        // Equal gaps would try the same moments after each admission, and learn nothing new.
+        let stretch = 1.0 + (f64::from(self.admissions) * GOLDEN_RATIO).fract() / 2.0;
+        Some(self.last_sent + gap.scaled(stretch))
     }
 
     #[inline]
     pub fn on_sent(&mut self, now: Micros) {
         if !std::mem::take(&mut self.was_last_refused) {
             self.last_admitted = self.last_sent;
+            self.admissions += 1;
         }
         self.last_sent = now;
     }

@@ -1,6 +1,7 @@
 //! The ways in which a limit may charge for a call. Gateways do not say which they use.
 
 use super::Demand;
+use super::history::Ended;
 use crate::Dimension;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,12 +81,16 @@ impl Tariff {
 
     /// What the call's end adds to that; negative for a refund.
     #[inline]
-    pub fn at_end(self, max_tokens: u64, output: u64) -> f64 {
-        match self {
-            Self::Tokens(_, Actual) => output as f64,
-            Self::Tokens(_, Refunded) => -(max_tokens.saturating_sub(output) as f64),
-            _ => 0.0,
-        }
+    pub fn at_end(self, ended: &Ended) -> f64 {
+        let Self::Tokens(input, output) = self else {
+            return 0.0;
+        };
+        let for_output = match output {
+            Actual => ended.output as f64,
+            Refunded => -(ended.max_tokens.saturating_sub(ended.output) as f64),
+            OutputRule::Free | Kept => 0.0,
+        };
+        for_output + if input == InputRule::Free { 0.0 } else { ended.unforeseen_input }
     }
 }
 
@@ -114,7 +119,8 @@ impl UsualCall {
 
     /// What it takes from a limit in the end.
     pub fn charge(&self, tariff: Tariff) -> f64 {
-        (tariff.on_arrival(&self.demand) + tariff.at_end(self.demand.max_tokens, self.output))
-            .max(1.0)
+        let (max_tokens, output) = (self.demand.max_tokens, self.output);
+        let at_end = tariff.at_end(&Ended { max_tokens, output, ..Ended::default() });
+        (tariff.on_arrival(&self.demand) + at_end).max(1.0)
     }
 }

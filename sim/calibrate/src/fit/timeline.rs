@@ -58,10 +58,8 @@ pub(super) fn timeline(calls: &[&Call]) -> Vec<Sent> {
         let Some(start) = call.start.filter(|_| call.fate != Fate::Other) else {
             continue;
         };
-        let is_bare = call.fate == Fate::Refused
-            && call.limits.iter().all(|(_, reading)| reading.reset.is_none());
-        let spent = call.limits.iter().find(|(_, reading)| is_bare && reading.remaining == 0);
-        let named = spent.map(|(dimension, reading)| (dimension, reading.limit as f64));
+        let spent = call.limits.spent().filter(|_| call.fate == Fate::Refused);
+        let named = spent.map(|(dimension, size)| (dimension, size as f64));
         timeline.push(Sent {
             index,
             start,

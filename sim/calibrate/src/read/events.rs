@@ -113,7 +113,7 @@ impl Run<'_> {
                 let agent = self.agent(agent);
                 let call = &agent.call;
                 log.calls.push(Call {
-                    fate: fate(*error),
+                    fate: fate(*error, call),
                     duration: call.start.map(|start| log.origin + at.as_secs_f64() - start),
                     usage: *usage,
                     cost: cost_usd.map(|cost| cost.dollars()),
@@ -134,12 +134,14 @@ impl Run<'_> {
     }
 }
 
-fn fate(error: Option<ErrorKind>) -> Fate {
+fn fate(error: Option<ErrorKind>, call: &Call) -> Fate {
     use ErrorKind::*;
     match error {
         None => Fate::Answered,
         Some(Throttled) => Fate::Refused,
         Some(Server | Unavailable | Crowded) => Fate::ServerError,
+        // As when a server has just closed a connection that was kept open: it never took the call.
+        Some(Cut) if call.first_token.is_none() => Fate::Other,
         Some(Cut) => Fate::Cut,
         Some(Silent) => Fate::Hung,
         Some(_) => Fate::Other,

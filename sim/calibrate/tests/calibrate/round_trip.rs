@@ -29,6 +29,7 @@ fn calibrated(gateway: &str) -> Scenario {
     job.settings.pilot = Some(50);
     let mut evidence = Evidence::default();
     evidence.add_run("run", &events(&job, 1), None);
+
     fitted(&evidence)
 }
 
@@ -91,7 +92,7 @@ fn a_bucket_from_bare_refusals() {
     for (period, holds) in [("0.2s", 1), ("2s", 10)] {
         let found = gateway(&format!("{BLIND}; rpm = 300; period = '{period}'"));
         let rpm = found.per_minute.requests.unwrap() as f64;
-        assert_near(rpm, 300.0, 0.02);
+        assert_near(rpm, 300.0, 0.01);
         assert_eq!(
             (found.limiter, (rpm * found.period.as_secs_f64() / 60.0 + 0.01) as u32),
             (Limiter::Bucket, holds)
@@ -107,6 +108,20 @@ fn a_window_that_opens_with_a_call() {
     assert_eq!(
         (found.window_start, found.fixed_retry_after),
         (WindowStart::FirstCall, Some(Micros::secs(8)))
+    );
+}
+
+#[test]
+fn a_window_of_tokens_that_refusals_name() {
+    let window =
+        "limiter = 'window'; period = '8s'; window_start = 'first_call'; fixed_retry_after = '8s'";
+    let found = gateway(&format!(
+        "{window}; headers = 'refusals'; tpm = 150_000; max_tokens_charge = 'refunded'"
+    ));
+    assert_eq!((found.per_minute.tokens, found.period), (Some(150_000), Micros::secs(8)));
+    assert_eq!(
+        (found.headers, found.max_tokens_charge),
+        (HeaderStyle::Refusals, MaxTokensCharge::Refunded)
     );
 }
 

@@ -50,8 +50,7 @@ pub(super) fn write(
                 let time = arrived.checked_add(Duration::from(wait)).unwrap_or(Timestamp::MAX);
                 (&ANTHROPIC, format!("{time:.3}"))
             }
-            HeaderStyle::Openai | HeaderStyle::Litellm => (&OPENAI, duration(wait)),
-            HeaderStyle::None => return,
+            _ => (&OPENAI, duration(wait)),
         };
         let [limit_name, remaining_name, reset_name] = &names[dimension as usize];
         headers.insert(limit_name, reading.limit.into());

@@ -89,6 +89,42 @@ fn it_learns_a_window_that_a_call_opens_from_a_hint_that_never_varies() {
 }
 
 #[test]
+fn a_window_that_refusals_name_is_kept_from_the_first_refusal_on() {
+    let limits = ["rpm = 120", "tpm = 150_000", "tpm = 150_000, max_tokens_charge = 'refunded'"];
+    for (limit, start) in limits.iter().flat_map(|limit| [(limit, "first_call"), (limit, "clock")])
+    {
+        let run = Job::workers(180)
+            .with("role.worker.max_tokens = 300")
+            .auto()
+            .gateway("limiter = 'window', period = '10s', headers = 'refusals'")
+            .gateway(&format!("fixed_retry_after = '10s', window_start = '{start}', {limit}"))
+            .run();
+        let refused = run.times(|kind| matches!(kind, EventKind::CallEnd { status: 429, .. }));
+        assert!(matches!(refused.last(), Some(..12_000)), "{limit}, {start}: {refused:?}");
+        assert!(run.seconds() < 100.0, "{limit}, {start}: {}", run.seconds());
+    }
+}
+
+#[test]
+fn a_named_limit_whose_wait_is_no_window_is_not_taken_for_one() {
+    let gateways = [
+        "rpm = 30",
+        "rpm = 40, limiter = 'window', window_start = 'clock'",
+        "rpm = 30, period = '2s', fixed_retry_after = '8s'",
+    ];
+    for gateway in gateways {
+        let job = |headers| Job::workers(200).auto().gateway(gateway).gateway(headers).run();
+        let [named, blind] = ["headers = 'refusals'", "headers = 'none'"].map(job);
+        assert!(
+            named.seconds() < blind.seconds() * 1.2,
+            "{gateway}: {} {}",
+            named.seconds(),
+            blind.seconds()
+        );
+    }
+}
+
+#[test]
 fn a_storm_of_bare_refusals_costs_no_agent_and_does_not_repeat() {
     let run = Job::workers(8)
         .with("role.worker.turns = 3")

@@ -2,7 +2,7 @@
 
 use super::theory::{FIRST_SPREAD, Law, Theory};
 use crate::Dimension;
-use crate::pacing::history::{Entry, Fate, Step};
+use crate::pacing::history::{Ended, Entry, Fate, Step};
 use crate::pacing::tariff::{InputRule, OutputRule, Tariff};
 
 /// The range of refills to consider, in usual calls a second.
@@ -114,13 +114,12 @@ fn usual_charge<'a>(tariff: Tariff, entries: impl Iterator<Item = &'a Entry>) ->
                     caps + demand.max_tokens as f64,
                 )
             }
-            Step::End { max_tokens, output, .. } => {
-                (ends, settled) = (ends + 1.0, settled + tariff.at_end(max_tokens, output))
-            }
+            Step::End(ended) => (ends, settled) = (ends + 1.0, settled + tariff.at_end(&ended)),
         }
     }
     let cap = (caps / f64::max(calls, 1.0)) as u64;
-    let at_end = if ends > 0.0 { settled / ends } else { tariff.at_end(cap, cap / 8) };
+    let supposed = Ended { max_tokens: cap, output: cap / 8, ..Ended::default() };
+    let at_end = if ends > 0.0 { settled / ends } else { tariff.at_end(&supposed) };
     (charged / f64::max(calls, 1.0) + at_end).max(1.0)
 }
 

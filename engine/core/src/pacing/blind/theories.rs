@@ -3,9 +3,9 @@
 use super::hints::Hints;
 use super::priors;
 use super::theory::{Law, Theory};
-use crate::pacing::Demand;
 use crate::pacing::history::{Entry, Fate, Step};
 use crate::pacing::tariff::Tariff;
+use crate::pacing::{Demand, TRANSIT};
 
 /// A theory that falls this far behind is dropped.
 const NEGLIGIBLE: f64 = 1e-4;
@@ -19,8 +19,6 @@ const USUAL_RISK: f64 = 0.01;
 const BRISK_RISK: f64 = 0.15;
 /// The risk at which a call goes when being sure would take too long. It about halves the doubt.
 const PROBING_RISK: f64 = 0.55;
-/// Seconds by which one call may take longer than another to reach the gateway, added to long waits.
-const TRANSIT: f64 = 0.03;
 /// The seconds that a probe must be expected to save.
 const WORTH_A_REFUSAL: f64 = 5.0;
 /// How far ahead to look, in seconds: past the longest window.
@@ -50,9 +48,7 @@ impl Theories {
                 Step::Arrival(demand, Fate::Admitted) => theory.on_admitted(entry.at, &demand),
                 Step::Arrival(_, Fate::Unexplained { .. }) => theory.on_refused(entry.at),
                 Step::Arrival(_, Fate::Explained) => {}
-                Step::End { arrived, max_tokens, output } => {
-                    theory.on_end(entry.at, arrived, max_tokens, output)
-                }
+                Step::End(ended) => theory.on_end(entry.at, &ended),
             }
         }
     }

@@ -4,6 +4,7 @@
 //! whatever its size. Each admission then says that the size is at least that load, and each
 //! refusal that it is less. So a theory needs no guess at the size: it narrows a range.
 
+use crate::pacing::history::Ended;
 use crate::pacing::tariff::Tariff;
 use crate::pacing::{Demand, window_start};
 
@@ -158,8 +159,8 @@ impl Theory {
     }
 
     #[inline]
-    pub fn on_end(&mut self, at: f64, arrived: f64, max_tokens: u64, output: u64) {
-        let change = self.tariff.at_end(max_tokens, output);
+    pub fn on_end(&mut self, at: f64, ended: &Ended) {
+        let (change, arrived) = (self.tariff.at_end(ended), ended.arrived);
         match self.law {
             Law::InFlight => self.load = (self.load - 1.0).max(0.0),
             Law::Window { period, edge }

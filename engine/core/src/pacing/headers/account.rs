@@ -62,13 +62,13 @@ impl Account {
                     self.used += self.tariff.on_arrival(&demand);
                 }
             }
-            Step::End { .. } if self.tariff == Tariff::Requests => {}
-            Step::End { arrived, max_tokens, output } => {
+            Step::End(_) if self.tariff == Tariff::Requests => {}
+            Step::End(ended) => {
                 self.recover(shape, entry.at);
-                let change = self.tariff.at_end(max_tokens, output);
+                let change = self.tariff.at_end(&ended);
                 let is_lapsed_refund = match shape {
                     Shape::Window { ends, period } => {
-                        change < 0.0 && arrived < window_start(entry.at, ends, period)
+                        change < 0.0 && ended.arrived < window_start(entry.at, ends, period)
                     }
                     Shape::Bucket { .. } => false,
                 };

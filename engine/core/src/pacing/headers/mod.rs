@@ -2,16 +2,18 @@
 
 mod account;
 mod meter;
+mod named;
 mod shape;
 mod trust;
 
 use self::account::Account;
 use self::meter::Meter;
+use self::named::NamedLimit;
 use self::shape::Shape;
-use super::Demand;
 use super::history::{Entry, History};
 use super::tariff::{Tariff, UsualCall};
-use crate::{Dimension, LimitReport, PerDimension};
+use super::{Demand, Flight};
+use crate::{CallError, Dimension, LimitReport, Micros, PerDimension};
 
 /// A gateway can show ever new limits. Past this many, those that it no longer shows are dropped.
 const MOST_METERS: usize = 12;
@@ -21,6 +23,9 @@ pub(super) struct Meters {
     shown: Vec<Meter>,
     /// Each is taken as a bucket that holds a minute, until headers show that same limit.
     stated: Vec<(Dimension, u64, Account)>,
+    named: Vec<NamedLimit>,
+    /// Whether refusals that name a limit have told of different waits, so that none is a window.
+    waits_vary: bool,
     pub usual: UsualCall,
 }
 
@@ -32,13 +37,15 @@ impl Meters {
         Self {
             shown: Vec::new(),
             stated: stated.iter().map(open).collect(),
+            named: Vec::new(),
+            waits_vary: false,
             usual: UsualCall::default(),
         }
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.shown.is_empty() && self.stated.is_empty()
+        self.shown.is_empty() && self.stated.is_empty() && self.named.is_empty()
     }
 
     /// The last limit to have room for a call, and when it will, unless all have now.
@@ -51,26 +58,34 @@ impl Meters {
         let stated = self.stated.iter().map(|&(dimension, limit, account)| {
             (account.fits_at(Shape::per_minute(limit), now, demand), dimension)
         });
-        shown.chain(stated).filter(|&(at, _)| at > now + 1e-6).max_by(|a, b| a.0.total_cmp(&b.0))
+        let named =
+            self.named.iter_mut().map(|limit| (limit.ready_at(now, demand), limit.dimension));
+        shown
+            .chain(stated)
+            .chain(named)
+            .filter(|&(at, _)| at > now + 1e-6)
+            .max_by(|a, b| a.0.total_cmp(&b.0))
     }
 
     /// Follows an entry as it is added to the history.
     #[inline]
     pub fn follow(&mut self, entry: &Entry) {
         self.shown.iter_mut().for_each(|meter| meter.follow(entry));
+        self.named.iter_mut().for_each(|limit| limit.follow(entry));
         self.stated
             .iter_mut()
             .for_each(|(_, limit, account)| account.apply(Shape::per_minute(*limit), entry));
     }
 
     /// Takes back the charge for a call that was turned away.
-    pub fn refund(&mut self, demand: &Demand) {
+    pub fn refund(&mut self, sent_at: f64, demand: &Demand) {
+        self.named.iter_mut().for_each(|limit| limit.refund(sent_at, demand));
         self.shown.iter_mut().for_each(|meter| meter.live.refund(demand));
         self.stated.iter_mut().for_each(|(.., account)| account.refund(demand));
     }
 
     /// Takes in the headers of the call at entry `number`. One with no reset says too little of
-    /// how its limit recovers, which is left to `blind`.
+    /// how its limit recovers.
     #[inline]
     pub fn read(&mut self, history: &History, number: u64, limits: &LimitReport) {
         for (dimension, header) in
@@ -100,18 +115,46 @@ impl Meters {
     /// was sent before an earlier refusal had come.
     pub fn on_refused(
         &mut self,
-        limits: &LimitReport,
-        demand: &Demand,
-        hint: Option<f64>,
+        history: &History,
+        flight: &Flight,
+        error: &CallError,
         is_news: bool,
     ) -> bool {
+        let hint = error.retry_after.map(Micros::as_secs_f64);
         let mut is_explained = false;
         for meter in &mut self.shown {
-            let explains =
-                limits[meter.dimension].is_some_and(|header| meter.explains(&header, demand));
+            let header = error.limits[meter.dimension];
+            let explains = header.is_some_and(|header| meter.explains(&header, &flight.demand));
             meter.trust.on_refused(hint, explains && is_news);
             is_explained |= explains;
         }
-        is_explained
+        // A hint of one second is what any short wait rounds up to.
+        match error.limits.spent().zip(hint.filter(|&hint| hint > 1.0)) {
+            Some((name, wait)) => self.on_named(history, flight, name, wait, is_news),
+            None => is_explained,
+        }
+    }
+
+    fn on_named(
+        &mut self,
+        history: &History,
+        flight: &Flight,
+        name: (Dimension, u64),
+        wait: f64,
+        is_news: bool,
+    ) -> bool {
+        let Some(known) = self.named.iter().position(|limit| limit.dimension == name.0) else {
+            let found = NamedLimit::explaining(history, flight.number, name, wait);
+            let found = found.filter(|_| !self.waits_vary);
+            return found.map(|limit| self.named.push(limit)).is_some();
+        };
+        let limit = &mut self.named[known];
+        self.waits_vary |= limit.wait != wait;
+        let holds = !self.waits_vary
+            && (!is_news || limit.on_refused(flight.sent_at.as_secs_f64(), &flight.demand));
+        if !holds {
+            self.named.remove(known);
+        }
+        holds
     }
 }

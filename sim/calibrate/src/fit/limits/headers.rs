@@ -4,6 +4,7 @@ use fanout_core::Dimension;
 use fanout_gateway::HeaderStyle;
 
 use super::meter::{Meter, PERIODS, Recovery, Tariff};
+use super::refusals::named;
 use super::{Basis, Rate};
 use crate::fit::sample::{median, scatter};
 use crate::fit::timeline::Sent;
@@ -18,7 +19,9 @@ pub(super) fn style(calls: &[Sent]) -> HeaderStyle {
         matches!(dimension, Dimension::InputTokens | Dimension::OutputTokens)
     });
     match () {
-        () if readings().next().is_none() => HeaderStyle::None,
+        () if readings().next().is_none() => {
+            named(calls).map_or(HeaderStyle::None, |_| HeaderStyle::Refusals)
+        }
         () if resets().next().is_none() => HeaderStyle::Litellm,
         () if splits_tokens || resets().all(|reset| reset.0 % 1_000_000 == 0) => {
             HeaderStyle::Anthropic

@@ -14,6 +14,9 @@ const REACH: f64 = 2.5;
 /// With this many more refusals, chance lets a wrong limit save as many misses again.
 const REFUSALS_PER_MISS: f64 = 25.0;
 
+/// The part of a limit on tokens by which a gateway's own estimate of them may be off.
+const ESTIMATE_ERROR: f64 = 0.1;
+
 /// A size for a limit, and how well it parts the refused calls from the admitted.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Split {
@@ -59,15 +62,17 @@ impl Split {
         best
     }
 
-    fn at(size: f64, counts: &[f64], calls: &[Sent]) -> Self {
-        let verdicts =
-            || counts.iter().zip(calls).map(|(&count, call)| (count <= size, call.is_admitted));
-        Self {
-            size,
-            error: 0.0,
-            misses: verdicts().filter(|(fits, is_admitted)| fits != is_admitted).count(),
-            explained: verdicts().filter(|&verdict| verdict == (false, false)).count(),
+    /// A known size. A count that is within `doubt` of it, as a share, may have gone either way.
+    fn at(size: f64, doubt: f64, counts: &[f64], calls: &[Sent]) -> Self {
+        let (mut misses, mut explained) = (0, 0);
+        for (&count, call) in counts.iter().zip(calls) {
+            match call.is_admitted {
+                true => misses += usize::from(count > size * (1.0 + doubt)),
+                false if count > size * (1.0 - doubt) => explained += 1,
+                false => misses += 1,
+            }
         }
+        Self { size, error: 0.0, misses, explained }
     }
 
     pub fn in_flight(calls: &[Sent]) -> Self {
@@ -125,9 +130,12 @@ pub(super) fn judge(
     calls: &[Sent],
 ) -> Candidate {
     let counts = meter.counts(recovery);
+    let is_whole = tariff.dimension == Dimension::Requests;
     let split = match named(calls).filter(|&(dimension, _)| dimension == tariff.dimension) {
-        Some((_, size)) => Split::at(size, &counts, calls),
-        None => Split::best(&counts, calls, tariff.dimension == Dimension::Requests),
+        Some((_, size)) => {
+            Split::at(size, if is_whole { 0.0 } else { ESTIMATE_ERROR }, &counts, calls)
+        }
+        None => Split::best(&counts, calls, is_whole),
     };
     let rate = Rate {
         tariff,

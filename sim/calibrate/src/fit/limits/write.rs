@@ -53,10 +53,12 @@ impl Limits {
             HeaderStyle::Anthropic => "anthropic",
             HeaderStyle::Openai => "openai",
             HeaderStyle::Litellm => "litellm",
+            HeaderStyle::Refusals => "refusals",
             HeaderStyle::None => "none",
         };
         let basis = match self.rates.first() {
             Some(rate @ Rate { basis: Basis::Headers(_), .. }) => self.basis(rate),
+            _ if self.headers == HeaderStyle::Refusals => counted(self.refusals, "refusal"),
             _ => "assumed: none is on record".to_owned(),
         };
         sheet.set("headers", format_args!("\"{style}\""), basis);
