@@ -12,6 +12,8 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
@@ -27,6 +29,9 @@ CONCURRENCIES = ["5", "10", "15", "auto"]
 POLICIES = ["paced", "sdk"]
 # Runs side by side. LiteLLM and llama-server need processor time, which must not run short.
 AT_ONCE = {"nginx": 16, "litellm": 3, "llama": 1}
+# Runs open with a burst. These many seconds keep one's burst from slowing another's on LiteLLM.
+APART = {"nginx": 0.2, "litellm": 2, "llama": 0}
+STARTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,8 @@ class Trial:
         return ended.stdout
 
     def run(self, port: int, job: str, run_id: str, *flags: str) -> None:
+        with STARTING:
+            time.sleep(APART[self.case.server])
         with endpoint(self.case, port) as server:
             model = ["--api", "openai", "--base-url", server.url, "--model", server.model]
             arguments = ["plan.json", *model, "--price", "3,15", "--id", run_id, "--json", *flags]

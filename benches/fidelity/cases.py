@@ -21,6 +21,8 @@ HERE = Path(__file__).resolve().parent
 SERVE = HERE.parents[1] / "tests/servers/serve"
 AGENTS = 200
 LITELLM_WINDOW_SECONDS = 4
+REAL_REPLY_TOKENS = 6
+LONGEST_REAL_REPLY = 12
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,9 @@ def write_job(folder: Path, case: Case, workload: str, seed: str) -> None:
         if is_real_model:
             words = draws.choices(["red", "old", "big", "cold", "dark"], k=round(5 * size))
             prompt = f"Write a long story about a ship that is {' '.join(words)}"
+            # It would go on for ever, so a role's cap on output decides how much it says.
+            keys["role"] = f"says{min(max(round(REAL_REPLY_TOKENS * size), 1), LONGEST_REAL_REPLY)}"
+            keys["tools"] = []
         else:
             prompt = f"job:{kind} {seed}-{kind}-{number}" + " the" * round(300 * size)
         return {"id": f"{kind}-{number}", "prompt": prompt, **keys}
@@ -130,15 +135,15 @@ def write_job(folder: Path, case: Case, workload: str, seed: str) -> None:
         phases = [[agent("even", number, tools=[]) for number in range(AGENTS)]]
     else:
         numbers = range(AGENTS // 2)
-        tools = [] if is_real_model else ["read"]
         phases = [
-            [agent("worker", n, tools=tools) for n in numbers],
+            [agent("worker", n, tools=["read"]) for n in numbers],
             [agent("judge", n, role="judge", inputsFrom=[f"worker-{n}"]) for n in numbers],
         ]
     folder.mkdir(parents=True)
     plan = {"phases": [{"title": f"Phase {n}", "agents": of} for n, of in enumerate(phases, 1)]}
     (folder / "plan.json").write_text(json.dumps(plan))
-    caps = {"worker": 4, "judge": 2} if is_real_model else {"worker": 200, "judge": 200}
+    caps = {"worker": 200, "judge": 200}
+    caps |= {f"says{tokens}": tokens for tokens in range(1, LONGEST_REAL_REPLY + 1)}
     roles = "".join(f"[role.{role}]\nmax_tokens = {cap}\n" for role, cap in caps.items())
     (folder / "fanout.toml").write_text(roles)
     for file in range(FILES):

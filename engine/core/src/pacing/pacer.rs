@@ -227,7 +227,9 @@ impl Pacer {
         }
         self.has_been_reached |= error.kind != ErrorKind::Unreachable;
         self.survey.on_refused(now, flight.sent_at, error);
-        self.ramp.on_refused(now - flight.sent_at);
+        if self.spell.is_news(flight) {
+            self.ramp.on_refused(now - flight.sent_at);
+        }
         self.spell.on_refused(now, flight, error.retry_after, !is_limit);
         let unexplained_for = self.spell.unexplained_for(now);
         if !self.has_been_reached && self.spell.repeats() >= QUICK_RETRIES {

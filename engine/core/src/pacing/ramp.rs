@@ -62,7 +62,9 @@ impl Ramp {
     }
 
     pub fn on_refused(&mut self, took: Micros) {
-        self.refusal_time = took.max(self.refusal_time.scaled(0.9)).min(LONGEST_GAP);
+        // One slow refusal may only mean that the server paused.
+        let (least, most) = (self.refusal_time.scaled(0.8), self.refusal_time * 2);
+        self.refusal_time = took.clamp(least, most).min(LONGEST_GAP);
         self.on_held();
     }
 }

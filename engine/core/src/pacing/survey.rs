@@ -16,7 +16,7 @@ const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 #[derive(Debug, Default)]
 pub(super) struct Survey {
     refusals_left: u32,
-    /// How long the last bare refusal took; `None` before the first.
+    /// The least time that a bare refusal has taken; `None` before the first.
     round_trip: Option<Micros>,
     last_sent: Micros,
     was_last_refused: bool,
@@ -59,7 +59,7 @@ impl Survey {
             && error.retry_after.is_none()
             && error.limits.is_empty();
         self.refusals_left = if is_bare { self.refusals_left.saturating_sub(1) } else { 0 };
-        self.round_trip = Some(now - sent_at);
+        self.round_trip = Some(self.round_trip.unwrap_or(Micros::NEVER).min(now - sent_at));
         self.was_last_refused |= sent_at == self.last_sent;
     }
 }

@@ -71,7 +71,7 @@ impl Blind {
 
     /// Takes note that the call at entry `number` was turned away after `latency` seconds.
     pub fn on_turned_away(&mut self, history: &History, number: u64, latency: f64) {
-        let grace = (self.grace * 0.95).max(latency * 1.5 + 0.01).min(2.0);
+        let grace = (self.grace * 0.5).max(latency * 1.5 + 0.01).min(2.0);
         if number < self.cursor {
             // It had been taken as admitted, so all that was learnt since is suspect.
             *self = Self::new(history);

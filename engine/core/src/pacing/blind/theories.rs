@@ -28,21 +28,17 @@ const HORIZON: f64 = 64.0;
 pub(super) struct Theories {
     all: Vec<Theory>,
     pub hints: Hints,
-    last_call: f64,
 }
 
 impl Theories {
     pub fn all<'a>(entries: impl Iterator<Item = &'a Entry> + Clone, hints: Hints) -> Self {
-        let mut theories = Self { all: priors::theories(entries), hints, last_call: 0.0 };
+        let mut theories = Self { all: priors::theories(entries), hints };
         theories.normalise();
         theories
     }
 
     /// Follows an entry without judging any theory by it.
     pub fn follow(&mut self, entry: &Entry) {
-        if let Step::Arrival(..) = entry.step {
-            self.last_call = entry.at;
-        }
         for theory in &mut self.all {
             match entry.step {
                 Step::Arrival(demand, Fate::Admitted) => theory.on_admitted(entry.at, &demand),
@@ -141,10 +137,7 @@ impl Theories {
         let wasteful =
             self.all.iter().filter(|theory| theory.is_wasted_by(safe)).map(|theory| theory.weight);
         if now < safe && safe < now + patience && wasteful.sum::<f64>() > 0.4 {
-            let brisk = self.first_time_under(BRISK_RISK, now, demand);
-            if safe - self.last_call > (brisk - self.last_call) * 1.1 {
-                return brisk;
-            }
+            return self.first_time_under(BRISK_RISK, now, demand);
         }
         // The more time a probe could save, the poorer the odds that it is worth.
         let probing_risk = (1.0 - WORTH_A_REFUSAL / (safe - now).min(HORIZON)).max(PROBING_RISK);

@@ -175,7 +175,8 @@ impl Theory {
     #[inline]
     fn charge(&mut self, at: f64, amount: f64) {
         let load = self.load_at(at);
-        if let Law::Bucket { .. } = self.law {
+        // A bucket that has filled up holds the same whatever its refill.
+        if matches!(self.law, Law::Bucket { .. }) && load > 0.0 {
             let drift = (self.load - load) * self.spread;
             self.least = (self.least - drift).max(self.floor.min(self.least));
             self.most += drift;
