@@ -1,7 +1,6 @@
 //! Single values of a log, as programs and spreadsheets write them.
 
 use fanout_core::source::{Amount, Time};
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde_json::Value;
 
 use crate::evidence::Fate;
@@ -9,8 +8,6 @@ use crate::evidence::Fate;
 /// More tokens than any call has. It keeps sums from overflowing.
 const MAX_TOKENS: f64 = 1e9;
 const MAX_NAME_BYTES: usize = 80;
-/// 2001 and 2286: a number between them is a time since 1970, in this unit or a thousandth of it.
-const PLAUSIBLE_SECONDS: std::ops::Range<f64> = 1e9..1e10;
 
 /// Whether a cell holds nothing.
 pub(super) fn is_blank(value: &Value) -> bool {
@@ -47,19 +44,6 @@ pub(super) fn tokens(value: &Value) -> Option<u64> {
 pub(super) fn time_with_unit(value: &Value) -> Option<f64> {
     let text = value.as_str().filter(|text| text.trim_end().ends_with('s'))?;
     text.parse().ok().map(|Time(time)| time.as_secs_f64())
-}
-
-/// Seconds since 1970, from a date with its year first or from a number of any unit.
-/// A date without a zone is taken as UTC, since only differences matter.
-pub(super) fn instant(value: &Value) -> Option<f64> {
-    if let Some(number) = number(value) {
-        let mut readings = [1.0, 1e3, 1e6, 1e9].into_iter().map(|per_second| number / per_second);
-        return readings.find(|seconds| PLAUSIBLE_SECONDS.contains(seconds));
-    }
-    let text = value.as_str()?.trim().replace('/', "-").replace(" UTC", "Z");
-    let civil = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    let time = text.parse::<Timestamp>().ok().or_else(civil)?;
-    text.contains(':').then(|| time.as_duration().as_secs_f64())
 }
 
 /// An id, which is compared and never shown.

@@ -6,7 +6,7 @@ use fanout_core::Usage;
 use serde_json::Value;
 
 use super::json::Row;
-use super::{Log, cell};
+use super::{Log, cell, dates};
 use crate::evidence::{Call, MAIN};
 
 pub(super) fn is_entry(row: &Value) -> bool {
@@ -39,7 +39,7 @@ pub(super) fn read(log: &mut Log, rows: impl Iterator<Item = Row>) {
 
 impl Transcript {
     fn take(&mut self, log: &mut Log, entry: &Value) -> Result<(), String> {
-        let (message, time) = (&entry["message"], cell::instant(&entry["timestamp"]));
+        let (message, time) = (&entry["message"], dates::instant(&entry["timestamp"]));
         let is_sub_agent = entry["isSidechain"] == true;
         let agent = format!("{} {} {is_sub_agent}", entry["sessionId"], entry["agentId"]);
         let thread = self.threads.entry(agent.clone()).or_default();

@@ -59,14 +59,18 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
     reader.into_records().flatten()
 }
 
-/// Where semicolons part the cells, a comma is the decimal mark.
+/// Where semicolons part the cells, a comma is the decimal mark, and points part thousands.
 fn value(text: &str, field: Field, delimiter: u8) -> Value {
     let is_count = matches!(
         field,
         Field::Input | Field::Output | Field::Cached | Field::CacheRead | Field::CacheWrite
     );
+    let is_grouped = || text.split([',', '.']).skip(1).all(|group| group.len() == 3);
     match delimiter {
-        b';' if !is_count && !text.contains('.') => text.replace(',', ".").into(),
+        b';' if is_count && is_grouped() => text.replace(['.', ','], "").into(),
+        b';' if text.rfind(',') > text.rfind('.') && !text.contains(':') => {
+            text.replace('.', "").replace(',', ".").into()
+        }
         _ => text.into(),
     }
 }

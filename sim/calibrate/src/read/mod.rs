@@ -3,6 +3,7 @@
 mod cell;
 mod claude;
 mod columns;
+mod dates;
 mod delimited;
 mod events;
 mod json;
@@ -12,6 +13,7 @@ mod weka;
 
 use serde_json::Value;
 
+use self::dates::Dates;
 use self::json::Row;
 use crate::evidence::{Call, Evidence, Reading};
 
@@ -72,6 +74,7 @@ struct Log {
     calls: Vec<Call>,
     /// Where its time begins, if it counts from its own start.
     origin: f64,
+    dates: Dates,
 }
 
 impl Log {
@@ -111,11 +114,9 @@ impl Evidence {
         if text.trim().is_empty() {
             return Err(ReadError::Empty);
         }
-        let mut log = self.open(name);
-        if text.lines().take(TELLING_ROWS).any(|line| line.trim_start().starts_with(['{', '['])) {
-            self.read_json(&mut log, &text, unit)?;
-        } else {
-            delimited::read(&mut log, &text, unit)?;
+        let mut log = self.read(name, &text, unit, Dates::default())?;
+        if let Some(dates) = log.dates.settled() {
+            log = self.read(name, &text, unit, dates)?;
         }
         self.add(log.reading, log.calls);
         Ok(())
@@ -126,15 +127,21 @@ impl Evidence {
             reading: Reading { source: name.to_owned(), ..Reading::default() },
             calls: Vec::new(),
             origin: self.new_clock(),
+            dates: Dates::default(),
         }
     }
 
-    fn read_json(
+    fn read(
         &mut self,
-        log: &mut Log,
+        name: &str,
         text: &str,
         unit: Option<TimeUnit>,
-    ) -> Result<(), ReadError> {
+        dates: Dates,
+    ) -> Result<Log, ReadError> {
+        let mut log = Log { dates, ..self.open(name) };
+        if !text.lines().take(TELLING_ROWS).any(|line| line.trim_start().starts_with(['{', '['])) {
+            return delimited::read(&mut log, text, unit).map(|()| log);
+        }
         let mut rest = json::rows(text);
         let head: Vec<Row> = rest.by_ref().take(TELLING_ROWS).collect();
         let any =
@@ -143,12 +150,12 @@ impl Evidence {
         let [is_events, is_claude, is_otel, is_weka] = tests.map(any);
         let rows = head.into_iter().chain(rest);
         match () {
-            () if is_events => self.read_events(log, rows),
-            () if is_claude => claude::read(log, rows),
-            () if is_otel => otel::read(log, rows),
-            () if is_weka => weka::read(log, rows),
-            () => table::read(log, "JSON", rows, unit)?,
+            () if is_events => self.read_events(&mut log, rows),
+            () if is_claude => claude::read(&mut log, rows),
+            () if is_otel => otel::read(&mut log, rows),
+            () if is_weka => weka::read(&mut log, rows),
+            () => table::read(&mut log, rows, unit)?,
         }
-        Ok(())
+        Ok(log)
     }
 }

@@ -33,11 +33,10 @@ pub(super) struct Cell {
 
 pub(super) fn read(
     log: &mut Log,
-    format: &'static str,
     rows: impl Iterator<Item = Row>,
     unit: Option<TimeUnit>,
 ) -> Result<(), ReadError> {
-    let mut table = Table::new(format, unit);
+    let mut table = Table::new("JSON", unit);
     for (line, row) in rows {
         match row {
             Ok(row) if row.is_object() => {
@@ -196,7 +195,7 @@ impl Table {
             self.proxy_hits += 1;
             return Ok(());
         }
-        match self.call(&cells, log.origin) {
+        match self.call(&cells, log) {
             Ok(call) => log.calls.push(call),
             Err(Problem::Row(why)) => log.reject(line, why),
             Err(Problem::File(error)) => return Err(error),
@@ -237,11 +236,11 @@ impl Table {
         Ok(chosen)
     }
 
-    fn call(&mut self, cells: &Cells, origin: f64) -> Result<Call, Problem> {
-        let fate = cells.fate();
+    fn call(&mut self, cells: &Cells, log: &mut Log) -> Result<Call, Problem> {
+        let (fate, origin) = (cells.fate(), log.origin);
         let usage = cells.usage(fate)?;
         let [start, first_token_at, end] = [Field::Start, Field::FirstTokenAt, Field::End]
-            .map(|field| self.instant(cells.get(field)?, origin));
+            .map(|field| self.instant(cells.get(field)?, log));
         let since_start = |time: Option<f64>| Some(time? - start?);
         let mut duration = self.time(cells, Field::Duration)?.or(since_start(end));
         let first_token = self.time(cells, Field::FirstToken)?.or(since_start(first_token_at));
@@ -295,10 +294,11 @@ impl Table {
     }
 
     /// A call can do without its place in time, so one that is in doubt is only left out.
-    fn instant(&mut self, cell: &Cell, origin: f64) -> Option<f64> {
+    fn instant(&mut self, cell: &Cell, log: &mut Log) -> Option<f64> {
+        let origin = log.origin;
         let from_origin =
             || Some(origin + cell::number(&cell.value)? * cell.column.unit.or(self.unit)?);
-        let instant = cell::instant(&cell.value).or_else(from_origin);
+        let instant = log.dates.instant(&cell.value).or_else(from_origin);
         if instant.is_none() && !self.unplaced.contains(&cell.name) {
             self.unplaced.insert(cell.name.clone());
         }

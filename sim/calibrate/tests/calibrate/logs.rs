@@ -136,12 +136,18 @@ const CLEAN: &str = "timestamp,input_tokens,output_tokens,latency_s\n2027-01-31T
 fn a_table_reads_the_same_however_it_was_saved() {
     let expected = body(&read(CLEAN).unwrap());
     for variant in [
-        "\u{feff}Calls in January\r\n\r\nTimestamp;Input Tokens;Output Tokens;Latency (s)\r\n2027/01/31 12:00:00;1200;10;1,5\r\n;;;\r\n2027/01/31 12:00:01;900;30;2,5\r\n",
+        "\u{feff}Calls in January\r\n\r\nTimestamp;Input Tokens;Output Tokens;Latency (s)\r\n2027/01/31 12:00:00;1.200;10;1,5\r\n;;;\r\n2027/01/31 12:00:01;900;30;2,5\r\n",
         "time,input_tokens,output_tokens,latency\n2027-01-31 12:00:00,1200,10,1.5 s\n2027-01-31 12:00:01,900,30,2500ms\nTotal,2100,40,4s",
         "latency_ms\tcompletion_tokens\tprompt_tokens\tcreated\n1500\t10\t\"1,200\"\t1801396800\n2500\t30.0\t900\t1801396801000",
         "{\"ts\": 1801396800, \"duration_ms\": 1500, \"usage\": {\"prompt_tokens\": 1200, \"completion_tokens\": 10}}\n\n{\"ts\": 1801396801, \"duration_ms\": 2500, \"usage\": {\"prompt_tokens\": 900, \"completion_tokens\": 30}}",
     ] {
         assert_eq!(body(&read(variant).unwrap()), expected, "{variant}");
+    }
+    for date in
+        ["31/01/2027", "1/31/2027", "31.01.2027", "31 Jan 2027", "January 31, 2027", "2/3/2027"]
+    {
+        let dated = CLEAN.replace("2027-01-31T", &format!("\"{date} ")).replace('Z', " PM\"");
+        assert_eq!(body(&read(&dated).unwrap()), expected, "{date}");
     }
     let mut evidence = Evidence::default();
     let utf16: Vec<u8> =
@@ -177,8 +183,12 @@ fn what_is_ambiguous_gets_a_message() {
     let error = read("input_tokens,prompt_tokens,output_tokens\n5,5,1\n5,6,1\n").unwrap_err();
     assert!(matches!(error, ReadError::AmbiguousColumn { line: 3, .. }), "{error}");
     assert!(matches!(read("tokens,cost\n5,1\n"), Err(ReadError::MissingColumn { .. })));
-    let dated = read("time,input_tokens,output_tokens\n01/02/2027 10:00,5,1\n").unwrap();
-    assert!(dated.readings()[0].warnings()[0].contains("`time` was not used"));
+    let warnings = |last: &str| {
+        let log = format!("time,input_tokens,output_tokens\n01/02/2027 10:00,5,1\n{last} 9:00,5,1");
+        read(&log).unwrap().readings()[0].warnings().concat()
+    };
+    assert!(warnings("01/03/2027").contains("`time` was not used"));
+    assert_eq!(warnings("01/13/2027"), "");
 }
 
 #[test]
