@@ -56,6 +56,10 @@ impl Error {
         Self::Invalid(format!("cannot write {}: {cause}", path.display()))
     }
 
+    pub fn unreadable(path: &Path, cause: &io::Error) -> Self {
+        Self::Invalid(format!("cannot read {}: {cause}", path.display()))
+    }
+
     pub fn invalid(message: impl Display) -> Self {
         Self::Invalid(message.to_string())
     }

@@ -5,14 +5,19 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use clap::builder::styling::{AnsiColor, Style};
+use clap::builder::styling::AnsiColor;
+pub use clap::builder::styling::Style;
+use fanout_core::source::printable;
 use serde::Serialize;
 
-use crate::exit::Error;
+use crate::Error;
 
+pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
-pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BUSY: Style = AnsiColor::Cyan.on_default();
+pub const DONE: Style = AnsiColor::Green.on_default();
+pub const GOOD: Style = DONE.bold();
 pub const WARN: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
@@ -49,14 +54,20 @@ pub fn note(text: impl Display) {
     let _ = anstream::AutoStream::auto(stderr).write_all(format!("{text}\n").as_bytes());
 }
 
+pub fn warn(text: impl Display) {
+    note(format_args!("{WARN}warning{WARN:#}: {}", printable(&text.to_string())));
+}
+
+pub fn save(target: &Path, bytes: impl AsRef<[u8]>) -> Result<(), Error> {
+    std::fs::write(target, bytes).map_err(|cause| Error::unwritable(target, &cause))
+}
+
 /// Makes the folder of a file that the command will write, and refuses to overwrite its input.
 pub fn check_target(target: &Path, input: Option<&Path>) -> Result<(), Error> {
     let real = |path: &Path| path.canonicalize().ok();
     if real(target).is_some_and(|target| Some(target) == input.and_then(real)) {
-        return Err(Error::invalid(format!(
-            "{} is the input; write to another file",
-            target.display()
-        )));
+        let target = target.display();
+        return Err(Error::Invalid(format!("{target} is the input; write to another file")));
     }
     let made = target.parent().map_or(Ok(()), std::fs::create_dir_all);
     made.map_err(|cause| Error::unwritable(target, &cause))

@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, LineWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fanout_core::{Event, EventKind};
 
-use crate::exit::Error;
+use crate::{Error, output};
 
 pub struct EventFile {
     path: PathBuf,
@@ -16,11 +16,11 @@ pub struct EventFile {
 
 impl EventFile {
     /// Opens the file, but empties it only once the run begins: it may be another try's.
-    pub fn open(path: PathBuf) -> Result<Self, Error> {
-        let file = File::options().append(true).create(true).open(&path);
-        let file = file
-            .map_err(|error| Error::Invalid(format!("cannot write {}: {error}", path.display())))?;
-        Ok(Self { path, file: Ok(LineWriter::new(file)) })
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        output::check_target(path, None)?;
+        let file = File::options().append(true).create(true).open(path);
+        let file = file.map_err(|cause| Error::unwritable(path, &cause))?;
+        Ok(Self { path: path.to_owned(), file: Ok(LineWriter::new(file)) })
     }
 
     pub fn write(&mut self, event: &Event) {
@@ -32,9 +32,7 @@ impl EventFile {
     }
 
     pub fn close(self) -> Result<(), Error> {
-        let failed =
-            |error| Error::Failed(format!("cannot write {}: {error}", self.path.display()));
-        self.file.map(drop).map_err(failed)
+        self.file.map(drop).map_err(|cause| Error::failed(Error::unwritable(&self.path, &cause)))
     }
 }
 

@@ -1,89 +1,106 @@
-//! What every command that runs agents for real shares: flags, signals, progress and the result.
+//! Wires a real run to the providers, the store, the terminal and Ctrl-C.
 
-mod ending;
 mod event_file;
-mod flags;
-mod pilot;
 mod signals;
-mod trace;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fanout_core::source::printable;
-use fanout_core::{EventKind, StopReason};
+use fanout_core::{EventKind, Settings, StopReason};
 use fanout_lab::Scenario;
-use fanout_live::config::Environment;
+use fanout_live::config::{Environment, Layer, ToolsTable};
 use fanout_live::{CancellationToken, Config, Providers, Report, Run, RunError};
 use fanout_store::RunId;
 
-use crate::exit::{Error, Outcome};
-use crate::goal::Preview;
-use crate::output::note;
-use crate::tree::View;
-pub use ending::tool_notes;
+use crate::setup::{LiveFlags, goal::Preview, open_store};
+use crate::views::{ending, pilot, trace, tree};
+use crate::{Error, Outcome};
 use event_file::EventFile;
-pub use flags::{ModelFlags, RunFlags, StoreFlag, open_store};
-pub use pilot::RunResult;
 pub use signals::{Signals, cancel_on_signals};
 
-/// The settings of a real run, and how its result is wanted.
-pub struct Setup {
-    pub config: Config,
-    /// Forecasts each round that a planner writes.
-    pub preview: Option<Preview>,
-    /// The job, if this is to be a pilot of it.
-    pub pilot: Option<Scenario>,
-    environment: Environment,
+#[derive(clap::Args)]
+pub struct RunFlags {
+    /// The run's name; the same one resumes it [default: a new one]
+    #[arg(long)]
     id: Option<RunId>,
-    events: Option<PathBuf>,
+    /// Write every event to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    pub events: Option<PathBuf>,
+    /// Print the whole result as JSON, in place of the final output
+    #[arg(long)]
     json: bool,
+    /// Print state moves, finished tasks, escalations and stops, in place of the progress view
+    #[arg(long)]
     trace: bool,
+    #[command(flatten)]
+    pub live: LiveFlags,
+    /// Let the shell write in this folder too; may be repeated
+    #[arg(long, value_name = "FOLDER", help_heading = "Tools")]
+    writable: Vec<PathBuf>,
+    /// Let the shell write anywhere that you can. The guard stays on
+    #[arg(long, help_heading = "Tools")]
+    unconfined_shell: bool,
 }
 
-impl Setup {
-    /// A run that calls the providers, and is kept in memory.
-    pub fn run<'a>(&self) -> Run<'a> {
-        let providers = Providers::new(&self.config, &self.environment);
-        Run::new(Arc::new(providers)).config(self.config.clone())
+/// What is forecast as a run goes.
+pub enum Foresee<'a> {
+    /// Each round that a planner writes.
+    Rounds(&'a Preview),
+    /// The rest of this job, if the run is a pilot of it.
+    Rest(&'a Scenario),
+}
+
+impl RunFlags {
+    /// Reads the settings, with `engine` at the bottom and these flags on top.
+    pub fn load(&self, engine: Settings) -> Result<Config, Error> {
+        let unconfined_shell = self.unconfined_shell.then_some(true);
+        let tools = ToolsTable { writable: self.writable.clone(), unconfined_shell };
+        self.live.load(engine, Layer { tools, ..Layer::default() })
+    }
+
+    /// Gives `work` a stored run, shows how it goes, and prints its result.
+    pub fn execute(
+        &self,
+        config: &Config,
+        foresee: Foresee<'_>,
+        work: impl AsyncFnOnce(Run<'_>) -> Result<Report, RunError>,
+    ) -> Outcome {
+        let is_kept = (config.store.as_ref()).is_some_and(|place| place.0 != "memory");
+        let (store, id) = (open_store(config)?, self.id.clone().unwrap_or_else(Run::new_id));
+        let mut events = self.events.as_deref().map(EventFile::open).transpose()?;
+        let mut view = (!self.trace).then(|| tree::View::new(id.as_str(), 1.0));
+        let mut piloted = Vec::new();
+
+        let run = new_run(config).stored(store, id.clone()).on_event(|event| {
+            if let (EventKind::Planned { plan, .. }, Foresee::Rounds(preview)) =
+                (&event.kind, &foresee)
+            {
+                preview.show(plan);
+            }
+            match &mut view {
+                Some(view) => view.observe(event),
+                None => trace::trace(event, &id),
+            }
+            piloted.extend(config.engine.pilot.map(|_| event.clone()));
+            events.iter_mut().for_each(|file| file.write(event));
+        });
+        let report = drive(run, work)?;
+        drop(view);
+
+        let exit = match (foresee, report.summary.stop_reason) {
+            (Foresee::Rest(job), StopReason::Pilot) => {
+                pilot::present(&report, job, &piloted, self.json, is_kept)?
+            }
+            _ => ending::present(&report, self.json, is_kept)?,
+        };
+        events.map_or(Ok(()), EventFile::close)?;
+        Ok(exit)
     }
 }
 
-/// Gives `work` a run that is wired to the providers, the store and the terminal, then prints
-/// its result.
-pub fn execute(
-    setup: Setup,
-    work: impl AsyncFnOnce(Run<'_>) -> Result<Report, RunError>,
-) -> Outcome {
-    let store = open_store(&setup.config)?;
-    let is_kept = (setup.config.store.as_ref()).is_some_and(|place| place.0 != "memory");
-    let id = setup.id.clone().unwrap_or_else(Run::new_id);
-    let mut events = setup.events.clone().map(EventFile::open).transpose()?;
-    let mut view = (!setup.trace).then(|| View::new(&id.to_string(), 1.0));
-    let mut piloted = Vec::new();
-
-    let run = setup.run().stored(store, id.clone()).on_event(|event| {
-        if let (EventKind::Planned { plan, .. }, Some(preview)) = (&event.kind, &setup.preview) {
-            preview.lines(plan).iter().for_each(|line| note(printable(line)));
-        }
-        match &mut view {
-            Some(view) => view.observe(event),
-            None => trace::trace(event, &id),
-        }
-        piloted.extend(setup.pilot.is_some().then(|| event.clone()));
-        events.iter_mut().for_each(|file| file.write(event));
-    });
-    let report = drive(run, work)?;
-    drop(view);
-
-    let exit = match &setup.pilot {
-        Some(job) if report.summary.stop_reason == StopReason::Pilot => {
-            pilot::present(&report, job, &piloted, setup.json, is_kept)?
-        }
-        _ => ending::present(&report, setup.json, is_kept)?,
-    };
-    events.map_or(Ok(()), EventFile::close)?;
-    Ok(exit)
+/// A run that calls the providers, and is kept in memory.
+pub fn new_run<'a>(config: &Config) -> Run<'a> {
+    Run::new(Arc::new(Providers::new(config, &Environment::of_process()))).config(config.clone())
 }
 
 /// Sees `work` on `run` through, unless a signal cancels it.

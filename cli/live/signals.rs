@@ -1,9 +1,9 @@
 //! Ctrl-C.
 
 use fanout_live::CancellationToken;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::exit::{Error, Exit};
-use crate::output::note;
+use crate::{Error, Exit, output::note};
 
 /// From now on, the first signal cancels, and the second exits at once.
 pub fn cancel_on_signals(cancel: CancellationToken) -> Result<(), Error> {
@@ -21,37 +21,19 @@ async fn obey(mut signals: Signals, cancel: CancellationToken) {
 }
 
 /// Ctrl-C, and the request to end that service managers and CI send.
-pub struct Signals {
-    #[cfg(unix)]
-    streams: [tokio::signal::unix::Signal; 2],
-}
+pub struct Signals([Signal; 2]);
 
-#[cfg(unix)]
 impl Signals {
     pub fn listen() -> Result<Self, Error> {
-        use tokio::signal::unix::{SignalKind, signal};
         let listen = |kind| signal(kind).map_err(Error::failed);
-        Ok(Self { streams: [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?] })
+        Ok(Self([listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?]))
     }
 
     pub async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.streams;
+        let [interrupt, terminate] = &mut self.0;
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
-        }
-    }
-}
-
-#[cfg(not(unix))]
-impl Signals {
-    pub fn listen() -> Result<Self, Error> {
-        Ok(Self {})
-    }
-
-    pub async fn next(&mut self) {
-        if tokio::signal::ctrl_c().await.is_err() {
-            std::future::pending().await
         }
     }
 }

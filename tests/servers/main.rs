@@ -7,6 +7,7 @@
 mod gateway;
 mod goals;
 mod harness;
+mod hints;
 mod history;
 mod limiters;
 mod pilot;

@@ -22,14 +22,12 @@ pub enum HistoryError {
     #[error(transparent)]
     Store(#[from] StoreError),
     /// Nothing has that name.
-    #[error("there is no {what} `{name}`; {advice}")]
+    #[error("there is no {what} `{name}`")]
     Unknown {
         /// What was looked for.
         what: &'static str,
         /// The name given.
         name: String,
-        /// How to find the right one.
-        advice: &'static str,
     },
     /// Several have it.
     #[error("`{name}` could be any of {candidates}")]
@@ -163,8 +161,7 @@ impl Archive {
         if listings.iter().any(|run| run.id.as_str() == name) {
             listings.retain(|run| run.id.as_str() == name);
         }
-        let advice = "`fanout runs` lists them";
-        let run = only(listings, ("run", name, advice), |run| run.id.to_string())?;
+        let run = only(listings, ("run", name), |run| run.id.to_string())?;
         let run = StoredRun::from(run);
         match run.heading.format {
             ..=FORMAT => Ok(run),
@@ -191,7 +188,7 @@ impl Archive {
 /// The one candidate for a name, or an error that says how to choose.
 pub(crate) fn only<T>(
     mut candidates: Vec<T>,
-    (what, name, advice): (&'static str, &str, &'static str),
+    (what, name): (&'static str, &str),
     id: impl Fn(&T) -> String,
 ) -> Result<T, HistoryError> {
     let name = name.to_owned();
@@ -203,6 +200,6 @@ pub(crate) fn only<T>(
         let candidates = ids.join(", ");
         return Err(HistoryError::Ambiguous { name, candidates });
     }
-    let unknown = HistoryError::Unknown { what, name, advice };
+    let unknown = HistoryError::Unknown { what, name };
     candidates.pop().ok_or(unknown)
 }

@@ -35,6 +35,8 @@ pub struct Overview {
     pub held_usd: Usd,
     /// The warnings and a script's log lines, each with its time.
     pub notes: Vec<(Micros, String)>,
+    /// The commands that the guard refused, each in a sentence.
+    pub refusals: Vec<String>,
     /// How the try ended, if it has.
     pub summary: Option<Summary>,
     by_key: HashMap<Arc<str>, usize>,
@@ -111,6 +113,9 @@ impl Overview {
                 let whose = agent.map(|agent| format!("{}: ", agent.label));
                 let note = whose.unwrap_or_default() + &shown_line(message);
                 self.notes.push((*at, note));
+            }
+            EventKind::GuardRefused { command, reason, .. } => {
+                self.refusals.push(shown_line(&format!("The guard refused `{command}`: {reason}")));
             }
             EventKind::RunEnd(summary) => {
                 let detail = summary.stop_detail.as_deref();

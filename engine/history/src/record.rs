@@ -108,8 +108,7 @@ impl RunRecord {
             agents.iter().filter(|agent| test(agent, name)).collect()
         };
         let found = tests.into_iter().map(passing).find(|all| !all.is_empty());
-        let advice = "`fanout show ID` lists them";
-        only(found.unwrap_or_default(), ("agent", name, advice), |it| it.id.clone())
+        only(found.unwrap_or_default(), ("agent", name), |it| it.id.clone())
     }
 }
 

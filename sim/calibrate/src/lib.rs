@@ -10,6 +10,7 @@ mod fit;
 mod forecast;
 mod midway;
 mod read;
+mod script_plan;
 mod sheet;
 
 pub use comparison::{Comparison, Factor, Milestone};
@@ -18,3 +19,4 @@ pub use fit::Calibration;
 pub use forecast::{Forecast, ForecastError, Outlook};
 pub use midway::time_left;
 pub use read::{MAX_LOG_BYTES, ReadError, TimeUnit};
+pub use script_plan::script_plan;

@@ -1,28 +1,23 @@
 //! A real run beside its forecast, and where they parted.
 
-use fanout_calibrate::{Comparison, Factor, Milestone};
+use fanout_calibrate::{Comparison, Milestone};
 use fanout_core::Micros;
 use fanout_lab::Spread;
 use fanout_lab::words::{counted, mean_count};
 
-use crate::{Axis, Block, Chart, Ink, Layer, Mark, Section, Table};
+use crate::charts::{Axis, Chart, Ink, Layer, Mark, between};
+use crate::page::{Block, Section, Table};
 
 const HEADS: [&str; 5] = ["", "forecast", "90% range", "actual", ""];
+const HINDSIGHT: &str = "This run had no pilot, so the forecast is calibrated on the run's own calls. \
+    It shows how well the model explains the run, not how well it was foreseen.";
+const FORESIGHT: &str = "The forecast is calibrated on the pilot and any other earlier tries alone, \
+    and is for the agents that they left, at the settings of the last try.";
 
 /// The section of a run's page that holds it against its forecast.
-pub fn comparison_section(comparison: &Comparison) -> Section {
-    let source = match comparison.is_hindsight {
-        true => {
-            "This run had no pilot, so the forecast is calibrated on the run's own calls. It shows how well the model explains the run, not how well it was foreseen."
-        }
-        false => {
-            "The forecast is calibrated on the pilot and any other earlier tries alone, and is for the agents that they left, at the settings of the last try."
-        }
-    };
-    let causes = comparison
-        .causes
-        .iter()
-        .map(|Factor { name, forecast, actual }| row(name, *forecast, *actual, figure));
+pub fn section(comparison: &Comparison) -> Section {
+    let source = if comparison.is_hindsight { HINDSIGHT } else { FORESIGHT };
+    let causes = comparison.causes.iter().map(|it| row(it.name, it.forecast, it.actual, figure));
     Section::new(
         "Forecast and actual",
         [
@@ -54,7 +49,7 @@ fn verdict(comparison: &Comparison) -> String {
     )
 }
 
-fn totals(Comparison { forecast, actual, .. }: &Comparison) -> Vec<Vec<String>> {
+fn totals(Comparison { forecast, actual, .. }: &Comparison) -> impl Iterator<Item = [String; 5]> {
     let cost = forecast.cost_usd.zip(actual.total_cost_usd);
     let rows = [
         Some(row("Time", forecast.elapsed, actual.elapsed, |time| time.to_string())),
@@ -62,7 +57,7 @@ fn totals(Comparison { forecast, actual, .. }: &Comparison) -> Vec<Vec<String>> 
         Some(row("Agents lost", forecast.agents_lost, actual.agents.lost().into(), mean_count)),
         Some(row("429s", forecast.throttled, actual.calls.throttled as f64, mean_count)),
     ];
-    rows.into_iter().flatten().collect()
+    rows.into_iter().flatten()
 }
 
 fn row<T: Copy + PartialOrd>(
@@ -70,15 +65,9 @@ fn row<T: Copy + PartialOrd>(
     forecast: Spread<T>,
     actual: T,
     show: fn(T) -> String,
-) -> Vec<String> {
+) -> [String; 5] {
     let range = format!("{} to {}", show(forecast.p5), show(forecast.p95));
-    vec![
-        name.to_owned(),
-        show(forecast.p50),
-        range,
-        show(actual),
-        mark(forecast, actual).to_owned(),
-    ]
+    [name.into(), show(forecast.p50), range, show(actual), mark(forecast, actual).into()]
 }
 
 fn mark<T: PartialOrd>(forecast: Spread<T>, actual: T) -> &'static str {
@@ -93,38 +82,26 @@ fn figure(value: f64) -> String {
     if value < 10.0 && value.fract() != 0.0 { format!("{value:.3}") } else { mean_count(value) }
 }
 
-fn chart(comparison: &Comparison) -> Chart {
+fn chart(comparison @ Comparison { progress, .. }: &Comparison) -> Chart {
     let path = |time: fn(&Milestone) -> Micros| {
-        let points = comparison
-            .progress
-            .iter()
-            .map(|point| (time(point).as_secs_f64(), point.agents as f64));
-        [(0.0, 0.0)].into_iter().chain(points).collect::<Vec<_>>()
+        let points = progress.iter().map(|point| (time(point).as_secs_f64(), point.agents as f64));
+        [(0.0, 0.0)].into_iter().chain(points).collect()
     };
-    let range = [
-        path(|point| point.forecast.p5),
-        path(|point| point.forecast.p95).into_iter().rev().collect(),
-    ]
-    .concat();
+    let (end, all) =
+        progress.last().map_or((Micros::ZERO, 0), |it| (it.actual.max(it.forecast.p95), it.agents));
+    let parted = comparison.parting().map(|point| point.actual.as_secs_f64());
+    let range = between(path(|point| point.forecast.p5), path(|point| point.forecast.p95));
     let layers = vec![
+        Layer::new(
+            "parted",
+            Ink::Red,
+            Mark::Dashed,
+            parted.map(|x| vec![(x, 0.0), (x, all as f64)]),
+        ),
         Layer::new("90% range", Ink::Blue, Mark::Band, [range]),
         Layer::new("forecast", Ink::Blue, Mark::Dashed, [path(|point| point.forecast.p50)]),
         Layer::new("actual", Ink::Amber, Mark::Line, [path(|point| point.actual)]),
     ];
-    let end = comparison
-        .progress
-        .last()
-        .map_or(Micros::ZERO, |point| point.actual.max(point.forecast.p95));
-    let (x, y) = (Axis::clock(end.as_secs_f64()), Axis::count(Layer::peak(&layers)));
-    let mut chart = Chart::new(
-        "Agents ended",
-        "How many agents had ended at each time.",
-        (x, "time"),
-        y,
-        layers,
-    );
-    chart.notes.extend(
-        comparison.parting().map(|point| (point.actual.as_secs_f64(), "parted".to_owned())),
-    );
-    chart
+    let words = ("Agents ended", "How many agents had ended at each time.");
+    Chart::new(words, (Axis::clock(end.as_secs_f64()), "time"), Axis::count, layers)
 }

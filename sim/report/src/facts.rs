@@ -1,10 +1,25 @@
 //! A run and its agents in words, the same on a page, in Markdown and in a terminal.
 
-use fanout_core::{Micros, StopReason};
+use fanout_core::{Micros, StopReason, Usd};
 use fanout_history::{Agent, Overview, RunRecord, Standing};
 use fanout_lab::words::{compact, cost, counted, grouped};
 
-use crate::Tile;
+/// One of the figures that matter most.
+pub struct Figure {
+    /// What it measures.
+    pub name: &'static str,
+    /// The figure.
+    pub value: String,
+    /// A few more words.
+    pub note: String,
+    pub(crate) is_alarming: bool,
+}
+
+impl Figure {
+    pub(crate) fn new(name: &'static str, value: impl ToString, note: impl Into<String>) -> Self {
+        Self { name, value: value.to_string(), note: note.into(), is_alarming: false }
+    }
+}
 
 /// The headings of [`agent_figures`].
 pub const AGENT_FIGURES: [&str; 6] = ["Turns", "Tools", "In", "Out", "Cost", "Time"];
@@ -34,9 +49,14 @@ pub fn agent_details(agent: &Agent, now: Micros) -> Vec<String> {
         counted(agent.tool_calls, "tool call"),
         format!("{} in ({} cached{written})", compact(usage.input), compact(usage.cached)),
         format!("{} out", compact(usage.output)),
-        (agent.tally.cost).map_or("cost unknown".to_owned(), |cost| cost.to_string()),
+        spent(agent.tally.cost),
         agent.elapsed(now).to_string(),
     ]
+}
+
+/// A cost that stands among other figures, with no heading.
+pub fn spent(cost: Option<Usd>) -> String {
+    cost.map_or("cost unknown".to_owned(), |cost| cost.to_string())
 }
 
 /// What is spent of each budget that the run has, over all its tries.
@@ -81,7 +101,7 @@ pub fn circumstances(record: &RunRecord) -> Vec<String> {
 }
 
 /// A run's main figures. Calls, tokens and cost are those of all its tries.
-pub fn figures(overview: &Overview) -> Vec<Tile> {
+pub fn figures(overview: &Overview) -> Vec<Figure> {
     let (counts, totals) = (overview.counts(), overview.all_tries);
     let others =
         [(counts.failed, "failed"), (counts.skipped, "unfinished"), (counts.replayed, "replayed")];
@@ -96,14 +116,14 @@ pub fn figures(overview: &Overview) -> Vec<Tile> {
     let mishaps =
         format!("{} throttled, {} failed", grouped(calls.throttled), grouped(calls.failed));
     vec![
-        Tile {
+        Figure {
             is_alarming: counts.failed + counts.skipped > 0,
-            ..Tile::new("Agents done", agents, others.join(", "))
+            ..Figure::new("Agents done", agents, others.join(", "))
         },
-        Tile::new("Time", overview.now, format!("up to {} at once", overview.ceiling)),
-        Tile::new("Cost", cost(totals.cost()), spending.join(", ")),
-        Tile::new("Calls", grouped(calls.sent), mishaps),
-        Tile::new("Tokens in", compact(usage.input), format!("{} cached", compact(usage.cached))),
-        Tile::new("Tokens out", compact(usage.output), ""),
+        Figure::new("Time", overview.now, format!("up to {} at once", overview.ceiling)),
+        Figure::new("Cost", cost(totals.cost()), spending.join(", ")),
+        Figure::new("Calls", grouped(calls.sent), mishaps),
+        Figure::new("Tokens in", compact(usage.input), format!("{} cached", compact(usage.cached))),
+        Figure::new("Tokens out", compact(usage.output), ""),
     ]
 }

@@ -3,9 +3,14 @@
 use fanout_lab::words::{cost, counted, limits_in_words, mean_count};
 use fanout_lab::{Check, DEFAULT_MODEL, Forecaster, Row, Scenario, Setting, Verdict};
 
-use crate::sweep::SweepCharts;
-use crate::{Block, Page, Section, Table, Tile, Trace};
+use crate::charts::sweep::SweepCharts;
+use crate::facts::Figure;
+use crate::page::{Block, Page, Section, Table, clipped};
+use crate::tables;
+use crate::trace::Trace;
 
+const POLICIES: &str = "paced learns the limits and sends each call when it will be admitted. The rest are what clients do today: \
+    classic retries three times quickly, sdk twice as told, backoff for ever with jitter, and aimd halves its calls in flight after a 429.";
 /// More of a scenario's text than this is not shown.
 const MAX_FILE_BYTES: usize = 100_000;
 
@@ -25,41 +30,26 @@ pub struct TuneReport<'a> {
 
 impl TuneReport<'_> {
     /// The verdict, then the sweep's charts, one typical run, and how to reproduce it all.
-    pub fn page(&self) -> Page {
+    pub fn html(&self) -> String {
         let chosen = self.verdict.recommended;
         let seed = chosen.typical_seed();
         let trace =
             Trace::of(&self.job.record(&chosen.setting.over(&self.scenario.settings), seed).1);
         let charts = SweepCharts::new(self.rows, chosen);
-        let by_phase = Table {
-            title: "By phase, in the typical run".to_owned(),
-            is_half: true,
-            ..trace.phase_table()
-        };
+        let by_phase = tables::by_phase("By phase, in the typical run", &trace.run);
         let sections = vec![
             Section::new("Warnings about the script", self.script_warnings()),
             Section::new("Expectations", self.expectations()),
-            Section::new(
-                "Time and throughput",
-                [charts.time(), charts.throughput()].map(Block::Chart),
-            ),
-            Section::new(
-                "Lost agents and 429s",
-                [charts.losses(), charts.refusals()].map(Block::Chart),
-            ),
-            Section::new("Cost", [Block::Chart(charts.cost()), Block::Table(by_phase)]),
+            Section::new("Time and throughput", charts.time_and_throughput()),
+            Section::new("Lost agents and 429s", charts.losses_and_refusals()),
+            Section::new("Cost", [charts.cost(), by_phase]),
             Section::new("Policies", self.policies()),
             Section::new("A typical run", self.typical_run(&trace, seed)),
             Section::new("Reproduce this", self.reproduction()),
         ];
-        Page {
-            kind: "forecast",
-            subject: self.scenario.name.clone(),
-            headline: self.verdict.headline(),
-            summary: self.verdict.explanation(),
-            tiles: tiles(chosen),
-            sections,
-        }
+        let (headline, summary) = (self.verdict.headline(), self.verdict.explanation());
+        let (subject, tiles) = (self.scenario.name.clone(), tiles(chosen));
+        Page { kind: "forecast", subject, headline, summary, tiles, sections }.to_string()
     }
 
     fn script_warnings(&self) -> Option<Block> {
@@ -70,61 +60,30 @@ impl TuneReport<'_> {
 
     fn expectations(&self) -> Option<Block> {
         let checks = self.scenario.expect.check(self.verdict.recommended);
-        let row = |check: &Check| {
-            vec![
-                check.key.to_owned(),
-                check.limit.clone(),
-                check.found.clone(),
-                if check.met { "met" } else { "missed" }.to_owned(),
-            ]
-        };
-        let table = Table::new(
-            "The scenario's thresholds",
-            &["Key", "At most", "Forecast", "Result"],
-            checks.iter().map(row),
-        );
-        (!checks.is_empty()).then_some(Block::Table(table))
+        let rows = checks.into_iter().map(|Check { key, limit, found, met }| {
+            [key.to_owned(), limit, found, if met { "met" } else { "missed" }.to_owned()]
+        });
+        let heads = ["Key", "At most", "Forecast", "Result"];
+        let table = Table::new("The scenario's thresholds", &heads, rows);
+        (!table.rows.is_empty()).then_some(Block::Table(table))
     }
 
     fn policies(&self) -> [Block; 3] {
-        let about = "paced learns the limits and sends each call when it will be admitted. The rest are what clients do today: \
-            classic retries three times quickly, sdk twice as told, backoff for ever with jitter, and aimd halves its calls in flight after a 429.";
-        [
-            Block::Text(about.to_owned()),
-            Block::Table(
-                self.settings_table("Each policy at its best concurrency", &self.verdict.by_policy),
-            ),
-            Block::Table(Table {
-                is_folded: true,
-                ..self.settings_table("Every setting", &self.rows.iter().collect::<Vec<_>>())
-            }),
-        ]
+        let best = self.settings("Each policy at its best concurrency", &self.verdict.by_policy);
+        let all = self.settings("Every setting", &Vec::from_iter(self.rows));
+        let all = Table { is_folded: true, ..all };
+        [Block::Text(POLICIES.to_owned()), Block::Table(best), Block::Table(all)]
     }
 
-    fn settings_table(&self, title: &str, rows: &[&Row]) -> Table {
-        let cells = |row: &&Row| {
-            [row.setting.policy.to_string(), row.setting.concurrency.to_string()]
-                .into_iter()
-                .chain(row.figures())
-                .collect()
-        };
-        Table {
-            highlight: rows.iter().position(|row| row.setting == self.verdict.recommended.setting),
-            ..Table::new(
-                title,
-                &[
-                    "Policy",
-                    "Concurrency",
-                    "Median",
-                    "p95",
-                    "Cost",
-                    "Lost",
-                    "429s",
-                    "× lower bound",
-                ],
-                rows.iter().map(cells),
-            )
-        }
+    fn settings(&self, title: &'static str, rows: &[&Row]) -> Table {
+        let heads =
+            ["Policy", "Concurrency", "Median", "p95", "Cost", "Lost", "429s", "× lower bound"];
+        let cells = rows.iter().map(|row| {
+            let Setting { policy, concurrency } = row.setting;
+            [policy.to_string(), concurrency.to_string()].into_iter().chain(row.figures())
+        });
+        let highlight = rows.iter().position(|row| row.setting == self.verdict.recommended.setting);
+        Table { highlight, ..Table::new(title, &heads, cells) }
     }
 
     fn typical_run(&self, trace: &Trace, seed: u64) -> Vec<Block> {
@@ -132,15 +91,11 @@ impl TuneReport<'_> {
         let about = format!(
             "Seed {seed}, whose time is nearest the median, under {policy} at concurrency {concurrency}."
         );
-        let limits = trace.limit_charts(|model| self.scenario.environment.gateway(model));
-        let charts =
-            [trace.timeline(), trace.occupancy()].into_iter().chain(limits).map(Block::Chart);
-        [Block::Text(about)]
-            .into_iter()
-            .chain(charts)
-            .chain(trace.latency())
-            .chain(trace.loss_table().map(Block::Table))
-            .collect()
+        let mut blocks = vec![Block::Text(about)];
+        blocks.extend([trace.timeline(), trace.occupancy()].map(Block::Chart));
+        blocks.extend(trace.limit_charts(&self.scenario.environment).into_iter().map(Block::Chart));
+        blocks.extend(trace.latency().into_iter().chain(tables::losses(&trace.run)));
+        blocks
     }
 
     fn reproduction(&self) -> Vec<Block> {
@@ -156,10 +111,7 @@ impl TuneReport<'_> {
         );
         let assumed: Vec<String> =
             self.scenario.assumptions().iter().map(|line| format!("Assumed {line}.")).collect();
-        let shown = source.text().floor_char_boundary(MAX_FILE_BYTES);
-        let text =
-            [&source.text()[..shown], if shown < source.text().len() { "\n[cut]" } else { "" }]
-                .concat();
+        let text = clipped(source.text(), MAX_FILE_BYTES, "cut");
         let mut blocks = vec![Block::Code(self.command.to_owned()), Block::Text(about)];
         blocks.extend((!assumed.is_empty()).then_some(Block::List(assumed)));
         blocks.push(Block::File { name: source.name().to_owned(), text });
@@ -167,22 +119,16 @@ impl TuneReport<'_> {
     }
 }
 
-fn tiles(row: &Row) -> Vec<Tile> {
-    let lost = Tile::new(
-        "Lost agents",
-        mean_count(row.agents_lost),
-        format!("of {}", mean_count(row.agents.mean)),
-    );
+fn tiles(row @ Row { setting, elapsed, .. }: &Row) -> Vec<Figure> {
+    let of_all = format!("of {}", mean_count(row.agents.mean));
+    let lost = Figure::new("Lost agents", mean_count(row.agents_lost), of_all);
+    let over_bound = row.over_bound.map_or("-".to_owned(), |times| format!("{times:.2}×"));
     vec![
-        Tile::new("Concurrency", row.setting.concurrency, format!("{} policy", row.setting.policy)),
-        Tile::new("Time", row.elapsed.p50, format!("{} at p95", row.elapsed.p95)),
-        Tile::new("Cost", cost(row.cost_usd), "for one run"),
-        Tile { is_alarming: row.agents_lost > 0.0, ..lost },
-        Tile::new("429s", mean_count(row.throttled), "in a mean run"),
-        Tile::new(
-            "Over the bound",
-            row.over_bound.map_or("-".to_owned(), |times| format!("{times:.2}×")),
-            format!("the least is {}", row.lower_bound),
-        ),
+        Figure::new("Concurrency", setting.concurrency, format!("{} policy", setting.policy)),
+        Figure::new("Time", elapsed.p50, format!("{} at p95", elapsed.p95)),
+        Figure::new("Cost", cost(row.cost_usd), "for one run"),
+        Figure { is_alarming: row.agents_lost > 0.0, ..lost },
+        Figure::new("429s", mean_count(row.throttled), "in a mean run"),
+        Figure::new("Over the bound", over_bound, format!("the least is {}", row.lower_bound)),
     ]
 }

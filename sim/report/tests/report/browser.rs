@@ -4,8 +4,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-use crate::runs::awkward_run;
-use crate::{awkward_scenario, report};
+use crate::{awkward_scenario, report, run_report};
 
 /// Opens a report at this width and in this theme, and gives what `measure.html` finds.
 fn measure(html: &str, width: u32, is_dark: bool) -> Value {
@@ -32,13 +31,13 @@ fn measure(html: &str, width: u32, is_dark: bool) -> Value {
 #[test]
 #[ignore = "needs Chromium, which .ci/run installs"]
 fn a_report_reads_well_in_light_and_dark_and_on_a_phone() {
-    assert_reads_well(&report(&awkward_scenario()).to_string(), 10, 0);
+    assert_reads_well(&report(&awkward_scenario()), 10, 0);
 }
 
 #[test]
 #[ignore = "needs Chromium, which .ci/run installs"]
 fn a_runs_report_reads_as_well_and_unfolds_to_every_output() {
-    assert_reads_well(&awkward_run().to_string(), 3, 60);
+    assert_reads_well(&run_report("s.toml", &awkward_scenario()), 3, 60);
 }
 
 fn assert_reads_well(html: &str, charts: u32, outputs: u32) {

@@ -1,6 +1,4 @@
-use fanout_report::{Block, Chart, Layer, Trace};
-
-use crate::{awkward_scenario, report, scenario};
+use crate::{awkward_scenario, between, report, run_report, table};
 
 /// Three calls of three seconds, under a limit that admits two each minute.
 const THREE_CALLS: &str = r#"
@@ -10,45 +8,63 @@ const THREE_CALLS: &str = r#"
     price = { input = 10, output = 100 }
 "#;
 
-fn trace(text: &str) -> Trace {
-    let scenario = scenario(text);
-    Trace::of(&scenario.forecaster().unwrap().record(&scenario.settings, 1).1)
-}
-
-fn layer<'a>(chart: &'a Chart, name: &str) -> &'a Layer {
-    chart.layers.iter().find(|layer| layer.name == name).unwrap()
-}
-
 #[test]
-fn the_timeline_tells_working_from_throttled() {
-    let timeline = trace(THREE_CALLS).timeline();
-    let seconds = |name| {
-        layer(&timeline, name).shapes.iter().map(|corners| corners[1].0 - corners[0].0).sum::<f64>()
-    };
-    assert!((seconds("working: model") - 9.0).abs() < 1e-6);
-    assert!(seconds("throttled") >= 60.0);
-    assert_eq!(seconds("working: tools"), 0.0);
+fn working_is_told_from_throttled() {
+    let html = run_report("s.toml", THREE_CALLS);
+    let times = table(&html, "time, added up");
+    assert_eq!(
+        [&times[0][..2], &times[1][..2]],
+        [["working: model", "9.0s"], ["working: tools", "0ms"]]
+    );
+    assert!(times[2][0] == "throttled" && times[2][1].starts_with("1m"), "{times:?}");
 }
 
 #[test]
 fn a_limit_that_is_reached_shows_as_full() {
-    let charts =
-        trace(THREE_CALLS).limit_charts(|model| scenario(THREE_CALLS).environment.gateway(model));
-    assert_eq!(Layer::peak(std::slice::from_ref(layer(&charts[0], "2 requests"))), 100.0);
+    let html = report(THREE_CALLS);
+    let chart = between(&html, "Use of each limit", "</svg>");
+    let top = |class: &str| {
+        let points = between(chart, &format!(r#"{class}"><polyline points=""#), " \"").split(' ');
+        points.map(|point| point.split_once(',').unwrap().1.parse::<i32>().unwrap()).min()
+    };
+    assert_eq!(top("blue line"), top("red dashed"));
 }
 
 #[test]
 fn tables_hold_the_runs_figures() {
-    let trace = trace(&THREE_CALLS.replace("rpm = 2,", ""));
-    assert_eq!(trace.phase_table().rows, [["Phase 1", "3", "3", "3k", "0", "300", "$0.0600"]]);
-    let Block::Table(latency) = &trace.latency()[1] else { panic!("no table") };
-    assert_eq!(latency.rows[2][..3], ["p50", "1.0s", "3.0s"]);
-    assert!(trace.loss_table().is_none());
+    let html = report(&THREE_CALLS.replace("rpm = 2,", ""));
+    assert_eq!(table(&html, "By phase"), [["Phase 1", "3", "3", "3k", "0", "300", "$0.0600"]]);
+    assert_eq!(table(&html, "Latency percentiles")[2][..3], ["p50", "1.0s", "3.0s"]);
+    assert!(!html.contains("Lost agents, by cause"));
+}
+
+#[test]
+fn each_table_of_costs_adds_up_to_the_total() {
+    let html = run_report("s.toml", &awkward_scenario());
+    let total: f64 = between(between(&html, ">Cost<", "</div>"), "$", "<").parse().unwrap();
+    for title in ["By phase", "By model"] {
+        let sum: f64 =
+            table(&html, title).iter().map(|row| row[6][1..].parse::<f64>().unwrap()).sum();
+        assert!(sum > 0.1 && (sum - total).abs() < 0.02, "{sum} for {total}");
+    }
+}
+
+#[test]
+fn a_script_is_held_against_a_forecast_of_the_agents_that_it_had() {
+    let script = r#"export const meta = { name: "s", description: "s" };
+        await pipeline([...Array(8).keys()], (n) => agent(`Find ${n}`), (_, n) => agent(`Check ${n}`));
+        await agent("Sum up");"#;
+    let html = run_report("s.js", script);
+    assert!(
+        html.contains("The run&#39;s time is inside the forecast"),
+        "{:?}",
+        table(&html, "Totals")
+    );
 }
 
 #[test]
 fn a_run_in_which_nothing_succeeds_still_has_a_report() {
-    let html = report(&THREE_CALLS.replace("rpm = 2", "context_window = 10")).to_string();
+    let html = report(&THREE_CALLS.replace("rpm = 2", "context_window = 10"));
     assert!(
         html.contains("longer than the context window") && html.contains("loses 3 of its 3 agents")
     );
@@ -57,7 +73,7 @@ fn a_run_in_which_nothing_succeeds_still_has_a_report() {
 
 #[test]
 fn names_stay_text_and_nothing_is_fetched() {
-    let html = report(&awkward_scenario()).to_string();
+    let html = report(&awkward_scenario());
     assert!(html.contains("審査") && html.contains("مراجعة"));
     for forbidden in ["<img", "<script", "<link", "http:", "https:", "url("] {
         assert!(!html.contains(forbidden), "{forbidden}");

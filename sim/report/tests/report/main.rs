@@ -3,12 +3,13 @@
 #[cfg(unix)]
 mod browser;
 mod contents;
-mod runs;
 
+use fanout_calibrate::Comparison;
 use fanout_core::source::Source;
-use fanout_core::{Concurrency, Policy};
+use fanout_core::{Concurrency, ContentKind, Event, EventKind, Policy};
+use fanout_history::Archive;
 use fanout_lab::{Overrides, Scenario, Setting, Verdict, sweep};
-use fanout_report::{Page, TuneReport};
+use fanout_report::{TuneReport, run_page};
 
 const MARKUP: &str = "</pre></title></svg>\"><img src=x onerror=alert(1)><script>";
 
@@ -25,25 +26,47 @@ fn awkward_scenario() -> String {
     )
 }
 
-fn scenario(text: &str) -> Scenario {
-    Scenario::parse(&Source::new("s.toml", text), &Overrides::default()).unwrap()
+fn input(name: &str, text: &str) -> Scenario {
+    Scenario::parse(&Source::new(name, text), &Overrides::default()).unwrap()
 }
 
-fn report(text: &str) -> Page {
-    let scenario = scenario(text);
-    let job = scenario.forecaster().unwrap();
-    let grid = Setting::grid(
-        &Policy::ALL,
-        &[Concurrency::Fixed(5), Concurrency::Fixed(9), Concurrency::Auto],
-    );
-    let rows = sweep(&*job, &scenario.settings, &grid, 1..4, &|| ());
-    let verdict = Verdict::new(&rows, &*job, &scenario.environment);
-    TuneReport {
-        scenario: &scenario,
-        job: &*job,
-        rows: &rows,
-        verdict: &verdict,
-        command: "fanout tune s.toml",
+fn report(text: &str) -> String {
+    let scenario = &input("s.toml", text);
+    let job = &*scenario.forecaster().unwrap();
+    let levels = [Concurrency::Fixed(5), Concurrency::Fixed(9), Concurrency::Auto];
+    let rows = &sweep(job, &scenario.settings, &Setting::grid(&Policy::ALL, &levels), 1..4, &|| ());
+    let verdict = &Verdict::new(rows, job, &scenario.environment);
+    TuneReport { scenario, job, rows, verdict, command: "fanout tune s.toml" }.html()
+}
+
+/// The page of a simulated run in which every agent answers with markup.
+fn run_report(name: &str, text: &str) -> String {
+    let scenario = input(name, text);
+    let mut events = Vec::new();
+    for event in scenario.forecaster().unwrap().record(&scenario.settings, 1).1 {
+        if let EventKind::AgentEnd { agent, .. } = &event.kind {
+            let text = format!("{MARKUP} {} by {agent}", "w".repeat(300)).into();
+            let kind = EventKind::Content { agent: agent.clone(), kind: ContentKind::Text, text };
+            events.push(Event { kind, ..event });
+        }
+        events.push(event);
     }
-    .page()
+    let read = async {
+        let archive = Archive::of_events(&"run".parse().unwrap(), &events).await?;
+        archive.record(archive.find("run").await?).await
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().build();
+    let forecast = scenario.script().and_then(|_| Comparison::of_script(&events, &events));
+    run_page(&runtime.unwrap().block_on(read).unwrap(), forecast.as_ref())
+}
+
+fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+    text.split_once(start).expect(start).1.split_once(end).expect(end).0
+}
+
+/// The cells of the table with this title, without its headings.
+fn table<'a>(html: &'a str, title: &str) -> Vec<Vec<&'a str>> {
+    let cells = |row: &'a str| row.split('<').filter_map(|it| Some(it.split_once('>')?.1.trim()));
+    let rows = between(html, title, "</table>").split("<tr").skip(2);
+    rows.map(|row| cells(row).filter(|text| !text.is_empty()).collect()).collect()
 }

@@ -1,0 +1,72 @@
+//! What the commands that take a script share.
+
+use std::env;
+use std::sync::{Arc, LazyLock};
+
+use fanout_core::source::Diagnostics;
+use fanout_lab::{Overrides, Rehearsal, Scenario, ScriptSurroundings};
+use fanout_script::{Library, ScriptError};
+use fanout_tools::AgentTypes;
+use serde::de::IgnoredAny;
+
+static LIBRARY: LazyLock<Arc<Library>> = LazyLock::new(|| Arc::new(new_library()));
+
+#[derive(clap::Args)]
+pub struct ScriptFlags {
+    /// The script's `args`: any JSON value
+    #[arg(long, value_name = "JSON", value_parser = json_text, allow_negative_numbers = true)]
+    args: Option<String>,
+}
+
+impl ScriptFlags {
+    pub fn over(&self, others: Overrides) -> Overrides {
+        Overrides { args: self.args.clone(), surroundings: surroundings(library()), ..others }
+    }
+
+    /// Refuses flags that the scenario would ignore.
+    pub fn check(&self, scenario: &Scenario) -> Result<(), Diagnostics> {
+        match (&self.args, scenario.script()) {
+            (Some(_), None) => Err(scenario.source.error("only a script takes --args").into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Keeps the text, so that its numbers reach the script as written.
+fn json_text(text: &str) -> Result<String, String> {
+    match serde_json::from_str::<IgnoredAny>(text) {
+        Ok(_) => Ok(text.to_owned()),
+        Err(cause) => Err(format!("not JSON ({cause}); write plain text as '\"some text\"'")),
+    }
+}
+
+/// The saved workflows within reach of the current folder.
+pub fn library() -> Arc<Library> {
+    LIBRARY.clone()
+}
+
+/// The same, with no file read yet.
+pub fn new_library() -> Library {
+    Library::new(&env::current_dir().unwrap_or_default(), env::home_dir().as_deref())
+}
+
+/// What a script finds around it.
+pub fn surroundings(library: Arc<Library>) -> ScriptSurroundings {
+    ScriptSurroundings { library, model_of_type }
+}
+
+/// The model that an agent type names.
+fn model_of_type(name: &str) -> Option<&'static str> {
+    static TYPES: LazyLock<AgentTypes> =
+        LazyLock::new(|| AgentTypes::load(Some(LIBRARY.cwd()), env::home_dir().as_deref()));
+    TYPES.get(name).ok()?.model.as_deref()
+}
+
+pub fn rehearsal(scenario: &Scenario) -> Option<&Rehearsal> {
+    Some(scenario.script()?.rehearsal())
+}
+
+/// Why a scenario's script cannot be forecast, if it cannot.
+pub fn failure(scenario: &Scenario) -> Option<ScriptError> {
+    rehearsal(scenario)?.failure.clone()
+}
