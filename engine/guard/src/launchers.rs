@@ -144,7 +144,7 @@ impl Walk<'_> {
                 text => self.source(text),
             };
         };
-        let rest = leading_options(&arguments[at + 1..], "-o").1;
+        let rest = leading_options(&arguments[at..], "-o").1;
         self.set_arguments(rest.get(2..).unwrap_or_default());
         if let Some(name) = rest.get(1) {
             self.scope.variables.insert("0".to_owned(), name.clone());

@@ -20,18 +20,14 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     if path.as_os_str().len() > MAX_PATH_BYTES {
         return Err(io::ErrorKind::InvalidFilename.into());
     }
-    let (mut real, mut missing_parts) = (PathBuf::new(), 0_usize);
+    let mut real = PathBuf::new();
     for part in path.components() {
-        if part == Component::ParentDir {
-            real.pop();
-            missing_parts = missing_parts.saturating_sub(1);
-            continue;
+        match part {
+            Component::ParentDir => _ = real.pop(),
+            _ => real.push(part),
         }
-        real.push(part);
-        match (missing_parts == 0).then(|| real.symlink_metadata()) {
-            Some(Ok(found)) if found.is_symlink() => real = real.canonicalize()?,
-            Some(Ok(_)) => {}
-            _ => missing_parts += 1,
+        if real.is_symlink() {
+            real = real.canonicalize()?;
         }
     }
     Ok(real)

@@ -13,8 +13,7 @@ use crate::{Guard, Refusal};
 const MAX_DEPTH: usize = 64;
 /// Bytes of expanded text, which loops, braces and variables multiply.
 const MAX_WORK: usize = 4_000_000;
-/// What a command or an argument counts as, since each may cost a look at the disk.
-const WORK_PER_STEP: usize = 40;
+const LEAST_WORK_PER_STEP: usize = 40;
 
 /// What a command prints, or why it is refused.
 pub(crate) type Outcome = Result<Field, Refusal>;
@@ -154,7 +153,7 @@ impl<'a> Walk<'a> {
         if let Some(body) = self.scope.functions.get(&name.text).cloned() {
             self.call(&name.text, &body, arguments)?;
         }
-        self.spend(WORK_PER_STEP * arguments.len())?;
+        arguments.iter().try_for_each(|_| self.step())?;
         // macOS finds programs in any letter case.
         let program = name.text.rsplit('/').next().unwrap_or_default().to_lowercase();
         self.deeper(|walk| {
@@ -180,8 +179,9 @@ impl<'a> Walk<'a> {
     pub fn subshell(&mut self, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
         let Scope { variables, functions, input, .. } = &self.scope;
         // Copying text is cheaper than reading it.
-        let copies = variables.values().chain([input]).map(|value| 1 + value.text.len() / 8);
-        self.spend(copies.sum::<usize>() + functions.len())?;
+        let texts =
+            variables.values().chain([input]).map(|value| value.text.len().div_ceil(8).max(1));
+        self.spend(texts.chain([functions.len()]).sum())?;
         let outer = self.scope.clone();
         let outcome = run(self);
         self.scope = outer;
@@ -219,8 +219,13 @@ impl<'a> Walk<'a> {
         (self.work <= MAX_WORK).then_some(()).ok_or(Refusal::TooComplex)
     }
 
+    /// A command or an argument may cost a look at each folder on the way to the current one.
+    fn step(&mut self) -> Result<(), Refusal> {
+        self.spend(self.scope.here.as_os_str().len().max(LEAST_WORK_PER_STEP))
+    }
+
     pub fn deeper(&mut self, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
-        self.spend(WORK_PER_STEP)?;
+        self.step()?;
         if self.depth == MAX_DEPTH {
             return Err(Refusal::TooComplex);
         }

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use fanout_guard::{Guard, Refusal};
+use fanout_guard::{Guard, Refusal, real_path};
 use proptest::prelude::*;
 
 const PROJECT: &str = "/home/ada/project";
@@ -89,9 +89,30 @@ fn commands_past_the_limits_are_refused() {
             "${a:-".repeat(40),
             "}".repeat(40)
         ),
-        "x".repeat(200_000),
+        format!("echo {} | xargs -I% ls {}", "x".repeat(60_000), "%".repeat(100)),
+        format!("cd {} && ls {}", "x".repeat(4_000), "a ".repeat(2_000)),
+        format!("a={}; {}", "x".repeat(60_000), "(:);".repeat(1_000)),
+        "x".repeat(128_001),
     ] {
         assert_eq!(verdict(&shared(), &command), "complex", "{}", &command[..20]);
+    }
+}
+
+#[test]
+fn long_commands_and_paths_pass_up_to_their_limits() {
+    assert_eq!(verdict(&shared(), &"ls;".repeat(1_000)), "allowed");
+    assert_eq!(verdict(&shared(), &"x".repeat(128_000)), "allowed");
+    assert_eq!(
+        [4_096, 4_097].map(|size| real_path(Path::new(&"/".repeat(size))).is_ok()),
+        [true, false]
+    );
+}
+
+#[test]
+fn bad_syntax_is_refused_with_its_place() {
+    for (command, place) in [("(ls", "`)` before the end"), ("ls | | wc", r#"a command at "| wc""#)]
+    {
+        assert_eq!(shared().check(command), Err(Refusal::Unparsed(format!("expected {place}"))));
     }
 }
 
