@@ -2,8 +2,12 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
+
+/// All that a model is told about each tool.
+static TOLD: LazyLock<Value> = LazyLock::new(|| include_str!("tools.json").parse().expect("JSON"));
 
 /// One of the built-in tools. None of them starts an agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,79 +58,13 @@ impl Tool {
 
     /// What a model is told about it.
     pub fn description(self) -> &'static str {
-        match self {
-            Self::Read => {
-                "Read a text file. Each line starts with its number and a tab, which are not part \
-                 of the file. Shows up to 2000 lines; continue with offset."
-            }
-            Self::Write => {
-                "Create a file and its folders, or replace a file that you have already read."
-            }
-            Self::Edit => {
-                "Replace exact text in a file. oldText must occur once, unless replaceAll is set."
-            }
-            Self::Ls => "List a folder. Folders end in /.",
-            Self::Find => "Find files by glob, such as *.rs or src/**/*.ts. Skips ignored files.",
-            Self::Grep => {
-                "Search files for a regular expression, giving path:line:text. Skips ignored files."
-            }
-            Self::Bash => {
-                "Run a bash command. Each call starts in the working folder, with no input. Write \
-                 only there and in $TMPDIR; /tmp is read-only. Destructive commands are refused."
-            }
-        }
+        TOLD[self.name()]["description"].as_str().unwrap_or_default()
     }
 
     /// The JSON Schema of its arguments.
     pub fn schema(self) -> Value {
-        let field = |kind: &str, about: &str| json!({"type": kind, "description": about});
-        let file = field("string", "File path, relative to the working folder");
-        let place = field("string", "Where to look (default: the working folder)");
-        let limit = field("integer", "Most lines to show");
-        let (required, properties): (&[&str], _) = match self {
-            Self::Read => (
-                &["path"],
-                json!({"path": file, "offset": field("integer", "First line, from 1"), "limit": limit}),
-            ),
-            Self::Write => (
-                &["path", "content"],
-                json!({"path": file, "content": field("string", "The whole file")}),
-            ),
-            Self::Edit => (
-                &["path", "oldText", "newText"],
-                json!({
-                    "path": file,
-                    "oldText": field("string", "Text to replace, whitespace included"),
-                    "newText": field("string", "Its replacement"),
-                    "replaceAll": field("boolean", "Replace every occurrence"),
-                }),
-            ),
-            Self::Ls => (&[], json!({"path": place, "limit": limit})),
-            Self::Find => (
-                &["pattern"],
-                json!({"pattern": field("string", "Glob"), "path": place, "limit": limit}),
-            ),
-            Self::Grep => (
-                &["pattern"],
-                json!({
-                    "pattern": field("string", "Regular expression"),
-                    "path": place,
-                    "glob": field("string", "Only files that match this glob"),
-                    "ignoreCase": field("boolean", "Ignore letter case"),
-                    "literal": field("boolean", "The pattern is plain text"),
-                    "context": field("integer", "Lines to show around each match"),
-                    "limit": limit,
-                }),
-            ),
-            Self::Bash => (
-                &["command"],
-                json!({
-                    "command": field("string", "The command"),
-                    "timeout": field("number", "Seconds (default 120, at most 3600)"),
-                }),
-            ),
-        };
-        json!({"type": "object", "properties": properties, "required": required})
+        let told = &TOLD[self.name()];
+        json!({"type": "object", "properties": told["properties"], "required": told["required"]})
     }
 
     pub(crate) fn list(tools: &[Self]) -> String {

@@ -15,7 +15,7 @@ impl Frontmatter {
         let mut lines = text.trim_start().lines();
         let is_fence = |line: &str| line.trim_end() == "---";
         if !lines.next().is_some_and(is_fence) {
-            return Some((Self::default(), text.trim().replace("\r\n", "\n")));
+            return Some((Self::default(), text.trim().to_owned()));
         }
         let (mut fields, mut key) = (HashMap::<_, Vec<_>>::new(), String::new());
         loop {

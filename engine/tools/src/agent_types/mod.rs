@@ -26,8 +26,6 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 pub struct AgentType {
     /// What `agentType` calls it.
     pub name: String,
-    /// When to use it.
-    pub description: String,
     /// Takes the place of the role's prompt, unless it is empty.
     pub prompt: String,
     /// Its tools; `None` leaves them to the role. Other programs' tools are left out.
@@ -127,7 +125,12 @@ impl AgentType {
             return Err("it is larger than 1 MiB".to_owned());
         }
         let bytes = std::fs::read(file).map_err(|error| error.to_string())?;
-        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, Some(file))
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed || text.contains('\0') {
+            return Err("it is not UTF-8 text; save it as UTF-8".to_owned());
+        }
+        // A lone carriage return ends a line too.
+        Self::parse(&text.replace("\r\n", "\n").replace('\r', "\n"), Some(file))
     }
 
     fn parse(text: &str, file: Option<&Path>) -> Result<Self, String> {
@@ -149,7 +152,6 @@ impl AgentType {
         }
         Ok(Self {
             name: fields.word("name").or(file.map(stem)).unwrap_or_default(),
-            description: fields.text("description").unwrap_or_default(),
             prompt: fields.text("systemprompt").unwrap_or(body),
             tools,
             read_only,

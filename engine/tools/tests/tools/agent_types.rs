@@ -1,5 +1,5 @@
+use fanout_tools::AgentTypes;
 use fanout_tools::Tool::{Bash, Edit, Find, Grep, Ls, Read};
-use fanout_tools::{AgentTypes, Tool};
 
 use crate::scratch::{Scratch, assert_says};
 
@@ -17,11 +17,7 @@ fn the_built_in_types_that_only_look_are_read_only() {
         ("Plan", true),
         ("review-kit:code-reviewer", true),
     ] {
-        assert_eq!(
-            types.get(name).unwrap().access(None, &Tool::ALL).read_only,
-            read_only,
-            "{name}"
-        );
+        assert_eq!(types.get(name).unwrap().read_only, read_only, "{name}");
     }
     assert_says(types.get("nobody"), "the types are Explore, Plan, claude,");
 }
@@ -70,13 +66,13 @@ fn files_load_as_people_write_and_save_them() {
         file("Tools: [\"read\", 'find', bash]").into(),
         file("tools:\n  - Read # first\n  - Glob\n- Bash").into(),
         file("disallowedTools: MultiEdit, LS, Grep\ntools: read find bash grep").into(),
+        plain.replace('\n', "\r").into(),
         plain.into(),
     ] {
         let scratch = Scratch::new(&[]);
         scratch.put("home/.claude/agents/file.md", bytes);
         let types = load(&scratch);
         let tester = types.get("tester").unwrap();
-        assert_eq!(tester.description, "Use when: tests fail or hang");
         assert_eq!(tester.tools.as_deref(), Some(&[Read, Find, Bash][..]));
         assert_eq!(
             (tester.model.as_deref(), tester.thinking.as_deref()),
@@ -113,7 +109,13 @@ fn a_type_that_builds_or_commits_keeps_a_shell_that_writes() {
 
 #[test]
 fn a_broken_file_fails_only_its_own_type() {
-    let types = load(&Scratch::new(&[("home/.fanout/agents/a.md", "---\ntools: read\nLook.")]));
-    assert_says(types.get("a"), "a.md: the frontmatter has no closing `---` line");
-    assert!(types.get("claude").is_ok());
+    for (text, cause) in [
+        ("---\ntools: read\nLook.", "a.md: the frontmatter has no closing `---` line"),
+        ("-\0-\0-\0", "a.md: it is not UTF-8 text"),
+        (&" ".repeat(2 << 20), "a.md: it is larger than 1 MiB"),
+    ] {
+        let types = load(&Scratch::new(&[("home/.fanout/agents/a.md", text)]));
+        assert_says(types.get("a"), cause);
+        assert!(types.get("claude").is_ok());
+    }
 }

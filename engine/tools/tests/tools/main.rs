@@ -1,10 +1,9 @@
 //! The tools, through the crate's public interface, in scratch folders.
 
 mod agent_types;
-mod arguments;
+mod calls;
 mod files;
 mod scratch;
-mod search;
 mod setup;
 mod shell;
 mod worktrees;

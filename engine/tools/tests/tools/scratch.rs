@@ -1,7 +1,7 @@
 //! A working folder, with room beside it for what is outside.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use fanout_tools::{Access, Session, Settings, ToolError, Workspace};
@@ -28,11 +28,17 @@ impl Scratch {
     /// With the files committed.
     pub fn repository(files: &[(&str, &str)]) -> Self {
         let scratch = Self::new(files);
-        scratch.sh(
-            "git init -qb main && git config user.name A && git config user.email a@example.com",
-        );
-        scratch.sh("git config commit.gpgsign false && git add -A && git commit -qm start");
+        scratch.commit("");
         scratch
+    }
+
+    /// Starts a repository with what the script makes.
+    pub fn commit(&self, script: &str) -> String {
+        self.sh(&format!(
+            "git init -qb main; git config user.name A; git config user.email a@example.com
+            {script}
+            git config commit.gpgsign false; git add -A; git commit -qm start"
+        ))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -58,14 +64,11 @@ impl Scratch {
 
     /// Acts as the user.
     pub fn sh(&self, script: &str) -> String {
-        sh(self.workspace.path(), script)
+        let output =
+            Command::new("sh").args(["-ec", script]).current_dir(self.path("")).output().unwrap();
+        assert!(output.status.success(), "{script}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
     }
-}
-
-pub fn sh(folder: &Path, script: &str) -> String {
-    let output = Command::new("sh").args(["-ec", script]).current_dir(folder).output().unwrap();
-    assert!(output.status.success(), "{script}: {output:?}");
-    String::from_utf8(output.stdout).unwrap()
 }
 
 pub async fn call(agent: &mut Session, tool: &str, arguments: Value) -> Result<String, ToolError> {

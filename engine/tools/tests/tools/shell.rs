@@ -21,22 +21,6 @@ async fn assert_ends(scratch: &Scratch, file: &str) {
 }
 
 #[tokio::test]
-async fn output_comes_in_order_with_the_status_and_without_escapes() {
-    let scratch = Scratch::new(&[]);
-    let failed =
-        bash(&mut scratch.agent(), r"echo a; echo b >&2; printf '\033[1mc'; cat; exit 3").await;
-    assert_eq!(failed.unwrap_err().to_string(), "a\nb\nc\n[exit status: 3]");
-}
-
-#[tokio::test]
-async fn long_output_keeps_its_start_and_end() {
-    let scratch = Scratch::new(&[]);
-    let output = bash(&mut scratch.agent(), "seq 100000").await.unwrap();
-    assert!(output.starts_with("1\n2\n") && output.ends_with("100000\n"));
-    assert!(output.contains("\n1821\n\n[... 558899 bytes of output cut here ...]\n\n96335\n"));
-}
-
-#[tokio::test]
 async fn no_cut_leaves_part_of_a_key() {
     let key = "FAKE-key-0001";
     let around = |before, after| format!("{}{key} x{}", " ".repeat(before), " ".repeat(after));
