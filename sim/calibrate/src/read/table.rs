@@ -24,6 +24,8 @@ const NESTED: [&str; 7] = [
 ];
 /// LLMPerf's code for an answer that was shorter than it asked for.
 const SHORT_ANSWER: &str = "-100";
+/// 2020 to 2050 as a spreadsheet counts days. A log that begins there may not count from its start.
+const SPREADSHEET_DAYS: std::ops::Range<f64> = 43_831.0..54_789.0;
 
 pub(super) struct Cell {
     pub name: String,
@@ -81,6 +83,7 @@ pub(super) struct Table {
     has_column: [bool; Field::COUNT],
     /// The columns of times that could not be placed.
     unplaced: BTreeSet<String>,
+    first_time: Option<f64>,
     short_answers: usize,
     proxy_hits: usize,
 }
@@ -172,6 +175,7 @@ impl Table {
             unit: unit.map(|unit| if unit == TimeUnit::Seconds { 1.0 } else { 1e-3 }),
             has_column: [false; Field::COUNT],
             unplaced: BTreeSet::new(),
+            first_time: None,
             short_answers: 0,
             proxy_hits: 0,
         }
@@ -296,8 +300,11 @@ impl Table {
     /// A call can do without its place in time, so one that is in doubt is only left out.
     fn instant(&mut self, cell: &Cell, log: &mut Log) -> Option<f64> {
         let origin = log.origin;
-        let from_origin =
-            || Some(origin + cell::number(&cell.value)? * cell.column.unit.or(self.unit)?);
+        let from_origin = || {
+            let number = cell::number(&cell.value)?;
+            let is_unsure = SPREADSHEET_DAYS.contains(self.first_time.get_or_insert(number));
+            Some(origin + number * cell.column.unit.or(self.unit.filter(|_| !is_unsure))?)
+        };
         let instant = log.dates.instant(&cell.value).or_else(from_origin);
         if instant.is_none() && !self.unplaced.contains(&cell.name) {
             self.unplaced.insert(cell.name.clone());

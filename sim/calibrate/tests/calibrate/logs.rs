@@ -180,6 +180,10 @@ fn what_is_ambiguous_gets_a_message() {
     evidence.add_log("log", unitless.as_bytes(), Some(TimeUnit::Milliseconds)).unwrap();
     assert_eq!(body(&evidence), body(&read(&unitless.replace("latency", "latency_ms")).unwrap()));
 
+    let in_days = b"time,input_tokens,output_tokens\n46329.3785,5,1";
+    evidence.add_log("sheet", in_days, Some(TimeUnit::Seconds)).unwrap();
+    assert!(evidence.readings()[1].warnings()[0].contains("`time` was not used"));
+
     let error = read("input_tokens,prompt_tokens,output_tokens\n5,5,1\n5,6,1\n").unwrap_err();
     assert!(matches!(error, ReadError::AmbiguousColumn { line: 3, .. }), "{error}");
     assert!(matches!(read("tokens,cost\n5,1\n"), Err(ReadError::MissingColumn { .. })));
