@@ -21,6 +21,8 @@ pub struct Meta {
     pub description: String,
     /// When to choose it.
     pub when_to_use: Option<String>,
+    /// The titles of the phases it announces. They are for display, and a script may use others.
+    pub phases: Vec<String>,
 }
 
 impl Meta {
@@ -29,10 +31,13 @@ impl Meta {
             |key: &str| meta[key].as_str().filter(|it| !it.trim().is_empty()).map(str::to_owned);
         let required =
             |key| text(key).ok_or(format!("`meta.{key}` must be a string that is not blank"));
+        let phases = meta["phases"].as_array().into_iter().flatten();
+        let title = |phase: &Value| Some(phase.get("title").unwrap_or(phase).as_str()?.to_owned());
         Ok(Self {
             name: required("name")?,
             description: required("description")?,
             when_to_use: text("whenToUse"),
+            phases: phases.filter_map(title).collect(),
         })
     }
 }
