@@ -20,7 +20,7 @@ from upstream import FILES
 HERE = Path(__file__).resolve().parent
 SERVE = HERE.parents[1] / "tests/servers/serve"
 AGENTS = 200
-LITELLM_WINDOW_SECONDS = 4
+LITELLM_WINDOW_SECONDS = 6
 REAL_REPLY_TOKENS = 6
 LONGEST_REAL_REPLY = 12
 
@@ -38,8 +38,8 @@ CASES = [
     Case("nginx burst", "nginx", ("11r/s", "limit_req zone=rate burst=12 nodelay;")),
     Case("nginx delay", "nginx", ("11r/s", "limit_req zone=rate burst=12;")),
     Case("nginx conn", "nginx", ("1r/s", "limit_conn conn 8;")),
-    Case("litellm rpm", "litellm", ("rpm-16",)),
-    Case("litellm tpm", "litellm", ("tpm-9000",)),
+    Case("litellm rpm", "litellm", ("rpm-24",)),
+    Case("litellm tpm", "litellm", ("tpm-13000",)),
     Case("litellm parallel", "litellm", ("par-6",)),
     Case("llama slots", "llama", ("--parallel", "3")),
 ]

@@ -49,6 +49,8 @@ pub struct GatewayConfig {
     pub load_delay: Micros,
     /// What each other call being served adds to the time of a token, as a share of it.
     pub load_slowdown: f64,
+    /// Seconds that it takes to look at a call, which it does one at a time. Drawn once for a run.
+    pub handling_time: Quantity,
     /// Seconds that a refusal takes.
     pub reject_time: Quantity,
     /// The share of admitted calls that get a 500.
@@ -85,6 +87,7 @@ impl Default for GatewayConfig {
             tokens_per_s: Quantity::constant(60.0),
             load_delay: Micros::ZERO,
             load_slowdown: 0.0,
+            handling_time: Quantity::constant(0.0),
             reject_time: Quantity::constant(0.05),
             error_rate: 0.0,
             cut_rate: 0.0,
@@ -103,6 +106,7 @@ impl GatewayConfig {
         drawn.first_token.draw_level(draws.unit());
         drawn.tokens_per_s.draw_level(draws.unit());
         let (phase, level) = (draws.unit(), draws.unit());
+        drawn.handling_time = Quantity::constant(self.handling_time.quantile(draws.unit()));
         if self.window_start == WindowStart::Clock {
             drawn.window_start = WindowStart::Before(self.period.scaled(phase));
         }

@@ -19,6 +19,9 @@ pub struct Gateway {
     queue: VecDeque<u64>,
     /// With `spacing`, when the next call may be let through.
     next_release: Micros,
+    handling_time: Micros,
+    /// When it will have looked at every call so far.
+    busy_until: Micros,
     ledger: Ledger,
 }
 
@@ -55,6 +58,8 @@ impl Gateway {
             .map(|(dimension, &limit)| Quota::new(&config, dimension, limit))
             .collect();
         Self {
+            handling_time: config.handling_time.time(0.5),
+            busy_until: Micros::ZERO,
             config,
             quotas,
             serving: 0,
@@ -108,9 +113,11 @@ impl Gateway {
         let cached = self.cached_input(now, request);
         let counted_input =
             request.input - if self.config.cached_input_counts { 0 } else { cached };
+        let backlog = self.busy_until - now;
+        self.busy_until = now + backlog + self.handling_time;
         if let Some(refusal) = self.refusal(now, request, counted_input) {
             self.ledger.refused += 1;
-            return Err(refusal);
+            return Err(Refusal { after: backlog + refusal.after, ..refusal });
         }
         for quota in &mut self.quotas {
             quota.charge(self.config.charge_on_arrival(
@@ -120,7 +127,7 @@ impl Gateway {
             ));
         }
         let mut admission = self.serve(now, request, cached, counted_input);
-        let held = self.space_out(now);
+        let held = backlog.max(self.space_out(now));
         admission.first_token += held;
         admission.duration += held;
         self.ledger.admitted += 1;

@@ -22,6 +22,17 @@ fn admitted(gateway: &mut Gateway, second: u64) -> usize {
 }
 
 #[test]
+fn calls_that_arrive_together_are_looked_at_in_turn() {
+    let config = GatewayConfig { handling_time: Quantity::constant(0.01), ..Default::default() };
+    let mut gateway = limited(Dimension::Requests, 2, config);
+    let mut answer = |millis| match gateway.arrive(Micros::millis(millis), &CALL) {
+        Ok(call) => call.first_token,
+        Err(refusal) => refusal.after,
+    };
+    assert_eq!([0, 0, 0, 500].map(&mut answer), [1000, 1010, 70, 50].map(Micros::millis));
+}
+
+#[test]
 fn a_bucket_holds_one_period_and_refills_steadily() {
     let mut gateway = limited(
         Dimension::Requests,

@@ -8,7 +8,10 @@ use super::sample::{Sample, Unit};
 use super::speed;
 use super::timeline::{Sent, busiest, timeline};
 use crate::evidence::{Call, Fate};
-use crate::sheet::{Sheet, figure, percent};
+use crate::sheet::{Sheet, figure, percent, seconds};
+
+/// A refusal that takes fewer seconds has crossed no network to speak of: it is the gateway's work.
+const NEARBY: f64 = 0.02;
 
 /// Writes the table's keys, and returns a warning if refusals remain unexplained.
 pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Option<String> {
@@ -28,6 +31,10 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Optio
     if let Some(times) = Sample::of(Unit::Seconds, refused.iter().filter_map(|call| call.duration))
     {
         times.write(sheet, "reject_time", "refusal");
+        if let own_work @ ..NEARBY = times.percentile(0.5) {
+            let range = format!("{{ min = \"0s\", max = {} }}", seconds(2.0 * own_work));
+            sheet.set("handling_time", range, "assumed: about as long as a refusal takes");
+        }
     }
     write_seen(sheet, calls, &timeline);
 

@@ -193,7 +193,7 @@ pub(super) fn scatter(values: &[f64]) -> f64 {
 pub(super) struct Line {
     pub intercept: f64,
     pub slope: f64,
-    slope_error: f64,
+    pub slope_error: f64,
 }
 
 impl Line {

@@ -3,7 +3,7 @@
 //! Each guess at such a limit says how long every call waited. The right one leaves times that
 //! are all above zero and far more alike than those that were measured.
 
-use super::sample::{mean, scatter};
+use super::sample::{Line, mean, scatter};
 use super::timeline::Sent;
 
 /// A guess must take this share of the scatter away.
@@ -12,7 +12,7 @@ const EXPLAINED: f64 = 0.5;
 const NOTABLE: f64 = 0.15;
 const FEWEST_WAITS: usize = 4;
 /// The steps between the rates that are tried.
-pub(super) const RATE_STEP: f64 = 0.002;
+const RATE_STEP: f64 = 0.002;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Queue {
@@ -54,6 +54,14 @@ impl Queue {
         let is_notable = waits.iter().sum::<f64>() >= NOTABLE * usual_duration * rest.len() as f64
             && waits.iter().filter(|&&wait| wait > 0.0).count() >= FEWEST_WAITS;
         (is_notable && impossible * 20 <= rest.len()).then(|| scatter(&rest))
+    }
+
+    /// The standard error of a rate, as a share of it: that of a line through the first tokens.
+    pub fn rate_error(self, calls: &[Sent]) -> f64 {
+        let waited = calls.iter().zip(self.waits(calls)).filter(|&(_, wait)| wait > 0.0);
+        let points: Vec<_> =
+            waited.map(|(call, wait)| (call.start + wait - calls[0].start, call.began())).collect();
+        Line::through(&points).map_or(0.0, |line| line.slope_error).max(RATE_STEP)
     }
 
     /// How long each call waited.

@@ -41,6 +41,7 @@ pub(super) struct GatewayTable {
     tokens_per_s: Option<Written<Amount>>,
     load_delay: Option<Time>,
     load_slowdown: Option<Amount>,
+    handling_time: Option<Written<Time>>,
     reject_time: Option<Written<Time>>,
     error_rate: Option<Share>,
     cut_rate: Option<Share>,
@@ -90,6 +91,7 @@ impl GatewayTable {
         set(&mut config.load_slowdown, self.load_slowdown.map(|share| share.0));
         set(&mut config.first_token, self.first_token.as_ref().map(Written::quantity));
         set(&mut config.tokens_per_s, self.tokens_per_s.as_ref().map(Written::quantity));
+        set(&mut config.handling_time, self.handling_time.as_ref().map(Written::quantity));
         set(&mut config.reject_time, self.reject_time.as_ref().map(Written::quantity));
         set(&mut config.error_rate, self.error_rate.map(|rate| rate.0));
         set(&mut config.cut_rate, self.cut_rate.map(|rate| rate.0));

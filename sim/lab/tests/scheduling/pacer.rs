@@ -125,6 +125,19 @@ fn a_named_limit_whose_wait_is_no_window_is_not_taken_for_one() {
 }
 
 #[test]
+fn a_limit_with_no_burst_is_followed_closely_through_hiccups() {
+    let hiccup = |at| format!("{{ kind = 'neighbour', at = '{at}s', lasts = '20ms', share = 1 }}");
+    let hiccups = (4..36).map(hiccup).collect::<Vec<_>>().join(", ");
+    let job = Job::workers(200)
+        .with("role.worker.turns = 2")
+        .auto()
+        .gateway("rpm = 600, period = '0.1s', headers = 'none', retry_after = false")
+        .gateway(&format!("reject_time = '1ms', incident = [{hiccups}]"));
+    let run = job.gateway("first_token = '0.3s', tokens_per_s = 300").run();
+    assert!(run.over_bound() < 1.1, "{}", run.over_bound());
+}
+
+#[test]
 fn a_storm_of_bare_refusals_costs_no_agent_and_does_not_repeat() {
     let run = Job::workers(8)
         .with("role.worker.turns = 3")

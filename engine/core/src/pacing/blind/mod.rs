@@ -22,6 +22,8 @@ const SURPRISING_REFUSAL: f64 = 0.004;
 const SURPRISING_RUN: f64 = 0.03;
 /// How many entries before a surprising refusal are still taken as evidence.
 const RECENT: u64 = 24;
+/// A refusal that missed by a hair teaches nothing, unless another did within this many entries.
+const EXCUSES_APART: u64 = 8;
 /// After this many entries with no refusal, theories are thinned to save time.
 const QUIET_RUN: u64 = 64;
 
@@ -35,6 +37,8 @@ pub(super) struct Blind {
     /// The likelihood of the admissions since the last refusal, and where they began.
     run_likelihood: f64,
     run_start: u64,
+    /// The first entry at which a refusal can again be put down to an earlier call's delay in transit.
+    next_excuse: u64,
     /// Seconds after which a call that has not been refused is taken as admitted.
     grace: f64,
     audit: Audit,
@@ -58,6 +62,7 @@ impl Blind {
             theories: None,
             run_likelihood: 1.0,
             run_start: 0,
+            next_excuse: 0,
             grace: 0.0,
             audit: Audit::new(4.0, 2.5),
             verdict: None,
@@ -166,6 +171,15 @@ impl Blind {
             && (self.ceiling.has_held() || !was_foreseen)
         {
             return self.ceiling.on_refused(entry.at);
+        }
+        if self.cursor >= self.next_excuse
+            && self
+                .theories
+                .as_ref()
+                .is_some_and(|theories| theories.is_near_miss(entry.at, demand))
+        {
+            self.next_excuse = self.cursor + EXCUSES_APART;
+            return;
         }
         match self.theories.as_mut().map(|theories| theories.learn(entry)) {
             Some(likelihood) if likelihood >= SURPRISING_REFUSAL => {}

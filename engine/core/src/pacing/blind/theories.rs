@@ -124,6 +124,11 @@ impl Theories {
         self.all.iter().map(|theory| theory.weight * theory.risk(at, demand)).sum()
     }
 
+    /// Whether a call at `at` should have fitted, but not if the one before was delayed on its way.
+    pub fn is_near_miss(&self, at: f64, demand: &Demand) -> bool {
+        self.risk(at, demand) <= BRISK_RISK && self.risk(at - TRANSIT, demand) > 0.5
+    }
+
     /// When to send a call: when it is fairly safe or, if that is long after it is likely, as a probe.
     pub fn ready_at(&self, now: f64, demand: &Demand) -> f64 {
         let counting = self

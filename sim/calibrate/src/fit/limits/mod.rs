@@ -11,7 +11,7 @@ use fanout_gateway::HeaderStyle;
 use self::meter::{Meter, PERIODS, Recovery, Tariff, in_flight};
 use self::refusals::{Candidate, Split, best_rate, judge, named};
 use super::timeline::Sent;
-use super::waiting::{Queue, RATE_STEP};
+use super::waiting::Queue;
 
 /// A stated limit explains a refusal once this share of it is used.
 const NEARLY_FULL: f64 = 0.9;
@@ -86,7 +86,7 @@ impl Limits {
 
     /// Calls that are spaced out show a request limit, unless another limit is the better story.
     fn take_spacing(&mut self, calls: &[Sent]) {
-        let Some(Queue::Spacing(rate)) = self.queue else {
+        let Some(queue @ Queue::Spacing(rate)) = self.queue else {
             return;
         };
         let tariff = Tariff::all(Dimension::Requests, calls)[0];
@@ -104,7 +104,7 @@ impl Limits {
         let fits = same.is_some() || spaced.split.misses <= fewest + 2 + self.refusals / 4;
         if fits && self.rates.is_empty() && named(calls).is_none() {
             self.rates.push(Rate {
-                error: RATE_STEP,
+                error: queue.rate_error(calls),
                 basis: Basis::Spacing,
                 size: same.unwrap_or(spaced).rate.size,
                 ..spaced.rate
