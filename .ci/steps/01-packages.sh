@@ -1,6 +1,8 @@
 # Programs that the tests start, and the linters.
 packages postgresql redis-server openssl
 command_from chromium chromium
+command_from curl curl
+command_from jq jq
 command_from npm npm
 command_from shellcheck shellcheck
 command_from tmux tmux

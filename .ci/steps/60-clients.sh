@@ -1,5 +1,4 @@
 # `fanout mcp` under the official client, and the extension in real Pi.
-command_from tmux tmux
 clients_path=$(tests/clients/install):$PATH
 linters=${XDG_CACHE_HOME:-$HOME/.cache}/fanout-node
 npm install --silent --prefix "$linters" oxlint prettier typescript

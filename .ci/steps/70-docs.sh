@@ -1,0 +1,2 @@
+cargo build --locked
+pytest --quiet tests/test_docs.py
