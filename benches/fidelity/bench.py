@@ -18,7 +18,6 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 from cases import CASES, HERE, SERVE, Case, endpoint, shared_server, write_job
 from results import Result, chart, summary
@@ -27,9 +26,9 @@ PILOT_AGENTS = 40
 SEEDS = 200
 CONCURRENCIES = ["5", "10", "15", "auto"]
 POLICIES = ["paced", "sdk"]
-# Runs side by side. LiteLLM and llama-server need processor time, which must not run short.
+# Runs side by side. nginx is started afresh for each; the others' processor time must not run short.
 AT_ONCE = {"nginx": 16, "litellm": 3, "llama": 1}
-# Runs open with a burst. These many seconds keep one's burst from slowing another's on LiteLLM.
+# Runs open with a burst. These many seconds keep one's burst from slowing another's.
 APART = {"nginx": 0.2, "litellm": 2, "llama": 0}
 STARTING = threading.Lock()
 
@@ -123,23 +122,24 @@ def settings(trial: Trial, is_short: bool) -> list[tuple[str, str]]:
 
 def measure(server: str, trials: list[Trial], is_short: bool, most: int) -> None:
     seed = uuid.uuid4().hex[:8]
-    tasks: list[Any] = []
+    # Each line's runs go one after another. A shared server has one for each limit, so that one
+    # storm of refusals does not meet another.
+    lines: dict[object, list[tuple[Trial, list[str]]]] = {}
     for trial in trials:
         for job in ("pilot", "job"):
             write_job(
                 trial.folder / job, trial.case, trial.workload, f"{seed}{trial.folder.name}{job}"
             )
-        tasks.append(
-            (trial, "pilot", "pilot", "--pilot", str(PILOT_AGENTS), "--concurrency", "auto")
-        )
+        runs = [["pilot", "pilot", "--pilot", str(PILOT_AGENTS), "--concurrency", "auto"]]
         for policy, count in settings(trial, is_short):
-            tasks.append(
-                (trial, "job", f"{policy}-{count}", "--policy", policy, "--concurrency", count)
-            )
+            runs.append(["job", f"{policy}-{count}", "--policy", policy, "--concurrency", count])
+        for run in runs:
+            line = len(lines) if server == "nginx" else trial.case
+            lines.setdefault(line, []).append((trial, run))
     with shared_server(server) as port, ThreadPoolExecutor(min(AT_ONCE[server], most)) as pool:
         # A server's first calls and refusals are slow, once, while it loads its code.
-        trials[0].run(port, "pilot", "warm-up", "--pilot", "20")
-        list(pool.map(lambda task: task[0].run(port, *task[1:]), tasks))
+        trials[0].run(port, "pilot", "warm-up", "--pilot", "30")
+        list(pool.map(lambda line: [trial.run(port, *run) for trial, run in line], lines.values()))
 
 
 def build() -> Path:
