@@ -10,10 +10,10 @@ for package in "$PWD"/target/package/*.crate; do
   [ "$crate" = fanout ] || patches+=(--config "patch.crates-io.$crate.path='$folder'")
 done
 # Only this puts the packages beside it into the lock file, and keeps every other version.
-cargo metadata --format-version 1 --manifest-path target/package/fanout-[0-9]*/Cargo.toml "${patches[@]}" >/dev/null
+cargo metadata --quiet --format-version 1 --manifest-path target/package/fanout-[0-9]*/Cargo.toml "${patches[@]}" >/dev/null
 elsewhere=$(mktemp -d)
 cargo install --debug --locked --quiet --path target/package/fanout-[0-9]*/ "${patches[@]}" \
   --target-dir target --root "$elsewhere"
 mkdir "$elsewhere/empty"
-(cd "$elsewhere/empty" && ../bin/fanout tune --seeds 1 >/dev/null && ../bin/fanout init)
+(cd "$elsewhere/empty" && ../bin/fanout tune --seeds 1 >/dev/null)
 rm -r "$elsewhere"

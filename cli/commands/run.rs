@@ -13,7 +13,7 @@ use crate::{Outcome, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A plan (.json), a script (.js) or a saved workflow's name, or a scenario (.toml)
+    /// A plan (.json), a scenario (.toml), a script (.js) or a saved workflow's name
     input: PathBuf,
     /// Run only N agents, spread over the roles, then forecast the rest and stop
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]

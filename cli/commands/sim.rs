@@ -22,7 +22,7 @@ const PLAY_SECONDS: f64 = 20.0;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A scenario (.toml), a plan (.json) or a script (.js)
+    /// A plan (.json), a scenario (.toml), a script (.js) or a saved workflow's name
     input: PathBuf,
     /// How many seeds to run
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = parse_seeds)]

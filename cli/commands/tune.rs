@@ -19,16 +19,17 @@ use crate::{Outcome, hint, setup::script};
 
 /// The most concurrencies in one sweep.
 const MAX_LEVELS: usize = 1000;
+const POLICIES: &str = "paced,classic,sdk,backoff,aimd";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A scenario (.toml), a plan (.json) or a script (.js) [default: a built-in 200-agent job]
+    /// A plan (.json), a scenario (.toml), a script (.js) or a saved workflow's name [default: a built-in 200-agent job]
     input: Option<PathBuf>,
     /// The concurrencies to try: numbers, ranges and `auto`
     #[arg(long, short, value_name = "LIST", default_value = "5..15,auto")]
     concurrency: Levels,
     /// The policies to try
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_values_t = Policy::ALL)]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = POLICIES)]
     policy: Vec<Policy>,
     /// How many seeds to run for each setting
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = parse_seeds)]
@@ -81,11 +82,11 @@ pub fn run(args: &Args) -> Outcome {
     )?;
 
     forecast::mention_unseen_load(scenario, job, verdict.recommended);
-    let checks = scenario.expect.check(verdict.recommended);
+    let (checks, report) = (scenario.expect.check(verdict.recommended), &path.to_string_lossy());
     if args.json {
         output::print_json(&TuneResult {
             recommended: verdict.recommended.setting,
-            report: &path.to_string_lossy(),
+            report,
             best_fixed: verdict.best_fixed.map(|row| row.setting),
             bottleneck: &verdict.bottleneck,
             assumptions: scenario.assumptions(),
@@ -94,11 +95,8 @@ pub fn run(args: &Args) -> Outcome {
         })?;
     } else {
         forecast::print_verdict(scenario, rows, verdict)?;
-        output::print(format_args!(
-            "\n{DIM}{} for each setting. Report:{DIM:#} {}",
-            counted(args.seeds, "seed"),
-            printable(&path.to_string_lossy())
-        ))?;
+        let (seeds, path) = (counted(args.seeds, "seed"), printable(report));
+        output::print(format_args!("\n{DIM}{seeds} for each setting. Report:{DIM:#} {path}"))?;
     }
     Ok(forecast::judge(&checks))
 }

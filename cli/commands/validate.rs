@@ -15,7 +15,7 @@ use crate::{Exit, Outcome};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A scenario (.toml), a plan (.json) or a script (.js)
+    /// A plan (.json), a scenario (.toml), a script (.js) or a saved workflow's name
     input: PathBuf,
     /// Print the result, errors included, as JSON
     #[arg(long)]

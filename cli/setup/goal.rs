@@ -5,7 +5,6 @@ use std::io;
 
 use fanout_core::plan::Plan;
 use fanout_core::source::{Source, printable};
-use fanout_core::{Price, Usage};
 use fanout_lab::words::{compact, cost, counted};
 use fanout_lab::{Row, Scenario, Setting, simulate};
 use fanout_live::{Config, Form};
@@ -34,12 +33,10 @@ impl PlanningFlags {
     pub fn preview(&self, config: &Config) -> Result<Preview, Error> {
         let overrides = for_forecast(config.clone(), self.gateway.as_deref())?;
         let unplanned = Source::new("plan.json", r#"{"goal": "unknown"}"#);
-        let mut price = config.model.as_deref().and_then(list_price);
-        let is_assumed = price.is_none() && config.price.is_empty();
-        config.price.iter().for_each(|table| table.apply(&mut price));
+        let is_assumed =
+            config.model.as_deref().and_then(list_price).is_none() && config.price.is_empty();
         Ok(Preview {
             scenario: Scenario::parse(&unplanned, &overrides)?,
-            stated_price: price.filter(|_| !config.price.is_empty()),
             assumed: match (&self.gateway, is_assumed) {
                 (None, true) => "agents, limits and prices",
                 (None, false) => "agents and limits",
@@ -64,7 +61,6 @@ pub fn read(argument: &str) -> Result<String, Error> {
 /// Forecasts plans as a planner writes them.
 pub struct Preview {
     scenario: Scenario,
-    stated_price: Option<Price>,
     /// What typical figures stand in for.
     assumed: &'static str,
 }
@@ -76,21 +72,14 @@ impl Preview {
         let job = self.scenario.experiment(&standing_alone(round));
         let runs = simulate(&job, settings, 1..1 + SEEDS, &|| {});
         let row = Row::of(Setting::from(settings), &runs);
-        let mean = |total: u64| total / SEEDS;
-        let usage = Usage {
-            input: mean(runs.iter().map(|run| run.summary.total_tokens_in).sum()),
-            cached: mean(runs.iter().map(|run| run.summary.total_tokens_cached).sum()),
-            output: mean(runs.iter().map(|run| run.summary.total_tokens_out).sum()),
-            ..Usage::default()
-        };
+        let tokens =
+            runs.iter().map(|run| run.summary.total_tokens_in + run.summary.total_tokens_out);
+        let (tokens, cost) = (compact(tokens.sum::<u64>() / SEEDS), cost(row.cost_usd));
+        let (time, assumed) =
+            (format!("{} ({} at p95)", row.elapsed.p50, row.elapsed.p95), self.assumed);
         output::note(format_args!("planned: {}", printable(&cast(round))));
         output::note(format_args!(
-            "forecast: {} ({} at p95), {} tokens, {}, assuming typical {}",
-            row.elapsed.p50,
-            row.elapsed.p95,
-            compact(usage.input + usage.output),
-            cost(self.stated_price.map(|price| price.cost(usage)).or(row.cost_usd)),
-            self.assumed,
+            "forecast: {time}, {tokens} tokens, {cost}, assuming typical {assumed}"
         ));
     }
 }

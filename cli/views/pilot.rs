@@ -72,12 +72,8 @@ fn print_forecast(report: &Report, forecast: &Forecast, is_script: bool) -> io::
         }
         _ => String::new(),
     };
-    print(format_args!(
-        "{GOOD}Use concurrency {}{GOOD:#}: {} ({}).{as_good}",
-        setting.concurrency,
-        elapsed.p50,
-        range(elapsed)
-    ))?;
+    let (best, time) = (setting.concurrency, format!("{} ({})", elapsed.p50, range(elapsed)));
+    print(format_args!("{GOOD}Use concurrency {best}{GOOD:#}: {time}.{as_good}"))?;
     super::forecast::print_assumptions(&forecast.assumptions)?;
     forecast.warnings.iter().try_for_each(print)
 }

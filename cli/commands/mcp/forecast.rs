@@ -4,9 +4,8 @@ use fanout_lab::{Overrides, Row, Scenario, Setting, early_stops, simulate};
 use fanout_live::CancellationToken;
 use tokio::task::spawn_blocking;
 
-use super::Server;
-use super::job::Job;
 use super::tools::JobInput;
+use super::{Server, until};
 use crate::setup::{scenario::for_forecast, script};
 use crate::{Error, views::forecast};
 
@@ -15,40 +14,29 @@ const SEEDS: u64 = 5 * BATCH;
 const BATCH: u64 = 4;
 
 impl Server {
-    pub(super) async fn forecast(
-        &self,
-        input: JobInput,
-        cancelled: &CancellationToken,
-    ) -> Result<String, Error> {
+    pub(super) async fn forecast(&self, input: JobInput) -> Result<String, Error> {
         let job = self.job(&input).await?;
+        let Overrides { args, surroundings, .. } = job.overrides;
+        let usual = for_forecast(job.config, input.gateway.as_deref())?;
         let stop = self.closing.child_token();
         let _stops_on_return = stop.clone().drop_guard();
-        let simulating =
-            spawn_blocking(move || describe(&scenario(job, input.gateway.as_deref())?, &stop));
-        let simulating = self.closing.run_until_cancelled(simulating);
-        let ended = cancelled.run_until_cancelled(simulating).await.flatten();
-        ended.ok_or_else(cancellation)?.map_err(Error::failed)?
+        let simulating = spawn_blocking(move || {
+            describe(
+                &Scenario::parse(&job.source, &Overrides { args, surroundings, ..usual })?,
+                &stop,
+            )
+        });
+        until(&self.closing, async { simulating.await.map_err(Error::failed)? }).await
     }
 }
 
-fn cancellation() -> Error {
-    Error::failed("the forecast was cancelled")
-}
-
-fn scenario(job: Job, gateway: Option<&str>) -> Result<Scenario, Error> {
-    let Overrides { args, surroundings, .. } = job.overrides;
-    let overrides = Overrides { args, surroundings, ..for_forecast(job.config, gateway)? };
-    let scenario = Scenario::parse(&job.source, &overrides)?;
-    script::failure(&scenario).map_or(Ok(scenario), |failure| Err(failure.into()))
-}
-
 fn describe(scenario: &Scenario, stop: &CancellationToken) -> Result<String, Error> {
+    script::failure(scenario).map_or(Ok(()), Err)?;
     let job = scenario.forecaster()?;
     let mut runs = Vec::new();
-    for first in (1..=SEEDS).step_by(BATCH as usize) {
-        if stop.is_cancelled() {
-            return Err(cancellation());
-        }
+    for first in
+        (1..=SEEDS).step_by(BATCH as usize).take_while(|&first| first == 1 || !stop.is_cancelled())
+    {
         runs.extend(simulate(&*job, &scenario.settings, first..first + BATCH, &|| {}));
     }
     let row = Row::of(Setting::from(&scenario.settings), &runs);

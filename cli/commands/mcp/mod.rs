@@ -16,7 +16,7 @@ use fanout_live::config::Layer;
 use fanout_live::{CancellationToken, Config};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, MetaObject, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -66,21 +66,6 @@ impl Server {
         let secrets = self.config().map(|config| config.tools.masked());
         shown(&secrets.unwrap_or_default().mask(text))
     }
-
-    async fn answer(
-        &self,
-        request: CallToolRequestParams,
-        context: &RequestContext<RoleServer>,
-    ) -> Result<Option<Answer>, Error> {
-        let arguments = request.arguments.unwrap_or_default();
-        Ok(Some(match &*request.name {
-            "workflow" => self.workflow(input(arguments)?, context).await?,
-            "forecast" => Ok(self.forecast(input(arguments)?, &context.ct).await?),
-            "workflow_status" => Ok(self.status(input(arguments)?, &context.ct).await?),
-            "workflow_abort" => Ok(self.abort(input(arguments)?).await?),
-            _ => return Ok(None),
-        }))
-    }
 }
 
 impl ServerHandler for Server {
@@ -106,24 +91,38 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let unknown = format!("there is no tool `{}`", request.name);
+        let (arguments, cancel) = (request.arguments.unwrap_or_default(), &context.ct);
+        let answer = async {
+            Ok::<_, Error>(match &*request.name {
+                // It sees to its own cancellation, so that its work is stored first.
+                "workflow" => Some(self.workflow(input(arguments)?, &context).await?),
+                "forecast" => Some(Ok(until(cancel, self.forecast(input(arguments)?)).await?)),
+                "workflow_status" => Some(Ok(until(cancel, self.status(input(arguments)?)).await?)),
+                "workflow_abort" => Some(Ok(self.abort(input(arguments)?).await?)),
+                _ => None,
+            })
+        };
         // A mistake is a result, not a protocol error, so that the model can read and mend it.
-        // An error may quote a line of whatever file was named as the script.
-        let answer = self.answer(request, &context).await;
-        let answer = answer.unwrap_or_else(|error| Some(Err(self.shown(&error.to_string()))));
+        // It may quote a line of whatever file was named as the script.
+        let answer = answer.await.unwrap_or_else(|error| Some(Err(self.shown(&error.to_string()))));
+        let unknown = format!("there is no tool `{}`", request.name);
         let (mut result, text) = match answer.ok_or(ErrorData::invalid_params(unknown, None))? {
             Ok(text) => (CallToolResult::success(vec![ContentBlock::text(&text)]), text),
             Err(text) => (CallToolResult::error(vec![ContentBlock::text(&text)]), text),
         };
         // The model works on with a script's result, so that stays exact. People get the other form.
-        let for_people = Some(self.shown(&text)).filter(|shown| *shown != text);
-        result.meta = for_people.map(|shown| {
-            let mut meta = MetaObject::default();
-            meta.0.insert("fanout/shown".into(), shown.into());
-            meta
-        });
+        if let Some(shown) = Some(self.shown(&text)).filter(|shown| *shown != text) {
+            result.meta.get_or_insert_default().0.insert("fanout/shown".into(), shown.into());
+        }
         Ok(result.into())
     }
+}
+
+async fn until<T>(
+    cancel: &CancellationToken,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    cancel.run_until_cancelled(work).await.ok_or(Error::failed("the call was cancelled"))?
 }
 
 /// Standard input, which ends when `closing` is cancelled, and cancels it by ending.

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use fanout_history::{Archive, Output, RunRecord, Standing};
-use fanout_live::CancellationToken;
 use fanout_store::{Log, RunId};
 
 use super::tools::{AbortInput, MAX_WAIT_SECONDS, StatusInput};
@@ -13,16 +12,11 @@ use crate::{Error, commands::abort};
 const STATUS_ROWS: usize = 40;
 
 impl Server {
-    pub(super) async fn status(
-        &self,
-        input: StatusInput,
-        cancelled: &CancellationToken,
-    ) -> Result<String, Error> {
+    pub(super) async fn status(&self, input: StatusInput) -> Result<String, Error> {
         let archive = self.flags.store.archive()?;
         let patience = Duration::from_secs(input.wait_seconds.min(MAX_WAIT_SECONDS));
         let run = archive.find(&input.run_id).await?;
-        let waited = cancelled.run_until_cancelled(abort::wait(&archive, run.clone(), patience));
-        let record = archive.record(waited.await.unwrap_or(Ok(run))?).await?;
+        let record = archive.record(abort::wait(&archive, run, patience).await?).await?;
         let RunRecord { run, overview, .. } = &record;
         let id = &run.id;
         if let Some(name) = &input.agent {

@@ -4,7 +4,7 @@ use fanout_core::{Micros, StopReason};
 use fanout_history::Overview;
 use fanout_store::RunId;
 
-use crate::views::{Size, tree};
+use crate::views::{Size, table::cut, tree};
 
 /// The most characters of output in one answer. Claude Code refuses over 25,000 tokens.
 const PAGE: usize = 40_000;
@@ -25,7 +25,7 @@ pub fn started(id: &RunId) -> String {
 pub fn progress(id: &RunId, overview: &Overview, now: Micros, rows: usize) -> String {
     let size = Size { columns: COLUMNS, rows };
     let mut lines = tree::draw(overview, id.as_str(), now.max(overview.now), size);
-    lines.extend(overview.notes.last().map(|(_, note)| brief(note)));
+    lines.extend(overview.notes.last().map(|(_, note)| cut(note, NOTE_LENGTH)));
     unstyled(&lines)
 }
 
@@ -73,12 +73,5 @@ pub fn unstyled(lines: &[String]) -> String {
 fn latest<'a>(notes: impl ExactSizeIterator<Item = &'a String>) -> impl Iterator<Item = String> {
     let earlier = notes.len().saturating_sub(NOTES);
     let mark = (earlier > 0).then(|| format!("[{earlier} earlier lines]"));
-    mark.into_iter().chain(notes.skip(earlier).map(|note| brief(note)))
-}
-
-fn brief(note: &str) -> String {
-    match note.char_indices().nth(NOTE_LENGTH) {
-        Some((end, _)) => format!("{}…", &note[..end]),
-        None => note.to_owned(),
-    }
+    mark.into_iter().chain(notes.skip(earlier).map(|note| cut(note, NOTE_LENGTH)))
 }

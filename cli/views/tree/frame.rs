@@ -105,13 +105,9 @@ fn phase_line(overview: &Overview, phase: &Phase, title_width: usize) -> String 
     let (total, done, ended) =
         (count(|_| true), count(|status| status == Status::Done), count(Status::has_ended));
     let cells = |part: usize| (part * BAR_WIDTH).checked_div(total).unwrap_or(0);
-    let (good, bad, left) = (cells(done), cells(ended) - cells(done), BAR_WIDTH - cells(ended));
-    let bar = format!(
-        "{DONE}{}{DONE:#}{BAD}{}{BAD:#}{DIM}{}{DIM:#}",
-        "━".repeat(good),
-        "━".repeat(bad),
-        "─".repeat(left)
-    );
+    let [good, bad] = [cells(done), cells(ended) - cells(done)].map(|cells| "━".repeat(cells));
+    let left = "─".repeat(BAR_WIDTH - cells(ended));
+    let bar = format!("{DONE}{good}{DONE:#}{BAD}{bad}{BAD:#}{DIM}{left}{DIM:#}");
     let others = [
         (BAD, "failed", count(|status| status == Status::Failed)),
         (BUSY, "running", count(|status| status.is_active() && status != Status::Waiting)),

@@ -53,14 +53,14 @@ async fn follow(terminal: &mut Terminal, mut feed: Feed) -> Result<(), Error> {
             input = terminal.input() => match input {
                 Input::Quit => return Ok(()),
                 Input::Resized => true,
-                Input::Key(key) => match view.press(key, &feed) {
-                    Some(Request::Quit) => return Ok(()),
-                    Some(Request::Abort) => {
-                        feed.abort().await;
-                        true
+                Input::Key(key) => {
+                    match view.press(key, &feed) {
+                        Some(Request::Quit) => return Ok(()),
+                        Some(Request::Abort) => feed.abort().await,
+                        None => {}
                     }
-                    None => true,
-                },
+                    true
+                }
             },
         };
     }

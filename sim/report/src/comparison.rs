@@ -90,14 +90,10 @@ fn chart(comparison @ Comparison { progress, .. }: &Comparison) -> Chart {
     let (end, all) =
         progress.last().map_or((Micros::ZERO, 0), |it| (it.actual.max(it.forecast.p95), it.agents));
     let parted = comparison.parting().map(|point| point.actual.as_secs_f64());
+    let parted = parted.map(|x| vec![(x, 0.0), (x, all as f64)]);
     let range = between(path(|point| point.forecast.p5), path(|point| point.forecast.p95));
     let layers = vec![
-        Layer::new(
-            "parted",
-            Ink::Red,
-            Mark::Dashed,
-            parted.map(|x| vec![(x, 0.0), (x, all as f64)]),
-        ),
+        Layer::new("parted", Ink::Red, Mark::Dashed, parted),
         Layer::new("90% range", Ink::Blue, Mark::Band, [range]),
         Layer::new("forecast", Ink::Blue, Mark::Dashed, [path(|point| point.forecast.p50)]),
         Layer::new("actual", Ink::Amber, Mark::Line, [path(|point| point.actual)]),

@@ -49,11 +49,8 @@ pub fn costliest(run: &Overview) -> Block {
     agents.sort_by_key(|agent| Reverse((agent.tally.cost, agent.tally.usage.output)));
     let row = |it: &&Agent| [it.label.clone()].into_iter().chain(facts::agent_figures(it, run.now));
     let heads = [&["Agent"][..], &AGENT_FIGURES].concat();
-    Block::Table(Table::new(
-        "The costliest agents",
-        &heads,
-        agents.iter().take(MAX_AGENTS).map(row),
-    ))
+    let rows = agents.iter().take(MAX_AGENTS).map(row);
+    Block::Table(Table::new("The costliest agents", &heads, rows))
 }
 
 /// The agents that gave no answer, counted by cause, if there are any.

@@ -52,11 +52,8 @@ impl<'a> SweepCharts<'a> {
     }
 
     pub fn cost(&self) -> Block {
-        self.chart(
-            COST,
-            Axis::dollars,
-            self.lines(|row| row.cost_usd.unwrap_or_default().dollars()),
-        )
+        let lines = self.lines(|row| row.cost_usd.unwrap_or_default().dollars());
+        self.chart(COST, Axis::dollars, lines)
     }
 
     /// `layers`, in front of a column that marks the recommendation.

@@ -37,7 +37,7 @@ fn a_report_reads_well_in_light_and_dark_and_on_a_phone() {
 #[test]
 #[ignore = "needs Chromium, which .ci/run installs"]
 fn a_runs_report_reads_as_well_and_unfolds_to_every_output() {
-    assert_reads_well(&run_report("s.toml", &awkward_scenario()), 3, 60);
+    assert_reads_well(&run_report(&awkward_scenario()), 3, 60);
 }
 
 fn assert_reads_well(html: &str, charts: u32, outputs: u32) {

@@ -1,4 +1,7 @@
-use crate::{awkward_scenario, between, report, run_report, table};
+use fanout_calibrate::Comparison;
+use fanout_report::run_page;
+
+use crate::{awkward_scenario, between, record, report, run_report, table};
 
 /// Three calls of three seconds, under a limit that admits two each minute.
 const THREE_CALLS: &str = r#"
@@ -10,7 +13,7 @@ const THREE_CALLS: &str = r#"
 
 #[test]
 fn working_is_told_from_throttled() {
-    let html = run_report("s.toml", THREE_CALLS);
+    let html = run_report(THREE_CALLS);
     let times = table(&html, "time, added up");
     assert_eq!(
         [&times[0][..2], &times[1][..2]],
@@ -40,7 +43,7 @@ fn tables_hold_the_runs_figures() {
 
 #[test]
 fn each_table_of_costs_adds_up_to_the_total() {
-    let html = run_report("s.toml", &awkward_scenario());
+    let html = run_report(&awkward_scenario());
     let total: f64 = between(between(&html, ">Cost<", "</div>"), "$", "<").parse().unwrap();
     for title in ["By phase", "By model"] {
         let sum: f64 =
@@ -54,12 +57,15 @@ fn a_script_is_held_against_a_forecast_of_the_agents_that_it_had() {
     let script = r#"export const meta = { name: "s", description: "s" };
         await pipeline([...Array(8).keys()], (n) => agent(`Find ${n}`), (_, n) => agent(`Check ${n}`));
         await agent("Sum up");"#;
-    let html = run_report("s.js", script);
-    assert!(
-        html.contains("The run&#39;s time is inside the forecast"),
-        "{:?}",
-        table(&html, "Totals")
-    );
+    let record = record("s.js", script);
+    let mut forecast = Comparison::of_script(&record.events, &record.events).unwrap();
+    assert!(run_page(&record, Some(&forecast)).contains("time is inside the forecast"));
+
+    // Had the last agent been late, the run would part from it at the chart's right edge.
+    forecast.actual.elapsed = forecast.actual.elapsed * 10;
+    forecast.progress.last_mut().unwrap().actual = forecast.actual.elapsed;
+    forecast.progress.drain(..forecast.progress.len() - 1);
+    assert!(run_page(&record, Some(&forecast)).contains(r#"red dashed"><polyline points="4000,"#));
 }
 
 #[test]

@@ -4,10 +4,9 @@
 mod browser;
 mod contents;
 
-use fanout_calibrate::Comparison;
 use fanout_core::source::Source;
 use fanout_core::{Concurrency, ContentKind, Event, EventKind, Policy};
-use fanout_history::Archive;
+use fanout_history::{Archive, RunRecord};
 use fanout_lab::{Overrides, Scenario, Setting, Verdict, sweep};
 use fanout_report::{TuneReport, run_page};
 
@@ -39,8 +38,12 @@ fn report(text: &str) -> String {
     TuneReport { scenario, job, rows, verdict, command: "fanout tune s.toml" }.html()
 }
 
-/// The page of a simulated run in which every agent answers with markup.
-fn run_report(name: &str, text: &str) -> String {
+fn run_report(text: &str) -> String {
+    run_page(&record("s.toml", text), None)
+}
+
+/// A simulated run in which every agent answers with markup.
+fn record(name: &str, text: &str) -> RunRecord {
     let scenario = input(name, text);
     let mut events = Vec::new();
     for event in scenario.forecaster().unwrap().record(&scenario.settings, 1).1 {
@@ -56,8 +59,7 @@ fn run_report(name: &str, text: &str) -> String {
         archive.record(archive.find("run").await?).await
     };
     let runtime = tokio::runtime::Builder::new_current_thread().build();
-    let forecast = scenario.script().and_then(|_| Comparison::of_script(&events, &events));
-    run_page(&runtime.unwrap().block_on(read).unwrap(), forecast.as_ref())
+    runtime.unwrap().block_on(read).unwrap()
 }
 
 fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
