@@ -30,7 +30,7 @@ impl Amount {
 
     pub(crate) fn scaled(self, factor: f64) -> Self {
         Self {
-            usd: Usd((self.usd.0 as f64 * factor) as u64),
+            usd: Usd((self.usd.0 as f64 * factor) as u128),
             tokens: (self.tokens as f64 * factor) as u64,
         }
     }
@@ -81,7 +81,7 @@ pub(crate) struct Purse {
 impl Purse {
     pub fn new(budget: Budget, spent: Amount) -> Self {
         let limit = Amount {
-            usd: budget.usd.unwrap_or(Usd(u64::MAX)),
+            usd: budget.usd.unwrap_or(Usd(u128::MAX)),
             tokens: budget.tokens.unwrap_or(u64::MAX),
         };
         Self { limit, spent, held: Amount::default() }

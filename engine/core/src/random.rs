@@ -19,6 +19,11 @@ pub fn stream(seed: u64, key: u64, purpose: u64, index: u64) -> Stream {
     Stream(ChaCha8Rng::from_seed(bytes))
 }
 
+/// The `index` of a stream for one retry of one call.
+pub fn retry_index(attempt: u32, turn: u32, retry: u32) -> u64 {
+    u64::from(attempt) << 48 | u64::from(turn) << 32 | u64::from(retry)
+}
+
 /// A name as a number that is the same on every machine (FNV-1a).
 pub const fn key_of(name: &str) -> u64 {
     let mut hash = 0xcbf2_9ce4_8422_2325_u64;

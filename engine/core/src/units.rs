@@ -105,7 +105,7 @@ impl fmt::Display for Micros {
 /// An amount of US dollars, in units of 10⁻¹²: any price per million tokens with up to six
 /// decimals is a whole number of them per token.
 ///
-/// Arithmetic saturates. In JSON it is a number of dollars.
+/// Subtraction stops at zero. In JSON it is a number of dollars.
 #[derive(
     Clone,
     Copy,
@@ -121,7 +121,7 @@ impl fmt::Display for Micros {
     JsonSchema,
 )]
 #[serde(from = "f64", into = "f64")]
-pub struct Usd(pub u64);
+pub struct Usd(pub u128);
 
 impl Usd {
     /// Nothing.
@@ -129,7 +129,7 @@ impl Usd {
 
     /// The price of one token, from a price in dollars per million.
     pub const fn per_million(dollars: f64) -> Self {
-        Self((dollars * 1e6 + 0.5) as u64)
+        Self((dollars * 1e6 + 0.5) as u128)
     }
 
     /// This amount in dollars.
@@ -140,7 +140,7 @@ impl Usd {
 
 impl From<f64> for Usd {
     fn from(dollars: f64) -> Self {
-        Self((dollars * 1e12 + 0.5) as u64)
+        Self((dollars * 1e12 + 0.5) as u128)
     }
 }
 
@@ -180,7 +180,7 @@ macro_rules! saturating_arithmetic {
             type Output = Self;
             #[inline]
             fn mul(self, times: u64) -> Self {
-                Self(self.0.saturating_mul(times))
+                Self(self.0.saturating_mul(times.into()))
             }
         }
 

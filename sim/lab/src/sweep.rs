@@ -144,8 +144,7 @@ impl Row {
         let mean = |figure: fn(&Simulation) -> f64| {
             runs.iter().map(figure).sum::<f64>() / runs.len() as f64
         };
-        let costs: Option<u128> =
-            runs.iter().map(|run| Some(u128::from(run.summary.total_cost_usd?.0))).sum();
+        let costs: Option<Usd> = runs.iter().map(|run| run.summary.total_cost_usd).sum();
         let over_bounds: Vec<f64> = runs
             .iter()
             .filter(|run| run.lower_bound > Micros::ZERO)
@@ -155,7 +154,7 @@ impl Row {
         Self {
             setting,
             elapsed: spread(|run| run.summary.elapsed.as_millis_f64()).map(Micros::from),
-            cost_usd: costs.map(|total| Usd((total / runs.len() as u128) as u64)),
+            cost_usd: costs.map(|total| Usd(total.0 / runs.len() as u128)),
             agents_lost: mean(|run| run.summary.agents.lost().into()),
             throttled: mean(|run| run.summary.calls.throttled as f64),
             lower_bound: mean(|run| run.lower_bound.as_millis_f64()).into(),

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
+use crate::source::{Problem, Step, quoted, suggest};
 
 /// The role that does the job, and the role of an agent that names none.
 pub const WORKER: &str = "worker";
@@ -83,6 +84,12 @@ impl Roles {
     /// Their names, in alphabetical order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
+    }
+
+    /// The mistake of naming, at `path`, a role that is not among these.
+    pub fn unknown(&self, name: &str, path: Vec<Step>) -> Problem {
+        let help = suggest(name, self.names()).unwrap_or("name a role that is defined".to_owned());
+        Problem::new(path, format!("unknown role {}", quoted(name)), help)
     }
 
     /// The defined spelling of a name that may be in another letter case.

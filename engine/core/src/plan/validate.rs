@@ -3,13 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Acceptance, Agent, FINAL_REVIEW, PLANNING, Plan, Roles, order::Order};
-use crate::{
-    path,
-    source::{Problem, Step, nearest, quoted, suggest},
-};
+use crate::path;
+use crate::source::{Problem, Step, nearest, quoted};
 
 /// Looking for a near id costs a pass over the plan, so only this many problems get one.
-const MAX_SUGGESTIONS: usize = 200;
+const MAX_SUGGESTIONS: usize = 20;
 
 /// The words in which the two forms of plan differ.
 struct Form {
@@ -52,11 +50,8 @@ impl Placed<'_> {
 }
 
 pub(super) fn problems(plan: &Plan, roles: &Roles, max_agents: usize) -> Vec<Problem> {
-    let phased = plan
-        .phases
-        .iter()
-        .enumerate()
-        .flat_map(|(number, phase)| placed(&phase.agents, Some(number)));
+    let phases = plan.phases.iter().enumerate();
+    let phased = phases.flat_map(|(number, phase)| placed(&phase.agents, Some(number)));
     let agents: Vec<Placed<'_>> = phased.chain(placed(&plan.tasks, None)).collect();
     let mut checker = Checker { agents: &agents, by_id: HashMap::new(), problems: Vec::new() };
     checker.check_outline(plan);
@@ -96,27 +91,54 @@ impl<'a> Checker<'a> {
         }
         for (number, phase) in plan.phases.iter().enumerate() {
             if phase.agents.is_empty() {
-                let name = if phase.title.is_empty() {
-                    (number + 1).to_string()
-                } else {
-                    quoted(&phase.title)
+                let name = match phase.title.as_str() {
+                    "" => (number + 1).to_string(),
+                    title => quoted(title),
                 };
+                let help = "add an agent, or remove the phase";
                 self.note(
                     path!["phases", number, "agents"],
                     format!("phase {name} is empty"),
-                    "add an agent, or remove the phase",
+                    help,
                 );
             }
             if phase.budget_usd.is_some_and(|usd| !usd.is_finite() || usd <= 0.0) {
+                let help = "leave it out for no limit";
                 self.note(
                     path!["phases", number, "budgetUsd"],
                     "a budget must be above zero",
-                    "leave it out for no limit",
+                    help,
                 );
             }
         }
-        if let Some((key, message, help)) = acceptance_problem(&plan.acceptance) {
-            self.note(path!["acceptance", key], message, help);
+        self.check_acceptance(&plan.acceptance, |within| within);
+    }
+
+    fn check_acceptance(
+        &mut self,
+        acceptance: &Acceptance,
+        place: impl Fn(Vec<Step>) -> Vec<Step>,
+    ) {
+        match acceptance {
+            Acceptance::Contains { any_of }
+                if any_of.is_empty() || any_of.contains(&String::new()) =>
+            {
+                let help = "list texts that are not empty, as in \"anyOf\": [\"PASS\"]";
+                self.note(
+                    place(path!["acceptance", "anyOf"]),
+                    "`contains` needs text to look for",
+                    help,
+                );
+            }
+            Acceptance::LlmJudge { rubric } if rubric.trim().is_empty() => {
+                let help = "say what the output must do to be accepted";
+                self.note(
+                    place(path!["acceptance", "rubric"]),
+                    "`llm-judge` needs a `rubric`",
+                    help,
+                );
+            }
+            _ => {}
         }
     }
 
@@ -134,64 +156,44 @@ impl<'a> Checker<'a> {
     fn check_ids(&mut self) {
         for &placed in self.agents {
             let (id, noun) = (placed.agent.id.as_str(), placed.form().noun);
-            if id.trim().is_empty() {
-                self.note(
-                    placed.path(path!["id"]),
+            let (message, help) = if id.trim().is_empty() {
+                (
                     format!("this {noun} has no `id`"),
-                    "give it a short name that no other has",
-                );
+                    "give it a short name that no other has".into(),
+                )
             } else if id == FINAL_REVIEW || id.starts_with(PLANNING) || id.ends_with("#critic") {
-                self.note(
-                    placed.path(path!["id"]),
-                    format!("the id {} is kept for reviews and planners", quoted(id)),
-                    "choose another",
-                );
+                let message = format!("the id {} is kept for reviews and planners", quoted(id));
+                (message, "choose another".into())
             } else if self.by_id.contains_key(id) {
-                self.note(
-                    placed.path(path!["id"]),
+                (
                     format!("duplicate id {}", quoted(id)),
                     format!("give each {noun} an id of its own"),
-                );
+                )
             } else {
                 self.by_id.insert(id, placed);
-            }
+                continue;
+            };
+            self.note(placed.path(path!["id"]), message, help);
         }
     }
 
     fn check_agent(&mut self, placed: Placed<'a>, roles: &Roles) {
         let (agent, prompt) = (placed.agent, placed.form().prompt);
         if agent.prompt.trim().is_empty() {
-            self.note(
-                placed.path(path![prompt]),
-                format!("{} has no `{prompt}`", placed.name()),
-                "say what it should do",
-            );
+            let message = format!("{} has no `{prompt}`", placed.name());
+            self.note(placed.path(path![prompt]), message, "say what it should do");
         }
         if roles.get(agent.role()).is_none() {
-            let help = suggest(agent.role(), roles.names())
-                .unwrap_or_else(|| "name a role that is defined".to_owned());
-            self.note(
-                placed.path(path!["role"]),
-                format!("unknown role {}", quoted(agent.role())),
-                help,
-            );
+            self.problems.push(roles.unknown(agent.role(), placed.path(path!["role"])));
         }
-        for (key, text) in [
-            ("model", &agent.model),
-            ("agentType", &agent.agent_type),
-            ("compensation", &agent.compensation),
-        ] {
+        let texts = [&agent.model, &agent.agent_type, &agent.compensation];
+        for (key, text) in ["model", "agentType", "compensation"].into_iter().zip(texts) {
             if text.as_ref().is_some_and(|text| text.trim().is_empty()) {
-                self.note(
-                    placed.path(path![key]),
-                    format!("`{key}` is blank"),
-                    "fill it in, or leave it out",
-                );
+                let help = "fill it in, or leave it out";
+                self.note(placed.path(path![key]), format!("`{key}` is blank"), help);
             }
         }
-        if let Some((key, message, help)) = acceptance_problem(&agent.acceptance) {
-            self.note(placed.path(path!["acceptance", key]), message, help);
-        }
+        self.check_acceptance(&agent.acceptance, |within| placed.path(within));
     }
 
     fn check_inputs(&mut self, reader: Placed<'a>) {
@@ -221,12 +223,11 @@ impl<'a> Checker<'a> {
             self.agents.iter().filter(|other| reader.phase.is_none() || other.phase < reader.phase);
         let ids =
             legal.map(|other| other.agent.id.as_str()).filter(|other| *other != reader.agent.id);
-        match (self.problems.len() < MAX_SUGGESTIONS).then(|| nearest(id, ids)).flatten() {
-            Some(near) => format!("did you mean {}?", quoted(near)),
-            None if reader.phase.is_some() => {
-                "name the id of an agent in an earlier phase".to_owned()
-            }
-            None => "name the id of another task".to_owned(),
+        let near = (self.problems.len() < MAX_SUGGESTIONS).then(|| nearest(id, ids)).flatten();
+        match (near, reader.phase) {
+            (Some(near), _) => format!("did you mean {}?", quoted(near)),
+            (None, Some(_)) => "name the id of an agent in an earlier phase".to_owned(),
+            (None, None) => "name the id of another task".to_owned(),
         }
     }
 
@@ -235,34 +236,8 @@ impl<'a> Checker<'a> {
             let ids: Vec<String> =
                 cycle.iter().chain(cycle.first()).map(|&task| quoted(&tasks[task].id)).collect();
             let message = format!("dependency cycle: {}", ids.join(" → "));
-            self.note(
-                path!["tasks", cycle[0], "dependsOn"],
-                message,
-                "each waits for the next, so none can start; remove one dependency",
-            );
+            let help = "each waits for the next, so none can start; remove one dependency";
+            self.note(path!["tasks", cycle[0], "dependsOn"], message, help);
         }
-    }
-}
-
-/// The key at fault, what is wrong with it, and what to do.
-fn acceptance_problem(
-    acceptance: &Acceptance,
-) -> Option<(&'static str, &'static str, &'static str)> {
-    match acceptance {
-        Acceptance::Contains { any_of }
-            if any_of.is_empty() || any_of.iter().any(String::is_empty) =>
-        {
-            Some((
-                "anyOf",
-                "`contains` needs text to look for",
-                "list texts that are not empty, as in \"anyOf\": [\"PASS\"]",
-            ))
-        }
-        Acceptance::LlmJudge { rubric } if rubric.trim().is_empty() => Some((
-            "rubric",
-            "`llm-judge` needs a `rubric`",
-            "say what the output must do to be accepted",
-        )),
-        _ => None,
     }
 }

@@ -9,10 +9,10 @@ use super::outlook::assumed_calls;
 use super::spending::Funding;
 use crate::budget::Amount;
 use crate::pacing::{Demand, LastCall, Permit, Recovery};
-use crate::random::{key_of, stream};
+use crate::random::{key_of, retry_index, stream};
 use crate::{
     Action, AgentId, CallError, CallSize, Cause, CauseKind, EventKind, LimitReport, Micros, Next,
-    Policy, StopReason, Usage, Usd, WaitReason,
+    Policy, StopReason, Usage, WaitReason,
 };
 
 impl Scheduler {
@@ -46,16 +46,12 @@ impl Scheduler {
             return self.fail(agent, cause);
         }
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
-        let urgency = match self.settings.policy {
+        let urgency = match (self.settings.policy, spec.has_tools) {
             // The fewer turns it has had, the more it is likely to need.
-            Policy::Paced => {
-                let own_calls = if spec.has_tools {
-                    (2 * assumed_calls(spec)).saturating_sub(node.tool_rounds)
-                } else {
-                    0
-                };
-                node.calls_after + own_calls
+            (Policy::Paced, true) => {
+                node.calls_after + (2 * assumed_calls(spec)).saturating_sub(node.tool_rounds)
             }
+            (Policy::Paced, false) => node.calls_after,
             _ => 0,
         };
         node.stage = Stage::InLane;
@@ -66,10 +62,10 @@ impl Scheduler {
 
     #[inline]
     pub(super) fn leave_lane(&mut self, agent: AgentId) {
-        let (lane, node) =
-            (&mut self.lanes[self.graph[agent].model.index()], &mut self.nodes[agent.index()]);
+        let lane = &mut self.lanes[self.graph[agent].model.index()];
+        let node = &mut self.nodes[agent.index()];
         if std::mem::take(&mut node.is_newcomer) {
-            lane.greet_newcomer();
+            lane.newcomers -= 1;
         }
         if std::mem::replace(&mut node.stage, Stage::Idle) == Stage::InLane {
             lane.leave(node.lane_ticket);
@@ -161,7 +157,7 @@ impl Scheduler {
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
         node.flight = self.lanes[spec.model.index()].gate.on_sent(self.now, demand);
         let (turn, max_tokens, last_turn) =
-            (node.turn, demand.max_tokens, node.tool_rounds + 1 >= spec.max_turns);
+            (node.turn, demand.max_tokens, node.is_on_last_turn(spec));
         self.counts.calls.sent += 1;
         self.emit_for(agent, |agent| EventKind::CallStart { agent, turn, max_tokens });
         self.reserve(agent, max_tokens);
@@ -170,14 +166,9 @@ impl Scheduler {
 
     #[inline]
     pub(super) fn on_first_token(&mut self, agent: AgentId, limits: &LimitReport) {
-        let (lane, node) =
-            (&mut self.lanes[self.graph[agent].model.index()], &mut self.nodes[agent.index()]);
-        assert_eq!(
-            node.stage,
-            Stage::Calling,
-            "a first token came for `{}`",
-            self.graph[agent].key
-        );
+        let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
+        assert_eq!(node.stage, Stage::Calling, "a first token came for `{}`", spec.key);
+        let lane = &mut self.lanes[spec.model.index()];
         lane.gate.on_first_token(self.now, &mut node.flight, limits);
         lane.has_news = true;
         let turn = node.turn;
@@ -193,12 +184,8 @@ impl Scheduler {
         let billed = self.end_call(agent, usage, None);
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
         self.counts.calls.ok += 1;
-        self.lanes[spec.model.index()].gate.on_replied(
-            self.now,
-            &node.flight,
-            usage,
-            node.last_call,
-        );
+        let gate = &mut self.lanes[spec.model.index()].gate;
+        gate.on_replied(self.now, &node.flight, usage, node.last_call);
         self.outlooks[spec.role.index()].on_reply(billed, next == Next::Answer);
         node.tally.turns += 1;
         node.turn += 1;
@@ -212,7 +199,7 @@ impl Scheduler {
                 node.size = size;
                 self.line_up(agent);
             }
-            Next::Tools if node.tool_rounds + 1 >= spec.max_turns => {
+            Next::Tools if node.is_on_last_turn(spec) => {
                 let message =
                     format!("it still asked for tools on the last of its {} turns", spec.max_turns);
                 self.fail(agent, Cause::new(CauseKind::Limit, message));
@@ -237,9 +224,7 @@ impl Scheduler {
         *(if error.kind.is_refusal() { &mut calls.throttled } else { &mut calls.failed }) += 1;
 
         let node = &mut self.nodes[agent.index()];
-        let index = u64::from(node.attempt) << 48
-            | u64::from(node.turn) << 32
-            | u64::from(node.retries.spent + node.retries.waits);
+        let index = retry_index(node.attempt, node.turn, node.retries.spent + node.retries.waits);
         let (seed, key) = (self.seed, self.graph.draw_key(agent));
         let jitter = || stream(seed, key, const { key_of("jitter") }, index).unit();
         let gate = &mut self.lanes[self.graph[agent].model.index()].gate;
@@ -278,7 +263,7 @@ impl Scheduler {
         let node = &mut self.nodes[agent.index()];
         for tally in [&mut node.tally, &mut self.counts.total] {
             tally.usage += usage;
-            tally.cost = tally.cost.zip(cost).map(|(sum, cost): (Usd, Usd)| sum + cost);
+            tally.cost = tally.cost.zip(cost).map(|(sum, cost)| sum + cost);
         }
         self.lanes[model.index()].has_news = true;
         let turn = node.turn;

@@ -7,29 +7,17 @@ use super::Scheduler;
 use super::ending::Halt;
 use super::node::Stage;
 use super::outlook::assumed_calls;
+use super::rank::Rank;
 use super::spending::Funding;
 use crate::{Action, AgentId, Concurrency, EventKind, NodeKind, Policy, RunState, StopReason};
 
-/// The greatest goes first: the longest remaining chain, then the order of the plan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Candidate(u64);
-
-impl Candidate {
-    fn new(urgency: u32, agent: AgentId) -> Self {
-        Self(u64::from(urgency) << 32 | u64::from(!agent.0))
-    }
-
-    fn agent(self) -> AgentId {
-        AgentId(!(self.0 as u32))
-    }
-}
-
+/// Nodes are ranked by the longest remaining chain, then by their ids.
 #[derive(Debug, Default)]
 pub(super) struct Queue {
     /// Agents that have yet to get into the queue.
-    outside: BinaryHeap<Candidate>,
+    outside: BinaryHeap<Rank>,
     /// The queue itself, by model, so that a busy model holds up no other.
-    by_model: Vec<BinaryHeap<Candidate>>,
+    by_model: Vec<BinaryHeap<Rank>>,
     len: u32,
 }
 
@@ -47,19 +35,19 @@ impl Scheduler {
         node.stage = Stage::Queued;
         if spec.kind != NodeKind::Agent || node.attempt > 0 {
             // Work that has begun goes before any that has not.
-            return self.admit(Candidate::new(u32::MAX, agent));
+            return self.admit(Rank::new(u32::MAX, agent.0));
         }
         let urgency = if self.settings.policy == Policy::Paced {
             node.calls_after + assumed_calls(spec)
         } else {
             0
         };
-        self.queue.outside.push(Candidate::new(urgency, agent));
+        self.queue.outside.push(Rank::new(urgency, agent.0));
     }
 
-    fn admit(&mut self, candidate: Candidate) {
+    fn admit(&mut self, candidate: Rank) {
         self.queue.by_model.resize_with(self.lanes.len(), BinaryHeap::new);
-        self.queue.by_model[self.graph[candidate.agent()].model.index()].push(candidate);
+        self.queue.by_model[self.graph[AgentId(candidate.order())].model.index()].push(candidate);
         self.queue.len += 1;
     }
 
@@ -67,7 +55,7 @@ impl Scheduler {
         while self.queue.len < self.settings.queue.max(1)
             && let Some(candidate) = self.queue.outside.pop()
         {
-            let agent = candidate.agent();
+            let agent = AgentId(candidate.order());
             self.enter(RunState::Executing);
             self.start_phase(self.graph[agent].phase);
             self.emit(|Self { graph, .. }| EventKind::AgentQueued {
@@ -119,14 +107,14 @@ impl Scheduler {
         let heads = queues.filter_map(|(queue, lane)| {
             queue.peek().filter(|_| !finds_own_level || lane.wants_more(self.now))
         });
-        heads.max().map(|candidate| candidate.agent())
+        heads.max().map(|candidate| AgentId(candidate.order()))
     }
 
     fn start(&mut self, agent: AgentId) {
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
         node.begin_attempt();
         self.counts.slots_taken += 1;
-        self.lanes[spec.model.index()].expect_newcomer();
+        self.lanes[spec.model.index()].newcomers += 1;
         self.lanes[spec.model.index()].conversations += u32::from(spec.has_tools);
         let (kind, attempt) = (spec.kind, node.attempt);
         if attempt == 1 {

@@ -64,11 +64,8 @@ impl Ending {
 
 impl Scheduler {
     pub(super) fn on_stop(&mut self, reason: StopReason, detail: Option<Arc<str>>) {
-        self.halt(
-            reason,
-            if reason == StopReason::Suspended { Halt::NoNewCalls } else { Halt::Abort },
-            detail,
-        );
+        let halt = if reason == StopReason::Suspended { Halt::NoNewCalls } else { Halt::Abort };
+        self.halt(reason, halt, detail);
     }
 
     /// Notes why the run will not be simply done, and stops as much as `halt` says.
@@ -178,11 +175,7 @@ impl Scheduler {
     }
 
     fn skip_the_rest(&mut self) {
-        let Some(Reason { reason, .. }) =
-            self.ending.reason.as_ref().filter(|_| self.counts.unsettled > 0)
-        else {
-            return;
-        };
+        let Some(Reason { reason, .. }) = &self.ending.reason else { return };
         let cause = Cause::new(CauseKind::Stopped, format!("the run stopped ({reason})"));
         for agent in self.graph.ids() {
             if self.graph[agent].kind != NodeKind::Critic && self.outcome(agent).is_none() {

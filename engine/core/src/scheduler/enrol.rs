@@ -6,8 +6,8 @@ use super::node::Node;
 use super::outlook::{Outlook, assumed_calls};
 use super::{Scheduler, Treasury};
 use crate::{
-    AgentId, Barrier, Cause, CauseKind, Dispatch, EventKind, NodeKind, OnFail, Outcome, PhaseId,
-    Replay, RunState, StopReason,
+    AgentId, Amount, Barrier, Budget, Cause, CauseKind, Dispatch, EventKind, NodeKind, OnFail,
+    Outcome, PhaseId, Replay, RunState, StopReason,
 };
 
 #[derive(Debug, Default)]
@@ -40,14 +40,14 @@ impl Scheduler {
         }
         self.measure_chains(first_new);
         self.open_barriers();
-        self.plan_spending();
+        self.plan_spending(first_new);
         // A finished run stays `done` unless it has something new to do.
         if !replays.is_empty() && self.state != RunState::Done {
             self.enter(RunState::Executing);
         }
         replays.into_iter().for_each(|replay| self.replay(replay));
         surplus.into_iter().for_each(|agent| self.turn_away(agent));
-        self.choose_pilots();
+        self.choose_pilots(first_new);
     }
 
     fn enrol_tables(&mut self) {
@@ -55,7 +55,8 @@ impl Scheduler {
         for index in self.phases.len()..self.graph.phases().len() {
             self.phases.push(Phase::default());
             if self.graph.phases()[index].budget.is_limited() {
-                self.treasury.get_or_insert_with(Treasury::unlimited);
+                self.treasury
+                    .get_or_insert_with(|| Treasury::new(Budget::default(), Amount::default()));
             }
             self.emit(|scheduler| EventKind::PhaseAdded {
                 phase: index as u32,
@@ -157,26 +158,20 @@ impl Scheduler {
     /// Why a node cannot run: an input that it needs has no answer, or none of its inputs ever ran.
     fn missing_input(&self, agent: AgentId) -> Option<Cause> {
         let inputs = &self.graph[agent].inputs;
-        let is_needed = |&&input: &&AgentId| self.graph[input].on_fail != OnFail::Degrade;
-        let lacks_answer = |&&input: &&AgentId| self.outcome(input) != Some(&Outcome::Done);
-        let never_ran = |&input: &AgentId| matches!(self.outcome(input), Some(Outcome::Skipped(_)));
-        let blocks = |input: &&AgentId| {
-            let follows_failure = || {
-                self.outcome(**input)
-                    .and_then(Outcome::cause)
-                    .is_some_and(|cause| cause.kind == CauseKind::Dependency)
-            };
-            lacks_answer(input) && (is_needed(input) || follows_failure())
+        let cause_of = |input: AgentId| Some(self.outcome(input)?.cause()?.kind);
+        let blocks = |&&input: &&AgentId| {
+            let is_needed = self.graph[input].on_fail != OnFail::Degrade;
+            self.outcome(input) != Some(&Outcome::Done)
+                && (is_needed || cause_of(input) == Some(CauseKind::Dependency))
         };
-        let missing = inputs
-            .iter()
-            .find(blocks)
-            .or_else(|| inputs.first().filter(|_| inputs.iter().all(never_ran)))?;
-        let kind = match self.outcome(*missing).and_then(Outcome::cause) {
-            Some(Cause { kind: CauseKind::Budget, .. }) => CauseKind::Budget,
+        let never_ran = |&input: &AgentId| matches!(self.outcome(input), Some(Outcome::Skipped(_)));
+        let first_of_none = || inputs.first().filter(|_| inputs.iter().all(never_ran));
+        let &missing = inputs.iter().find(blocks).or_else(first_of_none)?;
+        let kind = match cause_of(missing) {
+            Some(CauseKind::Budget) => CauseKind::Budget,
             _ => CauseKind::Dependency,
         };
-        Some(Cause::new(kind, format!("its input `{}` gave no answer", self.graph[*missing].key)))
+        Some(Cause::new(kind, format!("its input `{}` gave no answer", self.graph[missing].key)))
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use std::collections::{BinaryHeap, VecDeque};
 
+use super::rank::Rank;
 use crate::pacing::Gate;
 use crate::{AgentId, Dimension, Micros, ModelSpec, Settings, WaitReason};
 
@@ -10,29 +11,23 @@ const NEWCOMERS: u32 = 4;
 /// After this long a call goes before more urgent ones, which a script could add without end.
 const LONGEST_WAIT: Micros = Micros::secs(300);
 
-/// A node's place in a lane. The greatest goes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
-    /// Urgency in the high half, and in the low half the ticket inverted, so earlier ones win ties.
-    rank: u64,
-    agent: AgentId,
-}
-
 /// One model's gate and the line before it. Places that were left are dropped as they surface.
 #[derive(Debug)]
 pub(super) struct Lane {
     pub gate: Gate,
-    by_urgency: BinaryHeap<Place>,
+    /// Each place has a ticket, and earlier tickets win ties.
+    by_urgency: BinaryHeap<Rank>,
     /// The same places by ticket, from `first_ticket`: who waits, and since when.
     by_age: VecDeque<Option<(AgentId, Micros)>>,
     first_ticket: u32,
     /// The tickets of calls whose input is cached, the first to expire in front.
     cached: VecDeque<u32>,
-    newcomers: u32,
+    /// Agents that have started and have yet to send a call.
+    pub newcomers: u32,
     /// Running agents with tools, which are likely to call again.
     pub conversations: u32,
     /// When the first in line may go, unless news comes sooner.
-    wake_at: Micros,
+    pub wake_at: Micros,
     pub has_news: bool,
     pub reason: WaitReason,
     /// The first ticket whose wait has not been announced.
@@ -64,7 +59,7 @@ impl Lane {
         if is_cached {
             self.cached.push_back(ticket);
         }
-        self.by_urgency.push(Place { rank: u64::from(urgency) << 32 | u64::from(!ticket), agent });
+        self.by_urgency.push(Rank::new(urgency, ticket));
         self.has_news = true;
         ticket
     }
@@ -75,11 +70,7 @@ impl Lane {
         while self.by_age.pop_front_if(|place| place.is_none()).is_some() {
             self.first_ticket += 1;
         }
-        while self
-            .by_urgency
-            .peek()
-            .is_some_and(|place| self.occupant(!(place.rank as u32)).is_none())
-        {
+        while self.by_urgency.peek().is_some_and(|place| self.occupant(place.order()).is_none()) {
             self.by_urgency.pop();
         }
         self.has_news = true;
@@ -106,7 +97,7 @@ impl Lane {
         if now - oldest_since > LONGEST_WAIT {
             Some(oldest)
         } else {
-            self.by_urgency.peek().map(|place| place.agent)
+            self.occupant(self.by_urgency.peek()?.order()).map(|(agent, _)| agent)
         }
     }
 
@@ -119,16 +110,6 @@ impl Lane {
             && longest_wait * 10 < self.gate.cache_lifetime() * 3
     }
 
-    #[inline]
-    pub fn expect_newcomer(&mut self) {
-        self.newcomers += 1;
-    }
-
-    #[inline]
-    pub fn greet_newcomer(&mut self) {
-        self.newcomers -= 1;
-    }
-
     /// Whether the first in line might go now. News rarely brings a short wait for a request's turn
     /// forward, and the gate is asked again when it is over.
     #[inline]
@@ -137,11 +118,6 @@ impl Lane {
             matches!(self.reason, WaitReason::Ramp | WaitReason::Limit(Dimension::Requests))
                 && self.wake_at < now + Micros::secs(2);
         self.wake_at <= now || (self.has_news && !is_turn_near && !self.by_age.is_empty())
-    }
-
-    #[inline]
-    pub fn wake_at(&self) -> Micros {
-        self.wake_at
     }
 
     #[inline]

@@ -6,7 +6,7 @@
 //! - `settle`: its answer is checked, and its failure policy applied;
 //! - `ending`: the run stops, compensates and sums up.
 //!
-//! `spending` keeps it all within budget, by what `outlook` has seen of each role.
+//! Under a budget, `spending` reserves for each call, and `outlook` weighs each start.
 
 mod calls;
 mod dispatch;
@@ -16,6 +16,7 @@ mod lane;
 mod node;
 mod outlook;
 mod pilot;
+mod rank;
 mod settle;
 mod spending;
 
@@ -135,11 +136,8 @@ impl Scheduler {
             budget: settings.budget,
         });
         if opening.state == RunState::Compensated {
-            scheduler.stop(
-                StopReason::Failed,
-                Halt::Abort,
-                "the run's work was undone, so it cannot be resumed",
-            );
+            let detail = "the run's work was undone, so it cannot be resumed";
+            scheduler.stop(StopReason::Failed, Halt::Abort, detail);
         } else if opening.compensating {
             scheduler.begin_compensating("an earlier try of the run failed".into());
         }
@@ -214,7 +212,7 @@ impl Scheduler {
         }
         let timer = self.timers.peek().map_or(Micros::NEVER, |Reverse((at, _))| *at);
         let lanes = if self.may_call() { &self.lanes[..] } else { &[] };
-        lanes.iter().map(Lane::wake_at).fold(timer.min(self.settings.timeout), Micros::min)
+        lanes.iter().map(|lane| lane.wake_at).fold(timer.min(self.settings.timeout), Micros::min)
     }
 
     /// The result, once the run is over.
@@ -312,11 +310,8 @@ impl Scheduler {
     #[inline]
     fn answered(&mut self, agent: AgentId, expected: fn(Stage) -> bool) {
         let stage = std::mem::replace(&mut self.nodes[agent.index()].stage, Stage::Idle);
-        assert!(
-            expected(stage),
-            "the driver's answer does not fit `{}`, which is {stage:?}",
-            self.graph[agent].key
-        );
+        let key = &self.graph[agent].key;
+        assert!(expected(stage), "the driver's answer does not fit `{key}`, which is {stage:?}");
         self.counts.operations -= 1;
     }
 

@@ -2,11 +2,12 @@
 
 use crate::budget::Amount;
 use crate::pacing::{Flight, LastCall, Retries};
-use crate::{CallSize, Cause, Micros, Outcome, Tally};
+use crate::{AgentSpec, CallSize, Cause, Micros, Outcome, Tally};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Stage {
     /// Waiting for something that will move it on: its dependencies, a barrier, its critic.
+    #[default]
     Idle,
     /// Waiting for a slot.
     Queued,
@@ -36,7 +37,7 @@ impl Stage {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Node {
     pub stage: Stage,
     pub outcome: Option<Outcome>,
@@ -47,6 +48,8 @@ pub(super) struct Node {
     pub calls_after: u32,
     /// The tokens of its inputs' answers so far.
     pub input_tokens: u64,
+    /// Under a budget, until it starts: the share of its inputs that have, as parts of `WHOLE`.
+    pub promised: u64,
 
     /// The attempt under way, from 1; 0 until it starts.
     pub attempt: u32,
@@ -72,32 +75,8 @@ pub(super) struct Node {
 }
 
 impl Node {
-    #[inline]
     pub fn new() -> Self {
-        Self {
-            stage: Stage::Idle,
-            outcome: None,
-            unsettled_dependencies: 0,
-            round: 1,
-            calls_after: 0,
-            input_tokens: 0,
-            attempt: 0,
-            started_at: Micros::ZERO,
-            deadline: Micros::NEVER,
-            holds_slot: false,
-            is_newcomer: false,
-            last_failure: None,
-            tally: Tally::default(),
-            answer_tokens: 0,
-            turn: 0,
-            tool_rounds: 0,
-            size: CallSize::default(),
-            last_call: None,
-            retries: Retries::default(),
-            lane_ticket: 0,
-            flight: Flight::default(),
-            held: Amount::default(),
-        }
+        Self { round: 1, deadline: Micros::NEVER, ..Self::default() }
     }
 
     /// Forgets the conversation, for a fresh attempt.
@@ -110,6 +89,10 @@ impl Node {
         self.tool_rounds = 0;
         self.last_call = None;
         self.retries = Retries::default();
+    }
+
+    pub fn is_on_last_turn(&self, spec: &AgentSpec) -> bool {
+        self.tool_rounds + 1 >= spec.max_turns
     }
 
     /// What its calls have come to.

@@ -1,8 +1,27 @@
-//! What to expect of a role's agents, from those that have run so far.
+//! Spending a budget so that it buys finished work. Every start is weighed against what begun work
+//! is expected to need, so that money is not spread over agents that could never finish.
 
-use crate::AgentSpec;
-use crate::budget::Amount;
+use std::collections::BTreeMap;
 
+use super::Scheduler;
+use super::spending::Funding;
+use crate::{AgentId, AgentSpec, Amount, Barrier, NodeKind, OnFail, PhaseId, RoleId};
+
+/// A cap on turns that is far above this only means that there is none.
+const MOST_ASSUMED_CALLS: u32 = 1000;
+/// Before a role has made a call, the part of its output cap that a reply is taken to use.
+const ASSUMED_OUTPUT_SHARE: u64 = 8;
+/// However much a running agent has spent, it is expected to need this part of a usual one more.
+const LEAST_REMAINING: f64 = 0.4;
+/// How much agents are taken to vary in cost, as a part of the usual. Together they vary by its
+/// multiple of the square root of their number.
+const SIZE_SPREAD: f64 = 0.8;
+/// Room for the label, or the failure marker, of each input.
+const TOKENS_PER_INPUT: u64 = 40;
+/// One agent, in the parts that promises are counted in. Whole numbers add up to nothing again.
+const WHOLE: u64 = 1 << 32;
+
+/// What to expect of a role's agents, from those that have run so far.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Outlook {
     /// Successful calls, of finished and running agents alike.
@@ -14,7 +33,7 @@ pub(super) struct Outlook {
 /// The calls that an agent is taken to need before any of its role has answered.
 #[inline]
 pub(super) fn assumed_calls(spec: &AgentSpec) -> u32 {
-    if spec.has_tools { spec.max_turns.div_ceil(2).max(1) } else { 1 }
+    if spec.has_tools { spec.max_turns.div_ceil(2).clamp(1, MOST_ASSUMED_CALLS) } else { 1 }
 }
 
 impl Outlook {
@@ -25,13 +44,9 @@ impl Outlook {
         self.answers += u32::from(is_answer);
     }
 
-    pub fn has_answers(&self) -> bool {
-        self.answers > 0
-    }
-
     /// Calls per agent. Short agents end first, so the mean of finished ones would run low;
     /// calls per answer counts the unfinished ones too.
-    pub fn calls(&self, spec: &AgentSpec) -> f64 {
+    fn calls(&self, spec: &AgentSpec) -> f64 {
         let calls = match self.answers {
             0 => f64::from(self.calls + assumed_calls(spec)),
             answers => f64::from(self.calls) / f64::from(answers),
@@ -42,5 +57,160 @@ impl Outlook {
     /// What a call comes to on average, once there has been one.
     pub fn per_call(&self) -> Option<Amount> {
         (self.calls > 0).then(|| self.billed.scaled(1.0 / f64::from(self.calls)))
+    }
+}
+
+/// Work that has begun, by phase and role. A row lasts only while it has some.
+#[derive(Debug, Default)]
+pub(super) struct Commitments(BTreeMap<(PhaseId, RoleId), Commitment>);
+
+#[derive(Debug, Default)]
+pub(super) struct Commitment {
+    /// One of its agents, to stand for all.
+    sample: AgentId,
+    running: u32,
+    /// What the running ones have come to.
+    pub billed: Amount,
+    /// Agents, in parts of [`WHOLE`], that will follow from those that have started.
+    promised: u64,
+}
+
+impl Commitments {
+    pub fn update(
+        &mut self,
+        agent: AgentId,
+        spec: &AgentSpec,
+        change: impl FnOnce(&mut Commitment),
+    ) {
+        let key = (spec.phase, spec.role);
+        let row = self.0.entry(key).or_insert(Commitment { sample: agent, ..Default::default() });
+        change(row);
+        if (row.running, row.promised) == (0, 0) {
+            self.0.remove(&key);
+        }
+    }
+}
+
+impl Commitment {
+    /// What it will still need, if an agent usually comes to `each`.
+    fn owed(&self, each: Amount) -> Amount {
+        let running = f64::from(self.running);
+        let to_finish = (each.scaled(running) - self.billed)
+            .larger_of_each(each.scaled(running * LEAST_REMAINING));
+        to_finish + each.scaled(agents_in(self.promised) + SIZE_SPREAD * running.sqrt())
+    }
+}
+
+fn agents_in(parts: u64) -> f64 {
+    parts as f64 / WHOLE as f64
+}
+
+impl Scheduler {
+    /// Whether an agent can be expected to finish on what begun work leaves over.
+    #[inline]
+    pub(super) fn funding_to_start(&self, agent: AgentId) -> Funding {
+        let Some(treasury) = &self.treasury else { return Funding::Now };
+        let (spec, promised) = (&self.graph[agent], self.nodes[agent.index()].promised);
+        let is_alone = self.counts.slots_taken == 0;
+        let own = self.expected(agent).scaled(1.0 - agents_in(promised));
+        // Beside others, leave room for the reservation that the last of their calls will need.
+        let need = if is_alone { own } else { own + self.first_call_at_worst(agent) };
+        let (mut for_run, mut for_phase) = (need, need);
+        for (&(phase, _), row) in &treasury.commitments.0 {
+            let owed = row.owed(self.expected(row.sample));
+            for_run = for_run + owed;
+            if phase == spec.phase {
+                for_phase = for_phase + owed;
+            }
+        }
+        let fits = self.open_to(agent, treasury).covers(for_run)
+            && treasury.phases[spec.phase.index()].unspent().covers(for_phase);
+        // With no guess worth trusting, or for work that is begun already, the reservation decides.
+        let is_worth_a_try = self.outlooks[spec.role.index()].answers == 0
+            || spec.kind != NodeKind::Agent
+            || promised > 0;
+        match (fits, is_alone) {
+            (true, _) => Funding::Now,
+            (false, false) => Funding::Later,
+            (false, true) if is_worth_a_try => Funding::Now,
+            (false, true) => Funding::Never,
+        }
+    }
+
+    /// Counts an agent that starts, and its share of its readers, as begun work.
+    #[inline]
+    pub(super) fn commit_to(&mut self, agent: AgentId) {
+        let Some(treasury) = &mut self.treasury else { return };
+        let node = &mut self.nodes[agent.index()];
+        treasury.commitments.update(agent, &self.graph[agent], |row| {
+            row.promised -= std::mem::take(&mut node.promised);
+            row.running += 1;
+            row.billed = row.billed + node.billed();
+        });
+        let readers = if node.attempt == 1 { self.graph.dependents(agent) } else { &[] };
+        for &reader in readers {
+            let (spec, node) = (&self.graph[reader], &mut self.nodes[reader.index()]);
+            if node.outcome.is_none() {
+                let share = WHOLE / spec.dependencies().count() as u64;
+                node.promised += share;
+                treasury.commitments.update(reader, spec, |row| row.promised += share);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn release_commitment(&mut self, agent: AgentId) {
+        let Some(treasury) = &mut self.treasury else { return };
+        treasury.commitments.update(agent, &self.graph[agent], |row| {
+            // It may have started before the first budget joined the run.
+            row.running = row.running.saturating_sub(1);
+            row.billed = row.billed - self.nodes[agent.index()].billed();
+        });
+    }
+
+    /// Follows a node's settling: it is owed nothing more, and its readers' inputs have grown.
+    #[inline]
+    pub(super) fn revise_spending(&mut self, agent: AgentId) {
+        let Some(treasury) = &mut self.treasury else { return };
+        let promised = std::mem::take(&mut self.nodes[agent.index()].promised);
+        treasury.commitments.update(agent, &self.graph[agent], |row| row.promised -= promised);
+        for index in 0..self.graph.dependents(agent).len() {
+            self.hold_back_for(self.graph.dependents(agent)[index]);
+        }
+    }
+
+    /// Raises the holdback to cover an agent of the last phase that can work on part of its inputs.
+    pub(super) fn hold_back_for(&mut self, agent: AgentId) {
+        let spec = &self.graph[agent];
+        let can_do_without = |&input: &AgentId| self.graph[input].on_fail == OnFail::Degrade;
+        let summarises = self.is_in_last_phase(agent)
+            && spec.kind == NodeKind::Agent
+            && spec.barrier != Barrier::Never
+            && spec.inputs.first().is_some_and(can_do_without);
+        let need = summarises.then(|| self.first_call_at_worst(agent));
+        if let Some((treasury, need)) = self.treasury.as_mut().zip(need) {
+            let most = treasury.run.limit.scaled(0.5);
+            treasury.holdback = treasury.holdback.larger_of_each(need).smaller_of_each(most);
+        }
+    }
+
+    fn first_input(&self, agent: AgentId) -> u64 {
+        let (spec, node) = (&self.graph[agent], &self.nodes[agent.index()]);
+        spec.prompt_tokens + node.input_tokens + TOKENS_PER_INPUT * spec.inputs.len() as u64
+    }
+
+    fn first_call_at_worst(&self, agent: AgentId) -> Amount {
+        let overcount = self.treasury.as_ref().map_or(1.0, |treasury| treasury.overcount);
+        let input = (self.first_input(agent) as f64 * overcount) as u64;
+        self.at_worst(agent, input, self.graph[agent].max_tokens)
+    }
+
+    /// What an agent like this one is expected to come to.
+    fn expected(&self, agent: AgentId) -> Amount {
+        let spec = &self.graph[agent];
+        let (outlook, output) =
+            (&self.outlooks[spec.role.index()], spec.max_tokens / ASSUMED_OUTPUT_SHARE);
+        let assumed = || self.at_worst(agent, self.first_input(agent), output);
+        outlook.per_call().unwrap_or_else(assumed).scaled(outlook.calls(spec))
     }
 }

@@ -9,24 +9,17 @@ use crate::{AgentId, NodeKind};
 /// The candidates of one role that may prove not to fit before the role is given up.
 const MAX_MISFITS: u32 = 20;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Pilot {
     /// How many more agents may be chosen.
     room: usize,
     chosen: BTreeSet<AgentId>,
-    /// The nodes that have been considered.
-    considered: usize,
     has_left_some_out: bool,
 }
 
 impl Pilot {
     pub fn new(agents: u32) -> Self {
-        Self {
-            room: agents as usize,
-            chosen: BTreeSet::new(),
-            considered: 0,
-            has_left_some_out: false,
-        }
+        Self { room: agents as usize, ..Self::default() }
     }
 }
 
@@ -48,23 +41,17 @@ impl Pool {
 
 impl Scheduler {
     /// Fills the pilot from the newest nodes, each with all that it has to wait for.
-    pub(super) fn choose_pilots(&mut self) {
+    pub(super) fn choose_pilots(&mut self, first_new: usize) {
         let Some(mut pilot) = self.pilot.take() else {
             return;
         };
-        let fresh: Vec<_> = self
-            .graph
-            .ids()
-            .skip(pilot.considered)
-            .filter(|&agent| self.is_open_agent(agent))
-            .collect();
-        pilot.considered = self.nodes.len();
+        let fresh = self.graph.ids().skip(first_new);
+        let fresh: Vec<_> = fresh.filter(|&agent| self.is_open_agent(agent)).collect();
         let mut pools = self.pools(&fresh);
-        while pilot.room > 0
-            && let Some(pool) = pools
-                .values_mut()
-                .filter(|pool| !pool.candidates.is_empty() && pool.misfits < MAX_MISFITS)
-                .min_by(|a, b| a.turn().total_cmp(&b.turn()))
+        while let Some(pool) = pools
+            .values_mut()
+            .filter(|pool| !pool.candidates.is_empty() && pool.misfits < MAX_MISFITS)
+            .min_by(|a, b| a.turn().total_cmp(&b.turn()))
         {
             let candidate = pool.candidates.pop().expect("the pool is not empty");
             let Some(group) = self.with_prerequisites(candidate, &pilot) else {
@@ -109,9 +96,10 @@ impl Scheduler {
             }
             let spec = &self.graph[agent];
             pending.extend(spec.dependencies());
-            if self.has_barrier(agent) && spec.phase.index() > self.open_phase {
-                pending
-                    .extend(self.graph.ids().filter(|&other| self.graph[other].phase < spec.phase));
+            if self.has_barrier(agent) {
+                pending.extend(
+                    self.graph.ids().take_while(|&other| self.graph[other].phase < spec.phase),
+                );
             }
         }
         Some(group)

@@ -54,10 +54,8 @@ impl Scheduler {
     /// Checks the combined output, unless the run has already fallen short.
     pub(super) fn begin_final_review(&mut self, review: AgentId) {
         if self.ending.has_reason() {
-            return self.settle(
-                review,
-                Outcome::Skipped(Cause::new(CauseKind::Stopped, "the work is incomplete")),
-            );
+            let cause = Cause::new(CauseKind::Stopped, "the work is incomplete");
+            return self.settle(review, Outcome::Skipped(cause));
         }
         self.enter(RunState::Reviewing);
         let node = &mut self.nodes[review.index()];
@@ -98,11 +96,8 @@ impl Scheduler {
         let describe = || format!("`{}` failed: {cause}", spec.key);
         match spec.on_fail {
             _ if spec.kind == NodeKind::FinalReview => {
-                self.stop(
-                    StopReason::Failed,
-                    Halt::None,
-                    format!("the final review failed: {cause}"),
-                );
+                let detail = format!("the final review failed: {cause}");
+                self.stop(StopReason::Failed, Halt::None, detail);
             }
             OnFail::Degrade => {}
             OnFail::Retry { max_attempts } if self.may_try_again(agent, max_attempts, &cause) => {
@@ -160,19 +155,11 @@ impl Scheduler {
         let tally = node.tally;
         if self.graph[agent].kind == NodeKind::Agent {
             self.start_phase(self.graph[agent].phase);
+            let ok = outcome == Outcome::Done;
+            let unfinished = matches!(outcome, Outcome::Skipped(_) | Outcome::AwaitingReview);
             self.emit_for(agent, |agent| match outcome.cause().cloned() {
                 Some(cause) if !has_started => EventKind::AgentSkipped { agent, cause },
-                cause => {
-                    let unfinished =
-                        matches!(outcome, Outcome::Skipped(_) | Outcome::AwaitingReview);
-                    EventKind::AgentEnd {
-                        agent,
-                        ok: outcome == Outcome::Done,
-                        unfinished,
-                        tally,
-                        cause,
-                    }
-                }
+                cause => EventKind::AgentEnd { agent, ok, unfinished, tally, cause },
             });
         }
         self.actions.push_back(Action::Settled { agent, outcome: outcome.clone() });

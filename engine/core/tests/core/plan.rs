@@ -18,46 +18,24 @@ pub fn lower(plan: &Plan) -> Lowered {
     lowered
 }
 
-fn errors(text: &str) -> Vec<String> {
-    parse(text).unwrap_err().iter().map(ToString::to_string).collect()
+#[test]
+fn mistakes_are_named_at_their_places() {
+    crate::check_cases("plans", |text| match parse(text) {
+        Ok(plan) => format!("valid, with {} agents\n", plan.agents().count()),
+        Err(errors) => errors.iter().map(|error| format!("{error}\n")).collect(),
+    });
 }
 
 #[test]
-fn mistakes_of_form_and_of_meaning_come_together_and_once_each() {
-    let text = r#"{"phases": [
-{"agents": [{"id": "write", "promt": "a"},
-{"id": "write", "prompt": ["b"], "role": "wroker"}]},
-{"title": "Idle", "agents": []},
-{"agents": [7, {"id": "j", "prompt": "c", "inputsFrom": ["wirte", "k"]},
-{"id": "k", "prompt": "d"}]}]}"#;
-    let expected = [
-        "p.json:2:29: unknown key `promt` (did you mean `prompt`?)",
-        "p.json:3:8: duplicate id `write` (give each agent an id of its own)",
-        "p.json:3:27: expected a string, found a list",
-        "p.json:3:42: unknown role `wroker` (did you mean `worker`?)",
-        "p.json:4:29: phase `Idle` is empty (add an agent, or remove the phase)",
-        "p.json:5:13: expected a table of keys and values, found integer `7`",
-        "p.json:5:58: agent `j` reads `wirte`, which does not exist (did you mean `write`?)",
-        "p.json:5:67: agent `j` reads `k`, which is not in an earlier phase (move agent `j` to a later phase than `k`)",
-    ];
-    assert_eq!(errors(text), expected);
-}
-
-#[test]
-fn a_cycle_is_spelled_out() {
-    let text = r#"{"tasks": [{"id": "start", "goal": "g", "dependsOn": ["a"]},
-        {"id": "a", "goal": "g", "dependsOn": ["b"]}, {"id": "b", "goal": "g", "dependsOn": ["c"]},
-        {"id": "c", "goal": "g", "dependsOn": ["a"]}, {"id": "d", "goal": "g", "dependsOn": ["d"]}]}"#;
-    let errors = errors(text);
-    assert_eq!(errors.len(), 2);
-    assert!(errors[0].contains("cycle: `a` → `b` → `c` → `a` "), "{errors:?}");
-    assert!(errors[1].contains("cycle: `d` → `d` "), "{errors:?}");
-}
-
-#[test]
-fn a_goal_alone_is_left_to_the_planner() {
-    assert!(parse(r#"{"goal": "Tidy up", "tasks": []}"#).unwrap().needs_planning());
-    assert!(errors(r#"{"objective": "Tidy up", "phases": []}"#)[0].contains("no phases"));
+fn only_the_first_unknown_ids_are_worth_a_search_for_a_near_one() {
+    let task = |number| Agent {
+        inputs_from: vec![format!("task{number}x")],
+        ..Agent::new(format!("task{number}"), "go")
+    };
+    let plan = Plan { tasks: (10..40).map(task).collect(), ..Plan::default() };
+    let problems = plan.problems(&Roles::default(), 200);
+    let searched = problems.iter().filter(|problem| problem.help.contains("did you mean"));
+    assert_eq!((problems.len(), searched.count()), (30, 20));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! Every turn takes the same number of draws from the attempt's own stream, so they depend on the
 //! seed, the agent and the turn alone, and every setting of a sweep meets the same workload.
 
-use fanout_core::random::{Stream, key_of, stream};
+use fanout_core::random::{Stream, key_of, retry_index, stream};
 use fanout_core::{AgentSpec, Micros, Usage};
 use fanout_gateway::{Luck, PreviousCall, Request};
 
@@ -74,8 +74,7 @@ impl Conversation {
 
     pub fn on_failure(&mut self) {
         self.failures += 1;
-        let index =
-            u64::from(self.attempt) << 48 | u64::from(self.turn) << 32 | u64::from(self.failures);
+        let index = retry_index(self.attempt, self.turn, self.failures);
         self.request.luck =
             Luck::draw(&mut stream(self.seed, self.key, const { key_of("retry") }, index));
     }

@@ -1,0 +1,215 @@
+//! A driver that does what a story says, and writes down what the scheduler makes of it.
+
+use std::collections::HashMap;
+
+use fanout_core::source::Time;
+use fanout_core::*;
+use serde_json::{Value, json};
+
+use super::story::Story;
+
+const USUAL_SHOW: &str = "call abort undo agent_end:cause/kind agent_skipped:cause/kind";
+
+pub struct Driver<'a> {
+    story: &'a Story,
+    scheduler: Scheduler,
+    now: Micros,
+    /// What is to happen, and to whom. Without an input, the graph grows.
+    agenda: Vec<(Micros, Option<AgentId>, Option<Input>)>,
+    /// By agent, with its critic: how its calls have ended.
+    calls: HashMap<AgentId, Vec<&'a str>>,
+    shown: Vec<(Micros, String, String)>,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(story: &'a Story) -> Self {
+        let mut graph = Graph::default();
+        let spent = |(key, node): (&String, &super::story::Node)| {
+            (key.as_str().into(), Amount { tokens: node.spent, ..Amount::default() })
+        };
+        let opening = Opening {
+            seed: 1,
+            record_events: true,
+            state: story.state,
+            spent: story.node.iter().map(spent).collect(),
+            replays: story.grow(&mut graph, None),
+            compensating: story.compensating,
+        };
+        let joins = story.node.values().filter_map(|node| Some((node.joins?.0, None, None)));
+        let mut agenda: Vec<_> = joins.collect();
+        agenda.dedup();
+        agenda.push((agenda.last().map_or(Micros::ZERO, |last| last.0), None, Some(Input::Sealed)));
+        agenda.extend(story.at.iter().map(|(at, word)| match word.parse() {
+            Ok(reason) => (at.0, None, Some(Input::Stop { reason, detail: None })),
+            Err(_) => (at.0, None, Some(Input::Hold(word == "hold"))),
+        }));
+        let scheduler = Scheduler::new(story.settings(), graph.into(), opening);
+        Self {
+            story,
+            scheduler,
+            now: Micros::ZERO,
+            agenda,
+            calls: HashMap::new(),
+            shown: Vec::new(),
+        }
+    }
+
+    /// A line for each instant, and the result.
+    pub fn timeline(mut self) -> String {
+        let ending = (0..2000).find_map(|_| self.step()).unwrap_or("it never ends".into());
+        let mut text = String::new();
+        for instant in self.shown.chunk_by(|a, b| a.0 == b.0) {
+            let kinds = instant.chunk_by(|a, b| a.1 == b.1).map(|alike| {
+                let each: Vec<_> = alike.iter().map(|shown| shown.2.as_str()).collect();
+                format!("{} {}", alike[0].1, each.join(", ")).trim().to_owned()
+            });
+            text += &format!(
+                "{}s {}\n",
+                instant[0].0.0 as f64 / 1e6,
+                kinds.collect::<Vec<_>>().join("; ")
+            );
+        }
+        text + &ending + "\n"
+    }
+
+    /// Gives the result once there is one.
+    fn step(&mut self) -> Option<String> {
+        while let Some(event) = self.scheduler.poll_event() {
+            self.show(json!(event));
+        }
+        while let Some(action) = self.scheduler.poll() {
+            self.carry_out(action);
+        }
+        if let Some(Summary { stop_reason, stop_detail, agents, elapsed, .. }) =
+            self.scheduler.summary().cloned()
+        {
+            let (usage, waited) = (self.scheduler.usage(), self.scheduler.has_waited_for_budget());
+            self.show(json!({"type": "totals", "usage": usage, "waitedForBudget": waited}));
+            let counts = format!(
+                "{} done, {} failed, {} skipped",
+                agents.done, agents.failed, agents.skipped
+            );
+            let detail = stop_detail.map(|detail| format!(": {detail}")).unwrap_or_default();
+            return Some(format!("{stop_reason} after {elapsed} ({counts}){detail}"));
+        }
+        self.agenda.sort_by_key(|due| due.0);
+        let (deadline, input) = (self.scheduler.next_deadline(), Some(Input::Tick));
+        let is_sooner = self.agenda.first().is_some_and(|due| due.0 <= deadline);
+        let (at, _, input) =
+            if is_sooner { self.agenda.remove(0) } else { (deadline, None, input) };
+        self.now = at;
+        match input {
+            Some(input) => self.scheduler.handle(at, input),
+            None => self.scheduler.extend(at, |graph| self.story.grow(graph, Some(Time(at)))),
+        }
+        None
+    }
+
+    fn show(&mut self, event: Value) {
+        let wanted = self.story.show.as_deref().unwrap_or(USUAL_SHOW).split_whitespace();
+        let mut wanted = wanted.map(|word| word.split_once(':').unwrap_or((word, "")));
+        let Some((kind, fields)) = wanted.find(|(kind, _)| event["type"] == *kind) else { return };
+        let fields = ["agent"].into_iter().chain(fields.split(','));
+        let values = fields.filter_map(|field| event.pointer(&format!("/{field}")));
+        let words: Vec<_> = values.map(|value| value.to_string().replace('"', "")).collect();
+        self.shown.push((self.now, kind.to_owned(), words.join(" ")));
+    }
+
+    fn carry_out(&mut self, action: Action) {
+        let (Action::Start { agent, .. }
+        | Action::Call { agent, .. }
+        | Action::RunTools { agent }
+        | Action::Conclude { agent }
+        | Action::Abort { agent }
+        | Action::Compensate { agent }
+        | Action::Settled { agent, .. }) = action;
+        let graph = self.scheduler.graph().clone();
+        let (key, node) = (&graph[agent].key, self.story.of(&graph[agent].key));
+        let (estimate, dawdle) =
+            (node.input.unwrap_or(100), node.dawdles.map_or(Micros::ZERO, |time| time.0));
+        let size = CallSize { estimate, at_most: node.at_most.unwrap_or(estimate) };
+        let calls = self.calls.entry(graph.subject_of(agent).unwrap_or(agent)).or_default();
+        let refusal = |kind| Input::Concluded { agent, result: Err(Cause::new(kind, "no")) };
+        let (after, input) = match action {
+            Action::Start { attempt, .. } => {
+                let after = self.scheduler.last_failure(agent).map(|cause| cause.kind);
+                self.show(
+                    json!({"type": "start", "agent": key, "attempt": attempt, "after": after}),
+                );
+                (dawdle, Input::Prepared { agent, size })
+            }
+            Action::RunTools { .. } => (Micros::secs(1), Input::Prepared { agent, size }),
+            Action::Call { turn, max_tokens, last_turn, .. } => {
+                let word = node.does.split_whitespace().nth(calls.len()).unwrap_or("answer");
+                let (word, time) = word.split_once('/').unwrap_or((word, "1s"));
+                calls.push(word);
+                let held = self.scheduler.reservation(agent).map(|held| held.usd);
+                self.show(json!({"type": "call", "agent": key, "turn": turn, "cap": max_tokens, "last": last_turn, "held": held}));
+                let output = node.output.unwrap_or(10).min(if node.ignores_cap {
+                    u64::MAX
+                } else {
+                    max_tokens
+                });
+                let cached = if turn > 1 { estimate } else { 0 };
+                let usage = Usage { input: estimate, cached, cache_write: 0, output };
+                let ending = ending(agent, word, usage, size, node.hint);
+                if node.fails_mid_stream || matches!(ending, Input::Replied { .. }) {
+                    let input = Input::FirstToken { agent, limits: node.headers };
+                    self.agenda.push((self.now + Micros::millis(100), Some(agent), Some(input)));
+                }
+                (time.parse::<Time>().unwrap().0, ending)
+            }
+            Action::Conclude { .. } if calls.last() == Some(&"rejected") => {
+                (dawdle, refusal(CauseKind::Rejected))
+            }
+            Action::Conclude { .. } => (dawdle, Input::Concluded { agent, result: Ok(()) }),
+            Action::Compensate { .. } => {
+                self.show(json!({"type": "undo", "agent": key}));
+                (dawdle, Input::Compensated { agent, ran: true, ok: !node.cannot_be_undone })
+            }
+            Action::Abort { .. } => {
+                self.show(json!({"type": "abort", "agent": key}));
+                let cut = self.agenda.extract_if(.., |due| due.1 == Some(agent)).last();
+                let input = match cut.and_then(|due| due.2).expect("it has an operation") {
+                    Input::Prepared { .. } => refusal(CauseKind::Stopped),
+                    Input::Compensated { .. } => {
+                        Input::Compensated { agent, ran: false, ok: false }
+                    }
+                    _ => ending(agent, "aborted", Usage::default(), size, None),
+                };
+                (Micros::ZERO, input)
+            }
+            Action::Settled { .. } => {
+                return self.show(
+                    json!({"type": "settled", "agent": key, "tally": self.scheduler.tally(agent)}),
+                );
+            }
+        };
+        self.agenda.push((self.now + after, Some(agent), Some(input)));
+    }
+}
+
+/// The end of a call, by its word in the story.
+fn ending(agent: AgentId, word: &str, usage: Usage, size: CallSize, hint: Option<Time>) -> Input {
+    let failure = |kind, amended| {
+        let (status, usage) = match kind {
+            ErrorKind::Throttled => (429, Usage::default()),
+            ErrorKind::Server => (500, Usage::default()),
+            ErrorKind::Cut => (200, usage),
+            _ => (0, Usage::default()),
+        };
+        let error = CallError {
+            usage,
+            retry_after: hint.map(|hint| hint.0),
+            ..CallError::new(kind, status)
+        };
+        Input::CallFailed { agent, error: error.into(), amended }
+    };
+    match word {
+        "tools" => Input::Replied { agent, usage, next: Next::Tools },
+        "follow_up" => Input::Replied { agent, usage, next: Next::FollowUp(size) },
+        "answer" | "rejected" => Input::Replied { agent, usage, next: Next::Answer },
+        "amended" => failure(ErrorKind::ContextOverflow, Some(size)),
+        kind => failure(serde_json::from_value(json!({"kind": kind})).unwrap(), None),
+    }
+}
