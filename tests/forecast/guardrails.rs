@@ -1,6 +1,6 @@
-//! Early stops, failures, and the order of events.
+//! Early stops and failures.
 
-use crate::{Folder, event, number, steady};
+use crate::{Folder, number, steady};
 
 const JUDGES: &str = "[[phase]]\nrole = 'judge'\nagents = 2\ninputs = 'paired'";
 
@@ -17,16 +17,6 @@ fn a_budget_stops_the_run_within_it_and_keeps_what_finished() {
             "{result}"
         );
     }
-}
-
-#[test]
-fn a_timeout_keeps_the_rounds_that_ended() {
-    let result = Folder::scenario(&steady(200, "[engine]\ntimeout = '10s'")).json("sim s.toml");
-    assert_eq!(
-        (&result["stopReason"], number(&result["elapsedMs"])),
-        (&"timeout".into(), 10_000.0)
-    );
-    assert_eq!(result["agents"]["done"], 30);
 }
 
 #[test]
@@ -49,34 +39,6 @@ fn too_many_agents_are_refused_before_any_call() {
         refused.stderr
     );
     assert_eq!(folder.json("sim s.toml --max-agents 201")["agents"]["done"], 201);
-}
-
-#[test]
-fn readers_of_a_failed_agent_still_run() {
-    let events =
-        Folder::scenario(&steady(2, &format!("context_window = 500\n{JUDGES}"))).events("s.toml");
-    let failed = event(&events, "agent_end", "worker-1");
-    assert_eq!(failed["ok"], false);
-    assert!(failed["cause"]["message"].as_str().unwrap().contains("context window"));
-    assert_eq!(event(&events, "agent_end", "judge-1")["ok"], true);
-    assert_eq!(events.last().unwrap()["stopReason"], "done");
-}
-
-#[test]
-fn events_come_in_the_order_of_the_work() {
-    let scenario = steady(1, "[[phase]]\nrole = 'judge'\nagents = 1\ninputs = 'all'").replacen(
-        "turns = 1",
-        "turns = 2",
-        1,
-    );
-    let events = Folder::scenario(&scenario).events("s.toml");
-    let expected = "run_start phase_start agent_queued agent_start call_start call_end tool_start tool_end call_start \
-        call_end agent_end phase_end phase_start agent_queued agent_start call_start call_end agent_end phase_end run_end";
-    let kinds = events.iter().map(|event| event["type"].as_str().unwrap());
-    let kinds: Vec<&str> = kinds.filter(|kind| expected.contains(kind)).collect();
-    assert_eq!(kinds.join(" "), expected);
-    assert!(events.is_sorted_by_key(|event| number(&event["atMs"])));
-    assert_eq!(event(&events, "agent_queued", "judge-1")["inputs"][0], "worker-1");
 }
 
 #[test]

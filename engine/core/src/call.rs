@@ -144,14 +144,8 @@ pub struct CallError {
 impl CallError {
     /// An error that cost nothing and came with no hints.
     pub fn new(kind: ErrorKind, status: u16) -> Self {
-        Self {
-            kind,
-            status,
-            usage: Usage::default(),
-            retry_after: None,
-            limits: LimitReport::default(),
-            detail: None,
-        }
+        let (usage, retry_after, limits, detail) = Default::default();
+        Self { kind, status, usage, retry_after, limits, detail }
     }
 }
 

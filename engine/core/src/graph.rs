@@ -244,23 +244,13 @@ impl Graph {
         for dependency in agent.dependencies() {
             self.links[dependency.index()].dependents.push(id);
         }
-        let critic = match agent.acceptance {
-            Acceptance::Critic { model, max_tokens } => Some(AgentSpec {
-                kind: NodeKind::Critic,
-                max_tokens,
-                ..AgentSpec::new(
-                    format!("{}#critic", agent.key),
-                    agent.phase,
-                    self.add_role("critic"),
-                    model,
-                )
-            }),
-            Acceptance::None | Acceptance::Manual => None,
-        };
         self.links.push(Links { dependents: Vec::new(), draw_key: random::key_of(&agent.key) });
         self.agents.push(agent);
-        if let Some(critic) = critic {
-            self.add_agent(critic);
+        if let Acceptance::Critic { model, max_tokens } = self[id].acceptance {
+            let role = self.add_role("critic");
+            let base =
+                AgentSpec::new(format!("{}#critic", self[id].key), self[id].phase, role, model);
+            self.add_agent(AgentSpec { kind: NodeKind::Critic, max_tokens, ..base });
         }
         id
     }

@@ -38,6 +38,6 @@ pub use price::{LongContext, Price, Usage};
 pub use price_table::PriceTable;
 pub use protocol::{Action, Input, Opening, Replay};
 pub use scheduler::Scheduler;
-pub use settings::{BadConcurrency, Budget, Concurrency, Dispatch, Policy, Settings};
+pub use settings::{Budget, Concurrency, Dispatch, Policy, Settings};
 pub use state::RunState;
 pub use units::{Micros, Usd};

@@ -50,7 +50,7 @@ pub struct Price {
 }
 
 /// A surcharge on the whole of any call whose input passes a threshold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub struct LongContext {
     /// The threshold, in input tokens.
     pub above: u64,
@@ -71,7 +71,7 @@ impl Price {
     }
 
     /// The most that a call of this size can cost, whatever the cache does.
-    pub fn worst_cost(&self, input: u64, output: u64) -> Usd {
+    pub(crate) fn worst_cost(&self, input: u64, output: u64) -> Usd {
         let dearest = self.input.max(self.cached).max(self.cache_write);
         self.with_surcharge(input, dearest * input, self.output * output)
     }

@@ -21,13 +21,14 @@ pub struct PriceTable {
 }
 
 impl PriceTable {
-    /// Overwrites the prices that this layer gives; its `input` is also its default for the cache.
-    /// A price stays unknown until both its input and its output are known.
+    /// Overwrites the prices that this layer gives; see [`over`](Self::over).
     pub fn apply(&self, price: &mut Option<Price>) {
         *price = self.over(*price);
     }
 
-    fn over(&self, known: Option<Price>) -> Option<Price> {
+    /// `known` with the prices that this layer gives; its `input` is also its default for the cache.
+    /// A price stays unknown until both its input and its output are known.
+    pub fn over(&self, known: Option<Price>) -> Option<Price> {
         let pick = |given: Option<Dollars>, part: fn(Price) -> Usd| {
             given.map(|dollars| Usd::per_million(dollars.0)).or(known.map(part))
         };

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::source::{BadValue, scalar};
 use crate::{Micros, Usd};
 
 /// How a run is scheduled, and when it is stopped.
@@ -90,7 +91,7 @@ impl Budget {
 
 /// How calls are paced and retried. All but the first are what people use today, as baselines.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Policy {
@@ -160,19 +161,18 @@ enum WrittenConcurrency {
     Auto(#[schemars(extend("const" = "auto"))] String),
 }
 
-/// Text that names no [`Concurrency`].
-#[derive(Debug, thiserror::Error)]
-#[error("concurrency must be a whole number from 1, or `auto`, not `{0}`")]
-pub struct BadConcurrency(String);
+impl Concurrency {
+    const EXPECTED: &str = "a concurrency from 1, or `auto`";
+}
 
 impl FromStr for Concurrency {
-    type Err = BadConcurrency;
+    type Err = BadValue;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text.trim().parse() {
             Ok(slots @ 1..) => Ok(Self::Fixed(slots)),
             _ if text.trim().eq_ignore_ascii_case("auto") => Ok(Self::Auto),
-            _ => Err(BadConcurrency(text.to_owned())),
+            _ => Err(BadValue::new(Self::EXPECTED, text)),
         }
     }
 }
@@ -197,16 +197,6 @@ impl Serialize for Concurrency {
 
 impl<'de> Deserialize<'de> for Concurrency {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "concurrency must be a whole number from 1, or \"auto\"")]
-        enum Written {
-            Number(i64),
-            Text(String),
-        }
-        match Written::deserialize(deserializer)? {
-            Written::Number(number) => number.to_string().parse(),
-            Written::Text(text) => text.parse(),
-        }
-        .map_err(de::Error::custom)
+        scalar(deserializer, Self::EXPECTED)?.parse().map_err(de::Error::custom)
     }
 }

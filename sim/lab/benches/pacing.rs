@@ -8,21 +8,10 @@ use std::ops::Range;
 
 use fanout_core::{Concurrency, Micros, Policy, Settings};
 use fanout_gateway::{GatewayConfig, HeaderStyle, IncidentKind, MaxTokensCharge};
-use fanout_lab::trial::Trial;
+use fanout_lab::trial::{MEASURED, Trial};
 use fanout_lab::{Experiment, Overrides, Scenario, Simulation, Workload};
 use rayon::prelude::*;
 
-const SCENARIOS: [&str; 9] = [
-    "roomy",
-    "request-bound",
-    "input-bound",
-    "reserving",
-    "short-burst",
-    "windowed",
-    "narrow",
-    "blind",
-    "outage",
-];
 const WORST_SHOWN: usize = 10;
 
 /// One policy's figures on one job, averaged over its seeds.
@@ -175,10 +164,10 @@ fn scenarios() {
         let Workload::Plan(plan) = &scenario.workload else { panic!("{name} is not a plan") };
         Scores::measure(name.to_owned(), &scenario.experiment(plan), &scenario.settings, 1..11)
     };
-    let all = SCENARIOS.map(measure);
+    let all: Vec<_> = MEASURED.split(' ').map(measure).collect();
     print_heading("Scenarios, seeds 1 to 10");
     all.iter().for_each(Scores::print);
-    print_summary("All scenarios", &all.each_ref());
+    print_summary("All scenarios", &Vec::from_iter(&all));
 }
 
 fn print_events(seed: u64) {

@@ -5,6 +5,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
+use fanout_core::Settings;
 use fanout_lab::trial::Trial;
 use rayon::prelude::*;
 
@@ -16,10 +17,8 @@ fn failure(seed: u64) -> Option<String> {
         Ok(checked) => checked.err()?.to_string(),
         Err(_) => "it panicked".to_owned(),
     };
-    Some(format!(
-        "seed {seed}: {fault}\n  {} at concurrency {}: {trial}",
-        trial.settings.policy, trial.settings.concurrency
-    ))
+    let Settings { policy, concurrency, .. } = trial.settings;
+    Some(format!("seed {seed}: {fault}\n  {policy} at concurrency {concurrency}: {trial}"))
 }
 
 fn main() -> ExitCode {

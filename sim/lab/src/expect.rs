@@ -35,30 +35,19 @@ impl Expect {
     /// Holds the time's 95th percentile, and the mean of everything else, to the thresholds.
     pub fn check(&self, row: &Row) -> Vec<Check> {
         let time = self.time.map(|Time(limit)| {
-            let found = row.elapsed.p95;
-            Check {
-                key: "time",
-                limit: limit.to_string(),
-                found: found.to_string(),
-                met: found <= limit,
-            }
+            let (found, met) = (row.elapsed.p95.to_string(), row.elapsed.p95 <= limit);
+            Check { key: "time", limit: limit.to_string(), found, met }
         });
         let spend = self.cost_usd.map(Usd::from).map(|limit| {
             let met = row.cost_usd.is_some_and(|found| found <= limit);
             Check { key: "cost_usd", limit: limit.to_string(), found: cost(row.cost_usd), met }
         });
         let count = |key, limit: Option<Amount>, found: f64| {
-            limit.map(|Amount(limit)| Check {
-                key,
-                limit: mean_count(limit),
-                found: mean_count(found),
-                met: found <= limit,
-            })
+            let (Amount(limit), met) = (limit?, found <= limit?.0);
+            Some(Check { key, limit: mean_count(limit), found: mean_count(found), met })
         };
-        let counts = [
-            count("agents_lost", self.agents_lost, row.agents_lost),
-            count("throttled", self.throttled, row.throttled),
-        ];
-        [time, spend].into_iter().chain(counts).flatten().collect()
+        let lost = count("agents_lost", self.agents_lost, row.agents_lost);
+        let throttled = count("throttled", self.throttled, row.throttled);
+        [time, spend, lost, throttled].into_iter().flatten().collect()
     }
 }

@@ -15,7 +15,7 @@ use serde::Serialize;
 use crate::driver::Driver;
 
 /// A workload and the gateways that it runs against. One serves every setting and seed of a sweep.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Experiment {
     /// The agents. An agent's `prompt_tokens` is its own text plus its role's median.
     pub graph: Arc<Graph>,
@@ -76,13 +76,8 @@ impl RoleSizes {
     pub(crate) fn drawn(&self, seed: u64, role: u64) -> Self {
         let mut draws = stream(seed, role, const { key_of("sizes") }, 0);
         let mut sizes = self.clone();
-        for quantity in [
-            &mut sizes.turns,
-            &mut sizes.prompt_tokens,
-            &mut sizes.output_tokens,
-            &mut sizes.tool_time,
-            &mut sizes.tool_tokens,
-        ] {
+        let Self { turns, prompt_tokens, output_tokens, tool_time, tool_tokens, .. } = &mut sizes;
+        for quantity in [turns, prompt_tokens, output_tokens, tool_time, tool_tokens] {
             quantity.draw_level(draws.unit());
         }
         sizes

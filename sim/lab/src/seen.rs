@@ -87,19 +87,13 @@ pub fn beyond_seen(events: &[Event], environment: &Environment) -> Vec<String> {
         for ((dimension, asked), (_, seen)) in asked.per_minute().into_iter().zip(seen.per_minute())
         {
             if passes(asked, seen) && !is_known(dimension) {
-                excesses.push(format!(
-                    "{} {dimension} a minute ({} seen)",
-                    compact(asked),
-                    compact(seen)
-                ));
+                let (asked, seen) = (compact(asked), compact(seen));
+                excesses.push(format!("{asked} {dimension} a minute ({seen} seen)"));
             }
         }
         if passes(asked.in_flight, seen.in_flight) && gateway.max_in_flight.is_none() {
-            excesses.push(format!(
-                "{} at once ({} seen)",
-                counted(asked.in_flight, "call"),
-                seen.in_flight
-            ));
+            let asked = counted(asked.in_flight, "call");
+            excesses.push(format!("{asked} at once ({} seen)", seen.in_flight));
         }
         let whose = match model {
             DEFAULT_MODEL => String::new(),
@@ -122,11 +116,8 @@ fn answered_calls(events: &[Event]) -> BTreeMap<&str, Vec<Load>> {
             EventKind::CallStart { agent, .. } => drop(starts.insert(agent, at.as_secs_f64())),
             &EventKind::CallEnd { ref agent, status: 200, usage, .. } => {
                 if let Some((&model, &start)) = models.get(agent).zip(starts.get(agent)) {
-                    calls.entry(model).or_default().push(Load {
-                        start,
-                        end: at.as_secs_f64(),
-                        usage,
-                    });
+                    let load = Load { start, end: at.as_secs_f64(), usage };
+                    calls.entry(model).or_default().push(load);
                 }
             }
             _ => {}

@@ -145,12 +145,11 @@ impl Row {
             runs.iter().map(figure).sum::<f64>() / runs.len() as f64
         };
         let costs: Option<Usd> = runs.iter().map(|run| run.summary.total_cost_usd).sum();
-        let over_bounds: Vec<f64> = runs
-            .iter()
-            .filter(|run| run.lower_bound > Micros::ZERO)
-            .map(|run| run.summary.elapsed.0 as f64 / run.lower_bound.0 as f64)
-            .collect();
-        let bottlenecks = tally(runs.iter().map(|run| run.bottleneck));
+        let bounded = runs.iter().filter(|run| run.lower_bound > Micros::ZERO);
+        let over_bound = |run: &Simulation| run.summary.elapsed.0 as f64 / run.lower_bound.0 as f64;
+        let over_bounds: Vec<f64> = bounded.map(over_bound).collect();
+        let bottlenecks = tally(runs.iter().map(|run| run.bottleneck)).into_iter();
+        let (bottleneck, _) = bottlenecks.max_by_key(|(_, count)| *count).expect("a row has a run");
         Self {
             setting,
             elapsed: spread(|run| run.summary.elapsed.as_millis_f64()).map(Micros::from),
@@ -165,11 +164,7 @@ impl Row {
             }),
             stop_reasons: tally(runs.iter().map(|run| run.summary.stop_reason)),
             usual_failure: usual_cause(runs.iter().flat_map(|run| &run.usual_failure)),
-            bottleneck: bottlenecks
-                .into_iter()
-                .max_by_key(|(_, count)| *count)
-                .expect("a row has a run")
-                .0,
+            bottleneck,
             times: runs.iter().map(|run| (run.seed, run.summary.elapsed)).collect(),
         }
     }
@@ -230,11 +225,7 @@ impl Spread<f64> {
 impl<T> Spread<T> {
     /// The same in another unit.
     pub fn map<U>(self, convert: impl Fn(T) -> U) -> Spread<U> {
-        Spread {
-            mean: convert(self.mean),
-            p5: convert(self.p5),
-            p50: convert(self.p50),
-            p95: convert(self.p95),
-        }
+        let [mean, p5, p50, p95] = [self.mean, self.p5, self.p50, self.p95].map(convert);
+        Spread { mean, p5, p50, p95 }
     }
 }

@@ -22,12 +22,8 @@ pub fn best<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<&'a Row> {
 
 /// Whether `row` is no slower than `other`, but for noise. It goes seed by seed, since both rows met the same workloads.
 fn is_within_noise(row: &Row, other: &Row) -> bool {
-    let gaps: Vec<f64> = row
-        .times
-        .iter()
-        .zip(&other.times)
-        .map(|(own, others)| own.1.as_secs_f64() - others.1.as_secs_f64())
-        .collect();
+    let pairs = row.times.iter().zip(&other.times);
+    let gaps: Vec<f64> = pairs.map(|(a, b)| a.1.as_secs_f64() - b.1.as_secs_f64()).collect();
     let count = gaps.len() as f64;
     let mean = gaps.iter().sum::<f64>() / count;
     let variance =
@@ -102,31 +98,25 @@ impl<'a> Verdict<'a> {
     /// What the default policy would give, when a baseline has beaten it.
     fn default_alternative(&self) -> Option<String> {
         let chosen = self.recommended.setting.policy;
-        let paced = self
-            .by_policy
-            .iter()
-            .find(|row| row.setting.policy == Policy::Paced && chosen != Policy::Paced)?;
-        let gives_up = matches!(chosen, Policy::Classic | Policy::Sdk);
-        let caution = if gives_up {
-            format!(" It is the safer choice, as {chosen} gives an agent up after a few 429s.")
-        } else {
-            String::new()
+        let paced = self.by_policy.iter().find(|row| row.setting.policy == Policy::Paced)?;
+        let caution = match chosen {
+            Policy::Paced => return None,
+            Policy::Classic | Policy::Sdk => {
+                format!(" It is the safer choice, as {chosen} gives an agent up after a few 429s.")
+            }
+            Policy::Backoff | Policy::Aimd => String::new(),
         };
+        let (time, slots, losses) = (paced.elapsed.p50, paced.setting.concurrency, losses(paced));
         Some(format!(
-            "The default policy, paced, takes {} at concurrency {} and {}.{caution}",
-            paced.elapsed.p50,
-            paced.setting.concurrency,
-            losses(paced)
+            "The default policy, paced, takes {time} at concurrency {slots} and {losses}.{caution}"
         ))
     }
 
     fn headroom(&self) -> String {
         let own = self.recommended;
-        let mut higher = self
-            .rows
-            .iter()
-            .filter(|row| row.setting.policy == own.setting.policy && row.setting > own.setting)
-            .peekable();
+        let is_higher =
+            |row: &&Row| row.setting.policy == own.setting.policy && row.setting > own.setting;
+        let mut higher = self.rows.iter().filter(is_higher).peekable();
         match (own.bottleneck, higher.peek().is_some(), own.setting.concurrency) {
             (Bottleneck::Budget, ..) => "Starts slow down as it runs out.",
             (_, true, _) if higher.all(|row| row.agents_lost > own.agents_lost) => {
@@ -151,10 +141,9 @@ impl<'a> Verdict<'a> {
     fn fixed_alternative(&self) -> Option<String> {
         let fixed = self.best_fixed.filter(|fixed| fixed.setting != self.recommended.setting)?;
         let Setting { policy, concurrency } = fixed.setting;
+        let (time, losses) = (fixed.elapsed.p50, losses(fixed));
         Some(format!(
-            "The best fixed concurrency is {concurrency} ({policy}), which takes {} and {}.",
-            fixed.elapsed.p50,
-            losses(fixed)
+            "The best fixed concurrency is {concurrency} ({policy}), which takes {time} and {losses}."
         ))
     }
 
@@ -162,23 +151,16 @@ impl<'a> Verdict<'a> {
         let setting = Setting { policy: Policy::Classic, ..self.recommended.setting };
         let classic = self.rows.iter().find(|row| row.setting == setting)?;
         let is_worse = classic.agents_lost >= self.recommended.agents_lost + 0.5;
-        is_worse.then(|| {
-            format!(
-                "At the same concurrency, a client with three quick retries (classic) {}.",
-                losses(classic)
-            )
-        })
+        let client = "a client with three quick retries (classic)";
+        is_worse.then(|| format!("At the same concurrency, {client} {}.", losses(classic)))
     }
 }
 
 /// A row's time, cost and losses.
 fn outlook(row: &Row) -> String {
     let Spread { p50, p95, .. } = row.elapsed;
-    format!(
-        "The job takes {p50} (median; {p95} at p95), costs {} and {}.",
-        cost(row.cost_usd),
-        losses(row)
-    )
+    let (cost, losses) = (cost(row.cost_usd), losses(row));
+    format!("The job takes {p50} (median; {p95} at p95), costs {cost} and {losses}.")
 }
 
 fn losses(row: &Row) -> String {
@@ -215,10 +197,7 @@ pub fn bottleneck_in_words(
     };
     let gateway = environment.gateway(&model);
     let limit = match dimension {
-        Some(dimension) => format!(
-            "{} {dimension} a minute",
-            grouped(gateway.per_minute[dimension].unwrap_or_default())
-        ),
+        Some(unit) => format!("{} {unit} a minute", grouped(gateway.per_minute[unit].unwrap_or(0))),
         None => format!("{} at once", counted(gateway.max_in_flight.unwrap_or_default(), "call")),
     };
     match &*model {

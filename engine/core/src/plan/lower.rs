@@ -50,13 +50,12 @@ impl Casting {
         phase: PhaseId,
         prompt_bytes: usize,
     ) -> AgentSpec {
+        let own_tokens = prompt_bytes.div_ceil(BYTES_PER_TOKEN) as u64;
         AgentSpec {
             has_tools: self.role.has_tools(),
             max_turns: self.role.max_turns.get(),
             max_tokens: self.role.max_tokens.get().into(),
-            prompt_tokens: self
-                .preamble_tokens
-                .saturating_add(prompt_bytes.div_ceil(BYTES_PER_TOKEN) as u64),
+            prompt_tokens: self.preamble_tokens.saturating_add(own_tokens),
             ..AgentSpec::new(key, phase, graph.add_role(role), graph.add_model(self.model))
         }
     }
@@ -80,13 +79,8 @@ impl Plan {
         cast: impl FnMut(&Agent) -> Result<Casting, E>,
     ) -> Result<Lowered, E> {
         let keys = base.graph.agents().iter().map(|node| node.key.clone());
-        let mut builder = Builder {
-            plan: self,
-            cast,
-            after,
-            ids: keys.zip(base.graph.ids()).collect(),
-            lowered: base,
-        };
+        let ids = keys.zip(base.graph.ids()).collect();
+        let mut builder = Builder { plan: self, cast, after, ids, lowered: base };
         for (number, phase) in self.phases.iter().enumerate() {
             let id = builder.lowered.graph.add_phase(phase_spec(phase, number));
             phase.agents.iter().try_for_each(|agent| builder.add_agent(agent, id))?;
@@ -100,8 +94,7 @@ impl Plan {
 impl From<Graph> for Lowered {
     /// For a caller that keeps its own account of the nodes so far.
     fn from(graph: Graph) -> Self {
-        let agents = Vec::new();
-        Self { graph, agents }
+        Self { graph, agents: Vec::new() }
     }
 }
 
@@ -134,11 +127,8 @@ fn phase_spec(phase: &Phase, number: usize) -> PhaseSpec {
         "" => format!("Phase {}", number + 1).into(),
         title => title.into(),
     };
-    let budget = Budget {
-        usd: phase.budget_usd.map(Into::into),
-        tokens: phase.budget_tokens.map(Into::into),
-    };
-    PhaseSpec { title, budget }
+    let (usd, tokens) = (phase.budget_usd.map(Into::into), phase.budget_tokens.map(Into::into));
+    PhaseSpec { title, budget: Budget { usd, tokens } }
 }
 
 struct Builder<'a, C> {
@@ -164,10 +154,7 @@ impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
 
     fn add_agent(&mut self, agent: &Agent, phase: PhaseId) -> Result<(), E> {
         let spec = self.spec(agent, phase)?;
-        let key = spec.key.clone();
-        let id = self.add_node(agent, spec)?;
-        self.ids.insert(key, id);
-        Ok(())
+        self.add_node(agent, spec)
     }
 
     /// Reviews what no agent reads, which is the plan's combined output.
@@ -191,7 +178,7 @@ impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
         let on_fail = crate::OnFail::Retry { max_attempts: 1 };
         let spec =
             AgentSpec { kind: NodeKind::FinalReview, on_fail, ..self.spec(&review, last_phase)? };
-        self.add_node(&review, spec).map(drop)
+        self.add_node(&review, spec)
     }
 
     fn spec(&mut self, agent: &Agent, phase: PhaseId) -> Result<AgentSpec, E> {
@@ -212,7 +199,7 @@ impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
         })
     }
 
-    fn add_node(&mut self, agent: &Agent, mut spec: AgentSpec) -> Result<AgentId, E> {
+    fn add_node(&mut self, agent: &Agent, mut spec: AgentSpec) -> Result<(), E> {
         self.lowered.agents.push(agent.clone());
         spec.acceptance = match &agent.acceptance {
             Acceptance::None | Acceptance::Contains { .. } => crate::Acceptance::None,
@@ -230,7 +217,8 @@ impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
                 }
             }
         };
-        Ok(self.lowered.graph.add_agent(spec))
+        self.ids.insert(spec.key.clone(), self.lowered.graph.add_agent(spec));
+        Ok(())
     }
 
     fn on_fail(&self, agent: &Agent) -> crate::OnFail {

@@ -80,15 +80,22 @@ impl Plan {
 
     /// Reads and validates a JSON plan, giving every mistake in it at once.
     pub fn parse(source: &Source, roles: &Roles, max_agents: usize) -> Result<Self, Diagnostics> {
+        Self::parse_with(source, roles, max_agents, |_| Vec::new())
+    }
+
+    /// The same, with the mistakes that only the caller's `check` can know of.
+    pub fn parse_with(
+        source: &Source,
+        roles: &Roles,
+        max_agents: usize,
+        check: impl FnOnce(&mut Self) -> Vec<Problem>,
+    ) -> Result<Self, Diagnostics> {
         let mut document = Document::json(source)?;
-        let mut plan = document.read::<Self>();
-        if let Some(plan) = &mut plan {
-            plan.respell_roles(roles);
-            plan.problems(roles, max_agents)
-                .into_iter()
-                .for_each(|problem| document.report(problem));
-        }
-        document.finish(plan)
+        let Some(mut plan) = document.read::<Self>() else { return document.finish(None) };
+        plan.respell_roles(roles);
+        let problems = [plan.problems(roles, max_agents), check(&mut plan)];
+        problems.into_iter().flatten().for_each(|problem| document.report(problem));
+        document.finish(Some(plan))
     }
 
     /// Everything that is wrong with a plan, such as one that was built in code.

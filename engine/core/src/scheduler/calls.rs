@@ -16,12 +16,10 @@ use crate::{
 };
 
 impl Scheduler {
-    #[inline]
     pub(super) fn may_call(&self) -> bool {
         !self.on_hold && self.ending.halt < Halt::NoNewCalls
     }
 
-    #[inline]
     pub(super) fn on_prepared(&mut self, agent: AgentId, size: CallSize) {
         self.end_preparation(agent);
         self.nodes[agent.index()].size = size;
@@ -29,7 +27,6 @@ impl Scheduler {
     }
 
     /// Takes the driver's answer to anything but a call.
-    #[inline]
     pub(super) fn end_preparation(&mut self, agent: AgentId) {
         if self.nodes[agent.index()].stage == Stage::UsingTools {
             self.emit_for(agent, |agent| EventKind::ToolEnd { agent });
@@ -40,7 +37,6 @@ impl Scheduler {
     }
 
     /// Puts a node's next call in its lane, if the node's own limits allow another.
-    #[inline]
     pub(super) fn line_up(&mut self, agent: AgentId) {
         if let Some(cause) = self.passed_limit(agent) {
             return self.fail(agent, cause);
@@ -60,7 +56,6 @@ impl Scheduler {
         node.lane_ticket = lane.join(self.now, agent, urgency, is_cached);
     }
 
-    #[inline]
     pub(super) fn leave_lane(&mut self, agent: AgentId) {
         let lane = &mut self.lanes[self.graph[agent].model.index()];
         let node = &mut self.nodes[agent.index()];
@@ -72,7 +67,6 @@ impl Scheduler {
         }
     }
 
-    #[inline]
     fn passed_limit(&self, agent: AgentId) -> Option<Cause> {
         if self.now >= self.nodes[agent.index()].deadline {
             return Some(self.overdue(agent));
@@ -85,7 +79,6 @@ impl Scheduler {
     }
 
     /// The output cap of a node's next call, within its own limit on tokens.
-    #[inline]
     fn output_cap(&self, agent: AgentId) -> u64 {
         let (spec, node) = (&self.graph[agent], &self.nodes[agent.index()]);
         let used = node.tally.usage.input + node.tally.usage.output + node.size.estimate;
@@ -93,7 +86,6 @@ impl Scheduler {
             .map_or(spec.max_tokens, |limit| limit.saturating_sub(used).min(spec.max_tokens))
     }
 
-    #[inline]
     pub(super) fn send_calls(&mut self) {
         for lane in 0..self.lanes.len() {
             // Under a budget, a call that ends in one lane can free another.
@@ -108,7 +100,6 @@ impl Scheduler {
 
     /// Sends a lane's calls until one must wait, and says until when. None overtakes it, so a
     /// large call cannot be starved by small ones.
-    #[inline]
     fn drain(&mut self, lane: usize) -> Micros {
         while let Some(agent) = self.lanes[lane].first_in_line(self.now) {
             let mut max_tokens = self.output_cap(agent);
@@ -141,7 +132,6 @@ impl Scheduler {
         Micros::NEVER
     }
 
-    #[inline]
     fn announce_waits(&mut self, lane: usize) {
         if self.events.is_some() && self.may_call() {
             let reason = self.lanes[lane].reason;
@@ -151,7 +141,6 @@ impl Scheduler {
         }
     }
 
-    #[inline]
     fn send(&mut self, agent: AgentId, demand: Demand) {
         self.leave_lane(agent);
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
@@ -164,7 +153,6 @@ impl Scheduler {
         self.begin(agent, Stage::Calling, Action::Call { agent, turn, max_tokens, last_turn });
     }
 
-    #[inline]
     pub(super) fn on_first_token(&mut self, agent: AgentId, limits: &LimitReport) {
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
         assert_eq!(node.stage, Stage::Calling, "a first token came for `{}`", spec.key);
@@ -179,7 +167,6 @@ impl Scheduler {
         });
     }
 
-    #[inline]
     pub(super) fn on_replied(&mut self, agent: AgentId, usage: Usage, next: Next) {
         let billed = self.end_call(agent, usage, None);
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
@@ -252,7 +239,6 @@ impl Scheduler {
     }
 
     /// Books a call that has ended, and returns its bill.
-    #[inline]
     fn end_call(&mut self, agent: AgentId, usage: Usage, error: Option<&CallError>) -> Amount {
         self.answered(agent, |stage| stage == Stage::Calling);
         let model = self.graph[agent].model;

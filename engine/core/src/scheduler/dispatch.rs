@@ -69,7 +69,6 @@ impl Scheduler {
     }
 
     /// Starts queued nodes while there are slots, and the budget allows.
-    #[inline]
     pub(super) fn fill_slots(&mut self) {
         while self.may_call() {
             if self.ending.halt < Halt::NoNewAgents {
@@ -78,9 +77,7 @@ impl Scheduler {
             if self.counts.slots_taken >= self.settings.ceiling() {
                 return;
             }
-            let Some(agent) = self.next_in_queue() else {
-                return;
-            };
+            let Some(agent) = self.next_in_queue() else { return };
             let is_wanted = self.nodes[agent.index()].stage == Stage::Queued
                 && (self.ending.halt < Halt::NoNewAgents
                     || self.graph[agent].kind == NodeKind::Critic);
@@ -99,7 +96,6 @@ impl Scheduler {
         }
     }
 
-    #[inline]
     fn next_in_queue(&self) -> Option<AgentId> {
         let finds_own_level =
             self.settings.concurrency == Concurrency::Auto && self.settings.policy == Policy::Paced;
@@ -140,7 +136,6 @@ impl Scheduler {
         self.begin(agent, Stage::Starting, Action::Start { agent, attempt });
     }
 
-    #[inline]
     pub(super) fn release_slot(&mut self, agent: AgentId) {
         self.leave_lane(agent);
         if std::mem::take(&mut self.nodes[agent.index()].holds_slot) {

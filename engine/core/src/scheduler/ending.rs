@@ -98,7 +98,6 @@ impl Scheduler {
     }
 
     /// Moves to a state, by way of `executing` where the table has no direct move.
-    #[inline]
     pub(super) fn enter(&mut self, state: RunState) {
         if self.state != state && self.state != RunState::Compensated {
             if !self.state.may_become(state) {
@@ -108,12 +107,10 @@ impl Scheduler {
         }
     }
 
-    #[inline]
     pub(super) fn is_complete(&self) -> bool {
         self.counts.unsettled == 0 && self.sealed
     }
 
-    #[inline]
     pub(super) fn end_if_idle(&mut self) {
         if self.is_pilot_over() {
             self.halt(StopReason::Pilot, Halt::NoNewAgents, None);

@@ -146,7 +146,6 @@ impl Scheduler {
     }
 
     /// Whether a node waits for every earlier phase to end.
-    #[inline]
     pub(super) fn has_barrier(&self, agent: AgentId) -> bool {
         match self.graph[agent].barrier {
             Barrier::Always => true,
@@ -174,7 +173,6 @@ impl Scheduler {
         Some(Cause::new(kind, format!("its input `{}` gave no answer", self.graph[missing].key)))
     }
 
-    #[inline]
     pub(super) fn start_phase(&mut self, phase: PhaseId) {
         if !std::mem::replace(&mut self.phases[phase.index()].under_way, true) {
             self.emit(|Self { graph, .. }| EventKind::PhaseStart {
@@ -218,7 +216,6 @@ impl Scheduler {
     }
 }
 
-#[inline]
 fn inherit(node: &mut Node, round_before: u32, input_tokens: u64) {
     node.round = node.round.max(round_before + 1);
     node.input_tokens += input_tokens;

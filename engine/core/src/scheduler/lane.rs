@@ -52,7 +52,6 @@ impl Lane {
     }
 
     /// Returns the place's ticket.
-    #[inline]
     pub fn join(&mut self, now: Micros, agent: AgentId, urgency: u32, is_cached: bool) -> u32 {
         let ticket = self.first_ticket + self.by_age.len() as u32;
         self.by_age.push_back(Some((agent, now)));
@@ -64,7 +63,6 @@ impl Lane {
         ticket
     }
 
-    #[inline]
     pub fn leave(&mut self, ticket: u32) {
         self.by_age[(ticket - self.first_ticket) as usize] = None;
         while self.by_age.pop_front_if(|place| place.is_none()).is_some() {
@@ -76,14 +74,12 @@ impl Lane {
         self.has_news = true;
     }
 
-    #[inline]
     fn occupant(&self, ticket: u32) -> Option<(AgentId, Micros)> {
         self.by_age[ticket.checked_sub(self.first_ticket)? as usize]
     }
 
     /// The most urgent call, unless another is about to lose its cache, or has waited too long.
     /// One that has lost its cache is in no hurry: serving all in turn would lose every cache.
-    #[inline]
     pub fn first_in_line(&mut self, now: Micros) -> Option<AgentId> {
         let (oldest, oldest_since) = (*self.by_age.front()?)?;
         let lifetime = self.gate.cache_lifetime();
@@ -102,7 +98,6 @@ impl Lane {
     }
 
     /// Whether another agent would find this model able to serve it soon.
-    #[inline]
     pub fn wants_more(&self, now: Micros) -> bool {
         let longest_wait =
             self.by_age.front().copied().flatten().map_or(Micros::ZERO, |(_, since)| now - since);
@@ -112,7 +107,6 @@ impl Lane {
 
     /// Whether the first in line might go now. News rarely brings a short wait for a request's turn
     /// forward, and the gate is asked again when it is over.
-    #[inline]
     pub fn is_due(&self, now: Micros) -> bool {
         let is_turn_near =
             matches!(self.reason, WaitReason::Ramp | WaitReason::Limit(Dimension::Requests))
@@ -120,7 +114,6 @@ impl Lane {
         self.wake_at <= now || (self.has_news && !is_turn_near && !self.by_age.is_empty())
     }
 
-    #[inline]
     pub fn sleep(&mut self, until: Micros) {
         self.wake_at = until;
         self.has_news = false;

@@ -299,7 +299,6 @@ impl Scheduler {
     }
 
     /// Asks the driver for something that it must answer.
-    #[inline]
     fn begin(&mut self, agent: AgentId, stage: Stage, action: Action) {
         self.nodes[agent.index()].stage = stage;
         self.counts.operations += 1;
@@ -307,7 +306,6 @@ impl Scheduler {
     }
 
     /// Notes that the driver has answered.
-    #[inline]
     fn answered(&mut self, agent: AgentId, expected: fn(Stage) -> bool) {
         let stage = std::mem::replace(&mut self.nodes[agent.index()].stage, Stage::Idle);
         let key = &self.graph[agent].key;
@@ -315,7 +313,6 @@ impl Scheduler {
         self.counts.operations -= 1;
     }
 
-    #[inline]
     fn emit(&mut self, describe: impl FnOnce(&Self) -> EventKind) {
         if self.events.is_some() {
             let kind = describe(self);
@@ -331,7 +328,6 @@ impl Scheduler {
     }
 
     /// Emits an event about one node, given its key.
-    #[inline]
     fn emit_for(&mut self, agent: AgentId, describe: impl FnOnce(Arc<str>) -> EventKind) {
         self.emit(|scheduler| describe(scheduler.graph[agent].key.clone()));
     }

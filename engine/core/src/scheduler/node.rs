@@ -80,7 +80,6 @@ impl Node {
     }
 
     /// Forgets the conversation, for a fresh attempt.
-    #[inline]
     pub fn begin_attempt(&mut self) {
         self.attempt += 1;
         self.holds_slot = true;

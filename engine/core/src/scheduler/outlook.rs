@@ -31,13 +31,11 @@ pub(super) struct Outlook {
 }
 
 /// The calls that an agent is taken to need before any of its role has answered.
-#[inline]
 pub(super) fn assumed_calls(spec: &AgentSpec) -> u32 {
     if spec.has_tools { spec.max_turns.div_ceil(2).clamp(1, MOST_ASSUMED_CALLS) } else { 1 }
 }
 
 impl Outlook {
-    #[inline]
     pub fn on_reply(&mut self, billed: Amount, is_answer: bool) {
         self.calls += 1;
         self.billed = self.billed + billed;
@@ -107,7 +105,6 @@ fn agents_in(parts: u64) -> f64 {
 
 impl Scheduler {
     /// Whether an agent can be expected to finish on what begun work leaves over.
-    #[inline]
     pub(super) fn funding_to_start(&self, agent: AgentId) -> Funding {
         let Some(treasury) = &self.treasury else { return Funding::Now };
         let (spec, promised) = (&self.graph[agent], self.nodes[agent.index()].promised);
@@ -138,7 +135,6 @@ impl Scheduler {
     }
 
     /// Counts an agent that starts, and its share of its readers, as begun work.
-    #[inline]
     pub(super) fn commit_to(&mut self, agent: AgentId) {
         let Some(treasury) = &mut self.treasury else { return };
         let node = &mut self.nodes[agent.index()];
@@ -158,7 +154,6 @@ impl Scheduler {
         }
     }
 
-    #[inline]
     pub(super) fn release_commitment(&mut self, agent: AgentId) {
         let Some(treasury) = &mut self.treasury else { return };
         treasury.commitments.update(agent, &self.graph[agent], |row| {
@@ -169,7 +164,6 @@ impl Scheduler {
     }
 
     /// Follows a node's settling: it is owed nothing more, and its readers' inputs have grown.
-    #[inline]
     pub(super) fn revise_spending(&mut self, agent: AgentId) {
         let Some(treasury) = &mut self.treasury else { return };
         let promised = std::mem::take(&mut self.nodes[agent.index()].promised);

@@ -42,9 +42,7 @@ impl Pool {
 impl Scheduler {
     /// Fills the pilot from the newest nodes, each with all that it has to wait for.
     pub(super) fn choose_pilots(&mut self, first_new: usize) {
-        let Some(mut pilot) = self.pilot.take() else {
-            return;
-        };
+        let Some(mut pilot) = self.pilot.take() else { return };
         let fresh = self.graph.ids().skip(first_new);
         let fresh: Vec<_> = fresh.filter(|&agent| self.is_open_agent(agent)).collect();
         let mut pools = self.pools(&fresh);
@@ -109,14 +107,12 @@ impl Scheduler {
         self.graph[agent].kind == NodeKind::Agent && self.outcome(agent).is_none()
     }
 
-    #[inline]
     pub(super) fn waits_out_pilot(&self, agent: AgentId) -> bool {
         self.pilot.as_ref().is_some_and(|pilot| {
             self.graph[agent].kind == NodeKind::Agent && !pilot.chosen.contains(&agent)
         })
     }
 
-    #[inline]
     pub(super) fn is_pilot_over(&self) -> bool {
         self.pilot.as_ref().is_some_and(|pilot| {
             pilot.has_left_some_out

@@ -14,7 +14,6 @@ use crate::{
 const BETWEEN_ATTEMPTS: Backoff = Backoff { base: Micros::millis(500), cap: Micros::secs(30) };
 
 impl Scheduler {
-    #[inline]
     pub(super) fn on_concluded(&mut self, agent: AgentId, result: Result<(), Cause>) {
         let was_cut_short = self.nodes[agent.index()].stage != Stage::Concluding && result.is_err();
         self.end_preparation(agent);
@@ -28,7 +27,6 @@ impl Scheduler {
         }
     }
 
-    #[inline]
     fn on_answer(&mut self, agent: AgentId) {
         self.release_slot(agent);
         if let Some(subject) = self.graph.subject_of(agent) {
@@ -141,7 +139,6 @@ impl Scheduler {
     }
 
     /// Ends a node for good.
-    #[inline]
     pub(super) fn settle(&mut self, agent: AgentId, outcome: Outcome) {
         self.release_slot(agent);
         let node = &mut self.nodes[agent.index()];
@@ -181,7 +178,6 @@ impl Scheduler {
         self.record(agent, if awaiting_review { Outcome::AwaitingReview } else { Outcome::Done });
     }
 
-    #[inline]
     fn record(&mut self, agent: AgentId, outcome: Outcome) {
         if self.graph[agent].kind == NodeKind::Agent {
             let agents = &mut self.counts.agents;

@@ -61,7 +61,6 @@ impl Scheduler {
     }
 
     /// Whether a call's worst case fits. As a last resort, it lowers `max_tokens` until it does.
-    #[inline]
     pub(super) fn funding_to_call(&self, agent: AgentId, max_tokens: &mut u64) -> Funding {
         let Some(treasury) = &self.treasury else { return Funding::Now };
         let (spec, node) = (&self.graph[agent], &self.nodes[agent.index()]);
@@ -96,7 +95,6 @@ impl Scheduler {
         self.settle(agent, Outcome::Skipped(cause));
     }
 
-    #[inline]
     pub(super) fn reserve(&mut self, agent: AgentId, max_tokens: u64) {
         let Some(treasury) = &mut self.treasury else { return };
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
@@ -110,7 +108,6 @@ impl Scheduler {
         self.announce_spending(purse);
     }
 
-    #[inline]
     pub(super) fn settle_reservation(&mut self, agent: AgentId, billed: Amount) {
         let Some(treasury) = &mut self.treasury else { return };
         let (spec, held) =

@@ -2,16 +2,10 @@
 
 use std::{fmt, ops::Range, slice};
 
-use serde::de::{
-    self, DeserializeSeed, Deserializer, IntoDeserializer, Unexpected, Visitor,
-    value::MapAccessDeserializer,
-};
+use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Unexpected, Visitor};
 
-use super::{
-    node::{Entry, Node, Value},
-    quoted, suggest,
-    suggest::folded,
-};
+use super::node::{Entry, Node, Value};
+use super::suggest::{folded, quoted, suggest};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
@@ -66,11 +60,9 @@ impl de::Error for Error {
             }
             other => other,
         };
-        let help = (expected == "a list").then(|| match found {
-            Unexpected::Map => {
-                "put it in [ ], or in TOML give its heading [[double brackets]]".to_owned()
-            }
-            _ => "put it in [ ]".to_owned(),
+        let help = (expected == "a list").then_some(match found {
+            Unexpected::Map => "put it in [ ], or in TOML give its heading [[double brackets]]",
+            _ => "put it in [ ]",
         });
         let found = match found {
             Unexpected::Str(text) => format!("the text {}", quoted(text)),
@@ -79,7 +71,7 @@ impl de::Error for Error {
             Unexpected::Map => "a table".to_owned(),
             other => other.to_string(),
         };
-        Self::new(format!("expected {expected}, found {found}"), help)
+        Self::new(format!("expected {expected}, found {found}"), help.map(str::to_owned))
     }
 
     fn invalid_value(found: Unexpected<'_>, expected: &dyn de::Expected) -> Self {
@@ -87,10 +79,8 @@ impl de::Error for Error {
     }
 
     fn unknown_variant(name: &str, expected: &'static [&'static str]) -> Self {
-        Self::new(
-            format!("unknown value {}", quoted(name)),
-            suggest(name, expected.iter().copied()),
-        )
+        let help = suggest(name, expected.iter().copied());
+        Self::new(format!("unknown value {}", quoted(name)), help)
     }
 
     fn unknown_field(name: &str, expected: &'static [&'static str]) -> Self {
@@ -198,8 +188,6 @@ impl<'de> Deserializer<'de> for &Node {
             Value::Text(name) => {
                 visitor.visit_enum(spelt(name, variants).unwrap_or(name).into_deserializer())
             }
-            Value::Table(entries) => visitor
-                .visit_enum(MapAccessDeserializer::new(Entries::new(entries, Some(variants)))),
             _ => {
                 Err(Error::new("expected a name".to_owned(), suggest("", variants.iter().copied())))
             }
@@ -241,16 +229,12 @@ impl<'a> Entries<'a> {
     }
 
     fn key_of(&mut self, entry: &'a Entry) -> Result<&'a str, Error> {
-        let Some(keys) = self.keys else {
-            return Ok(&entry.key);
-        };
+        let Some(keys) = self.keys else { return Ok(&entry.key) };
         let key = spelt(&entry.key, keys)
             .ok_or_else(|| <Error as de::Error>::unknown_field(&entry.key, keys))?;
         if self.seen.contains(&key) {
-            return Err(Error::new(
-                format!("`{key}` is given twice"),
-                Some("keep one of them".to_owned()),
-            ));
+            let help = "keep one of them".to_owned();
+            return Err(Error::new(format!("`{key}` is given twice"), Some(help)));
         }
         self.seen.push(key);
         Ok(key)
@@ -269,9 +253,7 @@ impl<'de> de::MapAccess<'de> for Entries<'_> {
         let is_absent =
             |node: &Node| node.rejected.get() || (is_struct && matches!(node.value, Value::Null));
         self.current = self.rest.find(|entry| !is_absent(&entry.node));
-        let Some(entry) = self.current else {
-            return Ok(None);
-        };
+        let Some(entry) = self.current else { return Ok(None) };
         let key = self.key_of(entry).and_then(|key| seed.deserialize(key.into_deserializer()));
         key.map(Some).map_err(|error| error.blaming(&entry.node, &entry.key_span))
     }

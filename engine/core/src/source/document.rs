@@ -4,15 +4,12 @@ use std::ops::Range;
 
 use serde::de::DeserializeOwned;
 
-use super::{
-    Diagnostic, Diagnostics, Source,
-    de::Blame,
-    nearest,
-    node::{Node, Value},
-};
+use super::de::Blame;
+use super::node::{Node, Value};
+use super::{Diagnostic, Diagnostics, Source, nearest};
 
-/// Reporting stops after this many mistakes, each of which costs a pass over the file.
-const MAX_REPORTED: usize = 200;
+/// Each mistake costs a pass over the file, so reporting stops after passes over this many bytes.
+const BYTES_TO_REREAD: usize = 64 << 20;
 
 /// One step of a path into a document. [`path!`](crate::path) builds paths.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,6 +67,7 @@ pub struct Document {
     source: Source,
     root: Node,
     mistakes: Vec<Diagnostic>,
+    most_reported: usize,
 }
 
 impl Document {
@@ -88,7 +86,8 @@ impl Document {
         if let Value::Table(entries) = &mut root.value {
             entries.retain(|entry| entry.key != "$schema");
         }
-        Self { source: source.clone(), root, mistakes: Vec::new() }
+        let most_reported = (BYTES_TO_REREAD / source.text().len().max(1)).clamp(10, 200);
+        Self { source: source.clone(), root, mistakes: Vec::new(), most_reported }
     }
 
     /// Reads the whole document, and fails if anything is wrong with it.
@@ -99,7 +98,7 @@ impl Document {
 
     /// Reads as much of the document as is right, noting and leaving out whatever is not.
     pub fn read<T: DeserializeOwned>(&mut self) -> Option<T> {
-        while !self.root.rejected.get() && self.mistakes.len() < MAX_REPORTED {
+        while !self.root.rejected.get() && self.mistakes.len() < self.most_reported {
             let error = match T::deserialize(&self.root) {
                 Ok(value) => return Some(value),
                 Err(error) => error.blaming(&self.root, &self.root.span),
@@ -113,7 +112,7 @@ impl Document {
 
     /// Notes a mistake in what was read, unless it only follows from one that is already noted.
     pub fn report(&mut self, problem: Problem) {
-        if self.mistakes.len() < MAX_REPORTED
+        if self.mistakes.len() < self.most_reported
             && let Some(span) = self.locate(&problem.path)
         {
             self.note(span, problem.message, Some(problem.help));
@@ -129,27 +128,16 @@ impl Document {
             return Ok(value.expect("reading fails only on a noted mistake"));
         }
         self.mistakes.sort_by_key(Diagnostic::offset);
-        if self.mistakes.len() >= MAX_REPORTED {
-            self.mistakes.push(self.source.error(format!("stopped after {MAX_REPORTED} errors")));
+        if self.mistakes.len() >= self.most_reported {
+            self.mistakes
+                .push(self.source.error(format!("stopped after {} errors", self.most_reported)));
         }
         Err(self.mistakes.into_iter().collect())
     }
 
     /// Whether the file has a value at `path`, right or wrong.
     pub fn has(&self, path: &[Step]) -> bool {
-        self.find(path).is_some()
-    }
-
-    /// The text at `path`, if there is text there.
-    pub fn text(&self, path: &[Step]) -> Option<&str> {
-        match &self.find(path)?.value {
-            Value::Text(text) => Some(text),
-            _ => None,
-        }
-    }
-
-    fn find(&self, path: &[Step]) -> Option<&Node> {
-        path.iter().try_fold(&self.root, child)
+        path.iter().try_fold(&self.root, child).is_some()
     }
 
     /// Where `path` leads, or its last value that exists. `None` if that was left out as wrong.
@@ -186,9 +174,7 @@ fn child<'a>(node: &'a Node, step: &Step) -> Option<&'a Node> {
 }
 
 fn is_misspelt(table: &Node, missing: &Step) -> bool {
-    let Step::Key(key) = missing else {
-        return false;
-    };
+    let Step::Key(key) = missing else { return false };
     let rejected = table.entries().iter().filter(|entry| entry.node.rejected.get());
     nearest(key, rejected.map(|entry| entry.key.as_str())).is_some()
 }

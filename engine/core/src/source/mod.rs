@@ -17,10 +17,10 @@ use std::{ops::Range, sync::Arc};
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use document::{Document, Problem, Step};
 pub use suggest::{nearest, printable, quoted, suggest};
-pub use values::{Amount, BadValue, Count, Dollars, Share, Time};
+pub use values::{Amount, BadValue, Count, Dollars, Share, Time, scalar};
 
 /// The largest file that is read, in bytes.
-pub const MAX_FILE_BYTES: usize = 32 << 20;
+const MAX_FILE_BYTES: usize = 32 << 20;
 
 /// The text of a file, with the name to call it by. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use toml::{Spanned, de::DeValue};
 
 use super::{Diagnostic, Source, suggest::folded};
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) struct Node {
     pub value: Value,
     pub span: Range<usize>,
@@ -15,7 +15,7 @@ pub(super) struct Node {
     pub rejected: Cell<bool>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) enum Value {
     Null,
     Bool(bool),
@@ -26,17 +26,11 @@ pub(super) enum Value {
     Table(Vec<Entry>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) struct Entry {
     pub key: String,
     pub key_span: Range<usize>,
     pub node: Node,
-}
-
-impl Entry {
-    pub fn is_named(&self, key: &str) -> bool {
-        folded(&self.key).eq(folded(key))
-    }
 }
 
 impl Node {
@@ -47,20 +41,18 @@ impl Node {
     /// Parses JSON, with the comments and trailing commas that people leave in it.
     pub fn parse_json(source: &Source) -> Result<Self, Diagnostic> {
         let parsed =
-            jsonc_parser::parse_to_ast(source.text(), &Default::default(), &Default::default())
-                .map_err(|error| {
-                    let (span, cause) = (error.range(), error.kind().to_string().to_lowercase());
-                    source.error_at(span.start..span.end, format!("invalid JSON: {cause}"))
-                })?;
+            jsonc_parser::parse_to_ast(source.text(), &Default::default(), &Default::default());
+        let parsed = parsed.map_err(|error| {
+            let (span, cause) = (error.range(), error.kind().to_string().to_lowercase());
+            source.error_at(span.start..span.end, format!("invalid JSON: {cause}"))
+        })?;
         parsed.value.map(Self::from_json).ok_or_else(|| source.error("the file is empty"))
     }
 
     pub fn parse_toml(source: &Source) -> Result<Self, Diagnostic> {
         let table = toml::de::DeTable::parse(source.text()).map_err(|error| {
-            source.error_at(
-                error.span().unwrap_or_default(),
-                format!("invalid TOML: {}", error.message()),
-            )
+            let message = format!("invalid TOML: {}", error.message());
+            source.error_at(error.span().unwrap_or_default(), message)
         })?;
         Ok(Self::from_toml(Spanned::new(table.span(), DeValue::Table(table.into_inner()))))
     }
@@ -126,11 +118,8 @@ impl Node {
 
     /// The entry spelt exactly so, or else the first that differs only in case or separators.
     pub fn entry(&self, key: &str) -> Option<&Entry> {
-        let entries = self.entries().iter();
-        entries
-            .clone()
-            .find(|entry| entry.key == key)
-            .or_else(|| entries.clone().find(|entry| entry.is_named(key)))
+        let exact = self.entries().iter().find(|entry| entry.key == key);
+        exact.or_else(|| self.entries().iter().find(|entry| folded(&entry.key).eq(folded(key))))
     }
 
     pub fn has_rejected_child(&self) -> bool {
@@ -140,8 +129,6 @@ impl Node {
 }
 
 fn number(digits: &str, radix: u32) -> Value {
-    let integer = i128::from_str_radix(digits, radix).map(Value::Integer);
-    integer
-        .or_else(|_| digits.parse().map(Value::Float))
-        .unwrap_or_else(|_| Value::Text(digits.to_owned()))
+    let float = || digits.parse().map_or_else(|_| Value::Text(digits.to_owned()), Value::Float);
+    i128::from_str_radix(digits, radix).map_or_else(|_| float(), Value::Integer)
 }

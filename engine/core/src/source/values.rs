@@ -21,12 +21,10 @@ pub struct BadValue {
 }
 
 impl BadValue {
-    fn new(expected: &'static str, found: &str) -> Self {
+    pub(crate) fn new(expected: &'static str, found: &str) -> Self {
         let is_huge = found.parse().is_ok_and(|number: f64| number > LARGEST);
-        Self {
-            expected: if is_huge { "a smaller number, at most 1e15" } else { expected },
-            found: found.to_owned(),
-        }
+        let expected = if is_huge { "a smaller number, at most 1e15" } else { expected };
+        Self { expected, found: found.to_owned() }
     }
 }
 
@@ -82,11 +80,9 @@ impl Amount {
 
     fn parse(text: &str) -> Option<Self> {
         let scaled =
-            |suffixes: [char; 2], scale: f64| Some(number(text.strip_suffix(suffixes)?)? * scale);
-        number(text)
-            .or_else(|| scaled(['k', 'K'], 1e3))
-            .or_else(|| scaled(['m', 'M'], 1e6))
-            .map(Self)
+            |suffix: [char; 2], scale: f64| Some(number(text.strip_suffix(suffix)?)? * scale);
+        let suffixed = || scaled(['k', 'K'], 1e3).or_else(|| scaled(['m', 'M'], 1e6));
+        number(text).or_else(suffixed).map(Self)
     }
 }
 
@@ -126,30 +122,38 @@ fn number(text: &str) -> Option<f64> {
     text.replace([',', '_'], "").parse().ok().filter(|number| (0.0..=LARGEST).contains(number))
 }
 
-/// Reads a file's number or text through `FromStr`.
-struct ScalarVisitor<T>(&'static str, std::marker::PhantomData<T>);
+/// A file's number or text as text, so that it can be parsed as a flag is. `expected` describes
+/// the value, for the mistake of giving a list or a table.
+pub fn scalar<'de, D: Deserializer<'de>>(
+    from: D,
+    expected: &'static str,
+) -> Result<String, D::Error> {
+    from.deserialize_any(ScalarVisitor(expected))
+}
 
-impl<T: FromStr<Err = BadValue>> de::Visitor<'_> for ScalarVisitor<T> {
-    type Value = T;
+struct ScalarVisitor(&'static str);
+
+impl de::Visitor<'_> for ScalarVisitor {
+    type Value = String;
 
     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(self.0)
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        text.parse().map_err(E::custom)
+    fn visit_str<E>(self, text: &str) -> Result<String, E> {
+        Ok(text.to_owned())
     }
 
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
-        self.visit_str(&number.to_string())
+    fn visit_i64<E>(self, number: i64) -> Result<String, E> {
+        Ok(number.to_string())
     }
 
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
-        self.visit_str(&number.to_string())
+    fn visit_u64<E>(self, number: u64) -> Result<String, E> {
+        Ok(number.to_string())
     }
 
-    fn visit_f64<E: de::Error>(self, number: f64) -> Result<T, E> {
-        self.visit_str(&number.to_string())
+    fn visit_f64<E>(self, number: f64) -> Result<String, E> {
+        Ok(number.to_string())
     }
 }
 
@@ -176,7 +180,7 @@ macro_rules! written {
 
         impl<'de> Deserialize<'de> for $value {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.deserialize_any(ScalarVisitor(Self::EXPECTED, std::marker::PhantomData))
+                scalar(deserializer, Self::EXPECTED)?.parse().map_err(de::Error::custom)
             }
         }
     )*};

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use fanout_core::plan::{Acceptance, PLANNER, Plan, WORKER};
 use fanout_core::source::{nearest, quoted};
+use fanout_gateway::Quantity;
 
 use super::{DEFAULT_MODEL, Scenario, Workload, unplanned};
 use crate::Rehearsal;
@@ -30,11 +31,8 @@ impl Scenario {
             (&self.environment.base.gateway, self.environment.gateway(DEFAULT_MODEL));
         let mut lines = Vec::new();
         if let Some(preset) = table.preset.filter(|_| self.is_gateway_assumed) {
-            lines.push(format!(
-                "gateway: {} ({}); choose another with --gateway",
-                preset.name,
-                limits_in_words(&gateway)
-            ));
+            let (name, limits) = (preset.name, limits_in_words(&gateway));
+            lines.push(format!("gateway: {name} ({limits}); choose another with --gateway"));
         }
         if !table.gives_speed() || self.is_gateway_assumed {
             let (wait, speed) = (gateway.first_token.time(0.5), gateway.tokens_per_s.count(0.5));
@@ -78,35 +76,24 @@ impl Scenario {
             stand_ins.roles().into_iter().flat_map(|role| self.assumed_sizes(role)).collect();
         lines.extend(rehearsal.models.iter().filter_map(|model| self.assumed_model(model)));
         lines.extend(stand_ins.in_words(&rehearsal.names));
-        if let Some((least, most)) =
-            rehearsal.agents.iter().min().zip(rehearsal.agents.iter().max())
-        {
-            let range = if least == most {
-                counted(most, "agent")
-            } else {
-                format!("{least} to {most} agents")
-            };
-            lines.push(format!(
-                "{range} over {} of such answers",
-                counted(rehearsal.agents.len(), "draw")
-            ));
+        let counts = &rehearsal.agents;
+        if let Some((least, most)) = counts.iter().min().zip(counts.iter().max()) {
+            let from = if least == most { String::new() } else { format!("{least} to ") };
+            let (most, draws) = (counted(most, "agent"), counted(counts.len(), "draw"));
+            lines.push(format!("{from}{most} over {draws} of such answers"));
         }
         lines
     }
 
     fn assumed_sizes(&self, role: &str) -> Vec<String> {
         let (sizes, gaps) = self.environment.sizes_and_gaps(role);
+        let tokens = |size: &Quantity, what| format!("{} tokens {what}", grouped(size.count(0.5)));
         let figure = |key: &&str| match *key {
-            "turns" if sizes.turns.count(0.5) == 1 => "1 turn".to_owned(),
-            "turns" => format!("{} turns", sizes.turns.count(0.5)),
-            "prompt_tokens" => {
-                format!("{} tokens before its prompt", grouped(sizes.prompt_tokens.count(0.5)))
-            }
-            "output_tokens" => {
-                format!("{} tokens a reply", grouped(sizes.output_tokens.count(0.5)))
-            }
+            "turns" => counted(sizes.turns.count(0.5), "turn"),
+            "prompt_tokens" => tokens(&sizes.prompt_tokens, "before its prompt"),
+            "output_tokens" => tokens(&sizes.output_tokens, "a reply"),
             "tool_time" => format!("{} a tool run", sizes.tool_time.time(0.5)),
-            _ => format!("{} tokens a tool result", grouped(sizes.tool_tokens.count(0.5))),
+            _ => tokens(&sizes.tool_tokens, "a tool result"),
         };
         let mut lines = Vec::new();
         if !gaps.is_empty() {
@@ -126,15 +113,10 @@ impl Scenario {
         }
         let near = nearest(model, self.environment.model_names());
         let hint = near.map(|near| format!("; did you mean {}?", quoted(near))).unwrap_or_default();
-        Some(match &*self.model(Some(model)).name {
-            DEFAULT_MODEL => format!(
-                "model {} has no [model] table, so it shares the default's limits and prices{hint}",
-                quoted(model)
-            ),
-            _ => format!(
-                "model {}: its own price, and limits of its own like the default's{hint}",
-                quoted(model)
-            ),
-        })
+        let treatment = match &*self.model(Some(model)).name {
+            DEFAULT_MODEL => " has no [model] table, so it shares the default's limits and prices",
+            _ => ": its own price, and limits of its own like the default's",
+        };
+        Some(format!("model {}{treatment}{hint}", quoted(model)))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fanout_core::plan::{Acceptance, Agent, Casting, Lowered, PLANNER, PLANNING, Plan};
 use fanout_core::source::Diagnostics;
-use fanout_core::{ModelSpec, NodeKind};
+use fanout_core::{AgentSpec, ModelSpec, NodeKind};
 
 use super::{DEFAULT_MODEL, Scenario, Workload, unplanned};
 use crate::script::ScriptForecaster;
@@ -25,19 +25,13 @@ impl Scenario {
     pub fn experiment(&self, plan: &Plan) -> Experiment {
         let environment = &self.environment;
         let roles = environment.roles();
-        let sizes: HashMap<_, _> = roles
-            .names()
-            .chain(["critic", PLANNER])
-            .map(|role| (role, environment.sizes(role)))
-            .collect();
+        let names = roles.names().chain(["critic", PLANNER]);
+        let sizes: HashMap<_, _> = names.map(|role| (role, environment.sizes(role))).collect();
         let cast = |agent: &Agent| {
             let role = roles.of(agent);
+            let model = self.model(role.model.as_deref());
             let preamble_tokens = sizes[agent.role()].prompt_tokens.count(0.5);
-            Ok::<_, Infallible>(Casting {
-                model: self.model(role.model.as_deref()),
-                role,
-                preamble_tokens,
-            })
+            Ok::<_, Infallible>(Casting { role, model, preamble_tokens })
         };
         let Ok(Lowered { graph, agents }) = if plan.needs_planning() {
             let (mut lowered, Ok(casting)) = (Lowered::default(), cast(&Agent::planner(PLANNING)));
@@ -46,23 +40,16 @@ impl Scenario {
         } else {
             plan.lower(cast)
         };
-        let rejection = |(kind, agent): (NodeKind, &Agent)| match (kind, &agent.acceptance) {
+        let rejection = |(node, agent): (&AgentSpec, &Agent)| match (node.kind, &agent.acceptance) {
             (NodeKind::Critic, _) | (_, Acceptance::Contains { .. }) => environment.rejection(),
             _ => Rejection::default(),
         };
         Experiment {
             roles: graph.roles().iter().map(|role| sizes[&**role].clone()).collect(),
             gateways: graph.models().iter().map(|model| environment.gateway(&model.name)).collect(),
-            rejection: graph
-                .agents()
-                .iter()
-                .map(|node| node.kind)
-                .zip(&agents)
-                .map(rejection)
-                .collect(),
-            finished: Vec::new(),
-            midway: Default::default(),
+            rejection: graph.agents().iter().zip(&agents).map(rejection).collect(),
             graph: Arc::new(graph),
+            ..Experiment::default()
         }
     }
 

@@ -6,14 +6,14 @@ use std::path::Path;
 
 use fanout_core::plan::{JUDGE, Roles, WORKER};
 use fanout_core::source::{Diagnostics, Document, Problem, Source, nearest, quoted, suggest};
-use fanout_core::{Price, PriceTable, path, set};
+use fanout_core::{Price, PriceTable, path};
 use fanout_gateway::GatewayConfig;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::ScenarioFile;
 use super::gateway::GatewayTable;
-use super::presets::{Preset, TYPICAL, complete_price, typical_gateway};
+use super::presets::{Preset, TYPICAL, typical_gateway};
 use super::review::ReviewTable;
 use super::role::RoleTable;
 use crate::{Rejection, RoleSizes, Seen};
@@ -44,33 +44,24 @@ pub(super) struct ModelTable {
 
 impl ModelTable {
     /// Lays its preset's prices, then its own, over `price`.
-    fn priced(&self, mut price: Option<Price>) -> Option<Price> {
-        set(&mut price, self.gateway.preset.and_then(|preset| preset.price).map(Some));
-        self.price.apply(&mut price);
-        price
+    fn priced(&self, price: Option<Price>) -> Option<Price> {
+        self.price.over(self.gateway.preset.and_then(|preset| preset.price).or(price))
     }
 }
 
 impl Environment {
     /// What `--gateway` names: a preset, or a scenario file, which then needs no workload.
     pub fn named(name: &str) -> Result<Self, Diagnostics> {
-        let path = Path::new(name);
-        match Preset::named(name) {
-            Some(preset) => Ok(Self::of_preset(preset)),
-            None if path.is_file()
-                || path.extension().is_some_and(|extension| extension == "toml") =>
-            {
-                Self::parse(&Source::read(name, File::open(path))?)
-            }
-            None => {
-                let help = suggest(name, Preset::all().iter().map(|preset| preset.name));
-                let error = Source::new("--gateway", "")
-                    .error(format!("{} is neither a preset nor a file", quoted(name)));
-                Err(error
-                    .with_help(help.unwrap_or_else(|| "`fanout presets` lists them".to_owned()))
-                    .into())
-            }
+        if let Some(preset) = Preset::named(name) {
+            return Ok(Self::of_preset(preset));
         }
+        if Path::new(name).is_file() || name.ends_with(".toml") {
+            return Self::parse(&Source::read(name, File::open(name))?);
+        }
+        let help = suggest(name, Preset::all().iter().map(|preset| preset.name));
+        let message = format!("{} is neither a preset nor a file", quoted(name));
+        let error = Source::new("--gateway", "").error(message);
+        Err(error.with_help(help.unwrap_or("`fanout presets` lists them".to_owned())).into())
     }
 
     /// The environment in a scenario's text.
@@ -106,16 +97,11 @@ impl Environment {
     }
 
     pub(super) fn problems(&self) -> Vec<Problem> {
-        let of_models = self.models.iter().flat_map(|(name, model)| {
-            model.gateway.problems(&path!["model", name.as_str(), "gateway"])
-        });
-        self.base
-            .gateway
-            .problems(&path!["gateway"])
-            .into_iter()
-            .chain(of_models)
-            .chain(self.stand_ins.problems(&self.roles()))
-            .collect()
+        let mut problems = self.base.gateway.problems(&path!["gateway"]);
+        for (name, model) in &self.models {
+            problems.extend(model.gateway.problems(&path!["model", name.as_str(), "gateway"]));
+        }
+        [problems, self.stand_ins.problems(&self.roles())].concat()
     }
 
     /// Any name makes a role, so a typing slip shows only as an idle table beside a missing one.
@@ -127,11 +113,8 @@ impl Environment {
         let lacking = in_use.iter().copied().filter(|role| !self.roles.contains_key(*role));
         let problem = |name: &String| {
             let help = format!("did you mean {}?", quoted(nearest(name, lacking.clone())?));
-            Some(Problem::new(
-                path!["role", name.as_str()],
-                format!("no agent has the role {}", quoted(name)),
-                help,
-            ))
+            let message = format!("no agent has the role {}", quoted(name));
+            Some(Problem::new(path!["role", name.as_str()], message, help))
         };
         self.roles.keys().filter(is_idle).filter_map(problem).collect()
     }
@@ -160,7 +143,7 @@ impl Environment {
     }
 
     /// The `[model.NAME]` table that a `[provider/]model[:effort]` falls under, if any.
-    pub fn model_table(&self, model: &str) -> Option<&str> {
+    pub(super) fn model_table(&self, model: &str) -> Option<&str> {
         let without_effort = model.rsplit_once(':').map_or(model, |(name, _)| name);
         let bare = without_effort.split_once('/').map_or(without_effort, |(_, name)| name);
         let table = |name: &str| self.model_names().find(|table| table.eq_ignore_ascii_case(name));
@@ -191,7 +174,7 @@ impl Environment {
 
     /// The price of a `[model.NAME]`; for any other name, `[price]` itself.
     pub fn price(&self, model: &str) -> Price {
-        let below = self.former_price.or(complete_price(TYPICAL.price));
+        let below = self.former_price.or(TYPICAL.price.over(None));
         let price = self.layers(model).fold(below, |price, layer| layer.priced(price));
         price.expect("the typical price is complete")
     }
@@ -206,7 +189,7 @@ impl Environment {
     }
 
     /// How often acceptance turns an answer down.
-    pub fn rejection(&self) -> Rejection {
+    pub(super) fn rejection(&self) -> Rejection {
         self.review.rejection(TYPICAL.review)
     }
 }

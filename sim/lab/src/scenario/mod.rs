@@ -4,6 +4,7 @@ mod assumptions;
 mod build;
 mod environment;
 mod gateway;
+mod overrides;
 mod phases;
 mod presets;
 mod quantity;
@@ -21,22 +22,21 @@ use std::sync::Arc;
 
 use fanout_core::plan::{Agent, Plan, Roles, WORKER};
 use fanout_core::source::{Diagnostics, Document, Kind, Problem, Source, quoted};
-use fanout_core::{EngineTable, Price, PriceTable, Settings, StatedLimits, path};
+use fanout_core::{EngineTable, PriceTable, Settings, StatedLimits, path};
 use fanout_script::Script;
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use environment::{DEFAULT_MODEL, Environment};
+pub use overrides::{Defaults, Overrides, PriceList};
 pub use presets::Preset;
 pub(crate) use stand_in::StandIns;
 
 use crate::script::Staging;
-use crate::{Expect, ScriptJob, ScriptSurroundings};
+use crate::{Expect, ScriptJob};
 use environment::ModelTable;
 use phases::PhaseTable;
-
-const MAX_SCRIPT_AGENTS: u32 = 1000;
 
 /// Everything that a forecast needs.
 #[derive(Clone, Debug)]
@@ -68,64 +68,6 @@ pub enum Workload {
     Plan(Plan),
     /// A workflow script.
     Script(Arc<ScriptJob>),
-}
-
-/// The price of a `[provider/]model[:effort]`, if it is known.
-#[derive(Clone)]
-pub struct PriceList(Arc<PriceOf>);
-
-type PriceOf = dyn Fn(&str) -> Option<Price> + Send + Sync;
-
-impl PriceList {
-    /// The prices that `price_of` gives.
-    pub fn new(price_of: impl Fn(&str) -> Option<Price> + Send + Sync + 'static) -> Self {
-        Self(Arc::new(price_of))
-    }
-}
-
-impl std::fmt::Debug for PriceList {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("PriceList")
-    }
-}
-
-/// What holds where no file and no flag says otherwise.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Defaults {
-    /// The `[engine]` keys.
-    pub settings: Settings,
-    /// The `[engine.limits]` keys.
-    pub limits: StatedLimits,
-    /// The roles.
-    pub roles: Roles,
-}
-
-impl Defaults {
-    /// The built-in ones for a plan or a script.
-    pub fn of(kind: Kind) -> Self {
-        let mut defaults = Self::default();
-        if kind == Kind::Script {
-            defaults.settings.max_agents = MAX_SCRIPT_AGENTS;
-        }
-        defaults
-    }
-}
-
-/// What the command line lays over a file.
-#[derive(Clone, Debug, Default)]
-pub struct Overrides {
-    /// `--gateway`.
-    pub gateway: Option<Environment>,
-    /// Flags for `[engine]` keys.
-    pub engine: EngineTable,
-    /// The user's settings for real runs, so that a forecast begins from the same.
-    pub defaults: Option<Defaults>,
-    /// `--args`, as JSON text.
-    pub args: Option<String>,
-    /// What a script finds around it.
-    pub surroundings: ScriptSurroundings,
-    /// Prices for the models that agents name, used where the scenario has no `[price]` table.
-    pub known_price: Option<PriceList>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -177,20 +119,23 @@ impl Scenario {
 
     /// The same from text. Files that a scenario names are found beside the source's name.
     pub fn parse(source: &Source, overrides: &Overrides) -> Result<Self, Diagnostics> {
+        Self::parse_with(source, overrides, |_| Vec::new())
+    }
+
+    /// The same, with the mistakes that only the caller's `check` can find in a bare plan.
+    pub fn parse_with(
+        source: &Source,
+        overrides: &Overrides,
+        check: impl FnOnce(&mut Plan) -> Vec<Problem>,
+    ) -> Result<Self, Diagnostics> {
         let kind = source.kind()?;
         if kind == Kind::Scenario {
             return Self::parse_toml(source, overrides);
         }
-        let mut scenario = Self::without_workload(
-            source,
-            Environment::typical(),
-            &ScenarioFile::default(),
-            kind,
-            overrides,
-        );
-        scenario.is_gateway_assumed = overrides.gateway.is_none();
-        scenario.workload = scenario.read_workload(kind, source, None, overrides)?;
-        Ok(scenario)
+        let file = ScenarioFile::default();
+        let bare = Self::without_workload(source, Environment::typical(), &file, kind, overrides);
+        let workload = bare.read_workload(kind, source, None, overrides, check)?;
+        Ok(Self { workload, is_gateway_assumed: overrides.gateway.is_none(), ..bare })
     }
 
     /// A plan that is known to be valid, such as a stored run's, with nothing said around it.
@@ -241,7 +186,8 @@ impl Scenario {
             None
         });
         let args = file.args.map(|args| args.to_string());
-        let workload = linked.map(|linked| scenario.read_workload(kind, &linked?, args, overrides));
+        let read = |linked| scenario.read_workload(kind, &linked, args, overrides, |_| Vec::new());
+        let workload = linked.map(|linked| read(linked?));
         let in_use: Vec<&str> = match &workload {
             Some(Ok(Workload::Plan(plan))) => plan.agents().map(Agent::role).collect(),
             _ => file.phase.iter().map(PhaseTable::role).collect(),
@@ -277,15 +223,13 @@ impl Scenario {
             layer.apply(&mut settings);
             layer.limits.apply(&mut limits);
         }
+        let is_unpriced = environment.base.price == PriceTable::default();
         let stem = Path::new(source.name()).file_stem().unwrap_or_default();
         Self {
             name: file.name.clone().unwrap_or_else(|| stem.to_string_lossy().into_owned()),
             source: source.clone(),
             workload: Workload::Plan(Plan::default()),
-            known_price: overrides
-                .known_price
-                .clone()
-                .filter(|_| environment.base.price == PriceTable::default()),
+            known_price: overrides.known_price.clone().filter(|_| is_unpriced),
             environment,
             engine: file.engine.clone(),
             settings,
@@ -301,6 +245,7 @@ impl Scenario {
         source: &Source,
         args: Option<String>,
         overrides: &Overrides,
+        check: impl FnOnce(&mut Plan) -> Vec<Problem>,
     ) -> Result<Workload, Diagnostics> {
         if kind == Kind::Script {
             let worker = self.environment.sizes(WORKER);
@@ -315,8 +260,8 @@ impl Scenario {
             };
             return Ok(Workload::Script(Arc::new(ScriptJob::new(staging, &self.settings))));
         }
-        Plan::parse(source, &self.environment.roles(), self.settings.max_agents as usize)
-            .map(Workload::Plan)
+        let max_agents = self.settings.max_agents as usize;
+        Plan::parse_with(source, &self.environment.roles(), max_agents, check).map(Workload::Plan)
     }
 }
 
@@ -343,12 +288,9 @@ fn linked_file(
     };
     let path = Path::new(source.name()).with_file_name("").join(name.replace('\\', "/"));
     let shown = path.to_string_lossy();
-    match File::open(&path) {
-        Ok(opened) => Ok(Some(Source::read(&shown, Ok(opened)))),
-        Err(cause) => Err(Problem::new(
-            path![key],
-            format!("cannot read {}: {cause}", quoted(&shown)),
-            "the path is taken from the scenario's folder",
-        )),
-    }
+    let opened = File::open(&path).map_err(|cause| {
+        let message = format!("cannot read {}: {cause}", quoted(&shown));
+        Problem::new(path![key], message, "the path is taken from the scenario's folder")
+    })?;
+    Ok(Some(Source::read(&shown, Ok(opened))))
 }

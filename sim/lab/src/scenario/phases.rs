@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 
 use fanout_core::path;
 use fanout_core::plan::{Agent, Phase, Plan, Roles, WORKER};
-use fanout_core::source::{Count, Dollars, Problem, quoted, suggest};
+use fanout_core::source::{Count, Dollars, Problem};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -71,8 +71,7 @@ pub(super) fn problems(phases: &[PhaseTable], roles: &Roles, max_agents: u32) ->
             note("inputs", "the first phase has nothing to read", "remove `inputs`");
         }
         if roles.spelling(phase.role()).is_none() {
-            let help = suggest(phase.role(), roles.names()).unwrap_or_default();
-            note("role", &format!("unknown role {}", quoted(phase.role())), &help);
+            problems.push(roles.unknown(phase.role(), path!["phase", number, "role"]));
         }
     }
     problems.extend(size_problem(phases, max_agents.into()));
@@ -88,31 +87,26 @@ fn size_problem(phases: &[PhaseTable], max_agents: u64) -> Option<Problem> {
             Some(Problem::new(path!["phase", number, key], message, help))
         };
         if earlier + phase.size() > max_agents.min(MAX_AGENTS) {
-            return match total {
-                ..=MAX_AGENTS => problem(
-                    "agents",
-                    format!("the scenario has {total} agents, and `max_agents` is {max_agents}"),
-                    &format!("set `max_agents = {total}` under [engine]"),
-                ),
-                _ => problem(
-                    "agents",
-                    format!("the scenario has more than {MAX_AGENTS} agents"),
-                    "simulate a part of the job",
-                ),
-            };
-        }
-        inputs += phase.size()
-            * match phase.inputs {
-                Inputs::None | Inputs::Paired => 0,
-                Inputs::All => last,
-                Inputs::Earlier => earlier,
-            };
-        if inputs > MAX_INPUTS {
+            if total > MAX_AGENTS {
+                let message = format!("the scenario has more than {MAX_AGENTS} agents");
+                return problem("agents", message, "simulate a part of the job");
+            }
+            let message =
+                format!("the scenario has {total} agents, and `max_agents` is {max_agents}");
             return problem(
-                "inputs",
-                format!("the agents read more than {MAX_INPUTS} inputs in all"),
-                "use `paired`, or fewer readers",
+                "agents",
+                message,
+                &format!("set `max_agents = {total}` under [engine]"),
             );
+        }
+        inputs += match phase.inputs {
+            Inputs::None | Inputs::Paired => 0,
+            Inputs::All => phase.size() * last,
+            Inputs::Earlier => phase.size() * earlier,
+        };
+        if inputs > MAX_INPUTS {
+            let message = format!("the agents read more than {MAX_INPUTS} inputs in all");
+            return problem("inputs", message, "use `paired`, or fewer readers");
         }
         (earlier, last) = (earlier + phase.size(), phase.size());
     }

@@ -40,33 +40,8 @@ struct Family {
     gateway: GatewayTable,
     #[serde(default)]
     price: PriceTable,
-    long_context: Option<Surcharge>,
+    long_context: Option<LongContext>,
     preset: Vec<Member>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-struct Surcharge {
-    above: u64,
-    input_percent: u64,
-    output_percent: u64,
-}
-
-impl Family {
-    fn price(&self) -> Option<Price> {
-        let long_context = self.long_context.map(|long| LongContext {
-            above: long.above,
-            input_percent: long.input_percent,
-            output_percent: long.output_percent,
-        });
-        complete_price(self.price).map(|price| Price { long_context, ..price })
-    }
-}
-
-/// The price that a table gives by itself, if it has both input and output.
-pub(super) fn complete_price(table: PriceTable) -> Option<Price> {
-    let mut price = None;
-    table.apply(&mut price);
-    price
 }
 
 #[derive(Deserialize)]
@@ -92,13 +67,12 @@ pub(super) struct Typical {
 pub(super) static TYPICAL: LazyLock<Typical> =
     LazyLock::new(|| embedded(include_str!("typical.toml")));
 
-static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
-    #[derive(Deserialize)]
-    struct File {
-        family: Vec<Family>,
-    }
-    embedded::<File>(include_str!("presets.toml")).family
-});
+#[derive(Deserialize)]
+struct Families {
+    family: Vec<Family>,
+}
+
+static FAMILIES: LazyLock<Families> = LazyLock::new(|| embedded(include_str!("presets.toml")));
 
 fn embedded<T: DeserializeOwned>(text: &str) -> T {
     let document = Document::toml(&Source::new("built-in", text));
@@ -119,7 +93,7 @@ impl Preset {
             let members = |family: &'static Family| {
                 family.preset.iter().map(move |member| Preset::new(family, member))
             };
-            FAMILIES.iter().flat_map(members).collect()
+            FAMILIES.family.iter().flat_map(members).collect()
         });
         &ALL
     }
@@ -130,6 +104,7 @@ impl Preset {
     }
 
     fn new(family: &'static Family, member: &'static Member) -> Self {
+        let long_context = family.long_context;
         Self {
             name: &member.name,
             summary: &member.summary,
@@ -137,7 +112,7 @@ impl Preset {
             date: member.date.as_ref().unwrap_or(&family.date),
             assumed: &family.assumed,
             layers: [&family.gateway, &member.gateway],
-            price: family.price(),
+            price: family.price.over(None).map(|price| Price { long_context, ..price }),
         }
     }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
-use fanout_core::source::{Amount, Count, Time};
+use fanout_core::source::{Amount, Count, Time, scalar};
 use fanout_gateway::Quantity;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, DeserializeOwned, IntoDeserializer, value::MapAccessDeserializer};
@@ -34,12 +34,6 @@ pub(super) struct Written<U> {
     /// How many independent samples it was measured from, if it was.
     samples: Option<Count>,
     unit: PhantomData<U>,
-}
-
-impl<U> From<Shape> for Written<U> {
-    fn from(shape: Shape) -> Self {
-        Self { shape, samples: None, unit: PhantomData }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -137,7 +131,8 @@ impl<'de, U: Unit> de::Visitor<'de> for ShapeVisitor<U> {
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
         let value = U::deserialize(text.into_deserializer())?.value();
-        Ok(Shape::Uniform { min: value, max: value }.into())
+        let shape = Shape::Uniform { min: value, max: value };
+        Ok(Written { shape, samples: None, unit: PhantomData })
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Self::Value, E> {
@@ -154,7 +149,8 @@ impl<'de, U: Unit> de::Visitor<'de> for ShapeVisitor<U> {
 
     fn visit_map<A: de::MapAccess<'de>>(self, keys: A) -> Result<Self::Value, A::Error> {
         let keys = Keys::<U>::deserialize(MapAccessDeserializer::new(keys))?;
-        Ok(Written { samples: keys.n, ..keys.shape().map_err(de::Error::custom)?.into() })
+        let (samples, shape) = (keys.n, keys.shape().map_err(de::Error::custom)?);
+        Ok(Written { shape, samples, unit: PhantomData })
     }
 }
 
@@ -174,17 +170,9 @@ impl<T: JsonSchema> JsonSchema for OrNone<T> {
 
 impl<'de, T: DeserializeOwned> Deserialize<'de> for OrNone<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "expected a single value, or \"none\"")]
-        enum Scalar {
-            Number(f64),
-            Text(String),
+        match scalar(deserializer, "a single value, or \"none\"")? {
+            text if text.eq_ignore_ascii_case("none") => Ok(Self(None)),
+            text => T::deserialize(text.into_deserializer()).map(|value| Self(Some(value))),
         }
-        match Scalar::deserialize(deserializer)? {
-            Scalar::Text(text) if text.eq_ignore_ascii_case("none") => Ok(None),
-            Scalar::Text(text) => T::deserialize(text.into_deserializer()).map(Some),
-            Scalar::Number(number) => T::deserialize(number.into_deserializer()).map(Some),
-        }
-        .map(Self)
     }
 }

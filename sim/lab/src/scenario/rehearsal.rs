@@ -28,12 +28,11 @@ impl Scenario {
                 let request =
                     format!("{}: {REQUEST} {} tokens.", agent.id, sizes.output_tokens.count(0.5));
                 let taken =
-                    *preambles.entry(agent.role().to_owned()).or_insert_with(|| preamble(agent));
+                    preambles.entry(agent.role().to_owned()).or_insert_with(|| preamble(agent));
+                let used = *taken + (request.len() / FILLER.len()) as u64;
                 let tokens =
-                    sizes.prompt_tokens.count(0.5).saturating_sub(taken).min(MAX_FILLER_TOKENS)
-                        as usize;
-                agent.prompt = request.clone()
-                    + &FILLER.repeat(tokens.saturating_sub(request.len() / FILLER.len()));
+                    sizes.prompt_tokens.count(0.5).saturating_sub(used).min(MAX_FILLER_TOKENS);
+                agent.prompt = request + &FILLER.repeat(tokens as usize);
             }
         }
         workload

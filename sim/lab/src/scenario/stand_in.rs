@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fanout_core::plan::{Roles, WORKER};
-use fanout_core::source::{Amount, Problem, Share, quoted, suggest};
+use fanout_core::source::{Amount, Problem, Share, quoted};
 use fanout_core::{path, set};
 use fanout_gateway::Quantity;
 use fanout_script::AgentCall;
@@ -51,19 +51,11 @@ impl StandIns {
             self.overrides().map(|(kind, name, table)| (path!["stand_in", kind, name], table));
         for (path, table) in [(path!["stand_in"], self)].into_iter().chain(inner) {
             if let Some(role) = table.role.as_ref().filter(|role| roles.get(role).is_none()) {
-                let help = suggest(role, roles.names()).unwrap_or_default();
-                problems.push(Problem::new(
-                    [path.clone(), path!["role"]].concat(),
-                    format!("unknown role {}", quoted(role)),
-                    help,
-                ));
+                problems.push(roles.unknown(role, [path.clone(), path!["role"]].concat()));
             }
             if path.len() > 1 && table.overrides().next().is_some() {
-                problems.push(Problem::new(
-                    path,
-                    "`phase` and `label` tables do not nest",
-                    "put each under [stand_in]",
-                ));
+                let message = "`phase` and `label` tables do not nest";
+                problems.push(Problem::new(path, message, "put each under [stand_in]"));
             }
         }
         problems
@@ -78,32 +70,25 @@ impl StandIns {
     /// The figures in force, and each override, given the labels and phases that the script uses.
     pub(super) fn in_words(&self, names: &BTreeSet<(String, Option<String>)>) -> Vec<String> {
         let general = layered([self]);
-        let mut lines =
-            vec![format!("stand-in answers: {}; change them in [stand_in]", figures(&general))];
-        lines.push(format!(
-            "that {:.0}% of a loop's rounds after the second find nothing",
-            general.dry_share * 100.0
-        ));
+        let dry = general.dry_share * 100.0;
+        let mut lines = vec![
+            format!("stand-in answers: {}; change them in [stand_in]", figures(&general)),
+            format!("that {dry:.0}% of a loop's rounds after the second find nothing"),
+        ];
         if general.lone_agents_pass {
             lines.push("that an agent which runs alone seldom reports an error".into());
         }
         lines.extend(self.overrides().map(|(kind, pattern, table)| {
-            let mut used =
-                names.iter().filter_map(
-                    |(label, phase)| {
-                        if kind == "label" { Some(label) } else { phase.as_ref() }
-                    },
-                );
-            if used.any(|name| matches(pattern, name)) {
-                let stand_in = layered([self, table]);
-                format!(
-                    "for {kind} {}: role {}, {}",
-                    quoted(pattern),
-                    stand_in.role,
-                    figures(&stand_in)
-                )
-            } else {
-                format!("nothing for {kind} {}: no agent was seen to have it", quoted(pattern))
+            let fits = |(label, phase): &(String, Option<String>)| {
+                let name = if kind == "label" { Some(label) } else { phase.as_ref() };
+                name.is_some_and(|name| matches(pattern, name))
+            };
+            let (stand_in, pattern) = (layered([self, table]), quoted(pattern));
+            match names.iter().any(fits) {
+                true => {
+                    format!("for {kind} {pattern}: role {}, {}", stand_in.role, figures(&stand_in))
+                }
+                false => format!("nothing for {kind} {pattern}: no agent was seen to have it"),
             }
         }));
         lines
@@ -166,9 +151,7 @@ fn matches(pattern: &str, name: &str) -> bool {
     let (pattern, name) = (pattern.to_lowercase(), name.to_lowercase());
     let mut parts = pattern.split('*');
     let after_first = name.strip_prefix(parts.next().unwrap_or_default());
-    let Some(last) = parts.next_back() else {
-        return after_first == Some("");
-    };
+    let Some(last) = parts.next_back() else { return after_first == Some("") };
     let after_middle = after_first
         .and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)));
     after_middle.is_some_and(|rest| rest.ends_with(last))

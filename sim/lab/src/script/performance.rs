@@ -36,14 +36,17 @@ impl ScriptForecaster {
             graph.add_model(scenario.model(model));
         }
         let stage = Experiment {
-            finished: Vec::new(),
-            midway: Default::default(),
             roles: roles.names().map(|role| environment.sizes(role)).collect(),
             gateways: graph.models().iter().map(|model| environment.gateway(&model.name)).collect(),
-            rejection: Vec::new(),
             graph: Arc::new(graph),
+            ..Experiment::default()
         };
         Self { scenario: scenario.clone(), job, roles, stage }
+    }
+
+    /// The same script with the sizes, models and gateways of `stage`.
+    pub fn on(self, stage: Experiment) -> Self {
+        Self { stage, ..self }
     }
 
     /// A script that throws though nothing failed has been given answers that it cannot use.

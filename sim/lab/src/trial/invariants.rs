@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fanout_core::{
-    AgentId, Barrier, Budget, Dispatch, Event, EventKind, Micros, NodeKind, PhaseSpec, Policy,
+    AgentCounts, Barrier, Budget, CallCounts, Dispatch, Event, EventKind, Micros, NodeKind, Policy,
     RunState, Settings, StopReason, Usage, Usd,
 };
-use fanout_gateway::{GatewayConfig, IncidentKind, Limiter};
+use fanout_gateway::{IncidentKind, Limiter};
+use fanout_script::ErrorKind;
 
 use super::Trial;
-use crate::{Experiment, Simulation};
+use crate::script::ScriptForecaster;
+use crate::{Forecaster, Simulation, Workload};
 
 /// An invariant that a trial broke.
 #[derive(Debug, thiserror::Error)]
@@ -28,78 +30,104 @@ macro_rules! require {
 
 type Checked = Result<(), Violation>;
 
+/// A trial's run.
+struct Record<'a> {
+    trial: &'a Trial,
+    run: &'a Simulation,
+    events: &'a [Event],
+    nodes: BTreeMap<&'a Arc<str>, Node>,
+}
+
+struct Node {
+    is_agent: bool,
+    phase: usize,
+    model: usize,
+}
+
 impl Trial {
     /// Runs the trial, and checks every invariant that applies to it. A run that would wait for
     /// ever panics in the driver.
     pub fn check(&self) -> Checked {
-        let (run, events) = self.experiment.record(&self.settings, self.seed);
-        self.check_order(&run, &events)?;
-        self.check_accounts(&run, &events)?;
-        self.check_request_limits(&events)?;
-        require!(
-            run.summary.elapsed >= run.lower_bound,
-            "{} beats the lower bound of {}",
-            run.summary.elapsed,
-            run.lower_bound
-        );
-        require!(
-            self.experiment.record(&self.settings, self.seed).1 == events,
-            "one seed gave two event logs"
-        );
-        require!(
-            self.experiment.run(&self.settings, self.seed) == run,
-            "recording events changed the run"
-        );
-        self.check_only_timing_changes(&run, &events)
+        let job: Box<dyn Forecaster> = match &self.script {
+            Some(scenario @ crate::Scenario { workload: Workload::Script(job), .. }) => {
+                Box::new(ScriptForecaster::new(scenario, job.clone()).on(self.experiment.clone()))
+            }
+            _ => Box::new(self.experiment.clone()),
+        };
+        let (run, events) = job.record(&self.settings, self.seed);
+        let (elapsed, bound) = (run.summary.elapsed, run.lower_bound);
+        require!(elapsed >= bound, "{elapsed} beats the lower bound of {bound}");
+        require!(job.record(&self.settings, self.seed).1 == events, "one seed gave two event logs");
+        require!(job.run(&self.settings, self.seed) == run, "recording events changed the run");
+
+        let models = self.experiment.graph.models();
+        let nodes = events.iter().filter_map(|event| {
+            let EventKind::AgentAdded { agent, kind, phase, model, .. } = &event.kind else {
+                return None;
+            };
+            let model = models.iter().position(|known| known.name == *model)?;
+            Some((
+                agent,
+                Node { is_agent: *kind == NodeKind::Agent, phase: *phase as usize, model },
+            ))
+        });
+        let record = Record { trial: self, run: &run, events: &events, nodes: nodes.collect() };
+        record.check_order()?;
+        record.check_ending()?;
+        record.check_accounts()?;
+        record.check_request_limits()?;
+        record.check_only_timing_changes()
+    }
+}
+
+impl Record<'_> {
+    fn agents(&self) -> impl Iterator<Item = (&Arc<str>, &Node)> {
+        self.nodes.iter().filter(|(_, node)| node.is_agent).map(|(&key, node)| (key, node))
+    }
+
+    /// What an agent must wait for. A script asks for one only when it can start.
+    fn awaited_by(&self, key: &Arc<str>) -> Vec<&Arc<str>> {
+        let Trial { experiment, settings, .. } = self.trial;
+        let graph = &experiment.graph;
+        let Some(spec) = graph.agents().iter().find(|spec| spec.key == *key) else {
+            return Vec::new();
+        };
+        let is_barred =
+            spec.barrier == Barrier::Always || settings.effective_dispatch() == Dispatch::Phases;
+        let earlier =
+            self.agents().filter(|(_, node)| is_barred && node.phase < spec.phase.index());
+        spec.dependencies().map(|id| &graph[id].key).chain(earlier.map(|(key, _)| key)).collect()
     }
 
     /// The cap holds, no agent starts early, each settles once, and states move by the table.
-    fn check_order(&self, run: &Simulation, events: &[Event]) -> Checked {
-        let graph = &self.experiment.graph;
-        let ids: BTreeMap<_, _> = graph.ids().map(|id| (&graph[id].key, id)).collect();
-        let agents = || graph.ids().filter(|&id| graph[id].kind == NodeKind::Agent);
-        let (mut running, mut settled) = (BTreeSet::new(), BTreeSet::<AgentId>::new());
-        let (mut queued, mut state) = (BTreeSet::new(), RunState::Pending);
-        require!(events.is_sorted_by_key(|event| event.at), "time went back");
-        for event in events {
-            match &event.kind {
+    fn check_order(&self) -> Checked {
+        let (queue, cap) = (self.trial.settings.queue, self.trial.settings.ceiling());
+        let [mut queued, mut running, mut settled] = [const { BTreeSet::new() }; 3];
+        let mut state = RunState::Pending;
+        require!(self.events.is_sorted_by_key(|event| event.at), "time went back");
+        for Event { kind, .. } in self.events {
+            match kind {
                 EventKind::AgentQueued { agent, .. } => {
                     queued.insert(agent);
-                    require!(
-                        queued.len() <= self.settings.queue as usize,
-                        "the queue overflowed with {agent}"
-                    );
+                    require!(queued.len() <= queue as usize, "the queue overflowed with {agent}");
                 }
                 EventKind::AgentStart { agent } | EventKind::AttemptStart { agent, .. } => {
-                    let spec = &graph[ids[agent]];
-                    let is_barred = spec.barrier == Barrier::Always
-                        || self.settings.effective_dispatch() == Dispatch::Phases;
-                    let mut awaited = spec.dependencies().chain(
-                        agents().filter(|&other| is_barred && graph[other].phase < spec.phase),
-                    );
-                    require!(
-                        awaited.all(|other| settled.contains(&other)),
-                        "{agent} started early"
-                    );
-                    require!(
-                        queued.remove(agent)
-                            || matches!(event.kind, EventKind::AttemptStart { .. }),
-                        "{agent} was never queued"
-                    );
-                    require!(
-                        running.insert(agent) && running.len() <= self.settings.ceiling() as usize,
-                        "{agent} passed the cap"
-                    );
+                    let is_due = self.awaited_by(agent).iter().all(|other| settled.contains(other));
+                    let is_retry = matches!(kind, EventKind::AttemptStart { .. });
+                    require!(is_due, "{agent} started early");
+                    require!(queued.remove(agent) || is_retry, "{agent} was never queued");
+                    require!(running.insert(agent), "{agent} started twice");
+                    require!(running.len() <= cap as usize, "{agent} passed the cap");
                 }
                 EventKind::ReviewStart { agent } | EventKind::AttemptFailed { agent, .. } => {
-                    _ = running.remove(agent)
+                    running.remove(agent);
                 }
                 EventKind::AgentEnd { agent, .. } | EventKind::AgentSkipped { agent, .. } => {
                     running.remove(agent);
                     queued.remove(agent);
-                    require!(settled.insert(ids[agent]), "{agent} settled twice");
+                    require!(settled.insert(agent), "{agent} settled twice");
                 }
-                EventKind::CallStart { agent, .. } if graph[ids[agent]].kind == NodeKind::Agent => {
+                EventKind::CallStart { agent, .. } if self.nodes[agent].is_agent => {
                     require!(running.contains(agent), "{agent} called without a slot");
                 }
                 &EventKind::StateChanged { from, to } => {
@@ -112,162 +140,143 @@ impl Trial {
                 _ => {}
             }
         }
-        let counts = run.summary.agents;
-        require!(
-            settled.len() == agents().count() && settled.len() == counts.total as usize,
-            "an agent never settled"
-        );
-        require!(
-            counts.done + counts.failed + counts.skipped == counts.total,
-            "the agents do not add up: {counts:?}"
-        );
-        require!(
-            run.summary.stop_reason != StopReason::Done || counts.skipped == 0,
-            "a run that is done skipped agents"
-        );
-        require!(
-            matches!(events.last(), Some(Event { kind: EventKind::RunEnd(_), .. })),
-            "the run has no end"
-        );
+        require!(self.agents().all(|(key, _)| settled.contains(key)), "an agent never settled");
+        Ok(())
+    }
+
+    /// The summary accounts for every agent and call, and a script throws only for a reason.
+    fn check_ending(&self) -> Checked {
+        let Simulation { summary, ledgers, script_error, .. } = self.run;
+        let agents @ AgentCounts { total, done, failed, skipped, .. } = summary.agents;
+        let is_whole = done + failed + skipped == total && total as usize == self.agents().count();
+        require!(is_whole, "the agents do not add up: {agents:?}");
+        let is_done = summary.stop_reason == StopReason::Done;
+        require!(!is_done || skipped == 0, "a run that is done skipped agents");
+        if let Some(error) = script_error {
+            require!(!is_done, "a run that is done threw {error}");
+            let is_explained = failed > 0 || summary.stop_reason != StopReason::Failed;
+            require!(is_explained && error.kind == ErrorKind::Threw, "the script failed: {error}");
+        }
+        let calls @ CallCounts { sent, ok, throttled, failed } = summary.calls;
+        let arrived: u64 = ledgers.iter().map(|ledger| ledger.admitted + ledger.refused).sum();
+        require!([arrived, ok + throttled + failed] == [sent; 2], "calls do not add up: {calls:?}");
+        let last = self.events.last().map(|event| &event.kind);
+        require!(matches!(last, Some(EventKind::RunEnd(_))), "the run has no end");
         Ok(())
     }
 
     /// The engine's totals are the gateways' and the events', and within every budget.
-    fn check_accounts(&self, run: &Simulation, events: &[Event]) -> Checked {
-        let (graph, summary) = (&self.experiment.graph, &run.summary);
-        let phase_of: BTreeMap<_, _> =
-            graph.agents().iter().map(|spec| (&spec.key, spec.phase)).collect();
+    fn check_accounts(&self) -> Checked {
+        let (experiment, summary) = (&self.trial.experiment, &self.run.summary);
         let (mut billed, mut seen, mut cost) = (Usage::default(), Usage::default(), Usd::ZERO);
-        let mut by_phase = vec![Usd::ZERO; graph.phases().len()];
-        for event in events {
+        let mut by_phase = BTreeMap::<_, Usd>::new();
+        for event in self.events {
             if let EventKind::CallEnd { agent, usage, cost_usd, .. } = &event.kind {
                 seen += *usage;
-                by_phase[phase_of[agent].index()] += cost_usd.unwrap_or_default();
+                *by_phase.entry(self.nodes[agent].phase).or_default() +=
+                    cost_usd.unwrap_or_default();
             }
         }
-        for ((ledger, model), gateway) in
-            run.ledgers.iter().zip(graph.models()).zip(&self.experiment.gateways)
-        {
+        for (model, ledger) in self.run.ledgers.iter().enumerate() {
             billed += ledger.usage;
-            cost += model.price.unwrap_or_default().cost(ledger.usage);
-            require!(
-                ledger.peak_in_flight <= gateway.max_in_flight.unwrap_or(u32::MAX),
-                "the gateway passed its cap"
-            );
+            cost += experiment.graph.models()[model].price.unwrap_or_default().cost(ledger.usage);
+            let cap = experiment.gateways[model].max_in_flight.unwrap_or(u32::MAX);
+            require!(ledger.peak_in_flight <= cap, "the gateway passed its cap");
         }
-        let arrived: u64 = run.ledgers.iter().map(|ledger| ledger.admitted + ledger.refused).sum();
-        let calls = summary.calls;
-        require!(
-            calls.sent == arrived && calls.sent == calls.ok + calls.throttled + calls.failed,
-            "the calls do not add up: {calls:?}"
-        );
+        let totals = (summary.total_tokens_in, summary.total_tokens_out, summary.total_cost_usd);
         require!(seen == billed, "events show {seen:?}, but the gateways billed {billed:?}");
         require!(
-            (summary.total_tokens_in, summary.total_tokens_out) == (billed.input, billed.output),
-            "the totals are not the ledger's"
+            totals == (billed.input, billed.output, Some(cost)),
+            "the totals are not the bill"
         );
-        require!(summary.total_cost_usd == Some(cost), "the cost is not the ledger's {cost}");
-        let Budget { usd, tokens } = self.settings.budget;
-        require!(
-            usd.is_none_or(|usd| cost <= usd)
-                && tokens.is_none_or(|tokens| billed.output <= tokens),
-            "the budget was passed"
-        );
-        let is_within =
-            |(phase, spent): (&PhaseSpec, Usd)| phase.budget.usd.is_none_or(|usd| spent <= usd);
-        require!(graph.phases().iter().zip(by_phase).all(is_within), "a phase's budget was passed");
+        let Budget { usd, tokens } = self.trial.settings.budget;
+        require!(usd.is_none_or(|usd| cost <= usd), "the budget was passed");
+        require!(tokens.is_none_or(|tokens| billed.output <= tokens), "the budget was passed");
+        for (number, phase) in experiment.graph.phases().iter().enumerate() {
+            let spent = by_phase.get(&number).copied().unwrap_or_default();
+            require!(
+                phase.budget.usd.is_none_or(|usd| spent <= usd),
+                "a phase's budget was passed"
+            );
+        }
         Ok(())
     }
 
     /// No stretch of time sees more requests, or more input, admitted than a limit could give.
-    fn check_request_limits(&self, events: &[Event]) -> Checked {
-        let graph = &self.experiment.graph;
-        let model_of: BTreeMap<_, _> =
-            graph.agents().iter().map(|spec| (&spec.key, spec.model)).collect();
-        let mut sent = BTreeMap::new();
-        let mut served = vec![Vec::new(); graph.models().len()];
-        for event in events {
+    fn check_request_limits(&self) -> Checked {
+        let (mut sent, mut served) = (BTreeMap::new(), Vec::new());
+        for event in self.events {
             match &event.kind {
                 EventKind::CallStart { agent, .. } => _ = sent.insert(agent, event.at),
                 EventKind::CallEnd { agent, status: 200, usage, .. } => {
-                    served[model_of[agent].index()]
-                        .push((sent[agent].as_secs_f64(), [1, usage.input - usage.cached]));
+                    served.push((
+                        sent[agent],
+                        self.nodes[agent].model,
+                        [1, usage.input - usage.cached],
+                    ));
                 }
                 _ => {}
             }
         }
-        for (mut calls, gateway) in served.into_iter().zip(&self.experiment.gateways) {
-            calls.sort_by(|a, b| a.0.total_cmp(&b.0));
-            for (column, limit) in [gateway.per_minute.requests, gateway.per_minute.input_tokens]
-                .into_iter()
-                .enumerate()
-            {
-                let Some(rate) = limit.map(|limit| limit as f64 / 60.0) else {
-                    continue;
-                };
+        served.sort();
+        for (model, gateway) in self.trial.experiment.gateways.iter().enumerate() {
+            let limits = [gateway.per_minute.requests, gateway.per_minute.input_tokens];
+            for (column, limit) in limits.into_iter().enumerate() {
+                let Some(rate) = limit.map(|limit| limit as f64 / 60.0) else { continue };
                 // A window can give its whole quota on each side of an edge.
                 let bursts = if gateway.limiter == Limiter::Window { 2.0 } else { 1.0 };
-                let burst = (rate * gateway.period.as_secs_f64()).max(1.0);
-                let (mut level, mut as_of) = (0.0_f64, 0.0);
-                for &(at, amounts) in &calls {
-                    level = (level - (at - as_of) * rate).max(0.0) + amounts[column] as f64;
-                    as_of = at;
-                    require!(
-                        level <= burst * bursts + 1e-3,
-                        "the gateway admitted more than its limit at {at}s"
-                    );
+                let most = (rate * gateway.period.as_secs_f64()).max(1.0) * bursts + 1e-3;
+                let (mut level, mut as_of) = (0.0_f64, Micros::ZERO);
+                for &(at, _, amounts) in served.iter().filter(|call| call.1 == model) {
+                    let drained = (at - as_of).as_secs_f64() * rate;
+                    (level, as_of) = ((level - drained).max(0.0) + amounts[column] as f64, at);
+                    require!(level <= most, "the gateway admitted more than its limit at {at}");
                 }
             }
         }
         Ok(())
     }
 
-    /// Under `paced`, neither limits that pass nor the dispatch change what any agent reads or does.
-    fn check_only_timing_changes(&self, run: &Simulation, events: &[Event]) -> Checked {
-        let graph = &self.experiment.graph;
-        let has_deadlines = graph.agents().iter().any(|spec| spec.max_duration.is_some())
-            || self.settings.stall_timeout < Settings::default().stall_timeout;
-        let has_budgets = self.settings.budget.is_limited()
-            || graph.phases().iter().any(|phase| phase.budget.is_limited());
-        let has_oversize_calls = events.iter().any(|event| matches!(event.kind, EventKind::CallEnd { error: Some(kind), .. } if kind.is_refusal() && kind.would_repeat()));
+    /// Under `paced`, neither limits that pass nor the dispatch change what any agent of a plan
+    /// reads or does. A script can race its agents against the clock.
+    fn check_only_timing_changes(&self) -> Checked {
+        let Trial { experiment, settings, seed, script, .. } = self.trial;
+        let has_deadlines =
+            experiment.graph.agents().iter().any(|spec| spec.max_duration.is_some())
+                || settings.stall_timeout < Settings::default().stall_timeout;
+        let has_budgets = settings.budget.is_limited()
+            || experiment.graph.phases().iter().any(|phase| phase.budget.is_limited());
+        let has_oversize_calls = self.events.iter().any(|event| match event.kind {
+            EventKind::CallEnd { error: Some(kind), .. } => {
+                kind.is_refusal() && kind.would_repeat()
+            }
+            _ => false,
+        });
         // A call that gives up in a server's queue is a failure, not throttling.
-        let stalled_in_queue = self
-            .experiment
-            .gateways
-            .iter()
-            .any(|gateway| gateway.max_in_flight.is_some() && gateway.hang_rate > 0.0);
-        if self.settings.policy != Policy::Paced || run.summary.stop_reason != StopReason::Done {
+        let mut gateways = experiment.gateways.iter();
+        let stalls_in_queue = gateways.any(|it| it.max_in_flight.is_some() && it.hang_rate > 0.0);
+        let is_done = self.run.summary.stop_reason == StopReason::Done;
+        let applies = is_done && settings.policy == Policy::Paced && script.is_none();
+        if !applies || has_deadlines || has_budgets || has_oversize_calls || stalls_in_queue {
             return Ok(());
         }
-        if has_deadlines || has_budgets || has_oversize_calls || stalled_in_queue {
-            return Ok(());
+        let (mut unlimited, mut settings) = (experiment.clone(), settings.clone());
+        for gateway in &mut unlimited.gateways {
+            (gateway.per_minute, gateway.max_in_flight) = Default::default();
+            gateway.incidents.retain(|incident| matches!(incident.kind, IncidentKind::Slow { .. }));
         }
-        let gateways = self.experiment.gateways.iter().map(without_limits).collect();
-        let unlimited = Experiment { gateways, ..self.experiment.clone() };
-        let other_dispatch = if self.settings.dispatch == Dispatch::Ready {
-            Dispatch::Phases
-        } else {
-            Dispatch::Ready
+        (settings.timeout, settings.max_rounds) = (Micros::NEVER, u32::MAX);
+        settings.dispatch = match settings.dispatch {
+            Dispatch::Ready => Dispatch::Phases,
+            Dispatch::Phases => Dispatch::Ready,
         };
-        let settings = Settings {
-            dispatch: other_dispatch,
-            timeout: Micros::NEVER,
-            max_rounds: u32::MAX,
-            ..self.settings.clone()
-        };
+        let (_, events) = unlimited.record(&settings, *seed);
         require!(
-            work_done(&unlimited.record(&settings, self.seed).1) == work_done(events),
-            "limits or the dispatch changed the work"
+            work_done(&events) == work_done(self.events),
+            "limits or dispatch changed the work"
         );
         Ok(())
     }
-}
-
-fn without_limits(gateway: &GatewayConfig) -> GatewayConfig {
-    let mut unlimited =
-        GatewayConfig { per_minute: Default::default(), max_in_flight: None, ..gateway.clone() };
-    unlimited.incidents.retain(|incident| matches!(incident.kind, IncidentKind::Slow { .. }));
-    unlimited
 }
 
 /// For each agent: whether it succeeded, its turns, and the tokens that it read and wrote.

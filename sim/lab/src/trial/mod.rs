@@ -4,16 +4,21 @@
 mod dice;
 mod gateways;
 mod invariants;
+mod scripts;
 mod workloads;
 
 use std::fmt;
 
 use fanout_core::{Budget, Concurrency, Dispatch, Micros, Policy, Settings, Usd};
-use fanout_gateway::IncidentKind;
+use fanout_gateway::{GatewayConfig, Incident};
 
 use self::dice::Dice;
 pub use self::invariants::Violation;
-use crate::Experiment;
+use crate::{Experiment, Scenario};
+
+/// The files of `scenarios/` on which pacing is measured, beside random trials.
+pub const MEASURED: &str =
+    "roomy request-bound input-bound reserving short-burst windowed narrow blind outage";
 
 /// An experiment, and the settings and seed to run it with.
 #[derive(Clone, Debug)]
@@ -25,6 +30,8 @@ pub struct Trial {
     /// The settings.
     pub settings: Settings,
     shape: &'static str,
+    /// If there is one, it adds the agents, and the experiment has none.
+    script: Option<Scenario>,
 }
 
 impl Trial {
@@ -39,10 +46,11 @@ impl Trial {
             ..Settings::default()
         };
         gateways::limit(&mut dice, &mut experiment, &settings, seed);
-        Self { seed, experiment, settings, shape }
+        Self { seed, experiment, settings, shape, script: None }
     }
 
-    /// A small plan or task graph under any policy, with faults, budgets and guardrails that bite.
+    /// A small plan, task graph or script under any policy, with faults, budgets and guardrails
+    /// that bite.
     pub fn hostile(seed: u64) -> Self {
         let mut dice = Dice::new(seed, "hostile");
         let (mut experiment, shape) = workloads::tangled(&mut dice);
@@ -70,47 +78,42 @@ impl Trial {
             dice.maybe(0.05, |dice| dice.whole(1, 4)).unwrap_or(settings.max_rounds);
         settings.max_agents =
             dice.maybe(0.05, |dice| dice.whole(1, 20)).unwrap_or(settings.max_agents);
-        Self { seed, experiment, settings, shape }
+        // A script takes the place of the job that the gateways were sized for.
+        let models = experiment.gateways.len() as u32;
+        let script = dice.maybe(0.2, |dice| scripts::scenario(dice, models));
+        if script.is_some() {
+            workloads::clear(&mut experiment);
+        }
+        Self { seed, experiment, settings, shape, script }
     }
 }
 
-/// One line that says what was drawn.
+/// One line that says what was drawn, after its script if it has one.
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {}", self.shape, self.experiment.graph.agents().len())?;
+        match &self.script {
+            Some(script) => write!(f, "{}\nscript", script.source.text())?,
+            None => write!(f, "{} of {}", self.shape, self.experiment.graph.agents().len())?,
+        }
         for gateway in &self.experiment.gateways {
             for (dimension, limit) in gateway.per_minute.iter() {
                 write!(f, ", {} {limit}", dimension.key())?;
             }
-            write!(
-                f,
-                ", {:?} of {}, headers {:?}",
-                gateway.limiter, gateway.period, gateway.headers
-            )?;
-            write!(f, ", max_tokens {:?}", gateway.max_tokens_charge)?;
+            let GatewayConfig { limiter, period, headers, max_tokens_charge: charge, .. } = gateway;
+            write!(f, ", {limiter:?} of {period}, headers {headers:?}, max_tokens {charge:?}")?;
             let traits = [
                 (gateway.retry_after, "hints"),
                 (gateway.rejections_count, "refusals count"),
                 (gateway.cache_ttl.is_some(), "cache"),
             ];
-            traits
-                .iter()
-                .filter(|(has, _)| *has)
-                .try_for_each(|(_, name)| write!(f, ", {name}"))?;
-            gateway
-                .max_in_flight
-                .iter()
-                .try_for_each(|cap| write!(f, ", {cap} in flight ({:?})", gateway.overflow))?;
-            for incident in &gateway.incidents {
-                let kind = match incident.kind {
-                    IncidentKind::Outage => "outage".into(),
-                    IncidentKind::Quota => "spent quota".into(),
-                    IncidentKind::Slow { factor } => format!("{factor:.1} times slower"),
-                    IncidentKind::Neighbour { share } => {
-                        format!("neighbour's {:.0}%", share * 100.0)
-                    }
-                };
-                write!(f, ", {kind} at {} for {}", incident.at, incident.lasts)?;
+            for (_, name) in traits.iter().filter(|(has, _)| *has) {
+                write!(f, ", {name}")?;
+            }
+            if let Some(cap) = gateway.max_in_flight {
+                write!(f, ", {cap} in flight ({:?})", gateway.overflow)?;
+            }
+            for Incident { kind, at, lasts } in &gateway.incidents {
+                write!(f, ", {kind:.2?} at {at} for {lasts}")?;
             }
         }
         Ok(())

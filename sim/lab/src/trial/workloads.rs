@@ -57,10 +57,8 @@ pub(super) fn tangled(dice: &mut Dice) -> (Experiment, &'static str) {
     let mut earlier: Vec<AgentId> = Vec::new();
     let mut phase = PhaseId(0);
     for _ in 0..dice.whole(1, 4) {
-        let budget = Budget {
-            usd: dice.maybe(0.05, |dice| Usd::from(dice.spread(0.02, 1.0))),
-            tokens: None,
-        };
+        let usd = dice.maybe(0.05, |dice| Usd::from(dice.spread(0.02, 1.0)));
+        let budget = Budget { usd, tokens: None };
         phase = job.graph.add_phase(PhaseSpec { title: "phase".into(), budget });
         let added: Vec<_> = (0..dice.whole(1, 10))
             .map(|_| {
@@ -87,18 +85,22 @@ pub(super) fn tangled(dice: &mut Dice) -> (Experiment, &'static str) {
     (job.finish(rejection), if is_task_graph { "task graph" } else { "plan" })
 }
 
+/// Takes away an experiment's agents, and leaves its roles and models.
+pub(super) fn clear(experiment: &mut Experiment) {
+    let mut graph = Graph::default();
+    experiment.graph.models().iter().for_each(|model| _ = graph.add_model(model.clone()));
+    ROLES.into_iter().for_each(|role| _ = graph.add_role(role));
+    (experiment.graph, experiment.rejection) = (Arc::new(graph), Vec::new());
+}
+
 fn as_task(dice: &mut Dice, spec: AgentSpec) -> AgentSpec {
-    let usual = dice.pick(&[
-        OnFail::Degrade,
-        OnFail::Retry { max_attempts: 3 },
-        OnFail::Retry { max_attempts: 1 },
-    ]);
+    let retry = |max_attempts| OnFail::Retry { max_attempts };
+    let usual = dice.pick(&[OnFail::Degrade, retry(3), retry(1)]);
+    let stopping = |dice: &mut Dice| dice.pick(&[OnFail::Compensate, OnFail::Escalate]);
     AgentSpec {
         barrier: Barrier::ByDispatch,
         acceptance: acceptance(dice),
-        on_fail: dice
-            .maybe(0.1, |dice| dice.pick(&[OnFail::Compensate, OnFail::Escalate]))
-            .unwrap_or(usual),
+        on_fail: dice.maybe(0.1, stopping).unwrap_or(usual),
         max_duration: dice.maybe(0.05, |dice| dice.time(1.0, 120.0)),
         max_total_tokens: dice.maybe(0.05, |dice| dice.spread(500.0, 100_000.0) as u64),
         ..spec
@@ -117,11 +119,8 @@ impl Builder {
         let [input, cached, cache_write, output] = [2.0, 0.2, 2.5, 10.0].map(Usd::per_million);
         let price = Some(Price { input, cached, cache_write, output, long_context: None });
         for model in 0..models {
-            graph.add_model(ModelSpec {
-                name: format!("model-{model}").into(),
-                price,
-                ..ModelSpec::default()
-            });
+            let name = format!("model-{model}").into();
+            graph.add_model(ModelSpec { name, price, ..ModelSpec::default() });
         }
         let roles = ROLES.map(|role| {
             graph.add_role(role);
@@ -133,18 +132,14 @@ impl Builder {
 
     fn agent(&mut self, role: &str, phase: PhaseId) -> AgentSpec {
         let (has_tools, role_id) = (role == "worker", self.graph.add_role(role));
+        let key = format!("{role}-{}", self.graph.agents().len());
         AgentSpec {
             has_tools,
             barrier: if has_tools { Barrier::Always } else { Barrier::ByDispatch },
             max_turns: if has_tools { 16 } else { 4 },
             max_tokens: self.max_tokens,
             prompt_tokens: self.roles[role_id.index()].prompt_tokens.count(0.5),
-            ..AgentSpec::new(
-                format!("{role}-{}", self.graph.agents().len()),
-                phase,
-                role_id,
-                ModelId(0),
-            )
+            ..AgentSpec::new(key, phase, role_id, ModelId(0))
         }
     }
 
@@ -163,27 +158,18 @@ impl Builder {
     }
 
     fn finish(self, rejection: Vec<Rejection>) -> Experiment {
-        Experiment {
-            finished: Vec::new(),
-            midway: Default::default(),
-            graph: Arc::new(self.graph),
-            roles: self.roles,
-            gateways: self.gateways,
-            rejection,
-        }
+        let Self { graph, roles, gateways, .. } = self;
+        Experiment { graph: Arc::new(graph), roles, gateways, rejection, ..Experiment::default() }
     }
 }
 
 fn sizes(dice: &mut Dice, has_tools: bool) -> RoleSizes {
+    let (least_prompt, most_prompt) = if has_tools { (800.0, 15_000.0) } else { (400.0, 3000.0) };
     RoleSizes {
         cached_tokens: 0,
         text_scale: 1.0,
         turns: if has_tools { skewed(dice, 2.0, 8.0, 3.0) } else { Quantity::constant(1.0) },
-        prompt_tokens: if has_tools {
-            skewed(dice, 800.0, 15_000.0, 2.0)
-        } else {
-            skewed(dice, 400.0, 3000.0, 2.0)
-        },
+        prompt_tokens: skewed(dice, least_prompt, most_prompt, 2.0),
         output_tokens: skewed(dice, 80.0, 500.0, 6.0),
         tool_time: skewed(dice, 0.1, 2.0, 30.0),
         tool_tokens: skewed(dice, 100.0, 800.0, 8.0),

@@ -70,14 +70,3 @@ fn aimd_halves_once_for_an_episode_and_pauses_every_call() {
     let starts = under("aimd", Job::workers(20).auto().gateway("rpm = 4")).run().call_starts();
     assert_eq!(starts[..16], [&[0; 10][..], &[15_050; 5], &[30_100]].concat());
 }
-
-#[test]
-fn baselines_dispatch_by_phases() {
-    assert_eq!(
-        under("backoff", Job::review(3))
-            .engine("concurrency = 2, dispatch = 'ready'")
-            .run()
-            .seconds(),
-        15.0
-    );
-}

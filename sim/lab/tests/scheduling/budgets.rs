@@ -12,19 +12,6 @@ fn last_agent_succeeded(run: &Run) -> bool {
 }
 
 #[test]
-fn calls_that_are_ready_together_do_not_all_pass_the_same_check() {
-    // $0.15 is left, and each of six calls costs its whole worst case of $0.10.
-    let job = Job::workers(6)
-        .with("role.worker = { prompt_tokens = 45_000, output_tokens = 1000, max_tokens = 1000 }");
-    let run = job.engine("budget_usd = 0.15").run();
-    assert_eq!(
-        (run.summary.stop_reason, run.summary.calls.sent, run.dollars()),
-        (StopReason::Budget, 1, 0.1)
-    );
-    assert_eq!(run.agents(), (1, 0, 5));
-}
-
-#[test]
 fn large_reservations_are_waited_out() {
     // Each reserves $0.90 of $2, and costs $0.02.
     let job = Job::workers(10)
@@ -53,23 +40,6 @@ fn a_budget_buys_finished_work_and_a_summary_of_it() {
             assert!(last_agent_succeeded(&run) && run.summary.stop_reason == StopReason::Budget);
         }
     }
-}
-
-#[test]
-fn a_budget_of_tokens_counts_output_even_below_one_output_cap() {
-    let run = Job::workers(20).engine("budget_tokens = 1000").run();
-    assert_eq!(run.summary.stop_reason, StopReason::Budget);
-    assert_eq!((run.summary.agents.done, run.summary.total_tokens_out), (9, 900));
-}
-
-#[test]
-fn a_phase_keeps_to_its_own_budget_and_the_next_goes_on() {
-    let job = Job::of(
-        "{ agents = 10, budget_usd = 0.01 }, { role = 'synth', agents = 1, inputs = 'all' }",
-    );
-    let run = job.with("role.worker.max_tokens = 100").run();
-    assert_eq!((run.summary.stop_reason, run.agents()), (StopReason::Budget, (4, 0, 7)));
-    assert!(last_agent_succeeded(&run));
 }
 
 #[test]

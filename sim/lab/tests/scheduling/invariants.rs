@@ -1,39 +1,20 @@
 use fanout_lab::trial::Trial;
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use rayon::prelude::*;
 
-fn cases(cases: u32) -> ProptestConfig {
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        max_shrink_iters: 0,
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
-}
-
-proptest! {
-    #![proptest_config(cases(400))]
-
-    #[test]
-    fn hostile_trials_break_no_invariant(seed: u64) {
-        let trial = Trial::hostile(seed);
-        trial.check().map_err(|violation| TestCaseError::fail(format!("{violation} on {trial}")))?;
-    }
-}
-
-proptest! {
-    #![proptest_config(cases(16))]
-
-    #[test]
-    fn realistic_trials_break_no_invariant_and_lose_no_agent(seed: u64) {
-        let trial = Trial::realistic(seed);
-        trial.check().map_err(|violation| TestCaseError::fail(format!("{violation} on {trial}")))?;
-        prop_assert_eq!(trial.experiment.run(&trial.settings, seed).summary.agents.lost(), 0);
-    }
+fn check(trial: &Trial) {
+    trial.check().unwrap_or_else(|broken| panic!("seed {}: {broken} on {trial}", trial.seed));
 }
 
 #[test]
-fn a_window_put_off_until_a_neighbour_leaves_does_not_beat_the_bound() {
-    Trial::hostile(1115).check().unwrap();
+fn hostile_trials_break_no_invariant() {
+    (0..2000).into_par_iter().for_each(|seed| check(&Trial::hostile(seed)));
+}
+
+#[test]
+fn realistic_trials_break_no_invariant_and_lose_no_agent() {
+    for trial in (0..16).map(Trial::realistic) {
+        check(&trial);
+        let run = trial.experiment.run(&trial.settings, trial.seed);
+        assert_eq!(run.summary.agents.lost(), 0, "seed {}", trial.seed);
+    }
 }

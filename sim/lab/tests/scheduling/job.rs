@@ -31,14 +31,6 @@ impl Job {
         Self::of(&format!("{{ agents = {count} }}"))
     }
 
-    /// Workers, a judge for each, and a synth that reads the judges.
-    pub fn review(workers: u32) -> Self {
-        let judges = format!(r#"{{ role = "judge", agents = {workers}, inputs = "paired" }}"#);
-        Self::of(&format!(
-            r#"{{ agents = {workers} }}, {judges}, {{ role = "synth", agents = 1, inputs = "all" }}"#
-        ))
-    }
-
     pub fn shipped(name: &str) -> Self {
         let path = format!("{}/../../scenarios/{name}.toml", env!("CARGO_MANIFEST_DIR"));
         Self(std::fs::read_to_string(path).unwrap().parse().unwrap())

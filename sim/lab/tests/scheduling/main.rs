@@ -3,7 +3,8 @@
 mod baselines;
 mod budgets;
 mod by_hand;
-mod guardrails;
+#[path = "../../../../engine/core/tests/core/cases/mod.rs"]
+mod cases;
 mod invariants;
 mod job;
 mod pacer;

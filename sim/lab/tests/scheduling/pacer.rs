@@ -1,4 +1,5 @@
 use fanout_core::{EventKind, StopReason};
+use fanout_lab::trial::MEASURED;
 
 use crate::job::Job;
 
@@ -41,18 +42,9 @@ fn it_learns_every_kind_of_limiter_with_headers_or_without() {
 
 #[test]
 fn it_meets_its_targets_on_the_shipped_scenarios() {
-    let names = [
-        "roomy",
-        "request-bound",
-        "input-bound",
-        "reserving",
-        "short-burst",
-        "windowed",
-        "narrow",
-        "blind",
-    ];
     let (mut product, mut refusals) = (1.0, [0, 0]);
-    for name in names {
+    // An outage is time that the bound does not allow for.
+    for name in MEASURED.split(' ').filter(|&name| name != "outage") {
         let runs = |policy| {
             let job = Job::shipped(name).auto().engine(&format!("policy = '{policy}'"));
             [1, 2, 3].map(|seed| job.run_seed(seed))

@@ -17,7 +17,7 @@ macro_rules! stories {
     ($($name:ident)*) => {$(
         #[test]
         fn $name() {
-            crate::check_cases(stringify!($name), tell);
+            crate::cases::check(stringify!($name), tell);
         }
     )*};
 }
