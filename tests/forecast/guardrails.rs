@@ -66,13 +66,13 @@ fn a_request_that_can_never_fit_is_explained_and_has_no_bound() {
 }
 
 #[test]
-fn every_unknown_tool_is_reported_at_its_line() {
+fn every_unknown_tool_is_reported_at_its_line_with_the_other_mistakes() {
     let plan = r#"{"phases": [{"agents": [
         {"id": "a", "prompt": "p", "tools": ["raed"]},
-        {"id": "b", "prompt": "p", "tools": ["bsah"]}]}]}"#;
+        {"id": "b", "prompt": "p", "tools": ["bsah"], "role": "wroker"}]}]}"#;
     let refused = Folder::with(&[("p.json", plan)]).fanout("validate p.json");
     assert_eq!(refused.code, 2);
-    for part in ["p.json:2:", "did you mean `read`?", "p.json:3:", "did you mean `bash`?"] {
+    for part in ["p.json:2:", "did you mean `read`?", "p.json:3:", "`bash`?", "`worker`?"] {
         assert!(refused.stderr.contains(part), "{}", refused.stderr);
     }
 }

@@ -1,6 +1,8 @@
 //! `validate`, `sim`, `tune` and `presets`, through the real command.
 
 mod by_hand;
+#[path = "../../engine/core/tests/core/cases/mod.rs"]
+mod cases;
 mod guardrails;
 mod scenarios;
 mod scripts;
@@ -8,6 +10,7 @@ mod sim;
 mod tune;
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
@@ -55,6 +58,17 @@ impl Folder {
     /// A folder that holds `s.toml`.
     fn scenario(text: &str) -> Self {
         Self::with(&[("s.toml", text)])
+    }
+
+    /// A folder with the files of another, and their names.
+    fn copy_of(original: impl AsRef<Path>) -> (Self, Vec<String>) {
+        let (folder, mut names) = (Self::with(&[]), Vec::new());
+        for file in fs::read_dir(original).unwrap().map(Result::unwrap) {
+            let name = file.file_name().into_string().unwrap();
+            folder.write(&name, fs::read(file.path()).unwrap());
+            names.push(name);
+        }
+        (folder, names)
     }
 
     fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {

@@ -13,28 +13,17 @@ fn errors(folder: &Folder) -> Vec<String> {
     let output = folder.fanout("validate s.toml --json");
     assert_eq!(output.code, 2);
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let line = |error: &Value| {
-        format!(
-            "{}:{} {} ({})",
-            text(&error["file"]),
-            error["line"],
-            text(&error["message"]),
-            text(&error["help"])
-        )
-    };
+let line = |error: &Value| {
+let [file, message, help] = ["file", "message", "help"].map(|key| text(&error[key]));
+format!("{file}:{} {message} ({help})", error["line"])
+};
     json_lines(&output.stdout)[0]["errors"].as_array().unwrap().iter().map(line).collect()
 }
 
 #[test]
 fn every_shipped_scenario_and_preset_runs_to_the_end() {
-    let folder = Folder::with(&[("p.json", PLAN)]);
-    let shipped = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios")).unwrap();
-    let copy = |entry: fs::DirEntry| {
-        let name = entry.file_name().into_string().unwrap();
-        folder.write(&name, fs::read(entry.path()).unwrap());
-        name
-    };
-    let names: Vec<String> = shipped.map(|entry| copy(entry.unwrap())).collect();
+let (folder, names) = Folder::copy_of("scenarios");
+folder.write("p.json", PLAN);
     for name in names.iter().filter(|name| name.ends_with(".toml")) {
         let result = folder.json(&format!("sim {name}"));
         assert_eq!(result["agents"]["done"], result["agents"]["total"], "{name}");
@@ -47,24 +36,20 @@ fn every_shipped_scenario_and_preset_runs_to_the_end() {
     }
 }
 
+/// A release adds a folder of its own, and changes none of these.
+#[test]
+fn the_files_of_every_release_still_open() {
+for release in fs::read_dir("tests/forecast/fixtures").unwrap() {
+let (folder, names) = Folder::copy_of(release.unwrap().path());
+for name in names.iter().filter(|name| !name.ends_with(".js")) {
+let agents = &folder.json(&format!("sim {name}"))["agents"];
+assert!(agents["done"] == agents["total"] && agents["done"] != 0, "{name}: {agents}");
+}}
+}
+
 #[test]
 fn all_of_a_scenarios_mistakes_are_reported_together() {
-    let scenario = "[[phase]]\nagents = 2\ninputs = 'all'\nrole = 'wroker'\n\
-        [role.worker]\nturns = { p50 = 9, p99 = 3 }\ntool_time = { p50 = '1s', p90 = '2s' }\n\
-        [gateway]\nrmp = 50\npreset = 'antropic-start'\nerror_rate = 5\ntokens_per_s = 0\n\
-        [[gateway.incident]]\nkind = 'slow'\n";
-    let expected = [
-        "s.toml:3 the first phase has nothing to read (remove `inputs`)",
-        "s.toml:4 unknown role `wroker` (did you mean `worker`?)",
-        "s.toml:6 `p50` is above `p99` ()",
-        "s.toml:7 unknown key `p90` (did you mean `p50`?)",
-        "s.toml:9 unknown key `rmp` (did you mean `rpm`?)",
-        "s.toml:10 unknown value `antropic-start` (did you mean `anthropic-start`?)",
-        "s.toml:11 expected a share from 0 to 1, such as 0.02 or \"2%\", found `5` ()",
-        "s.toml:12 at a speed of zero, no call would end (give speeds above zero)",
-        "s.toml:13 a `slow` incident takes a `factor` above zero, and no `share` ()",
-    ];
-    assert_eq!(errors(&Folder::scenario(scenario)), expected);
+    crate::cases::check("scenarios", |text| errors(&Folder::scenario(text)).join("\n") + "\n");
 }
 
 #[test]
@@ -82,12 +67,9 @@ fn mistakes_in_a_scenario_and_in_its_plan_come_together() {
 }
 
 #[test]
-fn sizes_past_the_limits_are_refused_before_they_are_built() {
-    let huge = "engine.max_agents = 1e12\nphase = [{ agents = 1e12 }]";
-    assert!(errors(&Folder::scenario(huge))[0].contains("more than 1000000 agents"));
-    let dense =
-        "engine.max_agents = 1e6\nphase = [{ agents = 1e5 }, { agents = 1e5, inputs = 'all' }]";
-    assert!(errors(&Folder::scenario(dense))[0].contains("inputs in all"));
+fn too_many_roles_are_refused() {
+let roles: String = (0..=1000).map(|role| format!("role.r{role}.turns = 1\n")).collect();
+assert!(errors(&Folder::scenario(&roles)).concat().contains("more than 1000 roles"));
 }
 
 #[test]
@@ -161,8 +143,3 @@ fn a_bare_plan_is_forecast_with_the_settings_that_would_run_it() {
     assert_eq!(folder.json("sim p.json")["peakConcurrency"], 1);
 }
 
-#[test]
-fn a_misspelt_role_table_is_not_passed_over() {
-    let errors = errors(&Folder::scenario("phase = [{ agents = 1 }]\n[role.workr]\nturns = 1"));
-    assert_eq!(errors, ["s.toml:2 no agent has the role `workr` (did you mean `worker`?)"]);
-}

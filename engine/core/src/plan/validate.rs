@@ -9,6 +9,9 @@ use crate::source::{Problem, Step, nearest, quoted};
 /// Looking for a near id costs a pass over the plan, so only this many problems get one.
 const MAX_SUGGESTIONS: usize = 20;
 
+/// No more are kept than anyone would read.
+const MAX_PROBLEMS: usize = 1000;
+
 /// The words in which the two forms of plan differ.
 struct Form {
     noun: &'static str,
@@ -76,9 +79,10 @@ struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    fn note(&mut self, path: Vec<Step>, message: impl Into<String>, help: impl Into<String>) {
-        self.problems.push(Problem::new(path, message, help));
-    }
+fn note(&mut self, path: Vec<Step>, message: impl Into<String>, help: impl Into<String>) {
+if self.problems.len() < MAX_PROBLEMS {
+self.problems.push(Problem::new(path, message, help));
+}}
 
     fn check_outline(&mut self, plan: &Plan) {
         let has_goal = plan.goal.as_ref().is_some_and(|goal| !goal.trim().is_empty());
@@ -184,7 +188,8 @@ impl<'a> Checker<'a> {
             self.note(placed.path(path![prompt]), message, "say what it should do");
         }
         if roles.get(agent.role()).is_none() {
-            self.problems.push(roles.unknown(agent.role(), placed.path(path!["role"])));
+            let Problem { path, message, help } = roles.unknown(agent.role(), placed.path(path!["role"]));
+self.note(path, message, help);
         }
         let texts = [&agent.model, &agent.agent_type, &agent.compensation];
         for (key, text) in ["model", "agentType", "compensation"].into_iter().zip(texts) {

@@ -7,6 +7,9 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::{Source, printable};
 
+/// A longer line, such as a whole minified file, is slow to lay out, and is not quoted.
+const LONGEST_LINE: usize = 20_000;
+
 /// One mistake in a file. Serialises as `{file, line, column, message, help}`.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Diagnostic {
@@ -61,16 +64,14 @@ impl Diagnostic {
     fn render(&self, level: Level<'_>, renderer: &Renderer) -> String {
         let file = printable(self.source.name());
         let mut group = Group::with_title(level.primary_title(printable(&self.message)));
-        group = match (self.first_line(), self.position()) {
-            (_, Some((line, column))) if self.source.is_confidential => {
-                group.element(Origin::path(file).line(line).char_column(column))
-            }
-            (Some((line, span)), Some((number, _))) => {
-                let snippet = Snippet::source(line).path(file).line_start(number);
-                group.element(snippet.annotation(AnnotationKind::Primary.span(span)))
-            }
-            _ => group.element(Origin::path(file)),
-        };
+group = match (self.first_line(), self.position()) {
+(Some((line, span)), Some((number, _))) if !self.source.is_confidential => {
+let snippet = Snippet::source(line).path(file).line_start(number);
+group.element(snippet.annotation(AnnotationKind::Primary.span(span)))
+}
+(_, Some((line, column))) => group.element(Origin::path(file).line(line).char_column(column)),
+_ => group.element(Origin::path(file)),
+};
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(printable(help)));
         }
@@ -83,7 +84,7 @@ impl Diagnostic {
         let start = text[..span.start].rfind('\n').map_or(0, |at| at + 1);
         let line = text[start..].lines().next().unwrap_or_default();
         let within = |offset: usize| (offset - start).min(line.len());
-        Some((line, within(span.start)..within(span.end)))
+        (line.len() <= LONGEST_LINE).then(|| (line, within(span.start)..within(span.end)))
     }
 }
 

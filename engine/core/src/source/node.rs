@@ -1,9 +1,10 @@
 //! The tree that JSON and TOML both parse into, with each value's place in the file.
 
-use std::{cell::Cell, ops::Range};
+use std::{borrow::Cow, cell::Cell, ops::Range};
 
 use jsonc_parser::{ast, common::Ranged};
-use toml::{Spanned, de::DeValue};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 use super::{Diagnostic, Source, suggest::folded};
 
@@ -40,8 +41,8 @@ impl Node {
 
     /// Parses JSON, with the comments and trailing commas that people leave in it.
     pub fn parse_json(source: &Source) -> Result<Self, Diagnostic> {
-        let parsed =
-            jsonc_parser::parse_to_ast(source.text(), &Default::default(), &Default::default());
+        let text = unfenced(source.text());
+let parsed = jsonc_parser::parse_to_ast(&text, &Default::default(), &Default::default());
         let parsed = parsed.map_err(|error| {
             let (span, cause) = (error.range(), error.kind().to_string().to_lowercase());
             source.error_at(span.start..span.end, format!("invalid JSON: {cause}"))
@@ -50,7 +51,10 @@ impl Node {
     }
 
     pub fn parse_toml(source: &Source) -> Result<Self, Diagnostic> {
-        let table = toml::de::DeTable::parse(source.text()).map_err(|error| {
+        let text = unfenced(source.text());
+// Text copied from a web page has no-break spaces. Two spaces keep every value's place.
+let spaced = text.replace('\u{a0}', "  ");
+let table = DeTable::parse(&text).or_else(|_| DeTable::parse(&spaced)).map_err(|error| {
             let message = format!("invalid TOML: {}", error.message());
             source.error_at(error.span().unwrap_or_default(), message)
         })?;
@@ -126,6 +130,13 @@ impl Node {
         let values = self.entries().iter().map(|entry| &entry.node);
         values.chain(self.items()).any(|child| child.rejected.get())
     }
+}
+
+/// Text that was copied from a chat with its Markdown fence, with spaces in place of that.
+fn unfenced(text: &str) -> Cow<'_, str> {
+    let inner = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    let Some(first) = inner.and_then(|_| text.trim().lines().next()) else { return text.into() };
+    text.trim_end().trim_end_matches('`').replacen(first, &" ".repeat(first.len()), 1).into()
 }
 
 fn number(digits: &str, radix: u32) -> Value {

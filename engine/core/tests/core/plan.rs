@@ -27,15 +27,15 @@ fn mistakes_are_named_at_their_places() {
 }
 
 #[test]
-fn only_the_first_unknown_ids_are_worth_a_search_for_a_near_one() {
+fn only_the_first_problems_are_kept_and_fewer_get_a_search_for_a_near_id() {
     let task = |number| Agent {
         inputs_from: vec![format!("task{number}x")],
         ..Agent::new(format!("task{number}"), "go")
     };
-    let plan = Plan { tasks: (10..40).map(task).collect(), ..Plan::default() };
-    let problems = plan.problems(&Roles::default(), 200);
+    let plan = Plan { tasks: (0..1100).map(task).collect(), ..Plan::default() };
+    let problems = plan.problems(&Roles::default(), 2000);
     let searched = problems.iter().filter(|problem| problem.help.contains("did you mean"));
-    assert_eq!((problems.len(), searched.count()), (30, 20));
+    assert_eq!((problems.len(), searched.count()), (1000, 20));
 }
 
 #[test]

@@ -33,15 +33,20 @@ fn another_encoding_is_refused_at_its_line() {
 
 #[test]
 fn every_mistake_is_reported_in_the_order_of_the_file() {
-    let errors =
-        engine("policy = \"pased\"\nconcurency = 4\ntimeout = \"soon\"\nqueue = 0\n").unwrap_err();
-    let expected = [
-        "f.toml:1:10: unknown value `pased` (did you mean `paced`?)",
-        "f.toml:2:1: unknown key `concurency` (did you mean `concurrency`?)",
-        "f.toml:3:11: expected a time such as \"1.5s\", \"250ms\" or \"4h\", found `soon`",
-        "f.toml:4:9: expected a whole number from 1, found `0`",
-    ];
-    assert_eq!(errors, expected);
+    crate::cases::check("settings", |text| engine(text).unwrap_err().join("\n") + "\n");
+}
+
+#[test]
+fn text_copied_from_a_chat_or_a_web_page_is_read() {
+    assert_eq!(engine("```toml\nqueue\u{a0}= 5\n```\n").unwrap().queue, 5);
+}
+
+#[test]
+fn a_large_file_of_mistakes_is_not_read_or_quoted_for_each() {
+    let keys: String = (0..100).map(|key| format!("\"k{key}\": 1,")).collect();
+    let source = Source::new("f.json", format!("{{{keys}{}}}", " ".repeat(2 << 20)));
+    let errors = Document::json(&source).unwrap().into_value::<EngineTable>().unwrap_err().to_string();
+    assert!(errors.contains("stopped after 31 errors") && !errors.contains('^'), "{errors}");
 }
 
 #[test]
@@ -88,8 +93,3 @@ fn deep_nesting_is_refused() {
     assert!(Document::toml(&Source::new("f", format!("a = {}", "[".repeat(100_000)))).is_err());
 }
 
-#[test]
-fn a_number_that_is_too_large_is_called_so() {
-    let errors = engine("budget_tokens = 1e18").unwrap_err();
-    assert!(errors[0].contains("at most 1e15"), "{errors:?}");
-}

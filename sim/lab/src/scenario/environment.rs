@@ -21,6 +21,9 @@ use crate::{Rejection, RoleSizes, Seen};
 /// What events call the model of agents that have no `[model.NAME]` table.
 pub const DEFAULT_MODEL: &str = "default";
 
+/// The most tables of models, and of roles. Each step of a run looks at every model.
+const MAX_TABLES: usize = 1000;
+
 /// A scenario's `[gateway]`, `[price]`, `[model]`, `[role]` and `[review]` tables.
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
@@ -101,6 +104,10 @@ impl Environment {
         for (name, model) in &self.models {
             problems.extend(model.gateway.problems(&path!["model", name.as_str(), "gateway"]));
         }
+for (key, tables) in [("model", self.models.len()), ("role", self.roles.len())] {
+let message = format!("the scenario has more than {MAX_TABLES} {key}s");
+problems.extend((tables > MAX_TABLES).then(|| Problem::new(path![key], message, "merge some")));
+}
         [problems, self.stand_ins.problems(&self.roles())].concat()
     }
 

@@ -21,7 +21,7 @@ const STEPS: [&str; 10] = [
 ];
 
 const PRELUDE: &str = "export const meta = { name: 'trial', description: 'a random script' }
-const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms))
+const sleep = (ms) => new Promise((wake) => setTimeout(() => wake('late'), ms))
 const LIST = { model: 'model-0', schema: { type: 'array', items: { type: 'string' } } }";
 
 /// Names the roles and models of a trial's experiment, which gives their sizes and gateways.
