@@ -39,7 +39,7 @@ fn tune() -> Result<(), Diagnostics> {
         Some(path) => Scenario::load(Path::new(&path), &Overrides::default())?,
         None => built_in(DEFAULT)?,
     };
-    let job = scenario.forecaster()?;
+    let job = scenario.forecaster();
     let levels: Vec<Concurrency> = LEVELS.map(Concurrency::Fixed).collect();
     let grid = Setting::grid(&[scenario.settings.policy], &levels);
     let rows = sweep(&*job, &scenario.settings, &grid, 1..1 + VERDICT_SEEDS, &|| ());
@@ -135,7 +135,7 @@ fn measure_scale(criterion: &mut Criterion<CpuTime>) -> Result<(), Diagnostics> 
         let scenario = built_in(&format!(
             "{phases}input_tpm = 'none'\n[engine]\nmax_agents = {agents}\ntimeout = '30d'"
         ))?;
-        let job = scenario.forecaster()?;
+        let job = scenario.forecaster();
         group.throughput(Throughput::Elements(job.run(&scenario.settings, 1).summary.calls.sent));
         group.bench_function(BenchmarkId::from_parameter(agents), |bencher| {
             bencher.iter(|| black_box(job.run(&scenario.settings, 1)))

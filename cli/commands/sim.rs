@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> Outcome {
     {
         return Err(failure.into());
     }
-    let job = scenario.forecaster()?;
+    let job = scenario.forecaster();
     let (settings, seed) = (&scenario.settings, args.first.seed);
     if let Some(path) = &args.events {
         output::check_target(path, Some(&args.input))?;

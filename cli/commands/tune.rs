@@ -65,7 +65,7 @@ pub fn run(args: &Args) -> Outcome {
     if let Some(failure) = script::failure(scenario) {
         return Err(failure.into());
     }
-    let job = &*scenario.forecaster()?;
+    let job = &*scenario.forecaster();
     let path = args.out.clone().unwrap_or_else(|| default_path(&scenario.name));
     output::check_target(&path, args.input.as_deref())?;
     let policies: Vec<Policy> =

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::path::Path;
 
 use fanout_core::Price;
-use fanout_core::source::{Count, Diagnostics, Document, Kind, Source};
-use fanout_lab::{Defaults, Environment, Overrides, PriceList, Scenario, Workload};
+use fanout_core::source::{Count, Diagnostics, Kind, Source};
+use fanout_lab::{Defaults, Environment, Overrides, PriceList, Scenario};
 use fanout_live::config::{self, Config, Layer};
 use fanout_provider::{ModelInfo, ModelName};
 
@@ -40,14 +40,9 @@ impl ScenarioFlags {
         let usual = for_forecast(config.clone().unwrap_or_default(), self.gateway.as_deref())?;
         let (engine, defaults) = (self.engine.table(), config.as_ref().and(usual.defaults.clone()));
         let overrides = self.script.over(Overrides { engine, defaults, ..usual });
-        let mut scenario = Scenario::parse(&source, &overrides)?;
-        if let (Some(config), Workload::Plan(plan)) = (config, &mut scenario.workload) {
-            let mut document = Document::json(&source)?;
-            for problem in config.apply_agent_types(plan) {
-                document.report(problem);
-            }
-            document.finish(Some(()))?;
-        }
+        let scenario = Scenario::parse_with(&source, &overrides, |plan| {
+            config.map(|config| config.apply_agent_types(plan)).unwrap_or_default()
+        })?;
         self.script.check(&scenario)?;
         let warnings = script::rehearsal(&scenario).into_iter().flat_map(|it| it.warnings());
         warnings.for_each(|warning| crate::output::note(warning.styled_warning()));

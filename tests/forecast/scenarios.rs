@@ -13,17 +13,17 @@ fn errors(folder: &Folder) -> Vec<String> {
     let output = folder.fanout("validate s.toml --json");
     assert_eq!(output.code, 2);
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-let line = |error: &Value| {
-let [file, message, help] = ["file", "message", "help"].map(|key| text(&error[key]));
-format!("{file}:{} {message} ({help})", error["line"])
-};
+    let line = |error: &Value| {
+        let [file, message, help] = ["file", "message", "help"].map(|key| text(&error[key]));
+        format!("{file}:{} {message} ({help})", error["line"])
+    };
     json_lines(&output.stdout)[0]["errors"].as_array().unwrap().iter().map(line).collect()
 }
 
 #[test]
 fn every_shipped_scenario_and_preset_runs_to_the_end() {
-let (folder, names) = Folder::copy_of("scenarios");
-folder.write("p.json", PLAN);
+    let (folder, names) = Folder::copy_of("scenarios");
+    folder.write("p.json", PLAN);
     for name in names.iter().filter(|name| name.ends_with(".toml")) {
         let result = folder.json(&format!("sim {name}"));
         assert_eq!(result["agents"]["done"], result["agents"]["total"], "{name}");
@@ -39,12 +39,13 @@ folder.write("p.json", PLAN);
 /// A release adds a folder of its own, and changes none of these.
 #[test]
 fn the_files_of_every_release_still_open() {
-for release in fs::read_dir("tests/forecast/fixtures").unwrap() {
-let (folder, names) = Folder::copy_of(release.unwrap().path());
-for name in names.iter().filter(|name| !name.ends_with(".js")) {
-let agents = &folder.json(&format!("sim {name}"))["agents"];
-assert!(agents["done"] == agents["total"] && agents["done"] != 0, "{name}: {agents}");
-}}
+    for release in fs::read_dir("tests/forecast/fixtures").unwrap() {
+        let (folder, names) = Folder::copy_of(release.unwrap().path());
+        for name in names.iter().filter(|name| !name.ends_with(".js")) {
+            let agents = &folder.json(&format!("sim {name}"))["agents"];
+            assert!(agents["done"] == agents["total"] && agents["done"] != 0, "{name}: {agents}");
+        }
+    }
 }
 
 #[test]
@@ -68,8 +69,8 @@ fn mistakes_in_a_scenario_and_in_its_plan_come_together() {
 
 #[test]
 fn too_many_roles_are_refused() {
-let roles: String = (0..=1000).map(|role| format!("role.r{role}.turns = 1\n")).collect();
-assert!(errors(&Folder::scenario(&roles)).concat().contains("more than 1000 roles"));
+    let roles: String = (0..=1000).map(|role| format!("role.r{role}.turns = 1\n")).collect();
+    assert!(errors(&Folder::scenario(&roles)).concat().contains("more than 1000 roles"));
 }
 
 #[test]
@@ -142,4 +143,3 @@ fn a_bare_plan_is_forecast_with_the_settings_that_would_run_it() {
     folder.write("fanout.toml", "[engine]\nconcurrency = 1\n[role.scribe]\nmax_turns = 2");
     assert_eq!(folder.json("sim p.json")["peakConcurrency"], 1);
 }
-

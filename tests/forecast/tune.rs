@@ -91,7 +91,7 @@ fn nothing_is_recommended_when_every_agent_is_lost() {
 fn an_erratic_fastest_setting_does_not_make_the_rest_look_equal() {
     let scenario =
         Scenario::parse(&Source::new("s.toml", steady(1, "")), &Overrides::default()).unwrap();
-    let run = scenario.forecaster().unwrap().run(&scenario.settings, 1);
+    let run = scenario.forecaster().run(&scenario.settings, 1);
     let row = |slots, seconds: [u64; 3]| {
         let runs = seconds.map(|seconds| {
             let mut run = run.clone();

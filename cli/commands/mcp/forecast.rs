@@ -32,7 +32,7 @@ impl Server {
 
 fn describe(scenario: &Scenario, stop: &CancellationToken) -> Result<String, Error> {
     script::failure(scenario).map_or(Ok(()), Err)?;
-    let job = scenario.forecaster()?;
+    let job = scenario.forecaster();
     let mut runs = Vec::new();
     for first in
         (1..=SEEDS).step_by(BATCH as usize).take_while(|&first| first == 1 || !stop.is_cancelled())

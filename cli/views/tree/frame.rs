@@ -170,7 +170,7 @@ mod tests {
     fn frames(scenario: &str, size: Size) -> Vec<Vec<String>> {
         let scenario =
             Scenario::parse(&Source::new("s.toml", scenario), &Overrides::default()).unwrap();
-        let (_, events) = scenario.forecaster().unwrap().record(&scenario.settings, 1);
+        let (_, events) = scenario.forecaster().record(&scenario.settings, 1);
         let mut overview = Overview::default();
         let frame = |batch: &[fanout_core::Event]| {
             batch.iter().for_each(|event| overview.observe(event));

@@ -163,7 +163,7 @@ impl Rest {
             .against(Environment::parse(&Source::new("the calibration", calibration.scenario))?);
         let job: Box<dyn Forecaster> = match plan.filter(|plan| !plan.needs_planning()) {
             Some(plan) => Box::new(without_finished(&scenario, plan, done)),
-            None => scenario.forecaster()?,
+            None => scenario.forecaster(),
         };
         let agents = plan.map_or(EFFORT / 40, |plan| plan.agents().count().max(1));
         Ok(Self {

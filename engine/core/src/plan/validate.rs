@@ -79,10 +79,11 @@ struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-fn note(&mut self, path: Vec<Step>, message: impl Into<String>, help: impl Into<String>) {
-if self.problems.len() < MAX_PROBLEMS {
-self.problems.push(Problem::new(path, message, help));
-}}
+    fn note(&mut self, path: Vec<Step>, message: impl Into<String>, help: impl Into<String>) {
+        if self.problems.len() < MAX_PROBLEMS {
+            self.problems.push(Problem::new(path, message, help));
+        }
+    }
 
     fn check_outline(&mut self, plan: &Plan) {
         let has_goal = plan.goal.as_ref().is_some_and(|goal| !goal.trim().is_empty());
@@ -188,8 +189,9 @@ self.problems.push(Problem::new(path, message, help));
             self.note(placed.path(path![prompt]), message, "say what it should do");
         }
         if roles.get(agent.role()).is_none() {
-            let Problem { path, message, help } = roles.unknown(agent.role(), placed.path(path!["role"]));
-self.note(path, message, help);
+            let Problem { path, message, help } =
+                roles.unknown(agent.role(), placed.path(path!["role"]));
+            self.note(path, message, help);
         }
         let texts = [&agent.model, &agent.agent_type, &agent.compensation];
         for (key, text) in ["model", "agentType", "compensation"].into_iter().zip(texts) {

@@ -64,14 +64,16 @@ impl Diagnostic {
     fn render(&self, level: Level<'_>, renderer: &Renderer) -> String {
         let file = printable(self.source.name());
         let mut group = Group::with_title(level.primary_title(printable(&self.message)));
-group = match (self.first_line(), self.position()) {
-(Some((line, span)), Some((number, _))) if !self.source.is_confidential => {
-let snippet = Snippet::source(line).path(file).line_start(number);
-group.element(snippet.annotation(AnnotationKind::Primary.span(span)))
-}
-(_, Some((line, column))) => group.element(Origin::path(file).line(line).char_column(column)),
-_ => group.element(Origin::path(file)),
-};
+        group = match (self.first_line(), self.position()) {
+            (Some((line, span)), Some((number, _))) if !self.source.is_confidential => {
+                let snippet = Snippet::source(line).path(file).line_start(number);
+                group.element(snippet.annotation(AnnotationKind::Primary.span(span)))
+            }
+            (_, Some((line, column))) => {
+                group.element(Origin::path(file).line(line).char_column(column))
+            }
+            _ => group.element(Origin::path(file)),
+        };
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(printable(help)));
         }

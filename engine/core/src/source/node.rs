@@ -42,7 +42,7 @@ impl Node {
     /// Parses JSON, with the comments and trailing commas that people leave in it.
     pub fn parse_json(source: &Source) -> Result<Self, Diagnostic> {
         let text = unfenced(source.text());
-let parsed = jsonc_parser::parse_to_ast(&text, &Default::default(), &Default::default());
+        let parsed = jsonc_parser::parse_to_ast(&text, &Default::default(), &Default::default());
         let parsed = parsed.map_err(|error| {
             let (span, cause) = (error.range(), error.kind().to_string().to_lowercase());
             source.error_at(span.start..span.end, format!("invalid JSON: {cause}"))
@@ -52,12 +52,13 @@ let parsed = jsonc_parser::parse_to_ast(&text, &Default::default(), &Default::de
 
     pub fn parse_toml(source: &Source) -> Result<Self, Diagnostic> {
         let text = unfenced(source.text());
-// Text copied from a web page has no-break spaces. Two spaces keep every value's place.
-let spaced = text.replace('\u{a0}', "  ");
-let table = DeTable::parse(&text).or_else(|_| DeTable::parse(&spaced)).map_err(|error| {
-            let message = format!("invalid TOML: {}", error.message());
-            source.error_at(error.span().unwrap_or_default(), message)
-        })?;
+        // Text copied from a web page has no-break spaces. Two spaces keep every value's place.
+        let spaced = text.replace('\u{a0}', "  ");
+        let table =
+            DeTable::parse(&text).or_else(|_| DeTable::parse(&spaced)).map_err(|error| {
+                let message = format!("invalid TOML: {}", error.message());
+                source.error_at(error.span().unwrap_or_default(), message)
+            })?;
         Ok(Self::from_toml(Spanned::new(table.span(), DeValue::Table(table.into_inner()))))
     }
 

@@ -45,7 +45,8 @@ fn text_copied_from_a_chat_or_a_web_page_is_read() {
 fn a_large_file_of_mistakes_is_not_read_or_quoted_for_each() {
     let keys: String = (0..100).map(|key| format!("\"k{key}\": 1,")).collect();
     let source = Source::new("f.json", format!("{{{keys}{}}}", " ".repeat(2 << 20)));
-    let errors = Document::json(&source).unwrap().into_value::<EngineTable>().unwrap_err().to_string();
+    let errors =
+        Document::json(&source).unwrap().into_value::<EngineTable>().unwrap_err().to_string();
     assert!(errors.contains("stopped after 31 errors") && !errors.contains('^'), "{errors}");
 }
 
@@ -92,4 +93,3 @@ fn deep_nesting_is_refused() {
     assert!(Document::json(&Source::new("f", "[".repeat(100_000))).is_err());
     assert!(Document::toml(&Source::new("f", format!("a = {}", "[".repeat(100_000)))).is_err());
 }
-

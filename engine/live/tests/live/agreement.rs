@@ -70,7 +70,7 @@ async fn a_run_takes_as_long_as_its_simulation() {
         ("openai-responses/any", "max_in_flight = 5\noverflow = 'queue'"),
     ] {
         let scenario = scenario(limit);
-        let simulated = scenario.forecaster().unwrap().run(&scenario.settings, 1).summary;
+        let simulated = scenario.forecaster().run(&scenario.settings, 1).summary;
         let real = run(&scenario, model).await;
         assert_eq!(real.agents, simulated.agents, "{limit}");
         let ratio = real.elapsed.0 as f64 / simulated.elapsed.0 as f64;

@@ -17,7 +17,7 @@ fn scenario(text: &str) -> Scenario {
 }
 
 fn events(scenario: &Scenario, seed: u64) -> Vec<Event> {
-    scenario.forecaster().unwrap().record(&scenario.settings, seed).1
+    scenario.forecaster().record(&scenario.settings, seed).1
 }
 
 /// The fitted scenario, as it is read back.

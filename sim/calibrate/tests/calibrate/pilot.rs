@@ -66,7 +66,7 @@ fn its_forecast_is_of_the_rest() {
     let truth = scenario(&text);
     let forecast = Forecast::of_rest(&truth, &pilot(&text, 40, 1)).unwrap();
     assert_eq!(forecast.agents, 159);
-    let whole = truth.forecaster().unwrap().run(&truth.settings, 2).summary;
+    let whole = truth.forecaster().run(&truth.settings, 2).summary;
     let (time, cost) = (forecast.outlook.elapsed, forecast.outlook.cost_usd.unwrap());
     assert_near(time.p50.as_secs_f64(), whole.elapsed.as_secs_f64() * 0.8, 0.1);
     assert_near(cost.p50.dollars(), whole.total_cost_usd.unwrap().dollars() * 0.8, 0.1);

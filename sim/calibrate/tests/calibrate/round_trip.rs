@@ -168,7 +168,7 @@ fn a_forecast_says_when_it_goes_beyond_what_was_seen() {
 fn a_range_is_as_wide_as_the_sampling_error() {
     let text = "phase = [{ agents = 200 }]\nprice = { input = 0, output = 1 }\nrole.worker = { turns = 1, output_tokens = { min = 0, max = 1000, n = 43 } }";
     let scenario = scenario(text);
-    let job = scenario.forecaster().unwrap();
+    let job = scenario.forecaster();
     let means = (0..300)
         .map(|seed| job.run(&scenario.settings, seed).summary.total_tokens_out as f64 / 200.0);
     let Spread { p5, p95, .. } = Spread::of(means.collect());

@@ -5,7 +5,6 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use fanout_core::plan::{Acceptance, Agent, Casting, Lowered, PLANNER, PLANNING, Plan};
-use fanout_core::source::Diagnostics;
 use fanout_core::{AgentSpec, ModelSpec, NodeKind};
 
 use super::{DEFAULT_MODEL, Scenario, Workload, unplanned};
@@ -14,10 +13,10 @@ use crate::{Experiment, Forecaster, Rejection};
 
 impl Scenario {
     /// What simulates this scenario under any settings and seed.
-    pub fn forecaster(&self) -> Result<Box<dyn Forecaster>, Diagnostics> {
+    pub fn forecaster(&self) -> Box<dyn Forecaster> {
         match &self.workload {
-            Workload::Plan(plan) => Ok(Box::new(self.experiment(plan))),
-            Workload::Script(job) => Ok(Box::new(ScriptForecaster::new(self, job.clone()))),
+            Workload::Plan(plan) => Box::new(self.experiment(plan)),
+            Workload::Script(job) => Box::new(ScriptForecaster::new(self, job.clone())),
         }
     }
 

@@ -104,10 +104,12 @@ impl Environment {
         for (name, model) in &self.models {
             problems.extend(model.gateway.problems(&path!["model", name.as_str(), "gateway"]));
         }
-for (key, tables) in [("model", self.models.len()), ("role", self.roles.len())] {
-let message = format!("the scenario has more than {MAX_TABLES} {key}s");
-problems.extend((tables > MAX_TABLES).then(|| Problem::new(path![key], message, "merge some")));
-}
+        for (key, tables) in [("model", self.models.len()), ("role", self.roles.len())] {
+            let message = format!("the scenario has more than {MAX_TABLES} {key}s");
+            problems.extend(
+                (tables > MAX_TABLES).then(|| Problem::new(path![key], message, "merge some")),
+            );
+        }
         [problems, self.stand_ins.problems(&self.roles())].concat()
     }
 

@@ -62,7 +62,7 @@ impl Job {
         let scenario =
             Scenario::parse(&Source::new("job.toml", self.0.to_string()), &Overrides::default())
                 .unwrap();
-        let (run, events) = scenario.forecaster().unwrap().record(&scenario.settings, seed);
+        let (run, events) = scenario.forecaster().record(&scenario.settings, seed);
         Run { summary: run.summary, lower_bound: run.lower_bound, events }
     }
 }

@@ -27,7 +27,7 @@ fn scenario(body: &str, tables: &str) -> Scenario {
 
 /// A run, and the lines that its script logged.
 fn record(scenario: &Scenario, seed: u64) -> (Simulation, Vec<String>) {
-    let (run, events) = scenario.forecaster().unwrap().record(&scenario.settings, seed);
+    let (run, events) = scenario.forecaster().record(&scenario.settings, seed);
     assert!(matches!(events.last().unwrap().kind, EventKind::RunEnd(_)));
     let logs = events.iter().filter_map(|event| match &event.kind {
         EventKind::ScriptLog { text } => Some(text.to_string()),
@@ -39,7 +39,7 @@ fn record(scenario: &Scenario, seed: u64) -> (Simulation, Vec<String>) {
 /// The number of agents under each of 20 seeds, none of which may stop early.
 fn agent_counts(body: &str, tables: &str) -> Vec<u32> {
     let scenario = scenario(body, tables);
-    let job = scenario.forecaster().unwrap();
+    let job = scenario.forecaster();
     let count = |seed| {
         let summary = job.run(&scenario.settings, seed).summary;
         assert_eq!(summary.stop_reason, StopReason::Done, "{body}: {:?}", summary.stop_detail);

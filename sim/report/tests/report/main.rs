@@ -31,7 +31,7 @@ fn input(name: &str, text: &str) -> Scenario {
 
 fn report(text: &str) -> String {
     let scenario = &input("s.toml", text);
-    let job = &*scenario.forecaster().unwrap();
+    let job = &*scenario.forecaster();
     let levels = [Concurrency::Fixed(5), Concurrency::Fixed(9), Concurrency::Auto];
     let rows = &sweep(job, &scenario.settings, &Setting::grid(&Policy::ALL, &levels), 1..4, &|| ());
     let verdict = &Verdict::new(rows, job, &scenario.environment);
@@ -46,7 +46,7 @@ fn run_report(text: &str) -> String {
 fn record(name: &str, text: &str) -> RunRecord {
     let scenario = input(name, text);
     let mut events = Vec::new();
-    for event in scenario.forecaster().unwrap().record(&scenario.settings, 1).1 {
+    for event in scenario.forecaster().record(&scenario.settings, 1).1 {
         if let EventKind::AgentEnd { agent, .. } = &event.kind {
             let text = format!("{MARKUP} {} by {agent}", "w".repeat(300)).into();
             let kind = EventKind::Content { agent: agent.clone(), kind: ContentKind::Text, text };
