@@ -257,7 +257,7 @@ impl Graph {
 
     /// Every node's id, in order.
     #[inline]
-    pub fn ids(&self) -> impl DoubleEndedIterator<Item = AgentId> + use<> {
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = AgentId> + ExactSizeIterator + use<> {
         (0..self.agents.len() as u32).map(AgentId)
     }
 

@@ -232,9 +232,8 @@ impl Scheduler {
     }
 
     fn back_off(&mut self, agent: AgentId, wait: Micros) {
-        let until = self.now + wait;
-        self.nodes[agent.index()].stage = Stage::BackingOff { until };
-        self.timers.push(Reverse((until, agent)));
+        self.nodes[agent.index()].stage = Stage::BackingOff;
+        self.timers.push(Reverse((self.now + wait, agent)));
         self.emit_for(agent, |agent| EventKind::CallWaiting { agent, reason: WaitReason::Retry });
     }
 

@@ -105,7 +105,7 @@ impl Scheduler {
 
     /// Works out how much follows each new node, so that the longest chain can start first.
     fn measure_chains(&mut self, first_new: usize) {
-        for agent in self.graph.ids().rev().take(self.nodes.len() - first_new) {
+        for agent in self.graph.ids().skip(first_new).rev() {
             let chain = |next: &AgentId| {
                 self.nodes[next.index()].calls_after + assumed_calls(&self.graph[*next])
             };

@@ -110,7 +110,7 @@ impl Lane {
     pub fn is_due(&self, now: Micros) -> bool {
         let is_turn_near =
             matches!(self.reason, WaitReason::Ramp | WaitReason::Limit(Dimension::Requests))
-                && self.wake_at < now + Micros::secs(2);
+                && (now..now + Micros::secs(2)).contains(&self.wake_at);
         self.wake_at <= now || (self.has_news && !is_turn_near && !self.by_age.is_empty())
     }
 

@@ -277,10 +277,7 @@ impl Scheduler {
     }
 
     fn fire_timers(&mut self) {
-        if self.now >= self.settings.timeout
-            && self.ending.halt < Halt::Abort
-            && !self.is_complete()
-        {
+        if self.now >= self.settings.timeout && !self.is_complete() {
             let detail = format!("the run reached its timeout of {}", self.settings.timeout);
             self.stop(StopReason::Timeout, Halt::Abort, detail);
         }
@@ -291,8 +288,8 @@ impl Scheduler {
             let node = &self.nodes[agent.index()];
             match node.stage {
                 _ if node.deadline == at => self.on_overdue(agent),
-                Stage::BackingOff { until } if until == at => self.line_up(agent),
-                Stage::Resting { until } if until == at => self.enqueue(agent),
+                Stage::BackingOff => self.line_up(agent),
+                Stage::Resting => self.enqueue(agent),
                 _ => {}
             }
         }

@@ -18,13 +18,13 @@ pub(super) enum Stage {
     /// Its call is in flight.
     Calling,
     /// Its call failed, and it waits to send it again.
-    BackingOff { until: Micros },
+    BackingOff,
     /// Its tools are running.
     UsingTools,
     /// The driver is keeping its work and checking its answer.
     Concluding,
     /// An attempt failed, and it waits for the next without a slot.
-    Resting { until: Micros },
+    Resting,
     /// Its work is being undone.
     Compensating,
 }

@@ -122,7 +122,7 @@ impl Scheduler {
             stream(self.seed, self.graph.draw_key(agent), const { key_of("rest") }, attempt.into())
                 .unit();
         let until = self.now + BETWEEN_ATTEMPTS.full_jitter(attempt - 1, draw);
-        node.stage = Stage::Resting { until };
+        node.stage = Stage::Resting;
         node.round += 1;
         self.timers.push(Reverse((until, agent)));
         self.emit_for(agent, |agent| EventKind::AttemptFailed { agent, attempt, cause });
