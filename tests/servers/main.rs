@@ -19,5 +19,6 @@ mod scripts;
 mod stores;
 mod tasks;
 mod tools;
+mod upgrades;
 mod watch;
 mod worktrees;
