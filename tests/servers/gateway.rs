@@ -38,18 +38,6 @@ fn a_run_of_a_scenario_agrees_with_sim_and_with_the_gateways_ledger() {
 }
 
 #[test]
-fn a_script_gets_structured_output_from_it() {
-    let project = Project::of([]);
-    let gateway = Server::gateway("gateway = { first_token = '0s', tokens_per_s = 1e6 }");
-    let script = "export const meta = { name: 'count', description: 'Asks for a number' };
-        const n = { type: 'integer', minimum: 7, maximum: 7 };
-        return await agent('Count.', { schema: { type: 'object', properties: { n }, required: ['n'] } });";
-    project.write("count.js", script);
-    let run = format!("run count.js --json --model any --base-url {}", gateway.url());
-    assert_eq!(project.json(&run)["value"]["n"], 7);
-}
-
-#[test]
 fn a_port_in_use_is_a_clear_error() {
     let first = Server::gateway("");
     let said = Project::of([]).printed(&format!("gateway --port {}", first.port), 2);

@@ -154,7 +154,7 @@ impl Project {
         command
             .current_dir(&self.folder)
             .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+            .env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", self.home.path()).env("FANOUT_HOME", self.home.path());
         command
     }

@@ -18,11 +18,8 @@ fn none_is_lost(limit: &str, command: &mut Command) {
     let result = result_of(command.args(["--concurrency", "32"]), 0);
     let (calls, seconds) = (&result["calls"], result["elapsedMs"].as_f64().unwrap() / 1e3);
     println!("{limit}: {seconds:.1} s, {} refusals", calls["throttled"]);
-    assert_eq!(
-        [&result["agents"]["done"], &calls["ok"], &result["totalTokensOut"]],
-        [200, 200, 4000],
-        "{limit}"
-    );
+    let totals = [&result["agents"]["done"], &calls["ok"], &result["totalTokensOut"]];
+    assert_eq!(totals, [200, 200, 4000], "{limit}");
     assert!(calls["throttled"].as_u64() > Some(0), "{limit} refused nothing: {calls}");
 }
 

@@ -46,12 +46,12 @@ fn an_isolated_agent_edits_and_then_hands_in_its_result() {
 fn structured_output_works_in_every_format() {
     let gateway = Server::gateway("[gateway]\nfirst_token = '1ms'\ntokens_per_s = 100000");
     let project = project(
-        "return agent('a', { schema: { properties: { n: { const: 7 } }, type: 'object' } })",
+        "return agent('a', { schema: { properties: { n: { const: 7 }, m: { type: 'integer', minimum: 8, maximum: 8 } }, type: 'object' } })",
     );
     for api in ["anthropic", "openai", "openai-responses"] {
         assert_eq!(
             result_of(&mut run(&project, &gateway.url(), api, "m"), 0)["value"],
-            json!({"n": 7}),
+            json!({"n": 7, "m": 8}),
             "{api}"
         );
     }

@@ -1,5 +1,6 @@
 //! `fanout run` on real PostgreSQL and Redis servers.
 
+#[expect(dead_code, reason = "the store's own tests use the rest")]
 #[path = "../../engine/store/tests/store/server.rs"]
 mod server;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::harness::{FANOUT, Project, Server, result_of};
+use crate::harness::{FANOUT, Project, Server, finish, result_of};
 use crate::history::{finished, slow_gateway, start};
 use crate::scripted::{Model, Say};
 
@@ -114,17 +114,17 @@ fn the_time_left_is_simulated_once_an_agent_has_answered() {
         "[role.worker]\noutput_tokens = 20\n[gateway]\nfirst_token = \"1s\"\ntokens_per_s = 20",
     );
     project.write("fanout.toml", "[engine]\nconcurrency = 1");
-    let mut run = start(&project, &gateway, "slow");
+    let run = start(&project, &gateway, "slow");
     Tmux::watch(&project, "", "80", "24").after(&[], &["about 4m", "s left"]);
-    result_of(project.fanout().args(["abort", "--json"]), 0);
-    assert_eq!(run.wait().unwrap().code(), Some(130));
+    project.json("abort --json");
+    finish(run, 130);
 }
 
 #[test]
 #[ignore = "needs tmux, which .ci/run installs"]
 fn one_of_several_runs_is_picked_followed_and_aborted() {
     let (project, gateway) = (Project::of_workers(12), slow_gateway());
-    let mut runs = ["older", "newer"].map(|id| start(&project, &gateway, id));
+    let [older, mut newer] = ["older", "newer"].map(|id| start(&project, &gateway, id));
     let tmux = Tmux::watch(&project, "", "160", "30");
     tmux.after(&[], &["2 runs are running", "older", "newer"]);
     let wanted = ["running  older", "m:high", "held back by: concurrency", "▍"];
@@ -132,10 +132,10 @@ fn one_of_several_runs_is_picked_followed_and_aborted() {
     tmux.after(&["r"], &["Running agents", "of 10"]);
     tmux.after(&["a", "x"], &["Abort the run and its 10 running agents?"]);
     tmux.after(&["y"], &["cancelled  older", "partial"]);
-    assert_eq!(runs[0].wait().unwrap().code(), Some(130));
+    finish(older, 130);
     tmux.is_restored_after(&["q"]);
 
-    assert!(runs[1].try_wait().unwrap().is_none());
-    result_of(project.fanout().args(["abort", "--json"]), 0);
-    assert_eq!(runs[1].wait().unwrap().code(), Some(130));
+    assert!(newer.try_wait().unwrap().is_none());
+    project.json("abort --json");
+    finish(newer, 130);
 }

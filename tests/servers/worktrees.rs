@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use crate::harness::{Project, result_of, start, stop};
 use crate::scripted::{Model, Say, obey, shell_agent, texts};
 
+const TRACES: &str = "git worktree list | sed 1d; git for-each-ref refs/fanout";
+
 /// A repository whose workers are all isolated.
 fn repository(agents: impl IntoIterator<Item = Value>, files: &str) -> Project {
     let project = Project::of(agents);
@@ -61,7 +63,7 @@ fn twenty_agents_edit_a_repository_and_each_edit_is_merged_or_rescued() {
         }
     }
     assert_eq!(project.sh("git ls-files --stage"), index);
-    assert_eq!(project.sh("git worktree list | sed 1d; git for-each-ref refs/fanout"), "");
+    assert_eq!(project.sh(TRACES), "");
 }
 
 #[test]
@@ -109,13 +111,8 @@ fn a_cancelled_agents_changes_are_saved_and_not_merged() {
 
 #[test]
 fn a_crash_between_the_merge_and_the_journal_applies_nothing_twice() {
-    let project = repository(
-        [
-            shell_agent("w", "echo one >>tally"),
-            json!({"id": "slow", "role": "judge", "prompt": "p"}),
-        ],
-        "touch tally",
-    );
+    let slow = json!({"id": "slow", "role": "judge", "prompt": "p"});
+    let project = repository([shell_agent("w", "echo one >>tally"), slow], "touch tally");
     let model = Model::saying(|request| match request["tools"].is_null() {
         true => Say::Deltas(json!([null, {"content": "Fine."}])),
         false => obey(request),
@@ -129,10 +126,8 @@ fn a_crash_between_the_merge_and_the_journal_applies_nothing_twice() {
 
     let result = result_of(model.run(&project).args(["--store", ".git/runs"]), 0);
     assert_eq!(project.sh("cat tally"), "one\n");
-    assert_eq!(
-        (&result["results"]["w"]["text"], &result["calls"]["sent"]),
-        (&json!("Done. [no output]"), &json!(1))
-    );
+    assert_eq!(result["results"]["w"]["text"], "Done. [no output]");
+    assert_eq!(result["calls"]["sent"], 1);
 }
 
 #[test]
@@ -151,8 +146,7 @@ fn finished_work_that_got_no_verdict_is_judged_and_merged_on_resume() {
 
         model.release();
         assert_eq!(result_of(&mut model.run(&project), 0)["calls"]["sent"], 1);
-        let traces = "git worktree list | sed 1d; git for-each-ref refs/fanout";
-        assert_eq!(project.sh(&format!("cat tally; {traces}")), "one\n", "{signal}");
+        assert_eq!(project.sh(&format!("cat tally; {TRACES}")), "one\n", "{signal}");
     }
 }
 
@@ -160,29 +154,20 @@ fn finished_work_that_got_no_verdict_is_judged_and_merged_on_resume() {
 fn changes_under_manual_acceptance_arrive_only_when_approved() {
     let (project, model) = (repository([], "touch tally"), Model::obedient());
     only_task(&project, "echo one >>tally", json!({"type": "manual"}));
-    let review = |flags: &[&str]| {
-        let mut command = project.fanout();
-        command.args(["review", "run", "--json"]).args(flags);
-        command
-    };
     result_of(&mut model.run(&project), 3);
-    result_of(&mut review(&["--reject", "Again"]), 0);
+    project.json("review run --json --reject Again");
     for _try in 0..2 {
         result_of(&mut model.run(&project), 3);
     }
-    let waiting = result_of(&mut review(&[]), 0);
+    let waiting = project.json("review run --json");
     let patch = waiting["waiting"][0]["patch"].as_str().unwrap();
     assert!(std::fs::read_to_string(patch).unwrap().contains("+one"));
     assert_eq!(project.sh("cat tally"), "");
 
     project.write("tally", "in the way\n");
-    let refused = review(&["--approve"]).output().unwrap();
-    assert!(String::from_utf8_lossy(&refused.stderr).contains("merge conflict in tally"));
+    assert!(project.printed("review run --approve", 2).contains("merge conflict in tally"));
     project.write("tally", "");
-    result_of(&mut review(&["--approve"]), 0);
+    project.json("review run --json --approve");
     assert_eq!(result_of(&mut model.run(&project), 0)["calls"]["sent"], 0);
-    assert_eq!(
-        project.sh("cat tally; git worktree list | sed 1d; git for-each-ref refs/fanout"),
-        "one\n"
-    );
+    assert_eq!(project.sh(&format!("cat tally; {TRACES}")), "one\n");
 }

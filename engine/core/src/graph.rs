@@ -161,10 +161,11 @@ impl AgentSpec {
 }
 
 /// What a node is for. Only agents are counted as agents; the rest count in calls and cost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NodeKind {
     /// An agent or a task.
+    #[default]
     Agent,
     /// Writes a plan. The run is `planning` while it works.
     Planner,

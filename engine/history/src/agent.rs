@@ -1,6 +1,5 @@
 //! Where one node of a run stands.
 
-use std::fmt;
 use std::sync::Arc;
 
 use fanout_core::{EventKind, Micros, NodeKind, Tally, WaitReason};
@@ -9,10 +8,12 @@ use serde::Serialize;
 use crate::shown_line;
 
 /// What a node is doing, or how it ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Status {
     /// Its inputs have not all ended.
+    #[default]
     Pending,
     /// It waits for a slot.
     Queued,
@@ -49,14 +50,8 @@ impl Status {
     }
 }
 
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
 /// A node, as its events so far tell. All its text is fit to show.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Agent {
     /// Its key in events, exactly. To show it, use `id`.
@@ -145,12 +140,6 @@ impl Agent {
             EventKind::ReviewStart { .. } => self.move_to(Status::Judged, at),
             EventKind::ModelUsed { model, .. } => self.model = shown_line(model),
             EventKind::CutShort { .. } => self.partial = true,
-            _ => self.observe_ending(event, at),
-        }
-    }
-
-    fn observe_ending(&mut self, event: &EventKind, at: Micros) {
-        match event {
             EventKind::AgentEnd { ok, unfinished, tally, cause, .. } => {
                 let status = match (ok, unfinished) {
                     (true, _) => Status::Done,

@@ -43,18 +43,15 @@ pub async fn bounded(
         if let IndexLine::Agent(agent, _) = line
             && let Entry::Vacant(vacant) = transcripts.entry(transcript_of(&agent))
         {
-            let bytes = store.read(&id, *vacant.key(), 0).await?.len();
+            let bytes = match hold.size(*vacant.key()) {
+                Some(size) => size as usize,
+                None => store.read(&id, *vacant.key(), 0).await?.len(),
+            };
             vacant.insert(Stored::open(bytes));
         }
     }
-    Ok(Box::new(Bounded {
-        total: transcripts.values().map(|stored| stored.bytes).sum(),
-        hold,
-        store,
-        id,
-        bounds,
-        transcripts,
-    }))
+    let total = transcripts.values().map(|stored| stored.bytes).sum();
+    Ok(Box::new(Bounded { hold, store, id, bounds, transcripts, total }))
 }
 
 struct Bounded {
@@ -91,7 +88,7 @@ impl Bounded {
         } else if wanted.min(head + tail) > room {
             self.close(log, before.bytes, lines).await?
         } else if wanted > head + tail {
-            self.cut_middle(log, before.bytes, lines).await?
+            self.cut(log, before.bytes, lines).await?
         } else {
             self.hold.append(log, lines).await?;
             Stored::open(wanted)
@@ -111,12 +108,7 @@ impl Bounded {
         Ok(Stored { bytes: bytes + mark.len(), is_closed: true })
     }
 
-    async fn cut_middle(
-        &mut self,
-        log: Log,
-        bytes: usize,
-        lines: &str,
-    ) -> Result<Stored, StoreError> {
+    async fn cut(&mut self, log: Log, bytes: usize, lines: &str) -> Result<Stored, StoreError> {
         let mut whole = self.store.read(&self.id, log, 0).await?;
         // Otherwise this is a repeat of a write that was stored, although it reported an error.
         if whole.len() == bytes || !whole.ends_with(lines) {
@@ -132,10 +124,8 @@ impl Bounded {
         let head_end = start_of_line(head.min(earlier_mark.unwrap_or(whole.len())));
         // A little is left free, or every later write would rewrite the whole.
         let tail_from = whole.len().saturating_sub(tail - tail / 32).max(head_end);
-        let tail_start = whole.as_bytes()[tail_from..]
-            .iter()
-            .position(|&byte| byte == b'\n')
-            .map_or(whole.len(), |index| tail_from + index + 1);
+        let newline = whole.as_bytes()[tail_from..].iter().position(|&byte| byte == b'\n');
+        let tail_start = newline.map_or(whole.len(), |index| tail_from + index + 1);
         let mark = mark(&whole[start_of_line(tail_from)..], MIDDLE_CUT);
         let kept = [&whole[..head_end], &mark, &whole[tail_start..]].concat();
         self.hold.replace(log, &kept).await?;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fanout_core::{
-    AgentCounts, Budget, CallCounts, Event, EventKind, Micros, NodeKind, RunState, Summary, Tally,
-    Usage, Usd, WaitReason,
+    AgentCounts, Budget, CallCounts, Event, EventKind, Micros, NodeKind, RunState, Summary, Usage,
+    Usd, WaitReason,
 };
 
 use crate::{Agent, Status, shown_line};
@@ -212,15 +212,7 @@ impl Overview {
             phase,
             role: shown_line(role),
             model: shown_line(model),
-            status: Status::Pending,
-            wait: None,
-            cause: None,
-            tally: Tally::default(),
-            tool_calls: 0,
-            failed_calls: 0,
-            replayed: false,
-            partial: false,
-            started: None,
+            ..Agent::default()
         });
     }
 

@@ -1,6 +1,5 @@
 //! Finds text in the goals, labels and outputs of stored runs.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use fanout_store::{Log, StoreError};
@@ -117,10 +116,9 @@ impl Needle {
                 break;
             }
         }
-        let labels = labels(index, found.iter().filter_map(|it| it.1.as_ref()));
         let hit = |(place, agent, excerpt): (Place, Option<Arc<str>>, String)| Hit {
             place,
-            label: agent.as_ref().and_then(|it| labels.get(it).cloned()),
+            label: agent.as_deref().and_then(|agent| label_of(agent, index)),
             agent: agent.as_deref().map(shown_line),
             excerpt,
         };
@@ -149,17 +147,11 @@ impl Needle {
     }
 }
 
-fn labels<'a>(
-    index: &str,
-    agents: impl Iterator<Item = &'a Arc<str>>,
-) -> HashMap<Arc<str>, String> {
-    let label = |agent: &Arc<str>| {
-        let quoted = serde_json::to_string(agent).ok()?;
-        let line = &index[index.rfind(&format!(r#"{{"agent":[{quoted},"#))?..];
-        match parse_lines(line).next()? {
-            IndexLine::Agent(agent, label) => Some((agent, shown_line(&label))),
-            _ => None,
-        }
-    };
-    agents.filter_map(label).collect()
+fn label_of(agent: &str, index: &str) -> Option<String> {
+    let quoted = serde_json::to_string(agent).ok()?;
+    let line = &index[index.rfind(&format!(r#"{{"agent":[{quoted},"#))?..];
+    match parse_lines(line).next()? {
+        IndexLine::Agent(_, label) => Some(shown_line(&label)),
+        _ => None,
+    }
 }

@@ -61,13 +61,6 @@ impl Entry {
     fn size(&self) -> (usize, usize) {
         (self.text.len(), 1 + self.text.matches('\n').count())
     }
-
-    /// The length of the start of its text that has at most so many bytes and lines.
-    fn start_within(&self, bytes: usize, lines: usize) -> usize {
-        let lines = self.text.split_inclusive('\n').take(lines);
-        let end: usize = lines.map(str::len).sum();
-        self.text.floor_char_boundary(end.min(bytes))
-    }
 }
 
 fn serialize_shown<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
@@ -136,9 +129,10 @@ impl Timeline {
                 let text = format!("tools took {}", at - self.began);
                 self.add(at, EntryKind::Note, text);
             }
-            EventKind::AgentStart { .. } | EventKind::AttemptStart { .. } => {
-                self.last_turn = None;
-                self.add(at, EntryKind::Note, self.start_in_words(kind));
+            EventKind::AgentStart { .. } if self.entries.is_empty() => self.start(at, "started"),
+            EventKind::AgentStart { .. } => self.start(at, "started again, as the run was resumed"),
+            EventKind::AttemptStart { attempt, .. } => {
+                self.start(at, &format!("attempt {attempt} started"))
             }
             _ => {
                 let step = in_words(kind).map(|(kind, text)| Entry { at, kind, text });
@@ -224,10 +218,8 @@ impl Timeline {
     }
 
     fn end_turn(&mut self, at: Micros, usage: Usage) {
-        let turn = self
-            .entries
-            .iter_mut()
-            .rfind(|entry| matches!(entry.kind, EntryKind::Turn | EntryKind::Cut));
+        let is_latest = |entry: &&mut Entry| matches!(entry.kind, EntryKind::Turn | EntryKind::Cut);
+        let turn = self.entries.iter_mut().rfind(is_latest);
         if let Some(turn) = turn.filter(|turn| turn.kind == EntryKind::Turn) {
             turn.text += &format!(" · {}", at - self.began);
             if usage != Usage::default() {
@@ -245,19 +237,17 @@ impl Timeline {
         }
     }
 
-    fn start_in_words(&self, start: &EventKind) -> String {
-        match start {
-            EventKind::AttemptStart { attempt, .. } => format!("attempt {attempt} started"),
-            _ if self.entries.is_empty() => "started".to_owned(),
-            _ => "started again, as the run was resumed".to_owned(),
-        }
+    fn start(&mut self, at: Micros, words: &str) {
+        self.last_turn = None;
+        self.add(at, EntryKind::Note, words.to_owned());
     }
 }
 
 fn shorten_prompt(mut prompt: Entry) -> Entry {
     const MARK: &str = "\n[the rest of the prompt is left out here]";
-    let room = (MAX_BYTES / PROMPT_SHARE, MAX_LINES / PROMPT_SHARE);
-    let end = prompt.start_within(room.0, room.1);
+    let lines = prompt.text.split_inclusive('\n').take(MAX_LINES / PROMPT_SHARE);
+    let end = lines.map(str::len).sum::<usize>().min(MAX_BYTES / PROMPT_SHARE);
+    let end = prompt.text.floor_char_boundary(end);
     if end < prompt.text.len() {
         prompt.text = [prompt.text[..end].trim_end(), MARK].concat();
     }

@@ -1,15 +1,17 @@
-//! CPU per agent with an instant executor and the memory store: all that a run adds to its calls.
+//! All that a run adds to its calls, with an instant executor and the memory store.
 //!
-//! `benches/beside_langgraph.py` runs this beside LangGraph on the same shape of job.
+//! It prints CPU per agent, which `benches/overhead/bench.py` sets beside LangGraph's. With
+//! `-- script`, it prints the time of a whole process that runs a script of 200 agents.
 
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cpu_time::ProcessTime;
-use fanout_core::Usage;
 use fanout_core::plan::{Agent, JUDGE, Phase, Plan, SYNTH, WORKER};
-use fanout_live::{Call, Config, Executor, Progress, Reply, Run, async_trait};
+use fanout_live::{Call, Config, Executor, Progress, Reply, Run, Usage, async_trait};
 
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/two-hundred.js");
 const REPEATS: usize = 21;
 
 struct Instant;
@@ -52,15 +54,35 @@ async fn cpu_of_one_run(agents: usize) -> Duration {
     start.elapsed()
 }
 
+async fn time_of_one_process() -> Duration {
+    let (start, mut itself) =
+        (std::time::Instant::now(), Command::new(std::env::current_exe().unwrap()));
+    assert!(itself.arg("once").status().unwrap().success());
+    start.elapsed()
+}
+
+async fn median(measure: impl AsyncFn() -> Duration) -> Duration {
+    let mut samples = Vec::new();
+    for _ in 0..REPEATS {
+        samples.push(measure().await);
+    }
+    *samples.select_nth_unstable(REPEATS / 2).1
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    for agents in [200, 2000] {
-        let mut samples = Vec::new();
-        for _ in 0..REPEATS {
-            samples.push(cpu_of_one_run(agents).await);
+    match std::env::args().nth(1).as_deref() {
+        Some("script") => println!("{:.1?} (target: 25ms)", median(time_of_one_process).await),
+        Some("once") => {
+            let report = Run::new(Arc::new(Instant)).execute_file(SCRIPT).await;
+            assert_eq!(report.expect("the script is valid").summary.agents.done, 200);
         }
-        samples.sort();
-        let micros = samples[REPEATS / 2].as_secs_f64() * 1e6 / agents as f64;
-        println!(r#"{{"agents": {agents}, "cpuUsPerAgent": {micros:.1}}}"#);
+        _ => {
+            for agents in [200, 2000, 20_000] {
+                let cpu = median(|| cpu_of_one_run(agents)).await;
+                let micros = cpu.as_secs_f64() * 1e6 / agents as f64;
+                println!(r#"{{"agents": {agents}, "cpuUsPerAgent": {micros:.1}}}"#);
+            }
+        }
     }
 }

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use fanout_core::plan::{Agent, Plan};
-use fanout_core::{EventKind, Usage};
-use fanout_live::{Call, CancellationToken, Executor, Progress, Reply, Run, async_trait};
+use fanout_live::{Agent, Call, Executor, Plan, Progress, Reply, Run, Usage, async_trait};
 
 /// Stands in for a model: it answers with the prompt in capitals.
 struct Shouter;
@@ -19,16 +17,7 @@ impl Executor for Shouter {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), fanout_live::RunError> {
     let tasks = vec![Agent::new("a", "hello"), Agent::new("b", "world")];
-    let cancel = CancellationToken::new(); // `cancel.cancel()` stops the run from anywhere.
-    let report = Run::new(Arc::new(Shouter))
-        .cancel_on(cancel.clone())
-        .on_event(|event| {
-            if let EventKind::AgentEnd { agent, ok, .. } = &event.kind {
-                println!("{agent} ended, ok: {ok}");
-            }
-        })
-        .execute(Plan { tasks, ..Plan::default() })
-        .await?;
+    let report = Run::new(Arc::new(Shouter)).execute(Plan { tasks, ..Plan::default() }).await?;
     assert_eq!(report.final_output, "HELLO\n\nWORLD");
     Ok(())
 }

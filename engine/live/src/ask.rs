@@ -71,10 +71,9 @@ impl Run<'_> {
 }
 
 fn raise_effort(config: &mut Config) {
-    let parse = |name: &Option<String>| ModelName::parse(name.as_deref().unwrap_or_default());
     let worker = config.roles.configure(WORKER);
-    let mut model = parse(&worker.model);
-    let effort = model.effort.or(parse(&config.model).effort);
+    let mut model = ModelName::of(&worker.model);
+    let effort = model.effort.or(ModelName::of(&config.model).effort);
     model.effort = effort.max(Some(Effort::High));
     worker.model = Some(model.to_string());
     if worker.max_tokens == Role::named(WORKER).max_tokens {

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fanout_core::source::Problem;
+use fanout_core::source::{Diagnostics, Problem};
 use fanout_store::{RunId, StoreError};
 
 use crate::journal::JournalError;
@@ -12,6 +12,9 @@ pub type AnyError = Box<dyn std::error::Error + Send + Sync>;
 /// Why a run could not begin. Nothing was sent.
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
+    /// A file cannot be read, or it or a setting has mistakes.
+    #[error(transparent)]
+    Input(#[from] Diagnostics),
     /// The plan has mistakes.
     #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
     Plan(Vec<Problem>),

@@ -1,17 +1,12 @@
 //! The seam between a run and whatever answers its calls.
 
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use fanout_core::{AgentId, ContentKind, EventKind, Input, LimitReport, ModelSpec};
+use fanout_core::ModelSpec;
 use fanout_provider::{Message, Reply, ToolChoice, ToolSpec};
-use tokio_util::sync::CancellationToken;
 
-use crate::AnyError;
-use crate::driver::{Note, Outbox};
-use crate::narration::Narration;
+use crate::{AnyError, Progress};
 
 /// Answers calls to models. [`Providers`](crate::Providers) is the one for real APIs.
 ///
@@ -85,103 +80,5 @@ impl Call<'_> {
             Some(Message::User(text)) => text,
             _ => "",
         }
-    }
-}
-
-/// An operation's line to its run.
-#[derive(Debug)]
-pub struct Progress {
-    agent: AgentId,
-    key: Arc<str>,
-    outbox: Outbox,
-    abort: CancellationToken,
-    has_begun: AtomicBool,
-    narration: Narration,
-}
-
-impl Progress {
-    pub(crate) fn new(
-        agent: AgentId,
-        key: Arc<str>,
-        outbox: Outbox,
-        abort: CancellationToken,
-    ) -> Self {
-        let (has_begun, narration) = Default::default();
-        Self { agent, key, outbox, abort, has_begun, narration }
-    }
-
-    /// Reports that the call was admitted and its reply has begun, with the limits in its headers.
-    /// The sooner the scheduler hears, the sooner it sends other calls.
-    pub fn first_token(&self, limits: LimitReport) {
-        if !self.has_begun.swap(true, Ordering::Relaxed) {
-            self.outbox.send(Note::Input(Input::FirstToken { agent: self.agent, limits }));
-        }
-    }
-
-    /// Reports that the model has begun to reason.
-    pub fn thinking(&self) {
-        self.narration.begin_thought();
-    }
-
-    /// Passes on more of the reply's text, for those who watch. It need not be called at all.
-    pub fn text(&self, text: &str) {
-        self.end_thought();
-        self.narration.push(text);
-    }
-
-    /// Tells the user of something that did not stop the call.
-    pub fn warn(&self, message: impl Into<Arc<str>>) {
-        self.announce(EventKind::Warning { agent: Some(self.key()), message: message.into() });
-    }
-
-    /// Resolves when the run wants this operation stopped.
-    pub async fn aborted(&self) {
-        self.abort.cancelled().await;
-    }
-
-    pub(crate) async fn unless_aborted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        // An abort wins over work that is ready at the same moment.
-        tokio::select! {
-            biased;
-            () = self.aborted() => None,
-            result = work => Some(result),
-        }
-    }
-
-    pub(crate) fn announce(&self, event: EventKind) {
-        self.outbox.send(Note::Event(event));
-    }
-
-    pub(crate) fn transcribe(&self, kind: ContentKind, text: String) {
-        if !text.is_empty() {
-            self.outbox.send(Note::Content(self.agent, kind, text));
-        }
-    }
-
-    /// Transcribes the reply's text as it comes, for ever.
-    pub(crate) async fn relay_text(&self) -> Infallible {
-        loop {
-            self.transcribe(ContentKind::Text, self.narration.next().await);
-        }
-    }
-
-    /// Transcribes what is left of a reply whose text is `whole`.
-    pub(crate) fn end_text(&self, whole: impl FnOnce() -> String) {
-        self.end_thought();
-        self.transcribe(ContentKind::Text, self.narration.finish(whole));
-    }
-
-    fn end_thought(&self) {
-        if let Some(lasted) = self.narration.end_thought() {
-            self.announce(EventKind::Thought { agent: self.key(), lasted });
-        }
-    }
-
-    pub(crate) fn agent(&self) -> AgentId {
-        self.agent
-    }
-
-    pub(crate) fn key(&self) -> Arc<str> {
-        self.key.clone()
     }
 }

@@ -20,8 +20,8 @@ mod error;
 mod executor;
 pub mod journal;
 mod model;
-mod narration;
 mod planner;
+mod progress;
 mod prompt;
 mod providers;
 mod report;
@@ -30,16 +30,26 @@ mod run;
 mod toolbox;
 
 pub use async_trait::async_trait;
+pub use fanout_core::plan::{self, Agent, Plan};
+pub use fanout_core::{CallError, ErrorKind, Event, EventKind, StopReason, Usage, Usd};
 pub use fanout_provider::Reply;
 pub use tokio_util::sync::CancellationToken;
+pub use {fanout_core as engine, fanout_provider as provider};
+pub use {fanout_script as script, fanout_store as store};
 
 pub use ask::Tier;
 pub use config::Config;
 pub use consult::{Question, Source, Step};
 pub use critic::{Critic, ModelCritic, Verdict, Work};
 pub use error::{AnyError, RunError};
-pub use executor::{Call, Executor, ModelProfile, Progress};
+pub use executor::{Call, Executor, ModelProfile};
 pub use planner::{Form, Goal, ModelPlanner, Planner, Proposal, Strategy};
+pub use progress::Progress;
 pub use providers::Providers;
 pub use report::{AgentResult, Draft, Refusal, Report, Unmerged};
 pub use run::Run;
+
+/// The manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

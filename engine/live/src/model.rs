@@ -1,8 +1,8 @@
 //! A model in a run, and what its replies have shown about how it counts tokens.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Serialize, Serializer};
 
 use crate::ModelProfile;
@@ -15,7 +15,6 @@ const MAX_RATIO: f64 = 2.0;
 pub(crate) struct Model {
     pub profile: ModelProfile,
     seen: Mutex<Seen>,
-    refuses_effort: AtomicBool,
 }
 
 /// The input of all calls so far: as guessed from its length, and as the server counted it.
@@ -24,28 +23,26 @@ struct Seen {
     calls: f64,
     guessed: f64,
     counted: f64,
+    refuses_effort: bool,
 }
 
 impl Model {
     pub fn new(profile: ModelProfile) -> Self {
-        Self { profile, seen: Mutex::default(), refuses_effort: AtomicBool::new(false) }
+        Self { profile, seen: Mutex::default() }
     }
 
     /// Its name, with the effort that calls really carry.
     pub fn in_use(&self) -> &Arc<str> {
-        match self.refuses_effort.load(Ordering::Relaxed) {
-            true => &self.profile.spec.name,
-            false => &self.profile.id,
-        }
+        if self.seen.lock().refuses_effort { &self.profile.spec.name } else { &self.profile.id }
     }
 
     pub fn forgo_effort(&self) {
-        self.refuses_effort.store(true, Ordering::Relaxed);
+        self.seen.lock().refuses_effort = true;
     }
 
     /// Corrects a guess at a whole request by how such guesses have fared.
     pub fn estimate(&self, guess: u64) -> u64 {
-        let Seen { calls, guessed, counted } = *self.seen();
+        let Seen { calls, guessed, counted, .. } = *self.seen.lock();
         if guessed == 0.0 {
             return guess;
         }
@@ -54,14 +51,10 @@ impl Model {
     }
 
     pub fn learn(&self, guess: u64, counted: u64) {
-        let mut seen = self.seen();
+        let mut seen = self.seen.lock();
         seen.calls += 1.0;
         seen.guessed += guess as f64;
         seen.counted += counted as f64;
-    }
-
-    fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -28,10 +28,6 @@ const SYNTH_PROMPT: &str = "You combine other agents' work into one final answer
     disagreements on the evidence, and drop what a judge has refuted. Some inputs may be marked \
     as failed or trimmed: work around them, never make up their content, and say what is missing.";
 
-pub(crate) fn tokens_in(bytes: usize) -> u64 {
-    bytes.div_ceil(BYTES_PER_TOKEN) as u64
-}
-
 /// The system prompt. A role of the user's own that has none speaks as a worker.
 pub(crate) fn system(brief: &Brief) -> Cow<'static, str> {
     let role = match (&brief.system, &*brief.role) {
@@ -74,17 +70,12 @@ impl Assignment {
         let mut message = String::new();
         let mut trimmed = 0;
         for Source { id, output } in &self.inputs {
-            let _ = match output {
-                Ok(text) => {
-                    trimmed += usize::from(text.len() > share);
-                    let text = seal(trim(text, share));
-                    write!(message, "<input from={id:?}>\n{text}\n</input>\n\n")
-                }
-                Err(cause) => {
-                    let marker = seal(format!("[FAILED: {id} gave no output: {cause}]").into());
-                    write!(message, "<input from={id:?}>\n{marker}\n</input>\n\n")
-                }
+            trimmed += usize::from(output.as_ref().is_ok_and(|text| text.len() > share));
+            let text = match output {
+                Ok(text) => trim(text, share),
+                Err(cause) => format!("[FAILED: {id} gave no output: {cause}]").into(),
             };
+            let _ = write!(message, "<input from={id:?}>\n{}\n</input>\n\n", seal(text));
         }
         message.push_str(&self.prompt);
         (message, trimmed)
@@ -92,11 +83,8 @@ impl Assignment {
 
     /// The most bytes of any one input. Short inputs leave their unused share to the long ones.
     fn share(&self, room: usize) -> usize {
-        let frame = |input: &Source| {
-            FRAME_BYTES
-                + input.id.len()
-                + input.output.as_ref().map_or_else(|c| c.message.len(), |_| 0)
-        };
+        let failure = |it: &Source| it.output.as_ref().err().map_or(0, |cause| cause.message.len());
+        let frame = |input: &Source| FRAME_BYTES + input.id.len() + failure(input);
         let fixed = self.prompt.len() + self.inputs.iter().map(frame).sum::<usize>();
         let mut room = room.saturating_sub(fixed);
         let outputs = self.inputs.iter().filter_map(|input| input.output.as_ref().ok());

@@ -1,15 +1,14 @@
 //! The executor for real APIs: finds each model's server, key and price, and calls it.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use fanout_core::ModelSpec;
 use fanout_provider::{
-    Api, ApiKey, Client, Effort, Endpoint, Model, ModelInfo, ModelName, Request, Secrets,
-    SetupError,
+    Api, ApiKey, Client, Effort, Endpoint, Model, ModelInfo, ModelName, Request, SetupError,
 };
+use parking_lot::Mutex;
 
 use crate::config::{Environment, Place};
 use crate::{AnyError, Call, Config, Executor, ModelProfile, Progress, Reply};
@@ -52,17 +51,8 @@ impl Providers {
         Self { config: config.clone(), keys: keys.collect(), known: Mutex::default() }
     }
 
-    /// The user's keys, for masking.
-    pub fn secrets(&self) -> Secrets {
-        self.keys.values().cloned().collect()
-    }
-
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn own_model(&self) -> ModelName {
-        ModelName::parse(self.config.model.as_deref().unwrap_or_default())
+        ModelName::of(&self.config.model)
     }
 
     fn route(&self, name: &ModelName) -> Result<Route<'_>, SetupError> {
@@ -128,25 +118,24 @@ impl Providers {
 
     fn client(&self, route: &Route<'_>) -> Result<Client, SetupError> {
         let api = route.model.api;
-        match self.known().clients.entry((api, route.url.to_owned())) {
-            Entry::Occupied(known) => Ok(known.get().clone()),
-            Entry::Vacant(vacant) => {
-                let client = Client::new(Endpoint {
-                    key: self.keys.get(&api).filter(|_| route.is_trusted).cloned(),
-                    secrets: self.secrets(),
-                    stall_timeout: self.config.engine.stall_timeout.into(),
-                    output_limit_field: self.config.output_limit_field,
-                    ..Endpoint::new(api, route.url)
-                })?;
-                Ok(vacant.insert(client).clone())
-            }
+        let (place, mut known) = ((api, route.url.to_owned()), self.known.lock());
+        if let Some(client) = known.clients.get(&place) {
+            return Ok(client.clone());
         }
+        let client = Client::new(Endpoint {
+            key: self.keys.get(&api).filter(|_| route.is_trusted).cloned(),
+            secrets: self.keys.values().cloned().collect(),
+            stall_timeout: self.config.engine.stall_timeout.into(),
+            output_limit_field: self.config.output_limit_field,
+            ..Endpoint::new(api, route.url)
+        })?;
+        Ok(known.clients.entry(place).or_insert(client).clone())
     }
 
     /// What the built-in table says of a model, with the user's settings laid over it.
     fn describe(&self, model: &Model, id: Arc<str>) -> ModelProfile {
-        let is_named =
-            |name: &ModelName| self.route(name).is_ok_and(|it| it.model.name == model.name);
+        let is_it = |route: Route<'_>| route.model.name.eq_ignore_ascii_case(&model.name);
+        let is_named = |name: &ModelName| self.route(name).is_ok_and(is_it);
         let mut spec = ModelSpec {
             name: model.name.as_str().into(),
             price: model.info.map(|info| info.price),
@@ -184,11 +173,12 @@ impl Executor for Providers {
         })?;
         let model = route.model;
         let mut id = Arc::from(model.to_string());
-        if self.known().lines.get(&id).is_some_and(|namesake| namesake.model.api != model.api) {
+        if self.known.lock().lines.get(&id).is_some_and(|namesake| namesake.model.api != model.api)
+        {
             id = format!("{}/{id}", model.api).into();
         }
         let profile = self.describe(&model, id.clone());
-        self.known().lines.insert(id, Arc::new(Line { model, client, is_key_withheld }));
+        self.known.lock().lines.insert(id, Arc::new(Line { model, client, is_key_withheld }));
         Ok(profile)
     }
 
@@ -212,7 +202,7 @@ impl Executor for Providers {
     }
 
     async fn call(&self, call: Call<'_>, progress: &Progress) -> Reply {
-        let line = self.known().lines.get(call.model).cloned();
+        let line = self.known.lock().lines.get(call.model).cloned();
         let Line { model, client, is_key_withheld } =
             &*line.expect("a model is described before it is called");
         let Call { system, messages, tools, tool_choice, max_tokens, .. } = call;

@@ -1,26 +1,29 @@
 //! Sets a run up, and sees it through.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 
 use fanout_core::plan::{Agent, Plan};
+use fanout_core::source::{Kind, Source};
 use fanout_core::{Event, Graph, Input, RunState};
 use fanout_history::{Bounds, bounded};
 use fanout_provider::estimate_input_tokens;
-use fanout_script::{RunOptions, Script, Session};
+use fanout_script::{Library, RunOptions, Script, Session};
 use fanout_store::{Hold, MemoryStore, RunId, Store};
 use fanout_tools::WorktreeError;
 use tokio_util::sync::CancellationToken;
 
 use crate::cast::Caster;
+use crate::config::{Environment, Layer};
 use crate::driver::{Driver, Planning, Scripting};
 use crate::journal::History;
 use crate::toolbox::Toolbox;
 use crate::{AnyError, Config, Critic, Draft, Executor, Form, ModelCritic, ModelPlanner, Planner};
-use crate::{Report, RunError, Strategy, prompt};
+use crate::{Providers, Report, RunError, Strategy, prompt};
 
 type Undoing = Pin<Box<dyn Future<Output = Result<(), AnyError>> + Send>>;
 type Hook = Arc<dyn Fn(Arc<str>) -> Undoing + Send + Sync>;
@@ -64,6 +67,16 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// A run as `fanout run` sets one up: on real APIs, with tools in the working folder, and kept
+    /// in the user's store. `flags` are laid over the settings files and the environment.
+    pub fn on_providers(flags: Layer) -> Result<Self, RunError> {
+        let environment = Environment::of_process();
+        let config = Config::default().load(&environment, flags)?;
+        let store = fanout_store::open(config.store.as_ref().map_or("memory", |place| &place.0))?;
+        Ok(Self { store, ..Self::new(Arc::new(Providers::new(&config, &environment))) }
+            .config(config))
+    }
+
     /// An id of the UTC date and time, which sorts by age, and a random ending.
     pub fn new_id() -> RunId {
         let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
@@ -79,6 +92,11 @@ impl<'a> Run<'a> {
     /// Keeps the run in `store` under `id`. If it is there already, it resumes.
     pub fn stored(self, store: Arc<dyn Store>, id: RunId) -> Self {
         Self { store, id, ..self }
+    }
+
+    /// Gives the run this id. If its store has that already, it resumes.
+    pub fn named(self, id: RunId) -> Self {
+        Self { id, ..self }
     }
 
     /// Hands over each event as it happens. The run waits for `observer`, so it must be quick.
@@ -125,6 +143,19 @@ impl<'a> Run<'a> {
         driver.tell(Input::Sealed);
         let summary = driver.run().await;
         Ok(driver.report(summary, Some(&plan)).await)
+    }
+
+    /// Runs the plan (`.json`) or the script (`.js`) in a file.
+    pub async fn execute_file(self, path: impl AsRef<Path>) -> Result<Report, RunError> {
+        let source = Source::read(&path.as_ref().to_string_lossy(), File::open(path.as_ref()))?;
+        let Config { roles, engine, tools, .. } = &self.config;
+        if source.kind()? != Kind::Script {
+            let plan = Plan::parse(&source, roles, engine.max_agents as usize)?;
+            return self.execute(plan).await;
+        }
+        let folder = tools.folder.as_deref().unwrap_or(Path::new("."));
+        let library = Arc::new(Library::new(folder, tools.user_folder.as_deref()));
+        self.execute_script(&Script::parse(&source)?, RunOptions::new(library)).await
     }
 
     /// Plans the goal of `plan`, and runs it. Rounds that an earlier try planned for the same goal

@@ -1,20 +1,17 @@
 //! Prices, context windows and efforts of common models.
 //!
-//! The figures are the providers' list prices, as collected by LiteLLM (MIT licence).
+//! The figures are the providers' list prices on 2027-01-02, as collected by LiteLLM (MIT licence).
 
 use fanout_core::{LongContext, Price, Usd};
 
 use crate::Effort::{self, High, Low, Max, Medium, Minimal, Off, XHigh};
-
-/// The day on which the built-in prices were read.
-pub const PRICES_AS_OF: &str = "2027-01-02";
 
 /// What is known about a model without asking its server.
 #[derive(Debug, PartialEq)]
 pub struct ModelInfo {
     /// The provider's name for it.
     pub name: &'static str,
-    /// Its list price on [`PRICES_AS_OF`].
+    /// Its list price.
     pub price: Price,
     /// The most input tokens in one call.
     pub context_window: u64,

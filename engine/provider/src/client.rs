@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 use std::pin::{Pin, pin};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use fanout_core::{CallError, ErrorKind, LimitReport};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use reqwest::{Response, Url};
 use tokio::time::{Instant, sleep_until};
 
+use crate::OutputLimitField::{MaxCompletionTokens, MaxTokens};
 use crate::endpoint::root_cause;
 use crate::failure::{self, Complaint};
 use crate::headers::Headers;
@@ -41,14 +44,12 @@ struct Shared {
     secrets: Secrets,
     stall_timeout: Duration,
     output_limit_field: Option<OutputLimitField>,
-    state: Mutex<State>,
-}
-
-#[derive(Debug, Default)]
-struct State {
-    dialects: HashMap<String, Dialect>,
-    started: u64,
-    ended: u64,
+    /// By model.
+    dialects: Mutex<HashMap<String, Dialect>>,
+    /// How many calls have begun.
+    calls: AtomicU64,
+    /// Each call holds a clone for as long as it lasts.
+    in_flight: Arc<()>,
 }
 
 /// Why waiting stopped early.
@@ -67,7 +68,9 @@ impl Client {
             secrets: endpoint.secrets.with(endpoint.key.as_ref()),
             stall_timeout: endpoint.stall_timeout.min(LONGEST_TIMEOUT),
             output_limit_field: endpoint.output_limit_field,
-            state: Mutex::default(),
+            dialects: Mutex::default(),
+            calls: AtomicU64::new(0),
+            in_flight: Arc::default(),
         })))
     }
 
@@ -85,7 +88,9 @@ impl Client {
         let (shared, mut cancel) = (&*self.0, pin!(cancel));
         let most = request.model.info.map_or(u64::MAX, |info| info.max_output_tokens);
         request.max_tokens = request.max_tokens.clamp(1, most);
-        let company = Company::join(shared);
+        let (number, in_flight) =
+            (shared.calls.fetch_add(1, Relaxed) + 1, shared.in_flight.clone());
+        let began_alone = Arc::strong_count(&in_flight) == 2;
         let mut dialect = shared.dialect(request.model);
         let mut warnings = Vec::new();
         let mut reply = loop {
@@ -101,15 +106,14 @@ impl Client {
             shared.learn(request.model, dialect);
             reply.warnings.append(&mut warnings);
         }
-        if reply
-            .warnings
-            .iter()
-            .any(|warning| matches!(warning, Warning::OutputLimitIgnored { .. }))
+        let ignores_limit = |it: &Warning| matches!(it, Warning::OutputLimitIgnored { .. });
+        if reply.warnings.iter().any(ignores_limit)
             && let Some(other) = dialect.with_other_limit_field()
         {
             shared.learn(request.model, other);
         }
-        if !shared.is_provider && company.was_shared() {
+        let was_alone = began_alone && shared.calls.load(Relaxed) == number;
+        if !shared.is_provider && !was_alone {
             blame_company(&mut reply, &request);
         }
         reply
@@ -117,25 +121,17 @@ impl Client {
 }
 
 impl Shared {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn dialect(&self, model: &Model) -> Dialect {
-        self.state().dialects.get(&model.name).copied().unwrap_or_else(|| {
+        self.dialects.lock().get(&model.name).copied().unwrap_or_else(|| {
             let is_openai =
                 self.is_provider || model.info.is_some_and(|info| info.name.starts_with("gpt-"));
-            let usual = if is_openai {
-                OutputLimitField::MaxCompletionTokens
-            } else {
-                OutputLimitField::MaxTokens
-            };
+            let usual = if is_openai { MaxCompletionTokens } else { MaxTokens };
             Dialect::new(self.output_limit_field.unwrap_or(usual))
         })
     }
 
     fn learn(&self, model: &Model, dialect: Dialect) {
-        self.state().dialects.insert(model.name.clone(), dialect);
+        self.dialects.lock().insert(model.name.clone(), dialect);
     }
 
     async fn exchange(
@@ -288,30 +284,6 @@ impl<F: FnMut(Progress<'_>)> Reporter<'_, F> {
             (self.on_progress)(Progress::Text(&draft.unreported));
             draft.unreported.clear();
         }
-    }
-}
-
-/// Tells whether a call ever had another beside it.
-struct Company<'a> {
-    shared: &'a Shared,
-    ended_before: u64,
-}
-
-impl<'a> Company<'a> {
-    fn join(shared: &'a Shared) -> Self {
-        let mut state = shared.state();
-        state.started += 1;
-        Self { shared, ended_before: state.ended }
-    }
-
-    fn was_shared(&self) -> bool {
-        self.shared.state().started - self.ended_before > 1
-    }
-}
-
-impl Drop for Company<'_> {
-    fn drop(&mut self) {
-        self.shared.state().ended += 1;
     }
 }
 

@@ -1,6 +1,6 @@
 //! What is said to a model and what it says back, in no API's format.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::{Api, Model};
@@ -58,7 +58,7 @@ pub enum ToolChoice<'a> {
 }
 
 /// A tool as the model sees it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ToolSpec {
     /// The name the model calls it by.
     pub name: String,
@@ -75,8 +75,7 @@ impl ToolSpec {
 }
 
 /// One step of a conversation.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Message {
     /// Text from the user.
     User(String),
@@ -97,7 +96,7 @@ impl Message {
 }
 
 /// What a model said in one call.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Turn {
     /// Its parts, in the order given.
     pub blocks: Vec<Block>,
@@ -133,8 +132,7 @@ impl Turn {
 }
 
 /// A part of a [`Turn`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Block {
     /// Visible text.
     Text(String),
@@ -156,14 +154,14 @@ impl Block {
 }
 
 /// Reasoning in the form its API wants back on the next turn. It is not for display.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Reasoning {
     pub(crate) api: Api,
     pub(crate) item: Value,
 }
 
 /// A model's call to a tool.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ToolCall {
     /// Never empty, and unique within the conversation.
     pub id: String,
@@ -174,7 +172,7 @@ pub struct ToolCall {
 }
 
 /// The answer to a [`ToolCall`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolResult {
     /// The id of the call.
     pub call_id: String,

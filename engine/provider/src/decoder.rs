@@ -29,12 +29,8 @@ pub struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     /// A decoder for the reply to `request`, which masks `secrets` in all that it gives.
     pub fn new(request: Request<'a>, secrets: &Secrets) -> Self {
-        Self {
-            request,
-            secrets: secrets.clone(),
-            body: Body::Unknown,
-            draft: Draft::new(&request, secrets),
-        }
+        let draft = Draft::new(&request, secrets);
+        Self { request, secrets: secrets.clone(), body: Body::Unknown, draft }
     }
 
     /// Takes the next bytes of the body.
@@ -103,10 +99,7 @@ impl<'a> Decoder<'a> {
     pub(crate) fn into_reply(mut self, kind: ErrorKind, cause: &str) -> Reply {
         self.draft.settle_text();
         let (usage, usage_is_exact, mut warnings) = self.usage();
-        let (error, context_window) = match self.fault(kind, cause) {
-            Some((error, window)) => (Some(error), window),
-            None => (None, None),
-        };
+        let (error, context_window) = self.fault(kind, cause).unzip();
         let was_cut = self.draft.stop == Some(Stop::OutputLimit);
         let mut turn = self.draft.into_turn(&self.request);
         let result = match error.or_else(|| lack_of_answer(&turn, was_cut)) {
@@ -118,7 +111,7 @@ impl<'a> Decoder<'a> {
         } else if was_cut {
             warnings.push(Warning::CutShort);
         }
-        Reply { turn, result, usage_is_exact, context_window, warnings }
+        Reply { turn, result, usage_is_exact, context_window: context_window.flatten(), warnings }
     }
 
     /// Why the reply cannot be used whatever it holds, with any context window that was named.

@@ -58,6 +58,7 @@ enum Part {
     Call(PartialCall),
 }
 
+#[derive(Default)]
 pub(crate) struct Draft {
     parts: Vec<Part>,
     /// Where the server's index for a call or a thought points in `parts`.
@@ -88,24 +89,8 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub fn new(request: &Request<'_>, secrets: &Secrets) -> Self {
-        Self {
-            parts: Vec::new(),
-            calls: HashMap::new(),
-            thoughts: HashMap::new(),
-            secrets: secrets.clone(),
-            filter: TextFilter::new(secrets.clone(), request.model.info.is_none()),
-            surrogates: Surrogates::default(),
-            unreported: String::new(),
-            final_text: String::new(),
-            has_thought: false,
-            output_bytes: 0,
-            counts: Counts::default(),
-            stop: None,
-            closed: false,
-            error: None,
-            broken: None,
-            has_overrun: false,
-        }
+        let filter = TextFilter::new(secrets.clone(), request.model.info.is_none());
+        Self { secrets: secrets.clone(), filter, ..Self::default() }
     }
 
     pub fn estimated_output_tokens(&self) -> u64 {
@@ -217,7 +202,9 @@ impl Draft {
                 self.secrets.mask_in_place(&mut call.id);
                 self.secrets.mask_in_place(&mut call.name);
                 // Run with a mask in it, the call would do what nobody asked for.
-                if (call.arguments.as_ref()).is_ok_and(|all| self.secrets.occur_in(all)) {
+                let mut masked = call.arguments.clone();
+                masked.iter_mut().for_each(|all| self.secrets.mask_json(all));
+                if masked != call.arguments {
                     call.arguments = Err(HOLDS_KEY.to_owned());
                 }
                 Some(Block::ToolCall(call))

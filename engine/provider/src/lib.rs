@@ -34,7 +34,7 @@ mod text;
 mod tool_calls;
 mod wire;
 
-pub use catalog::{ModelInfo, PRICES_AS_OF};
+pub use catalog::ModelInfo;
 pub use client::Client;
 pub use conversation::{
     Block, Message, Reasoning, Request, ToolCall, ToolChoice, ToolResult, ToolSpec, Turn,

@@ -1,38 +1,32 @@
 //! How users name a model, and what that means on the wire.
 
 use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
 
 use crate::{ModelInfo, SetupError};
 
 /// A wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[derive(Display, EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = SetupError, parse_err_fn = unknown_api)]
 pub enum Api {
     /// Anthropic Messages.
-    #[serde(rename = "anthropic")]
     Anthropic,
     /// OpenAI Chat Completions, which most compatible servers speak.
-    #[serde(rename = "openai")]
     OpenAi,
     /// OpenAI Responses.
     #[serde(rename = "openai-responses")]
+    #[strum(serialize = "openai-responses")]
     OpenAiResponses,
 }
 
 impl Api {
     /// Every format.
     pub const ALL: [Self; 3] = [Self::Anthropic, Self::OpenAi, Self::OpenAiResponses];
-
-    /// The name used in flags, files and a model's prefix.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Anthropic => "anthropic",
-            Self::OpenAi => "openai",
-            Self::OpenAiResponses => "openai-responses",
-        }
-    }
 
     /// The environment variable that holds the provider's key.
     pub fn key_variable(self) -> &'static str {
@@ -55,24 +49,16 @@ impl Api {
     }
 }
 
-impl FromStr for Api {
-    type Err = SetupError;
-
-    fn from_str(text: &str) -> Result<Self, SetupError> {
-        let found = Self::ALL.into_iter().find(|api| api.name().eq_ignore_ascii_case(text));
-        found.ok_or_else(|| SetupError::UnknownApi(text.to_owned()))
-    }
-}
-
-impl fmt::Display for Api {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.name())
-    }
+fn unknown_api(text: &str) -> SetupError {
+    SetupError::UnknownApi(text.to_owned())
 }
 
 /// How hard a model thinks, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(Display, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = SetupError, parse_err_fn = unknown_effort)]
 #[allow(missing_docs)]
 pub enum Effort {
     Off,
@@ -85,34 +71,14 @@ pub enum Effort {
 }
 
 impl Effort {
-    /// Every effort, from least to most.
-    pub const ALL: [Self; 7] =
-        [Self::Off, Self::Minimal, Self::Low, Self::Medium, Self::High, Self::XHigh, Self::Max];
-
-    /// The name used after a model's colon.
-    pub fn name(self) -> &'static str {
-        ["off", "minimal", "low", "medium", "high", "xhigh", "max"][self as usize]
-    }
-
     /// The highest of `supported` (least first) that is no higher than this, or else the least.
     fn lowered_to(self, supported: &[Self]) -> Option<Self> {
         supported.iter().rfind(|&&effort| effort <= self).or(supported.first()).copied()
     }
 }
 
-impl FromStr for Effort {
-    type Err = SetupError;
-
-    fn from_str(text: &str) -> Result<Self, SetupError> {
-        let found = Self::ALL.into_iter().find(|effort| effort.name().eq_ignore_ascii_case(text));
-        found.ok_or_else(|| SetupError::UnknownEffort(text.to_owned()))
-    }
-}
-
-impl fmt::Display for Effort {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.name())
-    }
+fn unknown_effort(text: &str) -> SetupError {
+    SetupError::UnknownEffort(text.to_owned())
 }
 
 /// A model as a user writes it: `[provider/]model[:effort]`.
@@ -141,14 +107,15 @@ impl ModelName {
         Self { provider, name: name.to_owned(), effort }
     }
 
+    /// The parts of a setting, which are all empty if it is not set.
+    pub fn of(setting: &Option<String>) -> Self {
+        Self::parse(setting.as_deref().unwrap_or_default())
+    }
+
     /// This model, with what it leaves out taken from `fallback`.
     pub fn or(self, fallback: &Self) -> Self {
         let effort = self.effort.or(fallback.effort);
-        if self.name.is_empty() {
-            Self { effort, ..fallback.clone() }
-        } else {
-            Self { effort, ..self }
-        }
+        Self { effort, ..if self.name.is_empty() { fallback.clone() } else { self } }
     }
 
     /// The model on its provider's own server. `api` is the user's choice of format, if any.

@@ -1,7 +1,5 @@
 //! What a call gives back, as it goes and when it ends.
 
-use std::fmt;
-
 use fanout_core::{CallError, LimitReport, Usage};
 
 use crate::Turn;
@@ -36,24 +34,17 @@ pub struct Reply {
 impl Reply {
     /// A complete reply in plain text.
     pub fn text(text: impl Into<String>, usage: Usage) -> Self {
-        Self {
-            turn: Turn::from_text(text),
-            result: Ok(usage),
-            usage_is_exact: usage.input > 0,
-            context_window: None,
-            warnings: Vec::new(),
-        }
+        Self::new(Turn::from_text(text), Ok(usage))
     }
 
     /// A call that failed before the model said anything.
     pub fn failed(error: CallError) -> Self {
-        Self {
-            turn: Turn::default(),
-            result: Err(Box::new(error)),
-            usage_is_exact: false,
-            context_window: None,
-            warnings: Vec::new(),
-        }
+        Self::new(Turn::default(), Err(Box::new(error)))
+    }
+
+    fn new(turn: Turn, result: Result<Usage, Box<CallError>>) -> Self {
+        let usage_is_exact = result.as_ref().is_ok_and(|usage| usage.input > 0);
+        Self { turn, result, usage_is_exact, context_window: None, warnings: Vec::new() }
     }
 
     /// What the call is billed for, however it ended.
@@ -63,11 +54,13 @@ impl Reply {
 }
 
 /// Something amiss in a call that may still have succeeded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Warning {
     /// The answer stops where the output limit or the context window ended it.
+    #[error("the answer was cut short by the output limit")]
     CutShort,
     /// The server produced more than it was allowed to.
+    #[error("the server ignored the output limit: {output} tokens for a limit of {limit}")]
     OutputLimitIgnored {
         /// The limit that was sent.
         limit: u64,
@@ -75,6 +68,9 @@ pub enum Warning {
         output: u64,
     },
     /// The server counted far less input than was sent.
+    #[error(
+        "the server probably truncated the prompt: it counted {counted} of about {sent} tokens"
+    )]
     InputDropped {
         /// About how many tokens were sent.
         sent: u64,
@@ -82,31 +78,11 @@ pub enum Warning {
         counted: u64,
     },
     /// The server refused this optional field, so calls to the model now go without it.
+    #[error("the server refuses `{0}`, so it is no longer sent")]
     FieldRefused(&'static str),
 }
 
 impl Warning {
     /// The model runs at the server's own effort, not the one asked for.
     pub const EFFORT_REFUSED: Self = Self::FieldRefused("effort");
-}
-
-impl fmt::Display for Warning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::CutShort => f.write_str("the answer was cut short by the output limit"),
-            Self::OutputLimitIgnored { limit, output } => {
-                write!(
-                    f,
-                    "the server ignored the output limit: {output} tokens for a limit of {limit}"
-                )
-            }
-            Self::InputDropped { sent, counted } => write!(
-                f,
-                "the server probably truncated the prompt: it counted {counted} of about {sent} tokens"
-            ),
-            Self::FieldRefused(field) => {
-                write!(f, "the server refuses `{field}`, so it is no longer sent")
-            }
-        }
-    }
 }

@@ -85,15 +85,6 @@ impl Secrets {
         }
     }
 
-    pub(crate) fn occur_in(&self, value: &Value) -> bool {
-        match value {
-            Value::String(text) => self.0.iter().any(|key| text.contains(key.expose())),
-            Value::Array(items) => items.iter().any(|item| self.occur_in(item)),
-            Value::Object(fields) => fields.values().any(|item| self.occur_in(item)),
-            _ => false,
-        }
-    }
-
     /// The length of the start of `text` that can be shown now: the rest may be half a key.
     pub(crate) fn settled_len(&self, text: &str) -> usize {
         let starts = self.0.iter().filter_map(|key| {

@@ -5,8 +5,9 @@ use crate::Secrets;
 const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
 
-#[derive(PartialEq)]
+#[derive(Default, PartialEq)]
 enum Place {
+    #[default]
     Start,
     Thought,
     AfterThought,
@@ -16,6 +17,7 @@ enum Place {
 /// Removes keys, and the `<think>` block that open models put before their answer.
 ///
 /// Either can be split across deltas, so text that might be the start of one is held back.
+#[derive(Default)]
 pub(crate) struct TextFilter {
     secrets: Secrets,
     place: Place,

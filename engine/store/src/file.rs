@@ -144,6 +144,10 @@ impl Hold for FileHold {
         Ok(())
     }
 
+    fn size(&self, log: Log) -> Option<u64> {
+        Some(log_path(&self.folder, log).metadata().map_or(0, |file| file.len()))
+    }
+
     async fn renew(&mut self) -> Result<Renewal, StoreError> {
         self.sync_journal().await?;
         Ok(Renewal { stop_requested: self.folder.join(STOP_FILE).exists() })

@@ -57,6 +57,11 @@ pub trait Hold: Send {
     /// Replaces a log with whole lines. Readers see the old text or the new, never a mixture.
     async fn replace(&mut self, log: Log, lines: &str) -> Result<(), StoreError>;
 
+    /// About how many bytes a log has, if that is known without reading it.
+    fn size(&self, _log: Log) -> Option<u64> {
+        None
+    }
+
     /// Keeps the hold alive and makes the journal durable. Call it about once a second.
     async fn renew(&mut self) -> Result<Renewal, StoreError>;
 
@@ -87,9 +92,7 @@ pub struct Listing {
 pub fn open(place: &str) -> Result<Arc<dyn Store>, StoreError> {
     match place.split_once("://") {
         #[cfg(feature = "servers")]
-        Some(("postgres" | "postgresql", _)) => leased::postgres(place),
-        #[cfg(feature = "servers")]
-        Some(("redis" | "rediss", _)) => leased::redis(place),
+        Some(("postgres" | "postgresql" | "redis" | "rediss", _)) => leased::open(place),
         _ if !is_folder_name(place) => Err(StoreError::UnknownPlace),
         _ if place == "memory" => Ok(Arc::new(MemoryStore::default())),
         _ => Ok(Arc::new(FileStore::new(place))),

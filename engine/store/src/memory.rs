@@ -1,9 +1,10 @@
 //! Runs that last as long as the process.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use crate::{Hold, Listing, Log, Renewal, RunId, Store, StoreError};
 
@@ -21,21 +22,15 @@ struct Run {
 }
 
 impl MemoryStore {
-    fn runs(&self) -> MutexGuard<'_, BTreeMap<RunId, Run>> {
-        self.runs.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn with_run<T>(&self, id: &RunId, act: impl FnOnce(&mut Run) -> T) -> Result<T, StoreError> {
-        let mut runs = self.runs();
-        let run = runs.get_mut(id);
-        run.map(act).ok_or_else(|| StoreError::NotFound(id.clone()))
+        self.runs.lock().get_mut(id).map(act).ok_or_else(|| StoreError::NotFound(id.clone()))
     }
 }
 
 #[async_trait]
 impl Store for MemoryStore {
     async fn hold(&self, id: &RunId) -> Result<Box<dyn Hold>, StoreError> {
-        let mut runs = self.runs();
+        let mut runs = self.runs.lock();
         let run = runs.entry(id.clone()).or_default();
         if run.held {
             return Err(StoreError::Held(id.clone()));
@@ -58,11 +53,11 @@ impl Store for MemoryStore {
             held: run.held,
             summary: run.logs.get(&Log::Summary).cloned().unwrap_or_default(),
         };
-        Ok(self.runs().iter().map(listing).collect())
+        Ok(self.runs.lock().iter().map(listing).collect())
     }
 
     async fn remove(&self, id: &RunId) -> Result<(), StoreError> {
-        let mut runs = self.runs();
+        let mut runs = self.runs.lock();
         if runs.get(id).is_some_and(|run| run.held) {
             return Err(StoreError::Held(id.clone()));
         }
@@ -100,7 +95,7 @@ impl Hold for MemoryHold {
 
 impl Drop for MemoryHold {
     fn drop(&mut self) {
-        if let Some(run) = self.store.runs().get_mut(&self.id) {
+        if let Some(run) = self.store.runs.lock().get_mut(&self.id) {
             run.held = false;
         }
     }

@@ -42,7 +42,8 @@ impl fmt::Display for RunId {
 }
 
 /// One of a run's logs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Log {
     /// Exactly what resuming needs. Only ever appended to.
     Journal,
@@ -55,18 +56,6 @@ pub enum Log {
     /// One short line about the run, which listings carry.
     Summary,
     /// The transcript of the agent with this number.
+    #[strum(to_string = "transcript-{0}")]
     Transcript(u64),
-}
-
-impl fmt::Display for Log {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Journal => f.write_str("journal"),
-            Self::Events => f.write_str("events"),
-            Self::Index => f.write_str("index"),
-            Self::Output => f.write_str("output"),
-            Self::Summary => f.write_str("summary"),
-            Self::Transcript(agent) => write!(f, "transcript-{agent}"),
-        }
-    }
 }

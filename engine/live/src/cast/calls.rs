@@ -59,13 +59,13 @@ impl Caster {
                 quoted(&asked.name)
             ));
         }
-        let found = ModelName::parse(&found.unwrap_or_default());
+        let found = ModelName::of(&found);
         ModelName { effort: asked.effort, ..found }.to_string()
     }
 
     /// `effort` outranks a suffix, and either alone leaves the choice of model as it was.
     fn model_with_effort(&mut self, options: &AgentOptions) -> Option<String> {
-        let mut model = ModelName::parse(options.model.as_deref().unwrap_or_default());
+        let mut model = ModelName::of(&options.model);
         if options.model_name().is_none() {
             model.name.clear();
         }
@@ -75,7 +75,7 @@ impl Caster {
         }
         if options.agent_type.is_none() {
             let of_role = self.config.roles.of(&Agent::default()).model;
-            model = model.or(&ModelName::parse(&of_role.unwrap_or_default()));
+            model = model.or(&ModelName::of(&of_role));
         }
         Some(model.to_string()).filter(|model| !model.is_empty())
     }

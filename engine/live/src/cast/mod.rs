@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use fanout_core::plan::{Agent, Casting, Lowered, PLANNING, Plan};
 use fanout_core::{Graph, ModelSpec, Usd};
+use fanout_provider::estimate_input_tokens;
 
 use crate::brief::Brief;
 use crate::model::Model;
@@ -27,15 +28,8 @@ pub(crate) struct Caster {
 
 impl Caster {
     pub fn new(config: Config, executor: Arc<dyn Executor>) -> Self {
-        Self {
-            config,
-            executor,
-            outfitter: Outfitter::default(),
-            models: HashMap::new(),
-            takes_patterns: false,
-            warnings: Vec::new(),
-            warned: HashSet::new(),
-        }
+        let (outfitter, models, warnings, warned) = Default::default();
+        Self { config, executor, outfitter, models, takes_patterns: false, warnings, warned }
     }
 
     /// The graph of a plan, and the brief of each of its nodes.
@@ -104,7 +98,7 @@ impl Caster {
             schema: None,
         };
         let model = brief.model.profile.spec.clone();
-        let preamble_tokens = prompt::tokens_in(prompt::system(&brief).len());
+        let preamble_tokens = estimate_input_tokens(&prompt::system(&brief), &[], &[]);
         Ok((Casting { role, model, preamble_tokens }, brief))
     }
 
@@ -126,14 +120,10 @@ impl Caster {
         if let Some(model) = self.models.get(name) {
             return Ok(model.clone());
         }
-        let matched = name
-            .as_deref()
-            .filter(|_| self.takes_patterns)
-            .map(|pattern| self.match_model(pattern));
-        let profile = self
-            .executor
-            .model(matched.as_deref().or(name.as_deref()).filter(|name| !name.is_empty()))
-            .map_err(RunError::Model)?;
+        let pattern = name.as_deref().filter(|_| self.takes_patterns);
+        let matched = pattern.map(|pattern| self.match_model(pattern));
+        let asked = matched.as_deref().or(name.as_deref()).filter(|name| !name.is_empty());
+        let profile = self.executor.model(asked).map_err(RunError::Model)?;
         let model = Arc::new(Model::new(profile));
         self.models.insert(name.clone(), model.clone());
         Ok(model)

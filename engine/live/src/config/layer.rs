@@ -34,19 +34,15 @@ impl Layer {
     pub fn parse(source: &Source, author: Author) -> Result<Self, Diagnostics> {
         let mut document = Document::toml(source)?;
         let layer = document.read::<Self>();
-        if author == Author::Project && document.has(&path!["store"]) {
-            document.report(Problem::new(
-                path!["store"],
-                "a project's file cannot choose where your runs are kept",
-                "use --store, FANOUT_STORE or your own fanout.toml",
-            ));
-        }
-        if author == Author::Project && document.has(&path!["tools"]) {
-            document.report(Problem::new(
-                path!["tools"],
-                "a project's file cannot widen what its agents may write",
-                "use --writable, --unconfined-shell or your own fanout.toml",
-            ));
+        for (key, choice, flags) in [
+            ("store", "choose where your runs are kept", "--store, FANOUT_STORE"),
+            ("tools", "widen what its agents may write", "--writable, --unconfined-shell"),
+        ] {
+            if author == Author::Project && document.has(&path![key]) {
+                let help = format!("use {flags} or your own fanout.toml");
+                let fault = format!("a project's file cannot {choice}");
+                document.report(Problem::new(path![key], fault, help));
+            }
         }
         document.finish(layer)
     }

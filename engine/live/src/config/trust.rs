@@ -56,7 +56,7 @@ impl Trust {
 
     /// The format that the user's server would be spoken to in, were there no project's file.
     fn users_format(&self) -> Api {
-        let name = ModelName::parse(self.users_model.as_deref().unwrap_or_default());
+        let name = ModelName::of(&self.users_model);
         let model = name.on_compatible_server(self.users_api);
         model.map_or(self.users_api.unwrap_or(Api::OpenAi), |model| model.api)
     }

@@ -129,7 +129,7 @@ impl Conversation {
         }
         self.transcribe_request(progress);
         let call = Call {
-            agent: &progress.key(),
+            agent: &progress.key,
             model: &self.model.profile.id,
             system: &self.system,
             messages: &self.messages,
@@ -158,13 +158,13 @@ impl Conversation {
             progress.warn("the answer was cut short by the limit on turns");
         }
         if self.cut_short {
-            progress.announce(EventKind::CutShort { agent: progress.key() });
+            progress.announce(|agent| EventKind::CutShort { agent });
         }
         input
     }
 
     fn take_reply(&mut self, reply: Reply, max_tokens: u64, progress: &Progress) -> Input {
-        let agent = progress.agent();
+        let agent = progress.agent;
         reply.warnings.iter().for_each(|warning| progress.warn(warning.to_string()));
         self.cut_short = reply.warnings.contains(&Warning::CutShort);
         let text = reply.turn.text();
@@ -192,7 +192,7 @@ impl Conversation {
                 self.fit_window(reply.context_window, max_tokens, progress)
             }
             ErrorKind::TooLarge { limit, .. } => {
-                self.compact_after_refusal((limit > 0).then_some(limit), progress)
+                self.compact_refused((limit > 0).then_some(limit), progress)
                     || self.shrink_inputs(usize::MAX)
             }
             _ => false,
@@ -210,7 +210,7 @@ impl Conversation {
     fn fit_window(&mut self, named: Option<u64>, max_tokens: u64, progress: &Progress) -> bool {
         let cap = max_tokens.min(self.room_for_reply());
         self.window = named.or(self.window);
-        if self.compact_after_refusal(self.room_for_input(), progress) {
+        if self.compact_refused(self.room_for_input(), progress) {
             return true;
         }
         let room = self

@@ -44,16 +44,12 @@ impl Structured {
     fn tool(&self) -> ToolSpec {
         let mut parameters = self.schema.value().clone();
         if self.is_wrapped() {
-            let mut inner = std::mem::replace(
-                &mut parameters,
-                json!({"type": "object", "required": [WRAPPER]}),
-            );
+            let mut inner = parameters.take();
+            parameters = json!({"type": "object", "required": [WRAPPER]});
             // References are taken from the root.
             for keyword in ["$defs", "definitions"] {
-                if let Some(definitions) =
-                    inner.as_object_mut().and_then(|inner| inner.remove(keyword))
-                {
-                    parameters[keyword] = definitions;
+                if let Some(moved) = inner.as_object_mut().and_then(|it| it.remove(keyword)) {
+                    parameters[keyword] = moved;
                 }
             }
             parameters["properties"] = json!({WRAPPER: inner});

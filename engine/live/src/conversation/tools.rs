@@ -18,7 +18,7 @@ impl Conversation {
 
     /// Runs the calls of the last reply, each once and in order, as later ones may need earlier.
     pub async fn run_tools(&mut self, progress: &Progress) -> Input {
-        let agent = progress.agent();
+        let agent = progress.agent;
         let mut results = Vec::new();
         for call in self.pending_calls().cloned().collect::<Vec<_>>() {
             progress.transcribe(ContentKind::ToolInput, transcript::in_words(&call));
@@ -26,18 +26,11 @@ impl Conversation {
                 let result = Err(Cause::new(CauseKind::Stopped, "its tools were stopped"));
                 return Input::Concluded { agent, result };
             };
-            match result.clone() {
-                Ok(text) if text.trim().is_empty() => {
-                    progress.transcribe(ContentKind::ToolResult, "(no output)".to_owned());
-                }
-                Ok(text) => progress.transcribe(ContentKind::ToolResult, text),
-                Err(text) => progress.transcribe(ContentKind::ToolError, text),
-            }
-            results.push(ToolResult {
-                call_id: call.id,
-                is_error: result.is_err(),
-                content: result.unwrap_or_else(|error| error),
-            });
+            let (is_error, content) = (result.is_err(), result.unwrap_or_else(|error| error));
+            let kind = if is_error { ContentKind::ToolError } else { ContentKind::ToolResult };
+            let told = if content.trim().is_empty() { "(no output)" } else { &content };
+            progress.transcribe(kind, told.to_owned());
+            results.push(ToolResult { call_id: call.id, is_error, content });
         }
         self.messages.push(Message::ToolResults(results));
         // Well below the limit, since each compaction costs the provider's cache.
@@ -75,11 +68,7 @@ impl Conversation {
     }
 
     /// Compacts after a server refused the request as too long, and says whether that helped.
-    pub(super) fn compact_after_refusal(
-        &mut self,
-        limit: Option<u64>,
-        progress: &Progress,
-    ) -> bool {
+    pub(super) fn compact_refused(&mut self, limit: Option<u64>, progress: &Progress) -> bool {
         let half = self.size().estimate / 2;
         self.compact_to(limit.map_or(half, |limit| half.min(limit / 10 * 6)), progress)
     }
@@ -96,8 +85,8 @@ impl Conversation {
             return false;
         }
         self.measured = None;
-        let (agent, to_tokens) = (progress.key(), self.size().estimate);
-        progress.announce(EventKind::Compacted { agent, from_tokens, to_tokens });
+        let to_tokens = self.size().estimate;
+        progress.announce(|agent| EventKind::Compacted { agent, from_tokens, to_tokens });
         true
     }
 

@@ -39,7 +39,7 @@ impl Conversation {
         let model = self.model.in_use();
         let told = self.told_model.replace(model.clone());
         if *model != *told.as_ref().unwrap_or(&self.model.profile.spec.name) {
-            progress.announce(EventKind::ModelUsed { agent: progress.key(), model: model.clone() });
+            progress.announce(|agent| EventKind::ModelUsed { agent, model: model.clone() });
         }
     }
 }

@@ -146,10 +146,10 @@ impl<'a> Driver<'a> {
             compensating: history.is_compensating(),
         };
         let (sender, inbox) = mpsc::unbounded_channel();
-        let news = Outbox(sender.clone());
+        let outbox = Outbox(sender);
         Self {
             scheduler: Scheduler::new(run.config.engine.clone(), Arc::new(graph), opening),
-            writer: Writer::spawn(hold, run.cancel.clone(), move |it| news.send(Note::Store(it))),
+            writer: Writer::spawn(hold, run.cancel.clone(), outbox.clone()),
             run,
             nodes,
             history,
@@ -161,7 +161,7 @@ impl<'a> Driver<'a> {
             began: Instant::now(),
             operations: JoinSet::new(),
             inbox,
-            outbox: Outbox(sender),
+            outbox,
             stored: watch::Sender::default(),
             gated: VecDeque::new(),
             reserving: HashSet::new(),

@@ -9,6 +9,7 @@ use super::Driver;
 use crate::brief::Brief;
 use crate::cast::Caster;
 use crate::journal::{History, Record, Rounds};
+use crate::planner::single_worker;
 use crate::{Draft, Form, Goal, Proposal, RunError, Strategy};
 
 /// A run's plan, and how much of it is yet to be written.
@@ -79,7 +80,7 @@ impl Planning {
     /// The plan of one worker, for a planner that gave none.
     fn single_worker(&self) -> Plan {
         let goal = self.goal();
-        goal.extended(&goal.fallback())
+        goal.extended(&single_worker(&goal.text, goal.form))
     }
 
     /// The plan's settings, around the agents of `round` alone.
@@ -152,7 +153,8 @@ impl Driver<'_> {
         let note = format!("the planner gave no valid plan, so one worker takes the goal: {fault}");
         self.warn(None, note);
         self.planning().fallback = Some(fault);
-        self.add_round(&goal, goal.fallback()).expect("it was cast before the run began");
+        self.add_round(&goal, single_worker(&goal.text, goal.form))
+            .expect("it was cast before the run began");
         self.next_round();
     }
 

@@ -10,16 +10,12 @@ use fanout_core::Amount;
 pub(crate) struct Bills {
     pub spent: BTreeMap<Arc<str>, Amount>,
     /// The reservations of calls whose end has not been read yet.
-    held: BTreeMap<Arc<str>, Amount>,
+    pub held: BTreeMap<Arc<str>, Amount>,
     /// How many calls were in flight when the latest try died.
     pub lost_calls: usize,
 }
 
 impl Bills {
-    pub fn hold(&mut self, agent: Arc<str>, at_worst: Amount) {
-        self.held.insert(agent, at_worst);
-    }
-
     pub fn settle(&mut self, agent: Arc<str>, billed: Amount) {
         self.held.remove(&agent);
         let spent = self.spent.entry(agent).or_default();

@@ -88,7 +88,7 @@ impl History {
                 Record::Waited { timer } => _ = history.timers.insert(timer, line),
                 Record::State { state, .. } => history.state = state,
                 Record::Held { agent, cost_usd: usd, tokens_out: tokens } => {
-                    history.bills.hold(agent, Amount { usd, tokens })
+                    history.bills.held.insert(agent, Amount { usd, tokens });
                 }
                 Record::Spent { agent, cost_usd, tokens_out: tokens } => {
                     let usd = cost_usd.unwrap_or_default();
@@ -155,16 +155,11 @@ impl History {
             text,
             tally: answer.tally,
         };
-        let answers = self
-            .answers
-            .values()
-            .map(|(line, answer)| (line, recorded(answer, Some(answer.text.to_string()))));
-        let failures =
-            self.setbacks.values().map(|setback| (&setback.line, recorded(&setback.answer, None)));
-        let timers = self
-            .timers
-            .iter()
-            .map(|(key, line)| (line, Recorded { key: key.clone(), ..Recorded::default() }));
+        let answered = |answer: &Answer| recorded(answer, Some(answer.text.to_string()));
+        let expired = |key: &String| Recorded { key: key.clone(), ..Recorded::default() };
+        let answers = self.answers.values().map(|(line, answer)| (line, answered(answer)));
+        let failures = self.setbacks.values().map(|it| (&it.line, recorded(&it.answer, None)));
+        let timers = self.timers.iter().map(|(key, line)| (line, expired(key)));
         answers.chain(failures).chain(timers).collect::<BTreeMap<_, _>>().into_values().collect()
     }
 

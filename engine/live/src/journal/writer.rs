@@ -11,6 +11,7 @@ use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
 use super::Record;
+use crate::driver::{Note, Outbox};
 
 /// How often the logs that only views read are written.
 const VIEW_INTERVAL: Duration = Duration::from_millis(100);
@@ -61,14 +62,10 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn spawn(
-        hold: Box<dyn Hold>,
-        cancel: CancellationToken,
-        tell: impl Fn(StoreNews) + Send + Sync + 'static,
-    ) -> Self {
+    pub fn spawn(hold: Box<dyn Hold>, cancel: CancellationToken, outbox: Outbox) -> Self {
         let (batches, inbox) = mpsc::unbounded_channel();
-        let scribe = Scribe { hold, cancel, tell: Box::new(tell), unwritten: Batch::default() };
-        let task = JoinSet::from_iter([scribe.run(inbox)]);
+        let scribe = Scribe { hold, cancel, outbox, inbox, unwritten: Batch::default() };
+        let task = JoinSet::from_iter([scribe.run()]);
         Self { pending: Batch::default(), batches, task }
     }
 
@@ -111,7 +108,8 @@ impl Writer {
 struct Scribe {
     hold: Box<dyn Hold>,
     cancel: CancellationToken,
-    tell: Box<dyn Fn(StoreNews) + Send + Sync>,
+    outbox: Outbox,
+    inbox: UnboundedReceiver<Batch>,
     unwritten: Batch,
 }
 
@@ -122,55 +120,53 @@ enum Step<'a> {
 }
 
 impl Scribe {
-    async fn run(mut self, mut inbox: UnboundedReceiver<Batch>) -> Result<(), StoreError> {
-        if let Err(error) = self.serve(&mut inbox).await {
-            (self.tell)(StoreNews::Failed(error.to_string()));
+    fn tell(&self, news: StoreNews) {
+        self.outbox.send(Note::Store(news));
+    }
+
+    async fn run(mut self) -> Result<(), StoreError> {
+        if let Err(error) = self.serve().await {
+            self.tell(StoreNews::Failed(error.to_string()));
             // Calls may still be ending, so the run is not free for another process yet.
-            while inbox.recv().await.is_some() {}
+            while self.inbox.recv().await.is_some() {}
             return Err(error);
         }
         self.hold.release().await
     }
 
-    async fn serve(&mut self, inbox: &mut UnboundedReceiver<Batch>) -> Result<(), StoreError> {
+    async fn serve(&mut self) -> Result<(), StoreError> {
         let (mut views, mut renewals) = (every(VIEW_INTERVAL), every(RENEW_INTERVAL));
         loop {
             tokio::select! {
                 _ = renewals.tick() => self.persist(Step::Renew).await?,
-                _ = views.tick() => self.write_views(inbox).await?,
-                batch = inbox.recv() => {
+                _ = views.tick() => self.write_views().await?,
+                batch = self.inbox.recv() => {
                     let Some(batch) = batch else { break };
                     self.unwritten.absorb(batch);
-                    self.write_journal(inbox).await?;
+                    self.write_journal().await?;
                 }
             }
         }
-        self.write_views(inbox).await?;
+        self.write_views().await?;
         // A server that restarted since the last write is given back what it lost.
         self.persist(Step::Renew).await
     }
 
-    async fn write_journal(
-        &mut self,
-        inbox: &mut UnboundedReceiver<Batch>,
-    ) -> Result<(), StoreError> {
-        while let Ok(batch) = inbox.try_recv() {
+    async fn write_journal(&mut self) -> Result<(), StoreError> {
+        while let Ok(batch) = self.inbox.try_recv() {
             self.unwritten.absorb(batch);
         }
         if let Some(lines) = self.unwritten.lines.remove(&Log::Journal) {
             self.write(Log::Journal, lines).await?;
-            (self.tell)(StoreNews::Written(self.unwritten.records));
+            self.tell(StoreNews::Written(self.unwritten.records));
         }
         Ok(())
     }
 
     /// Calls wait for the journal, so it is never kept behind more than one of many transcripts.
-    async fn write_views(
-        &mut self,
-        inbox: &mut UnboundedReceiver<Batch>,
-    ) -> Result<(), StoreError> {
+    async fn write_views(&mut self) -> Result<(), StoreError> {
         for log in self.unwritten.lines.keys().copied().collect::<Vec<_>>() {
-            self.write_journal(inbox).await?;
+            self.write_journal().await?;
             if let Some(lines) = self.unwritten.lines.remove(&log) {
                 self.write(log, lines).await?;
             }
@@ -187,22 +183,19 @@ impl Scribe {
     async fn persist(&mut self, step: Step<'_>) -> Result<(), StoreError> {
         let mut away_since = None;
         while let Err(error) = self.attempt(step).await {
-            let patience = match self.cancel.is_cancelled() {
-                true => LAST_PATIENCE,
-                false => PATIENCE,
-            };
-            if !error.is_passing() || away_since.is_some_and(|at: Instant| at.elapsed() > patience)
-            {
+            let patience = if self.cancel.is_cancelled() { LAST_PATIENCE } else { PATIENCE };
+            let is_overdue = away_since.is_some_and(|at: Instant| at.elapsed() > patience);
+            if !error.is_passing() || is_overdue {
                 return Err(error);
             }
             if away_since.is_none() {
                 away_since = Some(Instant::now());
-                (self.tell)(StoreNews::Away(error.to_string()));
+                self.tell(StoreNews::Away(error.to_string()));
             }
             tokio::time::sleep(RETRY_PAUSE).await;
         }
         if away_since.is_some() {
-            (self.tell)(StoreNews::Back);
+            self.tell(StoreNews::Back);
         }
         Ok(())
     }
@@ -216,7 +209,7 @@ impl Scribe {
             Step::Write(log, lines) => self.hold.append(log, lines).await,
             Step::Renew => {
                 if self.hold.renew().await?.stop_requested {
-                    (self.tell)(StoreNews::StopRequested);
+                    self.tell(StoreNews::StopRequested);
                 }
                 Ok(())
             }

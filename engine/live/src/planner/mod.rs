@@ -9,7 +9,6 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use fanout_core::plan::{Agent, PLANNER, Phase, Plan, Roles, WORKER};
 use fanout_core::source::Problem;
-
 use fanout_tools::Tool;
 
 use crate::{Config, Source, Step};
@@ -125,11 +124,6 @@ impl Goal {
         plan.tasks.extend_from_slice(&round.tasks);
         plan
     }
-
-    /// One worker for the whole goal.
-    pub(crate) fn fallback(&self) -> Plan {
-        single_worker(&self.text, self.form)
-    }
 }
 
 /// A plan of one worker, labelled with the start of its goal.
@@ -139,14 +133,13 @@ pub(crate) fn single_worker(goal: &str, form: Form) -> Plan {
         label: Some(first_line.chars().take(LABEL_CHARS).collect()),
         ..Agent::new("worker", goal)
     }];
-    let mut plan = Plan::default();
     match form {
-        Form::Tasks => plan.tasks = agents,
+        Form::Tasks => Plan { tasks: agents, ..Plan::default() },
         Form::Phases => {
-            plan.phases.push(Phase { title: "Work".into(), agents, ..Phase::default() })
+            let phase = Phase { title: "Work".into(), agents, ..Phase::default() };
+            Plan { phases: vec![phase], ..Plan::default() }
         }
     }
-    plan
 }
 
 /// Asks the `planner` role's model, and gives it one chance to repair a plan that is not valid.

@@ -34,18 +34,12 @@ impl Desk {
             Ok(arguments) => self.session.call(&call.name, arguments).await,
         };
         if let Some(refusal) = result.as_ref().err().and_then(ToolError::refusal) {
-            progress.announce(EventKind::GuardRefused {
-                agent: progress.key(),
-                command: self.subject(call).into(),
-                reason: self.secrets.mask(&refusal).into(),
-            });
+            let (command, reason) = (self.subject(call).into(), self.secrets.mask(&refusal).into());
+            progress.announce(|agent| EventKind::GuardRefused { agent, command, reason });
         }
-        progress.announce(EventKind::ToolCall {
-            agent: progress.key(),
-            name: call.name.chars().take(SUBJECT_CHARS).collect::<String>().into(),
-            subject: self.subject(call).into(),
-            ok: result.is_ok(),
-        });
+        let name = call.name.chars().take(SUBJECT_CHARS).collect::<String>().into();
+        let (subject, ok) = (self.subject(call).into(), result.is_ok());
+        progress.announce(|agent| EventKind::ToolCall { agent, name, subject, ok });
         match result {
             Ok(text) => Ok(self.masked(text)),
             Err(error) => Err(self.masked(error.to_string())),

@@ -114,15 +114,14 @@ fn parse_tools(names: &[String]) -> Result<Vec<Tool>, AnyError> {
 
 /// The name and the effort are settled apart, so `:high` keeps the type's model.
 fn model(agent: &Agent, kind: &AgentType, config: &Config) -> Result<Option<String>, AnyError> {
-    let parse = |name: &Option<String>| ModelName::parse(name.as_deref().unwrap_or_default());
     let thinking = kind.thinking.as_deref().map(str::parse::<Effort>).transpose();
     let thinking = thinking.map_err(|error| {
         let file = kind.file.as_deref().unwrap_or(Path::new(&kind.name));
         format!("{}: `thinking`: {error}", file.display())
     })?;
-    let mut types = parse(&kind.model);
+    let mut types = ModelName::of(&kind.model);
     types.effort = thinking.or(types.effort);
     let roles = config.roles.of(&Agent { model: None, ..agent.clone() }).model;
-    let name = parse(&agent.model).or(&types).or(&parse(&roles)).to_string();
+    let name = ModelName::of(&agent.model).or(&types).or(&ModelName::of(&roles)).to_string();
     Ok(Some(name).filter(|name| !name.is_empty()))
 }

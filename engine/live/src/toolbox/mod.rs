@@ -6,13 +6,14 @@ mod kit;
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use fanout_core::random;
 use fanout_provider::{Secrets, ToolSpec};
 use fanout_store::RunId;
 use fanout_tools::{Access, Claim, Settings, Tool, Workspace, Worktree, WorktreeError, Worktrees};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 pub(crate) use self::desk::Desk;
@@ -73,7 +74,7 @@ impl Toolbox {
             description: tool.description().to_owned(),
             parameters: tool.schema(),
         };
-        let mut known = self.specs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.specs.lock();
         let entry = known.entry(workspace.offers(access));
         entry.or_insert_with_key(|tools| tools.iter().map(spec).collect()).clone()
     }

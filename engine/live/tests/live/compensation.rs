@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use fanout_core::plan::Plan;
 use fanout_core::{EventKind, RunState, StopReason};
 use fanout_live::{CancellationToken, Report, Run, RunError};
-use fanout_store::Log;
 use serde_json::json;
 
 use crate::harness::*;
@@ -97,11 +96,8 @@ async fn a_crash_after_any_record_begins_each_compensation_once() {
     undo(&mut whole, "Go", "").await.0.unwrap();
     let journal = whole.journal().await;
     for (end, _) in journal.trim_end().match_indices('\n') {
-        let (mut bench, kept) = (Bench::new(), &journal[..=end]);
-        let mut hold = bench.store.hold(&id()).await.unwrap();
-        hold.append(Log::Journal, kept).await.unwrap();
-        hold.release().await.unwrap();
-
+        let kept = &journal[..=end];
+        let mut bench = Bench::after(kept).await;
         let (mut report, undone) = undo(&mut bench, "Go", "").await;
         assert_eq!(undone, ["c", "b", "a"][kept.matches("\"begun\"").count()..], "{kept}");
         if kept.ends_with("\"begun\"}\n") {

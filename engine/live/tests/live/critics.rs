@@ -88,12 +88,9 @@ async fn an_answer_that_a_crash_left_unjudged_can_still_be_rejected() {
     let mut bench = Bench::new();
     timeout(CALL_TIME * 3 / 2, bench.run(&judged())).await.unwrap_err();
     sleep(CALL_TIME).await;
-    bench.script(|seen| {
-        say(if seen.prompt.contains("Rubric") {
-            ["NO: too short", "YES"][seen.earlier]
-        } else {
-            "second"
-        })
+    let verdicts = ["NO: too short", "YES"];
+    bench.script(move |it| {
+        say(if it.agent == "a#critic" { verdicts[it.earlier] } else { "second" })
     });
     assert_eq!(bench.run(&judged()).await.summary.agents.done, 2);
     assert_eq!(bench.callers(), ["a", "a#critic", "a#critic", "b"]);
@@ -106,11 +103,7 @@ async fn the_final_review_can_be_a_critics() {
     let plan = json!({"goal": "Both", "acceptance": {"type": "llm-judge", "rubric": "Agrees"},
                       "tasks": [{"id": "a", "goal": "A"}, {"id": "b", "goal": "B"}]});
     let mut bench = Bench::new();
-    bench.script(
-        |seen| {
-            if seen.agent.starts_with('#') { say("NO: they differ") } else { answer(seen) }
-        },
-    );
+    bench.script(|it| if it.agent.starts_with('#') { say("NO: they differ") } else { answer(it) });
     let summary = bench.run(&plan).await.summary;
     assert_eq!(summary.stop_detail.as_deref(), Some("the final review failed: they differ"));
     assert!(bench.last_call_of("#review#critic").prompt.contains("a says hi\n\nb says hi"));

@@ -1,18 +1,18 @@
 //! A scripted executor, and a run to try again and again.
 
-use std::error::Error;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fanout_core::plan::Plan;
 use fanout_core::{CallError, ErrorKind, Event, EventKind, Price, RunState, Usage, Usd};
+use fanout_live::{AnyError, Report, Run, RunError, async_trait};
 use fanout_live::{Call, CancellationToken, Config, Executor, ModelProfile, Progress, Reply};
-use fanout_live::{Report, Run, RunError, async_trait};
-use fanout_provider::Turn;
+use fanout_provider::{Block, Message, ToolCall, ToolChoice, Turn};
 use fanout_store::{Log, MemoryStore, RunId, Store};
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
-/// How long every call takes.
+/// How long a call takes, unless its prompt begins with `slow`.
 pub const CALL_TIME: Duration = Duration::from_secs(1);
 
 /// A call as the executor got it.
@@ -23,6 +23,9 @@ pub struct Seen {
     pub system: String,
     pub prompt: String,
     pub max_tokens: u64,
+    pub messages: Vec<Message>,
+    pub tools: Value,
+    pub is_forced: bool,
     /// How many calls of this agent came before it in this try.
     pub earlier: usize,
 }
@@ -37,7 +40,7 @@ struct Scripted {
 
 #[async_trait]
 impl Executor for Scripted {
-    fn model(&self, name: Option<&str>) -> Result<ModelProfile, Box<dyn Error + Send + Sync>> {
+    fn model(&self, name: Option<&str>) -> Result<ModelProfile, AnyError> {
         Ok((self.profile)(name.unwrap_or("default")))
     }
 
@@ -50,13 +53,17 @@ impl Executor for Scripted {
                 system: call.system.into(),
                 prompt: call.prompt().into(),
                 max_tokens: call.max_tokens,
+                messages: call.messages.into(),
+                tools: json!(call.tools),
+                is_forced: matches!(call.tool_choice, ToolChoice::Force(_)),
                 earlier: calls.iter().filter(|seen| seen.agent == call.agent).count(),
             };
             calls.push(seen.clone());
             seen
         };
+        let time = if seen.prompt.starts_with("slow") { 60 * CALL_TIME } else { CALL_TIME };
         tokio::select! {
-            () = tokio::time::sleep(CALL_TIME) => (self.script)(&seen),
+            () = sleep(time) => (self.script)(&seen),
             () = progress.aborted() => {
                 let error = CallError { usage: usage(3), ..CallError::new(ErrorKind::Aborted, 0) };
                 Reply { turn: Turn::from_text("half an ans"), ..Reply::failed(error) }
@@ -90,17 +97,30 @@ impl Bench {
         }
     }
 
+    /// A bench on which an earlier try left this journal.
+    pub async fn after(journal: &str) -> Self {
+        let bench = Self::new();
+        bench.store.hold(&id()).await.unwrap().append(Log::Journal, journal).await.unwrap();
+        bench
+    }
+
+    /// Cancels the next try, this long from now.
+    pub fn cancel_after(&self, time: Duration) {
+        let cancel = self.cancel.clone();
+        tokio::spawn(async move {
+            sleep(time).await;
+            cancel.cancel();
+        });
+    }
+
     pub fn script(&mut self, script: impl Fn(&Seen) -> Reply + Send + Sync + 'static) {
         self.script = Arc::new(script);
     }
 
     /// Makes one agent fail for good, and the others answer.
     pub fn fail(&mut self, agent: &'static str) {
-        self.script(
-            move |seen| {
-                if seen.agent == agent { error(ErrorKind::Declined) } else { answer(seen) }
-            },
-        );
+        let declined = error(ErrorKind::Declined);
+        self.script(move |seen| if seen.agent == agent { declined.clone() } else { answer(seen) });
     }
 
     pub async fn run(&mut self, plan: &Value) -> Report {
@@ -116,11 +136,8 @@ impl Bench {
     pub async fn attempt<T>(&mut self, work: impl AsyncFnOnce(Run<'_>) -> T) -> T {
         self.calls.lock().unwrap().clear();
         self.events.clear();
-        let executor = Scripted {
-            script: self.script.clone(),
-            profile: self.profile,
-            calls: self.calls.clone(),
-        };
+        let (script, calls) = (self.script.clone(), self.calls.clone());
+        let executor = Scripted { script, calls, profile: self.profile };
         let run = Run::new(Arc::new(executor))
             .config(self.config.clone())
             .stored(self.store.clone(), id())
@@ -188,6 +205,11 @@ pub fn say(text: impl Into<String>) -> Reply {
 
 pub fn answer(seen: &Seen) -> Reply {
     say(format!("{} says hi", seen.agent))
+}
+
+pub fn call_tool(name: &str, arguments: Value) -> Reply {
+    let call = ToolCall { id: "1".into(), name: name.into(), arguments: Ok(arguments) };
+    Reply { turn: Turn { blocks: vec![Block::ToolCall(call)] }, ..say("") }
 }
 
 pub fn error(kind: ErrorKind) -> Reply {

@@ -152,10 +152,8 @@ async fn rounds_go_on_until_the_planner_has_enough() {
     let plan = json!({"goal": GOAL, "acceptance": {"type": "contains", "anyOf": ["s-round2"]}});
 
     let report = pursue(&mut bench, plan.clone(), 5).await;
-    assert_eq!(
-        (report.summary.stop_reason, &*report.final_output),
-        (StopReason::Done, "s-round2 says hi")
-    );
+    assert_eq!(report.summary.stop_reason, StopReason::Done);
+    assert_eq!(&*report.final_output, "s-round2 says hi");
     assert_eq!(bench.callers(), ["#plan", "#plan2", "#plan3", "s", "s-round2", "w", "w-round2"]);
     assert!(bench.last_call_of("#plan2").prompt.contains("s says hi"));
     let inputs = bench.last_call_of("s-round2").prompt;

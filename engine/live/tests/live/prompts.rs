@@ -41,10 +41,8 @@ async fn an_agents_model_comes_before_its_roles_and_the_runs() {
     let mut plan = diamond();
     plan["phases"][0]["agents"][0]["model"] = json!("own");
     bench.run(&plan).await;
-    assert_eq!(
-        ["a", "b", "j"].map(|agent| bench.last_call_of(agent).model),
-        ["own", "workers", "default"]
-    );
+    let models = ["a", "b", "j"].map(|agent| bench.last_call_of(agent).model);
+    assert_eq!(models, ["own", "workers", "default"]);
 }
 
 const WINDOW: u64 = 16_000;

@@ -6,8 +6,7 @@ use fanout_core::{Concurrency, ErrorKind, StopReason, Usd, random};
 use fanout_live::Reply;
 use fanout_live::config::Place;
 use fanout_live::journal::History;
-use fanout_provider::{Block, ToolCall, Turn};
-use fanout_store::{FileStore, Log};
+use fanout_store::FileStore;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
@@ -150,10 +149,7 @@ fn with_tools(folder: &Path, lookers: &'static [&str], failing: &'static str) ->
     bench.config.tools.folder = Some(folder.into());
     bench.script(move |seen| match &*seen.agent {
         agent if agent == failing => error(ErrorKind::Declined),
-        agent if lookers.contains(&agent) && seen.earlier == 0 => {
-            let call = ToolCall { id: "1".into(), name: "ls".into(), arguments: Ok(json!({})) };
-            Reply { turn: Turn { blocks: vec![Block::ToolCall(call)] }, ..say("") }
-        }
+        agent if lookers.contains(&agent) && seen.earlier == 0 => call_tool("ls", json!({})),
         _ => answer(seen),
     });
     bench
@@ -186,15 +182,9 @@ async fn answers_about_one_folder_are_not_given_for_another_unless_it_moved() {
     assert_eq!(bench.run(&workers(1)).await.summary.agents.replayed, 1);
 }
 
-async fn with_journal(journal: &str) -> Bench {
-    let bench = Bench::new();
-    bench.store.hold(&id()).await.unwrap().append(Log::Journal, journal).await.unwrap();
-    bench
-}
-
 #[tokio::test(start_paused = true)]
 async fn a_journal_of_the_first_format_still_resumes() {
-    let mut bench = with_journal(include_str!("format-1.jsonl")).await;
+    let mut bench = Bench::after(include_str!("format-1.jsonl")).await;
     assert_eq!(bench.run(&diamond()).await.final_output, "s says hi");
     assert!(bench.calls().is_empty());
 }
@@ -206,7 +196,7 @@ async fn a_journal_that_cannot_be_read_is_left_alone_and_nothing_is_spent() {
         ("{\"type\":\"open\",\"format\":1,\"unixMs\":0}\noops\n", "line 2 is damaged"),
     ];
     for (journal, complaint) in cases {
-        let mut bench = with_journal(journal).await;
+        let mut bench = Bench::after(journal).await;
         let error = bench.try_run(&diamond()).await.unwrap_err().to_string();
         assert!(error.contains(complaint), "{error}");
         assert_eq!((bench.calls().len(), &*bench.journal().await), (0, journal));

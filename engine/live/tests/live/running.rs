@@ -1,10 +1,8 @@
 use std::sync::Arc;
 
-use fanout_core::plan::{Agent, Plan};
 use fanout_core::{CallError, Concurrency, ErrorKind, Micros, StopReason, Usage, Usd};
-use fanout_live::{
-    Call, CancellationToken, Executor, ModelProfile, Progress, Reply, Run, async_trait,
-};
+use fanout_live::{Agent, Call, CancellationToken, Executor, ModelProfile, Plan, Progress};
+use fanout_live::{Reply, Run, async_trait};
 use fanout_provider::{Turn, Warning};
 use serde_json::json;
 
@@ -119,11 +117,7 @@ async fn a_wait_beyond_the_deadline_suspends_at_once() {
 async fn cancelling_keeps_partial_output_and_usage_and_resumes() {
     let mut bench = Bench::new();
     bench.config.engine.concurrency = Concurrency::Fixed(1);
-    let cancel = bench.cancel.clone();
-    tokio::spawn(async move {
-        tokio::time::sleep(CALL_TIME * 3 / 2).await;
-        cancel.cancel();
-    });
+    bench.cancel_after(CALL_TIME * 3 / 2);
     let report = bench.run(&workers(3)).await;
     let stopped = report.result("w1").unwrap();
     assert_eq!(report.summary.stop_reason, StopReason::Cancelled);

@@ -45,10 +45,9 @@ fn flags_beat_the_environment_which_beats_the_project_which_beats_the_user() {
     let flags = Layer { model: Some("flag".into()), ..Layer::default() };
     let Config { model, engine, .. } = Config::default().load(&desk.1, flags).unwrap();
     assert_eq!(model.unwrap(), "flag");
-    assert_eq!(
-        (engine.concurrency, engine.queue, engine.max_agents),
-        (Concurrency::Fixed(3), 2, 1)
-    );
+    assert_eq!(engine.concurrency, Concurrency::Fixed(3));
+    assert_eq!(engine.queue, 2);
+    assert_eq!(engine.max_agents, 1);
 }
 
 #[test]
@@ -96,13 +95,10 @@ fn runs_are_kept_where_the_user_says_and_never_where_a_project_does() {
 
 #[test]
 fn a_mistake_is_named_with_its_place() {
-    let complaint = Desk::new("", "[engine]\nconcurency = 4", &[]).complaint();
-    assert!(
-        complaint.contains("fanout.toml:2") && complaint.contains("`concurrency`"),
-        "{complaint}"
-    );
-    let complaint = Desk::new("", "", &[("FANOUT_BUDGET_USD", "lots")]).complaint();
-    assert!(complaint.contains("FANOUT_BUDGET_USD") && complaint.contains("lots"), "{complaint}");
+    let said = Desk::new("", "[engine]\nconcurency = 4", &[]).complaint();
+    assert!(said.contains("fanout.toml:2") && said.contains("`concurrency`"), "{said}");
+    let said = Desk::new("", "", &[("FANOUT_BUDGET_USD", "lots")]).complaint();
+    assert!(said.contains("FANOUT_BUDGET_USD") && said.contains("lots"), "{said}");
 }
 
 #[test]
@@ -132,7 +128,7 @@ fn roles_are_changed_and_defined() {
 fn each_model_has_its_own_price_limits_and_window() {
     let toml = "model = 'own:high'\nbase_url = 'http://127.0.0.1:1'\n\
                 price = {input = 1, output = 2}\nengine.limits.rpm = 50\n\
-                [models.small]\ncontext_window = 8192\nlimits.rpm = 5";
+                [models.Small]\ncontext_window = 8192\nlimits.rpm = 5";
     let desk = Desk::new(toml, "", &[]);
     let providers = Providers::new(&desk.load(), &desk.1);
     let [own, lazier, small] =
@@ -149,9 +145,7 @@ fn each_model_has_its_own_price_limits_and_window() {
 fn a_missing_model_or_key_is_named_before_any_call() {
     let desk = Desk::new("", "", &[]);
     let providers = Providers::new(&desk.load(), &desk.1);
-    assert!(providers.model(None).unwrap_err().to_string().contains("--model"));
-    assert_eq!(
-        providers.model(Some("sonnet")).unwrap_err().to_string(),
-        "ANTHROPIC_API_KEY is not set"
-    );
+    let said = |model| providers.model(model).unwrap_err().to_string();
+    assert!(said(None).contains("--model"));
+    assert_eq!(said(Some("sonnet")), "ANTHROPIC_API_KEY is not set");
 }

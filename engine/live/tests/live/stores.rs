@@ -99,10 +99,8 @@ async fn a_full_disk_stops_the_run_before_another_call() {
         let mut bench = bench(full_from..60_000, full);
         bench.config.engine.budget.tokens = budget;
         let report = bench.run(&workers(5)).await;
-        assert_eq!(
-            (report.summary.stop_reason, bench.calls().len()),
-            (StopReason::Suspended, calls)
-        );
+        assert_eq!(report.summary.stop_reason, StopReason::Suspended);
+        assert_eq!(bench.calls().len(), calls);
         assert!(report.store_error.unwrap().contains("journal.jsonl"));
 
         sleep(Duration::from_secs(60)).await;
@@ -134,15 +132,10 @@ async fn a_store_that_stays_away_suspends_the_run() {
 #[tokio::test(start_paused = true)]
 async fn a_cancelled_run_does_not_wait_for_a_store_that_is_away() {
     let (mut bench, began) = (bench(1500..u32::MAX.into(), away), Instant::now());
-    let (cancel, plan) = (bench.cancel.clone(), workers(5));
-    let (report, ()) = tokio::join!(bench.run(&plan), async {
-        sleep(Duration::from_secs(5)).await;
-        cancel.cancel();
-    });
-    assert_eq!(
-        (report.summary.stop_reason, report.summary.agents.done),
-        (StopReason::Cancelled, 2)
-    );
+    bench.cancel_after(Duration::from_secs(5));
+    let report = bench.run(&workers(5)).await;
+    assert_eq!(report.summary.stop_reason, StopReason::Cancelled);
+    assert_eq!(report.summary.agents.done, 2);
     assert!(report.store_error.is_some() && began.elapsed() < Duration::from_secs(6));
 }
 
@@ -163,8 +156,7 @@ async fn a_run_in_progress_can_be_followed_and_stopped_but_not_joined() {
 
     let listing = &first.store.list().await.unwrap()[0];
     let heading: Heading = serde_json::from_str(&listing.summary).unwrap();
-    assert_eq!(
-        (listing.held, &*heading.title, heading.summary),
-        (false, "Work", Some(report.summary))
-    );
+    assert!(!listing.held);
+    assert_eq!(&*heading.title, "Work");
+    assert_eq!(heading.summary, Some(report.summary));
 }

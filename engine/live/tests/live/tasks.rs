@@ -35,11 +35,8 @@ async fn a_retry_carries_the_critics_reason() {
 #[tokio::test(start_paused = true)]
 async fn an_errors_words_never_reach_acceptance() {
     let mut bench = Bench::new();
-    bench.script(
-        |seen| {
-            if seen.agent == "a" { say("no error here") } else { error(ErrorKind::Server) }
-        },
-    );
+    bench
+        .script(|it| if it.agent == "a" { say("no error here") } else { error(ErrorKind::Server) });
     let task = |id| json!({"id": id, "goal": "Go", "acceptance": {"type": "contains", "anyOf": ["error"]}});
     let report = bench.run(&json!({"tasks": [task("a"), task("b")]})).await;
     assert_eq!(["a", "b"].map(|id| report.result(id).unwrap().ok), [true, false]);
@@ -63,10 +60,8 @@ async fn work_that_awaits_a_person_is_not_done_again() {
     let mut bench = Bench::new();
     for calls in [1, 0] {
         let report = bench.run(&plan).await;
-        assert_eq!(
-            (report.summary.stop_reason, bench.calls().len()),
-            (StopReason::Escalated, calls)
-        );
+        assert_eq!(report.summary.stop_reason, StopReason::Escalated);
+        assert_eq!(bench.calls().len(), calls);
         assert!(report.result("a").unwrap().awaiting_review);
     }
 }

@@ -102,11 +102,7 @@ async fn a_resumed_run_shows_what_was_replayed_and_keeps_the_earlier_try() {
 #[tokio::test(start_paused = true)]
 async fn what_a_cancelled_agent_had_said_can_be_read() {
     let mut bench = Bench::new();
-    let cancel = bench.cancel.clone();
-    tokio::spawn(async move {
-        sleep(Duration::from_millis(500)).await;
-        cancel.cancel();
-    });
+    bench.cancel_after(Duration::from_millis(500));
     bench.run(&workers(1)).await;
     let record = record(&bench).await;
     let agent = record.agent("w").unwrap();

@@ -128,19 +128,15 @@ impl<'a> Finisher<'a> {
             "" => Err("the call names no tool".to_owned()),
             _ => partial.parse_arguments(may_be_cut),
         };
-        let mut call =
-            ToolCall { id: partial.id.clone(), name: self.name(&partial.name), arguments };
+        let given = if partial.name.is_empty() { "unnamed" } else { &partial.name };
+        let name = offered_name(&self.request, given).unwrap_or(given).to_owned();
+        let mut call = ToolCall { id: partial.id.clone(), name, arguments };
         if !call.id.is_empty() && self.finished.contains(&call) {
             return None;
         }
         self.finished.push(call.clone());
         call.id = self.unique_id(call.id);
         Some(call)
-    }
-
-    fn name(&self, given: &str) -> String {
-        let given = if given.is_empty() { "unnamed" } else { given };
-        offered_name(&self.request, given).unwrap_or(given).to_owned()
     }
 
     fn unique_id(&mut self, given: String) -> String {

@@ -64,7 +64,7 @@ fn set_thinking(body: &mut Value, request: &Request<'_>, effort: Effort) {
         body["thinking"] = json!({"type": "disabled"});
     } else if request.model.info.map_or(is_new_claude, |info| !info.thinks_by_budget) {
         body["thinking"] = json!({"type": "adaptive"});
-        body["output_config"] = json!({"effort": effort.name()});
+        body["output_config"] = json!({"effort": effort});
     } else {
         // The budget doubles with each step of effort, and leaves room for an answer.
         let wanted = MIN_THINKING_BUDGET << effort as u32;
@@ -147,10 +147,8 @@ fn begin_block(index: u64, block: &Value, draft: &mut Draft) {
     match text(&block["type"]) {
         "text" => draft.push_text(text(&block["text"])),
         "tool_use" => {
-            draft.begin_call(
-                index,
-                PartialCall::whole(&block["id"], &block["name"], &block["input"]),
-            );
+            let call = PartialCall::whole(&block["id"], &block["name"], &block["input"]);
+            draft.begin_call(index, call);
         }
         "thinking" | "redacted_thinking" => {
             draft.note_thought(text(&block["thinking"]));

@@ -14,7 +14,7 @@ const CALL_SIGNATURE: &str = "extra_content";
 pub(super) fn encode(request: &Request<'_>, dialect: Dialect) -> Value {
     let mut body = json!({"model": request.model.name, "stream": true});
     body["messages"] = messages(request).into();
-    body[dialect.limit_field.name()] = request.max_tokens.into();
+    body[<&str>::from(dialect.limit_field)] = request.max_tokens.into();
     if dialect.asks_for_usage {
         body["stream_options"] = json!({"include_usage": true});
     }

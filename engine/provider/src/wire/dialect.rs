@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Api, Effort, Request, ToolChoice};
 
 /// The field of a Chat Completions request that limits the output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum OutputLimitField {
     /// The older name, which nearly every compatible server obeys.
     MaxTokens,
@@ -14,21 +15,9 @@ pub enum OutputLimitField {
     MaxCompletionTokens,
 }
 
-impl OutputLimitField {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::MaxTokens => "max_tokens",
-            Self::MaxCompletionTokens => "max_completion_tokens",
-        }
-    }
-
-    pub(crate) fn other(self) -> Self {
-        match self {
-            Self::MaxTokens => Self::MaxCompletionTokens,
-            Self::MaxCompletionTokens => Self::MaxTokens,
-        }
-    }
-}
+/// Words with which servers refuse a field.
+const REFUSALS: &str =
+    "unsupported,not support,unrecognized,unknown,unexpected,extra,not permitted,not allowed";
 
 /// What one model on one server is known to accept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,8 +63,11 @@ impl Dialect {
     }
 
     pub fn with_other_limit_field(self) -> Option<Self> {
-        let changed =
-            Self { limit_field: self.limit_field.other(), limit_field_changed: true, ..self };
+        let limit_field = match self.limit_field {
+            OutputLimitField::MaxTokens => OutputLimitField::MaxCompletionTokens,
+            OutputLimitField::MaxCompletionTokens => OutputLimitField::MaxTokens,
+        };
+        let changed = Self { limit_field, limit_field_changed: true, ..self };
         (!self.limit_field_changed).then_some(changed)
     }
 
@@ -85,57 +77,35 @@ impl Dialect {
         complaint: &str,
         request: &Request<'_>,
     ) -> Option<(Self, &'static str)> {
-        const REFUSALS: [&str; 8] = [
-            "unsupported",
-            "not support",
-            "unrecognized",
-            "unknown",
-            "unexpected",
-            "extra",
-            "not permitted",
-            "not allowed",
-        ];
         let complaint = complaint.to_ascii_lowercase();
         let names = |field: &str| complaint.contains(field);
-        let (api, refuses) = (request.model.api, REFUSALS.into_iter().any(names));
+        let (api, refuses) = (request.model.api, REFUSALS.split(',').any(names));
         let is_forced = matches!(self.tool_choice(request), ToolChoice::Force(_));
         let can_stop_reasoning =
             request.model.info.is_some_and(|info| info.efforts.contains(&Effort::Off));
-        let field = match api {
-            _ if is_forced && names("tool_choice") => {
-                self.forces_tools = false;
-                "tool_choice"
-            }
+        let has_effort = self.sends_effort && request.model.effort.is_some();
+        let could_stop_reasoning = self.reasons_with_tools && can_stop_reasoning;
+        let (is_sent, field) = match api {
+            _ if is_forced && names("tool_choice") => (&mut self.forces_tools, "tool_choice"),
             Api::OpenAi if self.asks_for_usage && names("stream_options") => {
-                self.asks_for_usage = false;
-                "stream_options"
+                (&mut self.asks_for_usage, "stream_options")
             }
             Api::Anthropic if self.marks_cache && names("cache_control") => {
-                self.marks_cache = false;
-                "cache_control"
+                (&mut self.marks_cache, "cache_control")
             }
             _ if !refuses => return None,
-            Api::OpenAi
-                if self.reasons_with_tools
-                    && can_stop_reasoning
-                    && names("tools")
-                    && names("effort") =>
-            {
-                self.reasons_with_tools = false;
-                "reasoning with tools"
+            Api::OpenAi if could_stop_reasoning && names("tools") && names("effort") => {
+                (&mut self.reasons_with_tools, "reasoning with tools")
             }
-            _ if self.sends_effort
-                && request.model.effort.is_some()
-                && (names("effort") || names("thinking")) =>
-            {
-                self.sends_effort = false;
-                "effort"
+            _ if has_effort && (names("effort") || names("thinking")) => {
+                (&mut self.sends_effort, "effort")
             }
-            Api::OpenAi if names(self.limit_field.name()) => {
-                return Some((self.with_other_limit_field()?, self.limit_field.name()));
+            Api::OpenAi if names(self.limit_field.into()) => {
+                return Some((self.with_other_limit_field()?, self.limit_field.into()));
             }
             _ => return None,
         };
+        *is_sent = false;
         Some((self, field))
     }
 }

@@ -98,7 +98,7 @@ fn read_openai_usage(usage: &Value, counts: &mut Counts) {
 }
 
 fn openai_effort(effort: Effort) -> &'static str {
-    if effort == Effort::Off { "none" } else { effort.name() }
+    if effort == Effort::Off { "none" } else { effort.into() }
 }
 
 /// A call's arguments to send back. Servers reject invalid JSON, even their own.

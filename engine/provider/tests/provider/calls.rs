@@ -52,27 +52,19 @@ async fn an_answer_is_kept_when_the_server_then_holds_the_socket_open() {
 
 #[tokio::test]
 async fn a_cancelled_call_keeps_its_text_and_usage() {
-    let client =
-        Server::start(vec![stream(&says("Half an ans"), Then::Hang)]).await.client(Api::OpenAi);
-    let (model, messages, heard) =
-        (model(Api::OpenAi), [Message::User("a".repeat(400))], Notify::new());
-    let reply = client
-        .call(Request::new(&model, &messages, 50), heard.notified(), |_| heard.notify_one())
-        .await;
-    assert_eq!(
-        (kind(&reply), reply.turn.text().as_str()),
-        (Some(ErrorKind::Aborted), "Half an ans")
-    );
+    let client = client_of(stream(&says("Half an ans"), Then::Hang)).await;
+    let (model, messages) = (model(Api::OpenAi), [Message::User("a".repeat(400))]);
+    let (request, heard) = (Request::new(&model, &messages, 50), Notify::new());
+    let reply = client.call(request, heard.notified(), |_| heard.notify_one()).await;
+    assert_eq!(kind(&reply), Some(ErrorKind::Aborted));
+    assert_eq!(reply.turn.text().as_str(), "Half an ans");
     assert_eq!((reply.usage().input, reply.usage().output), (100, 3));
 }
 
 #[tokio::test]
 async fn an_overrun_is_cut_off_and_booked_and_the_other_field_is_tried() {
-    let server = Server::start(vec![
-        stream("", Then::Repeat(says("word").repeat(20))),
-        stream(&answer("Paris"), Then::Close),
-    ])
-    .await;
+    let endless = stream("", Then::Repeat(says("word").repeat(20)));
+    let server = Server::start(vec![endless, stream(&answer("Paris"), Then::Close)]).await;
     let client = server.client(Api::OpenAi);
     let reply = ask(&client).await;
     let output = reply.usage().output;
@@ -87,15 +79,11 @@ async fn an_overrun_is_cut_off_and_booked_and_the_other_field_is_tried() {
 async fn a_prompt_that_the_server_dropped_is_flagged() {
     let (model, messages) = (model(Api::OpenAi), [Message::User("word".repeat(9000))]);
     for (counted, flagged) in [(2000, true), (7000, false)] {
-        let body = says("Paris")
-            + &usage(json!({"prompt_tokens": counted, "completion_tokens": 1}))
-            + DONE;
-        let client = Server::start(vec![stream(&body, Then::Close)]).await.client(Api::OpenAi);
+        let counts = usage(json!({"prompt_tokens": counted, "completion_tokens": 1}));
+        let client = client_of(stream(&(says("Paris") + &counts + DONE), Then::Close)).await;
         let reply = client.call(Request::new(&model, &messages, 50), pending(), |_| {}).await;
-        assert_eq!(
-            reply.warnings.contains(&Warning::InputDropped { sent: 9000, counted }),
-            flagged
-        );
+        let warning = Warning::InputDropped { sent: 9000, counted };
+        assert_eq!(reply.warnings.contains(&warning), flagged);
         assert_eq!(reply.usage_is_exact, !flagged);
     }
 }
@@ -109,10 +97,8 @@ async fn fields_that_a_server_refuses_are_dropped_from_then_on() {
     ])
     .await;
     let client = server.client(Api::OpenAi);
-    assert_eq!(
-        ask(&client).await.warnings,
-        ["max_tokens", "stream_options"].map(Warning::FieldRefused)
-    );
+    let refused = ["max_tokens", "stream_options"].map(Warning::FieldRefused);
+    assert_eq!(ask(&client).await.warnings, refused);
     assert_eq!(ask(&client).await.warnings, []);
     let bodies = server.bodies();
     assert_eq!(bodies.len(), 4);
@@ -131,10 +117,8 @@ async fn a_model_that_cannot_reason_with_tools_is_told_not_to_reason() {
     let refusal =
         response(400, &[], "Function tools with reasoning_effort are not supported here.");
     let server = Server::start(vec![refusal, stream(&answer("Paris"), Then::Close)]).await;
-    let (client, model) = (
-        server.client(Api::OpenAi),
-        Model::new(Api::OpenAi, "gpt-5.6", Some(Effort::High)).unwrap(),
-    );
+    let client = server.client(Api::OpenAi);
+    let model = Model::new(Api::OpenAi, "gpt-5.6", Some(Effort::High)).unwrap();
     let messages = [Message::User("Go".into())];
     for tools in [&tools()[..], &[]] {
         let request = Request { tools, ..Request::new(&model, &messages, 50) };

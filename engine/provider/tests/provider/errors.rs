@@ -19,29 +19,17 @@ async fn errors_are_told_apart_by_their_bodies() {
             .to_string()
     };
     let spend_cap = json!({"error": {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}});
-    let key_limit = |left| {
-        error(
-            "throttling_error",
-            &format!("Limit type: tokens. Current limit: 100, Remaining: {left}."),
-        )
-    };
+    let tokens = |what, sizes| error("tokens", &format!("{what} on tokens per min (TPM): {sizes}"));
+    let key_limit = |left| format!("Limit type: tokens. Current limit: 100, Remaining: {left}.");
+    let daily = "Rate limit reached on requests per day (RPD). Please try again in 8.6s.";
+    let oversize = tokens("Request too large for m", "Limit 8000, Requested 9000.");
+    let overflow = "prompt is too long: 250000 tokens > 200000 maximum";
     let cases = [
         (429, String::new(), Throttled),
-        (
-            429,
-            error("tokens", "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29937"),
-            Throttled,
-        ),
-        (
-            429,
-            error(
-                "requests",
-                "Rate limit reached on requests per day (RPD). Please try again in 8.6s.",
-            ),
-            Throttled,
-        ),
+        (429, tokens("Rate limit reached", "Limit 30000, Used 29937"), Throttled),
+        (429, error("requests", daily), Throttled),
         (429, gemini("RequestsPerMinute"), Throttled),
-        (429, key_limit(18), Throttled),
+        (429, error("throttling_error", &key_limit(18)), Throttled),
         (402, error("in_flight_budget_exhausted", ""), Throttled),
         (503, nginx.into(), Throttled),
         (429, gemini("RequestsPerDay"), QuotaSpent),
@@ -50,21 +38,10 @@ async fn errors_are_told_apart_by_their_bodies() {
         (429, error("rate_limit_error", "Your allowance returns tomorrow."), QuotaSpent),
         (400, error("invalid_request_error", "Your credit balance is too low"), QuotaSpent),
         (402, String::new(), QuotaSpent),
-        (
-            429,
-            error(
-                "tokens",
-                "Request too large for m on tokens per min (TPM): Limit 8000, Requested 9000.",
-            ),
-            TooLarge { limit: 8000, requested: 9000 },
-        ),
-        (429, key_limit(100), TooLarge { limit: 100, requested: 0 }),
+        (429, oversize, TooLarge { limit: 8000, requested: 9000 }),
+        (429, error("throttling_error", &key_limit(100)), TooLarge { limit: 100, requested: 0 }),
         (413, String::new(), TooLarge { limit: 0, requested: 0 }),
-        (
-            400,
-            error("invalid_request_error", "prompt is too long: 250000 tokens > 200000 maximum"),
-            ContextOverflow,
-        ),
+        (400, error("invalid_request_error", overflow), ContextOverflow),
         (500, error("server_error", "failed to find free space in the KV cache"), Crowded),
         (400, error("content_filter", ""), Declined),
         (401, String::new(), Fatal),
@@ -83,15 +60,13 @@ async fn errors_are_told_apart_by_their_bodies() {
 
 #[tokio::test]
 async fn a_server_can_overrule_the_status() {
-    assert_eq!(
-        kind(&reply_to(response(500, &["x-should-retry: false"], "")).await),
-        Some(BadRequest)
-    );
-    assert_eq!(kind(&reply_to(response(400, &["x-should-retry: true"], "")).await), Some(Server));
-    assert_eq!(
-        kind(&reply_to(response(200, &[], &error("rate_limit_error", ""))).await),
-        Some(Throttled)
-    );
+    for (response, expected) in [
+        (response(500, &["x-should-retry: false"], ""), BadRequest),
+        (response(400, &["x-should-retry: true"], ""), Server),
+        (response(200, &[], &error("rate_limit_error", "")), Throttled),
+    ] {
+        assert_eq!(kind(&reply_to(response).await), Some(expected));
+    }
 }
 
 #[tokio::test]
@@ -123,15 +98,9 @@ async fn waits_are_read_from_headers_and_bodies() {
 
 #[tokio::test]
 async fn an_overflow_is_permanent_only_if_the_call_fails_alone() {
-    let overflow = |window| {
-        response(
-            400,
-            &[],
-            &error("", &format!("exceeds the available context size ({window} tokens)")),
-        )
-    };
     for (window, in_company) in [(4000, Crowded), (90, ContextOverflow)] {
-        let client = crate::server::Server::start(vec![overflow(window)]).await.client(Api::OpenAi);
+        let overflow = error("", &format!("exceeds the available context size ({window} tokens)"));
+        let client = client_of(response(400, &[], &overflow)).await;
         let (first, second) = tokio::join!(ask(&client), ask(&client));
         assert_eq!([kind(&first), kind(&second)], [Some(in_company); 2]);
         let alone = ask(&client).await;
@@ -164,13 +133,10 @@ async fn a_wrong_address_is_named_without_its_secrets() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let address = socket.local_addr().unwrap();
-    let client = Client::new(Endpoint::new(
-        Api::OpenAi,
-        format!("http://me:hunter2@{address}/v1?key=hunter2"),
-    ));
-    let error = ask(&client.unwrap()).await.result.unwrap_err();
+    let url = format!("http://me:hunter2@{address}/v1?key=hunter2");
+    let error =
+        ask(&Client::new(Endpoint::new(Api::OpenAi, url)).unwrap()).await.result.unwrap_err();
     assert_eq!(error.kind, Unreachable);
-    assert!(
-        error.to_string().contains(&address.to_string()) && !error.to_string().contains("hunter2")
-    );
+    let said = error.to_string();
+    assert!(said.contains(&address.to_string()) && !said.contains("hunter2"));
 }

@@ -1,4 +1,5 @@
-use fanout_core::{Dimension, LimitReport, Micros};
+use fanout_core::Dimension::{self, InputTokens, OutputTokens, Requests, Tokens};
+use fanout_core::{LimitReport, Micros};
 use fanout_provider::{Api, Progress};
 
 use crate::server::*;
@@ -8,13 +9,10 @@ use crate::wire::answer;
 async fn limits(headers: &[&str]) -> Vec<(Dimension, u64, u64, Option<u64>)> {
     let rounded = |report: LimitReport| -> Vec<_> {
         let millis = |reset: Micros| reset.0 / 1000;
-        report
-            .iter()
-            .map(|(what, read)| (what, read.limit, read.remaining, read.reset.map(millis)))
-            .collect()
+        let readings = report.iter();
+        readings.map(|(what, it)| (what, it.limit, it.remaining, it.reset.map(millis))).collect()
     };
-    let client =
-        Server::start(vec![response(200, headers, &answer("Paris"))]).await.client(Api::OpenAi);
+    let client = client_of(response(200, headers, &answer("Paris"))).await;
     let mut reported = Vec::new();
     ask_with(&client, Api::OpenAi, |progress| {
         if let Progress::FirstToken(limits) = progress {
@@ -39,10 +37,7 @@ async fn openai_and_azure() {
         "x-ratelimit-remaining-project-tokens: 63",
         "x-ratelimit-reset-project-tokens: 6m0.5s",
     ];
-    let expected = [
-        (Dimension::Requests, 500, 499, Some(10_000)),
-        (Dimension::Tokens, 30_000, 63, Some(360_500)),
-    ];
+    let expected = [(Requests, 500, 499, Some(10_000)), (Tokens, 30_000, 63, Some(360_500))];
     assert_eq!(limits(&headers).await, expected);
 }
 
@@ -58,10 +53,7 @@ async fn anthropic_with_a_clock_that_differs_from_ours() {
         "anthropic-ratelimit-tokens-limit: 38000",
         "anthropic-ratelimit-tokens-remaining: 37000",
     ];
-    let expected = [
-        (Dimension::InputTokens, 30_000, 29_000, Some(7_000)),
-        (Dimension::OutputTokens, 8_000, 8_000, None),
-    ];
+    let expected = [(InputTokens, 30_000, 29_000, Some(7_000)), (OutputTokens, 8_000, 8_000, None)];
     assert_eq!(limits(&headers).await, expected);
 }
 
@@ -73,7 +65,7 @@ async fn openrouter_and_litellm() {
         "X-RateLimit-Remaining: 0",
         "X-RateLimit-Reset: 1609545630000",
     ];
-    assert_eq!(limits(&openrouter).await, [(Dimension::Requests, 20, 0, Some(30_000))]);
+    assert_eq!(limits(&openrouter).await, [(Requests, 20, 0, Some(30_000))]);
     let litellm = [
         "x-ratelimit-api_key-limit-requests: 3",
         "x-ratelimit-api_key-remaining-requests: -1",
@@ -82,17 +74,14 @@ async fn openrouter_and_litellm() {
         "llm_provider-x-ratelimit-limit-tokens: 100",
         "llm_provider-x-ratelimit-remaining-tokens: 40",
     ];
-    assert_eq!(
-        limits(&litellm).await,
-        [(Dimension::Requests, 3, 0, None), (Dimension::Tokens, 100, 40, None)]
-    );
+    assert_eq!(limits(&litellm).await, [(Requests, 3, 0, None), (Tokens, 100, 40, None)]);
 }
 
 #[tokio::test]
 async fn the_key_limit_that_litellm_names() {
     let sizes = ["x-litellm-key-rpm-limit: 3", "x-litellm-key-tpm-limit: 100"];
     let named = [&sizes[..], &["rate_limit_type: tokens"]].concat();
-    assert_eq!(limits(&named).await, [(Dimension::Tokens, 100, 0, None)]);
+    assert_eq!(limits(&named).await, [(Tokens, 100, 0, None)]);
     assert_eq!(limits(&sizes).await, []);
 }
 
@@ -108,7 +97,7 @@ async fn nonsense_is_left_out() {
         "x-ratelimit-remaining-output-tokens: 70",
         "x-ratelimit-reset-output-tokens: 1e30",
     ];
-    assert_eq!(limits(&headers).await, [(Dimension::OutputTokens, 9, 9, None)]);
+    assert_eq!(limits(&headers).await, [(OutputTokens, 9, 9, None)]);
 }
 
 #[tokio::test]
@@ -119,5 +108,5 @@ async fn a_reset_given_as_a_date_is_only_good_to_the_second() {
         "anthropic-ratelimit-requests-remaining: 44",
         "anthropic-ratelimit-requests-reset: 2021-01-02T00:00:06.7Z",
     ];
-    assert_eq!(limits(&headers).await, [(Dimension::Requests, 50, 44, Some(7_000))]);
+    assert_eq!(limits(&headers).await, [(Requests, 50, 44, Some(7_000))]);
 }

@@ -14,23 +14,13 @@ async fn body_of(request: Request<'_>) -> Value {
 
 /// The second call of a conversation whose first reply thought, spoke and called a tool.
 async fn second_call(api: Api) -> Value {
-    let messages = [
-        Message::User("Go".into()),
-        Message::Assistant(decode(api, &full_stream(api, &["Look."])).turn),
-        Message::ToolResults(vec![ToolResult {
-            call_id: "c1".into(),
-            content: "text".into(),
-            is_error: false,
-        }]),
-    ];
-    let (model, tools) = (model(api), tools());
-    body_of(Request {
-        system: "Work.",
-        tools: &tools[..1],
-        tool_choice: ToolChoice::None,
-        ..Request::new(&model, &messages, 50)
-    })
-    .await
+    let turn = decode(api, &full_stream(api, &["Look."])).turn;
+    let result = ToolResult { call_id: "c1".into(), content: "text".into(), is_error: false };
+    let messages =
+        [Message::User("Go".into()), Message::Assistant(turn), Message::ToolResults(vec![result])];
+    let (model, tools, tool_choice) = (model(api), &tools()[..1], ToolChoice::None);
+    let request = Request::new(&model, &messages, 50);
+    body_of(Request { system: "Work.", tools, tool_choice, ..request }).await
 }
 
 #[tokio::test]
@@ -97,19 +87,13 @@ async fn efforts_and_forced_tools_follow_the_model() {
         ("claude-sonnet-4-6:high", "/tool_choice", Value::Null),
         ("claude-sonnet-5-5", "/tool_choice", Value::Null),
     ];
-    let (messages, tools) = ([Message::User("Go".into())], tools());
+    let (messages, tools) = ([Message::User("Go".into())], &tools()[..]);
     for (name, field, expected) in cases {
         let model = ModelName::parse(name).on_provider(None).unwrap();
-        let request = Request {
-            tools: &tools,
-            tool_choice: ToolChoice::Force("read"),
-            ..Request::new(&model, &messages, 4096)
-        };
-        assert_eq!(
-            body_of(request).await.pointer(field).cloned().unwrap_or_default(),
-            expected,
-            "{name}"
-        );
+        let request = Request::new(&model, &messages, 4096);
+        let body =
+            body_of(Request { tools, tool_choice: ToolChoice::Force("read"), ..request }).await;
+        assert_eq!(body.pointer(field).unwrap_or(&Value::Null), &expected, "{name}");
     }
 }
 
@@ -119,11 +103,7 @@ async fn a_base_url_may_be_written_in_any_usual_way() {
         (Api::OpenAi, "", "/v1/chat/completions"),
         (Api::OpenAi, "/v1/", "/v1/chat/completions"),
         (Api::OpenAi, "/v1/chat/completions", "/v1/chat/completions"),
-        (
-            Api::OpenAi,
-            "/v1beta/openai?api-version=1",
-            "/v1beta/openai/chat/completions?api-version=1",
-        ),
+        (Api::OpenAi, "/v1beta/openai?v=1", "/v1beta/openai/chat/completions?v=1"),
         (Api::OpenAiResponses, "/v1", "/v1/responses"),
         (Api::Anthropic, "/", "/v1/messages"),
         (Api::Anthropic, "/v1", "/v1/messages"),
@@ -154,16 +134,11 @@ async fn the_key_goes_in_its_header_and_nowhere_else() {
 #[test]
 fn unusable_settings_are_refused_before_any_call() {
     let message = |endpoint| Client::new(endpoint).unwrap_err().to_string();
-    assert_eq!(
-        message(Endpoint::new(Api::Anthropic, Api::Anthropic.default_base_url())),
-        "ANTHROPIC_API_KEY is not set"
-    );
+    let hosted = Endpoint::new(Api::Anthropic, Api::Anthropic.default_base_url());
+    assert_eq!(message(hosted), "ANTHROPIC_API_KEY is not set");
     assert!(message(Endpoint::new(Api::OpenAi, "localhost:8080")).contains("http://"));
-    let broken = Endpoint {
-        key: ApiKey::new("FAKE\nkey"),
-        ..Endpoint::new(Api::OpenAi, "http://127.0.0.1")
-    };
-    assert!(message(broken).contains("line break"));
+    let local = Endpoint::new(Api::OpenAi, "http://127.0.0.1");
+    assert!(message(Endpoint { key: ApiKey::new("FAKE\nkey"), ..local }).contains("line break"));
 }
 
 #[test]

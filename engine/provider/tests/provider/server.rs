@@ -24,10 +24,8 @@ pub struct Response(pub String, pub Then);
 
 pub fn response(status: u16, headers: &[&str], body: &str) -> Response {
     let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
-    Response(
-        format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}\r\n{body}"),
-        Then::Close,
-    )
+    let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}\r\n");
+    Response(head + body, Then::Close)
 }
 
 pub fn stream(body: &str, then: Then) -> Response {
@@ -57,10 +55,8 @@ impl Server {
                 let mut socket = BufReader::new(listener.accept().await.unwrap().0);
                 let request = read_request(&mut socket).await;
                 log.lock().unwrap().push(request);
-                tokio::spawn(respond(
-                    socket.into_inner(),
-                    script[number.min(script.len() - 1)].clone(),
-                ));
+                let response = script[number.min(script.len() - 1)].clone();
+                tokio::spawn(respond(socket.into_inner(), response));
             }
         });
         Self { url, received }
@@ -110,6 +106,10 @@ pub async fn ask(client: &Client) -> Reply {
     ask_with(client, Api::OpenAi, |_| {}).await
 }
 
+pub async fn client_of(response: Response) -> Client {
+    Server::start(vec![response]).await.client(Api::OpenAi)
+}
+
 pub async fn reply_to(response: Response) -> Reply {
-    ask(&Server::start(vec![response]).await.client(Api::OpenAi)).await
+    ask(&client_of(response).await).await
 }

@@ -10,11 +10,8 @@ use crate::wire::*;
 fn every_format_gives_the_same_turn_and_usage() {
     for api in Api::ALL {
         let reply = decode(api, &full_stream(api, &["Let me ", "look."]));
-        assert_eq!(
-            reply.result,
-            Ok(Usage { input: 30, cached: 10, cache_write: 0, output: 7 }),
-            "{api}"
-        );
+        let usage = Usage { input: 30, cached: 10, cache_write: 0, output: 7 };
+        assert_eq!(reply.result, Ok(usage), "{api}");
         assert!(reply.usage_is_exact);
         assert_eq!(reply.turn.text(), "Let me look.");
         let calls: Vec<_> =
@@ -64,11 +61,8 @@ fn no_prefix_without_its_end_marker_is_a_success() {
         let end = at + stream[at..].find('\n').unwrap();
         for length in 0..=stream.len() {
             let reply = decode_chunks(api, [&stream.as_bytes()[..length]]);
-            assert_eq!(
-                kind(&reply),
-                (length < end).then_some(ErrorKind::Cut),
-                "{api} cut at {length}"
-            );
+            let expected = (length < end).then_some(ErrorKind::Cut);
+            assert_eq!(kind(&reply), expected, "{api} cut at {length}");
             assert_eq!(reply.turn.tool_calls().count(), usize::from(length >= end));
         }
     }
@@ -98,10 +92,7 @@ fn either_ending_of_a_chat_stream_is_enough() {
         let reply = decode(Api::OpenAi, &(says("Paris") + &ending));
         assert_eq!((kind(&reply), reply.turn.text().as_str()), (None, "Paris"), "{ending}");
         assert!(!reply.usage_is_exact);
-        assert!(
-            reply.usage().input >= 100 && reply.usage().output == 2,
-            "missing usage is estimated"
-        );
+        assert!(reply.usage().input >= 100 && reply.usage().output == 2, "it is estimated");
     }
 }
 
@@ -176,12 +167,10 @@ fn text_that_reaches_the_limit_is_kept_and_marked() {
 
 #[test]
 fn an_error_inside_a_stream_is_classified_by_its_type_and_charged() {
-    let text = events(&[
-        json!({"type": "content_block_delta", "delta": {"type": "text_delta", "text": "Par"}}),
-    ]);
-    let overload = events(&[
-        json!({"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}),
-    ]);
+    let (text, error) =
+        (json!({"text": "Par"}), json!({"type": "overloaded_error", "message": "Busy"}));
+    let text = events(&[json!({"type": "content_block_delta", "delta": text})]);
+    let overload = events(&[json!({"type": "error", "error": error})]);
     let reply = decode(Api::Anthropic, &(text + &overload));
     assert_eq!((kind(&reply), reply.turn.text().as_str()), (Some(ErrorKind::Unavailable), "Par"));
     assert!(reply.usage().input >= 100 && reply.usage().output == 1);
@@ -205,17 +194,15 @@ fn an_error_inside_a_stream_is_classified_by_its_type_and_charged() {
 
 #[test]
 fn usage_is_read_in_each_servers_spelling() {
+    let details = "prompt_tokens_details";
     let cases = [
-        (
-            json!({"prompt_tokens": 90.0, "completion_tokens": "5", "prompt_tokens_details": null}),
-            [90, 0, 5],
-        ),
+        (json!({"prompt_tokens": 90.0, "completion_tokens": "5", details: null}), [90, 0, 5]),
         (
             json!({"prompt_tokens": 90, "completion_tokens": 5, "prompt_cache_hit_tokens": 64}),
             [90, 64, 5],
         ),
         (
-            json!({"prompt_tokens": 10, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 80}}),
+            json!({"prompt_tokens": 10, "completion_tokens": 5, details: {"cached_tokens": 80}}),
             [90, 80, 5],
         ),
         (json!({"prompt_tokens": 90, "completion_tokens": 5, "total_tokens": 130}), [90, 0, 40]),

@@ -27,13 +27,11 @@ const START: &str = r#"{"path":"#;
 
 #[test]
 fn one_call_is_recovered_once_from_imperfect_pieces() {
+    let tagged = format!("<tool_call>\n{{\"name\":\"read\",\"arguments\":{A}}}\n</tool_call>");
     let cases = [
         ("no id or index", vec![piece((), "", "read", START), piece((), "", "", "\"a\"}")]),
         ("name repeated", vec![piece(0, "1", "read", START), piece(0, "1", "read", "\"a\"}")]),
-        (
-            "a new id each piece",
-            vec![piece(0, "1", "read", START), piece(0, "2", "read", "\"a\"}")],
-        ),
+        ("new ids", vec![piece(0, "1", "read", START), piece(0, "2", "read", "\"a\"}")]),
         ("name in pieces", vec![piece(0, "1", "re", ""), piece(0, "", "ad", A)]),
         ("name last", vec![piece(0, "1", "", A), piece(0, "", "read", "")]),
         ("an object", vec![piece(0, "1", "read", json!({"path": "a"}))]),
@@ -45,16 +43,8 @@ fn one_call_is_recovered_once_from_imperfect_pieces() {
         ("fenced", vec![piece(0, "1", "read", format!("```json\n{A}\n```"))]),
         ("trailing comma", vec![piece(0, "1", "read", r#"{"path":"a",}"#)]),
         ("prefixed name", vec![piece(0, "1", "functions.Read", A)]),
-        (
-            "the legacy field",
-            vec![delta(json!({"function_call": {"name": "read", "arguments": A}}))],
-        ),
-        (
-            "tagged text",
-            vec![says(&format!(
-                "Sure.\n<tool_call>\n{{\"name\":\"read\",\"arguments\":{A}}}\n</tool_call>\n"
-            ))],
-        ),
+        ("legacy", vec![delta(json!({"function_call": {"name": "read", "arguments": A}}))]),
+        ("tagged text", vec![says(&format!("Sure.\n{tagged}\n"))]),
         ("bare text", vec![says(&format!("{{\"name\":\"read\",\"parameters\":{A}}}"))]),
     ];
     for (case, pieces) in cases {
@@ -67,19 +57,13 @@ fn one_call_is_recovered_once_from_imperfect_pieces() {
 
 #[test]
 fn several_calls_stay_apart_with_distinct_ids() {
+    let rest = |arguments| piece(0, "", "", arguments);
     let cases = [
         (
             "interleaved",
-            vec![
-                piece(0, "1", "read", START),
-                piece(1, "2", "read", B),
-                piece(0, "", "", "\"a\"}"),
-            ],
+            vec![piece(0, "1", "read", START), piece(1, "2", "read", B), rest("\"a\"}")],
         ),
-        (
-            "all at index 0",
-            vec![piece(0, "1", "read", A), piece(0, "2", "read", ""), piece(0, "", "", B)],
-        ),
+        ("all at index 0", vec![piece(0, "1", "read", A), piece(0, "2", "read", ""), rest(B)]),
         ("no ids or indexes", vec![piece((), "", "read", A), piece((), "", "read", B)]),
         ("one id for both", vec![piece(0, "1", "read", A), piece(1, "1", "read", B)]),
     ];
@@ -111,17 +95,8 @@ fn a_half_written_call_never_runs() {
         assert_eq!((kind(&alone), runnable(&alone)), (Some(ErrorKind::Truncated), vec![]));
         let second = ended(&[piece(0, "1", "read", B), half], "length");
         assert_eq!(runnable(&second), [format!("read {B}")]);
-        assert!(
-            second
-                .turn
-                .tool_calls()
-                .last()
-                .unwrap()
-                .arguments
-                .as_ref()
-                .unwrap_err()
-                .contains("cut off")
-        );
+        let last = second.turn.tool_calls().last().unwrap();
+        assert!(last.arguments.as_ref().unwrap_err().contains("cut off"));
     }
 }
 
@@ -163,9 +138,7 @@ fn calls_given_only_whole_are_read_in_the_other_formats() {
         json!({"type": "response.completed", "response": {"output": [call("1", A), call("2", B)]}});
     let unindexed = json!({"type": "response.output_item.done", "item": call("1", A)});
     for stream in [events(std::slice::from_ref(&completed)), events(&[unindexed, completed])] {
-        assert_eq!(
-            runnable(&decode(Api::OpenAiResponses, &stream)),
-            [format!("read {A}"), format!("read {B}")]
-        );
+        let reply = decode(Api::OpenAiResponses, &stream);
+        assert_eq!(runnable(&reply), [format!("read {A}"), format!("read {B}")]);
     }
 }

@@ -47,10 +47,8 @@ pub fn usage(usage: Value) -> String {
 
 /// A whole Chat Completions stream.
 pub fn answer(text: &str) -> String {
-    says(text)
-        + &finish("stop")
-        + &usage(json!({"prompt_tokens": 20, "completion_tokens": 5}))
-        + DONE
+    let counts = usage(json!({"prompt_tokens": 20, "completion_tokens": 5}));
+    says(text) + &finish("stop") + &counts + DONE
 }
 
 pub fn decode_chunks<'a>(api: Api, chunks: impl IntoIterator<Item = &'a [u8]>) -> Reply {
@@ -101,18 +99,10 @@ pub fn full_stream(api: Api, pieces: &[&str]) -> String {
                 more(0, json!({"type": "signature_delta", "signature": "sig"})),
                 start(1, json!({"type": "text", "text": ""})),
             ];
-            all.extend(
-                pieces.iter().map(|text| more(1, json!({"type": "text_delta", "text": text}))),
-            );
-            all.push(start(
-                2,
-                json!({"type": "tool_use", "id": "c1", "name": "read", "input": {}}),
-            ));
-            all.extend(
-                arguments.map(|piece| {
-                    more(2, json!({"type": "input_json_delta", "partial_json": piece}))
-                }),
-            );
+            let text = |text| more(1, json!({"type": "text_delta", "text": text}));
+            let json = |json| more(2, json!({"type": "input_json_delta", "partial_json": json}));
+            let call = json!({"type": "tool_use", "id": "c1", "name": "read", "input": {}});
+            all.extend(pieces.iter().map(text).chain([start(2, call)]).chain(arguments.map(json)));
             all.push(json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"input_tokens": null, "output_tokens": 7}}));
             all.push(json!({"type": "message_stop"}));
             events(&all)
@@ -121,13 +111,11 @@ pub fn full_stream(api: Api, pieces: &[&str]) -> String {
             let item = |step, index, item| json!({"type": format!("response.output_item.{step}"), "output_index": index, "item": item});
             let call = |arguments| json!({"type": "function_call", "id": "fc", "call_id": "c1", "name": "read", "arguments": arguments});
             let counts = json!({"input_tokens": 30, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 10}});
+            let thought =
+                json!({"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "sig"});
             let mut all = vec![
                 json!({"type": "response.created", "response": {"status": "in_progress", "error": null}}),
-                item(
-                    "done",
-                    0,
-                    json!({"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "sig"}),
-                ),
+                item("done", 0, thought),
             ];
             all.extend(pieces.iter().map(|text| json!({"type": "response.output_text.delta", "output_index": 1, "delta": text})));
             all.push(item("added", 2, call(String::new())));

@@ -13,7 +13,8 @@ pub(super) struct Lease {
     session: Option<Box<dyn Session>>,
     id: RunId,
     epoch: Epoch,
-    lengths: HashMap<Log, u64>,
+    /// By the log's name.
+    lengths: HashMap<String, u64>,
     /// A copy to restore from. With its default settings, Redis comes back from a crash without
     /// its latest writes.
     journal: String,
@@ -28,7 +29,7 @@ impl Lease {
     ) -> Result<Self, StoreError> {
         let journal = remote.ask(session.read(&id, Log::Journal, 0)).await?;
         let journal = remote.text(journal.unwrap_or_default())?;
-        let lengths = HashMap::from([(Log::Journal, journal.len() as u64)]);
+        let lengths = remote.ask(session.lengths(&id)).await?;
         Ok(Self { remote, session: Some(session), id, epoch, lengths, journal })
     }
 
@@ -48,17 +49,18 @@ impl Lease {
         if !self.remote.ask(session.reclaim(&self.id, self.epoch)).await? {
             return Err(self.lost());
         }
-        for (&log, length) in &mut self.lengths {
-            let stored = self.remote.ask(session.length(&self.id, log)).await?;
-            if stored < *length && log == Log::Journal {
-                let target = Target { id: &self.id, epoch: self.epoch, log };
-                if !self.remote.ask(session.write(target, 0, &self.journal)).await? {
-                    return Err(StoreError::HoldLost(self.id.clone()));
-                }
-            } else {
-                *length = stored.min(*length);
+        // A write that was stored although it reported an error is made again, in the same place.
+        let stored = self.remote.ask(session.lengths(&self.id)).await?;
+        let stored = |log: &str| stored.get(log).copied().unwrap_or(0);
+        let (journal, length) = (Log::Journal.to_string(), self.journal.len() as u64);
+        if stored(&journal) < length {
+            let target = Target { id: &self.id, epoch: self.epoch, log: Log::Journal };
+            if !self.remote.ask(session.write(target, 0, &self.journal)).await? {
+                return Err(self.lost());
             }
         }
+        self.lengths.iter_mut().for_each(|(log, length)| *length = stored(log).min(*length));
+        self.lengths.insert(journal, length);
         Ok(session)
     }
 
@@ -74,7 +76,7 @@ impl Lease {
             return Err(self.lost());
         }
         self.session = Some(session);
-        self.lengths.insert(log, start + lines.len() as u64);
+        self.lengths.insert(log.to_string(), start + lines.len() as u64);
         if log == Log::Journal {
             self.journal.replace_range(start as usize.., lines);
         }
@@ -85,18 +87,17 @@ impl Lease {
 #[async_trait]
 impl Hold for Lease {
     async fn append(&mut self, log: Log, lines: &str) -> Result<(), StoreError> {
-        let mut session = self.session().await?;
-        let end = match self.lengths.get(&log) {
-            Some(&length) => length,
-            None => self.remote.ask(session.length(&self.id, log)).await?,
-        };
-        self.lengths.insert(log, end);
-        self.write(session, log, end, lines).await
+        let session = self.session().await?;
+        self.write(session, log, self.size(log).unwrap_or(0), lines).await
     }
 
     async fn replace(&mut self, log: Log, lines: &str) -> Result<(), StoreError> {
         let session = self.session().await?;
         self.write(session, log, 0, lines).await
+    }
+
+    fn size(&self, log: Log) -> Option<u64> {
+        Some(self.lengths.get(&log.to_string()).copied().unwrap_or(0))
     }
 
     async fn renew(&mut self) -> Result<Renewal, StoreError> {

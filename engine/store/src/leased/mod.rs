@@ -9,12 +9,13 @@ mod postgres;
 mod postgres_tls;
 mod redis;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use rustls::crypto::CryptoProvider;
-use tokio::sync::Mutex;
 use url::Url;
 
 use crate::{Hold, Listing, Log, Renewal, RunId, Store, StoreError};
@@ -26,18 +27,8 @@ const PATIENCE: Duration = Duration::from_secs(8);
 const CLAIM_TRIES: u32 = 10;
 const CLAIM_PAUSE: Duration = Duration::from_millis(30);
 
-pub(crate) fn postgres(url: &str) -> Result<Arc<dyn Store>, StoreError> {
-    open(url, postgres::Postgres::new)
-}
-
-pub(crate) fn redis(url: &str) -> Result<Arc<dyn Store>, StoreError> {
-    open(url, redis::Redis::new)
-}
-
-fn open<S: Server + 'static>(
-    url: &str,
-    server: fn(Url) -> Result<S, Fault>,
-) -> Result<Arc<dyn Store>, StoreError> {
+/// Opens a `postgres://` URL, or else one of Redis.
+pub(crate) fn open(url: &str) -> Result<Arc<dyn Store>, StoreError> {
     let malformed = || {
         let cause = "it is malformed (a password's @, /, ? and # must be percent-encoded)";
         Fault::Refused(cause.into()).at("the store's URL")
@@ -49,7 +40,11 @@ fn open<S: Server + 'static>(
     }
     let host = &url[url::Position::BeforeHost..url::Position::AfterPath];
     let place = format!("{}://{host}", url.scheme());
-    let server = Arc::new(server(url).map_err(|fault| fault.at(&place))?);
+    let refused = |fault: Fault| fault.at(&place);
+    let server: Arc<dyn Server> = match url.scheme().starts_with("postgres") {
+        true => Arc::new(postgres::Postgres::new(url).map_err(refused)?),
+        false => Arc::new(redis::Redis::new(url).map_err(refused)?),
+    };
     let remote = Remote { server, place };
     Ok(Arc::new(LeasedStore { remote, session: Mutex::default() }))
 }
@@ -80,7 +75,8 @@ trait Session: Send {
     async fn release(&mut self, id: &RunId, epoch: Epoch) -> Result<(), Fault>;
     /// Writes at byte `start`, which is the log's end or else 0, to replace it. Safe to repeat.
     async fn write(&mut self, to: Target<'_>, start: u64, lines: &str) -> Result<bool, Fault>;
-    async fn length(&mut self, id: &RunId, log: Log) -> Result<u64, Fault>;
+    /// The length of each log that was ever written, by its name.
+    async fn lengths(&mut self, id: &RunId) -> Result<HashMap<String, u64>, Fault>;
     async fn read(&mut self, id: &RunId, log: Log, from: u64) -> Result<Option<Vec<u8>>, Fault>;
     /// Each run's id, whether it is held, and its summary.
     async fn list(&mut self) -> Result<Vec<(String, bool, Vec<u8>)>, Fault>;
@@ -143,15 +139,11 @@ struct LeasedStore {
 
 impl LeasedStore {
     async fn session(&self) -> Result<Box<dyn Session>, StoreError> {
-        let idle = self.session.lock().await.take();
+        let idle = self.session.lock().take();
         match idle {
             Some(session) => Ok(session),
             None => self.remote.connect().await,
         }
-    }
-
-    async fn keep(&self, session: Box<dyn Session>) {
-        *self.session.lock().await = Some(session);
     }
 }
 
@@ -172,14 +164,14 @@ impl Store for LeasedStore {
     async fn read(&self, id: &RunId, log: Log, from: u64) -> Result<String, StoreError> {
         let mut session = self.session().await?;
         let bytes = self.remote.ask(session.read(id, log, from)).await?;
-        self.keep(session).await;
+        self.session.lock().replace(session);
         self.remote.text(bytes.ok_or_else(|| StoreError::NotFound(id.clone()))?)
     }
 
     async fn list(&self) -> Result<Vec<Listing>, StoreError> {
         let mut session = self.session().await?;
         let mut rows = self.remote.ask(session.list()).await?;
-        self.keep(session).await;
+        self.session.lock().replace(session);
         rows.sort();
         let mut listings = Vec::new();
         for (id, held, summary) in rows {
@@ -193,7 +185,7 @@ impl Store for LeasedStore {
     async fn remove(&self, id: &RunId) -> Result<(), StoreError> {
         let mut session = self.session().await?;
         let removed = self.remote.ask(session.remove(id)).await?;
-        self.keep(session).await;
+        self.session.lock().replace(session);
         match removed {
             Some(true) => Ok(()),
             Some(false) => Err(StoreError::Held(id.clone())),
@@ -204,7 +196,7 @@ impl Store for LeasedStore {
     async fn request_stop(&self, id: &RunId) -> Result<(), StoreError> {
         let mut session = self.session().await?;
         let found = self.remote.ask(session.request_stop(id)).await?;
-        self.keep(session).await;
+        self.session.lock().replace(session);
         found.then_some(()).ok_or_else(|| StoreError::NotFound(id.clone()))
     }
 }

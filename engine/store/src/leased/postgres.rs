@@ -1,5 +1,6 @@
 //! Runs in two PostgreSQL tables. Every call is one statement.
 
+use std::collections::HashMap;
 use std::error::Error as _;
 
 use async_trait::async_trait;
@@ -113,12 +114,14 @@ impl Session for Connection {
     }
 
     async fn write(&mut self, to: Target<'_>, start: u64, lines: &str) -> Result<bool, Fault> {
+        // Only the journal waits for the server's disk, as a run has a transcript for each agent.
         let statement = "
             WITH held AS (SELECT id FROM fanout_v1_runs WHERE id = $1 AND epoch = $2 FOR SHARE),
                  replaced AS (DELETE FROM fanout_v1_logs USING held
                               WHERE run = id AND log = $3 AND start > $4)
             INSERT INTO fanout_v1_logs SELECT id, $3, $4, $5 FROM held
-            ON CONFLICT (run, log, start) DO UPDATE SET lines = excluded.lines RETURNING run";
+            ON CONFLICT (run, log, start) DO UPDATE SET lines = excluded.lines
+            RETURNING CASE WHEN log <> 'journal' THEN set_config('synchronous_commit', 'off', true) END";
         let (log, start, lines) = (to.log.to_string(), start as i64, lines.as_bytes());
         let values = [
             (&to.epoch as _, Type::INT8),
@@ -129,11 +132,10 @@ impl Session for Connection {
         Ok(self.on_run(statement, to.id, &values).await?.is_some())
     }
 
-    async fn length(&mut self, id: &RunId, log: Log) -> Result<u64, Fault> {
-        let statement = "SELECT start + length(lines) FROM fanout_v1_logs
-                         WHERE run = $1 AND log = $2 ORDER BY start DESC LIMIT 1";
-        let row = self.on_run(statement, id, &[(&log.to_string(), Type::TEXT)]).await?;
-        Ok(row.map_or(0, |row| row.get::<_, i64>(0) as u64))
+    async fn lengths(&mut self, id: &RunId) -> Result<HashMap<String, u64>, Fault> {
+        let statement = "SELECT log, max(start + length(lines)) FROM fanout_v1_logs WHERE run = $1 GROUP BY log";
+        let rows = self.0.query_typed(statement, &[(&id.as_str(), Type::TEXT)]).await?;
+        Ok(rows.iter().map(|row| (row.get(0), row.get::<_, i64>(1) as u64)).collect())
     }
 
     async fn read(&mut self, id: &RunId, log: Log, from: u64) -> Result<Option<Vec<u8>>, Fault> {

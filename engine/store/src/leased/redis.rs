@@ -1,5 +1,6 @@
 //! Runs in Redis, one string for each log. The logic is in `store.lua`.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
@@ -85,8 +86,8 @@ impl Session for Connection {
         self.call("write", to.id.as_str(), (to.epoch, to.log.to_string(), start, lines)).await
     }
 
-    async fn length(&mut self, id: &RunId, log: Log) -> Result<u64, Fault> {
-        self.call("length", id.as_str(), log.to_string()).await
+    async fn lengths(&mut self, id: &RunId) -> Result<HashMap<String, u64>, Fault> {
+        self.call("lengths", id.as_str(), None::<&str>).await
     }
 
     async fn read(&mut self, id: &RunId, log: Log, from: u64) -> Result<Option<Vec<u8>>, Fault> {

@@ -62,8 +62,13 @@ function calls.write(epoch, log, start, lines)
   return 1
 end
 
-function calls.length(log)
-  return redis.call('STRLEN', key(id, log))
+function calls.lengths()
+  local lengths = {}
+  for _, log in ipairs(redis.call('SMEMBERS', key(id, 'logs'))) do
+    table.insert(lengths, log)
+    table.insert(lengths, redis.call('STRLEN', key(id, log)))
+  end
+  return lengths
 end
 
 function calls.read(log, from)

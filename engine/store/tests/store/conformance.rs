@@ -67,6 +67,8 @@ pub async fn a_later_holder_appends_to_the_same_log(store: &dyn Store) {
     for line in ["first\n", "second\n"] {
         let mut hold = store.hold(&id("a")).await.unwrap();
         hold.append(Log::Journal, line).await.unwrap();
+        let length = journal(store, "a").await.len() as u64;
+        assert!(hold.size(Log::Journal).is_none_or(|size| size == length));
         hold.release().await.unwrap();
     }
     assert_eq!(journal(store, "a").await, "first\nsecond\n");

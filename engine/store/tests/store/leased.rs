@@ -3,36 +3,35 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanout_store::{Log, Store, StoreError, open};
+use fanout_store::{Listing, Log, Store, StoreError, open};
 
 use crate::conformance::{id, journal};
 use crate::server::{Kind, PASSWORD, Server};
 
 macro_rules! on_server {
-    ($module:ident, $kind:expr, $needs:meta, $($case:ident),*) => {
+    ($module:ident, $kind:expr, $needs:meta) => {
         mod $module {
             use super::*;
 
             conformance!(place($kind).await, $needs);
-            $(
-                #[tokio::test]
-                #[$needs]
-                async fn $case() {
-                    super::$case($kind).await;
-                }
-            )*
+            on_server!($kind, $needs:
+                a_holder_carries_on_after_a_restart,
+                a_holder_that_was_replaced_while_away_cannot_write,
+                a_silent_holder_loses_its_lease_and_cannot_write,
+                of_many_claims_at_once_one_wins,
+                a_wrong_password_is_final_and_not_shown,
+                an_unknown_certificate_is_refused,
+                a_run_in_the_first_layout_is_read_and_continued
+            );
         }
     };
-    ($module:ident, $kind:expr, $needs:meta) => {
-        on_server!($module, $kind, $needs,
-            a_holder_carries_on_after_a_restart,
-            a_holder_that_was_replaced_while_away_cannot_write,
-            a_silent_holder_loses_its_lease_and_cannot_write,
-            of_many_claims_at_once_one_wins,
-            a_wrong_password_is_final_and_not_shown,
-            an_unknown_certificate_is_refused
-        );
-    };
+    ($kind:expr, $needs:meta: $($case:ident),*) => {$(
+        #[tokio::test]
+        #[$needs]
+        async fn $case() {
+            super::$case($kind).await;
+        }
+    )*};
 }
 
 on_server!(postgres, Kind::Postgres, ignore = "needs PostgreSQL, which .ci/run installs");
@@ -42,6 +41,20 @@ async fn place(kind: Kind) -> (Server, Arc<dyn Store>) {
     let server = Server::start(kind).await;
     let store = open(&server.url()).unwrap();
     (server, store)
+}
+
+/// The scripts hold what the first release stored. They must never change.
+async fn a_run_in_the_first_layout_is_read_and_continued(kind: Kind) {
+    let (server, store) = place(kind).await;
+    server.load(match kind {
+        Kind::Postgres => include_str!("layout-1.sql"),
+        Kind::Redis => include_str!("layout-1.redis"),
+    });
+    let listing = Listing { id: id("old"), held: false, summary: "done\n".into() };
+    assert_eq!(store.list().await.unwrap(), [listing]);
+    assert_eq!(store.read(&id("old"), Log::Transcript(7), 0).await.unwrap(), "said\n");
+    store.hold(&id("old")).await.unwrap().append(Log::Journal, "three\n").await.unwrap();
+    assert_eq!(journal(&*store, "old").await, "one\ntwo\nthree\n");
 }
 
 async fn a_holder_carries_on_after_a_restart(kind: Kind) {

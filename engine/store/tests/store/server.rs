@@ -1,6 +1,7 @@
 //! A real PostgreSQL or Redis server in a scratch folder, with a password and TLS.
 
 use std::fs;
+use std::io::Write;
 use std::net::TcpListener;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
@@ -96,6 +97,17 @@ impl Server {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         panic!("no answer from `{line}`");
+    }
+
+    /// Runs a script through the server's own client.
+    pub fn load(&self, script: &str) {
+        let line = match self.kind {
+            Kind::Postgres => format!("psql -v ON_ERROR_STOP=1 {}", self.url()),
+            Kind::Redis => format!("redis-cli -p {} -a {PASSWORD}", self.port),
+        };
+        let mut client = self.command(&line).stdin(Stdio::piped()).spawn().expect(&line);
+        client.stdin.take().unwrap().write_all(script.as_bytes()).unwrap();
+        assert!(client.wait().unwrap().success(), "{line}");
     }
 
     fn set_up(&self) {
