@@ -98,14 +98,22 @@ fn a_window_that_refusals_name_is_kept_from_the_first_refusal_on() {
 }
 
 #[test]
-fn a_named_limit_whose_wait_is_no_window_is_not_taken_for_one() {
+fn naming_a_limit_does_not_slow_a_run() {
+    let window = "limiter = 'window', period = '10s', fixed_retry_after = '10s'";
+    let neighbour =
+        |at, share| format!("{{ kind = 'neighbour', at = {at}, lasts = 20, share = {share} }}");
+    let growing = [(0, 0.1), (20, 0.2), (40, 0.3), (60, 0.4)].map(|(at, it)| neighbour(at, it));
     let gateways = [
         "rpm = 30",
         "rpm = 40, limiter = 'window', window_start = 'clock'",
         "rpm = 30, period = '2s', fixed_retry_after = '8s'",
+        &format!("{window}, tpm = 100_000, cache_ttl = '5m', cached_input_counts = false"),
+        &format!("{window}, tpm = 100_000, cache_ttl = '5m'"),
+        &format!("{window}, tpm = 400_000, incident = [{}]", growing.join(", ")),
     ];
     for gateway in gateways {
-        let job = |headers| Job::workers(200).auto().gateway(gateway).gateway(headers).run();
+        let workers = || Job::workers(200).with("role.worker.turns = 3").auto().gateway(gateway);
+        let job = |headers| workers().with("role.worker.max_tokens = 300").gateway(headers).run();
         let [named, blind] = ["headers = 'refusals'", "headers = 'none'"].map(job);
         assert!(
             named.seconds() < blind.seconds() * 1.2,

@@ -143,13 +143,20 @@ impl Meters {
         wait: f64,
         is_news: bool,
     ) -> bool {
+        let explain = |spare| NamedLimit::explaining(history, flight.number, name, wait, spare);
         let Some(known) = self.named.iter().position(|limit| limit.dimension == name.0) else {
-            let found = NamedLimit::explaining(history, flight.number, name, wait);
-            let found = found.filter(|_| !self.waits_vary);
+            let found = explain(true).filter(|_| !self.waits_vary);
             return found.map(|limit| self.named.push(limit)).is_some();
         };
         let limit = &mut self.named[known];
         self.waits_vary |= limit.wait != wait;
+        if is_news
+            && limit.has_spared_too_much(&flight.demand)
+            && let Some(dearer) = explain(false).filter(|_| !self.waits_vary)
+        {
+            *limit = dearer;
+            return true;
+        }
         let holds = !self.waits_vary
             && (!is_news || limit.on_refused(flight.sent_at.as_secs_f64(), &flight.demand));
         if !holds {

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use crate::Dimension;
 use crate::pacing::history::{Entry, Fate, History, Step};
-use crate::pacing::tariff::{OutputRule, Tariff};
+use crate::pacing::tariff::{InputRule, OutputRule, Tariff};
 use crate::pacing::{Demand, TRANSIT};
 
 /// The part of the size by which a gateway's own estimate of tokens may differ from ours.
@@ -19,6 +19,8 @@ const LEAST_USED: f64 = 0.8;
 const MOST_USED: f64 = 2.0;
 /// The waits before a shorter period is first tried, which costs half of one if it fails.
 const FIRST_TRIAL: f64 = 20.0;
+/// The waits for which room is left after a near miss, whose cause may be a neighbour that leaves.
+const ROOM_LASTS: f64 = 10.0;
 
 #[derive(Debug)]
 pub(super) struct NamedLimit {
@@ -26,6 +28,8 @@ pub(super) struct NamedLimit {
     pub wait: f64,
     period: f64,
     size: f64,
+    /// The smaller size that is kept to after a near miss, and until when.
+    reduced: (f64, f64),
     tariff: Tariff,
     /// When each call of the last period was sent, and what it has been charged so far.
     charges: VecDeque<(f64, f64)>,
@@ -42,17 +46,20 @@ impl NamedLimit {
         number: u64,
         (dimension, size): (Dimension, u64),
         period: f64,
+        may_spare_cached: bool,
     ) -> Option<Self> {
         let (size, refused) = (size as f64, history.get(number)?);
         let Step::Arrival(demand, _) = refused.step else {
             return None;
         };
-        let replayed = Tariff::candidates(dimension).iter().map(|&tariff| {
+        let tariffs = Tariff::candidates(dimension).iter();
+        let replayed = tariffs.filter(|it| may_spare_cached || !spares_cached(it)).map(|&tariff| {
             let mut limit = Self {
                 dimension,
                 wait: period,
                 period,
                 size,
+                reduced: (size, 0.0),
                 tariff,
                 charges: VecDeque::new(),
                 used: 0.0,
@@ -63,15 +70,26 @@ impl NamedLimit {
             limit.expire(refused.at);
             let (used, needed) = (limit.used / size, limit.need(&demand) / size);
             let miss = ((used - 1.0).max(1.0 - needed) - ESTIMATE_ERROR).max(0.0);
-            // Of tariffs that fit alike, one that reserves is safe at little cost.
+            // Of tariffs that fit alike, one that reserves is safe at little cost. That cached
+            // input is free can only be found by trying.
             let is_risky = !matches!(tariff, Tariff::Tokens(_, OutputRule::Refunded));
-            ((miss, is_risky), used <= MOST_USED && needed >= LEAST_USED, limit)
+            (
+                (miss, (is_risky, !spares_cached(&tariff))),
+                used <= MOST_USED && needed >= LEAST_USED,
+                limit,
+            )
         });
         let (_, fits, limit) =
             replayed.min_by(|(a, ..), (b, ..)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))?;
         let is_forgotten =
             history.first() > 0 && history.get(history.first())?.at > refused.at - period;
         (fits || is_forgotten).then_some(limit)
+    }
+
+    /// Whether the refusal of this call suggests that cached input is not free after all.
+    pub fn has_spared_too_much(&self, demand: &Demand) -> bool {
+        let had_room = self.need(demand) < self.size * (1.0 - ESTIMATE_ERROR);
+        spares_cached(&self.tariff) && had_room && !self.is_on_trial
     }
 
     /// It refused a call that had seemed to fit. Returns whether it is still worth keeping to.
@@ -82,10 +100,9 @@ impl NamedLimit {
             return true;
         }
         // The gateway counts a little more than we do, so room is left for that.
-        let needed = self.need(demand);
-        let is_near = needed >= self.size * LEAST_USED;
-        self.size = self.size.min(needed - 1.0);
-        is_near
+        let (needed, size) = (self.need(demand), self.size_at(at));
+        self.reduced = (size.min(needed - 1.0), at + ROOM_LASTS * self.wait);
+        needed >= size * LEAST_USED
     }
 
     #[inline]
@@ -107,18 +124,22 @@ impl NamedLimit {
     }
 
     pub fn ready_at(&mut self, now: f64, demand: &Demand) -> f64 {
-        if now >= self.next_trial && self.need(demand) > self.size {
+        if now >= self.next_trial && self.need(demand) > self.size_at(now) {
             (self.next_trial, self.is_on_trial) = (now + 2.0 * self.period, true);
             self.period /= 2.0;
         }
         self.expire(now);
-        let mut excess = self.need(demand) - self.size;
+        let mut excess = self.need(demand) - self.size_at(now);
         let expiring = self.charges.iter().take_while(|(_, charge)| {
             let is_in_the_way = excess > 1e-6;
             excess -= charge;
             is_in_the_way
         });
         expiring.last().map_or(now, |(sent_at, _)| sent_at + self.period + TRANSIT)
+    }
+
+    fn size_at(&self, now: f64) -> f64 {
+        if now < self.reduced.1 { self.reduced.0 } else { self.size }
     }
 
     fn need(&self, demand: &Demand) -> f64 {
@@ -139,4 +160,8 @@ impl NamedLimit {
             self.used -= charge;
         }
     }
+}
+
+fn spares_cached(tariff: &Tariff) -> bool {
+    matches!(tariff, Tariff::Tokens(InputRule::Uncached, _))
 }
