@@ -6,6 +6,7 @@ use std::ops::Range;
 use fanout_core::plan::Plan;
 use fanout_core::source::{Diagnostics, Source};
 use fanout_core::{Concurrency, Event, EventKind, Micros, Replay, Settings, Usd};
+use fanout_gateway::Quantity;
 use fanout_lab::{
     Environment, Experiment, Forecaster, Row, Scenario, Setting, Simulation, Spread, Workload,
     best, beyond_seen, simulate,
@@ -162,7 +163,7 @@ impl Rest {
             .clone()
             .against(Environment::parse(&Source::new("the calibration", calibration.scenario))?);
         let job: Box<dyn Forecaster> = match plan.filter(|plan| !plan.needs_planning()) {
-            Some(plan) => Box::new(without_finished(&scenario, plan, done)),
+            Some(plan) => Box::new(doubting(without_finished(&scenario, plan, done), &evidence)),
             None => scenario.forecaster(),
         };
         let agents = plan.map_or(EFFORT / 40, |plan| plan.agents().count().max(1));
@@ -206,6 +207,23 @@ fn without_finished(scenario: &Scenario, plan: &Plan, done: &[Event]) -> Experim
         Some(Replay { agent, tally: *tallies.get(&*graph[agent].key)?, awaiting_review: false })
     };
     experiment.finished = graph.ids().filter_map(replay).collect();
+    experiment
+}
+
+/// A role that has not run is known no better than from one sample, and the ranges must show it.
+fn doubting(mut experiment: Experiment, evidence: &Evidence) -> Experiment {
+    let answered = || evidence.calls.iter().filter(|call| call.is_answered());
+    let roles = experiment.graph.roles().iter().zip(&mut experiment.roles);
+    for (_, sizes) in
+        roles.filter(|(role, _)| answered().all(|it| it.role.as_deref() != Some(role)))
+    {
+        for size in [&mut sizes.prompt_tokens, &mut sizes.output_tokens] {
+            if size.quantile(0.1) == size.quantile(0.9) {
+                *size = Quantity::uniform(0.0, 2.0 * size.median());
+            }
+            *size = size.clone().measured_from(1);
+        }
+    }
     experiment
 }
 

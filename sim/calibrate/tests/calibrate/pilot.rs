@@ -75,6 +75,15 @@ fn its_forecast_is_of_the_rest() {
 }
 
 #[test]
+fn its_range_allows_for_a_role_that_it_could_not_run() {
+    let job = format!("engine.concurrency = 'auto'\n{JOB}");
+    let assuming = scenario(&job.replace("role.synth = { output_tokens = 100 }", ""));
+    let time = Forecast::of_rest(&assuming, &pilot(&job, 40, 1)).unwrap().outlook.elapsed;
+    // The 1,500 tokens that are assumed of the synth take 30 s.
+    assert!((time.p95 - time.p5).as_secs_f64() > 40.0, "{time:?}");
+}
+
+#[test]
 fn it_presses_a_silent_limit_within_bounds_and_obeys_one_that_speaks() {
     let refusals = |keys: &str| {
         let text = JOB.replace(
