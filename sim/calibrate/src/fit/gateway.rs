@@ -73,18 +73,22 @@ fn write_faults(sheet: &mut Sheet, calls: &[&Call]) {
 fn write_cache(sheet: &mut Sheet, calls: &[&Call], inherits: bool) {
     let hits = calls.iter().filter(|call| call.usage.cached > 0).count();
     let basis =
-        format!("{hits} of {} read from a cache", counted(grouped(calls.len() as u64), "call"));
+        format!("{hits} of {} logged a cache hit", counted(grouped(calls.len() as u64), "call"));
     match hits {
         0 if inherits => sheet.set("cache_ttl", "\"none\"", basis),
-        0 => sheet.comment(format_args!("cache_ttl: {basis}")),
+        0 => sheet.comment(format_args!("cache_ttl: none is assumed; {basis}")),
         _ => sheet.set("cache_ttl", "\"5m\"", format_args!("assumed; {basis}")),
     }
 }
 
 fn write_seen(sheet: &mut Sheet, calls: &[&Call], timeline: &[Sent]) {
     let answered = timeline.iter().filter(|call| calls[call.index].is_answered());
-    let loads: Vec<_> =
-        answered.map(|&Sent { start, end, usage, .. }| Load { start, end, usage }).collect();
+    let load = |&Sent { index, start, end, usage, .. }| Load {
+        start,
+        end: calls[index].duration.map_or(start, |_| end),
+        usage,
+    };
+    let loads: Vec<_> = answered.map(load).collect();
     let basis = match loads.len() {
         0 => "assumed: no call has a place in time".to_owned(),
         count => format!("the peaks of {}", counted(grouped(count as u64), "call")),

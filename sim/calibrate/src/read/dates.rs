@@ -2,7 +2,7 @@
 //! differences matter.
 
 use jiff::civil::{Date, DateTime};
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::{Timestamp, fmt::rfc2822, tz::TimeZone};
 use serde_json::Value;
 
 use super::cell;
@@ -15,14 +15,16 @@ const PLAIN_DATES: [&str; 6] =
 const ORDERS: [&str; 2] = ["%d %m %Y", "%m %d %Y"];
 const TIMES: [&str; 4] = ["%H:%M:%S%.f", "%I:%M:%S%.f %p", "%H:%M", "%I:%M %p"];
 
-/// The moment in a number of any unit, or in a date with its year first.
+/// The moment in a number of any unit, in a date with its year first, or in an HTTP date.
 pub(super) fn instant(value: &Value) -> Option<f64> {
     if let Some(number) = cell::number(value) {
         let mut readings = [1.0, 1e3, 1e6, 1e9].into_iter().map(|per_second| number / per_second);
         return readings.find(|seconds| PLAUSIBLE_SECONDS.contains(seconds));
     }
-    let text = value.as_str().filter(|text| text.contains(':'))?.trim().replace(" UTC", "Z");
-    let zoned = text.parse().ok().map(|time: Timestamp| time.as_duration().as_secs_f64());
+    let text = value.as_str().filter(|text| text.contains(':'))?.trim().trim_end_matches(" UTC");
+    let zoned = text.replace(" +", "+").replace(" -", "-").parse().ok();
+    let zoned = zoned.or_else(|| rfc2822::DateTimeParser::new().parse_timestamp(text).ok());
+    let zoned = zoned.map(|time: Timestamp| time.as_duration().as_secs_f64());
     zoned.or_else(|| seconds(text.parse().ok()?))
 }
 

@@ -1,6 +1,6 @@
 //! One call a row: CSV, JSON Lines, LLMPerf results and LiteLLM spend logs.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use fanout_core::Usage;
 use fanout_core::source::printable;
@@ -81,8 +81,8 @@ pub(super) struct Table {
     format: &'static str,
     unit: Option<f64>,
     has_column: [bool; Field::COUNT],
-    /// The columns of times that could not be placed.
-    unplaced: BTreeSet<String>,
+    /// The columns of times that could not be placed, with the first such line and their number.
+    unplaced: BTreeMap<String, (usize, usize)>,
     first_time: Option<f64>,
     short_answers: usize,
     proxy_hits: usize,
@@ -174,7 +174,7 @@ impl Table {
             format,
             unit: unit.map(|unit| if unit == TimeUnit::Seconds { 1.0 } else { 1e-3 }),
             has_column: [false; Field::COUNT],
-            unplaced: BTreeSet::new(),
+            unplaced: BTreeMap::new(),
             first_time: None,
             short_answers: 0,
             proxy_hits: 0,
@@ -199,7 +199,7 @@ impl Table {
             self.proxy_hits += 1;
             return Ok(());
         }
-        match self.call(&cells, log) {
+        match self.call(line, &cells, log) {
             Ok(call) => log.calls.push(call),
             Err(Problem::Row(why)) => log.reject(line, why),
             Err(Problem::File(error)) => return Err(error),
@@ -240,11 +240,11 @@ impl Table {
         Ok(chosen)
     }
 
-    fn call(&mut self, cells: &Cells, log: &mut Log) -> Result<Call, Problem> {
+    fn call(&mut self, line: usize, cells: &Cells, log: &mut Log) -> Result<Call, Problem> {
         let (fate, origin) = (cells.fate(), log.origin);
         let usage = cells.usage(fate)?;
         let [start, first_token_at, end] = [Field::Start, Field::FirstTokenAt, Field::End]
-            .map(|field| self.instant(cells.get(field)?, log));
+            .map(|field| self.instant(line, cells.get(field)?, log));
         let since_start = |time: Option<f64>| Some(time? - start?);
         let mut duration = self.time(cells, Field::Duration)?.or(since_start(end));
         let first_token = self.time(cells, Field::FirstToken)?.or(since_start(first_token_at));
@@ -298,7 +298,7 @@ impl Table {
     }
 
     /// A call can do without its place in time, so one that is in doubt is only left out.
-    fn instant(&mut self, cell: &Cell, log: &mut Log) -> Option<f64> {
+    fn instant(&mut self, line: usize, cell: &Cell, log: &mut Log) -> Option<f64> {
         let origin = log.origin;
         let from_origin = || {
             let number = cell::number(&cell.value)?;
@@ -306,8 +306,8 @@ impl Table {
             Some(origin + number * cell.column.unit.or(self.unit.filter(|_| !is_unsure))?)
         };
         let instant = log.dates.instant(&cell.value).or_else(from_origin);
-        if instant.is_none() && !self.unplaced.contains(&cell.name) {
-            self.unplaced.insert(cell.name.clone());
+        if instant.is_none() {
+            self.unplaced.entry(cell.name.clone()).or_insert((line, 0)).1 += 1;
         }
         instant
     }
@@ -331,8 +331,8 @@ impl Table {
         take_gaps_for_tools(&mut log.calls);
         log.reading.format = self.format;
         let notes = &mut log.reading.notes;
-        notes.extend(self.unplaced.iter().map(|name| {
-            format!("`{}` was not used where its unit or order is ambiguous; write it as 2027-01-31T12:00:00, or give a number's unit with --time-unit", printable(name))
+        notes.extend(self.unplaced.iter().map(|(name, (line, rows))| {
+            format!("`{}` was not used in {}, from line {line}: it is no date, or its unit or order is ambiguous; write it as 2027-01-31T12:00:00, or give a number's unit with --time-unit", printable(name), counted(rows, "row"))
         }));
         if self.short_answers > 0 {
             notes.push(format!("{} marked as short ({SHORT_ANSWER}) count for sizes, but neither as faults nor for speed", counted(self.short_answers, "answer")));

@@ -138,6 +138,11 @@ fn a_table_reads_the_same_however_it_was_saved() {
     for variant in [
         "\u{feff}Calls in January\r\n\r\nTimestamp;Input Tokens;Output Tokens;Latency (s)\r\n2027/01/31 12:00:00;1.200;10;1,5\r\n;;;\r\n2027/01/31 12:00:01;900;30;2,5\r\n",
         "time,input_tokens,output_tokens,latency\n2027-01-31 12:00:00,1200,10,1.5 s\n2027-01-31 12:00:01,900,30,2500ms\nTotal,2100,40,4s",
+        &CLEAN
+            .replace("T12", " 13")
+            .replacen('Z', " +0100", 1)
+            .replace("13:00:01Z", "07:00:01 -0500"),
+        &CLEAN.replace("2027-01-31T", "\"Sun, 31 Jan 2027 ").replace('Z', " GMT\""),
         "latency_ms\tcompletion_tokens\tprompt_tokens\tcreated\n1500\t10\t\"1,200\"\t1801396800\n2500\t30.0\t900\t1801396801000",
         "{\"ts\": 1801396800, \"duration_ms\": 1500, \"usage\": {\"prompt_tokens\": 1200, \"completion_tokens\": 10}}\n\n{\"ts\": 1801396801, \"duration_ms\": 2500, \"usage\": {\"prompt_tokens\": 900, \"completion_tokens\": 30}}",
     ] {
@@ -191,8 +196,14 @@ fn what_is_ambiguous_gets_a_message() {
         let log = format!("time,input_tokens,output_tokens\n01/02/2027 10:00,5,1\n{last} 9:00,5,1");
         read(&log).unwrap().readings()[0].warnings().concat()
     };
-    assert!(warnings("01/03/2027").contains("`time` was not used"));
+    assert!(warnings("01/03/2027").contains("`time` was not used in 2 rows, from line 2"));
     assert_eq!(warnings("01/13/2027"), "");
+}
+
+#[test]
+fn calls_of_unknown_length_are_not_seen_to_overlap() {
+    let log = "time,tokens_in,tokens_out\n1801396800.001,5,1\n1801396800.002,5,1";
+    assert_eq!(fitted(&read(log).unwrap()).environment.seen(DEFAULT_MODEL).unwrap().in_flight, 0);
 }
 
 #[test]

@@ -88,6 +88,16 @@ fn limits_from_headers() {
 }
 
 #[test]
+fn a_bucket_that_was_drained_before_the_run_keeps_its_size() {
+    let mut events = events(&scenario(&format!("{JOB}rpm = 60")), 1);
+    events.retain(|event| event.at == Micros::ZERO || event.at > Micros::secs(15));
+    let mut evidence = Evidence::default();
+    evidence.add_run("run", &events, None);
+    let found = fitted(&evidence).environment.gateway(DEFAULT_MODEL);
+    assert_eq!((found.limiter, found.period), (Limiter::Bucket, Micros::secs(60)));
+}
+
+#[test]
 fn a_bucket_from_bare_refusals() {
     for (period, holds) in [("0.2s", 1), ("2s", 10)] {
         let found = gateway(&format!("{BLIND}; rpm = 300; period = '{period}'"));

@@ -72,6 +72,11 @@ fn closest(calls: &[Sent], header: Dimension, limit: u64, tariffs: Vec<Tariff>) 
         .count();
     let limit = limit as f64;
     let bucket = Recovery::Bucket { rate: limit / 60.0 };
+    // Earlier calls may have drained a bucket, which then shows its size only in its time to refill.
+    let refilled = median(calls.iter().filter_map(|call| {
+        let rounded_up = call.limits[header]?.reset?.as_secs_f64();
+        Some(left(call)? + (rounded_up - 1.0).max(0.0) * limit / 60.0)
+    }));
     let plain = Rate {
         tariff: *tariffs.first()?,
         recovery: bucket,
@@ -93,10 +98,10 @@ fn closest(calls: &[Sent], header: Dimension, limit: u64, tariffs: Vec<Tariff>) 
                 .collect();
             let miss = scatter(&sizes) + rounding;
             if miss < best.0 * MARGIN {
-                best = (
-                    miss,
-                    Rate { tariff, recovery, size: size(median(sizes), limit, recovery), ..plain },
-                );
+                let least =
+                    if matches!(recovery, Recovery::Bucket { .. }) { refilled } else { 0.0 };
+                let size = size(median(sizes).max(least), limit, recovery);
+                best = (miss, Rate { tariff, recovery, size, ..plain });
             }
         }
     }
