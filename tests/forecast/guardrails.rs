@@ -12,20 +12,14 @@ fn a_budget_stops_the_run_within_it_and_keeps_what_finished() {
     {
         let result = folder.json(&format!("sim s.toml {flag}"));
         assert_eq!(result["stopReason"], "budget");
-        assert!(
-            number(&result[total]) <= limit && number(&result["agents"]["done"]) > 0.0,
-            "{result}"
-        );
+        assert!(number(&result[total]) <= limit && result["agents"]["done"] != 0, "{result}");
     }
 }
 
 #[test]
 fn a_chain_longer_than_max_rounds_is_stopped() {
     let result = Folder::scenario(&steady(2, JUDGES)).json("sim s.toml --max-rounds 1");
-    assert_eq!(
-        (&result["stopReason"], number(&result["agents"]["done"])),
-        (&"max_rounds".into(), 2.0)
-    );
+    assert!(result["stopReason"] == "max_rounds" && result["agents"]["done"] == 2, "{result}");
 }
 
 #[test]
@@ -33,11 +27,7 @@ fn too_many_agents_are_refused_before_any_call() {
     let folder = Folder::scenario(&steady(201, ""));
     let refused = folder.fanout("sim s.toml --json");
     assert_eq!((refused.code, refused.stdout.as_str()), (2, ""));
-    assert!(
-        refused.stderr.contains("has 201 agents, and `max_agents` is 200"),
-        "{}",
-        refused.stderr
-    );
+    assert!(refused.stderr.contains("201 agents, and `max_agents` is 200"), "{}", refused.stderr);
     assert_eq!(folder.json("sim s.toml --max-agents 201")["agents"]["done"], 201);
 }
 

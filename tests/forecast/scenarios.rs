@@ -60,11 +60,8 @@ fn mistakes_in_a_scenario_and_in_its_plan_come_together() {
         ("p.json", "{\"phases\": [\n{\"agents\": []}]}"),
     ]);
     let errors = errors(&folder);
-    assert!(
-        errors[0].starts_with("s.toml:2 unknown key")
-            && errors[1].starts_with("p.json:2 phase 1 is empty"),
-        "{errors:?}"
-    );
+    assert!(errors[0].starts_with("s.toml:2 unknown key"), "{errors:?}");
+    assert!(errors[1].starts_with("p.json:2 phase 1 is empty"), "{errors:?}");
 }
 
 #[test]
@@ -124,12 +121,9 @@ fn a_bare_plan_says_what_was_assumed_until_it_is_told() {
     let told = format!("{STEADY}[role.synth]\nturns = 1\nprompt_tokens = 1\noutput_tokens = 100");
     let folder = Folder::with(&[("p.json", PLAN), ("g.toml", &told)]);
     let bare = folder.fanout("sim p.json").stdout;
-    assert!(
-        ["gateway", "speed", "prices", "worker", "judge", "synth"]
-            .iter()
-            .all(|what| bare.contains(&format!("assumed {what}:"))),
-        "{bare}"
-    );
+    for what in ["gateway", "speed", "prices", "worker", "judge", "synth"] {
+        assert!(bare.contains(&format!("assumed {what}:")), "{bare}");
+    }
     assert!(!folder.fanout("sim p.json --gateway g.toml").stdout.contains("assumed"));
     assert_eq!(folder.json("sim p.json --gateway g.toml")["elapsedMs"], 9000.0);
 }

@@ -1,4 +1,4 @@
-use crate::{Folder, json_lines, steady};
+use crate::{Folder, Output, json_lines, steady};
 
 const DEFAULT: &str = include_str!("../../scenarios/default.toml");
 
@@ -20,16 +20,12 @@ fn each_missed_expectation_fails_sim_and_tune() {
         folder.fanout(&format!("{command} s.toml --concurrency 5 --seeds 2"))
     };
     for command in ["sim", "tune"] {
-        assert_eq!(
-            outcome(command, "time = '6s'\ncost_usd = 0.2\nagents_lost = 0\nthrottled = 0").code,
-            0
-        );
-        let missed = outcome(command, "time = '5.9s'\ncost_usd = 0.2");
-        assert_eq!(missed.code, 1);
+        let met = "time = '6s'\ncost_usd = 0.2\nagents_lost = 0\nthrottled = 0";
+        assert_eq!(outcome(command, met).code, 0);
+        let Output { code, stderr, .. } = outcome(command, "time = '5.9s'\ncost_usd = 0.2");
         assert!(
-            missed.stderr.contains("missed [expect] time: 6.0s is over 5.9s"),
-            "{}",
-            missed.stderr
+            code == 1 && stderr.contains("missed [expect] time: 6.0s is over 5.9s"),
+            "{stderr}"
         );
         assert_eq!(outcome(command, "cost_usd = 0.19").code, 1);
     }

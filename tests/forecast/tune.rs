@@ -34,19 +34,15 @@ fn a_run_that_is_short_because_it_lost_agents_does_not_win() {
         .json("tune s.toml --policy classic --seeds 2");
     assert_eq!(result["recommended"]["concurrency"], 6);
     let (chosen, lossy) = (&result["rows"][1], &result["rows"][10]);
-    assert!(
-        number(&lossy["elapsedMs"]["mean"]) < number(&chosen["elapsedMs"]["mean"])
-            && number(&lossy["agentsLost"]) > 0.0
-    );
+    assert!(number(&lossy["elapsedMs"]["mean"]) < number(&chosen["elapsedMs"]["mean"]));
+    assert!(number(&lossy["agentsLost"]) > 0.0);
 }
 
 #[test]
 fn when_auto_wins_the_best_fixed_setting_is_still_named() {
     let result = Folder::scenario(&steady(195, "")).json("tune s.toml --policy paced --seeds 1");
-    assert_eq!(
-        (&result["recommended"]["concurrency"], &result["bestFixed"]["concurrency"]),
-        (&json!("auto"), &json!(15))
-    );
+    assert_eq!(result["recommended"]["concurrency"], "auto");
+    assert_eq!(result["bestFixed"]["concurrency"], 15);
     assert_eq!(result["bottleneck"], "the concurrency itself");
 }
 
@@ -69,11 +65,7 @@ fn a_scenarios_name_cannot_lead_the_report_out_of_its_folder() {
 #[test]
 fn a_senseless_list_of_concurrencies_is_refused() {
     for list in ["0", "15..5", "5..auto", "1..99999999", "five", "5,,6"] {
-        assert_eq!(
-            Folder::with(&[]).fanout(&format!("tune --concurrency {list}")).code,
-            2,
-            "{list}"
-        );
+        assert_eq!(Folder::with(&[]).fanout(&format!("tune -c {list}")).code, 2, "{list}");
     }
 }
 

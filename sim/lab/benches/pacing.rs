@@ -57,28 +57,19 @@ impl Scores {
     }
 
     fn print(&self) {
-        let (paced, aimd) = (self.of(Policy::Paced), self.of(Policy::Aimd));
-        println!(
-            "{:>8.0} {:>7.3} {:>6.0} {:>5.1} | {:>7.3} {:>6.0} | {}",
-            paced.seconds,
-            paced.over_bound,
-            paced.throttled,
-            paced.lost,
-            aimd.over_bound,
-            aimd.throttled,
-            self.0
-        );
+        let Score { seconds, over_bound, throttled, lost, .. } = self.of(Policy::Paced);
+        print!("{seconds:>8.0} {over_bound:>7.3} {throttled:>6.0} {lost:>5.1} | ");
+        let Score { over_bound, throttled, .. } = self.of(Policy::Aimd);
+        println!("{over_bound:>7.3} {throttled:>6.0} | {}", self.0);
     }
 }
 
 fn time_without_outages(experiment: &Experiment, run: &Simulation) -> f64 {
     let elapsed = run.summary.elapsed;
-    let outages = experiment.gateways[0]
-        .incidents
-        .iter()
-        .filter(|incident| incident.kind == IncidentKind::Outage);
-    (elapsed - outages.map(|outage| outage.end().min(elapsed) - outage.at).sum::<Micros>())
-        .as_secs_f64()
+    let incidents = experiment.gateways[0].incidents.iter();
+    let outages = incidents.filter(|incident| incident.kind == IncidentKind::Outage);
+    let lost: Micros = outages.map(|outage| outage.end().min(elapsed) - outage.at).sum();
+    (elapsed - lost).as_secs_f64()
 }
 
 fn print_heading(title: &str) {
@@ -125,12 +116,8 @@ fn has_tight_bound(gateway: &GatewayConfig) -> bool {
 fn random_trials(seeds: Range<u64>) {
     let measure = |seed| {
         let trial = Trial::realistic(seed);
-        let scores = Scores::measure(
-            format!("seed {seed}: {trial}"),
-            &trial.experiment,
-            &trial.settings,
-            seed..seed + 1,
-        );
+        let name = format!("seed {seed}: {trial}");
+        let scores = Scores::measure(name, &trial.experiment, &trial.settings, seed..seed + 1);
         (trial.experiment.gateways[0].clone(), scores)
     };
     let trials: Vec<_> = seeds.clone().into_par_iter().map(measure).collect();
@@ -173,13 +160,12 @@ fn scenarios() {
 fn print_events(seed: u64) {
     let trial = Trial::realistic(seed);
     let (run, events) = trial.experiment.record(&trial.settings, seed);
+    let Simulation { summary, lower_bound, bottleneck, .. } = run;
     eprintln!(
-        "{trial}\ntook {} against a bound of {} ({:?})",
-        run.summary.elapsed, run.lower_bound, run.bottleneck
+        "{trial}\ntook {} against a bound of {lower_bound} ({bottleneck:?})",
+        summary.elapsed
     );
-    events
-        .iter()
-        .for_each(|event| println!("{}", serde_json::to_string(event).expect("events serialise")));
+    events.iter().for_each(|event| println!("{}", serde_json::json!(event)));
 }
 
 fn main() {

@@ -51,9 +51,10 @@ impl Scheduler {
             _ => 0,
         };
         node.stage = Stage::InLane;
-        let lane = &mut self.lanes[spec.model.index()];
-        let is_cached = lane.gate.expected_cached(self.now, node.last_call) > 0;
-        node.lane_ticket = lane.join(self.now, agent, urgency, is_cached);
+        let (now, last_call) = (self.now, node.last_call);
+        let lane = self.busy_lane(agent);
+        let is_cached = lane.gate.expected_cached(now, last_call) > 0;
+        self.nodes[agent.index()].lane_ticket = lane.join(now, agent, urgency, is_cached);
     }
 
     pub(super) fn leave_lane(&mut self, agent: AgentId) {
@@ -87,7 +88,8 @@ impl Scheduler {
     }
 
     pub(super) fn send_calls(&mut self) {
-        for lane in 0..self.lanes.len() {
+        for place in 0..self.busy_lanes.len() {
+            let lane = self.busy_lanes[place];
             // Under a budget, a call that ends in one lane can free another.
             let is_due = self.lanes[lane].is_due(self.now) || self.treasury.is_some();
             if is_due && self.may_call() {

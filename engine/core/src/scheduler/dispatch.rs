@@ -16,8 +16,7 @@ use crate::{Action, AgentId, Concurrency, EventKind, NodeKind, Policy, RunState,
 pub(super) struct Queue {
     /// Agents that have yet to get into the queue.
     outside: BinaryHeap<Rank>,
-    /// The queue itself, by model, so that a busy model holds up no other.
-    by_model: Vec<BinaryHeap<Rank>>,
+    /// Those in the queue itself, which the lanes hold.
     len: u32,
 }
 
@@ -46,8 +45,7 @@ impl Scheduler {
     }
 
     fn admit(&mut self, candidate: Rank) {
-        self.queue.by_model.resize_with(self.lanes.len(), BinaryHeap::new);
-        self.queue.by_model[self.graph[AgentId(candidate.order())].model.index()].push(candidate);
+        self.busy_lane(AgentId(candidate.order())).queued.push(candidate);
         self.queue.len += 1;
     }
 
@@ -86,7 +84,7 @@ impl Scheduler {
                 self.counts.has_waited_for_budget = true;
                 return;
             }
-            self.queue.by_model[self.graph[agent].model.index()].pop();
+            self.lanes[self.graph[agent].model.index()].queued.pop();
             self.queue.len -= 1;
             match funding {
                 Funding::Now => self.start(agent),
@@ -99,9 +97,9 @@ impl Scheduler {
     fn next_in_queue(&self) -> Option<AgentId> {
         let finds_own_level =
             self.settings.concurrency == Concurrency::Auto && self.settings.policy == Policy::Paced;
-        let queues = self.queue.by_model.iter().zip(&self.lanes);
-        let heads = queues.filter_map(|(queue, lane)| {
-            queue.peek().filter(|_| !finds_own_level || lane.wants_more(self.now))
+        let lanes = self.busy_lanes.iter().map(|&lane| &self.lanes[lane]);
+        let heads = lanes.filter_map(|lane| {
+            lane.queued.peek().filter(|_| !finds_own_level || lane.wants_more(self.now))
         });
         heads.max().map(|candidate| AgentId(candidate.order()))
     }

@@ -15,6 +15,8 @@ const LONGEST_WAIT: Micros = Micros::secs(300);
 #[derive(Debug)]
 pub(super) struct Lane {
     pub gate: Gate,
+    /// Its part of the queue for slots, so that a busy model holds up no other.
+    pub queued: BinaryHeap<Rank>,
     /// Each place has a ticket, and earlier tickets win ties.
     by_urgency: BinaryHeap<Rank>,
     /// The same places by ticket, from `first_ticket`: who waits, and since when.
@@ -38,6 +40,7 @@ impl Lane {
     pub fn new(settings: &Settings, model: &ModelSpec) -> Self {
         Self {
             gate: Gate::new(settings, &model.limits),
+            queued: BinaryHeap::new(),
             by_urgency: BinaryHeap::new(),
             by_age: VecDeque::new(),
             first_ticket: 0,
@@ -95,6 +98,10 @@ impl Lane {
         } else {
             self.occupant(self.by_urgency.peek()?.order()).map(|(agent, _)| agent)
         }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        !self.queued.is_empty() || !self.by_age.is_empty()
     }
 
     /// Whether another agent would find this model able to serve it soon.

@@ -67,6 +67,8 @@ pub struct Scheduler {
     unblocked: VecDeque<AgentId>,
     queue: Queue,
     lanes: Vec<Lane>,
+    /// In order, the lanes that have a queued node or a waiting call. Each step looks at these.
+    busy_lanes: Vec<usize>,
     timers: BinaryHeap<Reverse<(Micros, AgentId)>>,
     outlooks: Vec<Outlook>,
     /// There is none unless the run or a phase has a budget.
@@ -113,6 +115,7 @@ impl Scheduler {
             unblocked: VecDeque::new(),
             queue: Queue::default(),
             lanes: Vec::new(),
+            busy_lanes: Vec::new(),
             timers: BinaryHeap::new(),
             outlooks: Vec::new(),
             treasury: settings
@@ -211,8 +214,10 @@ impl Scheduler {
             return Micros::NEVER;
         }
         let timer = self.timers.peek().map_or(Micros::NEVER, |Reverse((at, _))| *at);
-        let lanes = if self.may_call() { &self.lanes[..] } else { &[] };
-        lanes.iter().map(|lane| lane.wake_at).fold(timer.min(self.settings.timeout), Micros::min)
+        let lanes = self.busy_lanes.iter().filter(|_| self.may_call());
+        lanes
+            .map(|&lane| self.lanes[lane].wake_at)
+            .fold(timer.min(self.settings.timeout), Micros::min)
     }
 
     /// The result, once the run is over.
@@ -273,7 +278,17 @@ impl Scheduler {
                 break;
             }
         }
+        self.busy_lanes.retain(|&lane| self.lanes[lane].is_busy());
         self.end_if_idle();
+    }
+
+    /// A node's lane, which is about to have something to do.
+    fn busy_lane(&mut self, agent: AgentId) -> &mut Lane {
+        let lane = self.graph[agent].model.index();
+        if let Err(place) = self.busy_lanes.binary_search(&lane) {
+            self.busy_lanes.insert(place, lane);
+        }
+        &mut self.lanes[lane]
     }
 
     fn fire_timers(&mut self) {

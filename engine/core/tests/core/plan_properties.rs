@@ -39,12 +39,7 @@ fn draw_plan(draws: &mut Stream) -> Plan {
 }
 
 fn agent_at(plan: &mut Plan, index: usize) -> &mut Agent {
-    plan.phases
-        .iter_mut()
-        .flat_map(|phase| &mut phase.agents)
-        .chain(&mut plan.tasks)
-        .nth(index)
-        .unwrap()
+    plan.agents_mut().nth(index).unwrap()
 }
 
 /// Breaks one rule, and returns the words that must name the breach.

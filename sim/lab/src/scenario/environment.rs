@@ -21,7 +21,7 @@ use crate::{Rejection, RoleSizes, Seen};
 /// What events call the model of agents that have no `[model.NAME]` table.
 pub const DEFAULT_MODEL: &str = "default";
 
-/// The most tables of models, and of roles. Each step of a run looks at every model.
+/// The most tables of models, and of roles. Each costs every run of a sweep its tables of draws.
 const MAX_TABLES: usize = 1000;
 
 /// A scenario's `[gateway]`, `[price]`, `[model]`, `[role]` and `[review]` tables.

@@ -1,4 +1,4 @@
-use fanout_core::EventKind;
+use fanout_core::{Event, EventKind};
 use serde_json::json;
 
 use crate::job::Job;
@@ -19,17 +19,11 @@ fn forecasts_come_out_as_on_paper() {
 #[test]
 fn equal_calls_go_in_waves() {
     for policy in ["paced", "classic", "sdk", "backoff"] {
-        for concurrency in [1, 5, 7, 10, 15, 200, 1000] {
-            let run = Job::workers(200)
-                .engine(&format!("policy = '{policy}', concurrency = {concurrency}"))
-                .run();
-            assert_eq!(
-                run.seconds(),
-                f64::from(200_u32.div_ceil(concurrency) * 3),
-                "{policy} at {concurrency}"
-            );
-            assert_eq!(run.summary.peak_concurrency, concurrency.min(200));
-            assert_eq!(run.agents(), (200, 0, 0));
+        for slots in [1, 5, 7, 10, 15, 200, 1000] {
+            let engine = format!("policy = '{policy}', concurrency = {slots}");
+            let run = Job::workers(200).engine(&engine).run();
+            assert_eq!(run.seconds(), f64::from(200_u32.div_ceil(slots) * 3), "{engine}");
+            assert_eq!((run.summary.peak_concurrency, run.agents()), (slots.min(200), (200, 0, 0)));
         }
     }
 }
@@ -37,11 +31,7 @@ fn equal_calls_go_in_waves() {
 #[test]
 fn events_survive_json() {
     for event in Job::shipped("roomy").engine("budget_usd = 2").gateway("rpm = 20").run().events {
-        assert_eq!(
-            serde_json::from_str::<fanout_core::Event>(&serde_json::to_string(&event).unwrap())
-                .unwrap(),
-            event
-        );
+        assert_eq!(serde_json::from_str::<Event>(&json!(event).to_string()).unwrap(), event);
     }
 }
 
@@ -54,20 +44,11 @@ fn a_seed_means_the_same_workload_on_every_machine() {
 #[test]
 fn those_retries_wait_up_to_a_doubling_time() {
     let job = Job::workers(1).gateway("error_rate = 1.0");
-    let waits = |seed| {
-        job.run_seed(seed)
-            .call_starts()
-            .windows(2)
-            .map(|pair| pair[1] - pair[0] - 1000)
-            .collect::<Vec<_>>()
-    };
-    let longest = (1..60)
-        .map(waits)
-        .fold([0; 3], |longest, waits| [0, 1, 2].map(|retry| waits[retry].max(longest[retry])));
-    assert!(
-        longest.iter().zip([100, 200, 400]).all(|(&wait, cap)| wait <= cap && wait > cap * 8 / 10),
-        "{longest:?}"
-    );
+    let starts: Vec<_> = (1..60).map(|seed| job.run_seed(seed).call_starts()).collect();
+    for (retry, cap) in [100, 200, 400].into_iter().enumerate() {
+        let longest = starts.iter().map(|at| at[retry + 1] - at[retry] - 1000).max().unwrap();
+        assert!(longest <= cap && longest > cap * 8 / 10, "{longest} of {cap}");
+    }
 }
 
 #[test]

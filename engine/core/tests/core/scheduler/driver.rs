@@ -6,7 +6,7 @@ use fanout_core::source::Time;
 use fanout_core::*;
 use serde_json::{Value, json};
 
-use super::story::Story;
+use super::story::{Node, Story};
 
 const USUAL_SHOW: &str = "call abort undo agent_end:cause/kind agent_skipped:cause/kind";
 
@@ -24,7 +24,7 @@ pub struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub fn new(story: &'a Story) -> Self {
         let mut graph = Graph::default();
-        let spent = |(key, node): (&String, &super::story::Node)| {
+        let spent = |(key, node): (&String, &Node)| {
             (key.as_str().into(), Amount { tokens: node.spent, ..Amount::default() })
         };
         let opening = Opening {
@@ -44,14 +44,8 @@ impl<'a> Driver<'a> {
             Err(_) => (at.0, None, Some(Input::Hold(word == "hold"))),
         }));
         let scheduler = Scheduler::new(story.settings(), graph.into(), opening);
-        Self {
-            story,
-            scheduler,
-            now: Micros::ZERO,
-            agenda,
-            calls: HashMap::new(),
-            shown: Vec::new(),
-        }
+        let (now, calls, shown) = Default::default();
+        Self { story, scheduler, now, agenda, calls, shown }
     }
 
     /// A line for each instant, and the result.
@@ -63,11 +57,8 @@ impl<'a> Driver<'a> {
                 let each: Vec<_> = alike.iter().map(|shown| shown.2.as_str()).collect();
                 format!("{} {}", alike[0].1, each.join(", ")).trim().to_owned()
             });
-            text += &format!(
-                "{}s {}\n",
-                instant[0].0.0 as f64 / 1e6,
-                kinds.collect::<Vec<_>>().join("; ")
-            );
+            let seconds = instant[0].0.0 as f64 / 1e6;
+            text += &format!("{seconds}s {}\n", kinds.collect::<Vec<_>>().join("; "));
         }
         text + &ending + "\n"
     }
@@ -85,10 +76,8 @@ impl<'a> Driver<'a> {
         {
             let (usage, waited) = (self.scheduler.usage(), self.scheduler.has_waited_for_budget());
             self.show(json!({"type": "totals", "usage": usage, "waitedForBudget": waited}));
-            let counts = format!(
-                "{} done, {} failed, {} skipped",
-                agents.done, agents.failed, agents.skipped
-            );
+            let AgentCounts { done, failed, skipped, .. } = agents;
+            let counts = format!("{done} done, {failed} failed, {skipped} skipped");
             let detail = stop_detail.map(|detail| format!(": {detail}")).unwrap_or_default();
             return Some(format!("{stop_reason} after {elapsed} ({counts}){detail}"));
         }
@@ -125,17 +114,13 @@ impl<'a> Driver<'a> {
         | Action::Settled { agent, .. }) = action;
         let graph = self.scheduler.graph().clone();
         let (key, node) = (&graph[agent].key, self.story.of(&graph[agent].key));
-        let (estimate, dawdle) =
-            (node.input.unwrap_or(100), node.dawdles.map_or(Micros::ZERO, |time| time.0));
-        let size = CallSize { estimate, at_most: node.at_most.unwrap_or(estimate) };
+        let (size, dawdle) = (node.size(), node.dawdles.map_or(Micros::ZERO, |time| time.0));
         let calls = self.calls.entry(graph.subject_of(agent).unwrap_or(agent)).or_default();
         let refusal = |kind| Input::Concluded { agent, result: Err(Cause::new(kind, "no")) };
         let (after, input) = match action {
-            Action::Start { attempt, .. } => {
+            Action::Start { attempt: n, .. } => {
                 let after = self.scheduler.last_failure(agent).map(|cause| cause.kind);
-                self.show(
-                    json!({"type": "start", "agent": key, "attempt": attempt, "after": after}),
-                );
+                self.show(json!({"type": "start", "agent": key, "attempt": n, "after": after}));
                 (dawdle, Input::Prepared { agent, size })
             }
             Action::RunTools { .. } => (Micros::secs(1), Input::Prepared { agent, size }),
@@ -144,15 +129,12 @@ impl<'a> Driver<'a> {
                 let (word, time) = word.split_once('/').unwrap_or((word, "1s"));
                 calls.push(word);
                 let held = self.scheduler.reservation(agent).map(|held| held.usd);
-                self.show(json!({"type": "call", "agent": key, "turn": turn, "cap": max_tokens, "last": last_turn, "held": held}));
-                let output = node.output.unwrap_or(10).min(if node.ignores_cap {
-                    u64::MAX
-                } else {
-                    max_tokens
-                });
-                let cached = if turn > 1 { estimate } else { 0 };
-                let usage = Usage { input: estimate, cached, cache_write: 0, output };
-                let ending = ending(agent, word, usage, size, node.hint);
+                self.show(json!({"type": "call", "agent": key, "turn": turn,
+                    "cap": max_tokens, "last": last_turn, "held": held}));
+                let output = node.output.unwrap_or(10).min(max_tokens) + node.overrun;
+                let (input, cached) = (size.estimate, if turn > 1 { size.estimate } else { 0 });
+                let ending =
+                    node.ending(agent, word, Usage { input, cached, cache_write: 0, output });
                 if node.fails_mid_stream || matches!(ending, Input::Replied { .. }) {
                     let input = Input::FirstToken { agent, limits: node.headers };
                     self.agenda.push((self.now + Micros::millis(100), Some(agent), Some(input)));
@@ -175,41 +157,15 @@ impl<'a> Driver<'a> {
                     Input::Compensated { .. } => {
                         Input::Compensated { agent, ran: false, ok: false }
                     }
-                    _ => ending(agent, "aborted", Usage::default(), size, None),
+                    _ => node.ending(agent, "aborted", Usage::default()),
                 };
                 (Micros::ZERO, input)
             }
             Action::Settled { .. } => {
-                return self.show(
-                    json!({"type": "settled", "agent": key, "tally": self.scheduler.tally(agent)}),
-                );
+                let tally = self.scheduler.tally(agent);
+                return self.show(json!({"type": "settled", "agent": key, "tally": tally}));
             }
         };
         self.agenda.push((self.now + after, Some(agent), Some(input)));
-    }
-}
-
-/// The end of a call, by its word in the story.
-fn ending(agent: AgentId, word: &str, usage: Usage, size: CallSize, hint: Option<Time>) -> Input {
-    let failure = |kind, amended| {
-        let (status, usage) = match kind {
-            ErrorKind::Throttled => (429, Usage::default()),
-            ErrorKind::Server => (500, Usage::default()),
-            ErrorKind::Cut => (200, usage),
-            _ => (0, Usage::default()),
-        };
-        let error = CallError {
-            usage,
-            retry_after: hint.map(|hint| hint.0),
-            ..CallError::new(kind, status)
-        };
-        Input::CallFailed { agent, error: error.into(), amended }
-    };
-    match word {
-        "tools" => Input::Replied { agent, usage, next: Next::Tools },
-        "follow_up" => Input::Replied { agent, usage, next: Next::FollowUp(size) },
-        "answer" | "rejected" => Input::Replied { agent, usage, next: Next::Answer },
-        "amended" => failure(ErrorKind::ContextOverflow, Some(size)),
-        kind => failure(serde_json::from_value(json!({"kind": kind})).unwrap(), None),
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use fanout_core::source::Time;
 use fanout_core::*;
 use serde::Deserialize;
+use serde_json::json;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -51,11 +52,12 @@ pub struct Node {
     /// `rejected`, `amended`, or a kind of error. After these it answers.
     pub does: String,
     /// A call takes 100 tokens and gives 10, unless these say otherwise.
-    pub input: Option<u64>,
+    input: Option<u64>,
     pub output: Option<u64>,
-    pub at_most: Option<u64>,
-    pub ignores_cap: bool,
-    pub hint: Option<Time>,
+    at_most: Option<u64>,
+    /// Tokens that the server gives beyond the output cap.
+    pub overrun: u64,
+    hint: Option<Time>,
     pub fails_mid_stream: bool,
     pub headers: LimitReport,
     /// How long the driver takes to start it, to conclude it, or to undo it.
@@ -65,6 +67,33 @@ pub struct Node {
     /// What an earlier try left: `done` or `awaiting_review`, and the tokens that it spent.
     pub replay: String,
     pub spent: u64,
+}
+
+impl Node {
+    pub fn size(&self) -> CallSize {
+        let estimate = self.input.unwrap_or(100);
+        CallSize { estimate, at_most: self.at_most.unwrap_or(estimate) }
+    }
+
+    /// The end of one of its calls, by its word in `does`.
+    pub fn ending(&self, agent: AgentId, word: &str, usage: Usage) -> Input {
+        let failure = |kind, status, amended| {
+            let usage = if kind == ErrorKind::Cut { usage } else { Usage::default() };
+            let retry_after = self.hint.map(|hint| hint.0);
+            let error = CallError { usage, retry_after, ..CallError::new(kind, status) }.into();
+            Input::CallFailed { agent, error, amended }
+        };
+        match word {
+            "tools" => Input::Replied { agent, usage, next: Next::Tools },
+            "follow_up" => Input::Replied { agent, usage, next: Next::FollowUp(self.size()) },
+            "answer" | "rejected" => Input::Replied { agent, usage, next: Next::Answer },
+            "amended" => failure(ErrorKind::ContextOverflow, 400, Some(self.size())),
+            "throttled" => failure(ErrorKind::Throttled, 429, None),
+            "server" => failure(ErrorKind::Server, 500, None),
+            "cut" => failure(ErrorKind::Cut, 200, None),
+            kind => failure(serde_json::from_value(json!({"kind": kind})).unwrap(), 0, None),
+        }
+    }
 }
 
 impl Story {
@@ -88,11 +117,8 @@ impl Story {
                 let usage = Usage { output: node.spent, ..Usage::default() };
                 let tally = Tally { usage, turns: 1, ..Tally::default() };
                 let (agent, awaiting_review) = (graph.add_agent(spec), node.replay != "done");
-                replays.extend((node.replay != "").then_some(Replay {
-                    agent,
-                    tally,
-                    awaiting_review,
-                }));
+                let replay = Replay { agent, tally, awaiting_review };
+                replays.extend((!node.replay.is_empty()).then_some(replay));
             }
         }
         replays
@@ -121,7 +147,7 @@ impl Story {
             has_tools: node.turns > 1,
             max_turns: node.turns.max(1),
             max_tokens,
-            prompt_tokens: node.input.unwrap_or(100),
+            prompt_tokens: node.size().estimate,
             acceptance: match node.check.as_str() {
                 "critic" => Acceptance::Critic { model, max_tokens },
                 "manual" => Acceptance::Manual,
