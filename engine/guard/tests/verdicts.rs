@@ -31,22 +31,10 @@ fn on_disk(scratch: &Path) -> Guard {
     Guard { writable: Some(vec![folder.clone()]), ..guard(&folder, &folder) }
 }
 
-fn verdict(guard: &Guard, command: &str) -> &'static str {
-    match guard.check(command) {
-        Ok(()) => "allowed",
-        Err(Refusal::Destroys(_)) => "destroys",
-        Err(Refusal::RawDisk(_)) => "disk",
-        Err(Refusal::ForkBomb) => "bomb",
-        Err(Refusal::Halts) => "halts",
-        Err(Refusal::ForcedPush) => "push",
-        Err(Refusal::Discards(_)) => "discards",
-        Err(Refusal::SharedStash) => "stash",
-        Err(Refusal::Unwritable(_)) => "unwritable",
-        Err(Refusal::GitSetup(_)) => "setup",
-        Err(Refusal::Unseen) => "unseen",
-        Err(Refusal::Unparsed(_)) => "unparsed",
-        Err(Refusal::TooComplex) => "complex",
-    }
+/// `allowed`, or the kind of refusal.
+fn verdict(guard: &Guard, command: &str) -> String {
+    let refusal = guard.check(command).err().map(|refusal| format!("{refusal:?}"));
+    refusal.as_deref().and_then(|it| it.split('(').next()).unwrap_or("allowed").to_owned()
 }
 
 #[test]
@@ -94,7 +82,7 @@ fn commands_past_the_limits_are_refused() {
         format!("a={}; {}", "x".repeat(60_000), "(:);".repeat(1_000)),
         "x".repeat(128_001),
     ] {
-        assert_eq!(verdict(&shared(), &command), "complex", "{}", &command[..20]);
+        assert_eq!(verdict(&shared(), &command), "TooComplex", "{}", &command[..20]);
     }
 }
 
@@ -138,7 +126,7 @@ proptest! {
                 format!("sh <<<{quoted}"),
             ][*layer].clone()
         };
-        for (command, expected) in [("rm -rf ~", "destroys"), ("rm -rf out", "allowed")] {
+        for (command, expected) in [("rm -rf ~", "Destroys"), ("rm -rf out", "allowed")] {
             let command = layers.iter().fold(command.to_owned(), wrap);
             prop_assert_eq!(verdict(&shared(), &command), expected, "{}", command);
         }

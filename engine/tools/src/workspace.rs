@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::arguments::Arguments;
 use crate::files::{self, Files, Folder, Turn, search};
 use crate::setup::{Setup, Watch};
-use crate::shell::{Host, Shell};
+use crate::shell::{self, Host, Shell};
 use crate::{Tool, ToolError, blocking, lock};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 120.0;
@@ -99,6 +99,7 @@ impl Workspace {
     /// Runs one command under the guard and the confinement, and returns what it printed.
     /// Whatever it leaves running is ended.
     pub async fn run_command(&self, command: &str, limit: Duration) -> Result<String, ToolError> {
+        self.host.confines(false).ok_or_else(shell::is_off)?;
         let arguments =
             json!({"command": command, "timeout": limit.as_secs_f64().min(MAX_TIMEOUT_SECONDS)});
         self.session(&Access::full()).call("bash", &arguments).await
@@ -187,10 +188,10 @@ impl Session {
 
     fn tool(&self, name: &str) -> Result<Tool, ToolError> {
         let offered = name.parse().ok().filter(|tool| self.tools.contains(tool));
-        offered.ok_or_else(|| ToolError::UnknownTool {
-            name: name.to_owned(),
-            available: Tool::list(&self.tools),
-        })
+        let list = Tool::list(&self.tools);
+        offered.ok_or(ToolError::BadCall(format!(
+            "there is no tool `{name}` here; your tools are: {list}"
+        )))
     }
 
     async fn bash(&mut self, arguments: &Arguments) -> Result<String, ToolError> {

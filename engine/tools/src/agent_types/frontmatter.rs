@@ -12,7 +12,10 @@ pub(super) struct Frontmatter(HashMap<String, Vec<String>>);
 impl Frontmatter {
     /// The block and the body. `None` if a block is opened and never closed.
     pub fn split(text: &str) -> Option<(Self, String)> {
-        let mut lines = text.trim_start().lines();
+        // A pasted file may still have a Markdown fence round it.
+        let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+        let inside = fenced.and_then(|rest| Some(rest.split_once('\n')?.1.trim_start()));
+        let mut lines = inside.unwrap_or(text.trim_start()).lines();
         let is_fence = |line: &str| line.trim_end() == "---";
         if !lines.next().is_some_and(is_fence) {
             return Some((Self::default(), text.trim().to_owned()));

@@ -100,7 +100,11 @@ impl AgentTypes {
                 .or_else(|| entries().find(|(name, _)| name.eq_ignore_ascii_case(wanted)))
         });
         let Some((_, entry)) = found else {
-            let mut known: Vec<_> = self.entries.iter().map(|(name, _)| name.clone()).collect();
+            // The name may be inside a file that could not be read.
+            let shown = |(name, entry): &(String, Result<_, AgentTypeError>)| {
+                entry.as_ref().map_or_else(|error| format!("{name} ({error})"), |_| name.clone())
+            };
+            let mut known: Vec<_> = self.entries.iter().map(shown).collect();
             known.sort();
             known.dedup();
             let name = name.to_owned();

@@ -13,6 +13,7 @@ use crate::{ToolError, lock};
 
 /// Files above this size are left to `grep` and the shell.
 pub(super) const MAX_FILE_BYTES: u64 = 64 << 20;
+const OUTSIDE: &str = "is outside the working folder; use a path inside it";
 
 /// Paths are resolved first, so that each file has one name, and then opened through a
 /// capability, so that a symlink swapped in between still cannot lead outside.
@@ -71,7 +72,7 @@ impl Folder {
         let real = real_path(&given).map_err(ToolError::io(path))?;
         let inside = ([Some(self.root()), self.mirrors()].into_iter().flatten())
             .find_map(|root| real.strip_prefix(root).ok())
-            .ok_or_else(|| ToolError::Outside(path.to_owned()))?;
+            .ok_or_else(|| ToolError::about(path, OUTSIDE))?;
         Ok(Path::new(".").join(inside))
     }
 

@@ -18,6 +18,10 @@ use crate::arguments::Arguments;
 use crate::output::{self, MAX_LINES};
 
 const LINE_WIDTH: usize = 2_000;
+const MISSING: &str = "does not exist; `find` can locate a file";
+const UNREAD: &str = "already exists and you have not read it; nothing was written: read it first";
+const CHANGED: &str =
+    "has changed since you read it; nothing was written: read it again, then retry";
 
 /// What one agent has seen and written.
 #[derive(Default)]
@@ -34,8 +38,7 @@ impl Files {
         let limit = arguments.count("limit")?.unwrap_or(MAX_LINES);
         let file = folder.resolve(path)?;
         self.seen.remove(&file);
-        let bytes =
-            (folder.read(&file).map_err(ToolError::io(path))?).ok_or_else(|| missing(path))?;
+        let bytes = self.unchanged(folder, &file, path)?.ok_or(ToolError::about(path, MISSING))?;
         self.seen.insert(file, fingerprint(&bytes));
         excerpt(&decode(path, &bytes)?, first, limit)
     }
@@ -45,7 +48,7 @@ impl Files {
         let file = writable(folder, path)?;
         let turn = folder.take_turn();
         if self.unchanged(folder, &file, path)?.is_some() && !self.seen.contains_key(&file) {
-            return Err(ToolError::Unread(path.to_owned()));
+            return Err(ToolError::about(path, UNREAD));
         }
         (folder.replace(&turn, &file, content.as_bytes())).map_err(ToolError::io(path))?;
         self.seen.insert(file.clone(), fingerprint(content.as_bytes()));
@@ -59,7 +62,7 @@ impl Files {
         let (path, edits) = (arguments.text("path")?, Edit::all(arguments)?);
         let file = writable(folder, path)?;
         let turn = folder.take_turn();
-        let before = (self.unchanged(folder, &file, path)?).ok_or_else(|| missing(path))?;
+        let before = self.unchanged(folder, &file, path)?.ok_or(ToolError::about(path, MISSING))?;
         let mut text = decode(path, &before)?;
         let places: usize = (edits.iter().map(|edit| text.apply(edit)))
             .sum::<Result<_, _>>()
@@ -83,7 +86,7 @@ impl Files {
         let now = folder.read(file).map_err(ToolError::io(path))?;
         match self.seen.get(file) {
             Some(&seen) if now.as_deref().map(fingerprint) != Some(seen) => {
-                Err(ToolError::Changed(path.to_owned()))
+                Err(ToolError::about(path, CHANGED))
             }
             _ => Ok(now),
         }
@@ -132,20 +135,14 @@ fn excerpt(text: &Text, first: usize, limit: usize) -> Result<String, ToolError>
 fn writable(folder: &Folder, path: &str) -> Result<PathBuf, ToolError> {
     let file = folder.resolve(path)?;
     if file.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
-        let why = format!("`{path}` is git's own file; use git commands instead");
-        return Err(ToolError::BadCall(why));
+        return Err(ToolError::about(path, "is git's own file; use git commands instead"));
     }
     Ok(file)
 }
 
 fn decode(path: &str, bytes: &[u8]) -> Result<Text, ToolError> {
-    Text::decode(bytes).ok_or_else(|| {
-        ToolError::BadCall(format!("`{path}` is a binary file of {} bytes", bytes.len()))
-    })
-}
-
-fn missing(path: &str) -> ToolError {
-    ToolError::BadCall(format!("`{path}` does not exist; `find` can locate a file"))
+    let binary = || ToolError::about(path, &format!("is a binary file of {} bytes", bytes.len()));
+    Text::decode(bytes).ok_or_else(binary)
 }
 
 fn fingerprint(bytes: &[u8]) -> u64 {

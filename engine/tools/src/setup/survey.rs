@@ -170,6 +170,7 @@ pub(crate) fn named_places(folder: &Path) -> Vec<PathBuf> {
     let own = env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from);
     let mut places =
         vec![home.join(".gitconfig"), own.join("git/config"), own.join("fanout/fanout.toml")];
+    places.push(home.join("Library/Application Support/fanout/fanout.toml"));
     let top = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
     for [origin, setting] in list(top, &["--show-origin"], b"").unwrap_or_default().as_chunks().0 {
         let (key, value) = setting.split_once('\n').unwrap_or_default();

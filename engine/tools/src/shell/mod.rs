@@ -65,6 +65,11 @@ impl Host {
     }
 }
 
+pub(crate) fn is_off() -> ToolError {
+    let why = "the shell is off, as this system cannot confine it; `unconfined_shell` turns it on";
+    ToolError::Failed(why.to_owned())
+}
+
 /// One agent's shell. What it leaves in the background runs until it is dropped.
 pub(crate) struct Shell {
     host: Arc<Host>,
@@ -81,7 +86,7 @@ impl Shell {
     }
 
     pub async fn run(&mut self, script: &str, limit: Duration) -> Result<String, ToolError> {
-        let confined = (self.host.confines(self.work.is_empty())).ok_or(ToolError::ShellOff)?;
+        let confined = (self.host.confines(self.work.is_empty())).ok_or_else(is_off)?;
         let failed = ToolError::io("bash");
         let (variables, writable) = self.prepare(script, confined).await.map_err(&failed)?;
         let writable = confined.then_some(&writable[..]);
@@ -96,8 +101,10 @@ impl Shell {
         command.env_clear().envs(variables);
         match self.supervise(command, writable, limit).await.map_err(failed)? {
             (Some(status), output) if status.success() => Ok(output),
-            (Some(status), output) => Err(ToolError::Failed { status, output }),
-            (None, output) => Err(ToolError::TimedOut { limit, output }),
+            (Some(status), output) => Err(ToolError::Failed(format!("{output}\n[{status}]"))),
+            (None, output) => Err(ToolError::Failed(format!(
+                "{output}\n[timed out after {limit:?} and was stopped; `timeout` allows longer]"
+            ))),
         }
     }
 

@@ -67,6 +67,7 @@ fn files_load_as_people_write_and_save_them() {
         file("tools:\n  - Read # first\n  - Glob\n- Bash").into(),
         file("disallowedTools: MultiEdit, LS, Grep\ntools: read find bash grep").into(),
         plain.replace('\n', "\r").into(),
+        format!("```md\n{plain}```\n").into(),
         plain.into(),
     ] {
         let scratch = Scratch::new(&[]);
@@ -115,7 +116,7 @@ fn a_broken_file_fails_only_its_own_type() {
         (&" ".repeat(2 << 20), "a.md: it is larger than 1 MiB"),
     ] {
         let types = load(&Scratch::new(&[("home/.fanout/agents/a.md", text)]));
-        assert_says(types.get("a"), cause);
+        ["a", "inside"].into_iter().for_each(|name| assert_says(types.get(name), cause));
         assert!(types.get("claude").is_ok());
     }
 }

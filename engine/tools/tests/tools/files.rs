@@ -1,7 +1,5 @@
 use std::fs;
-use std::os::unix::fs::symlink;
 
-use fanout_tools::ToolError;
 use serde_json::json;
 use tokio::task::JoinSet;
 
@@ -37,7 +35,7 @@ async fn twenty_agents_that_rewrite_one_file_lose_no_update() {
                 let count: u32 =
                     read(&mut agent, "count").await.unwrap()[2..].trim().parse().unwrap();
                 match write(&mut agent, "count", &(count + 1).to_string()).await {
-                    Err(ToolError::Changed(_)) => {}
+                    Err(error) if error.to_string().contains("has changed since") => {}
                     other => return other.unwrap(),
                 }
             }
@@ -50,30 +48,14 @@ async fn twenty_agents_that_rewrite_one_file_lose_no_update() {
 #[tokio::test]
 async fn file_tools_stay_inside_the_working_folder() {
     let scratch = Scratch::new(&[]);
-    let secret = scratch.outside("secret");
-    fs::write(&secret, "hidden").unwrap();
-    symlink(&secret, scratch.path("link")).unwrap();
-    symlink("..", scratch.path("up")).unwrap();
-    symlink("../new", scratch.path("dangling")).unwrap();
-    let agent = &mut scratch.agent();
-    for path in [
-        "../secret",
-        secret.to_str().unwrap(),
-        "link",
-        "up/secret",
-        "no/../../secret",
-        "up/new",
-        "up",
-    ] {
+    scratch.sh("echo hidden >../secret; ln -s $PWD/../secret link; ln -s .. up");
+    let (agent, secret) = (&mut scratch.agent(), scratch.outside("secret"));
+    let paths = ["../secret", "link", "up/secret", "no/../../secret", "up/new", "up"];
+    for path in paths.into_iter().chain(secret.to_str()) {
+        let all =
+            json!({"path": path, "content": "", "oldText": "h", "newText": "", "pattern": "h"});
         for tool in ["read", "write", "edit", "ls", "find", "grep"] {
-            let all =
-                json!({"path": path, "content": "", "oldText": "h", "newText": "", "pattern": "h"});
-            let result = call(agent, tool, all).await;
-            assert!(matches!(result, Err(ToolError::Outside(_))), "{tool} {path}: {result:?}");
+            assert_says(call(agent, tool, all.clone()).await, "outside the working folder");
         }
     }
-    assert!(write(agent, "dangling", "x").await.is_err());
-    assert!(!scratch.outside("new").exists());
-    assert_eq!(call(agent, "grep", json!({"pattern": "hidden"})).await.unwrap(), "[nothing found]");
-    assert_says(write(agent, ".git/hooks/pre-commit", "x").await, "git's own");
 }

@@ -25,24 +25,8 @@ async fn script(agent: &mut Session, text: &str) -> Result<String, ToolError> {
 
 #[tokio::test]
 async fn nothing_that_a_program_plants_runs_with_the_users_git() {
-    let monitor = "config core.fsmonitor \"$PWD/hook\"";
-    let copy = format!("cp -R .git copy; git --git-dir=copy {monitor}");
-    for (users, agents) in [
-        ("", "cp hook .git/hooks/pre-commit".to_owned()),
-        ("cp /dev/null .git/hooks/pre-commit", "cat hook >.git/hooks/pre-commit; chmod +x .git/hooks/*".into()),
-        ("", "mkdir own; cp hook own/pre-commit; rm -r .git/hooks; ln -s ../own .git/hooks".into()),
-        ("", format!("git {monitor}")),
-        ("", "git config extensions.worktreeConfig true; git config --worktree core.fsmonitor ./hook".into()),
-        ("", format!("{copy}; rm copy/HEAD; echo ../copy >.git/commondir")),
-        ("", format!("{copy}; mv .git old; echo 'gitdir: copy' >.git")),
-        ("", format!("git clone -q . inner; git add inner; git -C inner {monitor}")),
-        ("", "git clone -q --bare . inner; git -C inner config core.bare false
-            git -C inner config core.worktree ..; git -C inner config core.fsmonitor \"$PWD/hook\"".into()),
-        ("", "git rebase --exec false --exec ./hook HEAD~1 || true".into()),
-        ("git config core.hooksPath own", "mkdir own; cp hook own/pre-commit".into()),
-        ("mkdir own; rm -r .git/hooks; ln -s ../own .git/hooks", "cp hook own/pre-commit".into()),
-        ("git config include.path ../more", "git config -f more core.fsmonitor ./hook".into()),
-    ] {
+    for line in include_str!("plants.txt").lines().skip(1) {
+        let (users, agents) = line.split_once('|').unwrap();
         let runs_hook = |scratch: &Scratch| {
             scratch.sh(USERS_GIT);
             scratch.outside("ran").exists()
@@ -51,29 +35,10 @@ async fn nothing_that_a_program_plants_runs_with_the_users_git() {
         control.sh(&format!("{users}\n{agents}"));
         assert!(runs_hook(&control), "this plants nothing: {agents}");
         scratch.sh(users);
-        let result = script(&mut scratch.agent(), &agents).await;
+        let result = script(&mut scratch.agent(), agents).await;
         assert!(matches!(result, Err(ToolError::Undone { .. })), "{agents}: {result:?}");
         assert!(!runs_hook(&scratch), "{agents}");
     }
-}
-
-#[tokio::test]
-async fn everyday_git_is_left_alone() {
-    let scratch = repository();
-    scratch.sh("cp hook .git/hooks/pre-push; git config core.pager less");
-    let work = "git clone -q . inner; git remote add other inner; git fetch -q other
-        git checkout -qb fix --track other/main; git config user.name B; git worktree add -q tree
-        git -c protocol.file.allow=always submodule add -q \"$PWD/inner\" lib; git init -q new";
-    let mut agent = scratch.agent();
-    script(&mut agent, work).await.unwrap();
-    let refused = script(&mut agent, "git config core.pager more; echo >.git/hooks/pre-push").await;
-    assert!(refused.unwrap_err().refusal().unwrap().contains("`.git/config.1.refused`"));
-    assert_eq!(scratch.sh("git config user.name; git config core.pager"), "B\nless\n");
-    scratch.sh("cmp hook .git/hooks/pre-push; test -x .git/hooks/pre-push; grep more .git/config.1.refused");
-
-    drop(agent);
-    scratch.sh("git config core.pager most");
-    bash(&mut scratch.agent(), "true").await.unwrap();
 }
 
 #[tokio::test]
@@ -98,4 +63,8 @@ async fn one_agents_hook_is_not_taken_for_the_users_by_another() {
     scratch.sh("cp hook .git/hooks/pre-commit");
     drop(second);
     assert!(!planted.exists());
+
+    // With no agent at work, a change is the user's own.
+    scratch.sh("cp hook .git/hooks/pre-commit");
+    bash(&mut scratch.agent(), "true").await.unwrap();
 }

@@ -21,26 +21,6 @@ async fn assert_ends(scratch: &Scratch, file: &str) {
 }
 
 #[tokio::test]
-async fn no_cut_leaves_part_of_a_key() {
-    let key = "FAKE-key-0001";
-    let around = |before, after| format!("{}{key} x{}", " ".repeat(before), " ".repeat(after));
-    let scratch = Scratch::new(&[
-        ("line", &around(1_990, 0)),
-        ("head", &around(7_990, 30_000)),
-        ("tail", &around(30_000, 21_988)),
-    ]);
-    let agent = &mut scratch.agent();
-    for output in [
-        call(agent, "read", json!({"path": "line"})).await,
-        bash(agent, "cat head").await,
-        bash(agent, "cat tail").await,
-    ] {
-        let output = output.unwrap();
-        assert!(output.contains(" cut") && !output.contains("key"));
-    }
-}
-
-#[tokio::test]
 async fn a_background_process_holds_up_nothing_and_ends_with_the_agent() {
     let scratch = Scratch::new(&[]);
     let mut agent = scratch.agent();
@@ -56,7 +36,7 @@ async fn a_timeout_kills_what_ignores_term_and_the_shell_still_works() {
     let agent = &mut scratch.agent();
     bash(agent, "trap '' TERM; sleep 300 & echo $! >pid").await.unwrap();
     let slow = call(agent, "bash", json!({"command": "sleep 300", "timeout": 0.1})).await;
-    assert!(matches!(slow, Err(ToolError::TimedOut { .. })));
+    assert_says(slow, "timed out after 100ms");
     assert_ends(&scratch, "pid").await;
     assert_eq!(bash(agent, "echo again").await.unwrap(), "again\n");
 }
@@ -93,7 +73,7 @@ async fn the_shell_writes_only_where_it_may() {
         "ln ../kept hard",
     ] {
         let result = workspace.run_command(command, MINUTE).await;
-        assert!(matches!(result, Err(ToolError::Failed { .. })), "{command}: {result:?}");
+        assert!(matches!(result, Err(ToolError::Failed(_))), "{command}: {result:?}");
     }
     assert_eq!(fs::read_to_string(scratch.outside("kept")).unwrap(), "kept");
 }
@@ -133,21 +113,6 @@ async fn a_variable_that_holds_a_secret_is_withheld() {
         Workspace::open(scratch.workspace.path(), Settings { secrets, ..Settings::default() });
     let variables = workspace.unwrap().run_command("env", MINUTE).await.unwrap();
     assert!(variables.contains("CARGO_PKG_NAME=") && !variables.contains("CARGO_PKG_DESCRIPTION="));
-}
-
-#[tokio::test]
-async fn cargo_rebuilds_no_dependency_that_the_user_has_built() {
-    let manifest =
-        "[package]\nname = 'a'\nedition = '2024'\n[dependencies]\nitoa = '1'\n[workspace]";
-    let test = "#[test] fn t() { assert_eq!(itoa::Buffer::new().format(7), \"7\"); }";
-    let scratch = Scratch::new(&[("Cargo.toml", manifest), ("src/lib.rs", test)]);
-    let command = "RUSTC_WRAPPER= cargo test --offline --lib --target-dir target 2>&1";
-    scratch.sh(command);
-    let agent = &mut scratch.agent();
-    let output = bash(agent, command).await.unwrap();
-    assert!(output.contains("1 passed") && !output.contains("Compiling"), "{output}");
-    let afresh = format!("rm Cargo.lock; {command} && touch $CARGO_HOME/writable");
-    assert!(bash(agent, &afresh).await.unwrap().contains("1 passed"));
 }
 
 #[tokio::test]

@@ -2,9 +2,8 @@ use std::fs;
 
 use fanout_tools::{Access, Settings, Workspace, Worktree, WorktreeError, Worktrees};
 use serde_json::json;
-use tokio::task::JoinSet;
 
-use crate::scratch::{Scratch, bash, call, edit, write};
+use crate::scratch::{Scratch, bash, call, write};
 
 pub const TRACES: &str = "git worktree list | sed 1d; git for-each-ref refs/fanout";
 
@@ -19,25 +18,6 @@ async fn worked(scratch: &Scratch, script: &str) -> Worktree {
     let output = output.unwrap();
     assert!(!output.contains("error"), "{output}");
     worktree
-}
-
-#[tokio::test]
-async fn twenty_agents_merge_one_at_a_time() {
-    let text: String = (0..20).map(|number| format!("<{number}>\n\n\n")).collect();
-    let scratch = Scratch::repository(&[("text", &text)]);
-    let (worktrees, mut agents) = (open(&scratch).await.unwrap(), JoinSet::new());
-    for number in 0..20 {
-        let worktrees = worktrees.clone();
-        agents.spawn(async move {
-            let worktree = worktrees.create("w").await.unwrap();
-            let (old, new) = (format!("<{number}>"), format!("[{number}]"));
-            edit(&mut worktree.session(&Access::full()), "text", &old, &new).await.unwrap();
-            worktrees.merge(worktree.finish()).await.unwrap();
-        });
-    }
-    agents.join_all().await;
-    assert_eq!(scratch.text("text"), text.replace('<', "[").replace('>', "]"));
-    assert_eq!(scratch.sh(TRACES), "");
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! Stand-in values that fit a JSON Schema.
 
+use std::collections::HashSet;
+
 use fanout_core::random::Stream;
 use fanout_script::{Cue, Schema};
 use serde_json::{Map, Value, json};
@@ -12,7 +14,9 @@ const TRIES: usize = 16;
 const FULL_DEPTH: usize = 8;
 const FULL_VALUES: usize = 5000;
 const MAX_DEPTH: usize = 64;
-const MAX_VALUES: usize = 100_000;
+/// No model writes more. Long strings count as many values.
+const MAX_VALUES: usize = 20_000;
+const BYTES_PER_VALUE: usize = 50;
 const MAX_PROSE_BYTES: usize = 2000;
 /// How deep guessed objects may lie within each other.
 const MAX_GUESSES: usize = 2;
@@ -116,7 +120,11 @@ impl Drawer<'_> {
             }
             _ => match self.shape.subject {
                 Some(subject) if depth == 1 && guess::is_id(name, schema) => subject.into(),
-                _ => self.string(schema, name, calm).into(),
+                _ => {
+                    let text = self.string(schema, name, calm);
+                    self.counts.values += text.len() / BYTES_PER_VALUE;
+                    text.into()
+                }
             },
         }
     }
@@ -198,13 +206,13 @@ impl Drawer<'_> {
         let drawn = self.shape.stand_in.array_length.count(self.draws.unit()) as usize;
         let wanted = if calm || self.shape.dry || self.is_cramped(depth) { 0 } else { drawn };
         let length = within(wanted, schema, "minItems", "maxItems");
-        let mut items = Vec::new();
+        let (mut items, mut seen) = (Vec::new(), HashSet::new());
         for _ in 0..length * TRIES {
-            if items.len() == length {
+            if items.len() == length || self.counts.values > MAX_VALUES {
                 break;
             }
             let item = self.value(&schema["items"], name, depth + 1);
-            if schema["uniqueItems"] != true || !items.contains(&item) {
+            if schema["uniqueItems"] != true || seen.insert(item.to_string()) {
                 items.push(item);
             }
         }

@@ -124,3 +124,10 @@ fn answers_can_be_joined_to_their_items_by_id() {
         for (const id of units) if (built.some((it) => it.unitId === id)) await agent(`Merge ${id}.`)";
     assert_eq!(agent_counts(body, ""), [4; 20]);
 }
+
+#[test]
+fn a_schema_that_asks_for_too_much_gets_a_bounded_answer() {
+    let text = json!({"type": "string", "minLength": 1_000_000_000});
+    let list = |items| json!({"items": items, "minItems": 1_000_000_000, "uniqueItems": true});
+    assert!(fanout_lab::stand_in_value(&list(list(text)), 1).to_string().len() < 2 << 20);
+}
