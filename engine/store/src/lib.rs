@@ -93,6 +93,11 @@ pub fn open(place: &str) -> Result<Arc<dyn Store>, StoreError> {
     match place.split_once("://") {
         #[cfg(feature = "servers")]
         Some(("postgres" | "postgresql" | "redis" | "rediss", _)) => leased::open(place),
+        #[cfg(not(feature = "servers"))]
+        Some((place @ ("postgres" | "postgresql" | "redis" | "rediss"), _)) => {
+            let cause = "this build lacks the Cargo feature `servers`".into();
+            Err(StoreError::Refused { place: place.into(), cause })
+        }
         _ if !is_folder_name(place) => Err(StoreError::UnknownPlace),
         _ if place == "memory" => Ok(Arc::new(MemoryStore::default())),
         _ => Ok(Arc::new(FileStore::new(place))),
