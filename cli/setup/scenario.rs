@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use fanout_core::Price;
+use fanout_core::plan::Plan;
 use fanout_core::source::{Count, Diagnostics, Kind, Source};
 use fanout_lab::{Defaults, Environment, Overrides, PriceList, Scenario};
 use fanout_live::config::{self, Config, Layer};
@@ -87,7 +88,9 @@ pub fn for_run(
     overrides: Overrides,
 ) -> Result<Scenario, Diagnostics> {
     let overrides = Overrides { defaults: Some(defaults(config.clone())), ..overrides };
-    let scenario = Scenario::parse(source, &overrides)?;
+    // The run applies the types itself.
+    let check = |plan: &mut Plan| config.apply_agent_types(&mut plan.clone());
+    let scenario = Scenario::parse_with(source, &overrides, check)?;
     (config.engine, config.limits) = (scenario.settings.clone(), scenario.limits);
     config.roles = scenario.environment.roles();
     if config.model.as_deref().and_then(list_price).is_none() {

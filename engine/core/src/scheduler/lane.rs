@@ -84,7 +84,7 @@ impl Lane {
     /// The most urgent call, unless another is about to lose its cache, or has waited too long.
     /// One that has lost its cache is in no hurry: serving all in turn would lose every cache.
     pub fn first_in_line(&mut self, now: Micros) -> Option<AgentId> {
-        let (oldest, oldest_since) = (*self.by_age.front()?)?;
+        let (oldest, oldest_since) = self.oldest()?;
         let lifetime = self.gate.cache_lifetime();
         while let Some(&ticket) = self.cached.front() {
             match self.occupant(ticket) {
@@ -100,14 +100,14 @@ impl Lane {
         }
     }
 
-    pub fn is_busy(&self) -> bool {
-        !self.queued.is_empty() || !self.by_age.is_empty()
+    /// The call that has waited longest, and since when.
+    pub fn oldest(&self) -> Option<(AgentId, Micros)> {
+        *self.by_age.front()?
     }
 
     /// Whether another agent would find this model able to serve it soon.
     pub fn wants_more(&self, now: Micros) -> bool {
-        let longest_wait =
-            self.by_age.front().copied().flatten().map_or(Micros::ZERO, |(_, since)| now - since);
+        let longest_wait = self.oldest().map_or(Micros::ZERO, |(_, since)| now - since);
         self.newcomers < NEWCOMERS.max(self.gate.in_flight())
             && longest_wait * 10 < self.gate.cache_lifetime() * 3
     }

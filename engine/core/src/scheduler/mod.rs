@@ -278,7 +278,8 @@ impl Scheduler {
                 break;
             }
         }
-        self.busy_lanes.retain(|&lane| self.lanes[lane].is_busy());
+        let is_busy = |lane: &Lane| !lane.queued.is_empty() || lane.oldest().is_some();
+        self.busy_lanes.retain(|&lane| is_busy(&self.lanes[lane]));
         self.end_if_idle();
     }
 
