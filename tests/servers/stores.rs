@@ -46,7 +46,9 @@ async fn a_run_waits_out_a_restart_of_its_store_and_loses_nothing() {
         server.crash();
         model.release();
         project.wait_for_event("until the store is back");
-        project.wait_for_event(r#""type":"agent_start","agent":"a2""#);
+        project.wait_for_event(r#""type":"agent_end","agent":"a1""#);
+        // Time for a call that should not go out.
+        project.sh("sleep 0.3");
         assert_eq!(orders(&model), ORDERS[..2]);
 
         server.restart().await;
