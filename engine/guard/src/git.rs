@@ -149,7 +149,7 @@ pub fn is_plain_setting(key: &str) -> bool {
         lfs.repositoryformatversion lfs.access";
     let key = key.to_lowercase();
     let mut parts = key.split('.');
-    let (section, name) = (parts.next().unwrap_or_default(), parts.last().unwrap_or_default());
+    let (section, name) = (parts.next().unwrap_or_default(), parts.next_back().unwrap_or_default());
     among(section, SECTIONS) || among(&format!("{section}.{name}"), KEYS)
 }
 

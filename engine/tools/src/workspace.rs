@@ -2,7 +2,6 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -171,27 +170,26 @@ impl Session {
     }
 
     async fn run(&mut self, tool: Tool, arguments: Arguments) -> Result<String, ToolError> {
-        let run: FileTool = match tool {
-            Tool::Bash => return self.bash(&arguments).await,
-            Tool::Read => |files, folder, arguments, _| files.read(folder, arguments),
-            Tool::Write => |files, folder, arguments, _| files.write(folder, arguments),
-            Tool::Edit => |files, folder, arguments, _| files.edit(folder, arguments),
-            Tool::Ls => |_, folder, arguments, _| files::list(folder, arguments),
-            Tool::Find => |_, folder, arguments, stop| search::find(folder, arguments, stop),
-            Tool::Grep => |_, folder, arguments, stop| search::grep(folder, arguments, stop),
-        };
-        let cancel = SetOnDrop::default();
-        let (files, folder, cancelled) =
-            (self.files.clone(), self.folder.clone(), cancel.0.clone());
-        blocking(move || run(&mut lock(&files), &folder, &arguments, &cancelled)).await
+        // A search stops once nobody awaits it.
+        let awaited = Arc::new(());
+        let (files, folder, wanted) =
+            (self.files.clone(), self.folder.clone(), Arc::downgrade(&awaited));
+        match tool {
+            Tool::Read => blocking(move || lock(&files).read(&folder, &arguments)).await,
+            Tool::Write => blocking(move || lock(&files).write(&folder, &arguments)).await,
+            Tool::Edit => blocking(move || lock(&files).edit(&folder, &arguments)).await,
+            Tool::Ls => blocking(move || files::list(&folder, &arguments)).await,
+            Tool::Find => blocking(move || search::find(&folder, &arguments, &wanted)).await,
+            Tool::Grep => blocking(move || search::grep(&folder, &arguments, &wanted)).await,
+            Tool::Bash => self.bash(&arguments).await,
+        }
     }
 
     fn tool(&self, name: &str) -> Result<Tool, ToolError> {
         let offered = name.parse().ok().filter(|tool| self.tools.contains(tool));
-        let list = Tool::list(&self.tools);
-        offered.ok_or(ToolError::BadCall(format!(
-            "there is no tool `{name}` here; your tools are: {list}"
-        )))
+        let why =
+            format!("there is no tool `{name}` here; your tools are: {}", Tool::list(&self.tools));
+        offered.ok_or(ToolError::BadCall(why))
     }
 
     async fn bash(&mut self, arguments: &Arguments) -> Result<String, ToolError> {
@@ -210,16 +208,4 @@ impl Session {
 fn about(kind: &str, folder: &Path) -> impl FnOnce(io::Error) -> io::Error + use<> {
     let subject = format!("{kind} folder {}", folder.display());
     move |error| io::Error::new(error.kind(), format!("{subject}: {error}"))
-}
-
-type FileTool = fn(&mut Files, &Folder, &Arguments, &AtomicBool) -> Result<String, ToolError>;
-
-/// Tells a blocking thread that nobody awaits its result any more.
-#[derive(Default)]
-struct SetOnDrop(Arc<AtomicBool>);
-
-impl Drop for SetOnDrop {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
 }

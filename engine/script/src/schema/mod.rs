@@ -4,10 +4,7 @@ mod patterns;
 
 use std::fmt;
 
-use boon::{
-    CompileError, Compiler, Draft, ErrorKind, SchemaIndex, Schemas, SchemeUrlLoader,
-    ValidationError,
-};
+use boon::{CompileError, Compiler, Draft, ErrorKind, SchemaIndex, Schemas, ValidationError};
 use serde_json::Value;
 
 const LOCATION: &str = "urn:schema";
@@ -85,7 +82,7 @@ impl Validator {
         let mut compiler = Compiler::new();
         // Draft 7 is what both dialects assume. With no scheme registered, nothing can be fetched.
         compiler.set_default_draft(Draft::V7);
-        compiler.use_loader(Box::new(SchemeUrlLoader::new()));
+        compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
         compiler.enable_format_assertions();
         let mut compiled = Schemas::new();
         compiler.add_resource(LOCATION, schema)?;

@@ -7,8 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, Weak};
 
 use globset::{GlobBuilder, GlobSet};
 use grep_regex::RegexMatcherBuilder;
@@ -26,10 +25,10 @@ const MAX_CONTEXT: usize = 100;
 pub(crate) fn find(
     folder: &Folder,
     arguments: &Arguments,
-    cancelled: &AtomicBool,
+    wanted: &Weak<()>,
 ) -> Result<String, ToolError> {
     let walk = Walk::new(folder, arguments, Some(arguments.text("pattern")?), 1_000)?;
-    Ok(walk.run(cancelled, || {
+    Ok(walk.run(wanted, || {
         |_: &Path, hits: &mut Hits<'_>| hits.add(|name| name.display().to_string())
     }))
 }
@@ -37,7 +36,7 @@ pub(crate) fn find(
 pub(crate) fn grep(
     folder: &Folder,
     arguments: &Arguments,
-    cancelled: &AtomicBool,
+    wanted: &Weak<()>,
 ) -> Result<String, ToolError> {
     let matcher = RegexMatcherBuilder::new()
         .case_insensitive(arguments.flag("ignoreCase")?)
@@ -57,7 +56,7 @@ pub(crate) fn grep(
         .before_context(context)
         .after_context(context);
     let walk = Walk::new(folder, arguments, arguments.optional_text("glob")?, 200)?;
-    Ok(walk.run(cancelled, || {
+    Ok(walk.run(wanted, || {
         let (mut searcher, matcher) = (searcher.build(), matcher.clone());
         move |path: &Path, hits: &mut Hits<'_>| {
             if let Err(error) = searcher.search_path(&matcher, path, &mut *hits) {
@@ -71,7 +70,9 @@ pub(crate) fn grep(
 struct Walk<'a> {
     root: &'a Path,
     start: PathBuf,
-    glob: Option<Glob>,
+    glob: GlobSet,
+    /// Whether the glob says which files to leave out. With no glob, it is an empty one that does.
+    negated: bool,
     limit: usize,
 }
 
@@ -85,18 +86,17 @@ impl<'a> Walk<'a> {
         let path = arguments.place()?;
         let inside = folder.resolve(path)?;
         folder.dir().metadata(&inside).map_err(ToolError::io(path))?;
-        let glob = glob.filter(|glob| !glob.is_empty());
-        let start: PathBuf = folder.root().join(inside).components().collect();
-        Ok(Self {
-            root: folder.root(),
-            glob: glob.map(|glob| Glob::new(glob, folder.root(), &start)).transpose()?,
-            start,
-            limit: (arguments.count("limit")?.unwrap_or(default_limit)).min(MAX_LINES),
-        })
+        let (root, text) = (folder.root(), glob.unwrap_or_default());
+        let start: PathBuf = root.join(inside).components().collect();
+        let negated = text.is_empty() || text.starts_with('!');
+        let glob = matcher(text.strip_prefix('!').unwrap_or(text), root, &start)
+            .map_err(|error| ToolError::BadCall(format!("bad glob `{text}`: {}", error.kind())))?;
+        let limit = arguments.count("limit")?.unwrap_or(default_limit).min(MAX_LINES);
+        Ok(Self { root, start, glob, negated, limit })
     }
 
     /// Calls one visitor per thread on each file, and lists what they found.
-    fn run<V>(&self, cancelled: &AtomicBool, visitor: impl Fn() -> V) -> String
+    fn run<V>(&self, wanted: &Weak<()>, visitor: impl Fn() -> V) -> String
     where
         V: FnMut(&Path, &mut Hits<'_>) + Send,
     {
@@ -109,13 +109,15 @@ impl<'a> Walk<'a> {
         walker.build_parallel().run(|| {
             let (mut visit, found) = (visitor(), &found);
             Box::new(move |entry| {
-                if cancelled.load(Ordering::Relaxed) {
+                if wanted.strong_count() == 0 {
                     return WalkState::Quit;
                 }
                 if let Ok(entry) = entry
                     && entry.file_type().is_some_and(|kind| kind.is_file())
-                    && let Some(mut hits) = self.admit(entry.path())
+                    && self.glob.is_match(entry.path()) != self.negated
+                    && let Ok(name) = entry.path().strip_prefix(self.root)
                 {
+                    let mut hits = Hits { name, lines: Vec::new(), total: 0, limit: self.limit };
                     visit(entry.path(), &mut hits);
                     if hits.total > 0 {
                         lock(found).add(hits);
@@ -127,46 +129,19 @@ impl<'a> Walk<'a> {
         let found = std::mem::take(&mut *lock(&found));
         output::listing(found.files.into_values().flatten(), self.limit, found.total)
     }
-
-    fn admit<'p>(&self, path: &'p Path) -> Option<Hits<'p>> {
-        if self.glob.as_ref().is_some_and(|glob| !glob.admits(path)) {
-            return None;
-        }
-        Some(Hits {
-            name: path.strip_prefix(self.root).ok()?,
-            lines: Vec::new(),
-            total: 0,
-            limit: self.limit,
-        })
-    }
 }
 
-/// A glob that matches at any depth unless it starts with `./`; `!` turns it round.
-struct Glob {
-    set: GlobSet,
-    negated: bool,
-}
-
-impl Glob {
-    fn new(text: &str, root: &Path, start: &Path) -> Result<Self, ToolError> {
-        let plain = text.strip_prefix('!').unwrap_or(text);
-        let under = |folder: &Path| globset::escape(folder.to_string_lossy().trim_end_matches('/'));
-        let pattern = match plain.strip_prefix("./") {
-            Some(anchored) => format!("{}/{anchored}", under(start)),
-            None if plain.starts_with('/') => plain.to_owned(),
-            None if plain.contains('/') => format!("{}/**/{plain}", under(root)),
-            None => format!("**/{plain}"),
-        };
-        let set = (GlobBuilder::new(&pattern).literal_separator(true).build())
-            .and_then(|glob| GlobSet::builder().add(glob).build())
-            .map_err(|error| ToolError::BadCall(format!("bad glob `{text}`: {}", error.kind())))?;
-        let negated = plain.len() < text.len();
-        Ok(Self { set, negated })
-    }
-
-    fn admits(&self, path: &Path) -> bool {
-        self.set.is_match(path) != self.negated
-    }
+/// A glob matches at any depth, unless it starts with `./`.
+fn matcher(glob: &str, root: &Path, start: &Path) -> Result<GlobSet, globset::Error> {
+    let under = |folder: &Path| globset::escape(folder.to_string_lossy().trim_end_matches('/'));
+    let pattern = match glob.strip_prefix("./") {
+        Some(anchored) => format!("{}/{anchored}", under(start)),
+        None if glob.is_empty() => return Ok(GlobSet::empty()),
+        None if glob.starts_with('/') => glob.to_owned(),
+        None if glob.contains('/') => format!("{}/**/{glob}", under(root)),
+        None => format!("**/{glob}"),
+    };
+    GlobSet::builder().add(GlobBuilder::new(&pattern).literal_separator(true).build()?).build()
 }
 
 /// The result lines of one file.

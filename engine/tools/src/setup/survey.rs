@@ -36,7 +36,7 @@ impl Survey {
         survey.find_repositories(setup);
         // Links are followed only now, while they are all the user's.
         let links = survey.entries().into_iter().filter(|(_, it)| matches!(it, Entry::Link(_)));
-        let named = setup.is_users.then(|| named_places(&setup.roots[0])).unwrap_or_default();
+        let named = if setup.is_users { named_places(&setup.roots[0]) } else { Vec::new() };
         let real = links.filter_map(|(link, _)| real_path(&link).ok()).chain(named);
         let is_writable = |place: &PathBuf| setup.roots.iter().any(|root| place.starts_with(root));
         survey.places.extend(real.filter(is_writable));

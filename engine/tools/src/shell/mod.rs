@@ -25,6 +25,7 @@ use crate::files::Folder;
 use crate::{Settings, ToolError, blocking};
 
 /// What all the shells of a run share. Nothing is made on disk until a command needs it.
+#[derive(Default)]
 pub(crate) struct Host {
     settings: Settings,
     can_confine: bool,
@@ -34,12 +35,7 @@ pub(crate) struct Host {
 
 impl Host {
     pub fn new(settings: Settings) -> Self {
-        Self {
-            settings,
-            can_confine: confine::available(),
-            scratch: OnceCell::new(),
-            cargo_home: OnceCell::new(),
-        }
+        Self { settings, can_confine: confine::available(), ..Self::default() }
     }
 
     /// Whether a shell is confined, or `None` if it is off. Only confinement can keep a shell

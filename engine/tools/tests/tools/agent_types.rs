@@ -84,27 +84,21 @@ fn files_load_as_people_write_and_save_them() {
 }
 
 #[test]
-fn a_file_can_say_in_several_ways_that_it_is_read_only() {
-    for fields in [
-        "name: a\nreadonly: True",
-        "name: a\npermissionMode: plan",
-        "name: a\ndisallowedTools: Write, Edit",
-        "name: a\ntools: Read, Grep, Glob, Bash",
-        "name: Explore",
+fn a_type_that_only_looks_is_read_only_and_one_that_builds_or_commits_is_not() {
+    for (fields, read_only) in [
+        ("readonly: True", true),
+        ("permissionMode: plan", true),
+        ("disallowedTools: Write, Edit", true),
+        ("tools: Read, Grep, Glob, Bash", true),
+        ("name: Explore", true),
+        ("tools: Read, Bash", false),
+        ("tools: Grep, Bash\nreadOnly: false", false),
+        ("tools: Grep, Edit", false),
     ] {
-        let scratch =
-            Scratch::new(&[("home/.claude/agents/a.md", &format!("---\n{fields}\n---\nLook."))]);
-        let types = load(&scratch);
+        let text = format!("---\n{fields}\n---\nLook.");
+        let types = load(&Scratch::new(&[("home/.claude/agents/a.md", &text)]));
         let kind = types.get("a").or(types.get("Explore")).unwrap();
-        assert!(kind.read_only && kind.prompt == "Look.", "{fields}");
-    }
-}
-
-#[test]
-fn a_type_that_builds_or_commits_keeps_a_shell_that_writes() {
-    for fields in ["tools: Read, Bash", "tools: Grep, Bash\nreadOnly: false", "tools: Grep, Edit"] {
-        let scratch = Scratch::new(&[("home/.claude/agents/a.md", &format!("---\n{fields}\n---"))]);
-        assert!(!load(&scratch).get("a").unwrap().read_only, "{fields}");
+        assert_eq!((kind.read_only, &*kind.prompt), (read_only, "Look."), "{fields}");
     }
 }
 

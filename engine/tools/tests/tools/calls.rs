@@ -71,3 +71,9 @@ async fn each_call_gives_what_the_table_says() {
 async fn each_worktree_ends_as_the_table_says() {
     play_all(include_str!("worktrees.txt")).await;
 }
+
+#[tokio::test]
+#[ignore = "needs npm and pytest"]
+async fn other_languages_tools_work_in_the_confined_shell() {
+    play_all(include_str!("toolchains.txt")).await;
+}

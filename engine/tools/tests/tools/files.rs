@@ -3,7 +3,7 @@ use std::fs;
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use crate::scratch::{Scratch, assert_says, call, edit, read, write};
+use crate::scratch::{Scratch, assert_says, call, read, write};
 
 #[tokio::test]
 async fn an_edit_keeps_the_encoding_and_line_endings() {
@@ -20,7 +20,8 @@ async fn an_edit_keeps_the_encoding_and_line_endings() {
         scratch.put("a", saved("one\ntwo\nend\n"));
         let agent = &mut scratch.agent();
         assert!(read(agent, "a").await.unwrap().starts_with("1\tone\n2\ttwo\n"));
-        edit(agent, "a", "one\ntwo", "1\n2\n3").await.unwrap();
+        let edit = json!({"path": "a", "oldText": "one\ntwo", "newText": "1\n2\n3"});
+        call(agent, "edit", edit).await.unwrap();
         assert_eq!(fs::read(scratch.path("a")).unwrap(), saved("1\n2\n3\nend\n"));
     }
 }

@@ -87,15 +87,6 @@ pub async fn write(agent: &mut Session, path: &str, text: &str) -> Result<String
     call(agent, "write", json!({"path": path, "content": text})).await
 }
 
-pub async fn edit(
-    agent: &mut Session,
-    path: &str,
-    old: &str,
-    new: &str,
-) -> Result<String, ToolError> {
-    call(agent, "edit", json!({"path": path, "oldText": old, "newText": new})).await
-}
-
 #[track_caller]
 pub fn assert_says<T: std::fmt::Debug>(result: Result<T, impl ToString>, expected: &str) {
     let message = result.unwrap_err().to_string();

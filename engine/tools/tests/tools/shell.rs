@@ -114,23 +114,3 @@ async fn a_variable_that_holds_a_secret_is_withheld() {
     let variables = workspace.unwrap().run_command("env", MINUTE).await.unwrap();
     assert!(variables.contains("CARGO_PKG_NAME=") && !variables.contains("CARGO_PKG_DESCRIPTION="));
 }
-
-#[tokio::test]
-#[ignore = "needs npm"]
-async fn npm_installs_and_tests() {
-    let scratch = Scratch::new(&[
-        ("package.json", r#"{"scripts": {"test": "node -p \"require('seven')\""}}"#),
-        ("seven/package.json", r#"{"name": "seven", "version": "1.0.0"}"#),
-        ("seven/index.js", "module.exports = 7"),
-    ]);
-    let script = "npm pack ./seven && npm install --offline ./seven-1.0.0.tgz && npm test";
-    assert!(bash(&mut scratch.agent(), script).await.unwrap().ends_with("7\n"));
-}
-
-#[tokio::test]
-#[ignore = "needs pytest"]
-async fn pytest_runs_with_temporary_files_and_processes() {
-    let test = "import multiprocessing\ndef test(tmp_path):\n    (tmp_path / 'a').touch()\n    multiprocessing.Lock()\n";
-    let scratch = Scratch::new(&[("test_a.py", test)]);
-    assert!(bash(&mut scratch.agent(), "pytest").await.unwrap().contains("1 passed"));
-}

@@ -48,9 +48,7 @@ fn append(pattern: &Hir, draws: &mut Stream, text: &mut String) {
             text.extend(drawn.or_else(|| class.ranges().first().map(|range| range.start())));
         }
         HirKind::Repetition(repetition) => {
-            let extra = repetition
-                .max
-                .map_or(EXTRA_REPEATS, |max| (max - repetition.min).min(EXTRA_REPEATS));
+            let extra = (repetition.max.unwrap_or(u32::MAX) - repetition.min).min(EXTRA_REPEATS);
             for _ in 0..(repetition.min as usize + draws.below(extra as usize + 1)).min(MAX_BYTES) {
                 if text.len() < MAX_BYTES {
                     append(&repetition.sub, draws, text);
