@@ -65,7 +65,9 @@ fn mistakes_in_a_scenario_and_in_its_plan_come_together() {
 }
 
 #[test]
-fn too_many_roles_are_refused() {
+fn too_many_roles_or_turns_are_refused() {
+    let endless = Folder::scenario("role.worker.turns = 1e12");
+    assert!(errors(&endless).concat().contains("more than 1000000 turns"));
     let roles: String = (0..=1000).map(|role| format!("role.r{role}.turns = 1\n")).collect();
     assert!(errors(&Folder::scenario(&roles)).concat().contains("more than 1000 roles"));
 }

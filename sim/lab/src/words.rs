@@ -56,5 +56,5 @@ pub fn limits_in_words(gateway: &GatewayConfig) -> String {
     let rates = (!rates.is_empty()).then(|| format!("{} a minute", rates.join(", ")));
     let cap = gateway.max_in_flight.map(|calls| format!("{} at once", counted(calls, "call")));
     let parts: Vec<String> = rates.into_iter().chain(cap).collect();
-    if parts.is_empty() { "no limits".to_owned() } else { parts.join("; ") }
+    if parts.is_empty() { "no known limits".to_owned() } else { parts.join("; ") }
 }

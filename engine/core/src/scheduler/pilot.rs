@@ -1,12 +1,14 @@
 //! A pilot: a few agents run as they would in the whole job, and the others wait.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Scheduler;
 use crate::random::{key_of, stream};
 use crate::{AgentId, NodeKind};
 
-/// The candidates of one role that may prove not to fit before the role is given up.
+/// After this many of a role's agents have not fitted, it is taken from its first, which wait for
+/// least, until one more does not.
 const MAX_MISFITS: u32 = 20;
 
 #[derive(Debug, Default)]
@@ -48,12 +50,15 @@ impl Scheduler {
         let mut pools = self.pools(&fresh);
         while let Some(pool) = pools
             .values_mut()
-            .filter(|pool| !pool.candidates.is_empty() && pool.misfits < MAX_MISFITS)
+            .filter(|pool| !pool.candidates.is_empty() && pool.misfits <= MAX_MISFITS)
             .min_by(|a, b| a.turn().total_cmp(&b.turn()))
         {
             let candidate = pool.candidates.pop().expect("the pool is not empty");
             let Some(group) = self.with_prerequisites(candidate, &pilot) else {
                 pool.misfits += 1;
+                if pool.misfits == MAX_MISFITS {
+                    pool.candidates.sort_by_key(|&agent| Reverse(agent));
+                }
                 continue;
             };
             for agent in &group {

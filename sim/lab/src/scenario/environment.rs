@@ -23,6 +23,7 @@ pub const DEFAULT_MODEL: &str = "default";
 
 /// The most tables of models, and of roles. Each costs every run of a sweep its tables of draws.
 const MAX_TABLES: usize = 1000;
+const MAX_TURNS: f64 = 1e6;
 
 /// A scenario's `[gateway]`, `[price]`, `[model]`, `[role]` and `[review]` tables.
 #[derive(Clone, Debug, Default)]
@@ -109,6 +110,14 @@ impl Environment {
             problems.extend(
                 (tables > MAX_TABLES).then(|| Problem::new(path![key], message, "merge some")),
             );
+        }
+        for (name, _) in self.roles.iter().filter(|(_, role)| role.most_turns() > MAX_TURNS) {
+            let message = format!("its agents may take more than {MAX_TURNS} turns");
+            problems.push(Problem::new(
+                path!["role", name.as_str(), "turns"],
+                message,
+                "give fewer",
+            ));
         }
         [problems, self.stand_ins.problems(&self.roles())].concat()
     }

@@ -38,6 +38,11 @@ impl RoleTable {
         set(&mut role.model, self.model.clone().map(Some));
     }
 
+    /// The turns that its agents would take, but for the rarest, if nothing stopped them.
+    pub fn most_turns(&self) -> f64 {
+        self.turns.as_ref().map_or(0.0, |turns| turns.quantity().quantile(0.99))
+    }
+
     /// Takes every key that `other` gives.
     pub fn adopt(&mut self, other: Self) {
         macro_rules! take {
