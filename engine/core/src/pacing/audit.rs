@@ -9,6 +9,10 @@
 const COSTS_APART: f64 = 10.0;
 /// The first call of an audit waits this part of what the model asks, and each later one less.
 const FIRST_KEPT: f64 = 0.8;
+/// Where waits are under this many seconds, each call of an audit keeps this part of the last one's.
+/// A burst would only test what a limit holds; it takes a steady excess to test how fast it refills.
+const SHORT_WAIT: f64 = 2.0;
+const STEADY_KEPT: f64 = 0.95;
 /// An audit takes any longer wait as this many seconds.
 const LONGEST_KEPT: f64 = 64.0;
 const LONGEST_PAUSE: f64 = 400.0;
@@ -26,6 +30,8 @@ pub(super) struct Audit {
     /// During an audit, the part of the model's wait that the next call keeps, and when it goes.
     kept: f64,
     release: Option<f64>,
+    /// During an audit of short waits, the next one.
+    steady_wait: Option<f64>,
     /// During an audit, the last wait that a call skipped.
     skipped: Option<f64>,
 }
@@ -41,6 +47,7 @@ impl Audit {
             held_since: None,
             kept: FIRST_KEPT,
             release: None,
+            steady_wait: None,
             skipped: None,
         }
     }
@@ -65,7 +72,11 @@ impl Audit {
         if !is_due && self.release.is_none() {
             return asked;
         }
-        let early = (wait.min(LONGEST_KEPT) * kept).max(self.credit);
+        let early = wait.min(LONGEST_KEPT) * kept;
+        if self.kept == FIRST_KEPT && self.release.is_none() {
+            self.steady_wait = (wait < SHORT_WAIT).then_some(early);
+        }
+        let early = self.steady_wait.unwrap_or(early).max(self.credit);
         let release = *self.release.get_or_insert(now + early);
         if release <= now + 1e-5 {
             self.skipped = Some(asked - now);
@@ -77,6 +88,7 @@ impl Audit {
     pub fn on_sent(&mut self) {
         if self.release.take().is_some() {
             self.kept *= self.kept;
+            self.steady_wait.iter_mut().for_each(|wait| *wait *= STEADY_KEPT);
         }
     }
 

@@ -125,16 +125,23 @@ fn naming_a_limit_does_not_slow_a_run() {
 }
 
 #[test]
-fn a_limit_with_no_burst_is_followed_closely_through_hiccups() {
-    let hiccup = |at| format!("{{ kind = 'neighbour', at = '{at}s', lasts = '20ms', share = 1 }}");
-    let hiccups = (4..36).map(hiccup).collect::<Vec<_>>().join(", ");
-    let job = Job::workers(200)
-        .with("role.worker.turns = 2")
-        .auto()
-        .gateway("rpm = 600, period = '0.1s', headers = 'none', retry_after = false")
-        .gateway(&format!("reject_time = '1ms', incident = [{hiccups}]"));
-    let run = job.gateway("first_token = '0.3s', tokens_per_s = 300").run();
-    assert!(run.over_bound() < 1.1, "{}", run.over_bound());
+fn a_limit_with_no_burst_is_followed_closely_through_hiccups_pauses_and_visits() {
+    let visit = |at, lasts, share| {
+        format!("{{ kind = 'neighbour', at = '{at}s', lasts = '{lasts}', share = {share} }}")
+    };
+    for (incidents, most) in [
+        ((4..36).map(|at| visit(f64::from(at), "20ms", 1.0)).collect(), 1.1),
+        ([8.0, 8.2, 8.4, 8.65].map(|at| visit(at, "90ms", 1.0)).to_vec(), 1.25),
+        (vec![visit(5.0, "4s", 0.55)], 1.25),
+    ] {
+        let job = Job::workers(200)
+            .with("role.worker.turns = 2")
+            .auto()
+            .gateway("rpm = 600, period = '0.1s', headers = 'none', retry_after = false")
+            .gateway("first_token = '0.3s', tokens_per_s = 300, reject_time = '1ms'");
+        let run = job.gateway(&format!("incident = [{}]", incidents.join(", "))).run();
+        assert!(run.over_bound() < most, "{incidents:?}: {}", run.over_bound());
+    }
 }
 
 #[test]

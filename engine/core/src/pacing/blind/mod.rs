@@ -24,6 +24,9 @@ const SURPRISING_RUN: f64 = 0.03;
 const RECENT: u64 = 24;
 /// A refusal that missed by a hair teaches nothing, unless another did within this many entries.
 const EXCUSES_APART: u64 = 8;
+/// What theories earn with each entry that they stand, and the most that they can hold.
+const CREDIT_PER_ENTRY: f64 = 0.05;
+const MOST_CREDIT: f64 = 4.0;
 /// After this many entries with no refusal, theories are thinned to save time.
 const QUIET_RUN: u64 = 64;
 
@@ -39,6 +42,8 @@ pub(super) struct Blind {
     run_start: u64,
     /// The first entry at which a refusal can again be put down to an earlier call's delay in transit.
     next_excuse: u64,
+    /// How many surprises the theories have earned the right to put down to a pause.
+    credit: f64,
     /// Seconds after which a call that has not been refused is taken as admitted.
     grace: f64,
     audit: Audit,
@@ -63,6 +68,7 @@ impl Blind {
             run_likelihood: 1.0,
             run_start: 0,
             next_excuse: 0,
+            credit: 0.0,
             grace: 0.0,
             audit: Audit::new(4.0, 2.5),
             verdict: None,
@@ -153,6 +159,7 @@ impl Blind {
                     return;
                 };
                 self.run_likelihood *= theories.learn(entry);
+                self.credit = (self.credit + CREDIT_PER_ENTRY).min(MOST_CREDIT);
                 if self.cursor > self.run_start + QUIET_RUN {
                     theories.thin();
                 }
@@ -172,13 +179,7 @@ impl Blind {
         {
             return self.ceiling.on_refused(entry.at);
         }
-        if self.cursor >= self.next_excuse
-            && self
-                .theories
-                .as_ref()
-                .is_some_and(|theories| theories.is_near_miss(entry.at, demand))
-        {
-            self.next_excuse = self.cursor + EXCUSES_APART;
+        if self.excuses(entry.at, demand) {
             return;
         }
         match self.theories.as_mut().map(|theories| theories.learn(entry)) {
@@ -192,12 +193,28 @@ impl Blind {
             self.theories.as_ref().map_or(0.0, |theories| theories.hints.cost());
     }
 
+    /// Whether to put a refusal down to timing, and learn nothing from it.
+    fn excuses(&mut self, at: f64, demand: &Demand) -> bool {
+        let Some(theories) = self.theories.as_ref().filter(|_| !self.audit.is_on()) else {
+            return false;
+        };
+        if self.cursor >= self.next_excuse && theories.is_near_miss(at, demand) {
+            self.next_excuse = self.cursor + EXCUSES_APART;
+        } else if self.credit >= 1.0 && theories.could_be_pause(at, demand) {
+            self.credit -= 1.0;
+        } else {
+            return false;
+        }
+        true
+    }
+
     /// Starts over with every theory, and weighs them by the entries from `since` on.
     fn rethink(&mut self, history: &History, since: u64) {
         if !self.ceiling.has_held() {
             self.ceiling.forget();
         }
         self.audit.start_over();
+        self.credit = 0.0;
         let entries = history.between(history.first(), self.cursor);
         let hints = self.theories.as_ref().map(|theories| theories.hints).unwrap_or_default();
         let mut theories = Theories::all(entries.clone(), hints);

@@ -19,6 +19,8 @@ const USUAL_RISK: f64 = 0.01;
 const BRISK_RISK: f64 = 0.15;
 /// The risk at which a call goes when being sure would take too long. It about halves the doubt.
 const PROBING_RISK: f64 = 0.55;
+/// Seconds for which a busy machine may stand still.
+const PAUSE: f64 = 0.25;
 /// The seconds that a probe must be expected to save.
 const WORTH_A_REFUSAL: f64 = 5.0;
 /// How far ahead to look, in seconds: past the longest window.
@@ -127,6 +129,11 @@ impl Theories {
     /// Whether a call at `at` should have fitted, but not if the one before was delayed on its way.
     pub fn is_near_miss(&self, at: f64, demand: &Demand) -> bool {
         self.risk(at, demand) <= BRISK_RISK && self.risk(at - TRANSIT, demand) > 0.5
+    }
+
+    /// The same for a call that was sure to fit, and a machine on the way that paused.
+    pub fn could_be_pause(&self, at: f64, demand: &Demand) -> bool {
+        self.risk(at, demand) <= USUAL_RISK && self.risk(at - PAUSE, demand) > 0.5
     }
 
     /// When to send a call: when it is fairly safe or, if that is long after it is likely, as a probe.
