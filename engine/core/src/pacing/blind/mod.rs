@@ -179,7 +179,7 @@ impl Blind {
         {
             return self.ceiling.on_refused(entry.at);
         }
-        if self.excuses(entry.at, demand) {
+        if !has_hint && self.excuses(entry.at, demand) {
             return;
         }
         match self.theories.as_mut().map(|theories| theories.learn(entry)) {
@@ -193,7 +193,7 @@ impl Blind {
             self.theories.as_ref().map_or(0.0, |theories| theories.hints.cost());
     }
 
-    /// Whether to put a refusal down to timing, and learn nothing from it.
+    /// Whether to put a bare refusal down to timing, and learn nothing from it.
     fn excuses(&mut self, at: f64, demand: &Demand) -> bool {
         let Some(theories) = self.theories.as_ref().filter(|_| !self.audit.is_on()) else {
             return false;
