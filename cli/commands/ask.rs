@@ -2,7 +2,6 @@
 
 use std::num::NonZeroU32;
 
-use fanout_core::Settings;
 use fanout_live::{Strategy, Tier};
 use fanout_store::RunId;
 
@@ -65,7 +64,7 @@ impl Args {
 
 pub fn run(args: &Args) -> Outcome {
     let (tier, (mut goal, earlier)) = (args.tier()?, args.goal_and_earlier()?);
-    let config = args.flags.load(Settings::default())?;
+    let config = args.flags.load()?;
     let preview = args.planning.preview(&config)?;
     args.flags.execute(&config, Foresee::Rounds(&preview), async |mut run| {
         if args.earlier.is_some() {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use fanout_core::{EventKind, Settings, StopReason};
+use fanout_core::{EventKind, StopReason};
 use fanout_lab::words::counted;
 use fanout_live::Draft;
 use fanout_live::config::Layer;
@@ -33,7 +33,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Outcome {
     let goal = goal::read(&args.goal)?;
     let flags = Layer { engine: args.engine.table(), ..Layer::default() };
-    let config = args.model.load(Settings::default(), flags)?;
+    let config = args.model.load(flags)?;
     let preview = args.planning.preview(&config)?;
     if let Some(path) = &args.out {
         output::check_target(path, None)?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fanout_lab::{Defaults, Overrides, Scenario, Workload};
+use fanout_lab::{Overrides, Scenario, Workload};
 use fanout_live::{Report, Run, RunError};
 
 use crate::live::{Foresee, RunFlags};
@@ -29,7 +29,7 @@ pub fn run(args: &Args) -> Outcome {
         output::check_target(events, Some(&args.input))?;
     }
     let source = scenario::read(&args.input)?;
-    let mut config = args.flags.load(Defaults::of(source.kind()?).settings)?;
+    let mut config = args.flags.load()?;
     let overrides = Overrides { engine: args.flags.live.engine(), ..Overrides::default() };
     let job = scenario::for_run(&source, &mut config, args.script.over(overrides))?;
     args.script.check(&job)?;

@@ -6,7 +6,7 @@ mod signals;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fanout_core::{EventKind, Settings, StopReason};
+use fanout_core::{EventKind, StopReason};
 use fanout_lab::Scenario;
 use fanout_live::config::{Environment, Layer, ToolsTable};
 use fanout_live::{CancellationToken, Config, Providers, Report, Run, RunError};
@@ -51,11 +51,11 @@ pub enum Foresee<'a> {
 }
 
 impl RunFlags {
-    /// Reads the settings, with `engine` at the bottom and these flags on top.
-    pub fn load(&self, engine: Settings) -> Result<Config, Error> {
+    /// Reads the settings, with these flags on top.
+    pub fn load(&self) -> Result<Config, Error> {
         let unconfined_shell = self.unconfined_shell.then_some(true);
         let tools = ToolsTable { writable: self.writable.clone(), unconfined_shell };
-        self.live.load(engine, Layer { tools, ..Layer::default() })
+        self.live.load(Layer { tools, ..Layer::default() })
     }
 
     /// Gives `work` a stored run, shows how it goes, and prints its result.

@@ -1,7 +1,7 @@
 //! The flags of the commands that call real models.
 
 use fanout_core::source::Dollars;
-use fanout_core::{EngineTable, PriceTable, Settings};
+use fanout_core::{EngineTable, PriceTable};
 use fanout_live::config::{Config, Environment, Layer, Place};
 use fanout_provider::{Api, Effort};
 
@@ -49,15 +49,14 @@ impl LiveFlags {
     }
 
     /// As [`ModelFlags::load`].
-    pub fn load(&self, engine: Settings, others: Layer) -> Result<Config, Error> {
-        self.model
-            .load(engine, Layer { store: self.store.place(), engine: self.engine(), ..others })
+    pub fn load(&self, others: Layer) -> Result<Config, Error> {
+        self.model.load(Layer { store: self.store.place(), engine: self.engine(), ..others })
     }
 }
 
 impl ModelFlags {
-    /// Reads the settings, with `engine` at the bottom, and `others` and these flags on top.
-    pub fn load(&self, engine: Settings, others: Layer) -> Result<Config, Error> {
+    /// Reads the settings, with `others` and these flags on top.
+    pub fn load(&self, others: Layer) -> Result<Config, Error> {
         let flags = Layer {
             model: self.model.clone(),
             highest_effort: self.highest_effort,
@@ -66,7 +65,7 @@ impl ModelFlags {
             price: self.price,
             ..others
         };
-        Ok(Config { engine, ..Config::default() }.load(&Environment::of_process(), flags)?)
+        Ok(Config::default().load(&Environment::of_process(), flags)?)
     }
 }
 

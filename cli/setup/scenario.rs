@@ -35,9 +35,8 @@ impl ScenarioFlags {
             Some(path) => read(path)?,
             None => Source::new("default.toml", include_str!("../../scenarios/default.toml")),
         };
-        let kind = source.kind()?;
         // A scenario stands alone, so that it gives the same forecast in any folder.
-        let config = (kind != Kind::Scenario).then(|| config_of_real_runs(kind)).transpose()?;
+        let config = (source.kind()? != Kind::Scenario).then(config_of_real_runs).transpose()?;
         let usual = for_forecast(config.clone().unwrap_or_default(), self.gateway.as_deref())?;
         let (engine, defaults) = (self.engine.table(), config.as_ref().and(usual.defaults.clone()));
         let overrides = self.script.over(Overrides { engine, defaults, ..usual });
@@ -61,9 +60,8 @@ pub fn read(path: &Path) -> Result<Source, Diagnostics> {
 }
 
 /// The roles, model and engine settings that `fanout run` would use here.
-fn config_of_real_runs(kind: Kind) -> Result<Config, Diagnostics> {
-    let built_in = Config { engine: Defaults::of(kind).settings, ..Config::default() };
-    built_in.load(&config::Environment::of_process(), Layer::default())
+fn config_of_real_runs() -> Result<Config, Diagnostics> {
+    Config::default().load(&config::Environment::of_process(), Layer::default())
 }
 
 /// What makes a forecast begin from the settings and prices of a real run.

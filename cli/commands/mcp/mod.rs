@@ -9,9 +9,7 @@ mod workflow;
 
 use std::sync::Arc;
 
-use fanout_core::source::Kind;
 use fanout_history::shown;
-use fanout_lab::Defaults;
 use fanout_live::config::Layer;
 use fanout_live::{CancellationToken, Config};
 use rmcp::model::{
@@ -58,7 +56,7 @@ type Answer = Result<String, String>;
 impl Server {
     /// Read for each call, so that a change to `fanout.toml` needs no restart.
     fn config(&self) -> Result<Config, Error> {
-        self.flags.load(Defaults::of(Kind::Script).settings, Layer::default())
+        self.flags.load(Layer::default())
     }
 
     /// `text` without control sequences, the user's keys, or any other credential.

@@ -35,7 +35,7 @@ impl EngineTable {
         set(&mut settings.dispatch, self.dispatch);
         set(&mut settings.budget.usd, self.budget_usd.map(|usd| Some(usd.into())));
         set(&mut settings.budget.tokens, self.budget_tokens.map(|tokens| Some(tokens.0)));
-        set(&mut settings.max_agents, self.max_agents.map(Count::as_u32));
+        set(&mut settings.max_agents, self.max_agents.map(|agents| Some(agents.as_u32())));
         set(&mut settings.max_rounds, self.max_rounds.map(Count::as_u32));
         set(&mut settings.timeout, self.timeout.map(|time| time.0));
         set(&mut settings.stall_timeout, self.stall_timeout.map(|time| time.0));

@@ -25,8 +25,8 @@ pub struct Settings {
     pub dispatch: Dispatch,
     /// What the run may spend.
     pub budget: Budget,
-    /// The most agents in the run.
-    pub max_agents: u32,
+    /// The most agents in the run, if not the [usual number](Self::agent_limit).
+    pub max_agents: Option<u32>,
     /// The longest chain of dependent agents, rework included.
     pub max_rounds: u32,
     /// The longest the run may take.
@@ -46,7 +46,7 @@ impl Default for Settings {
             queue: 100,
             dispatch: Dispatch::Ready,
             budget: Budget::default(),
-            max_agents: 200,
+            max_agents: None,
             max_rounds: 500,
             timeout: Micros::secs(4 * 3600),
             stall_timeout: Micros::secs(300),
@@ -56,6 +56,16 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// The most agents in the run: `max_agents`, or else 200.
+    pub fn agent_limit(&self) -> u32 {
+        self.max_agents.unwrap_or(200)
+    }
+
+    /// Lets a script have 1,000 agents, unless `max_agents` is set.
+    pub fn suit_script(&mut self) {
+        self.max_agents.get_or_insert(1000);
+    }
+
     /// The most agents that can run at once.
     pub fn ceiling(&self) -> u32 {
         match self.concurrency {

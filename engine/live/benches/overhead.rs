@@ -47,7 +47,7 @@ fn plan(agents: usize) -> Plan {
 
 async fn cpu_of_one_run(agents: usize) -> Duration {
     let (plan, mut config) = (plan(agents), Config::default());
-    config.engine.max_agents = agents as u32;
+    config.engine.max_agents = Some(agents as u32);
     let start = ProcessTime::now();
     let report = Run::new(Arc::new(Instant)).config(config).execute(plan).await;
     assert_eq!(report.expect("the plan is valid").summary.agents.done as usize, agents);

@@ -150,7 +150,7 @@ impl<'a> Run<'a> {
         let source = Source::read(&path.as_ref().to_string_lossy(), File::open(path.as_ref()))?;
         let Config { roles, engine, tools, .. } = &self.config;
         if source.kind()? != Kind::Script {
-            let plan = Plan::parse(&source, roles, engine.max_agents as usize)?;
+            let plan = Plan::parse(&source, roles, engine.agent_limit() as usize)?;
             return self.execute(plan).await;
         }
         let folder = tools.folder.as_deref().unwrap_or(Path::new("."));
@@ -182,10 +182,11 @@ impl<'a> Run<'a> {
     /// Runs a workflow script to its end. The budget and the limit on agents in `options` give way
     /// to the run's settings.
     pub async fn execute_script(
-        self,
+        mut self,
         script: &Script,
         options: RunOptions,
     ) -> Result<Report, RunError> {
+        self.config.engine.suit_script();
         let (caster, options) = (self.caster().for_script()?, options.under(&self.config.engine));
         let (footing, args) = (self.take_up(script.isolates()).await?, options.args.clone());
         let session = Session::start(script, options, footing.history.recorded());

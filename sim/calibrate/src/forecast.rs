@@ -128,7 +128,7 @@ pub(crate) fn settings_of(events: &[Event]) -> Option<Settings> {
             max_concurrency: ceiling,
             dispatch,
             budget,
-            max_agents: u32::MAX,
+            max_agents: Some(u32::MAX),
             ..Settings::default()
         }),
         _ => None,

@@ -33,7 +33,7 @@ impl Scheduler {
         for agent in new_ids {
             self.enrol_node(agent);
             if self.graph[agent].kind == NodeKind::Agent
-                && self.counts.agents.total > self.settings.max_agents
+                && self.counts.agents.total > self.settings.agent_limit()
             {
                 surplus.push(agent);
             }
@@ -117,8 +117,10 @@ impl Scheduler {
 
     fn turn_away(&mut self, agent: AgentId) {
         if self.outcome(agent).is_none() {
-            let detail =
-                format!("the run has more than max_agents ({}) agents", self.settings.max_agents);
+            let detail = format!(
+                "the run has more than max_agents ({}) agents",
+                self.settings.agent_limit()
+            );
             self.stop(StopReason::MaxAgents, Halt::NoGrowth, detail.as_str());
             self.settle(agent, Outcome::Skipped(Cause::new(CauseKind::Stopped, detail)));
         }

@@ -55,7 +55,7 @@ fn letter_case_and_separators_do_not_matter() {
     let settings = engine("Policy = \"AIMD\"\nconcurrency = \"Auto\"\nmax-agents = 1e3").unwrap();
     assert_eq!(
         (settings.policy, settings.concurrency, settings.max_agents),
-        (Policy::Aimd, Concurrency::Auto, 1000)
+        (Policy::Aimd, Concurrency::Auto, Some(1000))
     );
     assert!(engine("max_agents = 1\nmaxAgents = 2").unwrap_err()[0].contains("given twice"));
 }

@@ -34,7 +34,7 @@ impl Caster {
 
     /// The graph of a plan, and the brief of each of its nodes.
     pub fn cast_plan(&mut self, plan: &Plan) -> Result<(Graph, Vec<Brief>), RunError> {
-        let problems = plan.problems(&self.config.roles, self.config.engine.max_agents as usize);
+        let problems = plan.problems(&self.config.roles, self.config.engine.agent_limit() as usize);
         if !problems.is_empty() {
             return Err(RunError::Plan(problems));
         }

@@ -96,7 +96,7 @@ impl Planning {
     }
 
     fn wants_round(&self) -> bool {
-        let max_agents = self.caster.config().engine.max_agents as usize;
+        let max_agents = self.caster.config().engine.agent_limit() as usize;
         !self.rounds.is_enough
             && self.rounds.planned < self.strategy.rounds.get()
             && self.plan.agents().count() < max_agents

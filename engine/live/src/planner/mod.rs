@@ -98,7 +98,7 @@ impl Goal {
             roles: config.roles.clone(),
             tools: listed.unwrap_or_else(|| Tool::ALL.map(|tool| tool.to_string()).into()),
             advice: config.system_prompts.get(PLANNER).cloned(),
-            max_agents: config.engine.max_agents as usize,
+            max_agents: config.engine.agent_limit() as usize,
         }
     }
 

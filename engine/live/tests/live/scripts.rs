@@ -56,6 +56,16 @@ async fn the_result_and_the_failures_are_reported() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_script_may_have_more_agents_than_a_plan_unless_the_settings_say_otherwise() {
+    for (max_agents, done) in [(None, 201), (Some(200), 200)] {
+        let mut bench = Bench::new();
+        bench.config.engine.max_agents = max_agents;
+        let report = bench.play("for (let n = 0; n < 201; n++) await agent(`a${n}`)").await;
+        assert_eq!(report.summary.agents.done, done);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_throw_stops_the_agents_that_are_running() {
     let report = Bench::new().play("agent('slow'); await agent('a')\nnull.x").await;
     assert_eq!((report.summary.stop_reason, report.value), (StopReason::Failed, None));

@@ -47,7 +47,7 @@ fn flags_beat_the_environment_which_beats_the_project_which_beats_the_user() {
     assert_eq!(model.unwrap(), "flag");
     assert_eq!(engine.concurrency, Concurrency::Fixed(3));
     assert_eq!(engine.queue, 2);
-    assert_eq!(engine.max_agents, 1);
+    assert_eq!(engine.max_agents, Some(1));
 }
 
 #[test]

@@ -61,7 +61,7 @@ impl RunOptions {
     /// Takes the budget and the limit on agents from the engine's settings.
     pub fn under(mut self, settings: &Settings) -> Self {
         self.budget = settings.budget.tokens;
-        self.limits.agents = settings.max_agents as usize;
+        self.limits.agents = settings.agent_limit() as usize;
         self
     }
 }

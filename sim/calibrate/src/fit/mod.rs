@@ -139,7 +139,7 @@ fn write_workload(sheet: &mut Sheet, roles: &[Agents<'_>]) {
         }
     }
     let total: usize = roles.iter().map(size).sum();
-    if total > Settings::default().max_agents as usize {
+    if total > Settings::default().agent_limit() as usize {
         sheet.table("engine");
         sheet.set("max_agents", total, counted(grouped(total as u64), "agent"));
     }

@@ -180,7 +180,7 @@ impl Scenario {
         let kind = if file.script.is_some() { Kind::Script } else { Kind::Plan };
         let mut scenario = Self::without_workload(source, environment, &file, kind, overrides);
         let roles = scenario.environment.roles();
-        problems.extend(phases::problems(&file.phase, &roles, scenario.settings.max_agents));
+        problems.extend(phases::problems(&file.phase, &roles, scenario.settings.agent_limit()));
         let linked = linked_file(source, &file).unwrap_or_else(|problem| {
             problems.push(problem);
             None
@@ -217,11 +217,14 @@ impl Scenario {
             environment.adopt(gateway.clone());
         }
         let Defaults { mut settings, mut limits, roles } =
-            overrides.defaults.clone().unwrap_or_else(|| Defaults::of(kind));
+            overrides.defaults.clone().unwrap_or_default();
         environment.base_roles = roles;
         for layer in [&file.engine, &overrides.engine] {
             layer.apply(&mut settings);
             layer.limits.apply(&mut limits);
+        }
+        if kind == Kind::Script {
+            settings.suit_script();
         }
         let is_unpriced = environment.base.price == PriceTable::default();
         let stem = Path::new(source.name()).file_stem().unwrap_or_default();
@@ -260,7 +263,7 @@ impl Scenario {
             };
             return Ok(Workload::Script(Arc::new(ScriptJob::new(staging, &self.settings))));
         }
-        let max_agents = self.settings.max_agents as usize;
+        let max_agents = self.settings.agent_limit() as usize;
         Plan::parse_with(source, &self.environment.roles(), max_agents, check).map(Workload::Plan)
     }
 }

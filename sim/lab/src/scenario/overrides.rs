@@ -3,12 +3,9 @@
 use std::sync::Arc;
 
 use fanout_core::plan::Roles;
-use fanout_core::source::Kind;
 use fanout_core::{EngineTable, Price, Settings, StatedLimits};
 
 use crate::{Environment, ScriptSurroundings};
-
-const MAX_SCRIPT_AGENTS: u32 = 1000;
 
 /// The price of a `[provider/]model[:effort]`, if it is known.
 #[derive(Clone)]
@@ -38,17 +35,6 @@ pub struct Defaults {
     pub limits: StatedLimits,
     /// The roles.
     pub roles: Roles,
-}
-
-impl Defaults {
-    /// The built-in ones for a plan or a script.
-    pub fn of(kind: Kind) -> Self {
-        let mut defaults = Self::default();
-        if kind == Kind::Script {
-            defaults.settings.max_agents = MAX_SCRIPT_AGENTS;
-        }
-        defaults
-    }
 }
 
 /// What the command line lays over a file.

@@ -76,8 +76,7 @@ impl Trial {
             dice.maybe(0.1, |dice| dice.time(2.0, 60.0)).unwrap_or(settings.stall_timeout);
         settings.max_rounds =
             dice.maybe(0.05, |dice| dice.whole(1, 4)).unwrap_or(settings.max_rounds);
-        settings.max_agents =
-            dice.maybe(0.05, |dice| dice.whole(1, 20)).unwrap_or(settings.max_agents);
+        settings.max_agents = dice.maybe(0.05, |dice| dice.whole(1, 20));
         // A script takes the place of the job that the gateways were sized for.
         let models = experiment.gateways.len() as u32;
         let script = dice.maybe(0.2, |dice| scripts::scenario(dice, models));

@@ -72,7 +72,7 @@ fn the_budget_is_never_passed_and_the_script_keeps_what_it_got() {
 #[test]
 fn the_limit_on_agents_shows_even_if_the_script_swallows_it() {
     let mut scenario = scenario("await parallel([1, 2, 3].map((n) => () => agent(`${n}`)))", "");
-    scenario.settings.max_agents = 2;
+    scenario.settings.max_agents = Some(2);
     let summary = record(&scenario, 1).0.summary;
     assert_eq!((summary.stop_reason, summary.agents.done), (StopReason::MaxAgents, 2));
 }
