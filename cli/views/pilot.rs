@@ -20,7 +20,7 @@ pub struct RunResult<'a> {
     #[serde(flatten)]
     report: &'a Report,
     /// What a pilot expects of the rest of the run.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip_serializing_if = "Option::is_none")]
     forecast: Option<&'a Forecast>,
 }
 

@@ -52,3 +52,11 @@ fn calibrate_writes_nothing_from_a_source_that_it_cannot_use() {
     }
     project.sh("test ! -e out.toml && grep -q latency log.csv");
 }
+
+#[test]
+fn a_pilot_that_measured_nothing_has_a_null_forecast() {
+    let (project, gateway) =
+        (Project::of_workers(4), Server::gateway("gateway.context_window = 1"));
+    let pilot = result_of(project.run(&gateway, "openai", "any").args(["--pilot", "1"]), 1);
+    assert_eq!(pilot.get("forecast"), Some(&serde_json::Value::Null), "{pilot}");
+}
