@@ -28,7 +28,7 @@ PR_SET_CHILD_SUBREAPER = 36
 NEW_REPOSITORY = """git init -q; git add -A
     git -c user.name=A -c user.email=a@example.com commit -qm start"""
 TRACES = """git for-each-ref refs/fanout
-    find .git/worktrees/* ../worktrees/* -prune 2>/dev/null || true"""
+    find .git/worktrees/* ../worktrees/* ../.tmp* -prune 2>/dev/null || true"""
 
 
 @dataclass

@@ -99,6 +99,16 @@ fn only_an_accepted_attempt_is_merged() {
 }
 
 #[test]
+fn scratch_indexes_are_where_a_resume_clears_them() {
+    let project = repository([shell_agent("w", "echo one >>tally")], "touch tally");
+    project.sh(r#"echo '* filter=spy' >.gitattributes
+        git config filter.spy.clean "echo \$GIT_INDEX_FILE >>$PWD/.git/indexes; cat""#);
+    result_of(Model::obedient().run(&project).env("FANOUT_HOME", ".git/home"), 0);
+    let indexes = project.sh("grep . .git/indexes");
+    assert!(indexes.lines().all(|it| it.contains("/.git/home/worktrees/")), "{indexes}");
+}
+
+#[test]
 fn a_cancelled_agents_changes_are_saved_and_not_merged() {
     let project = repository([shell_agent("w", "echo half >>tally; sleep 300")], "touch tally");
     let run = start(Model::obedient().run(&project).env("FANOUT_HOME", ".git/home"));

@@ -32,7 +32,7 @@ impl Checkout {
         let start = {
             // Git's list of worktrees is not safe to change from two processes at once.
             let _turn = shared.workspace.take_turn();
-            let start = repository.snapshot()?;
+            let start = repository.snapshot(made.path())?;
             let path = tree.to_string_lossy();
             (repository.git).text(&[
                 "worktree",
@@ -107,7 +107,8 @@ impl Checkout {
     /// Commits everything that differs from the start, and pins it to a ref. `written` are the
     /// files that the agent wrote on purpose, which count even if git ignores them.
     pub fn capture(&self, shared: &Shared, written: &[PathBuf]) -> io::Result<Receipt> {
-        let scratch = self.git.scratch(&shared.admin(&self.name).join("index"))?;
+        let index = shared.admin(&self.name).join("index");
+        let scratch = self.git.scratch(&index, &shared.folder(&self.name))?;
         let git = &scratch.git;
         self.overlay.configure(&shared.repository, &self.origin.start.commit)?;
         let added = self.overlay.tracked_but_ignored()?;

@@ -85,7 +85,7 @@ impl Shared {
         if receipt.is_pending() {
             let _turn = self.workspace.take_turn();
             self.repository.check_inert(&receipt.brings.files)?;
-            self.repository.merge(receipt)?;
+            self.repository.merge(receipt, &self.folder(&receipt.name))?;
             receipt.merged = true;
             // Even unrecorded, a second merge finds the same change on both sides.
             let _ = record::save(&self.receipt(&receipt.name), receipt);

@@ -187,8 +187,10 @@ impl Git {
         Ok(entries.iter().filter_map(path).collect())
     }
 
-    pub fn scratch(&self, index: &Path) -> io::Result<Scratch> {
-        let folder = tempfile::tempdir()?;
+    /// A kill leaves the copy behind, so it goes `within` a folder that a later try clears.
+    pub fn scratch(&self, index: &Path, within: &Path) -> io::Result<Scratch> {
+        fs::create_dir_all(within)?;
+        let folder = tempfile::tempdir_in(within)?;
         let copy = folder.path().join("index");
         if index.exists() {
             copy_index(index, &copy)?;

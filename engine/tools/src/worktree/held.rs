@@ -1,7 +1,7 @@
 //! Changes that wait for a person's approval, and are merged by a later process.
 
-use std::io;
 use std::path::Path;
+use std::{env, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -50,7 +50,7 @@ impl Held {
         let merge = move || -> io::Result<()> {
             let folder = Folder::open(Path::new(&held.folder), None)?;
             let _turn = folder.take_turn();
-            Repository::discover(folder.root())?.merge(&held.receipt)
+            Repository::discover(folder.root())?.merge(&held.receipt, &env::temp_dir())
         };
         (blocking(merge).await).map_err(|cause| WorktreeError::Rescued { cause, patch })
     }

@@ -55,8 +55,8 @@ impl Repository {
     }
 
     /// Commits the working tree as it is, untracked files included, on no branch.
-    pub fn snapshot(&self) -> io::Result<Snapshot> {
-        let tree = self.git.scratch(&self.index)?.git.stage(&[])?;
+    pub fn snapshot(&self, scratch: &Path) -> io::Result<Snapshot> {
+        let tree = self.git.scratch(&self.index, scratch)?.git.stage(&[])?;
         let parent = match self.git.head() {
             Some((commit, same)) if same == tree => {
                 return Ok(Snapshot { commit, parent: None });
@@ -112,10 +112,10 @@ impl Repository {
     }
 
     /// Merges captured changes into the working tree: whole or not at all.
-    pub fn merge(&self, receipt: &Receipt) -> io::Result<()> {
+    pub fn merge(&self, receipt: &Receipt, scratch: &Path) -> io::Result<()> {
         let Receipt { base, commit, .. } = receipt;
         let changed = self.git.differences(base, commit)?;
-        let scratch = self.git.scratch(&self.index)?;
+        let scratch = self.git.scratch(&self.index, scratch)?;
         let git = &scratch.git;
         // Git would overwrite an ignored file without a word. Staged, it conflicts.
         let in_the_way: Vec<_> = changed.iter().filter_map(|file| self.occupant(file)).collect();
