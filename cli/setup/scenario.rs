@@ -4,9 +4,9 @@ use std::fs::File;
 use std::path::Path;
 
 use fanout_core::Price;
-use fanout_core::plan::Plan;
+use fanout_core::plan::{Agent, Plan};
 use fanout_core::source::{Count, Diagnostics, Kind, Source};
-use fanout_lab::{Defaults, Environment, Overrides, PriceList, Scenario};
+use fanout_lab::{Defaults, Environment, Overrides, PriceList, Scenario, Workload};
 use fanout_live::config::{self, Config, Layer};
 use fanout_provider::{ModelInfo, ModelName};
 
@@ -44,6 +44,12 @@ impl ScenarioFlags {
             config.map(|config| config.apply_agent_types(plan)).unwrap_or_default()
         })?;
         self.script.check(&scenario)?;
+        let in_use = match &scenario.workload {
+            Workload::Plan(plan) => plan.agents().map(Agent::role).collect(),
+            Workload::Script(_) => Vec::new(),
+        };
+        let slips = overrides.defaults.map(|it| it.roles.misspelt(in_use.into_iter()));
+        slips.into_iter().flatten().for_each(crate::output::warn);
         let warnings = script::rehearsal(&scenario).into_iter().flat_map(|it| it.warnings());
         warnings.for_each(|warning| crate::output::note(warning.styled_warning()));
         Ok(scenario)

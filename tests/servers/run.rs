@@ -4,7 +4,7 @@ use std::process::{Child, Command};
 
 use serde_json::{Value, json};
 
-use crate::harness::{FANOUT, Project, finish, output_of, result_of, signal, start, stop};
+use crate::harness::{FANOUT, Project, Server, finish, output_of, result_of, signal, start, stop};
 use crate::scripted::{Model, Say, shell_agent, texts};
 
 const KEY: &str = "FAKE-key-0001";
@@ -181,4 +181,19 @@ fn time_in_tools_is_not_a_stall() {
     let result = result_of(model.run(&project).arg("--unconfined-shell"), 0);
     assert!(result["finalOutput"].as_str().unwrap().contains("rested"));
     assert_eq!(result["calls"]["sent"], 2);
+}
+
+#[test]
+fn a_misspelt_role_in_the_settings_is_pointed_out() {
+    let project = Project::of([json!({"id": "a", "prompt": "p", "role": "scout"})]);
+    let roles = ["wroker", "scout", "scouts", "scanner"].map(|it| format!("role.{it}.tools = []"));
+    project.write("fanout.toml", &roles.join("\n"));
+    let gateway = Server::gateway("gateway = { first_token = '1ms', tokens_per_s = 100_000 }");
+    let run = format!("run plan.json --model any --base-url {}", gateway.url());
+    for said in ["validate plan.json", &run].map(|line| output_of(&mut project.command(line), 0).1)
+    {
+        assert_eq!(said.matches("no agent has the role").count(), 2, "{said}");
+        assert!(said.contains("`wroker` of your settings; did you mean `worker`?"), "{said}");
+        assert!(said.contains("`scouts` of your settings; did you mean `scout`?"), "{said}");
+    }
 }

@@ -1,6 +1,7 @@
 //! Roles: the defaults that agents of one kind share.
 
-use std::{collections::BTreeMap, num::NonZeroU32};
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
@@ -90,6 +91,19 @@ impl Roles {
     pub fn unknown(&self, name: &str, path: Vec<Step>) -> Problem {
         let help = suggest(name, self.names()).unwrap_or("name a role that is defined".to_owned());
         Problem::new(path, format!("unknown role {}", quoted(name)), help)
+    }
+
+    /// Any name defines a role, so a slip shows only as an idle one that is a letter away from one
+    /// that is built in or `in_use`. Gives a warning for each.
+    pub fn misspelt<'a>(&self, in_use: impl Iterator<Item = &'a str>) -> Vec<String> {
+        let meant: BTreeSet<_> = in_use.chain([WORKER, JUDGE, SYNTH, PLANNER]).collect();
+        let warning = |name: &str| {
+            let plain = |name: &str| name.to_lowercase();
+            let is_near = |role: &&str| strsim::osa_distance(&plain(name), &plain(role)) <= 1;
+            let (name, role) = (quoted(name), quoted(meant.iter().copied().find(is_near)?));
+            Some(format!("no agent has the role {name} of your settings; did you mean {role}?"))
+        };
+        self.names().filter(|name| !meant.contains(name)).filter_map(warning).collect()
     }
 
     /// The defined spelling of a name that may be in another letter case.
