@@ -22,6 +22,9 @@ pub struct ScenarioFlags {
     /// A preset (see `fanout presets`), or a scenario file whose gateway, roles and prices apply
     #[arg(long, value_name = "PRESET|FILE")]
     gateway: Option<String>,
+    /// The model of a plan or a script, whose price applies, as in `run`
+    #[arg(long)]
+    model: Option<String>,
     #[command(flatten)]
     script: ScriptFlags,
     #[command(flatten)]
@@ -35,8 +38,7 @@ impl ScenarioFlags {
             Some(path) => read(path)?,
             None => Source::new("default.toml", include_str!("../../scenarios/default.toml")),
         };
-        // A scenario stands alone, so that it gives the same forecast in any folder.
-        let config = (source.kind()? != Kind::Scenario).then(config_of_real_runs).transpose()?;
+        let config = self.config(&source)?;
         let usual = for_forecast(config.clone().unwrap_or_default(), self.gateway.as_deref())?;
         let (engine, defaults) = (self.engine.table(), config.as_ref().and(usual.defaults.clone()));
         let overrides = self.script.over(Overrides { engine, defaults, ..usual });
@@ -54,6 +56,22 @@ impl ScenarioFlags {
         warnings.for_each(|warning| crate::output::note(warning.styled_warning()));
         Ok(scenario)
     }
+
+    /// The roles, model and engine settings that `fanout run` would use here. A scenario has none:
+    /// it stands alone, so that it gives the same forecast in any folder.
+    fn config(&self, source: &Source) -> Result<Option<Config>, Diagnostics> {
+        match (source.kind()?, self.model.clone()) {
+            (Kind::Scenario, None) => Ok(None),
+            (Kind::Scenario, Some(_)) => {
+                let error = source.error("only a plan or a script takes --model");
+                Err(error.with_help("in a scenario, give a role its `model`").into())
+            }
+            (_, model) => {
+                let flags = Layer { model, ..Layer::default() };
+                Config::default().load(&config::Environment::of_process(), flags).map(Some)
+            }
+        }
+    }
 }
 
 /// Reads a file as text or, given a bare name that no file has, a saved workflow.
@@ -63,11 +81,6 @@ pub fn read(path: &Path) -> Result<Source, Diagnostics> {
         Some(name) => Ok(script::library().find(name)?.source().clone()),
         None => Source::read(&path.to_string_lossy(), File::open(path)),
     }
-}
-
-/// The roles, model and engine settings that `fanout run` would use here.
-fn config_of_real_runs() -> Result<Config, Diagnostics> {
-    Config::default().load(&config::Environment::of_process(), Layer::default())
 }
 
 /// What makes a forecast begin from the settings and prices of a real run.

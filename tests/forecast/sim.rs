@@ -58,3 +58,14 @@ fn off_a_terminal_a_watched_run_is_plain_lines_that_end_with_its_failures() {
 ";
     assert_eq!(lines, expected);
 }
+
+#[test]
+fn a_plan_is_priced_as_the_model_that_the_flag_names() {
+    let folder = Folder::scenario(&steady(1, ""));
+    folder.write("p.json", r#"{"tasks": [{"id": "a", "goal": "x"}]}"#);
+    folder.write("fanout.toml", "model = 'haiku'");
+    let cost = |flag| folder.json(&format!("sim p.json {flag}"))["totalCostUsd"].as_f64();
+    assert_eq!(cost("--model haiku"), cost(""));
+    assert!(cost("--model opus") > cost(""));
+    assert_eq!(folder.fanout("sim s.toml --model opus").code, 2);
+}
