@@ -17,6 +17,11 @@ pub fn on_store(words: &[&str]) -> String {
     format!("`{}`", command(words, &["--store"]))
 }
 
+/// How to go on with a run that stopped short.
+pub fn resume(id: &str) -> String {
+    format!("To resume, repeat the run's command with --id {id}")
+}
+
 /// This command, less the flags that only say where its output goes.
 pub fn repeat() -> String {
     line(own_words(|word| !["--out", "-o", "--json"].contains(&word)))

@@ -7,7 +7,7 @@ use fanout_history::{Archive, Standing, StoredRun};
 
 use crate::output::{self, note};
 use crate::setup::{StoreFlag, running};
-use crate::{Error, Exit, Outcome};
+use crate::{Error, Exit, Outcome, hint};
 
 /// How long a run has to stop its tools and store its work.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -36,7 +36,7 @@ pub async fn run(args: &Args) -> Outcome {
         output::print_json(&run)?;
     } else if was_running && standing == Standing::Ended(StopReason::Cancelled) {
         output::print(format_args!("Cancelled {id}"))?;
-        note(format_args!("To resume, repeat its command with --id {id}"));
+        note(hint::resume(id.as_str()));
     } else {
         output::print(format_args!("Run {id} had already ended: {standing}"))?;
     }

@@ -9,7 +9,7 @@ use fanout_lab::words::{cost, counted};
 use crate::output::{self, BOLD, BUSY, DIM, PLAIN, WARN, note};
 use crate::views::stored::age;
 use crate::views::table::{Table, cut};
-use crate::{Exit, Outcome, setup::StoreFlag};
+use crate::{Exit, Outcome, hint, setup::StoreFlag};
 
 /// How many runs a terminal is shown unless it asks for more.
 const SCREENFUL: usize = 20;
@@ -59,7 +59,11 @@ pub async fn run(args: &Args) -> Outcome {
         match &runs[..] {
             _ if args.json => output::print_json(&runs)?,
             [] => note("No runs are stored. `fanout run` starts one."),
-            runs => output::print(table(runs).trim_end())?,
+            runs => {
+                output::print(table(runs).trim_end())?;
+                let latest = runs.iter().find(|run| run.standing == Standing::Interrupted);
+                latest.inspect(|run| note(hint::resume(run.id.as_str())));
+            }
         }
         advice
     };

@@ -26,7 +26,7 @@ pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
         ));
     }
     if exit != Exit::Success && is_kept && report.summary.state != RunState::Compensated {
-        note(format_args!("To resume, run the same command with --id {}", report.id));
+        note(hint::resume(&report.id));
     }
     let printed = if json { output::print_json(report) } else { print_text(&report.final_output) };
     match printed {

@@ -176,6 +176,8 @@ fn a_run_is_aborted_from_another_process_and_only_then_removed() {
 
     stop(killed, "KILL");
     assert_eq!(project.json("runs --json")[0]["status"], "interrupted");
+    let (_, advice) = harness::output_of(&mut project.command("runs"), 0);
+    assert!(advice.contains("To resume") && advice.contains("--id job-2"), "{advice}");
     assert_eq!(project.json("show job-2 --json")["results"][0]["status"], "stopped");
 
     for (line, code) in [

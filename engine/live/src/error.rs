@@ -50,7 +50,7 @@ pub enum RunError {
     /// A dollar budget cannot be kept without a price.
     #[error(
         "the price of {0} is unknown, so a dollar budget cannot be kept: \
-         set `input` and `output` under [price] in fanout.toml, or budget in tokens"
+         give it with --price or under [price] in fanout.toml, or budget in tokens"
     )]
     UnknownPrice(Arc<str>),
     /// The run's work was undone, so there is nothing to resume.

@@ -24,7 +24,7 @@ pub enum SetupError {
     UnknownEffort(String),
     /// A model whose name does not say where it is served.
     #[error(
-        "cannot tell who serves the model `{0}`: write anthropic/{0} or openai/{0}, or give a base URL"
+        "cannot tell who serves the model `{0}`: write anthropic/{0} or openai/{0}, or give its server's --base-url"
     )]
     UnknownProvider(String),
     /// An empty model name.
@@ -77,11 +77,12 @@ impl Endpoint {
     /// The URL of a call. People give the host alone, the `/v1` root or the whole path.
     pub(crate) fn url(&self) -> Result<Url, SetupError> {
         let bad = |cause: &str| SetupError::BadUrl(cause.to_owned());
-        let mut url = Url::parse(self.base_url.trim())
-            .map_err(|error| bad(&format!("it has this fault: {error}")))?;
-        if !matches!(url.scheme(), "http" | "https") {
+        let (scheme, _) = self.base_url.trim().split_once(':').unwrap_or_default();
+        if !matches!(&*scheme.to_lowercase(), "http" | "https") {
             return Err(bad("it starts with neither http:// nor https://"));
         }
+        let mut url = Url::parse(self.base_url.trim())
+            .map_err(|error| bad(&format!("it has this fault: {error}")))?;
         let given = url.path().trim_end_matches('/');
         let whole = Api::ALL.into_iter().find_map(|api| given.strip_suffix(wire::path(api)));
         let lacks_version = whole.is_none()

@@ -148,4 +148,9 @@ fn a_missing_model_or_key_is_named_before_any_call() {
     let said = |model| providers.model(model).unwrap_err().to_string();
     assert!(said(None).contains("--model"));
     assert_eq!(said(Some("sonnet")), "ANTHROPIC_API_KEY is not set");
+    assert!(said(Some("qwen3:8b")).contains("--base-url"));
+
+    let desk = Desk::new("base_url = '127.0.0.1:1'", "", &[]);
+    let error = Providers::new(&desk.load(), &desk.1).model(Some("any")).unwrap_err();
+    assert!(error.to_string().contains("neither http:// nor https://"), "{error}");
 }

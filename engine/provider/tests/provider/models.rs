@@ -16,9 +16,8 @@ fn names_on_a_providers_own_server() {
         let model = ModelName::parse(text).on_provider(None).unwrap();
         assert_eq!(format!("{} {model}", model.api), expected);
     }
-    assert!(
-        ModelName::parse("llama3").on_provider(None).unwrap_err().to_string().contains("base URL")
-    );
+    let error = ModelName::parse("llama3").on_provider(None).unwrap_err();
+    assert!(error.to_string().contains("--base-url"));
 }
 
 #[test]
