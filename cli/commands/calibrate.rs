@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use fanout_calibrate::{Evidence, MAX_LOG_BYTES, TimeUnit};
+use fanout_calibrate::{Evidence, MAX_LOG_BYTES, ReadError, TimeUnit};
 use fanout_history::HistoryError;
 use fanout_live::journal::History;
 
@@ -98,13 +98,16 @@ impl Reader<'_> {
         if let Some(out) = &self.args.out {
             output::check_target(out, Some(path))?;
         }
-        let mut bytes = Vec::new();
+        let (name, mut bytes) = (path.to_string_lossy(), Vec::new());
+        let blame = |error: ReadError| Error::invalid(format_args!("{name}: {error}"));
+        if path.metadata().is_ok_and(|file| file.len() > MAX_LOG_BYTES as u64) {
+            return Err(blame(ReadError::TooLarge));
+        }
+        // A pipe has no length.
         let read = File::open(path)
             .and_then(|file| file.take(MAX_LOG_BYTES as u64 + 1).read_to_end(&mut bytes));
         read.map_err(|cause| Error::unreadable(path, &cause))?;
-        let name = path.to_string_lossy();
-        let added = self.evidence.add_log(&name, &bytes, self.args.time_unit);
-        added.map_err(|error| Error::invalid(format_args!("{name}: {error}")))
+        self.evidence.add_log(&name, &bytes, self.args.time_unit).map_err(blame)
     }
 
     async fn add_run(&mut self, name: &str) -> Result<(), Error> {

@@ -1,6 +1,6 @@
 //! A pilot, its calibration, the rest of its run, and the report that compares them.
 
-use crate::harness::{Project, Server, result_of};
+use crate::harness::{FANOUT, Project, Server, result_of};
 
 const GATEWAY: &str = r#"
     role.worker.output_tokens = { min = 20, max = 30 }
@@ -59,4 +59,12 @@ fn a_pilot_that_measured_nothing_has_a_null_forecast() {
         (Project::of_workers(4), Server::gateway("gateway.context_window = 1"));
     let pilot = result_of(project.run(&gateway, "openai", "any").args(["--pilot", "1"]), 1);
     assert_eq!(pilot.get("forecast"), Some(&serde_json::Value::Null), "{pilot}");
+}
+
+#[test]
+fn calibrate_refuses_a_huge_log_without_reading_it() {
+    let project = Project::of([]);
+    std::fs::File::create(project.folder.path().join("log.csv")).unwrap().set_len(2 << 30).unwrap();
+    let said = project.sh(&format!("ulimit -v 1000000; ! '{FANOUT}' calibrate log.csv 2>&1"));
+    assert!(said.contains("log.csv: the file is larger than 1024 MiB"), "{said}");
 }
