@@ -2,8 +2,54 @@
 
 use std::env;
 
+use clap::error::{ContextKind, ContextValue};
+
 /// The flags that say which model a run calls.
 pub const MODEL: &[&str] = &["--model", "--api", "--base-url", "--price", "--highest-effort"];
+
+/// Words that people try as commands, and what does that job here.
+const GUESSES: &[(&str, &str)] = &[
+    (
+        "resume continue retry restart",
+        "to resume, repeat the run's `fanout run` or `ask` with its --id; `fanout runs` lists the ids",
+    ),
+    ("start exec execute", "`fanout run` runs a plan or a script"),
+    (
+        "forecast estimate predict cost bench",
+        "`fanout sim` forecasts one setting, and `fanout tune` finds the best",
+    ),
+    ("check lint verify", "`fanout validate` checks a file"),
+    (
+        "list ls ps status history search",
+        "`fanout runs` lists and searches runs, and `fanout show` prints one",
+    ),
+    ("log logs inspect view result results export", "`fanout show` prints or exports a run"),
+    ("tail follow attach", "`fanout watch` follows a run"),
+    ("cancel stop kill pause", "`fanout abort` stops a run, and its --id resumes it"),
+    ("approve reject", "`fanout review` takes --approve and --reject"),
+    ("delete clean prune", "`fanout remove` deletes stored runs"),
+    ("new create", "`fanout init` writes files to start from"),
+    (
+        "serve server mock",
+        "`fanout gateway` serves a simulated API, and `fanout mcp` serves a coding agent",
+    ),
+    (
+        "config settings login",
+        "settings go in fanout.toml, and keys in ANTHROPIC_API_KEY or OPENAI_API_KEY",
+    ),
+    ("version", "`fanout --version` prints it"),
+];
+
+/// Answers an unknown command by its meaning, where clap would go by its spelling.
+pub fn guess(mut error: clap::Error) -> clap::Error {
+    let tried = error.get(ContextKind::InvalidSubcommand).map(|it| it.to_string().to_lowercase());
+    let is_tried = |word| Some(word) == tried.as_deref();
+    if let Some(&(_, tip)) = GUESSES.iter().find(|(words, _)| words.split(' ').any(is_tried)) {
+        error.remove(ContextKind::SuggestedSubcommand);
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
+}
 
 /// `fanout` with these words, and with those of the `kept` flags that this command was given.
 /// Only a password is left for the user to fill in.

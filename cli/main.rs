@@ -15,5 +15,6 @@ use clap::Parser;
 use exit::{Error, Exit, Outcome};
 
 fn main() -> std::process::ExitCode {
-    exit::conclude(commands::Command::parse().run())
+    let command = commands::Command::try_parse().unwrap_or_else(|error| hint::guess(error).exit());
+    exit::conclude(command.run())
 }

@@ -41,17 +41,12 @@ def model(fanout: str, tokens: int, turns: int) -> Iterator[str]:
             yield reader.url
             reader.shutdown()
         return
-    Path("gateway.toml").write_text(
+    scenario = (
         f"role.worker = {{ output_tokens = {tokens}, max_tokens = 100_000 }}\n"
         "gateway = { first_token = '1ms', tokens_per_s = 1e9 }"
     )
-    command = [fanout, "gateway", "gateway.toml", "--port", "0", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
-        assert server.stdout
-        try:
-            yield f"http://127.0.0.1:{json.loads(server.stdout.readline())['port']}"
-        finally:
-            server.kill()
+    with servers.gateway(fanout, scenario) as url:
+        yield url
 
 
 def timed(command: list[str]) -> str:

@@ -1,5 +1,6 @@
-"""Scratch PostgreSQL and Redis servers on loopback, as `--store` takes them."""
+"""Scratch servers on loopback: PostgreSQL and Redis for `--store`, and `fanout gateway`."""
 
+import json
 import os
 import shutil
 import socket
@@ -51,3 +52,16 @@ def store(kind: str, fanout: str) -> Iterator[tuple[str, int | None]]:
                 yield place, server.pid
             finally:
                 server.terminate()
+
+
+@contextmanager
+def gateway(fanout: str, scenario: str) -> Iterator[str]:
+    """The URL of a gateway that serves `scenario`, which is saved in the working folder."""
+    Path("gateway.toml").write_text(scenario)
+    command = [fanout, "gateway", "gateway.toml", "--port", "0", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        assert server.stdout
+        try:
+            yield json.loads(server.stdout.readline())["url"]
+        finally:
+            server.kill()

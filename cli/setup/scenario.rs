@@ -1,10 +1,9 @@
 //! From an INPUT and the user's settings to the scenario that is forecast or run.
 
-use std::fs::File;
 use std::path::Path;
 
 use fanout_core::Price;
-use fanout_core::plan::{Agent, Plan};
+use fanout_core::plan::Plan;
 use fanout_core::source::{Count, Diagnostics, Kind, Source};
 use fanout_lab::{Defaults, Environment, Overrides, PriceList, Scenario, Workload};
 use fanout_live::config::{self, Config, Layer};
@@ -43,14 +42,16 @@ impl ScenarioFlags {
         let (engine, defaults) = (self.engine.table(), config.as_ref().and(usual.defaults.clone()));
         let overrides = self.script.over(Overrides { engine, defaults, ..usual });
         let scenario = Scenario::parse_with(&source, &overrides, |plan| {
-            config.map(|config| config.apply_agent_types(plan)).unwrap_or_default()
+            config.as_ref().map(|config| config.apply_agent_types(plan)).unwrap_or_default()
         })?;
         self.script.check(&scenario)?;
-        let in_use = match &scenario.workload {
-            Workload::Plan(plan) => plan.agents().map(Agent::role).collect(),
+        let agents: Vec<_> = match &scenario.workload {
+            Workload::Plan(plan) => plan.agents().collect(),
             Workload::Script(_) => Vec::new(),
         };
-        let slips = overrides.defaults.map(|it| it.roles.misspelt(in_use.into_iter()));
+        let roles = agents.iter().map(|agent| agent.role());
+        let models = agents.iter().filter_map(|agent| agent.model.as_deref());
+        let slips = config.as_ref().map(|config| config.slips(roles, models));
         slips.into_iter().flatten().for_each(crate::output::warn);
         let warnings = script::rehearsal(&scenario).into_iter().flat_map(|it| it.warnings());
         warnings.for_each(|warning| crate::output::note(warning.styled_warning()));
@@ -79,7 +80,7 @@ pub fn read(path: &Path) -> Result<Source, Diagnostics> {
     let is_name = path.extension().is_none() && path.components().count() == 1 && !path.is_file();
     match path.to_str().filter(|_| is_name) {
         Some(name) => Ok(script::library().find(name)?.source().clone()),
-        None => Source::read(&path.to_string_lossy(), File::open(path)),
+        None => Source::open(path),
     }
 }
 
@@ -126,11 +127,10 @@ fn prices(config: &Config) -> PriceList {
         config.model.iter().flat_map(|model| config.price.iter().map(move |price| (model, price)));
     let of_models =
         config.models.iter().filter_map(|(model, table)| Some((model, table.price.as_ref()?)));
-    let stated: Vec<_> = (of_models.chain(own))
-        .map(|(model, price)| (ModelName::parse(model).name, *price))
-        .collect();
+    let stated: Vec<_> =
+        (of_models.chain(own)).map(|(model, price)| (ModelName::identity(model), *price)).collect();
     PriceList::new(move |model| {
-        let (name, mut price) = (ModelName::parse(model).name, list_price(model));
+        let (name, mut price) = (ModelName::identity(model), list_price(model));
         let tables = stated.iter().filter(|(priced, _)| *priced == name);
         tables.for_each(|(_, table)| table.apply(&mut price));
         price

@@ -1,10 +1,11 @@
 //! `--store`, and finding the run that a command names.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use fanout_calibrate::MAX_LOG_BYTES;
 use fanout_core::Event;
+use fanout_core::source::Source;
 use fanout_history::{Archive, HistoryError, Standing, StoredRun};
 use fanout_live::config::{Config, Environment, Layer, Place};
 use fanout_store::{RunId, Store};
@@ -70,10 +71,9 @@ impl From<HistoryError> for Error {
 
 fn read_events(path: &Path) -> Result<Vec<Event>, Error> {
     let name = path.display();
-    let text = fs::read_to_string(path).map_err(|cause| Error::unreadable(path, &cause))?;
+    let source = Source::open_within(path, MAX_LOG_BYTES)?;
     let mut events = Vec::new();
-    for event in serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter()
-    {
+    for event in serde_json::Deserializer::from_str(source.text()).into_iter() {
         match event {
             Ok(event) => events.push(event),
             // Its run may still be writing the last line.

@@ -27,3 +27,13 @@ fn each_hint_leads_to_the_next_on_the_same_store() {
     }
     hint_of(&hint_of(&format!("fanout plan Count --out 'a plan.json' {model}"), 0), 0);
 }
+
+#[test]
+fn a_guessed_command_is_answered_by_its_meaning() {
+    let project = Project::of([]);
+    for (guess, tip) in [("resume job", "its --id"), ("Cancel", "fanout abort"), ("tuen", "'tune'")]
+    {
+        let said = project.printed(guess, 2);
+        assert!(said.contains(tip) && !said.contains("remove"), "{said}");
+    }
+}

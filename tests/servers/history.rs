@@ -157,6 +157,13 @@ fn a_simulated_run_is_shown_from_its_events() {
     }
     assert!(project.printed("show sim.jsonl --agent w1", 0).contains("turn 1"));
     assert!(project.printed("report sim.jsonl --out sim.jsonl", 2).contains("is the input"));
+
+    // As PowerShell's `>` saves it.
+    project
+        .sh(r"(printf '\377\376'; iconv -f UTF-8 -t UTF-16LE sim.jsonl) >wide; mv wide sim.jsonl");
+    assert_eq!(project.json("show sim.jsonl --json")["calls"], shown["calls"]);
+    project.sh("dd if=/dev/null of=sim.jsonl bs=1048576 seek=1025");
+    assert!(project.printed("show sim.jsonl", 2).contains("larger than 1024 MiB"));
     assert!(project.printed("show plan.json", 2).contains("not a file that --events wrote"));
 }
 

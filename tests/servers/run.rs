@@ -184,10 +184,41 @@ fn time_in_tools_is_not_a_stall() {
 }
 
 #[test]
-fn a_misspelt_role_in_the_settings_is_pointed_out() {
-    let project = Project::of([json!({"id": "a", "prompt": "p", "role": "scout"})]);
+fn a_forecast_takes_a_models_price_however_its_name_is_written() {
+    let project = Project::of([json!({"id": "a", "prompt": "p"})]);
+    let forecast = |name: &str| {
+        project.write(
+            "fanout.toml",
+            &format!("models.'{name}'.price = {{ input = 900, output = 900 }}"),
+        );
+        project.json("sim plan.json --model sonnet --json")
+    };
+    let full = fanout_provider::ModelInfo::aliased("sonnet").unwrap().name;
+    assert_ne!(forecast("sonnet"), forecast("opus"));
+    assert_eq!([forecast("Sonnet"), forecast(full)], [forecast("sonnet"), forecast("sonnet")]);
+}
+
+#[test]
+fn a_roles_unknown_tool_or_type_is_blamed_on_the_settings() {
+    let project = Project::of([json!({"id": "a", "prompt": "p"})]);
+    for (key, blame) in [
+        ("tools = ['ls', 'raed']", "fanout.toml:2:16"),
+        ("agent_type = 'x'", "[role.worker] in fanout.toml"),
+    ] {
+        project.write("fanout.toml", &format!("[role.worker]\n{key}"));
+        let said = project.printed("validate plan.json", 2);
+        assert!(said.contains(blame), "{said}");
+    }
+}
+
+#[test]
+fn a_misspelt_role_or_model_in_the_settings_is_pointed_out() {
+    let agent = |model| json!({"id": model, "prompt": "p", "role": "scout", "model": model});
+    let project = Project::of(["qwen3-8b", "own", "sonnet"].map(agent));
     let roles = ["wroker", "scout", "scouts", "scanner"].map(|it| format!("role.{it}.tools = []"));
-    project.write("fanout.toml", &roles.join("\n"));
+    let models =
+        ["qwen3-8", "Own", "owl", "sonet", "opus", "gemma"].map(|it| format!("models.{it} = {{}}"));
+    project.write("fanout.toml", &[&roles[..], &models].concat().join("\n"));
     let gateway = Server::gateway("gateway = { first_token = '1ms', tokens_per_s = 100_000 }");
     let run = format!("run plan.json --model any --base-url {}", gateway.url());
     for said in ["validate plan.json", &run].map(|line| output_of(&mut project.command(line), 0).1)
@@ -195,5 +226,8 @@ fn a_misspelt_role_in_the_settings_is_pointed_out() {
         assert_eq!(said.matches("no agent has the role").count(), 2, "{said}");
         assert!(said.contains("`wroker` of your settings; did you mean `worker`?"), "{said}");
         assert!(said.contains("`scouts` of your settings; did you mean `scout`?"), "{said}");
+        assert_eq!(said.matches("no agent has the model").count(), 2, "{said}");
+        assert!(said.contains("`qwen3-8` of your settings; did you mean `qwen3-8b`?"), "{said}");
+        assert!(said.contains("`sonet` of your settings; did you mean `sonnet`?"), "{said}");
     }
 }

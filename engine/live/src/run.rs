@@ -1,7 +1,6 @@
 //! Sets a run up, and sees it through.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
@@ -147,7 +146,7 @@ impl<'a> Run<'a> {
 
     /// Runs the plan (`.json`) or the script (`.js`) in a file.
     pub async fn execute_file(self, path: impl AsRef<Path>) -> Result<Report, RunError> {
-        let source = Source::read(&path.as_ref().to_string_lossy(), File::open(path.as_ref()))?;
+        let source = Source::open(path.as_ref())?;
         let Config { roles, engine, tools, .. } = &self.config;
         if source.kind()? != Kind::Script {
             let plan = Plan::parse(&source, roles, engine.agent_limit() as usize)?;

@@ -112,6 +112,12 @@ impl ModelName {
         Self::parse(setting.as_deref().unwrap_or_default())
     }
 
+    /// What every way of writing one model has in common: its full, bare name in lower case.
+    pub fn identity(text: &str) -> String {
+        let name = Self::parse(text).name.to_lowercase();
+        ModelInfo::aliased(&name).map_or(name, |info| info.name.to_owned())
+    }
+
     /// This model, with what it leaves out taken from `fallback`.
     pub fn or(self, fallback: &Self) -> Self {
         let effort = self.effort.or(fallback.effort);

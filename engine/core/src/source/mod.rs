@@ -12,7 +12,7 @@ mod suggest;
 mod values;
 
 use std::io::{self, Read};
-use std::{ops::Range, sync::Arc};
+use std::{fs::File, ops::Range, path::Path, sync::Arc};
 
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use document::{Document, Problem, Step};
@@ -47,22 +47,45 @@ impl Source {
         Self { name: name.into(), text: text.into(), is_confidential: false }
     }
 
-    /// Reads and decodes what the caller opened, as in `Source::read(name, File::open(path))`.
+    /// Reads and decodes a file.
+    pub fn open(path: &Path) -> Result<Self, Diagnostics> {
+        Self::open_within(path, MAX_FILE_BYTES)
+    }
+
+    /// The same for a kind of file that has its own limit, in bytes.
+    pub fn open_within(path: &Path, limit: usize) -> Result<Self, Diagnostics> {
+        let name = path.to_string_lossy();
+        Self::check_size(&name, path.metadata().map_or(0, |file| file.len()), limit)?;
+        Self::read_within(&name, File::open(path), limit)
+    }
+
+    /// Reads and decodes what the caller opened, such as standard input.
     pub fn read(name: &str, opened: io::Result<impl Read>) -> Result<Self, Diagnostics> {
-        let mut bytes = Vec::new();
-        opened
-            .and_then(|reader| reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|cause| Self::new(name, "").error(format!("cannot read the file: {cause}")))?;
-        Self::from_bytes(name, &bytes)
+        Self::read_within(name, opened, MAX_FILE_BYTES)
     }
 
     /// Decodes a file's bytes: UTF-8, or UTF-16 with a byte order mark.
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, Diagnostics> {
-        if bytes.len() > MAX_FILE_BYTES {
-            let message = format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
-            return Err(Self::new(name, "").error(message).into());
-        }
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+        Self::read(name, Ok(bytes))
+    }
+
+    fn check_size(name: &str, bytes: u64, limit: usize) -> Result<(), Diagnostics> {
+        let error =
+            || Self::new(name, "").error(format!("the file is larger than {} MiB", limit >> 20));
+        if bytes > limit as u64 { Err(error().into()) } else { Ok(()) }
+    }
+
+    fn read_within(
+        name: &str,
+        opened: io::Result<impl Read>,
+        limit: usize,
+    ) -> Result<Self, Diagnostics> {
+        let mut bytes = Vec::new();
+        opened
+            .and_then(|reader| reader.take(limit as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|cause| Self::new(name, "").error(format!("cannot read the file: {cause}")))?;
+        Self::check_size(name, bytes.len() as u64, limit)?;
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
         let source = Self::new(name, text);
         let is_garbled = |c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER);
         match source.text.find(is_garbled) {

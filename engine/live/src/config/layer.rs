@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use fanout_core::plan::{Isolation, Role};
-use fanout_core::source::{Count, Diagnostics, Document, Problem, Source};
+use fanout_core::source::{Count, Diagnostics, Document, Problem, Source, suggest};
 use fanout_core::{EngineTable, LimitsTable, PriceTable, path, set};
 use fanout_provider::{Api, Effort, OutputLimitField};
+use fanout_tools::Tool;
 use serde::Deserialize;
 
 use super::{Author, Place, ToolsTable};
@@ -42,6 +43,15 @@ impl Layer {
                 let help = format!("use {flags} or your own fanout.toml");
                 let fault = format!("a project's file cannot {choice}");
                 document.report(Problem::new(path![key], fault, help));
+            }
+        }
+        for (role, table) in layer.iter().flat_map(|layer| &layer.role) {
+            for (index, name) in table.tools.iter().flatten().enumerate() {
+                if let Err(unknown) = name.parse::<Tool>() {
+                    let place = path!["role", role.as_str(), "tools", index];
+                    let help = suggest(name, Tool::ALL.map(Tool::name)).unwrap_or_default();
+                    document.report(Problem::new(place, unknown.to_string(), help));
+                }
             }
         }
         document.finish(layer)

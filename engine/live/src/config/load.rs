@@ -1,7 +1,6 @@
 //! Finds the layers of settings.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -122,6 +121,5 @@ impl Config {
 }
 
 fn read_layer(file: &Path, author: Author) -> Result<Layer, Diagnostics> {
-    let source = Source::read(&file.to_string_lossy(), File::open(file))?;
-    Layer::parse(&source.confidential(), author)
+    Layer::parse(&Source::open(file)?.confidential(), author)
 }

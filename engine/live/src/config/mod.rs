@@ -2,6 +2,7 @@
 
 mod layer;
 mod load;
+mod slips;
 mod tools;
 mod trust;
 

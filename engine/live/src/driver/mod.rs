@@ -175,8 +175,9 @@ impl<'a> Driver<'a> {
         let mut is_cancelled = false;
         self.catch_up();
         self.warn_of_lost_calls();
-        let in_use = self.nodes.iter().map(|node| &*node.brief.role);
-        self.run.config.roles.misspelt(in_use).into_iter().for_each(|slip| self.warn(None, slip));
+        let roles = self.nodes.iter().map(|node| &*node.brief.role);
+        let models = self.nodes.iter().map(|node| &*node.brief.model.profile.spec.name);
+        self.run.config.slips(roles, models).into_iter().for_each(|slip| self.warn(None, slip));
         self.sync_script();
         loop {
             self.catch_up();

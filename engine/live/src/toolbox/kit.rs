@@ -9,6 +9,7 @@ use fanout_core::source::{Problem, Step, quoted, suggest};
 use fanout_provider::{Effort, ModelName};
 use fanout_tools::{Access, AgentType, AgentTypeError, AgentTypes, Tool, UnknownTool};
 
+use crate::config::FILE_NAME;
 use crate::{AnyError, Config, RunError};
 
 /// An agent's tools, type and place of work, settled.
@@ -46,7 +47,10 @@ impl Outfitter {
         let mut system = config.system_prompts.get(agent.role()).cloned();
 
         if let Some(name) = config.type_of(agent) {
-            let kind = self.types(config).get(name)?;
+            let kind = self.types(config).get(name).map_err(|error| match agent.agent_type {
+                Some(_) => error.to_string(),
+                None => format!("`agent_type` of [role.{}] in {FILE_NAME}: {error}", agent.role()),
+            })?;
             let own = agent.tools.is_some().then_some(&access.tools[..]);
             access = kind.access(own, &access.tools);
             role.tools = Some(access.tools.iter().map(Tool::to_string).collect());

@@ -6,7 +6,6 @@ mod lexer;
 mod meta;
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
@@ -63,7 +62,7 @@ impl Fault {
 impl Script {
     /// Reads and checks the script at `path`.
     pub fn load(path: &Path) -> Result<Self, Diagnostics> {
-        Self::parse(&Source::read(&path.to_string_lossy(), File::open(path))?)
+        Self::parse(&Source::open(path)?)
     }
 
     /// Checks a script: its `meta`, its syntax, and that it shows no use of what is forbidden.

@@ -1,7 +1,6 @@
 //! What a workload runs against: gateways, prices, and the sizes of its roles.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::path::Path;
 
 use fanout_core::plan::{JUDGE, Roles, WORKER};
@@ -60,7 +59,7 @@ impl Environment {
             return Ok(Self::of_preset(preset));
         }
         if Path::new(name).is_file() || name.ends_with(".toml") {
-            return Self::parse(&Source::read(name, File::open(name))?);
+            return Self::parse(&Source::open(Path::new(name))?);
         }
         let help = suggest(name, Preset::all().iter().map(|preset| preset.name));
         let message = format!("{} is neither a preset nor a file", quoted(name));

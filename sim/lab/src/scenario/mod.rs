@@ -114,7 +114,7 @@ impl Scenario {
 
     /// Reads a scenario, or a bare plan or script, by its file's extension.
     pub fn load(path: &Path, overrides: &Overrides) -> Result<Self, Diagnostics> {
-        Self::parse(&Source::read(&path.to_string_lossy(), File::open(path))?, overrides)
+        Self::parse(&Source::open(path)?, overrides)
     }
 
     /// The same from text. Files that a scenario names are found beside the source's name.

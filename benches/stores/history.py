@@ -1,6 +1,6 @@
 """Measures `runs`, a search and `watch` against their targets.
 
-Usage: python3 benches/history/bench.py target/release/fanout [RUNS]
+Usage: python3 benches/stores/history.py target/release/fanout [RUNS]
 """
 
 import fcntl
@@ -16,9 +16,10 @@ import sys
 import tempfile
 import termios
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
+
+import servers
 
 FANOUT = str(Path(sys.argv[1]).resolve())
 RUNS = int(sys.argv[2]) if len(sys.argv) > 2 else 1000
@@ -27,19 +28,12 @@ FOLLOW_SECONDS = 20
 COPIED = {"journal.jsonl", "index.jsonl", "summary.jsonl", "run.lock"}
 
 
-@contextmanager
-def gateway(tokens_per_s: int) -> Iterator[str]:
-    Path("gateway.toml").write_text(
-        "[role.worker]\noutput_tokens = { min = 200, max = 600 }\n"
-        f'[gateway]\nfirst_token = "10ms"\ntokens_per_s = {tokens_per_s}\n'
+def gateway(tokens_per_s: int) -> AbstractContextManager[str]:
+    return servers.gateway(
+        FANOUT,
+        "role.worker.output_tokens = { min = 200, max = 600 }\n"
+        f"gateway = {{ first_token = '10ms', tokens_per_s = {tokens_per_s} }}",
     )
-    command = [FANOUT, "gateway", "gateway.toml", "--port", "0", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
-        assert server.stdout
-        try:
-            yield f"http://127.0.0.1:{json.loads(server.stdout.readline())['port']}"
-        finally:
-            server.kill()
 
 
 def start(name: str, agents: int, url: str) -> subprocess.Popen[bytes]:
