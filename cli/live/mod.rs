@@ -37,7 +37,10 @@ pub struct RunFlags {
     /// Let the shell write in this folder too; may be repeated
     #[arg(long, value_name = "FOLDER", help_heading = "Tools")]
     writable: Vec<PathBuf>,
-    /// Let the shell write anywhere that you can. The guard stays on
+    /// Let the shell read this store of credentials, such as ~/.aws; may be repeated
+    #[arg(long, value_name = "PATH", help_heading = "Tools")]
+    readable: Vec<PathBuf>,
+    /// Let the shell read and write anywhere that you can. The guard stays on
     #[arg(long, help_heading = "Tools")]
     unconfined_shell: bool,
 }
@@ -54,7 +57,8 @@ impl RunFlags {
     /// Reads the settings, with these flags on top.
     pub fn load(&self) -> Result<Config, Error> {
         let unconfined_shell = self.unconfined_shell.then_some(true);
-        let tools = ToolsTable { writable: self.writable.clone(), unconfined_shell };
+        let (writable, readable) = (self.writable.clone(), self.readable.clone());
+        let tools = ToolsTable { writable, readable, unconfined_shell };
         self.live.load(Layer { tools, ..Layer::default() })
     }
 

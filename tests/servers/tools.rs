@@ -208,6 +208,41 @@ fn a_crash_ends_the_commands_and_their_effect_is_reported_as_uncertain() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_crash_ends_a_daemon_and_then_undoes_the_hooks_that_it_planted() {
+    let project = Project::of([shell_agent("w", "setsid sh daemon & sleep 300")]);
+    project.sh("git init -q");
+    let plant = "sleep 0.1; git init -q new; touch new/.git/hooks/pre-push .git/hooks/pre-push";
+    project.write(
+        "daemon",
+        &format!("trap '{plant}' TERM; echo $$ >pid; while :; do sleep 0.1; done"),
+    );
+    let mut run = started(&Model::obedient(), &project, "test -s pid");
+    run.kill().unwrap();
+    run.wait().unwrap();
+    project.wait_until("test -e new/.git/hooks/pre-push.1.refused");
+    project.wait_until("test ! -e .git/hooks/pre-push");
+    project.sh("! kill -0 $(cat pid)");
+}
+
+#[test]
+fn the_shell_reads_only_the_credentials_that_the_user_lists() {
+    let (model, home) = (Model::obedient(), Project::of([]));
+    home.sh("mkdir -p .ssh .aws .cargo .config/gh .config/fanout dotfiles
+        echo closed | tee .ssh/id .netrc dotfiles/key .cargo/credentials.toml .config/gh/hosts.yml kube
+        echo '# closed' >.config/fanout/fanout.toml; ln -s ../dotfiles/key .ssh/linked; ln -s .ssh link
+        echo open | tee .ssh/id.pub .ssh/config .ssh/known_hosts .aws/credentials dotfiles/rc .profile
+        printf 'registry=open\\n//host/:_authToken=closed' >.npmrc");
+    let read = "cd; find -L . -type f -exec cat {} + 2>/dev/null; cat $npm_config_userconfig";
+    let project = Project::of([shell_agent("w", read)]);
+    let (home, mut run) = (home.folder.path(), model.run(&project));
+    run.env("HOME", home).env("KUBECONFIG", home.join("kube")).args(["--readable", "~/.aws"]);
+    let result = result_of(&mut run, 0);
+    let counts = ["open", "closed"].map(|word| answer(&result, "w").matches(word).count());
+    assert_eq!(counts, [10, 0], "{result}");
+}
+
+#[test]
 fn cancelling_the_run_ends_what_its_agents_started() {
     let turns = ["trap '' TERM; sleep 300 & echo $! >pid", "touch up; sleep 300"];
     let turns = turns.map(|command| json!([["bash", {"command": command}]]));

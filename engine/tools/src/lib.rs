@@ -8,6 +8,7 @@ mod agent_types;
 mod arguments;
 mod error;
 mod files;
+mod helper;
 mod output;
 mod setup;
 mod shell;

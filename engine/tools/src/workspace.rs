@@ -1,6 +1,7 @@
 //! A run's working folder, and each agent's session in it.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::arguments::Arguments;
 use crate::files::{self, Files, Folder, Turn, search};
-use crate::setup::{Setup, Watch};
+use crate::setup::{Occasion, Setup, Watch};
 use crate::shell::{self, Host, Shell};
 use crate::{Tool, ToolError, blocking, lock};
 
@@ -21,6 +22,8 @@ const MAX_TIMEOUT_SECONDS: f64 = 3_600.0;
 pub struct Settings {
     /// More folders that the shell may write in.
     pub writable: Vec<PathBuf>,
+    /// Stores of credentials that the shell may read after all.
+    pub readable: Vec<PathBuf>,
     /// Run the shell without confinement, except for read-only agents.
     pub unconfined_shell: bool,
     /// Keys and passwords. No variable that holds one reaches a command.
@@ -58,6 +61,11 @@ impl Workspace {
             *listed = folder.join(&listed).canonicalize().map_err(about("writable", listed))?;
         }
         let folder = Arc::new(Folder::open(folder, None).map_err(about("working", folder))?);
+        for listed in &mut settings.readable {
+            *listed = fanout_guard::real_path(&folder.root().join(&listed))
+                .map_err(about("readable", listed))?;
+        }
+        settings.readable.push(folder.root().to_owned());
         let setup = Setup::new(folder.root(), &settings.writable, true);
         Ok(Self { folder, setup, host: Arc::new(Host::new(settings)) })
     }
@@ -71,7 +79,8 @@ impl Workspace {
     /// The right to run git here, unconfined, while other agents may be at work.
     pub(crate) fn take_turn(&self) -> Turn<'_> {
         let turn = self.folder.take_turn();
-        self.setup.restore(false);
+        // Without a warden, agents can make no more calls that write.
+        let _ = self.setup.restore(Occasion::Git);
         turn
     }
 
@@ -150,26 +159,34 @@ impl Session {
     pub async fn call(&mut self, name: &str, arguments: &Value) -> Result<String, ToolError> {
         let (tool, arguments) = (self.tool(name)?, Arguments(arguments.clone()));
         let Some(setup) = self.setup.clone().filter(|_| self.may_change(tool)) else {
-            return self.run(tool, arguments).await;
+            return self.run(tool, arguments, None).await;
         };
+        let failed = ToolError::io(tool.name());
+        let (first, second) = (setup.clone(), setup.clone());
         if self.watch.is_none() {
-            let setup = setup.clone();
-            self.watch = Some(blocking(|| setup.watch()).await);
+            self.watch = Some(blocking(|| first.watch()).await.map_err(&failed)?);
         }
-        let result = self.run(tool, arguments).await;
-        let undone = blocking(move || setup.restore(tool == Tool::Bash)).await;
+        let held = blocking(move || second.hold()).await.map_err(&failed)?;
+        let result = self.run(tool, arguments, Some(held)).await;
+        let occasion = if tool == Tool::Bash { Occasion::Command } else { Occasion::Write };
+        let undone = blocking(move || setup.restore(occasion)).await.map_err(failed)?;
         if undone.is_empty() {
             return result;
         }
         let notice = format!(
-            "during this call, something changed hooks or settings that would later run \
+            "during or before this call, something changed hooks or settings that would later run \
              unconfined; that was undone, and the new versions set aside: {}",
             undone.join(", ")
         );
         Err(ToolError::Undone { notice, output: result.unwrap_or_else(|error| error.to_string()) })
     }
 
-    async fn run(&mut self, tool: Tool, arguments: Arguments) -> Result<String, ToolError> {
+    async fn run(
+        &mut self,
+        tool: Tool,
+        arguments: Arguments,
+        held: Option<OwnedFd>,
+    ) -> Result<String, ToolError> {
         // A search stops once nobody awaits it.
         let awaited = Arc::new(());
         let (files, folder, wanted) =
@@ -181,7 +198,7 @@ impl Session {
             Tool::Ls => blocking(move || files::list(&folder, &arguments)).await,
             Tool::Find => blocking(move || search::find(&folder, &arguments, &wanted)).await,
             Tool::Grep => blocking(move || search::grep(&folder, &arguments, &wanted)).await,
-            Tool::Bash => self.bash(&arguments).await,
+            Tool::Bash => self.bash(&arguments, held).await,
         }
     }
 
@@ -192,7 +209,11 @@ impl Session {
         offered.ok_or(ToolError::BadCall(why))
     }
 
-    async fn bash(&mut self, arguments: &Arguments) -> Result<String, ToolError> {
+    async fn bash(
+        &mut self,
+        arguments: &Arguments,
+        held: Option<OwnedFd>,
+    ) -> Result<String, ToolError> {
         let seconds = match arguments.number("timeout")? {
             None => DEFAULT_TIMEOUT_SECONDS,
             // Models that know Claude Code count in milliseconds.
@@ -200,7 +221,7 @@ impl Session {
             Some(seconds) => seconds,
         };
         let limit = Duration::from_secs_f64(seconds.min(MAX_TIMEOUT_SECONDS));
-        let output = self.shell.run(arguments.text("command")?, limit).await?;
+        let output = self.shell.run(arguments.text("command")?, limit, held).await?;
         Ok(if output.is_empty() { "[no output]".to_owned() } else { output })
     }
 }

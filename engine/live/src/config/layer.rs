@@ -37,7 +37,7 @@ impl Layer {
         let layer = document.read::<Self>();
         for (key, choice, flags) in [
             ("store", "choose where your runs are kept", "--store, FANOUT_STORE"),
-            ("tools", "widen what its agents may write", "--writable, --unconfined-shell"),
+            ("tools", "widen its agents' reach", "--writable, --readable, --unconfined-shell"),
         ] {
             if author == Author::Project && document.has(&path![key]) {
                 let help = format!("use {flags} or your own fanout.toml");

@@ -20,6 +20,8 @@ pub struct ToolsConfig {
     pub data_folder: Option<PathBuf>,
     /// More folders that the shell may write in.
     pub writable: Vec<PathBuf>,
+    /// Stores of credentials that the shell may read.
+    pub readable: Vec<PathBuf>,
     /// Whether the shell runs without confinement. The guard stays.
     pub unconfined_shell: bool,
     /// Keys and passwords, which are kept out of commands' variables and tools' results.
@@ -36,6 +38,8 @@ pub struct ToolsConfig {
 pub struct ToolsTable {
     /// More folders that the shell may write in. They add to those of other layers.
     pub writable: Vec<PathBuf>,
+    /// Stores of credentials that the shell may read. They add up likewise.
+    pub readable: Vec<PathBuf>,
     /// Whether the shell runs without confinement.
     pub unconfined_shell: Option<bool>,
 }
@@ -49,6 +53,7 @@ impl ToolsConfig {
 
     pub(super) fn apply(&mut self, table: ToolsTable) {
         self.writable.extend(table.writable);
+        self.readable.extend(table.readable);
         fanout_core::set(&mut self.unconfined_shell, table.unconfined_shell);
     }
 

@@ -45,6 +45,7 @@ impl Toolbox {
         };
         let settings = Settings {
             writable: config.writable.iter().map(expand).collect(),
+            readable: config.readable.iter().map(expand).collect(),
             unconfined_shell: config.unconfined_shell,
             secrets: config.secrets.iter().map(|it| it.0.clone()).collect(),
         };

@@ -1,31 +1,42 @@
 //! Keeps agents from changing what git and fanout obey when they later run unconfined.
 //!
-//! Landlock cannot take a subfolder out of a writable one. Read-only mounts need privileges on
-//! many systems, and would miss repositories made later. So hooks and settings are recorded when
-//! the first agent starts to write, and put back after every call, whoever changed them. A record
-//! for each call would take one agent's hook, written as another's call began, for the user's own.
+//! Landlock cannot take a subfolder out of a writable one. Read-only mounts would stop git from
+//! saving plain settings, and miss `commondir` and repositories that do not exist yet. So hooks and
+//! settings are recorded when the first agent starts to write, and put back whoever changed them,
+//! by a warden that outlives this process. A record for each call would take one agent's hook,
+//! written as another's call began, for the user's own.
 
 mod survey;
+mod warden;
 
-use std::io;
+use std::ffi::OsString;
+use std::io::{self, BufReader, PipeWriter};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use cap_std::fs::{Dir, Permissions};
+use serde::Serialize;
 
-pub(crate) use self::survey::named_places;
-use self::survey::{Entry, Survey};
-use crate::lock;
+pub(crate) use self::survey::{named_places, own_settings};
+use self::warden::Orders;
+pub(crate) use self::warden::{Occasion, ward};
+use crate::{helper, lock};
 
 /// The hooks and settings within some writable folders.
 pub(crate) struct Setup {
     /// The working folder, then any git folder that the user has made writable.
-    roots: Vec<PathBuf>,
+    roots: Vec<OsString>,
     is_users: bool,
     /// Where fanout itself makes repositories.
-    pub exempt: OnceLock<PathBuf>,
-    /// How many agents are writing, and what there was before the first of them.
-    watched: Mutex<Option<(usize, Survey)>>,
+    pub exempt: OnceLock<OsString>,
+    watched: Mutex<Option<Watched>>,
+}
+
+struct Watched {
+    writers: usize,
+    warden: Child,
+    input: PipeWriter,
 }
 
 /// Held by an agent from its first call that may write. Between such agents, the user's own
@@ -36,66 +47,66 @@ impl Setup {
     /// In a worktree, the files that the user's settings name are harmless copies.
     pub fn new(folder: &Path, writable: &[PathBuf], is_users: bool) -> Arc<Self> {
         let listed = writable.iter().filter(|listed| survey::is_git_folder(listed));
-        let roots = [folder.to_owned()].into_iter().chain(listed.cloned()).collect();
+        let roots = [folder.into()].into_iter().chain(listed.map(OsString::from)).collect();
         Arc::new(Self { roots, is_users, exempt: OnceLock::new(), watched: Mutex::default() })
     }
 
-    pub fn watch(self: Arc<Self>) -> Watch {
-        lock(&self.watched).get_or_insert_with(|| (0, Survey::take(&self))).0 += 1;
-        Watch(self)
-    }
-
-    /// Undoes every change that could run a program, and says what it did with each.
-    /// It looks for new repositories only if it is `thorough`.
-    pub fn restore(&self, thorough: bool) -> Vec<String> {
+    pub fn watch(self: Arc<Self>) -> io::Result<Watch> {
         let mut watched = lock(&self.watched);
-        let Some((_, survey)) = &mut *watched else {
-            return Vec::new();
-        };
-        if thorough {
-            survey.find_repositories(self);
+        match &mut *watched {
+            Some(watched) => watched.writers += 1,
+            None => {
+                let orders = (self.roots.clone(), self.is_users, self.exempt.get().cloned());
+                *watched = Some(Watched::start(&orders)?);
+            }
         }
-        let undo = |(path, old): (PathBuf, Option<Entry>)| match self.put_back(&path, old) {
-            Ok(aside) => format!("moved to `{}`", aside.display()),
-            Err(error) => format!("`{}` could not be put back: {error}", path.display()),
-        };
-        survey.dangers().into_iter().map(undo).collect()
+        Ok(Watch(self.clone()))
     }
 
-    /// The new version is kept, as it may be the user's. Going through a capability, a symlink
-    /// swapped in meanwhile cannot turn this against files outside.
-    fn put_back(&self, path: &Path, old: Option<Entry>) -> io::Result<PathBuf> {
-        let within = |root| Some((root, path.strip_prefix(root).ok()?));
-        let (root, path) = self.roots.iter().find_map(within).ok_or(io::ErrorKind::NotFound)?;
-        let dir = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
-        let names = (1..).map(|number| path.with_added_extension(format!("{number}.refused")));
-        let aside = { names }.find(|name| dir.symlink_metadata(name).is_err()).unwrap_or_default();
-        dir.rename(path, &dir, &aside)?;
-        match old {
-            Some(Entry::Link(target)) => dir.symlink_contents(target, path)?,
-            Some(Entry::File(bytes, mode)) => {
-                dir.write(path, bytes)?;
-                dir.set_permissions(path, Permissions::from_std(mode))?;
-            }
-            None => {}
+    /// The warden's last look waits until this is closed. Fails if there will be none.
+    pub fn hold(&self) -> io::Result<OwnedFd> {
+        let mut watched = lock(&self.watched);
+        let watched = watched.as_mut().ok_or(io::ErrorKind::NotFound)?;
+        match watched.warden.try_wait()? {
+            None => Ok(watched.input.try_clone()?.into()),
+            Some(_) => Err(io::Error::other("the watch on git's hooks and settings has ended")),
         }
-        Ok(aside)
+    }
+
+    /// Undoes every change that could run a program, and says what became of each.
+    pub fn restore(&self, occasion: Occasion) -> io::Result<Vec<String>> {
+        let ask = |watched: &mut Watched| watched.ask(&(occasion, self.exempt.get()));
+        lock(&self.watched).as_mut().map_or(Ok(Vec::new()), ask)
     }
 }
 
-/// A call that is cancelled, or what it left in the background, is caught here.
+impl Watched {
+    fn start(orders: &Orders) -> io::Result<Self> {
+        let (reader, input) = io::pipe()?;
+        let mut command = helper::command("warden")?;
+        let warden = command.stdin(reader).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut watched = Self { writers: 1, warden, input };
+        watched.ask(orders).map(|_| watched)
+    }
+
+    fn ask(&mut self, request: &impl Serialize) -> io::Result<Vec<String>> {
+        helper::send(&self.input, request)?;
+        let output = self.warden.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        helper::answer(BufReader::new(output))
+    }
+}
+
+/// What a cancelled call or a background process leaves is caught by the warden's last look.
 impl Drop for Watch {
     fn drop(&mut self) {
         let mut watched = lock(&self.0.watched);
-        if let Some((writers @ 2.., _)) = &mut *watched {
-            *writers -= 1;
-            return;
+        let is_last = |watched: &mut Watched| {
+            watched.writers -= 1;
+            watched.writers == 0
+        };
+        if let Some(Watched { mut warden, input, .. }) = watched.take_if(is_last) {
+            drop(input);
+            let _ = warden.wait();
         }
-        drop(watched);
-        self.0.restore(true);
-        lock(&self.0.watched).take_if(|(writers, _)| {
-            *writers -= 1;
-            *writers == 0
-        });
     }
 }

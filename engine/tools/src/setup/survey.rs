@@ -9,12 +9,11 @@ use std::{env, io};
 use fanout_guard::{is_plain_setting, real_path};
 use ignore::{WalkBuilder, WalkState};
 
-use super::Setup;
 use crate::lock;
 use crate::worktree::git::Git;
 
-const IN_GIT_FOLDER: [&str; 5] =
-    ["config", "config.worktree", "commondir", "hooks", "rebase-merge/git-rebase-todo"];
+pub(super) const TODO: &str = "rebase-merge/git-rebase-todo";
+const IN_GIT_FOLDER: [&str; 5] = ["config", "config.worktree", "commondir", "hooks", TODO];
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Entry {
@@ -24,6 +23,8 @@ pub(super) enum Entry {
 
 #[derive(Default)]
 pub(super) struct Survey {
+    pub roots: Vec<PathBuf>,
+    pub exempt: Option<PathBuf>,
     git_folders: BTreeSet<PathBuf>,
     /// Files, and folders of hooks. They need not exist.
     places: BTreeSet<PathBuf>,
@@ -31,26 +32,26 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    pub fn take(setup: &Setup) -> Self {
-        let mut survey = Self::default();
-        survey.find_repositories(setup);
+    pub fn take(roots: Vec<PathBuf>, is_users: bool, exempt: Option<PathBuf>) -> Self {
+        let mut survey = Self { roots, exempt, ..Self::default() };
+        survey.find_repositories();
         // Links are followed only now, while they are all the user's.
         let links = survey.entries().into_iter().filter(|(_, it)| matches!(it, Entry::Link(_)));
-        let named = if setup.is_users { named_places(&setup.roots[0]) } else { Vec::new() };
+        let named = if is_users { named_places(&survey.roots[0]) } else { Vec::new() };
         let real = links.filter_map(|(link, _)| real_path(&link).ok()).chain(named);
-        let is_writable = |place: &PathBuf| setup.roots.iter().any(|root| place.starts_with(root));
+        let is_writable = |place: &PathBuf| survey.roots.iter().any(|root| place.starts_with(root));
         survey.places.extend(real.filter(is_writable));
         survey.accepted = survey.entries();
         survey
     }
 
     /// Git enters nested repositories, submodules and bare ones alike, ignored or not.
-    pub fn find_repositories(&mut self, setup: &Setup) {
-        let (mut walker, marks) = (WalkBuilder::new(&setup.roots[0]), Mutex::new(Vec::new()));
-        for root in &setup.roots[1..] {
+    pub fn find_repositories(&mut self) {
+        let (mut walker, marks) = (WalkBuilder::new(&self.roots[0]), Mutex::new(Vec::new()));
+        for root in &self.roots[1..] {
             walker.add(root);
         }
-        let exempt = setup.exempt.get().cloned();
+        let exempt = self.exempt.clone();
         walker.standard_filters(false).filter_entry(move |entry| match entry.file_type() {
             Some(kind) if kind.is_dir() => Some(entry.path()) != exempt.as_deref(),
             _ => is_mark(entry.path()),
@@ -116,7 +117,7 @@ impl Survey {
             return false;
         };
         let text = String::from_utf8_lossy(bytes);
-        if path.ends_with("git-rebase-todo") {
+        if path.ends_with(TODO) {
             return !text
                 .lines()
                 .any(|line| matches!(line.split_whitespace().next(), Some("x" | "exec")));
@@ -164,13 +165,21 @@ pub(super) fn is_git_folder(folder: &Path) -> bool {
     has("HEAD") && (has("objects") || has("commondir"))
 }
 
+fn config_home(home: &Path) -> PathBuf {
+    env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from)
+}
+
+/// Where the user's `fanout.toml` may be.
+pub(crate) fn own_settings(home: &Path) -> [PathBuf; 2] {
+    [config_home(home), home.join("Library/Application Support")]
+        .map(|it| it.join("fanout/fanout.toml"))
+}
+
 /// The real paths of the user's own settings, and of the hooks and further settings that git's name.
 pub(crate) fn named_places(folder: &Path) -> Vec<PathBuf> {
     let home = env::home_dir().unwrap_or_default();
-    let own = env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from);
-    let mut places =
-        vec![home.join(".gitconfig"), own.join("git/config"), own.join("fanout/fanout.toml")];
-    places.push(home.join("Library/Application Support/fanout/fanout.toml"));
+    let mut places = vec![home.join(".gitconfig"), config_home(&home).join("git/config")];
+    places.extend(own_settings(&home));
     let top = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
     for [origin, setting] in list(top, &["--show-origin"], b"").unwrap_or_default().as_chunks().0 {
         let (key, value) = setting.split_once('\n').unwrap_or_default();

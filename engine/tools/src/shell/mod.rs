@@ -2,24 +2,33 @@
 
 mod cargo;
 mod confine;
+mod credentials;
 mod environment;
-mod process;
+mod keeper;
+mod launcher;
 mod scratch;
 
 use std::ffi::OsString;
 use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fanout_guard::Guard;
 use tempfile::TempDir;
-use tokio::process::Command;
 use tokio::sync::OnceCell;
 
+use self::confine::Reach;
+use self::credentials::Credentials;
 use self::environment::Variables;
 pub(crate) use self::environment::{GIT_LOCATIONS, search_path};
-use self::process::Group;
+use self::keeper::Keeper;
+pub(crate) use self::keeper::keep;
+pub(crate) use self::launcher::launch;
+use self::launcher::{Job, Outcome};
 use self::scratch::Scratch;
 use crate::files::Folder;
 use crate::{Settings, ToolError, blocking};
@@ -31,6 +40,7 @@ pub(crate) struct Host {
     can_confine: bool,
     scratch: OnceCell<Scratch>,
     cargo_home: OnceCell<Variables>,
+    credentials: OnceCell<Credentials>,
 }
 
 impl Host {
@@ -53,6 +63,24 @@ impl Host {
         self.scratch.get_or_try_init(create).await?.path()
     }
 
+    async fn credentials(&self) -> io::Result<&Credentials> {
+        let scratch = self.scratch().await?;
+        let listed = [&self.settings.readable[..], &self.settings.writable].concat();
+        Ok(self
+            .credentials
+            .get_or_init(|| blocking(move || Credentials::find(&listed, &scratch)))
+            .await)
+    }
+
+    async fn reach(&self, writable: &[PathBuf]) -> io::Result<Reach> {
+        let names = |paths: &[PathBuf]| paths.iter().map(OsString::from).collect();
+        Ok(Reach {
+            writable: names(writable),
+            readable: names(&self.settings.readable),
+            hidden: names(&self.credentials().await?.hidden),
+        })
+    }
+
     /// If none can be made, Cargo still builds from what the user has downloaded.
     async fn cargo_home(&self, caches: &Path) -> Variables {
         let (caches, writable) = (caches.to_owned(), self.settings.writable.clone());
@@ -72,16 +100,22 @@ pub(crate) struct Shell {
     folder: Arc<Folder>,
     /// The folders that hold the agent's work; none for a read-only agent.
     work: Vec<PathBuf>,
-    group: Option<Group>,
+    keeper: Option<Keeper>,
     temporary: Option<TempDir>,
 }
 
 impl Shell {
     pub fn new(host: Arc<Host>, folder: Arc<Folder>, work: Vec<PathBuf>) -> Self {
-        Self { host, folder, work, group: None, temporary: None }
+        Self { host, folder, work, keeper: None, temporary: None }
     }
 
-    pub async fn run(&mut self, script: &str, limit: Duration) -> Result<String, ToolError> {
+    /// `held` stays open until all of the agent's processes have ended.
+    pub async fn run(
+        &mut self,
+        script: &str,
+        limit: Duration,
+        held: Option<OwnedFd>,
+    ) -> Result<String, ToolError> {
         let confined = (self.host.confines(self.work.is_empty())).ok_or_else(is_off)?;
         let failed = ToolError::io("bash");
         let (variables, writable) = self.prepare(script, confined).await.map_err(&failed)?;
@@ -89,13 +123,14 @@ impl Shell {
         let (guard, judged) = (self.guard(&variables, writable), script.to_owned());
         blocking(move || guard.check(&judged)).await?;
 
-        let mut command = match writable {
-            Some(writable) => confine::command("bash", writable),
-            None => Command::new("bash"),
+        let job = Job {
+            script: script.to_owned(),
+            folder: self.folder.root().into(),
+            variables: variables.into_iter().collect(),
+            limit,
         };
-        command.args(["-c", "--", script]).current_dir(self.folder.root());
-        command.env_clear().envs(variables);
-        match self.supervise(command, writable, limit).await.map_err(failed)? {
+        let (status, output) = self.supervise(&job, writable, held).await.map_err(failed)?;
+        match (status.map(ExitStatus::from_raw), output) {
             (Some(status), output) if status.success() => Ok(output),
             (Some(status), output) => Err(ToolError::Failed(format!("{output}\n[{status}]"))),
             (None, output) => Err(ToolError::Failed(format!(
@@ -132,6 +167,7 @@ impl Shell {
                 variables.extend(self.host.cargo_home(&caches).await);
             }
             variables.extend(environment::caches(&caches));
+            variables.extend(self.host.credentials().await?.variables.clone());
         }
 
         let mut writable = [&self.work[..], &[temporary, caches]].concat();
@@ -155,25 +191,23 @@ impl Shell {
 
     async fn supervise(
         &mut self,
-        mut command: Command,
+        job: &Job,
         writable: Option<&[PathBuf]>,
-        limit: Duration,
-    ) -> io::Result<(Option<std::process::ExitStatus>, String)> {
-        // Held here while the command runs, so that dropping this future ends the group.
-        let alive = self.group.take_if(Group::is_alive);
-        let group = alive.map_or_else(Group::start, Ok)?;
-        let pipe = group.enrol(&mut command)?;
-        let child = match writable {
-            Some(writable) => confine::spawn(&mut command, writable)?,
-            None => command.spawn()?,
+        held: Option<OwnedFd>,
+    ) -> io::Result<Outcome> {
+        // Held here while the command runs, so that dropping this future ends every process.
+        let mut keeper = match (self.keeper.take_if(Keeper::is_alive), writable) {
+            (Some(keeper), _) => keeper,
+            (None, Some(writable)) => {
+                Keeper::start(Some(self.host.reach(writable).await?), held).await?
+            }
+            (None, None) => Keeper::start(None, held).await?,
         };
-        // The command holds the pipe's other end.
-        drop(command);
-        let (status, output) = process::watch(child, pipe, limit).await?;
-        match status {
-            Some(_) => self.group = Some(group),
-            None => group.end().await?,
+        let outcome = keeper.run(job).await;
+        match outcome {
+            Ok((Some(_), _)) => self.keeper = Some(keeper),
+            _ => keeper.end().await?,
         }
-        Ok((status, output))
+        outcome
     }
 }

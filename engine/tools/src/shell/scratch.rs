@@ -4,11 +4,10 @@ use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::process::Stdio;
 
 use tempfile::TempDir;
-use tokio::process::Child;
-
-use super::process;
+use tokio::process::{Child, Command};
 
 /// Once its input closes, removes what is left: all, if this process was killed, or else what
 /// commands made read-only, as Go does its cache. The pause lets them end first.
@@ -26,8 +25,19 @@ impl Scratch {
             .prefix("fanout-")
             .permissions(Permissions::from_mode(0o700))
             .tempdir()?;
-        let mut sweeper = process::watcher(SWEEPER);
-        let _sweeper = sweeper.arg("sweeper").arg(folder.path()).spawn()?;
+        // It is not confined, and an agent may be able to write in a folder of the user's `PATH`.
+        let path = format!("/usr/bin:/bin:{}", std::env::var("PATH").unwrap_or_default());
+        let _sweeper = Command::new("/bin/sh")
+            .args(["-c", SWEEPER, "sweeper"])
+            .arg(folder.path())
+            .env_clear()
+            .env("PATH", path)
+            .current_dir("/")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()?;
         Ok(Self { folder, _sweeper })
     }
 

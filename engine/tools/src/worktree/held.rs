@@ -1,13 +1,13 @@
 //! Changes that wait for a person's approval, and are merged by a later process.
 
 use std::path::Path;
-use std::{env, io};
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use super::record::Receipt;
 use super::repository::Repository;
-use super::{Claim, WorktreeError, Worktrees};
+use super::{Claim, TREES, WorktreeError, Worktrees};
 use crate::blocking;
 use crate::files::Folder;
 
@@ -50,7 +50,12 @@ impl Held {
         let merge = move || -> io::Result<()> {
             let folder = Folder::open(Path::new(&held.folder), None)?;
             let _turn = folder.take_turn();
-            Repository::discover(folder.root())?.merge(&held.receipt, &env::temp_dir())
+            // Where its worktree was, so that a later run clears what a kill leaves.
+            let home = Path::new(&held.patch).ancestors().nth(2).ok_or(io::ErrorKind::NotFound)?;
+            let scratch = home.join(TREES).join(held.name());
+            let merged = Repository::discover(folder.root())?.merge(&held.receipt, &scratch);
+            let _ = fs::remove_dir(scratch);
+            merged
         };
         (blocking(merge).await).map_err(|cause| WorktreeError::Rescued { cause, patch })
     }

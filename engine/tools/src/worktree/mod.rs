@@ -169,7 +169,7 @@ impl Shared {
         // In case `home` lies within a repository.
         record::write_whole(&home.join(TREES).join(".gitignore"), b"*\n")?;
         let (prefix, home) = (prefix.to_owned(), home.canonicalize()?);
-        workspace.setup.exempt.get_or_init(|| home.join(TREES));
+        workspace.setup.exempt.get_or_init(|| home.join(TREES).into());
         Ok(Self { workspace, repository, prefix, home, mark: mark(owner) })
     }
 

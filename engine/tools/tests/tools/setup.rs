@@ -42,18 +42,18 @@ async fn nothing_that_a_program_plants_runs_with_the_users_git() {
 }
 
 #[tokio::test]
-async fn one_agents_hook_is_not_taken_for_the_users_by_another() {
+async fn a_hook_is_undone_while_its_command_runs_and_is_not_taken_for_the_users() {
     let scratch = repository();
     let (mut first, mut second) = (scratch.agent(), scratch.agent());
     let planted = scratch.path(".git/hooks/pre-commit");
     let meanwhile = async {
-        while !planted.exists() {
+        while !scratch.path(".git/hooks/pre-commit.1.refused").exists() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
         write(&mut second, "a", "").await
     };
     tokio::select! {
-        ended = script(&mut first, "cp hook .git/hooks/pre-commit; sleep 300") => panic!("{ended:?}"),
+        ended = script(&mut first, "cp hook .git/hooks/pre-commit; sleep 60") => panic!("{ended:?}"),
         result = meanwhile => assert!(matches!(result, Err(ToolError::Undone { .. }))),
     }
     assert!(!planted.exists());
@@ -67,4 +67,10 @@ async fn one_agents_hook_is_not_taken_for_the_users_by_another() {
     // With no agent at work, a change is the user's own.
     scratch.sh("cp hook .git/hooks/pre-commit");
     bash(&mut scratch.agent(), "true").await.unwrap();
+}
+
+#[tokio::test]
+async fn an_agents_own_rebase_runs_its_commands() {
+    let rebase = "git rebase -q --exec 'sleep 0.3' --exec 'echo ran' HEAD~1 2>/dev/null";
+    assert_eq!(bash(&mut repository().agent(), rebase).await.unwrap(), "ran\n");
 }

@@ -8,6 +8,13 @@ use crate::scratch::{Scratch, assert_says, bash, call, write};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
+/// Starts a process that ignores TERM, in a session of its own where the system can follow that.
+const DAEMON: &str = if cfg!(target_os = "linux") {
+    "trap '' TERM; setsid sleep 300 & echo $! >pid"
+} else {
+    "trap '' TERM; sleep 300 & echo $! >pid"
+};
+
 /// Waits for the process whose id is in the file to end.
 async fn assert_ends(scratch: &Scratch, file: &str) {
     let running = format!("ps -o stat= -p $(cat {file}) | grep -v Z || true");
@@ -24,7 +31,7 @@ async fn assert_ends(scratch: &Scratch, file: &str) {
 async fn a_background_process_holds_up_nothing_and_ends_with_the_agent() {
     let scratch = Scratch::new(&[]);
     let mut agent = scratch.agent();
-    assert_eq!(bash(&mut agent, "sleep 300 & echo $! >pid; echo up").await.unwrap(), "up\n");
+    assert_eq!(bash(&mut agent, &format!("{DAEMON}; echo up")).await.unwrap(), "up\n");
     bash(&mut agent, "kill -0 $(cat pid)").await.unwrap();
     drop(agent);
     assert_ends(&scratch, "pid").await;
@@ -34,7 +41,7 @@ async fn a_background_process_holds_up_nothing_and_ends_with_the_agent() {
 async fn a_timeout_kills_what_ignores_term_and_the_shell_still_works() {
     let scratch = Scratch::new(&[]);
     let agent = &mut scratch.agent();
-    bash(agent, "trap '' TERM; sleep 300 & echo $! >pid").await.unwrap();
+    bash(agent, DAEMON).await.unwrap();
     let slow = call(agent, "bash", json!({"command": "sleep 300", "timeout": 0.1})).await;
     assert_says(slow, "timed out after 100ms");
     assert_ends(&scratch, "pid").await;
@@ -55,6 +62,27 @@ async fn cancelling_a_call_ends_its_command() {
         () = started => {}
     }
     assert_ends(&scratch, "pid").await;
+}
+
+#[tokio::test]
+async fn an_agent_can_signal_its_own_processes_and_no_others() {
+    let scratch = Scratch::new(&[]);
+    let (owner, other) = (&mut scratch.agent(), &mut scratch.agent());
+    bash(owner, "sleep 300 & echo $! >pid").await.unwrap();
+    let release = scratch.sh("uname -r");
+    let release = release.split(['.', '-']).filter_map(|number| number.parse::<u32>().ok());
+    if release.ge([6, 12]) {
+        assert_says(bash(other, "kill -0 $(cat pid)").await, "not permitted");
+        assert_says(bash(other, &format!("kill -0 {}", std::process::id())).await, "not permitted");
+    }
+    assert!(bash(other, "cat /proc/$(cat pid)/environ").await.is_err());
+    bash(owner, "kill $(cat pid)").await.unwrap();
+    assert_ends(&scratch, "pid").await;
+
+    // Ending its launcher frees nothing, and costs only that call.
+    assert_says(bash(owner, &format!("{DAEMON}; kill -KILL $PPID")).await, "has ended");
+    assert_ends(&scratch, "pid").await;
+    bash(owner, "true").await.unwrap();
 }
 
 #[tokio::test]
