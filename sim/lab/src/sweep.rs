@@ -66,6 +66,9 @@ impl From<&Settings> for Setting {
     }
 }
 
+/// Past this many runs, a sweep takes fewer settings at a time.
+const MAX_RUNS_HELD: usize = 10_000;
+
 /// One run for each seed, in order. `on_run` is called as each ends, from any thread.
 pub fn simulate(
     job: &dyn Forecaster,
@@ -93,10 +96,26 @@ pub fn sweep(
     seeds: Range<u64>,
     on_run: &(dyn Fn() + Sync),
 ) -> Vec<Row> {
-    let row = |&setting: &Setting| {
-        Row::of(setting, &simulate(job, &setting.over(base), seeds.clone(), on_run))
+    let count = seeds.clone().count();
+    let rows = |group: &[Setting]| {
+        let settings: Vec<_> = group.iter().map(|setting| setting.over(base)).collect();
+        // Seed by seed, so that a thread meets one script's answers many times running.
+        let run = |index: usize| {
+            let seed = seeds.start + (index / group.len()) as u64;
+            let simulation = job.run(&settings[index % group.len()], seed);
+            on_run();
+            simulation
+        };
+        let runs: Vec<_> = (0..count * group.len()).into_par_iter().map(run).collect();
+        let mut columns = vec![Vec::new(); group.len()];
+        runs.into_iter().zip((0..group.len()).cycle()).for_each(|(run, at)| columns[at].push(run));
+        group
+            .iter()
+            .zip(columns)
+            .map(|(&setting, runs)| Row::of(setting, &runs))
+            .collect::<Vec<_>>()
     };
-    grid.par_iter().map(row).collect()
+    grid.chunks((MAX_RUNS_HELD / count.max(1)).max(1)).flat_map(rows).collect()
 }
 
 /// How one setting fared over many seeds. Plain figures are means.

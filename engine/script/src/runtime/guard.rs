@@ -1,7 +1,7 @@
 //! Stops a script that passes its limit of memory or computing time, whatever it catches.
 //!
 //! QuickJS's own memory limit raises an error that a script can catch, and its interrupt is
-//! swallowed by a promise's executor. Closing those two gaps takes the crate's only unsafe code.
+//! swallowed by a promise's executor. Closing those two gaps takes unsafe code.
 #![expect(unsafe_code, reason = "an allocator, and one call into QuickJS while it is running")]
 
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};

@@ -4,6 +4,7 @@ mod bindings;
 mod guard;
 mod host;
 pub(crate) mod inspect;
+mod memo;
 mod options;
 mod rejections;
 mod sandbox;

@@ -10,6 +10,8 @@ interface Native {
   traceCalls: boolean;
   keepResult: boolean;
   fixedSchemas: boolean;
+  recallsJson: boolean;
+  recall<Input, Output>(input: Input, compute: (input: Input) => Output): Output;
   settleName: string;
   unsettledName: string;
   agent(call: Record<string, string | boolean | undefined>): number;

@@ -1,10 +1,12 @@
 // Builds a script's globals from the native functions in bindings.rs, then starts its body.
-// This is compiled for every simulated run: what few scripts need belongs in standard.js.
+// This runs for every simulated run: what few scripts need belongs in standard.js.
 // oxlint-disable-next-line no-unused-expressions -- bindings.rs calls it
 (function (/** @type {Native} */ native, /** @type {() => Promise<unknown>} */ body) {
   "use strict";
   const { parse, stringify } = JSON;
   const { Promise } = globalThis;
+  /** Parsing this many characters is as quick as recalling them. */
+  const SHORT_JSON = 100;
   /** @type {Map<number, Waiter>} */
   const waiting = new Map();
   /** @type {Map<number, number>} The timer that each handle now stands for. */
@@ -12,7 +14,10 @@
   let currentPhase = native.phase;
 
   /** @param {string} [json] */
-  const fromJson = (json) => (json === undefined ? undefined : parse(json));
+  function fromJson(json) {
+    if (json === undefined) return undefined;
+    return native.recallsJson && json.length > SHORT_JSON ? native.recall(json, parse) : parse(json);
+  }
   /** @param {unknown} value */
   const toJson = (value) => (native.keepResult ? stringify(value, asData) : undefined);
   /** @param {unknown} value */
@@ -245,6 +250,18 @@
   for (const name of ["URL", "URLSearchParams", "Intl", "TextEncoder", "structuredClone"]) lazily(globalThis, name);
   lazily(String.prototype, "localeCompare");
   lazily(Number.prototype, "toLocaleString");
+
+  // Answers go into later prompts as JSON, the same under every setting of a sweep. Only a replacer or a
+  // `toJSON`, such as URL's, can make that text depend on more than the data.
+  /** @param {[unknown, string | number | undefined]} input */
+  const write = ([value, space]) => stringify(value, null, space);
+  if (native.recallsJson) {
+    /** @param {unknown} value @param {any} [replacer] @param {string | number} [space] */
+    JSON.stringify = (value, replacer, space) =>
+      typeof value === "object" && !replacer && !standard
+        ? native.recall([value, space], write)
+        : stringify(value, replacer, space);
+  }
 
   const total = native.budget ?? null;
   Object.defineProperty(globalThis, native.settleName, { value: settle });

@@ -27,7 +27,8 @@ struct Kept {
 }
 
 impl Memo {
-    /// The answer kept for `occasion`, or else a new one, which is kept while there is room.
+    /// The answer kept for `occasion`, or else a new one. A sweep soon moves on to other seeds,
+    /// so old answers make room for new.
     pub(super) fn recall(&self, occasion: Occasion, make: impl FnOnce() -> String) -> String {
         let kept = self.0.read().unwrap_or_else(PoisonError::into_inner);
         if let Some(answer) = kept.answers.get(&occasion) {
@@ -36,10 +37,11 @@ impl Memo {
         drop(kept);
         let answer = make();
         let mut kept = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        if kept.bytes < MAX_BYTES {
-            kept.bytes += answer.len() + size_of::<(Occasion, String)>();
-            kept.answers.insert(occasion, answer.clone());
+        if kept.bytes > MAX_BYTES {
+            *kept = Kept::default();
         }
+        kept.bytes += answer.len() + size_of::<(Occasion, String)>();
+        kept.answers.insert(occasion, answer.clone());
         answer
     }
 }
