@@ -18,6 +18,7 @@ pub struct CallSize {
 
 impl CallSize {
     /// A size that is known to the token.
+    #[inline]
     pub const fn exact(tokens: u64) -> Self {
         Self { estimate: tokens, at_most: tokens }
     }

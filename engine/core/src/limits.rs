@@ -27,6 +27,7 @@ impl Dimension {
         [Self::Requests, Self::InputTokens, Self::OutputTokens, Self::Tokens];
 
     /// Whether a limit of this kind counts output.
+    #[inline]
     pub fn counts_output(self) -> bool {
         matches!(self, Self::OutputTokens | Self::Tokens)
     }
@@ -65,15 +66,19 @@ impl<T> PerDimension<T> {
     /// The dimensions that have a value, with it.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (Dimension, &T)> {
-        Dimension::ALL
-            .into_iter()
-            .filter_map(|dimension| Some((dimension, self[dimension].as_ref()?)))
+        (0..4).filter_map(|at| Some((Dimension::ALL[at], self.slots()[at].as_ref()?)))
     }
 
     /// Whether no dimension has a value.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.iter().next().is_none()
+        self.slots().iter().all(|slot| slot.is_none())
+    }
+
+    /// In the order of [`Dimension::ALL`]. A `match` would be a jump that is hard to predict.
+    #[inline]
+    fn slots(&self) -> [&Option<T>; 4] {
+        [&self.requests, &self.input_tokens, &self.output_tokens, &self.tokens]
     }
 }
 
@@ -89,12 +94,7 @@ impl<T> Index<Dimension> for PerDimension<T> {
 
     #[inline]
     fn index(&self, dimension: Dimension) -> &Option<T> {
-        match dimension {
-            Dimension::Requests => &self.requests,
-            Dimension::InputTokens => &self.input_tokens,
-            Dimension::OutputTokens => &self.output_tokens,
-            Dimension::Tokens => &self.tokens,
-        }
+        self.slots()[dimension as usize]
     }
 }
 

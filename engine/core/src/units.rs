@@ -35,21 +35,25 @@ impl Micros {
     pub const NEVER: Self = Self(u64::MAX);
 
     /// Whole milliseconds.
+    #[inline]
     pub const fn millis(millis: u64) -> Self {
         Self(millis.saturating_mul(1_000))
     }
 
     /// Whole seconds.
+    #[inline]
     pub const fn secs(secs: u64) -> Self {
         Self(secs.saturating_mul(1_000_000))
     }
 
     /// Seconds with a fraction, to the nearest microsecond. Negative values and NaN give zero.
+    #[inline]
     pub fn from_secs_f64(secs: f64) -> Self {
         Self((secs * 1e6 + 0.5) as u64)
     }
 
     /// This time in seconds.
+    #[inline]
     pub fn as_secs_f64(self) -> f64 {
         self.0 as f64 * 1e-6
     }

@@ -87,6 +87,7 @@ pub enum Ending {
 
 impl Admission {
     /// What it is billed for if the client hangs up this long after it got its place.
+    #[inline]
     pub fn usage_after(&self, served: Micros) -> Usage {
         if served >= self.duration {
             return self.usage;

@@ -16,6 +16,7 @@ use crate::{
 };
 
 impl Scheduler {
+    #[inline]
     pub(super) fn may_call(&self) -> bool {
         !self.on_hold && self.ending.halt < Halt::NoNewCalls
     }

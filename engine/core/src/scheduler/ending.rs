@@ -107,6 +107,7 @@ impl Scheduler {
         }
     }
 
+    #[inline]
     pub(super) fn is_complete(&self) -> bool {
         self.counts.unsettled == 0 && self.sealed
     }

@@ -284,6 +284,7 @@ impl Scheduler {
     }
 
     /// A node's lane, which is about to have something to do.
+    #[inline]
     fn busy_lane(&mut self, agent: AgentId) -> &mut Lane {
         let lane = self.graph[agent].model.index();
         if let Err(place) = self.busy_lanes.binary_search(&lane) {
@@ -312,6 +313,7 @@ impl Scheduler {
     }
 
     /// Asks the driver for something that it must answer.
+    #[inline]
     fn begin(&mut self, agent: AgentId, stage: Stage, action: Action) {
         self.nodes[agent.index()].stage = stage;
         self.counts.operations += 1;

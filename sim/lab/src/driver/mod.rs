@@ -249,23 +249,22 @@ impl<'a> Driver<'a> {
         let graph = self.scheduler.graph();
         let spec = &graph[agent];
         let sizes = &self.roles[spec.role.index()];
-        let mut conversation =
-            Conversation::begin(self.seed, graph.draw_key(agent), attempt, spec, sizes, inputs);
-        if attempt == 1
-            && let Some(&so_far) = self.experiment.midway.agents.get(&agent)
-        {
-            conversation.take_up(so_far);
-        }
-        let size = CallSize::exact(conversation.request.input);
-        let work = Work {
-            conversation,
+        let key = graph.draw_key(agent);
+        let mut work = Box::new(Work {
+            conversation: Conversation::begin(self.seed, key, attempt, spec, sizes, inputs),
             awaiting: Awaiting::Nothing,
             serial: 0,
             since: self.now,
             call: None,
             is_last_turn: false,
-        };
-        self.agent(agent).work = Some(Box::new(work));
+        });
+        if attempt == 1
+            && let Some(&so_far) = self.experiment.midway.agents.get(&agent)
+        {
+            work.conversation.take_up(so_far);
+        }
+        let size = CallSize::exact(work.conversation.request.input);
+        self.agent(agent).work = Some(work);
         self.tell(Input::Prepared { agent, size });
     }
 
