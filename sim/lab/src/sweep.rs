@@ -76,16 +76,31 @@ pub fn simulate(
     seeds: Range<u64>,
     on_run: &(dyn Fn() + Sync),
 ) -> Vec<Simulation> {
-    let run = |offset: usize| {
-        let simulation = job.run(settings, seeds.start + offset as u64);
+    simulate_each(job, std::slice::from_ref(settings), seeds, on_run).remove(0)
+}
+
+/// The runs of each of `settings`. They go seed by seed, so that a thread meets one script's
+/// answers many times running.
+fn simulate_each(
+    job: &dyn Forecaster,
+    settings: &[Settings],
+    seeds: Range<u64>,
+    on_run: &(dyn Fn() + Sync),
+) -> Vec<Vec<Simulation>> {
+    let width = settings.len();
+    let run = |index: usize| {
+        let simulation = job.run(&settings[index % width], seeds.start + (index / width) as u64);
         on_run();
         simulation
     };
-    match seeds.clone().count() {
+    let runs = match seeds.clone().count() * width {
         // One run is not worth starting threads for.
         1 => vec![run(0)],
         count => (0..count).into_par_iter().map(run).collect(),
-    }
+    };
+    let mut columns = vec![Vec::new(); width];
+    runs.into_iter().enumerate().for_each(|(index, run)| columns[index % width].push(run));
+    columns
 }
 
 /// One row for each setting. Every setting meets the same seeds, and so the same workloads.
@@ -96,26 +111,10 @@ pub fn sweep(
     seeds: Range<u64>,
     on_run: &(dyn Fn() + Sync),
 ) -> Vec<Row> {
-    let count = seeds.clone().count();
-    let rows = |group: &[Setting]| {
-        let settings: Vec<_> = group.iter().map(|setting| setting.over(base)).collect();
-        // Seed by seed, so that a thread meets one script's answers many times running.
-        let run = |index: usize| {
-            let seed = seeds.start + (index / group.len()) as u64;
-            let simulation = job.run(&settings[index % group.len()], seed);
-            on_run();
-            simulation
-        };
-        let runs: Vec<_> = (0..count * group.len()).into_par_iter().map(run).collect();
-        let mut columns = vec![Vec::new(); group.len()];
-        runs.into_iter().zip((0..group.len()).cycle()).for_each(|(run, at)| columns[at].push(run));
-        group
-            .iter()
-            .zip(columns)
-            .map(|(&setting, runs)| Row::of(setting, &runs))
-            .collect::<Vec<_>>()
-    };
-    grid.chunks((MAX_RUNS_HELD / count.max(1)).max(1)).flat_map(rows).collect()
+    let settings: Vec<_> = grid.iter().map(|setting| setting.over(base)).collect();
+    let groups = settings.chunks((MAX_RUNS_HELD / seeds.clone().count().max(1)).max(1));
+    let columns = groups.flat_map(|group| simulate_each(job, group, seeds.clone(), on_run));
+    grid.iter().zip(columns).map(|(&setting, runs)| Row::of(setting, &runs)).collect()
 }
 
 /// How one setting fared over many seeds. Plain figures are means.
