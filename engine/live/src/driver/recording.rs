@@ -144,7 +144,7 @@ impl Driver<'_> {
         }
     }
 
-    fn answer_of(&self, agent: AgentId) -> Answer {
+    pub(super) fn answer_of(&self, agent: AgentId) -> Answer {
         let (spec, node) = (&self.graph()[agent], &self.nodes[agent.index()]);
         Answer {
             agent: spec.key.clone(),

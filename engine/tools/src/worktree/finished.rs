@@ -1,13 +1,13 @@
 //! The changes of an agent that has finished. Each step may be repeated, by any later process.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use super::checkout::{Checkout, ORIGIN};
 use super::record::{self, Receipt};
-use super::{Shared, WorktreeError, Worktrees, pin};
+use super::{Shared, TREES, WorktreeError, Worktrees, pin};
 use crate::blocking;
 
 /// Names a finished agent's changes. Store it with the agent's answer.
@@ -17,6 +17,15 @@ pub struct Claim {
     pub name: String,
     /// The files that the agent wrote on purpose, which count even if git ignores them.
     pub(super) written: Vec<String>,
+}
+
+impl Claim {
+    /// The changes that the first release stored under `name`, and the note that holds their answer.
+    pub fn with_note(home: &Path, name: String) -> Option<(Self, String)> {
+        let receipt: serde_json::Value =
+            record::load(&home.join(TREES).join(&name).with_extension("json")).ok()?;
+        Some((Self { name, written: Vec::new() }, receipt["note"].as_str()?.to_owned()))
+    }
 }
 
 /// What a merge brought back.
@@ -41,14 +50,14 @@ impl Worktrees {
         let shared = self.0.clone();
         blocking(move || {
             let mut receipt = shared.capture(&claim)?;
-            if let Err(cause) = shared.apply(&mut receipt) {
+            if let Err(cause) = shared.apply(&claim, &mut receipt) {
                 // The agent has failed, so a resumed run starts it again.
                 shared.forget(&claim.name);
                 let patch = shared.save_patch(&receipt)?;
-                shared.clear(&claim.name);
+                shared.clear(&receipt.name);
                 return Err(WorktreeError::Rescued { cause, patch });
             }
-            shared.clear(&claim.name);
+            shared.clear(&receipt.name);
             Ok(receipt.brings)
         })
         .await
@@ -81,14 +90,14 @@ impl Shared {
         record::load(&self.receipt(name)).or_else(capture).map_err(|cause| self.kept(cause, name))
     }
 
-    fn apply(&self, receipt: &mut Receipt) -> io::Result<()> {
+    fn apply(&self, claim: &Claim, receipt: &mut Receipt) -> io::Result<()> {
         if receipt.is_pending() {
             let _turn = self.workspace.take_turn();
             self.repository.check_inert(&receipt.brings.files)?;
             self.repository.merge(receipt, &self.folder(&receipt.name))?;
             receipt.merged = true;
             // Even unrecorded, a second merge finds the same change on both sides.
-            let _ = record::save(&self.receipt(&receipt.name), receipt);
+            let _ = record::save(&self.receipt(&claim.name), receipt);
         }
         Ok(())
     }
