@@ -82,9 +82,15 @@ pub struct Guard {
 impl Guard {
     /// Passes the command, or says why not.
     pub fn check(&self, command: &str) -> Result<(), Refusal> {
+        self.overwrites(command).map(drop)
+    }
+
+    /// Like [`check`](Self::check), and gives the paths that `>`, `tee`, `cp` and `mv` would replace.
+    pub fn overwrites(&self, command: &str) -> Result<Vec<PathBuf>, Refusal> {
         if command.len() > MAX_COMMAND_BYTES {
             return Err(Refusal::TooComplex);
         }
-        walk::Walk::new(self).source(command).map(drop)
+        let mut walk = walk::Walk::new(self);
+        walk.source(command).map(|_| walk.overwritten)
     }
 }

@@ -8,10 +8,17 @@ const DISK_WRITERS: &str = "mke2fs mkswap wipefs blkdiscard shred tee truncate";
 const PARTITIONERS: &str = "fdisk sfdisk cfdisk gdisk sgdisk parted";
 
 impl Walk<'_> {
-    pub(crate) fn judge(&self, program: &str, options: Options<'_>) -> Result<(), Refusal> {
+    pub(crate) fn judge(&mut self, program: &str, options: Options<'_>) -> Result<(), Refusal> {
         let is = |names: &str| among(program, names);
         let operands: Vec<&Field> = options.operands().collect();
         let first = options.action();
+        let replaced = match (program, &operands[..]) {
+            ("cp" | "mv", [_, last]) => std::slice::from_ref(last),
+            ("tee", all) if !options.has("a", &["append"]) => all,
+            _ => &[],
+        };
+        let replaced: Vec<_> = replaced.iter().map(|target| self.locate(&target.text)).collect();
+        self.overwritten.extend(replaced);
         let devices = || operands.iter().try_for_each(|target| self.spare_devices(target));
         if is("chmod chown chgrp chattr setfacl touch") {
             // `touch -r FILE` only reads the file.

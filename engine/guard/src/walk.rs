@@ -34,6 +34,7 @@ pub(crate) struct Walk<'a> {
     pub scope: Scope,
     /// Folders that the script has made, so that a `cd` to them will work.
     pub made: Vec<PathBuf>,
+    pub overwritten: Vec<PathBuf>,
     depth: usize,
     work: usize,
 }
@@ -41,7 +42,7 @@ pub(crate) struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(guard: &'a Guard) -> Self {
         let scope = Scope { here: guard.folder.clone(), ..Scope::default() };
-        Self { guard, scope, made: Vec::new(), depth: 0, work: 0 }
+        Self { guard, scope, made: Vec::new(), overwritten: Vec::new(), depth: 0, work: 0 }
     }
 
     pub fn source(&mut self, text: &str) -> Outcome {
@@ -112,8 +113,9 @@ impl<'a> Walk<'a> {
 
     fn redirect(&mut self, redirect: &Redirect) -> Result<(), Refusal> {
         match redirect {
-            Redirect::Write(word) => {
-                let target = self.expand_whole(word)?;
+            Redirect::Write { target, appends } => {
+                let target = self.expand_whole(target)?;
+                self.overwritten.extend((!appends).then(|| self.locate(&target.text)));
                 self.spare_git_setup(&target)?;
                 return self.spare_devices(&target);
             }

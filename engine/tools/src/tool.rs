@@ -1,16 +1,17 @@
 //! The seven tools as a model sees them.
 
-use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
+use strum::{Display, IntoStaticStr};
 
 /// All that a model is told about each tool.
 static TOLD: LazyLock<Value> = LazyLock::new(|| include_str!("tools.json").parse().expect("JSON"));
 
 /// One of the built-in tools. None of them starts an agent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Tool {
     /// Shows a text file.
     Read,
@@ -40,15 +41,7 @@ impl Tool {
 
     /// The name that a model calls it by.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::Edit => "edit",
-            Self::Ls => "ls",
-            Self::Find => "find",
-            Self::Grep => "grep",
-            Self::Bash => "bash",
-        }
+        self.into()
     }
 
     /// Whether changing files is the tool's purpose.
@@ -70,12 +63,6 @@ impl Tool {
     pub(crate) fn list(tools: &[Self]) -> String {
         let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
         names.join(", ")
-    }
-}
-
-impl fmt::Display for Tool {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.name())
     }
 }
 

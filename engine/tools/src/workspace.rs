@@ -1,10 +1,9 @@
 //! A run's working folder, and each agent's session in it.
 
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
@@ -101,7 +100,9 @@ impl Workspace {
 
     /// Starts a session for one agent.
     pub fn session(&self, access: &Access) -> Session {
-        self.session_writing(access, vec![self.path().to_owned()], Arc::default())
+        let session = self.session_writing(access, vec![self.path().to_owned()], Arc::default());
+        lock(&session.files).began = Some(SystemTime::now());
+        session
     }
 
     /// Runs one command under the guard and the confinement, and returns what it printed.
@@ -110,7 +111,8 @@ impl Workspace {
         self.host.confines(false).ok_or_else(shell::is_off)?;
         let arguments =
             json!({"command": command, "timeout": limit.as_secs_f64().min(MAX_TIMEOUT_SECONDS)});
-        self.session(&Access::full()).call("bash", &arguments).await
+        let work = vec![self.path().to_owned()];
+        self.session_writing(&Access::full(), work, Arc::default()).call("bash", &arguments).await
     }
 
     pub(crate) fn session_writing(
@@ -124,8 +126,8 @@ impl Workspace {
             tools: self.offers(access),
             read_only: access.read_only,
             folder: self.folder.clone(),
+            shell: Shell::new(self.host.clone(), self.folder.clone(), files.clone(), work),
             files,
-            shell: Shell::new(self.host.clone(), self.folder.clone(), work),
             setup: (self.host.confines(access.read_only) != Some(false))
                 .then(|| self.setup.clone()),
             watch: None,
@@ -159,15 +161,15 @@ impl Session {
     pub async fn call(&mut self, name: &str, arguments: &Value) -> Result<String, ToolError> {
         let (tool, arguments) = (self.tool(name)?, Arguments(arguments.clone()));
         let Some(setup) = self.setup.clone().filter(|_| self.may_change(tool)) else {
-            return self.run(tool, arguments, None).await;
+            return self.run(tool, arguments).await;
         };
         let failed = ToolError::io(tool.name());
         let (first, second) = (setup.clone(), setup.clone());
         if self.watch.is_none() {
             self.watch = Some(blocking(|| first.watch()).await.map_err(&failed)?);
         }
-        let held = blocking(move || second.hold()).await.map_err(&failed)?;
-        let result = self.run(tool, arguments, Some(held)).await;
+        self.shell.held = Some(blocking(move || second.hold()).await.map_err(&failed)?);
+        let result = self.run(tool, arguments).await;
         let occasion = if tool == Tool::Bash { Occasion::Command } else { Occasion::Write };
         let undone = blocking(move || setup.restore(occasion)).await.map_err(failed)?;
         if undone.is_empty() {
@@ -181,12 +183,7 @@ impl Session {
         Err(ToolError::Undone { notice, output: result.unwrap_or_else(|error| error.to_string()) })
     }
 
-    async fn run(
-        &mut self,
-        tool: Tool,
-        arguments: Arguments,
-        held: Option<OwnedFd>,
-    ) -> Result<String, ToolError> {
+    async fn run(&mut self, tool: Tool, arguments: Arguments) -> Result<String, ToolError> {
         // A search stops once nobody awaits it.
         let awaited = Arc::new(());
         let (files, folder, wanted) =
@@ -198,7 +195,7 @@ impl Session {
             Tool::Ls => blocking(move || files::list(&folder, &arguments)).await,
             Tool::Find => blocking(move || search::find(&folder, &arguments, &wanted)).await,
             Tool::Grep => blocking(move || search::grep(&folder, &arguments, &wanted)).await,
-            Tool::Bash => self.bash(&arguments, held).await,
+            Tool::Bash => self.bash(&arguments).await,
         }
     }
 
@@ -209,11 +206,7 @@ impl Session {
         offered.ok_or(ToolError::BadCall(why))
     }
 
-    async fn bash(
-        &mut self,
-        arguments: &Arguments,
-        held: Option<OwnedFd>,
-    ) -> Result<String, ToolError> {
+    async fn bash(&mut self, arguments: &Arguments) -> Result<String, ToolError> {
         let seconds = match arguments.number("timeout")? {
             None => DEFAULT_TIMEOUT_SECONDS,
             // Models that know Claude Code count in milliseconds.
@@ -221,7 +214,7 @@ impl Session {
             Some(seconds) => seconds,
         };
         let limit = Duration::from_secs_f64(seconds.min(MAX_TIMEOUT_SECONDS));
-        let output = self.shell.run(arguments.text("command")?, limit, held).await?;
+        let output = self.shell.run(arguments.text("command")?, limit).await?;
         Ok(if output.is_empty() { "[no output]".to_owned() } else { output })
     }
 }

@@ -200,7 +200,7 @@ impl Parser<'_> {
                 Redirect::Text(text)
             }
             "<" | "<&" => Redirect::Read(word),
-            _ => Redirect::Write(word),
+            _ => Redirect::Write { target: word, appends: operator.ends_with(">>") },
         }))
     }
 

@@ -58,7 +58,10 @@ pub(super) enum Kind {
 
 pub(super) enum Redirect {
     Read(Word),
-    Write(Word),
+    Write {
+        target: Word,
+        appends: bool,
+    },
     /// A here-string or here-document. The latter's text comes after the end of the line.
     Text(Rc<OnceCell<Word>>),
 }

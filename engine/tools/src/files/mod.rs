@@ -7,7 +7,9 @@ mod text;
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hasher};
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use bstr::ByteSlice;
 
@@ -22,6 +24,8 @@ const MISSING: &str = "does not exist; `find` can locate a file";
 const UNREAD: &str = "already exists and you have not read it; nothing was written: read it first";
 const CHANGED: &str =
     "has changed since you read it; nothing was written: read it again, then retry";
+const STALE: &str = "was changed by someone else while you worked, and this would replace it; \
+    nothing ran: look at it again, then retry";
 
 /// What one agent has seen and written.
 #[derive(Default)]
@@ -29,6 +33,11 @@ pub(crate) struct Files {
     /// Contents, not times: two writes can fall in one tick of the file system's clock.
     seen: HashMap<PathBuf, u64>,
     pub written: BTreeSet<PathBuf>,
+    /// When it began work, if it shares its folder.
+    pub began: Option<SystemTime>,
+    /// When its own commands ran.
+    pub commands: Vec<RangeInclusive<SystemTime>>,
+    warned: HashMap<PathBuf, SystemTime>,
 }
 
 impl Files {
@@ -74,6 +83,24 @@ impl Files {
         }
         self.written.insert(file);
         Ok(format!("Edited {path}: {places} replaced."))
+    }
+
+    /// Refuses, once, a command that would replace what someone else wrote while this agent worked.
+    pub fn spare(&mut self, folder: &Folder, replaced: &[PathBuf]) -> Result<(), ToolError> {
+        let mut news = Vec::new();
+        for path in replaced.iter().filter(|path| path.is_file()) {
+            if let Ok(name) = path.strip_prefix(folder.root())
+                && let Ok(time) = path.metadata().and_then(|found| found.modified())
+                && self.began.is_some_and(|began| began < time)
+                && !self.commands.iter().any(|own| own.contains(&time))
+                && let file = Path::new(".").join(name)
+                && !(self.seen.contains_key(&file) && self.unchanged(folder, &file, "").is_ok())
+                && self.warned.insert(file, time) != Some(time)
+            {
+                news.push(name.to_string_lossy());
+            }
+        }
+        if news.is_empty() { Ok(()) } else { Err(ToolError::about(&news.join("`, `"), STALE)) }
     }
 
     /// The file's bytes now, provided they are not different from what this agent last saw.

@@ -34,7 +34,7 @@ pub(super) struct Keeper {
 }
 
 impl Keeper {
-    /// `held` stays open until all of the processes have ended.
+    /// It holds `held` open to the last.
     pub async fn start(reach: Option<Reach>, held: Option<OwnedFd>) -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let mut process = Command::from(helper::command("keeper")?)

@@ -14,8 +14,8 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use fanout_guard::Guard;
 use tempfile::TempDir;
@@ -30,8 +30,11 @@ pub(crate) use self::keeper::keep;
 pub(crate) use self::launcher::launch;
 use self::launcher::{Job, Outcome};
 use self::scratch::Scratch;
-use crate::files::Folder;
-use crate::{Settings, ToolError, blocking};
+use crate::files::{Files, Folder};
+use crate::{Settings, ToolError, blocking, lock};
+
+/// How far the times of files may lag behind the clock.
+const TICK: Duration = Duration::from_millis(10);
 
 /// What all the shells of a run share. Nothing is made on disk until a command needs it.
 #[derive(Default)]
@@ -66,19 +69,14 @@ impl Host {
     async fn credentials(&self) -> io::Result<&Credentials> {
         let scratch = self.scratch().await?;
         let listed = [&self.settings.readable[..], &self.settings.writable].concat();
-        Ok(self
-            .credentials
-            .get_or_init(|| blocking(move || Credentials::find(&listed, &scratch)))
-            .await)
+        let find = move || Credentials::find(&listed, &scratch);
+        Ok(self.credentials.get_or_init(|| blocking(find)).await)
     }
 
     async fn reach(&self, writable: &[PathBuf]) -> io::Result<Reach> {
         let names = |paths: &[PathBuf]| paths.iter().map(OsString::from).collect();
-        Ok(Reach {
-            writable: names(writable),
-            readable: names(&self.settings.readable),
-            hidden: names(&self.credentials().await?.hidden),
-        })
+        let hidden = names(&self.credentials().await?.hidden);
+        Ok(Reach { writable: names(writable), readable: names(&self.settings.readable), hidden })
     }
 
     /// If none can be made, Cargo still builds from what the user has downloaded.
@@ -98,6 +96,9 @@ pub(crate) fn is_off() -> ToolError {
 pub(crate) struct Shell {
     host: Arc<Host>,
     folder: Arc<Folder>,
+    files: Arc<Mutex<Files>>,
+    /// Stays open until all of the agent's processes have ended.
+    pub held: Option<OwnedFd>,
     /// The folders that hold the agent's work; none for a read-only agent.
     work: Vec<PathBuf>,
     keeper: Option<Keeper>,
@@ -105,31 +106,29 @@ pub(crate) struct Shell {
 }
 
 impl Shell {
-    pub fn new(host: Arc<Host>, folder: Arc<Folder>, work: Vec<PathBuf>) -> Self {
-        Self { host, folder, work, keeper: None, temporary: None }
+    pub fn new(
+        host: Arc<Host>,
+        folder: Arc<Folder>,
+        files: Arc<Mutex<Files>>,
+        work: Vec<PathBuf>,
+    ) -> Self {
+        Self { host, folder, files, work, held: None, keeper: None, temporary: None }
     }
 
-    /// `held` stays open until all of the agent's processes have ended.
-    pub async fn run(
-        &mut self,
-        script: &str,
-        limit: Duration,
-        held: Option<OwnedFd>,
-    ) -> Result<String, ToolError> {
+    pub async fn run(&mut self, script: &str, limit: Duration) -> Result<String, ToolError> {
         let confined = (self.host.confines(self.work.is_empty())).ok_or_else(is_off)?;
         let failed = ToolError::io("bash");
         let (variables, writable) = self.prepare(script, confined).await.map_err(&failed)?;
         let writable = confined.then_some(&writable[..]);
         let (guard, judged) = (self.guard(&variables, writable), script.to_owned());
-        blocking(move || guard.check(&judged)).await?;
+        let (files, folder) = (self.files.clone(), self.folder.clone());
+        blocking(move || lock(&files).spare(&folder, &guard.overwrites(&judged)?)).await?;
 
-        let job = Job {
-            script: script.to_owned(),
-            folder: self.folder.root().into(),
-            variables: variables.into_iter().collect(),
-            limit,
-        };
-        let (status, output) = self.supervise(&job, writable, held).await.map_err(failed)?;
+        let (folder, variables) = (self.folder.root().into(), variables.into_iter().collect());
+        let job = Job { script: script.to_owned(), folder, variables, limit };
+        let began = SystemTime::now() - TICK;
+        let (status, output) = self.supervise(&job, writable).await.map_err(failed)?;
+        lock(&self.files).commands.push(began..=SystemTime::now());
         match (status.map(ExitStatus::from_raw), output) {
             (Some(status), output) if status.success() => Ok(output),
             (Some(status), output) => Err(ToolError::Failed(format!("{output}\n[{status}]"))),
@@ -189,12 +188,8 @@ impl Shell {
         }
     }
 
-    async fn supervise(
-        &mut self,
-        job: &Job,
-        writable: Option<&[PathBuf]>,
-        held: Option<OwnedFd>,
-    ) -> io::Result<Outcome> {
+    async fn supervise(&mut self, job: &Job, writable: Option<&[PathBuf]>) -> io::Result<Outcome> {
+        let held = self.held.take();
         // Held here while the command runs, so that dropping this future ends every process.
         let mut keeper = match (self.keeper.take_if(Keeper::is_alive), writable) {
             (Some(keeper), _) => keeper,

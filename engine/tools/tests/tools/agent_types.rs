@@ -8,21 +8,6 @@ fn load(scratch: &Scratch) -> AgentTypes {
 }
 
 #[test]
-fn the_built_in_types_that_only_look_are_read_only() {
-    let types = load(&Scratch::new(&[]));
-    for (name, read_only) in [
-        ("claude", false),
-        ("general-purpose", false),
-        ("explore", true),
-        ("Plan", true),
-        ("review-kit:code-reviewer", true),
-    ] {
-        assert_eq!(types.get(name).unwrap().read_only, read_only, "{name}");
-    }
-    assert_says(types.get("nobody"), "the types are Explore, Plan, claude,");
-}
-
-#[test]
 fn an_agents_own_tools_win_over_its_types_and_those_over_its_roles() {
     let types = load(&Scratch::new(&[]));
     let (explore, claude) = (types.get("Explore").unwrap(), types.get("claude").unwrap());
@@ -84,33 +69,18 @@ fn files_load_as_people_write_and_save_them() {
 }
 
 #[test]
-fn a_type_that_only_looks_is_read_only_and_one_that_builds_or_commits_is_not() {
-    for (fields, read_only) in [
-        ("readonly: True", true),
-        ("permissionMode: plan", true),
-        ("disallowedTools: Write, Edit", true),
-        ("tools: Read, Grep, Glob, Bash", true),
-        ("name: Explore", true),
-        ("tools: Read, Bash", false),
-        ("tools: Grep, Bash\nreadOnly: false", false),
-        ("tools: Grep, Edit", false),
-    ] {
-        let text = format!("---\n{fields}\n---\nLook.");
-        let types = load(&Scratch::new(&[("home/.claude/agents/a.md", &text)]));
-        let kind = types.get("a").or(types.get("Explore")).unwrap();
-        assert_eq!((kind.read_only, &*kind.prompt), (read_only, "Look."), "{fields}");
-    }
-}
-
-#[test]
-fn a_broken_file_fails_only_its_own_type() {
-    for (text, cause) in [
-        ("---\ntools: read\nLook.", "a.md: the frontmatter has no closing `---` line"),
-        ("-\0-\0-\0", "a.md: it is not UTF-8 text"),
-        (&" ".repeat(2 << 20), "a.md: it is larger than 1 MiB"),
-    ] {
-        let types = load(&Scratch::new(&[("home/.fanout/agents/a.md", text)]));
-        ["a", "inside"].into_iter().for_each(|name| assert_says(types.get(name), cause));
-        assert!(types.get("claude").is_ok());
+fn each_type_is_what_the_table_says() {
+    for line in include_str!("agent_types.txt").lines().filter(|line| !line.starts_with('#')) {
+        let [name, text, expected] = line.splitn(3, " | ").collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
+        let text = text.replace('⏎', "\n").replace('␀', "\0").replace("HUGE", &" ".repeat(2 << 20));
+        match load(&Scratch::new(&[("home/.claude/agents/a.md", &text)])).get(name) {
+            Ok(kind) => {
+                let access = if kind.read_only { "read-only" } else { "writes" };
+                assert!(format!("{access} {}", kind.prompt).starts_with(expected), "{line}");
+            }
+            failed => assert_says(failed, expected),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Plays the cases of `calls.txt` and `worktrees.txt`, each in a scratch folder.
 
-use fanout_tools::{Access, WorktreeError};
+use fanout_tools::{Access, Settings, Workspace, WorktreeError};
 use globset::GlobBuilder;
 
 use crate::scratch::{Scratch, bash};
@@ -35,6 +35,22 @@ async fn play(case: &str) {
             ">" => shown(bash(&mut agent, &format!("set -e; {text}")).await),
             "swap" => {
                 std::mem::swap(&mut agent, &mut other);
+                continue;
+            }
+            "next" => {
+                let settings = Settings {
+                    writable: text
+                        .split(' ')
+                        .filter(|word| word.contains('/'))
+                        .map(Into::into)
+                        .collect(),
+                    unconfined_shell: text.contains("unconfined"),
+                    secrets: vec![env!("CARGO_PKG_DESCRIPTION")[..20].to_owned()],
+                    ..Settings::default()
+                };
+                let access = Access { read_only: text.contains("read-only"), ..Access::full() };
+                agent =
+                    Workspace::open(scratch.workspace.path(), settings).unwrap().session(&access);
                 continue;
             }
             "isolate" => {

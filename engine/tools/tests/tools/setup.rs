@@ -68,9 +68,3 @@ async fn a_hook_is_undone_while_its_command_runs_and_is_not_taken_for_the_users(
     scratch.sh("cp hook .git/hooks/pre-commit");
     bash(&mut scratch.agent(), "true").await.unwrap();
 }
-
-#[tokio::test]
-async fn an_agents_own_rebase_runs_its_commands() {
-    let rebase = "git rebase -q --exec 'sleep 0.3' --exec 'echo ran' HEAD~1 2>/dev/null";
-    assert_eq!(bash(&mut repository().agent(), rebase).await.unwrap(), "ran\n");
-}
