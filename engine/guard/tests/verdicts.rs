@@ -97,6 +97,13 @@ fn long_commands_and_paths_pass_up_to_their_limits() {
 }
 
 #[test]
+fn the_files_that_a_command_would_replace_are_named() {
+    let command = "ls >a >>no; tee b; tee -a no; cp no c; ls no no; mv no d";
+    let expected = ["a", "b", "c", "d"].map(|name| Path::new(PROJECT).join(name));
+    assert_eq!(shared().overwrites(command).unwrap(), expected);
+}
+
+#[test]
 fn bad_syntax_is_refused_with_its_place() {
     for (command, place) in [("(ls", "`)` before the end"), ("ls | | wc", r#"a command at "| wc""#)]
     {
