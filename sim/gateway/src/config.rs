@@ -45,6 +45,8 @@ pub struct GatewayConfig {
     pub first_token: Quantity,
     /// Output tokens per second after that.
     pub tokens_per_s: Quantity,
+    /// What each 1,000 tokens of uncached input add to the time until the first token.
+    pub input_delay: Micros,
     /// What each other call being served adds to the time until the first token.
     pub load_delay: Micros,
     /// What each other call being served adds to the time of a token, as a share of it.
@@ -85,6 +87,7 @@ impl Default for GatewayConfig {
             fixed_retry_after: None,
             first_token: Quantity::constant(1.0),
             tokens_per_s: Quantity::constant(60.0),
+            input_delay: Micros::ZERO,
             load_delay: Micros::ZERO,
             load_slowdown: 0.0,
             handling_time: Quantity::constant(0.0),

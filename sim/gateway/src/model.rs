@@ -307,6 +307,7 @@ impl Gateway {
         let others = self.serving - u32::from(self.is_full());
         let first_token =
             Micros::from_secs_f64(config.first_token.quantile(request.luck.latency) * slowdown)
+                + Micros((config.input_delay * (request.input - cached)).0 / 1000)
                 + config.load_delay * u64::from(others);
         let speed = config.tokens_per_s.quantile(request.luck.speed)
             / (1.0 + config.load_slowdown * f64::from(others));

@@ -1,16 +1,16 @@
-//! How fast a gateway answers, and how that changes with load.
+//! How fast a gateway answers, and how that changes with input and load.
 
 use fanout_lab::words::{counted, grouped};
 
 use super::role::write_or_assume;
-use super::sample::{Line, Sample, Unit};
+use super::sample::{Line, Sample, Unit, mean};
 use super::timeline::Sent;
 use crate::evidence::Call;
 use crate::sheet::{Sheet, figure, seconds};
 
 /// A reply that takes less than this many seconds after its first token was not streamed.
 const INSTANT: f64 = 0.001;
-/// Load that changes a time by less than this share, from least to most, is left out.
+/// Input or load that changes a time by less than this share, from least to most, is left out.
 const NOTABLE: f64 = 0.05;
 
 /// An answered call, less the time that it waited in a queue.
@@ -18,6 +18,7 @@ const NOTABLE: f64 = 0.05;
 struct Service {
     first_token: Option<f64>,
     duration: Option<f64>,
+    uncached: f64,
     output: f64,
     /// The other calls being served as it began, and on average until it ended.
     others: Option<(f64, f64)>,
@@ -50,6 +51,7 @@ fn services(calls: &[&Call], timeline: &[Sent], waits: &[f64]) -> Vec<Service> {
     let service = |call: &&Call| Service {
         first_token: call.first_token,
         duration: call.duration,
+        uncached: call.usage.input.saturating_sub(call.usage.cached) as f64,
         output: call.usage.output as f64,
         others: None,
     };
@@ -71,19 +73,25 @@ fn services(calls: &[&Call], timeline: &[Sent], waits: &[f64]) -> Vec<Service> {
 }
 
 fn write_first_token(sheet: &mut Sheet, services: &[Service]) {
-    let points: Vec<_> = services
-        .iter()
-        .filter_map(|service| Some((service.others?.0, service.first_token?)))
-        .collect();
-    let delay = load_effect(&points).map_or(0.0, |line| line.slope);
-    let alone = services.iter().filter_map(|service| {
-        Some(
-            (service.first_token? - delay * service.others.map_or(0.0, |others| others.0)).max(0.0),
-        )
+    let timed = || services.iter().filter_map(|service| Some((service, service.first_token?)));
+    let by_input: Vec<_> = timed().map(|(service, time)| (service.uncached, time)).collect();
+    // Reading cannot take longer than the whole wait.
+    let most = mean(timed().map(|(_, time)| time)) / mean(by_input.iter().map(|point| point.0));
+    let per_token = rising(&by_input).map_or(0.0, |line| line.slope.min(most));
+    let unread = || timed().map(|(service, time)| (service, time - per_token * service.uncached));
+    let by_load: Vec<_> =
+        unread().filter_map(|(service, time)| Some((service.others?.0, time))).collect();
+    let per_other = rising(&by_load).map_or(0.0, |line| line.slope);
+    let alone = unread().map(|(service, time)| {
+        (time - per_other * service.others.map_or(0.0, |others| others.0)).max(0.0)
     });
     write_or_assume(sheet, "first_token", Sample::of(Unit::Seconds, alone), "call");
-    if delay > 0.0 {
-        sheet.set("load_delay", seconds(delay), load_basis(&points));
+    if per_token > 0.0 {
+        let basis = basis(&by_input, "with", "uncached tokens");
+        sheet.set("input_delay", seconds(1000.0 * per_token), basis);
+    }
+    if per_other > 0.0 {
+        sheet.set("load_delay", seconds(per_other), basis(&by_load, "beside", "others"));
     }
 }
 
@@ -95,7 +103,7 @@ fn write_speed(sheet: &mut Sheet, services: &[Service]) {
             Some((load(service.others?), service.streaming()? / service.output))
         };
         let points: Vec<_> = services.iter().filter_map(point).collect();
-        (load, load_effect(&points), points)
+        (load, rising(&points), points)
     };
     let [at_start, throughout] = loads.map(against);
     let clarity = |line: Option<Line>| line.map_or(0.0, Line::clarity);
@@ -109,14 +117,14 @@ fn write_speed(sheet: &mut Sheet, services: &[Service]) {
     });
     write_or_assume(sheet, "tokens_per_s", Sample::weighted(Unit::Speed, alone.collect()), "call");
     match points.iter().any(|&(others, _)| others >= 0.5) {
-        true => sheet.set("load_slowdown", figure(slowdown), load_basis(&points)),
+        true => sheet.set("load_slowdown", figure(slowdown), basis(&points, "beside", "others")),
         false => sheet.set("load_slowdown", 0, "assumed: no calls are known to have overlapped"),
     }
 }
 
-/// The line of a time against the other calls being served, if it clearly rises.
-fn load_effect(points: &[(f64, f64)]) -> Option<Line> {
-    let (least, most) = others_range(points);
+/// The line of a time against a count, if it clearly rises.
+fn rising(points: &[(f64, f64)]) -> Option<Line> {
+    let (least, most) = count_range(points);
     Line::through(points).filter(|line| {
         line.is_steeper_than(0.0)
             && most - least >= 0.5
@@ -124,18 +132,16 @@ fn load_effect(points: &[(f64, f64)]) -> Option<Line> {
     })
 }
 
-fn others_range(points: &[(f64, f64)]) -> (f64, f64) {
-    points.iter().fold((f64::INFINITY, 0.0), |(least, most), &(others, _)| {
-        (least.min(others.max(0.0)), most.max(others))
+fn count_range(points: &[(f64, f64)]) -> (f64, f64) {
+    points.iter().fold((f64::INFINITY, 0.0), |(least, most), &(count, _)| {
+        (least.min(count.max(0.0)), most.max(count))
     })
 }
 
-fn load_basis(points: &[(f64, f64)]) -> String {
-    let (least, most) = others_range(points);
-    format!(
-        "{}, beside {least:.0} to {most:.0} others",
-        counted(grouped(points.len() as u64), "call")
-    )
+fn basis(points: &[(f64, f64)], relation: &str, counts: &str) -> String {
+    let (least, most) = count_range(points);
+    let calls = counted(grouped(points.len() as u64), "call");
+    format!("{calls}, {relation} {least:.0} to {most:.0} {counts}")
 }
 
 /// Without first tokens, the part of a call's time that does not grow with its output stands in.

@@ -61,7 +61,8 @@ fn sizes_speed_and_prices() {
             && gateway.max_in_flight.is_none()
     );
     assert_eq!([price.cache_write, price.output], [3.0, 11.0].map(Usd::per_million));
-    assert_eq!((gateway.load_delay, gateway.load_slowdown), (Micros::ZERO, 0.0));
+    assert_eq!([gateway.input_delay, gateway.load_delay], [Micros::ZERO; 2]);
+    assert_eq!(gateway.load_slowdown, 0.0);
 }
 
 #[test]
@@ -160,6 +161,13 @@ fn speed_that_falls_under_load() {
     let found = gateway("load_slowdown = 0.05; load_delay = '10ms'");
     assert_near(found.load_slowdown, 0.05, 0.5);
     assert_near(found.load_delay.as_secs_f64(), 0.01, 0.2);
+}
+
+#[test]
+fn a_first_token_that_waits_for_uncached_input() {
+    let found = gateway("input_delay = '0.4s'; cache_ttl = '5m'");
+    assert_near(found.input_delay.as_secs_f64(), 0.4, 0.1);
+    assert_near(found.first_token.median(), 0.5, 0.1);
 }
 
 #[test]

@@ -39,6 +39,7 @@ pub(super) struct GatewayTable {
     fixed_retry_after: Option<OrNone<Time>>,
     first_token: Option<Written<Time>>,
     tokens_per_s: Option<Written<Amount>>,
+    input_delay: Option<Time>,
     load_delay: Option<Time>,
     load_slowdown: Option<Amount>,
     handling_time: Option<Written<Time>>,
@@ -87,6 +88,7 @@ impl GatewayTable {
             &mut config.fixed_retry_after,
             self.fixed_retry_after.map(|wait| wait.0.map(|wait| wait.0)),
         );
+        set(&mut config.input_delay, self.input_delay.map(|delay| delay.0));
         set(&mut config.load_delay, self.load_delay.map(|delay| delay.0));
         set(&mut config.load_slowdown, self.load_slowdown.map(|share| share.0));
         set(&mut config.first_token, self.first_token.as_ref().map(Written::quantity));
