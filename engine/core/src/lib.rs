@@ -32,7 +32,9 @@ pub use graph::{
     Acceptance, AgentId, AgentSpec, Barrier, Graph, ModelId, ModelSpec, NodeKind, OnFail, PhaseId,
     PhaseSpec, RoleId,
 };
-pub use limits::{Dimension, LimitReading, LimitReport, PerDimension, StatedLimits};
+pub use limits::{
+    Dimension, LimitReading, LimitReport, PerDimension, StatedLimits, is_telling_wait,
+};
 pub use outcome::{AgentCounts, CallCounts, Cause, CauseKind, Outcome, StopReason, Summary, Tally};
 pub use price::{LongContext, Price, Usage};
 pub use price_table::PriceTable;

@@ -122,6 +122,16 @@ pub struct LimitReading {
     pub reset: Option<Micros>,
 }
 
+impl LimitReading {
+    /// The part of a limit by which a gateway's own estimate of tokens may differ from ours.
+    pub const ESTIMATE_ERROR: f64 = 0.1;
+}
+
+/// Whether a hint to wait this many seconds tells anything: any short wait rounds up to one.
+pub fn is_telling_wait(seconds: f64) -> bool {
+    seconds > 1.0
+}
+
 /// All the limits in one reply's headers; empty if it had none.
 pub type LimitReport = PerDimension<LimitReading>;
 

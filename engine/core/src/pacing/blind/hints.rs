@@ -1,5 +1,7 @@
 //! Whether a gateway's wait hints say when there will be room, or are always the same.
 
+use crate::is_telling_wait;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Hints {
     #[default]
@@ -27,8 +29,7 @@ impl Hints {
     /// The seconds that a refusal may cost beyond the wait that was due anyway.
     pub fn cost(self) -> f64 {
         match self {
-            // A hint of one second is what any short wait rounds up to.
-            Self::Fixed(wait) if wait > 1.0 => wait,
+            Self::Fixed(wait) if is_telling_wait(wait) => wait,
             _ => 0.0,
         }
     }

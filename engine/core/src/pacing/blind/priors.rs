@@ -1,9 +1,9 @@
 //! The limiters that a gateway might have, each with its weight before any evidence.
 
 use super::theory::{FIRST_SPREAD, Law, Theory};
-use crate::Dimension;
 use crate::pacing::history::{Ended, Entry, Fate, Step};
 use crate::pacing::tariff::{InputRule, OutputRule, Tariff};
+use crate::{Dimension, is_telling_wait};
 
 /// The range of refills to consider, in usual calls a second.
 const SLOWEST: f64 = 0.02;
@@ -75,7 +75,8 @@ fn windows(
     longest_hint: Option<f64>,
 ) -> impl Iterator<Item = Theory> {
     let total: f64 = WINDOWS.iter().map(|&(_, weight, _)| weight).sum();
-    let hinted = longest_hint.filter(|&hint| hint > 1.0).map(|hint| (hint, total / 2.0, 1));
+    let hinted =
+        longest_hint.filter(|&hint| is_telling_wait(hint)).map(|hint| (hint, total / 2.0, 1));
     WINDOWS.into_iter().chain(hinted).flat_map(move |(period, weight, offsets)| {
         let on_own_clock = (1..offsets).map(move |offset| {
             (period * f64::from(offset) / f64::from(offsets), 0.3 / f64::from(offsets))

@@ -13,7 +13,7 @@ use self::shape::Shape;
 use super::history::{Entry, History};
 use super::tariff::{Tariff, UsualCall};
 use super::{Demand, Flight};
-use crate::{CallError, Dimension, LimitReport, Micros, PerDimension};
+use crate::{CallError, Dimension, LimitReport, Micros, PerDimension, is_telling_wait};
 
 /// A gateway can show ever new limits. Past this many, those that it no longer shows are dropped.
 const MOST_METERS: usize = 12;
@@ -128,8 +128,7 @@ impl Meters {
             meter.trust.on_refused(hint, explains && is_news);
             is_explained |= explains;
         }
-        // A hint of one second is what any short wait rounds up to.
-        match error.limits.spent().zip(hint.filter(|&hint| hint > 1.0)) {
+        match error.limits.spent().zip(hint.filter(|&hint| is_telling_wait(hint))) {
             Some((name, wait)) => self.on_named(history, flight, name, wait, is_news),
             None => is_explained,
         }

@@ -6,13 +6,11 @@
 
 use std::collections::VecDeque;
 
-use crate::Dimension;
 use crate::pacing::history::{Entry, Fate, History, Step};
 use crate::pacing::tariff::{InputRule, OutputRule, Tariff};
 use crate::pacing::{Demand, TRANSIT};
+use crate::{Dimension, LimitReading};
 
-/// The part of the size by which a gateway's own estimate of tokens may differ from ours.
-const ESTIMATE_ERROR: f64 = 0.1;
 /// A refusal with less of the size used than this has another cause, such as a neighbour.
 const LEAST_USED: f64 = 0.8;
 /// Two windows can be used up within the length of one, but no more.
@@ -69,7 +67,7 @@ impl NamedLimit {
             history.between(history.first(), number).for_each(|entry| limit.follow(entry));
             limit.expire(refused.at);
             let (used, needed) = (limit.used / size, limit.need(&demand) / size);
-            let miss = ((used - 1.0).max(1.0 - needed) - ESTIMATE_ERROR).max(0.0);
+            let miss = ((used - 1.0).max(1.0 - needed) - LimitReading::ESTIMATE_ERROR).max(0.0);
             // Of tariffs that fit alike, one that reserves is safe at little cost. That cached
             // input is free can only be found by trying.
             let is_risky = !matches!(tariff, Tariff::Tokens(_, OutputRule::Refunded));
@@ -88,7 +86,7 @@ impl NamedLimit {
 
     /// Whether the refusal of this call suggests that cached input is not free after all.
     pub fn has_spared_too_much(&self, demand: &Demand) -> bool {
-        let had_room = self.need(demand) < self.size * (1.0 - ESTIMATE_ERROR);
+        let had_room = self.need(demand) < self.size * (1.0 - LimitReading::ESTIMATE_ERROR);
         spares_cached(&self.tariff) && had_room && !self.is_on_trial
     }
 

@@ -5,7 +5,7 @@ mod meter;
 mod refusals;
 mod write;
 
-use fanout_core::Dimension;
+use fanout_core::{Dimension, is_telling_wait};
 use fanout_gateway::HeaderStyle;
 
 use self::meter::{Meter, PERIODS, Recovery, Tariff, in_flight};
@@ -163,13 +163,12 @@ fn refusals(calls: &[Sent]) -> usize {
     calls.iter().filter(|call| !call.is_admitted).count()
 }
 
-/// A wait of one second is what any short wait rounds to, so it says nothing.
 fn fixed_wait(calls: &[Sent]) -> Option<f64> {
     let mut waits = calls
         .iter()
         .filter(|call| !call.is_admitted)
         .map(|call| call.retry_after.filter(|_| call.limits.is_empty()));
-    let first = waits.next()?.filter(|&wait| wait > 1.0)?;
+    let first = waits.next()?.filter(|&wait| is_telling_wait(wait))?;
     let is_usual = refusals(calls) > 1 || named(calls).is_some() || PERIODS.contains(&first);
     (is_usual && waits.all(|wait| wait == Some(first))).then_some(first)
 }

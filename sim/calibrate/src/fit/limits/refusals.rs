@@ -1,6 +1,6 @@
 //! The limit that best explains which calls were refused, where no header names one.
 
-use fanout_core::Dimension;
+use fanout_core::{Dimension, LimitReading};
 
 use super::meter::{Meter, PERIODS, Recovery, Tariff, in_flight};
 use super::{Basis, Rate};
@@ -13,9 +13,6 @@ const RATES: u32 = 200;
 const REACH: f64 = 2.5;
 /// With this many more refusals, chance lets a wrong limit save as many misses again.
 const REFUSALS_PER_MISS: f64 = 25.0;
-
-/// The part of a limit on tokens by which a gateway's own estimate of them may be off.
-const ESTIMATE_ERROR: f64 = 0.1;
 
 /// A size for a limit, and how well it parts the refused calls from the admitted.
 #[derive(Clone, Copy, Debug)]
@@ -133,7 +130,8 @@ pub(super) fn judge(
     let is_whole = tariff.dimension == Dimension::Requests;
     let split = match named(calls).filter(|&(dimension, _)| dimension == tariff.dimension) {
         Some((_, size)) => {
-            Split::at(size, if is_whole { 0.0 } else { ESTIMATE_ERROR }, &counts, calls)
+            let doubt = if is_whole { 0.0 } else { LimitReading::ESTIMATE_ERROR };
+            Split::at(size, doubt, &counts, calls)
         }
         None => Split::best(&counts, calls, is_whole),
     };
