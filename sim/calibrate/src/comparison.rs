@@ -26,6 +26,8 @@ pub struct Comparison {
     pub progress: Vec<Milestone>,
     /// What a run's time and cost are made of.
     pub causes: Vec<Factor>,
+    /// What the forecast had no measurement of.
+    pub assumptions: Vec<String>,
 }
 
 /// When a number of agents had ended.
@@ -87,6 +89,7 @@ impl Comparison {
             actual,
             progress: real.milestones(&expected),
             causes: real.factors(&expected),
+            assumptions: rest.scenario.assumptions(),
         })
     }
 

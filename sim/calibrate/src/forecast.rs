@@ -140,7 +140,7 @@ pub(crate) struct Rest {
     pub job: Box<dyn Forecaster>,
     pub settings: Settings,
     pub seeds: Range<u64>,
-    scenario: Scenario,
+    pub scenario: Scenario,
     is_priced: bool,
     warnings: Vec<String>,
 }

@@ -18,15 +18,14 @@ const FORESIGHT: &str = "The forecast is calibrated on the pilot and any other e
 pub fn section(comparison: &Comparison) -> Section {
     let source = if comparison.is_hindsight { HINDSIGHT } else { FORESIGHT };
     let causes = comparison.causes.iter().map(|it| row(it.name, it.forecast, it.actual, figure));
-    Section::new(
-        "Forecast and actual",
-        [
-            Block::Text(format!("{} {source}", verdict(comparison))),
-            Block::Table(Table::new("Totals", &HEADS, totals(comparison))),
-            Block::Chart(chart(comparison)),
-            Block::Table(Table::new("What they are made of", &HEADS, causes)),
-        ],
-    )
+    let mut blocks = vec![Block::Text(format!("{} {source}", verdict(comparison)))];
+    blocks.extend(Block::assumed(&comparison.assumptions));
+    blocks.extend([
+        Block::Table(Table::new("Totals", &HEADS, totals(comparison))),
+        Block::Chart(chart(comparison)),
+        Block::Table(Table::new("What they are made of", &HEADS, causes)),
+    ]);
+    Section::new("Forecast and actual", blocks)
 }
 
 fn verdict(comparison: &Comparison) -> String {

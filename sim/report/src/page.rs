@@ -45,6 +45,14 @@ pub enum Block {
     Tree(Branch),
 }
 
+impl Block {
+    /// A forecast's assumptions, if it has any.
+    pub fn assumed(assumptions: &[String]) -> Option<Self> {
+        let lines = assumptions.iter().map(|line| format!("Assumed {line}."));
+        (!assumptions.is_empty()).then(|| Self::List(lines.collect()))
+    }
+}
+
 /// Something that unfolds to its children or, if it has none, to its text.
 #[derive(Default, Template)]
 #[template(path = "branch.html")]

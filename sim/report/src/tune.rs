@@ -109,11 +109,9 @@ impl TuneReport<'_> {
             env!("CARGO_PKG_VERSION"),
             limits_in_words(&environment.gateway(DEFAULT_MODEL)),
         );
-        let assumed: Vec<String> =
-            self.scenario.assumptions().iter().map(|line| format!("Assumed {line}.")).collect();
         let text = clipped(source.text(), MAX_FILE_BYTES, "cut");
         let mut blocks = vec![Block::Code(self.command.to_owned()), Block::Text(about)];
-        blocks.extend((!assumed.is_empty()).then_some(Block::List(assumed)));
+        blocks.extend(Block::assumed(&self.scenario.assumptions()));
         blocks.push(Block::File { name: source.name().to_owned(), text });
         blocks
     }

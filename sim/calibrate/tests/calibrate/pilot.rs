@@ -84,6 +84,14 @@ fn its_range_allows_for_a_role_that_it_could_not_run() {
 }
 
 #[test]
+fn a_comparison_names_the_role_that_the_pilot_could_not_run() {
+    let job = scenario(JOB);
+    let Workload::Plan(plan) = &job.workload else { unreachable!() };
+    let compared = Comparison::of(&[pilot(JOB, 40, 1), events(&job, 2)].concat(), plan).unwrap();
+    assert!(matches!(&compared.assumptions[..], [line] if line.starts_with("synth: ")));
+}
+
+#[test]
 fn it_presses_a_silent_limit_within_bounds_and_obeys_one_that_speaks() {
     let refusals = |keys: &str| {
         let text = JOB.replace(
