@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tokio::task::{JoinHandle, spawn_blocking};
 
 use crate::{Hold, Listing, Log, Renewal, RunId, Store, StoreError};
 
@@ -67,23 +68,24 @@ impl Store for FileStore {
         claim_folder(&folder).map_err(at(&folder))?;
         let lock = lock(&folder, id).await?;
         if_present(fs::remove_file(folder.join(STOP_FILE))).map_err(at(&folder))?;
-        Ok(Box::new(FileHold { folder, _lock: lock, lengths: HashMap::new(), unsynced: false }))
+        let lengths = HashMap::new();
+        Ok(Box::new(FileHold { folder, _lock: lock, lengths, unsynced: false, syncing: None }))
     }
 
     async fn read(&self, id: &RunId, log: Log, from: u64) -> Result<String, StoreError> {
         let path = log_path(&self.existing_run(id)?, log);
-        blocking(move || read_lines(&path, from)).await
+        joined(spawn_blocking(move || read_lines(&path, from))).await
     }
 
     async fn list(&self) -> Result<Vec<Listing>, StoreError> {
         let store = self.clone();
-        blocking(move || store.listings()).await
+        joined(spawn_blocking(move || store.listings())).await
     }
 
     async fn remove(&self, id: &RunId) -> Result<(), StoreError> {
         let folder = self.existing_run(id)?;
         let _lock = lock(&folder, id).await?;
-        blocking(move || fs::remove_dir_all(&folder).map_err(at(&folder))).await
+        joined(spawn_blocking(move || fs::remove_dir_all(&folder).map_err(at(&folder)))).await
     }
 
     async fn request_stop(&self, id: &RunId) -> Result<(), StoreError> {
@@ -98,6 +100,7 @@ struct FileHold {
     /// Where each log's last whole write ended. Whatever lies beyond is a torn write.
     lengths: HashMap<Log, u64>,
     unsynced: bool,
+    syncing: Option<JoinHandle<Result<(), StoreError>>>,
 }
 
 impl FileHold {
@@ -117,12 +120,15 @@ impl FileHold {
         Ok(())
     }
 
-    async fn sync_journal(&mut self) -> Result<(), StoreError> {
-        if self.unsynced {
+    /// Waits for the sync that is under way, if any, and begins the next if one is due.
+    async fn next_sync(&mut self) -> Result<(), StoreError> {
+        if let Some(sync) = self.syncing.take() {
+            joined(sync).await?;
+        }
+        if std::mem::take(&mut self.unsynced) {
             let path = log_path(&self.folder, Log::Journal);
             let sync = move || open_private(&path).and_then(|f| f.sync_data()).map_err(at(&path));
-            blocking(sync).await?;
-            self.unsynced = false;
+            self.syncing = Some(spawn_blocking(sync));
         }
         Ok(())
     }
@@ -149,12 +155,18 @@ impl Hold for FileHold {
     }
 
     async fn renew(&mut self) -> Result<Renewal, StoreError> {
-        self.sync_journal().await?;
+        // A busy disk can take a second to sync, and calls wait for the appends that follow.
+        if self.syncing.as_ref().is_none_or(JoinHandle::is_finished) {
+            self.next_sync().await?;
+        }
         Ok(Renewal { stop_requested: self.folder.join(STOP_FILE).exists() })
     }
 
     async fn release(mut self: Box<Self>) -> Result<(), StoreError> {
-        self.sync_journal().await
+        while self.unsynced || self.syncing.is_some() {
+            self.next_sync().await?;
+        }
+        Ok(())
     }
 }
 
@@ -230,7 +242,6 @@ fn at(path: &Path) -> impl FnOnce(io::Error) -> StoreError {
     move |cause| StoreError::File { path: path.to_owned(), cause }
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let joined = tokio::task::spawn_blocking(work).await;
-    joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+async fn joined<T>(work: JoinHandle<T>) -> T {
+    work.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

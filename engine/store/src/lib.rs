@@ -62,7 +62,7 @@ pub trait Hold: Send {
         None
     }
 
-    /// Keeps the hold alive and makes the journal durable. Call it about once a second.
+    /// Keeps the hold alive and has the journal made durable. Call it about once a second.
     async fn renew(&mut self) -> Result<Renewal, StoreError>;
 
     /// Makes the journal durable and frees the run.

@@ -1,5 +1,6 @@
 use std::fs;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fanout_store::{Log, RunId, Store};
 use tempfile::TempDir;
@@ -68,4 +69,21 @@ fn a_mistyped_address_is_not_taken_for_a_folder() {
         assert!(fanout_store::open(place).is_err(), "{place}");
     }
     assert!(fanout_store::open("./db:6379").is_ok());
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_slow_disk_holds_up_no_write_and_its_failure_is_reported() {
+    let (folder, store) = place();
+    let mut hold = store.hold(&id("a")).await.unwrap();
+    hold.append(Log::Journal, "line\n").await.unwrap();
+    // A pipe cannot be opened until it has a reader, and then cannot be synced.
+    let path = folder.path().join("runs/a/journal.jsonl");
+    fs::remove_file(&path).unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+
+    let renewed = tokio::time::timeout(Duration::from_secs(30), hold.renew()).await;
+    let _reader = fs::File::open(&path).unwrap();
+    renewed.unwrap().unwrap();
+    assert!(hold.release().await.unwrap_err().to_string().contains("journal.jsonl"));
 }
