@@ -113,7 +113,7 @@ impl Gateway {
         let cached = self.cached_input(now, request);
         let counted_input =
             request.input - if self.config.cached_input_counts { 0 } else { cached };
-        let backlog = self.busy_until - now;
+        let backlog = self.backlog(now);
         self.busy_until = now + backlog + self.handling_time;
         if let Some(refusal) = self.refusal(now, request, counted_input) {
             self.ledger.refused += 1;
@@ -138,6 +138,12 @@ impl Gateway {
             self.ledger.peak_in_flight = self.ledger.peak_in_flight.max(self.serving);
         }
         Ok(admission)
+    }
+
+    /// How long it will take to look at the calls so far. A reply that ends now waits behind them.
+    #[inline]
+    pub fn backlog(&self, now: Micros) -> Micros {
+        self.busy_until - now
     }
 
     /// Ends a call, at its own end or because the client hung up, and bills `usage`.

@@ -35,6 +35,7 @@ pub(super) struct Streaming {
 
 enum Next {
     Tokens(Call, Reply),
+    End(#[expect(dead_code, reason = "held for its drop")] Call, Reply),
     /// Holds the call's place until the client hangs up.
     Silence(#[expect(dead_code, reason = "held for its drop")] Call),
     Break,
@@ -69,11 +70,16 @@ impl Streaming {
             Ending::Hang => Self::then(events, Micros::ZERO, Next::Silence(call)),
             // The pause lets the last bytes out before the connection goes.
             Ending::Cut | Ending::ServerError => Self::then(events, TICK, Next::Break),
-            Ending::Complete => {
-                reply.write_end(&mut events);
-                events.into()
-            }
+            Ending::Complete => match call.backlog() {
+                Micros::ZERO => Self::end(reply, events),
+                backlog => Self::then(events, backlog, Next::End(call, reply)),
+            },
         }
+    }
+
+    fn end(mut reply: Reply, mut events: String) -> Body {
+        reply.write_end(&mut events);
+        events.into()
     }
 
     fn then(text: String, wait: Micros, next: Next) -> Body {
@@ -110,6 +116,7 @@ impl hyper::body::Body for Body {
                 Some(Next::Tokens(call, reply)) => {
                     *self = Streaming::advance(call, reply, String::new())
                 }
+                Some(Next::End(_, reply)) => *self = Streaming::end(reply, String::new()),
                 Some(_) => return Poll::Ready(Some(Err(io::ErrorKind::ConnectionAborted.into()))),
                 None if self.rest.is_some() => return Poll::Pending,
                 None => return Poll::Ready(None),

@@ -89,7 +89,10 @@ async fn serve(shared: &Shared, mut call: Call, prompt: Prompt, arrived: Timesta
         (true, _) => with_type(Streaming::events(call, reply), "text/event-stream"),
         (false, Ending::Hang) => std::future::pending().await,
         (false, Ending::Cut) => with_type(Streaming::first_half(reply.whole()), "application/json"),
-        (false, _) => with_type(reply.whole().into(), "application/json"),
+        (false, _) => {
+            pause(call.backlog()).await;
+            with_type(reply.whole().into(), "application/json")
+        }
     }
 }
 

@@ -135,6 +135,10 @@ impl Call {
         }
     }
 
+    pub fn backlog(&self) -> Micros {
+        self.shared.lane(self.lane).gateway.backlog(self.shared.now())
+    }
+
     /// How long it has been served.
     pub fn served(&self) -> Micros {
         self.began.elapsed().into()

@@ -54,7 +54,14 @@ impl Driver<'_> {
             Awaiting::End if self.admission(agent).ending == Ending::Cut => {
                 self.break_off(agent, ErrorKind::Cut, 0)
             }
-            Awaiting::End => self.on_reply(agent),
+            Awaiting::End => {
+                let model = self.scheduler.graph()[agent].model;
+                match self.gateways[model.index()].backlog(self.now) {
+                    Micros::ZERO => self.on_reply(agent),
+                    backlog => self.wait(agent, Awaiting::Backlog, backlog),
+                }
+            }
+            Awaiting::Backlog => self.on_reply(agent),
         }
     }
 
@@ -71,7 +78,7 @@ impl Driver<'_> {
                 self.tell(Input::CallFailed { agent, error, amended: None })
             }
             Awaiting::Place => self.leave_line(agent, ErrorKind::Aborted),
-            Awaiting::FirstToken | Awaiting::End | Awaiting::Stall => {
+            Awaiting::FirstToken | Awaiting::End | Awaiting::Backlog | Awaiting::Stall => {
                 self.break_off(agent, ErrorKind::Aborted, 0)
             }
         }

@@ -70,6 +70,8 @@ enum Awaiting {
     Place,
     FirstToken,
     End,
+    /// Its reply has ended, behind calls that the gateway has yet to look at.
+    Backlog,
     Stall,
 }
 
