@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Forecast against actual, on servers that others wrote. docs/accuracy.md has the method.
 
-For each server and workload: a pilot of 40 agents, `fanout calibrate`, and then for each setting a
-forecast of a fresh job of 200 agents, and a real run of it. Exits with 1 if a target is missed.
+For each limit, workload and setting: a pilot of 40 agents, `fanout calibrate`, a forecast of a
+fresh job of 200 agents, and a real run of it. Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -16,18 +16,19 @@ import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from cases import CASES, HERE, SERVE, Case, endpoint, shared_server, write_job
+from cases import CASES, HERE, SERVE, Case, endpoint, serving, write_job
 from results import Result, chart, summary
 
 PILOT_AGENTS = 40
 SEEDS = 200
 CONCURRENCIES = ["5", "10", "15", "auto"]
-POLICIES = ["paced", "sdk"]
-# Runs side by side. nginx is started afresh for each; the others' processor time must not run short.
-AT_ONCE = {"nginx": 16, "litellm": 3, "llama": 1}
+SETTINGS = [(policy, count) for policy in ("paced", "sdk") for count in CONCURRENCIES]
+# Trials side by side, each with servers of its own. Their processor time must not run short.
+AT_ONCE = {"nginx": 8, "litellm": 6, "llama": 1}
 # Runs open with a burst. These many seconds keep one's burst from slowing another's.
 APART = {"nginx": 0.2, "litellm": 2, "llama": 0}
 STARTING = threading.Lock()
@@ -68,18 +69,37 @@ class Trial:
         (self.folder / f"{run_id}.json").write_text(result)
         print(f"{self.case.name}, {self.workload}: {run_id} is done", file=sys.stderr)
 
+    def measure(self, port: int, settings: list[tuple[str, str]]) -> None:
+        """Each run has a pilot of its own, or one unlucky sample would make them all miss."""
+        self.write("job")
+        for policy, count in settings:
+            self.pilot(port, f"pilot-{policy}-{count}")
+            self.run(port, "job", f"{policy}-{count}", "--policy", policy, "--concurrency", count)
+
+    def pilot(self, port: int, name: str) -> None:
+        self.write(name)
+        self.run(port, name, name, "--pilot", str(PILOT_AGENTS), "--concurrency", "auto")
+
+    def write(self, job: str) -> None:
+        write_job(self.folder / job, self.case, self.workload, uuid.uuid4().hex[:8])
+
+    def forecast(self, command: str, setting: tuple[str, str], *flags: str) -> str:
+        """Only the events of the setting's pilot go into it."""
+        pilot = "-".join(["pilot", *setting])
+        gateway = self.folder / f"{pilot}.toml"
+        gateway.write_text(self.command(pilot, "calibrate", pilot))
+        job = ["plan.json", "--gateway", str(gateway), "--policy", setting[0], "--json"]
+        return self.command("job", command, *job, *flags)
+
     def compare(self) -> list[Result]:
-        """Only the pilot's events go into the forecasts."""
-        gateway = self.folder / "gateway.toml"
-        gateway.write_text(self.command("pilot", "calibrate", "pilot"))
-        job = ["plan.json", "--gateway", str(gateway), "--json", "--seeds"]
-        sweep = ["--policy", "paced", "--concurrency", ",".join(CONCURRENCIES)]
-        tuned = json.loads(self.command("job", "tune", *job, "50", *sweep))["recommended"]
+        settings = [each for each in SETTINGS if (self.folder / f"{'-'.join(each)}.json").exists()]
+        sweep = ["--seeds", "50", "--concurrency", ",".join(CONCURRENCIES)]
+        tuned = json.loads(self.forecast("tune", settings[0], *sweep))["recommended"]
         results = []
-        for policy, concurrency in self.settings_run():
+        for policy, concurrency in settings:
             real = json.loads((self.folder / f"{policy}-{concurrency}.json").read_text())
-            setting = ["--policy", policy, "--concurrency", concurrency]
-            lines = self.command("job", "sim", *job, str(SEEDS), *setting).splitlines()
+            flags = ["--seeds", str(SEEDS), "--concurrency", concurrency]
+            lines = self.forecast("sim", (policy, concurrency), *flags).splitlines()
             runs = [json.loads(line) for line in lines]
             results.append(
                 Result(
@@ -97,10 +117,6 @@ class Trial:
             )
         return results
 
-    def settings_run(self) -> list[tuple[str, str]]:
-        settings = [(policy, count) for policy in POLICIES for count in CONCURRENCIES]
-        return [each for each in settings if (self.folder / f"{'-'.join(each)}.json").exists()]
-
 
 def spread(values: list[float]) -> tuple[float, float, float]:
     twentieths = statistics.quantiles(values, n=20, method="inclusive")
@@ -108,38 +124,28 @@ def spread(values: list[float]) -> tuple[float, float, float]:
 
 
 def settings(trial: Trial, is_short: bool) -> list[tuple[str, str]]:
-    """The short form keeps all of nginx, and thins out the servers that run few at once."""
+    """The short form keeps the fewer runs, the longer a server's take."""
+    if not is_short:
+        return SETTINGS
     match trial.case.server, trial.workload:
-        case "litellm", "even" if is_short:
-            return [("paced", count) for count in CONCURRENCIES] + [("sdk", "10")]
-        case "llama", "even" if is_short:
+        case "nginx", "even":
+            return [("paced", count) for count in CONCURRENCIES] + [("sdk", "10"), ("sdk", "auto")]
+        case "nginx", "wide":
+            return [("paced", count) for count in CONCURRENCIES]
+        case "litellm", "even":
+            return [("paced", "5"), ("paced", "auto"), ("sdk", "10")]
+        case "llama", "even":
             return [("paced", "10")]
-        case "litellm" | "llama", _ if is_short:
-            return []
         case _:
-            return [(policy, count) for policy in POLICIES for count in CONCURRENCIES]
+            return []
 
 
-def measure(server: str, trials: list[Trial], is_short: bool, most: int) -> None:
-    seed = uuid.uuid4().hex[:8]
-    # Each line's runs go one after another. A shared server has one for each limit, so that one
-    # storm of refusals does not meet another.
-    lines: dict[object, list[tuple[Trial, list[str]]]] = {}
-    for trial in trials:
-        for job in ("pilot", "job"):
-            write_job(
-                trial.folder / job, trial.case, trial.workload, f"{seed}{trial.folder.name}{job}"
-            )
-        runs = [["pilot", "pilot", "--pilot", str(PILOT_AGENTS), "--concurrency", "auto"]]
-        for policy, count in settings(trial, is_short):
-            runs.append(["job", f"{policy}-{count}", "--policy", policy, "--concurrency", count])
-        for run in runs:
-            line = len(lines) if server == "nginx" else trial.case
-            lines.setdefault(line, []).append((trial, run))
-    with shared_server(server) as port, ThreadPoolExecutor(min(AT_ONCE[server], most)) as pool:
+def measure(trials: list[Trial], is_short: bool, at_once: int) -> None:
+    with ExitStack() as servers, ThreadPoolExecutor(at_once) as pool:
+        ports = [servers.enter_context(serving(trial.case)) for trial in trials]
         # A server's first calls and refusals are slow, once, while it loads its code.
-        trials[0].run(port, "pilot", "warm-up", "--pilot", "30")
-        list(pool.map(lambda line: [trial.run(port, *run) for trial, run in line], lines.values()))
+        list(pool.map(lambda trial, port: trial.pilot(port, "warm-up"), trials, ports))
+        list(pool.map(Trial.measure, trials, ports, [settings(each, is_short) for each in trials]))
 
 
 def build() -> Path:
@@ -156,7 +162,7 @@ def main() -> int:
     parser.add_argument("--fanout", type=Path, help="the program (default: build it)")
     parser.add_argument("--keep", type=Path, help="keep the runs here, or reuse those that are")
     parser.add_argument("--chart", type=Path, help="write forecast against actual to this SVG file")
-    parser.add_argument("--at-once", type=int, default=16, help="the most runs side by side")
+    parser.add_argument("--at-once", type=int, default=8, help="the most runs side by side")
     options = parser.parse_args()
     fanout = (options.fanout or build()).resolve()
     if "FANOUT_SERVERS" not in os.environ:
@@ -172,10 +178,9 @@ def main() -> int:
         ]
         trials = [trial for trial in trials if settings(trial, options.short)]
         trials = [trial for trial in trials if any(w in trial.folder.name for w in options.only)]
-        for server in AT_ONCE:
+        for server, at_once in AT_ONCE.items():
             new = [t for t in trials if t.case.server == server and not t.folder.exists()]
-            if new:
-                measure(server, new, options.short, options.at_once)
+            measure(new, options.short, min(at_once, options.at_once))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             results = [result for some in pool.map(Trial.compare, trials) for result in some]
         (root / "results.json").write_text(json.dumps([asdict(result) for result in results]))

@@ -22,7 +22,7 @@ SERVE = HERE.parents[1] / "tests/servers/serve"
 AGENTS = 200
 LITELLM_WINDOW_SECONDS = 6
 REAL_REPLY_TOKENS = 6
-LONGEST_REAL_REPLY = 12
+REAL_REPLIES = {"even": [5, 6, 7], "wide": [2, 4, 6, 9, 12]}
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,13 @@ def is_ready(port: int, health: str) -> bool:
 
 
 @contextmanager
-def shared_server(server: str) -> Iterator[int]:
-    """The port of what all runs against one kind of server share."""
+def serving(case: Case) -> Iterator[int]:
+    """The port of the server that lasts from run to run."""
+    server = case.server
     with ExitStack() as stack:
         if server == "llama":
-            flags = next(case.settings for case in CASES if case.server == server)
-            yield stack.enter_context(listening([str(SERVE), server], list(flags), "/health"))
+            llama = listening([str(SERVE), server], list(case.settings), "/health")
+            yield stack.enter_context(llama)
             return
         port = stack.enter_context(listening([sys.executable, str(HERE / "upstream.py")], [], "/"))
         if server == "litellm":
@@ -102,22 +103,23 @@ def shared_server(server: str) -> Iterator[int]:
 
 
 @contextmanager
-def endpoint(case: Case, shared_port: int) -> Iterator[Endpoint]:
+def endpoint(case: Case, server_port: int) -> Iterator[Endpoint]:
     """Limits that one run has to itself."""
     if case.server == "nginx":
-        with listening([str(SERVE), "nginx"], [str(shared_port), *case.settings], "") as port:
+        with listening([str(SERVE), "nginx"], [str(server_port), *case.settings], "") as port:
             yield Endpoint(f"http://127.0.0.1:{port}/v1", "upstream")
     elif case.server == "litellm":
         key = f"sk-{case.settings[0]}-{uuid.uuid4().hex}"
-        yield Endpoint(f"http://127.0.0.1:{shared_port}/v1", "open", key)
+        yield Endpoint(f"http://127.0.0.1:{server_port}/v1", "open", key)
     else:
-        yield Endpoint(f"http://127.0.0.1:{shared_port}/v1", "smol")
+        yield Endpoint(f"http://127.0.0.1:{server_port}/v1", "smol")
 
 
 def write_job(folder: Path, case: Case, workload: str, seed: str) -> None:
     """Writes plan.json and fanout.toml. Agents differ by about 10% if `even`, else widely."""
     draws = random.Random(seed)
     is_real_model = case.server == "llama"
+    caps = {"worker": 200, "judge": 200}
 
     def agent(kind: str, number: int, **keys: Any) -> dict[str, Any]:
         size = draws.gauss(1, 0.1) if workload == "even" else draws.lognormvariate(-0.2, 0.6)
@@ -125,8 +127,9 @@ def write_job(folder: Path, case: Case, workload: str, seed: str) -> None:
             words = draws.choices(["red", "old", "big", "cold", "dark"], k=round(5 * size))
             prompt = f"Write a long story about a ship that is {' '.join(words)}"
             # It would go on for ever, so a role's cap on output decides how much it says.
-            keys["role"] = f"says{min(max(round(REAL_REPLY_TOKENS * size), 1), LONGEST_REAL_REPLY)}"
-            keys["tools"] = []
+            cap = min(REAL_REPLIES[workload], key=lambda cap: abs(cap - REAL_REPLY_TOKENS * size))
+            keys |= {"role": f"{kind}{cap}", "tools": []}
+            caps[keys["role"]] = cap
         else:
             prompt = f"job:{kind} {seed}-{kind}-{number}" + " the" * round(300 * size)
         return {"id": f"{kind}-{number}", "prompt": prompt, **keys}
@@ -142,8 +145,6 @@ def write_job(folder: Path, case: Case, workload: str, seed: str) -> None:
     folder.mkdir(parents=True)
     plan = {"phases": [{"title": f"Phase {n}", "agents": of} for n, of in enumerate(phases, 1)]}
     (folder / "plan.json").write_text(json.dumps(plan))
-    caps = {"worker": 200, "judge": 200}
-    caps |= {f"says{tokens}": tokens for tokens in range(1, LONGEST_REAL_REPLY + 1)}
     roles = "".join(f"[role.{role}]\nmax_tokens = {cap}\n" for role, cap in caps.items())
     (folder / "fanout.toml").write_text(roles)
     for file in range(FILES):
