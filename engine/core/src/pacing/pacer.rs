@@ -116,7 +116,7 @@ impl Pacer {
         self.ramp.on_sent(now, self.in_flight);
         self.spell.on_sent();
         self.survey.on_sent(now);
-        self.blind.iter_mut().for_each(|blind| blind.on_sent());
+        self.blind.iter_mut().for_each(|blind| blind.on_sent(now.as_secs_f64()));
         self.last_number = self.record(now, Step::Arrival(demand, Fate::Admitted));
         self.last_number
     }

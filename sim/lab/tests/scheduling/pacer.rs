@@ -145,6 +145,19 @@ fn a_limit_with_no_burst_is_followed_closely_through_hiccups_pauses_and_visits()
 }
 
 #[test]
+fn a_limit_with_no_burst_is_not_taken_for_a_cap_on_calls_in_flight() {
+    let job = Job::workers(60)
+        .with("role.worker.output_tokens = { p50 = 30, p99 = 150 }")
+        .gateway("rpm = 600, period = '0.1s', headers = 'none', retry_after = false")
+        .gateway("first_token = '0.3s', tokens_per_s = 130, reject_time = '1ms'");
+    for seed in 1..=30 {
+        let run = job.run_seed(seed);
+        let lost = run.seconds() - run.lower_bound.as_secs_f64();
+        assert!(lost < 4.0, "seed {seed}: {lost} s");
+    }
+}
+
+#[test]
 fn a_storm_of_bare_refusals_costs_no_agent_and_does_not_repeat() {
     let run = Job::workers(8)
         .with("role.worker.turns = 3")

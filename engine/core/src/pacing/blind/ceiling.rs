@@ -3,6 +3,8 @@
 /// Seconds before a cap is first tested. The pause triples each time that it holds.
 const FIRST_PAUSE: f64 = 1.0;
 const LONGEST_PAUSE: f64 = 60.0;
+/// A test follows the last call by this part of the usual gap, or a rate limit would refuse it too.
+const TEST_GAP: f64 = 0.75;
 
 #[derive(Debug, Default)]
 pub(super) struct Ceiling {
@@ -16,11 +18,20 @@ struct Cap {
     found_at: f64,
     next_test: f64,
     pause: f64,
+    last_sent: f64,
+    usual_gap: Option<f64>,
     /// Whether it has refused a call on a later occasion too. A rate limit would have refilled.
     has_held: bool,
 }
 
 impl Ceiling {
+    pub fn on_sent(&mut self, now: f64) {
+        if let Some(cap) = &mut self.cap {
+            let gap = now - std::mem::replace(&mut cap.last_sent, now);
+            cap.usual_gap = Some(cap.usual_gap.map_or(gap, |usual| usual + (gap - usual) / 4.0));
+        }
+    }
+
     /// `in_flight` counts the call itself. Returns whether this disproves a cap that never held,
     /// so that its refusals need another explanation.
     pub fn on_admitted(&mut self, in_flight: u32) -> bool {
@@ -45,6 +56,8 @@ impl Ceiling {
             found_at: at,
             next_test: at + FIRST_PAUSE,
             pause: FIRST_PAUSE,
+            last_sent: at,
+            usual_gap: None,
             has_held: false,
         });
         if at >= cap.found_at + FIRST_PAUSE {
@@ -62,7 +75,10 @@ impl Ceiling {
     pub fn ready_at(&self, now: f64, in_flight: u32) -> f64 {
         match self.cap {
             Some(_) if in_flight > self.most_admitted => f64::INFINITY,
-            Some(cap) if in_flight == self.most_admitted => cap.next_test.max(now),
+            Some(cap) if in_flight == self.most_admitted => {
+                let apart = cap.last_sent + TEST_GAP * cap.usual_gap.unwrap_or(0.0);
+                cap.next_test.max(apart).max(now)
+            }
             _ => now,
         }
     }

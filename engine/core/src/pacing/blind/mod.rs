@@ -75,7 +75,8 @@ impl Blind {
         }
     }
 
-    pub fn on_sent(&mut self) {
+    pub fn on_sent(&mut self, now: f64) {
+        self.ceiling.on_sent(now);
         self.audit.on_sent();
         self.verdict = None;
     }
