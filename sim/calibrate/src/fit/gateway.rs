@@ -19,7 +19,8 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Optio
     let limits = Limits::of(busiest(&timeline));
     let waits =
         limits.queue.map_or_else(|| vec![0.0; timeline.len()], |queue| queue.waits(&timeline));
-    speed::write(sheet, calls, &timeline, &waits);
+    let wait_error = limits.queue.map_or(0.0, |queue| queue.wait_error(busiest(&timeline)));
+    speed::write(sheet, calls, &timeline, &waits, wait_error);
     write_faults(sheet, calls);
     write_cache(sheet, calls, inherits);
     limits.write(sheet, inherits);

@@ -69,6 +69,21 @@ impl Sample {
         (!points.is_empty()).then_some(Self { unit, points, independent })
     }
 
+    /// The same, worth fewer values, as its mean has this further standard error.
+    pub fn doubted(self, error: f64) -> Self {
+        let variance = self.moments().1;
+        let fewer = variance / (variance / self.independent as f64 + error * error);
+        Self { independent: (fewer.round() as usize).clamp(1, self.independent), ..self }
+    }
+
+    /// The mean and the variance of what the values add to a run.
+    fn moments(&self) -> (f64, f64) {
+        let burdens =
+            || self.points.iter().map(|&(value, weight)| (self.unit.burden(value), weight));
+        let mean = weighted_mean(burdens());
+        (mean, weighted_mean(burdens().map(|(burden, weight)| ((burden - mean).powi(2), weight))))
+    }
+
     /// Interpolated between neighbours.
     pub fn percentile(&self, share: f64) -> f64 {
         let rank = share * (self.points.len() - 1) as f64;
@@ -121,11 +136,7 @@ impl Sample {
         if self.points.len() < FEW || p50 <= 1e-5 {
             return None;
         }
-        let burdens =
-            || self.points.iter().map(|&(value, weight)| (self.unit.burden(value), weight));
-        let target = weighted_mean(burdens());
-        let variance =
-            weighted_mean(burdens().map(|(burden, weight)| ((burden - target).powi(2), weight)));
+        let (target, variance) = self.moments();
         let tolerance = (TOLERANCE * target).max((variance / self.independent as f64).sqrt() / 4.0);
         let miss = |floor: f64| {
             let curve = Quantity::log_normal(p50, p99, floor, Some(max));

@@ -30,8 +30,14 @@ impl Service {
     }
 }
 
-/// `waits` are those of the calls in `timeline`.
-pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], timeline: &[Sent], waits: &[f64]) {
+/// `waits` are those of the calls in `timeline`, and their mean has the standard error `wait_error`.
+pub(super) fn write(
+    sheet: &mut Sheet,
+    calls: &[&Call],
+    timeline: &[Sent],
+    waits: &[f64],
+    wait_error: f64,
+) {
     let mut services = services(calls, timeline, waits);
     let streamed =
         services.iter().filter_map(Service::streaming).filter(|&time| time >= INSTANT).count();
@@ -42,7 +48,7 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], timeline: &[Sent], waits
             None => write_or_assume(sheet, "first_token", None, "call"),
         }
     } else {
-        write_first_token(sheet, &services);
+        write_first_token(sheet, &services, wait_error);
     }
     write_speed(sheet, &services);
 }
@@ -72,7 +78,7 @@ fn services(calls: &[&Call], timeline: &[Sent], waits: &[f64]) -> Vec<Service> {
     answered.map(|(service, _)| service).collect()
 }
 
-fn write_first_token(sheet: &mut Sheet, services: &[Service]) {
+fn write_first_token(sheet: &mut Sheet, services: &[Service], wait_error: f64) {
     let timed = || services.iter().filter_map(|service| Some((service, service.first_token?)));
     let by_input: Vec<_> = timed().map(|(service, time)| (service.uncached, time)).collect();
     // Reading cannot take longer than the whole wait.
@@ -85,7 +91,9 @@ fn write_first_token(sheet: &mut Sheet, services: &[Service]) {
     let alone = unread().map(|(service, time)| {
         (time - per_other * service.others.map_or(0.0, |others| others.0)).max(0.0)
     });
-    write_or_assume(sheet, "first_token", Sample::of(Unit::Seconds, alone), "call");
+    let error = libm::hypot(wait_error, load_error(&by_load));
+    let alone = Sample::of(Unit::Seconds, alone).map(|sample| sample.doubted(error));
+    write_or_assume(sheet, "first_token", alone, "call");
     if per_token > 0.0 {
         let basis = basis(&by_input, "with", "uncached tokens");
         sheet.set("input_delay", seconds(1000.0 * per_token), basis);
@@ -130,6 +138,15 @@ fn rising(points: &[(f64, f64)]) -> Option<Line> {
             && most - least >= 0.5
             && line.slope * (most - least) > NOTABLE * (line.intercept + line.slope * least)
     })
+}
+
+/// How far a time may be off at some other load, up to the most that was seen. An effect too small
+/// to be told from none may still be there.
+fn load_error(points: &[(f64, f64)]) -> f64 {
+    let (usual, most) = (mean(points.iter().map(|point| point.0)), count_range(points).1);
+    let distance = libm::hypot(most / 12_f64.sqrt(), most / 2.0 - usual);
+    let line = Line::through(points).filter(|line| line.slope_error.is_finite());
+    line.map_or(0.0, |line| line.slope_error * distance)
 }
 
 fn count_range(points: &[(f64, f64)]) -> (f64, f64) {

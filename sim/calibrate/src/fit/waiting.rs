@@ -64,6 +64,14 @@ impl Queue {
         Line::through(&points).map_or(0.0, |line| line.slope_error).max(RATE_STEP)
     }
 
+    /// The standard error of the mean wait. That of a rate adds up while calls keep waiting.
+    pub fn wait_error(self, calls: &[Sent]) -> f64 {
+        let Self::Spacing(rate) = self else { return 0.0 };
+        let admitted = calls.iter().filter(|call| call.is_admitted).count() as f64;
+        let total = |rate| Self::Spacing(rate).waits(calls).iter().sum::<f64>();
+        (total(rate) - total(rate * (1.0 + self.rate_error(calls)))) / admitted
+    }
+
     /// How long each call waited.
     pub fn waits(self, calls: &[Sent]) -> Vec<f64> {
         let mut waits = vec![0.0; calls.len()];

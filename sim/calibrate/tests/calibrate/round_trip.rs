@@ -171,6 +171,18 @@ fn a_first_token_that_waits_for_uncached_input() {
 }
 
 #[test]
+fn first_tokens_behind_a_queue_are_in_more_doubt() {
+    let doubt = |keys: &str| {
+        let found = gateway(&format!("{BLIND}; {keys}"));
+        let medians = (0..200).map(|seed| found.drawn(seed, 0).first_token.quantile(0.5));
+        let Spread { p5, p95, .. } = Spread::of(medians.collect());
+        p95 - p5
+    };
+    let limit = "rpm = 300; period = '2s'";
+    assert!(doubt(&format!("{limit}; spacing = true")) > 1.5 * doubt(limit));
+}
+
+#[test]
 fn a_forecast_says_when_it_goes_beyond_what_was_seen() {
     let mut small = scenario(JOB);
     small.settings.concurrency = "4".parse().unwrap();
