@@ -113,7 +113,7 @@ impl Gateway {
         let cached = self.cached_input(now, request);
         let counted_input =
             request.input - if self.config.cached_input_counts { 0 } else { cached };
-        let backlog = self.backlog(now);
+        let backlog = self.busy_until - now;
         self.busy_until = now + backlog + self.handling_time;
         if let Some(refusal) = self.refusal(now, request, counted_input) {
             self.ledger.refused += 1;
@@ -140,9 +140,12 @@ impl Gateway {
         Ok(admission)
     }
 
-    /// How long it will take to look at the calls so far. A reply that ends now waits behind them.
+    /// How long the end of a reply that is ready now waits its turn behind calls to be looked at.
     #[inline]
-    pub fn backlog(&self, now: Micros) -> Micros {
+    pub fn relay(&mut self, now: Micros) -> Micros {
+        if self.busy_until > now {
+            self.busy_until += self.handling_time;
+        }
         self.busy_until - now
     }
 

@@ -90,7 +90,7 @@ async fn serve(shared: &Shared, mut call: Call, prompt: Prompt, arrived: Timesta
         (false, Ending::Hang) => std::future::pending().await,
         (false, Ending::Cut) => with_type(Streaming::first_half(reply.whole()), "application/json"),
         (false, _) => {
-            pause(call.backlog()).await;
+            pause(call.relay()).await;
             with_type(reply.whole().into(), "application/json")
         }
     }

@@ -135,8 +135,9 @@ impl Call {
         }
     }
 
-    pub fn backlog(&self) -> Micros {
-        self.shared.lane(self.lane).gateway.backlog(self.shared.now())
+    /// How long its end waits, if it is ready now.
+    pub fn relay(&self) -> Micros {
+        self.shared.lane(self.lane).gateway.relay(self.shared.now())
     }
 
     /// How long it has been served.

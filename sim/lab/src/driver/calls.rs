@@ -56,7 +56,7 @@ impl Driver<'_> {
             }
             Awaiting::End => {
                 let model = self.scheduler.graph()[agent].model;
-                match self.gateways[model.index()].backlog(self.now) {
+                match self.gateways[model.index()].relay(self.now) {
                     Micros::ZERO => self.on_reply(agent),
                     backlog => self.wait(agent, Awaiting::Backlog, backlog),
                 }
