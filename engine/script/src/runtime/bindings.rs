@@ -48,7 +48,7 @@ pub(super) fn start(
     native.set("traceCalls", options.trace_calls)?;
     native.set("keepResult", !options.is_rehearsed || caller.is_some())?;
     native.set("fixedSchemas", options.is_rehearsed && !script.0.edits_schemas.load(Relaxed))?;
-    native.set("recallsJson", options.is_rehearsed && !script.0.program.contains("toJSON"))?;
+    native.set("recallsJson", options.is_rehearsed)?;
     native.set("settleName", SETTLE)?;
     native.set("unsettledName", UNSETTLED)?;
     let body = memo::function(ctx, PROGRAM_NAME, &script.0.program)?;

@@ -2,7 +2,8 @@
 //!
 //! A sweep runs one script on the same answers under every setting, each time in a new runtime.
 //! Values cannot pass between runtimes, but QuickJS can write one as an image, which it reads
-//! several times faster than it compiles code or parses JSON.
+//! several times faster than it compiles code or parses JSON. Only what no script has touched is
+//! written so: an image leaves some properties out, and its writer would run a script's getters.
 #![expect(unsafe_code, reason = "rquickjs offers images only of modules")]
 
 use std::cell::RefCell;
@@ -46,18 +47,9 @@ pub(super) fn function<'js>(ctx: &Ctx<'js>, name: &str, code: &str) -> Result<Fu
         .get()
 }
 
-/// `compute(input)`, or a copy of what that gave before. It must depend on nothing but the data in
-/// `input`, which tells what is being computed too.
-pub(super) fn recall<'js>(input: Value<'js>, compute: Function<'js>) -> Result<Value<'js>> {
-    let key = match input.as_string() {
-        Some(text) => Some(xxh3_128(text.clone().to_cstring()?.as_bytes())),
-        None => with_image(&input, xxh3_128),
-    };
-    let make = || compute.call((input,));
-    match key {
-        Some(key) => kept(compute.ctx(), key, make),
-        None => make(),
-    }
+/// What `JSON.parse` makes of `json`.
+pub(super) fn recall<'js>(ctx: Ctx<'js>, json: rquickjs::CString<'js>) -> Result<Value<'js>> {
+    kept(&ctx, xxh3_128(json.as_bytes()), || ctx.json_parse(json.as_bytes()))
 }
 
 fn kept<'js>(
@@ -76,7 +68,7 @@ fn kept<'js>(
         return Ok(value);
     }
     let value = make()?;
-    if let Some(image) = with_image(&value, <[u8]>::to_vec).filter(|it| it.len() <= MAX_BYTES) {
+    if let Some(image) = image_of(&value).filter(|it| it.len() <= MAX_BYTES) {
         KEPT.with_borrow_mut(|kept| {
             if kept.bytes > MAX_BYTES {
                 *kept = Kept::default();
@@ -88,8 +80,8 @@ fn kept<'js>(
     Ok(value)
 }
 
-/// There is no image of a value that holds a function, a getter, a proxy or itself.
-fn with_image<T>(value: &Value, look: impl FnOnce(&[u8]) -> T) -> Option<T> {
+/// There is none if the runtime's memory or stack runs out.
+fn image_of(value: &Value) -> Option<Vec<u8>> {
     let (raw, mut length) = (value.ctx().as_raw().as_ptr(), 0);
     let flags = qjs::JS_WRITE_OBJ_BYTECODE as i32;
     // SAFETY: the value belongs to the context, and a buffer that is not null holds `length` bytes.
@@ -99,9 +91,9 @@ fn with_image<T>(value: &Value, look: impl FnOnce(&[u8]) -> T) -> Option<T> {
             value.ctx().catch();
             return None;
         }
-        let seen = look(std::slice::from_raw_parts(buffer, length as usize));
+        let image = std::slice::from_raw_parts(buffer, length as usize).to_vec();
         qjs::js_free(raw, buffer.cast());
-        Some(seen)
+        Some(image)
     }
 }
 

@@ -11,7 +11,7 @@ interface Native {
   keepResult: boolean;
   fixedSchemas: boolean;
   recallsJson: boolean;
-  recall<Input, Output>(input: Input, compute: (input: Input) => Output): Output;
+  recall(json: string): unknown;
   settleName: string;
   unsettledName: string;
   agent(call: Record<string, string | boolean | undefined>): number;

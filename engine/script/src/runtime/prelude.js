@@ -16,7 +16,7 @@
   /** @param {string} [json] */
   function fromJson(json) {
     if (json === undefined) return undefined;
-    return native.recallsJson && json.length > SHORT_JSON ? native.recall(json, parse) : parse(json);
+    return native.recallsJson && json.length > SHORT_JSON ? native.recall(json) : parse(json);
   }
   /** @param {unknown} value */
   const toJson = (value) => (native.keepResult ? stringify(value, asData) : undefined);
@@ -250,18 +250,6 @@
   for (const name of ["URL", "URLSearchParams", "Intl", "TextEncoder", "structuredClone"]) lazily(globalThis, name);
   lazily(String.prototype, "localeCompare");
   lazily(Number.prototype, "toLocaleString");
-
-  // Answers go into later prompts as JSON, the same under every setting of a sweep. Only a replacer or a
-  // `toJSON`, such as URL's, can make that text depend on more than the data.
-  /** @param {[unknown, string | number | undefined]} input */
-  const write = ([value, space]) => stringify(value, null, space);
-  if (native.recallsJson) {
-    /** @param {unknown} value @param {any} [replacer] @param {string | number} [space] */
-    JSON.stringify = (value, replacer, space) =>
-      typeof value === "object" && !replacer && !standard
-        ? native.recall([value, space], write)
-        : stringify(value, replacer, space);
-  }
 
   const total = native.budget ?? null;
   Object.defineProperty(globalThis, native.settleName, { value: settle });

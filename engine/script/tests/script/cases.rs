@@ -105,9 +105,7 @@ fn json_that_a_rehearsed_run_recalls_is_the_json_of_a_real_one() {
         const show = (...all) => log(JSON.stringify(...all));"#;
     for body in [
         "show(a); show(a, null, 1); show(a, ['c']); a.b.push(2); show(a); show(b); log(1 / b.b[1])",
-        "let n = 0; const it = { get n() { return n++ }, f() {} }; show(it); show(it)",
-        "let n = 0; class A { toJSON() { return n++ } }; show(new A()); show(new A()); show({})",
-        "show([new URL('http://a.example')]); show([new URL('http://b.example')])",
+        "const tally = new Map(); for (tally.n of [1, 2]) show(tally)",
         "show([new Date(0), new Map([[1, 2]]), , undefined]); a.a = a; show(a)",
     ] {
         let seen = |is_rehearsed| {
