@@ -85,7 +85,8 @@ impl Guard {
         self.overwrites(command).map(drop)
     }
 
-    /// Like [`check`](Self::check), and gives the paths that `>`, `tee`, `cp` and `mv` would replace.
+    /// Like [`check`](Self::check), and gives the paths that `>`, `tee`, `cp` and `mv` would replace
+    /// in the foreground.
     pub fn overwrites(&self, command: &str) -> Result<Vec<PathBuf>, Refusal> {
         if command.len() > MAX_COMMAND_BYTES {
             return Err(Refusal::TooComplex);

@@ -53,7 +53,12 @@ impl<'a> Walk<'a> {
     pub fn script(&mut self, script: &Script) -> Outcome {
         let (mut printed, mut sure) = (Vec::new(), self.scope.here.clone());
         for pipeline in script {
+            let earlier = self.overwritten.len();
             printed.push(self.pipeline(pipeline)?);
+            if pipeline.ending == Ending::Background {
+                // What is left running writes between commands, so its log would seem another's.
+                self.overwritten.truncate(earlier);
+            }
             if pipeline.ending != Ending::And && self.scope.here != sure {
                 // After `cd missing; ...` the rest runs where the shell already was.
                 match self.will_exist(&self.scope.here) {

@@ -98,7 +98,7 @@ fn long_commands_and_paths_pass_up_to_their_limits() {
 
 #[test]
 fn the_files_that_a_command_would_replace_are_named() {
-    let command = "ls >a >>no; tee b; tee -a no; cp no c; ls no no; mv no d";
+    let command = "ls >a >>no; tee b; ls >no & tee -a no; cp no c; ls no no; mv no d";
     let expected = ["a", "b", "c", "d"].map(|name| Path::new(PROJECT).join(name));
     assert_eq!(shared().overwrites(command).unwrap(), expected);
 }

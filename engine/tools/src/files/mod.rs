@@ -5,6 +5,7 @@ pub(crate) mod search;
 mod text;
 
 use std::collections::{BTreeSet, HashMap};
+use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hasher};
 use std::io;
 use std::ops::RangeInclusive;
@@ -37,7 +38,8 @@ pub(crate) struct Files {
     pub began: Option<SystemTime>,
     /// When its own commands ran.
     pub commands: Vec<RangeInclusive<SystemTime>>,
-    warned: HashMap<PathBuf, SystemTime>,
+    /// The times of changes that it made by `edit`, or was warned of.
+    known: HashMap<PathBuf, SystemTime>,
 }
 
 impl Files {
@@ -76,10 +78,12 @@ impl Files {
         let places: usize = (edits.iter().map(|edit| text.apply(edit)))
             .sum::<Result<_, _>>()
             .map_err(|why| ToolError::BadCall(format!("`{path}` was not changed: {why}")))?;
-        let after = text.encode();
+        let (after, was_known) = (text.encode(), self.news(folder, &file).is_none());
         (folder.replace(&turn, &file, &after)).map_err(ToolError::io(path))?;
         if let Some(seen) = self.seen.get_mut(&file) {
             *seen = fingerprint(&after);
+        } else if was_known && let Some(time) = self.news(folder, &file) {
+            self.known.insert(file.clone(), time);
         }
         self.written.insert(file);
         Ok(format!("Edited {path}: {places} replaced."))
@@ -87,20 +91,26 @@ impl Files {
 
     /// Refuses, once, a command that would replace what someone else wrote while this agent worked.
     pub fn spare(&mut self, folder: &Folder, replaced: &[PathBuf]) -> Result<(), ToolError> {
-        let mut news = Vec::new();
-        for path in replaced.iter().filter(|path| path.is_file()) {
-            if let Ok(name) = path.strip_prefix(folder.root())
-                && let Ok(time) = path.metadata().and_then(|found| found.modified())
-                && self.began.is_some_and(|began| began < time)
-                && !self.commands.iter().any(|own| own.contains(&time))
-                && let file = Path::new(".").join(name)
-                && !(self.seen.contains_key(&file) && self.unchanged(folder, &file, "").is_ok())
-                && self.warned.insert(file, time) != Some(time)
-            {
-                news.push(name.to_string_lossy());
+        let mut stale = Vec::new();
+        for name in replaced.iter().flat_map(|path| path.strip_prefix(folder.root())) {
+            let file = Path::new(".").join(name);
+            if let Some(time) = self.news(folder, &file) {
+                self.known.insert(file, time);
+                stale.push(name.to_string_lossy());
             }
         }
-        if news.is_empty() { Ok(()) } else { Err(ToolError::about(&news.join("`, `"), STALE)) }
+        if stale.is_empty() { Ok(()) } else { Err(ToolError::about(&stale.join("`, `"), STALE)) }
+    }
+
+    /// When the file was changed, if that was while this agent worked and it knows nothing of it.
+    fn news(&self, folder: &Folder, file: &Path) -> Option<SystemTime> {
+        let time =
+            folder.root().join(file).metadata().ok().filter(Metadata::is_file)?.modified().ok()?;
+        let is_known = time <= self.began?
+            || self.commands.iter().any(|own| own.contains(&time))
+            || self.known.get(file) == Some(&time)
+            || self.seen.contains_key(file) && self.unchanged(folder, file, "").is_ok();
+        (!is_known).then_some(time)
     }
 
     /// The file's bytes now, provided they are not different from what this agent last saw.
