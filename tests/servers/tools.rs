@@ -50,6 +50,14 @@ fn twenty_agents_edit_one_folder_and_each_edit_is_present_or_refused() {
 }
 
 #[test]
+fn a_low_limit_on_open_files_costs_no_agent_its_shell() {
+    let meet = "mktemp up.XXXXXX; until [ $(ls up.* | wc -l) = 20 ]; do sleep 0.2; done";
+    let project = Project::of((0..20).map(|n| shell_agent(&format!("w{n}"), meet)));
+    project.sh(&format!("ulimit -Sn 48; {:?}", Model::obedient().run(&project)));
+    assert_eq!(project.sh("ls up.*").lines().count(), 20);
+}
+
+#[test]
 fn tools_and_models_come_from_the_agent_then_its_type_then_its_role() {
     let project = Project::of([
         json!({"id": "worker", "prompt": "worker"}),

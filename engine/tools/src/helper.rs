@@ -41,10 +41,12 @@ fn play(role: &str) -> io::Result<()> {
     for kind in [SignalKind::hangup(), SignalKind::interrupt(), SignalKind::terminate(), pipe] {
         drop(signal(kind)?);
     }
+    // No Ctrl-C reaches a session without a terminal, and no prompt for a password suspends it.
+    let detach = || rustix::process::setsid().map_err(io::Error::from);
     match role {
-        "keeper" => shell::keep(),
+        "keeper" => detach().and_then(|_| shell::keep()),
         "launcher" => runtime.block_on(shell::launch()),
-        "warden" => setup::ward(),
+        "warden" => detach().and_then(|_| setup::ward()),
         _ => Err(io::ErrorKind::InvalidInput.into()),
     }
 }
@@ -54,10 +56,9 @@ pub(crate) fn program() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
-/// A helper, out of the reach of signals to the terminal's process group.
 pub(crate) fn command(role: &str) -> io::Result<Command> {
     let mut command = Command::new(program()?);
-    command.arg0(role).env(ROLE, role).current_dir("/").process_group(0);
+    command.arg0(role).env(ROLE, role).current_dir("/");
     Ok(command)
 }
 

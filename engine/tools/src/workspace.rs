@@ -112,7 +112,10 @@ impl Workspace {
         let arguments =
             json!({"command": command, "timeout": limit.as_secs_f64().min(MAX_TIMEOUT_SECONDS)});
         let work = vec![self.path().to_owned()];
-        self.session_writing(&Access::full(), work, Arc::default()).call("bash", &arguments).await
+        let mut session = self.session_writing(&Access::full(), work, Arc::default());
+        let result = session.call("bash", &arguments).await;
+        session.close().await;
+        result
     }
 
     pub(crate) fn session_writing(
@@ -168,7 +171,8 @@ impl Session {
         if self.watch.is_none() {
             self.watch = Some(blocking(|| first.watch()).await.map_err(&failed)?);
         }
-        self.shell.held = Some(blocking(move || second.hold()).await.map_err(&failed)?);
+        let held = blocking(move || second.hold()).await.map_err(&failed)?;
+        self.shell.held = (tool == Tool::Bash).then_some(held);
         let result = self.run(tool, arguments).await;
         let occasion = if tool == Tool::Bash { Occasion::Command } else { Occasion::Write };
         let undone = blocking(move || setup.restore(occasion)).await.map_err(failed)?;
@@ -181,6 +185,11 @@ impl Session {
             undone.join(", ")
         );
         Err(ToolError::Undone { notice, output: result.unwrap_or_else(|error| error.to_string()) })
+    }
+
+    /// Drops the session without holding up other tasks while its processes end.
+    pub async fn close(self) {
+        blocking(move || drop(self)).await;
     }
 
     async fn run(&mut self, tool: Tool, arguments: Arguments) -> Result<String, ToolError> {

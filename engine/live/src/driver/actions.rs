@@ -139,8 +139,14 @@ impl Driver<'_> {
     }
 
     fn conclude(&mut self, agent: AgentId) {
-        let conversation = self.nodes[agent.index()].conversation.as_ref();
-        let structure = conversation.map_or(Ok(()), |it| it.check_structure());
+        let conversation = &mut self.nodes[agent.index()].conversation;
+        // Its processes end before its work is judged or merged, while other agents go on.
+        if let Some(desk) =
+            conversation.as_mut().filter(|it| it.used_tools).and_then(|it| it.desk.take())
+        {
+            return self.spawn(desk.close(), move |driver, ()| driver.conclude(agent));
+        }
+        let structure = conversation.as_ref().map_or(Ok(()), |it| it.check_structure());
         self.end_attempt(agent);
         let spec = &self.graph()[agent];
         if self.is_adviser(agent) {

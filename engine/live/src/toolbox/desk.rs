@@ -46,6 +46,10 @@ impl Desk {
         }
     }
 
+    pub async fn close(self) {
+        self.session.close().await;
+    }
+
     /// The call in a few words, if it is one that may change something.
     pub fn effect(&self, call: &ToolCall) -> Option<String> {
         let tool: Tool = call.name.parse().ok()?;

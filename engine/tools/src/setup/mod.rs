@@ -15,6 +15,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
 use serde::Serialize;
 
@@ -37,6 +38,8 @@ struct Watched {
     writers: usize,
     warden: Child,
     input: PipeWriter,
+    /// When the latest search for new repositories began.
+    searched: Instant,
 }
 
 /// Held by an agent from its first call that may write. Between such agents, the user's own
@@ -74,8 +77,17 @@ impl Setup {
     }
 
     /// Undoes every change that could run a program, and says what became of each.
-    pub fn restore(&self, occasion: Occasion) -> io::Result<Vec<String>> {
-        let ask = |watched: &mut Watched| watched.ask(&(occasion, self.exempt.get()));
+    pub fn restore(&self, mut occasion: Occasion) -> io::Result<Vec<String>> {
+        let asked = Instant::now();
+        let ask = |watched: &mut Watched| {
+            // A large folder takes long to search, so all the commands that wait share one search.
+            match occasion {
+                Occasion::Command if asked < watched.searched => occasion = Occasion::Write,
+                Occasion::Command => watched.searched = Instant::now(),
+                _ => {}
+            }
+            watched.ask(&(occasion, self.exempt.get()))
+        };
         lock(&self.watched).as_mut().map_or(Ok(Vec::new()), ask)
     }
 }
@@ -85,7 +97,7 @@ impl Watched {
         let (reader, input) = io::pipe()?;
         let mut command = helper::command("warden")?;
         let warden = command.stdin(reader).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let mut watched = Self { writers: 1, warden, input };
+        let mut watched = Self { writers: 1, warden, input, searched: Instant::now() };
         watched.ask(orders).map(|_| watched)
     }
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use std::{io, mem, thread};
+use std::{mem, thread};
 
 use cap_std::fs::{Dir, Permissions};
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,8 @@ pub(crate) enum Occasion {
 
 /// The folders, whether they are the user's, and the folder to pass over.
 pub(super) type Orders = (Vec<OsString>, bool, Option<OsString>);
+/// When to look, and the folder to pass over by now.
+type Request = (Occasion, Option<OsString>);
 
 struct Warden {
     survey: Survey,
@@ -45,18 +48,17 @@ pub(crate) fn ward() -> io::Result<()> {
         let warden = warden.clone();
         thread::spawn(move || patrol(&warden));
     }
-    let mut told = BTreeSet::new();
-    while helper::reply(&told).is_ok()
-        && let Ok((occasion, exempt)) = helper::receive::<(_, Option<OsString>)>(io::stdin().lock())
-    {
+    // A reply fails as soon as fanout is gone, which is too early to stop.
+    let _ = helper::reply(&[(); 0]);
+    // Keepers hold this input as their standard error, so other text may arrive too.
+    let lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
+    for (occasion, exempt) in lines.flat_map(|line| serde_json::from_slice::<Request>(&line)) {
         let mut warden = lock(&warden);
         warden.survey.exempt = exempt.map(PathBuf::from);
         warden.restore(occasion);
-        told =
-            if occasion == Occasion::Git { BTreeSet::new() } else { mem::take(&mut warden.untold) };
+        let told = (occasion != Occasion::Git).then(|| mem::take(&mut warden.untold));
+        let _ = helper::reply(&told.unwrap_or_default());
     }
-    // A reply fails as soon as fanout is gone, which is too early.
-    let _ = io::copy(&mut io::stdin(), &mut io::sink());
     let mut warden = lock(&warden);
     warden.restore(Occasion::Command);
     // Still locked, so that no patrol is cut off half way.

@@ -34,11 +34,17 @@ pub(super) struct Keeper {
 }
 
 impl Keeper {
-    /// It holds `held` open to the last.
-    pub async fn start(reach: Option<Reach>, held: Option<OwnedFd>) -> io::Result<Self> {
+    /// It holds `held` open to the last. It has the variables of its `first` job, as those hold no
+    /// secret, and may say where this program's libraries are.
+    pub async fn start(
+        first: &Job,
+        reach: Option<Reach>,
+        held: Option<OwnedFd>,
+    ) -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let mut process = Command::from(helper::command("keeper")?)
             .env_clear()
+            .envs(first.variables.iter().cloned())
             .env(helper::ROLE, "keeper")
             .stdin(Stdio::piped())
             .stdout(OwnedFd::from(theirs))

@@ -194,9 +194,9 @@ impl Shell {
         let mut keeper = match (self.keeper.take_if(Keeper::is_alive), writable) {
             (Some(keeper), _) => keeper,
             (None, Some(writable)) => {
-                Keeper::start(Some(self.host.reach(writable).await?), held).await?
+                Keeper::start(job, Some(self.host.reach(writable).await?), held).await?
             }
-            (None, None) => Keeper::start(None, held).await?,
+            (None, None) => Keeper::start(job, None, held).await?,
         };
         let outcome = keeper.run(job).await;
         match outcome {

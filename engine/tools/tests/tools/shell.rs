@@ -38,3 +38,25 @@ async fn an_agent_can_signal_its_own_processes_and_no_others() {
     bash(owner, "kill $(cat pid)").await.unwrap();
     scratch.sh(ENDS);
 }
+
+#[tokio::test]
+async fn other_tasks_go_on_while_an_agents_processes_end() {
+    let scratch = Scratch::new(&[]);
+    let mut agent = scratch.agent();
+    bash(&mut agent, "trap '' TERM; sleep 300 & echo $! >pid").await.unwrap();
+    let other = tokio::spawn(async {});
+    agent.close().await;
+    assert!(other.is_finished());
+    scratch.sh("! kill -0 $(cat pid)");
+}
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn helpers_leave_the_terminals_session_and_keep_the_path_to_libraries() {
+    let scratch = Scratch::new(&[]);
+    let agent = &mut scratch.agent();
+    let session = "cut -d' ' -f6 /proc/self/stat";
+    assert_ne!(bash(agent, session).await.unwrap(), scratch.sh(session));
+    // Cargo sets it for tests.
+    bash(agent, "grep -q LD_LIBRARY_PATH= /proc/$PPID/environ").await.unwrap();
+}
