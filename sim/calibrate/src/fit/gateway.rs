@@ -20,7 +20,7 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Optio
     let waits =
         limits.queue.map_or_else(|| vec![0.0; timeline.len()], |queue| queue.waits(&timeline));
     let wait_error = limits.queue.map_or(0.0, |queue| queue.wait_error(busiest(&timeline)));
-    speed::write(sheet, calls, &timeline, &waits, wait_error);
+    speed::write(sheet, calls, &timeline, &waits, wait_error, inherits);
     write_faults(sheet, calls);
     write_cache(sheet, calls, inherits);
     limits.write(sheet, inherits);

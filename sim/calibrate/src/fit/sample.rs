@@ -5,8 +5,8 @@ use fanout_lab::words::{counted, grouped};
 
 use crate::sheet::{Sheet, figure, seconds};
 
-/// Fewer values than this are listed as they are.
-const FEW: usize = 12;
+/// Fewer values than this are listed as they are, and show no trend.
+pub(super) const FEW: usize = 12;
 /// The most values in a list.
 const SLICES: usize = 40;
 /// The floors that are tried for a log-normal.

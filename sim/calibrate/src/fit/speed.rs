@@ -3,7 +3,7 @@
 use fanout_lab::words::{counted, grouped};
 
 use super::role::write_or_assume;
-use super::sample::{Line, Sample, Unit, mean};
+use super::sample::{FEW, Line, Sample, Unit, mean};
 use super::timeline::Sent;
 use crate::evidence::Call;
 use crate::sheet::{Sheet, figure, seconds};
@@ -37,6 +37,7 @@ pub(super) fn write(
     timeline: &[Sent],
     waits: &[f64],
     wait_error: f64,
+    inherits: bool,
 ) {
     let mut services = services(calls, timeline, waits);
     let streamed =
@@ -47,8 +48,11 @@ pub(super) fn write(
             Some((first_token, basis)) => sheet.set("first_token", seconds(first_token), basis),
             None => write_or_assume(sheet, "first_token", None, "call"),
         }
+        for key in ["input_delay", "load_delay"].into_iter().filter(|_| inherits) {
+            sheet.set(key, seconds(0.0), "assumed: first tokens were not logged");
+        }
     } else {
-        write_first_token(sheet, &services, wait_error);
+        write_first_token(sheet, &services, wait_error, inherits);
     }
     write_speed(sheet, &services);
 }
@@ -78,29 +82,47 @@ fn services(calls: &[&Call], timeline: &[Sent], waits: &[f64]) -> Vec<Service> {
     answered.map(|(service, _)| service).collect()
 }
 
-fn write_first_token(sheet: &mut Sheet, services: &[Service], wait_error: f64) {
+fn write_first_token(sheet: &mut Sheet, services: &[Service], wait_error: f64, inherits: bool) {
     let timed = || services.iter().filter_map(|service| Some((service, service.first_token?)));
     let by_input: Vec<_> = timed().map(|(service, time)| (service.uncached, time)).collect();
-    // Reading cannot take longer than the whole wait.
-    let most = mean(timed().map(|(_, time)| time)) / mean(by_input.iter().map(|point| point.0));
-    let per_token = rising(&by_input).map_or(0.0, |line| line.slope.min(most));
+    let loads: Vec<_> = timed().map(|(service, _)| service.others.unwrap_or_default().0).collect();
+    let per_token = reading_time(&by_input, &loads);
     let unread = || timed().map(|(service, time)| (service, time - per_token * service.uncached));
     let by_load: Vec<_> =
         unread().filter_map(|(service, time)| Some((service.others?.0, time))).collect();
     let per_other = rising(&by_load).map_or(0.0, |line| line.slope);
-    let alone = unread().map(|(service, time)| {
-        (time - per_other * service.others.map_or(0.0, |others| others.0)).max(0.0)
-    });
+    let alone = unread().zip(&loads).map(|((_, time), load)| (time - per_other * load).max(0.0));
     let error = libm::hypot(wait_error, load_error(&by_load));
-    let alone = Sample::of(Unit::Seconds, alone).map(|sample| sample.doubted(error));
-    write_or_assume(sheet, "first_token", alone, "call");
-    if per_token > 0.0 {
+    let whole = Sample::of(Unit::Seconds, timed().map(|(_, time)| time));
+    if let Some((alone, whole)) = Sample::of(Unit::Seconds, alone).zip(whole) {
+        let parts = if per_token + per_other > 0.0 { ", with the delay below" } else { "" };
+        sheet.set("first_token", alone.doubted(error).quantity(), whole.described("call") + parts);
+    }
+    if per_token > 0.0 || inherits {
         let basis = basis(&by_input, "with", "uncached tokens");
         sheet.set("input_delay", seconds(1000.0 * per_token), basis);
     }
-    if per_other > 0.0 {
+    if per_other > 0.0 || inherits {
         sheet.set("load_delay", seconds(per_other), basis(&by_load, "beside", "others"));
     }
+}
+
+/// What a token of input adds to the wait at one and the same load. A run's first calls are both
+/// uncached and crowded, and a crowd's delay must not be charged to a long prompt later.
+fn reading_time(by_input: &[(f64, f64)], loads: &[f64]) -> f64 {
+    let usual_load = mean(loads.iter().copied());
+    let at_usual_load = |values: Vec<f64>| {
+        let points: Vec<_> = loads.iter().copied().zip(values).collect();
+        let slope = Line::through(&points).map_or(0.0, |line| line.slope);
+        points.into_iter().map(move |(load, value)| value - slope * (load - usual_load))
+    };
+    let (inputs, times): (Vec<_>, Vec<_>) = by_input.iter().copied().unzip();
+    // Reading cannot take longer than the whole wait.
+    let most = mean(times.iter().copied()) / mean(inputs.iter().copied());
+    let points: Vec<_> = at_usual_load(inputs).zip(at_usual_load(times)).collect();
+    // Nor does it grow faster than the square of the input, which is twice as steep.
+    let line = rising(&points).filter(|line| !line.is_steeper_than(2.0 * most));
+    line.map_or(0.0, |line| line.slope.min(most))
 }
 
 fn write_speed(sheet: &mut Sheet, services: &[Service]) {
@@ -134,7 +156,8 @@ fn write_speed(sheet: &mut Sheet, services: &[Service]) {
 fn rising(points: &[(f64, f64)]) -> Option<Line> {
     let (least, most) = count_range(points);
     Line::through(points).filter(|line| {
-        line.is_steeper_than(0.0)
+        points.len() >= FEW
+            && line.is_steeper_than(0.0)
             && most - least >= 0.5
             && line.slope * (most - least) > NOTABLE * (line.intercept + line.slope * least)
     })
@@ -157,8 +180,13 @@ fn count_range(points: &[(f64, f64)]) -> (f64, f64) {
 
 fn basis(points: &[(f64, f64)], relation: &str, counts: &str) -> String {
     let (least, most) = count_range(points);
-    let calls = counted(grouped(points.len() as u64), "call");
-    format!("{calls}, {relation} {least:.0} to {most:.0} {counts}")
+    match points.len() as u64 {
+        0 => "assumed: no call shows it".to_owned(),
+        calls => format!(
+            "{}, {relation} {least:.0} to {most:.0} {counts}",
+            counted(grouped(calls), "call")
+        ),
+    }
 }
 
 /// Without first tokens, the part of a call's time that does not grow with its output stands in.

@@ -23,10 +23,11 @@ pub(super) enum Queue {
 }
 
 impl Queue {
-    /// The queue that best explains the first tokens, if one does.
-    pub fn find(calls: &[Sent]) -> Option<Self> {
-        let measured: Vec<f64> =
-            calls.iter().filter_map(|call| Some(call.first_token? - call.start)).collect();
+    /// The queue that best explains the first tokens, if one does. `loads` are the calls in flight.
+    pub fn find(calls: &[Sent], loads: &[f64]) -> Option<Self> {
+        let timed = |(call, &load): (&Sent, _)| Some((load, call.first_token? - call.start));
+        let by_load: Vec<_> = calls.iter().zip(loads).filter_map(timed).collect();
+        let measured: Vec<f64> = by_load.iter().map(|point| point.1).collect();
         if measured.len() < 2 * FEWEST_WAITS {
             return None;
         }
@@ -40,7 +41,11 @@ impl Queue {
             (1..=measured.len().min(256)).map(Self::Places).chain(rates.map(Self::Spacing));
         let judged = guesses.filter_map(|guess| Some((guess, guess.scatter_left(calls, usual)?)));
         let (best, left) = judged.min_by(|a, b| a.1.total_cmp(&b.1))?;
-        (left < (1.0 - EXPLAINED) * scatter(&measured)).then_some(best)
+        // A gateway that slows with every call in flight looks like a queue, but has no limit.
+        let slope = Line::through(&by_load).map_or(0.0, |line| line.slope);
+        let unloaded: Vec<_> = by_load.iter().map(|(load, time)| time - slope * load).collect();
+        let explains = |before: f64, after: f64| after < (1.0 - EXPLAINED) * before;
+        (explains(scatter(&measured), left) && !explains(left, scatter(&unloaded))).then_some(best)
     }
 
     fn scatter_left(self, calls: &[Sent], usual_duration: f64) -> Option<f64> {

@@ -221,3 +221,24 @@ fn a_fitted_quantity_keeps_the_mean_of_any_shape() {
         assert_near(drawn, (0..1000).map(shape).sum::<u64>() as f64, 0.025);
     }
 }
+
+#[test]
+fn only_a_model_that_shows_it_gets_a_delay_for_input() {
+    let calls = |model: &'static str, count: u32, input: u32, step: u32| {
+        (0..count).map(move |call| {
+            let wait = 0.5 + 0.1 * f64::from(call * step.min(1));
+            format!("{model},{},50,{wait},{}\n", input + call * step, wait + 1.0)
+        })
+    };
+    let rows = calls("reads", 41, 1000, 1000)
+        .chain(calls("level", 20, 1000, 0))
+        .chain(calls("few", 3, 1000, 1000))
+        .chain(calls("narrow", 20, 1000, 1));
+    let head = "model,input_tokens,output_tokens,ttft_s,latency_s\n".to_owned();
+    let evidence = read(&rows.fold(head, |text, row| text + &row)).unwrap();
+    let environment = fitted(&evidence).environment;
+    let delay = |model| environment.gateway(model).input_delay.0 / 1000;
+    assert_eq!([DEFAULT_MODEL, "level", "few", "narrow"].map(delay), [100, 0, 0, 0]);
+    // The comment has the log's own figures.
+    assert!(body(&evidence).contains("41 calls; p50/p90/p99 2.5/4.1/4.46"));
+}

@@ -171,6 +171,16 @@ fn a_first_token_that_waits_for_uncached_input() {
 }
 
 #[test]
+fn a_crowd_is_taken_neither_for_slow_reading_nor_for_a_queue() {
+    for delay in [0.03, 0.05, 0.1, 0.3] {
+        let found = gateway(&format!("load_delay = '{delay}s'; cache_ttl = '5m'"));
+        assert_eq!(found.input_delay, Micros::ZERO);
+        assert!(found.per_minute.is_empty() && found.max_in_flight.is_none());
+        assert_near(found.load_delay.as_secs_f64(), delay, 0.05);
+    }
+}
+
+#[test]
 fn first_tokens_behind_a_queue_are_in_more_doubt() {
     let doubt = |keys: &str| {
         let found = gateway(&format!("{BLIND}; {keys}"));

@@ -59,7 +59,7 @@ impl Limits {
         let mut limits = Self {
             rates: headers::stated(calls),
             cap: None,
-            queue: Queue::find(calls),
+            queue: Queue::find(calls, &in_flight(calls)),
             waited: 0,
             headers: headers::style(calls),
             fixed_wait: fixed_wait(calls),
