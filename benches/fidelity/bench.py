@@ -93,7 +93,8 @@ class Trial:
 
     def compare(self) -> list[Result]:
         settings = [each for each in SETTINGS if (self.folder / f"{'-'.join(each)}.json").exists()]
-        sweep = ["--seeds", "50", "--concurrency", ",".join(CONCURRENCIES)]
+        tried = [count for policy, count in settings if policy == "paced"]
+        sweep = ["--seeds", "50", "--concurrency", ",".join(tried)]
         tuned = json.loads(self.forecast("tune", settings[0], *sweep))["recommended"]
         results = []
         for policy, concurrency in settings:
