@@ -1,6 +1,6 @@
 //! A real run beside its forecast, and where they parted.
 
-use fanout_calibrate::{Comparison, Factor, Milestone};
+use fanout_calibrate::{Comparison, Milestone};
 use fanout_core::Micros;
 use fanout_lab::Spread;
 use fanout_lab::words::{counted, mean_count};
@@ -17,11 +17,7 @@ const FORESIGHT: &str = "The forecast is calibrated on the pilot and any other e
 /// The section of a run's page that holds it against its forecast.
 pub fn section(comparison: &Comparison) -> Section {
     let source = if comparison.is_hindsight { HINDSIGHT } else { FORESIGHT };
-    let causes = comparison.causes.iter().map(|factor| {
-        let [name, median, range, actual, _] =
-            row(factor.name, factor.forecast, factor.actual, figure);
-        [name, median, range, actual, blame(factor).into()]
-    });
+    let causes = comparison.causes.iter().map(|it| row(it.name, it.forecast, it.actual, figure));
     let mut blocks = vec![Block::Text(format!("{} {source}", verdict(comparison)))];
     blocks.extend(Block::assumed(&comparison.assumptions));
     blocks.extend([
@@ -37,7 +33,8 @@ fn verdict(comparison: &Comparison) -> String {
         return "The run's time is inside the forecast's range.".to_owned();
     };
     let side = if actual > forecast.p50 { "behind" } else { "ahead of" };
-    let odd = comparison.causes.iter().filter(|factor| !blame(factor).is_empty());
+    let odd =
+        comparison.causes.iter().filter(|factor| !mark(factor.forecast, factor.actual).is_empty());
     let odd: Vec<_> = odd.map(|factor| factor.name.to_lowercase()).collect();
     let why = match odd.is_empty() {
         true => {
@@ -80,11 +77,6 @@ fn mark<T: PartialOrd>(forecast: Spread<T>, actual: T) -> &'static str {
     }
 }
 
-/// A figure that is known in advance has no range to speak of. Within 1%, it explains nothing.
-fn blame(&Factor { forecast, actual, .. }: &Factor) -> &'static str {
-    if (actual - forecast.p50).abs() <= 0.01 * forecast.p50 { "" } else { mark(forecast, actual) }
-}
-
 fn figure(value: f64) -> String {
     if value < 10.0 && value.fract() != 0.0 { format!("{value:.3}") } else { mean_count(value) }
 }
@@ -107,15 +99,4 @@ fn chart(comparison @ Comparison { progress, .. }: &Comparison) -> Chart {
     ];
     let words = ("Agents ended", "How many agents had ended at each time.");
     Chart::new(words, (Axis::clock(end.as_secs_f64()), "time"), Axis::count, layers)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_hair_outside_a_range_is_no_cause() {
-        let factor = |actual| Factor { name: "", forecast: Spread::of(vec![2266.0]), actual };
-        assert_eq!([2265.0, 2000.0].map(|actual| blame(&factor(actual))), ["", "below"]);
-    }
 }

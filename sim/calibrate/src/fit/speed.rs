@@ -180,12 +180,10 @@ fn count_range(points: &[(f64, f64)]) -> (f64, f64) {
 
 fn basis(points: &[(f64, f64)], relation: &str, counts: &str) -> String {
     let (least, most) = count_range(points);
-    match points.len() as u64 {
+    let calls = counted(grouped(points.len() as u64), "call");
+    match points.len() {
         0 => "assumed: no call shows it".to_owned(),
-        calls => format!(
-            "{}, {relation} {least:.0} to {most:.0} {counts}",
-            counted(grouped(calls), "call")
-        ),
+        _ => format!("{calls}, {relation} {least:.0} to {most:.0} {counts}"),
     }
 }
 

@@ -224,16 +224,14 @@ fn a_fitted_quantity_keeps_the_mean_of_any_shape() {
 
 #[test]
 fn only_a_model_that_shows_it_gets_a_delay_for_input() {
-    let calls = |model: &'static str, count: u32, input: u32, step: u32| {
+    let calls = |(model, count, step): (&'static str, u32, u32)| {
         (0..count).map(move |call| {
             let wait = 0.5 + 0.1 * f64::from(call * step.min(1));
-            format!("{model},{},50,{wait},{}\n", input + call * step, wait + 1.0)
+            format!("{model},{},50,{wait},{}\n", 1000 + call * step, wait + 1.0)
         })
     };
-    let rows = calls("reads", 41, 1000, 1000)
-        .chain(calls("level", 20, 1000, 0))
-        .chain(calls("few", 3, 1000, 1000))
-        .chain(calls("narrow", 20, 1000, 1));
+    let models = [("reads", 41, 1000), ("level", 20, 0), ("few", 3, 1000), ("narrow", 20, 1)];
+    let rows = models.into_iter().flat_map(calls);
     let head = "model,input_tokens,output_tokens,ttft_s,latency_s\n".to_owned();
     let evidence = read(&rows.fold(head, |text, row| text + &row)).unwrap();
     let environment = fitted(&evidence).environment;
