@@ -11,6 +11,8 @@ use crate::forecast::{Outlook, Rest, settings_of};
 const RECORDED: usize = 40;
 /// The most points on the way.
 const MILESTONES: usize = 100;
+/// A mean that is within this share of its forecast explains nothing, however narrow its range.
+const TRIFLE: f64 = 0.005;
 
 /// The latest try of a run, and what was to be expected of it.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,6 +52,14 @@ pub struct Factor {
     pub forecast: Spread<f64>,
     /// What it was.
     pub actual: f64,
+}
+
+impl Factor {
+    /// Whether it is outside its range, by enough to matter.
+    pub fn is_off(&self) -> bool {
+        let Spread { p5, p50, p95, .. } = self.forecast;
+        !(p5..=p95).contains(&self.actual) && (self.actual - p50).abs() > TRIFLE * p50
+    }
 }
 
 impl Comparison {

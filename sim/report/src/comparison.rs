@@ -17,7 +17,10 @@ const FORESIGHT: &str = "The forecast is calibrated on the pilot and any other e
 /// The section of a run's page that holds it against its forecast.
 pub fn section(comparison: &Comparison) -> Section {
     let source = if comparison.is_hindsight { HINDSIGHT } else { FORESIGHT };
-    let causes = comparison.causes.iter().map(|it| row(it.name, it.forecast, it.actual, figure));
+    let causes = comparison.causes.iter().map(|it| {
+        let [name, forecast, range, actual, mark] = row(it.name, it.forecast, it.actual, figure);
+        [name, forecast, range, actual, if it.is_off() { mark } else { String::new() }]
+    });
     let mut blocks = vec![Block::Text(format!("{} {source}", verdict(comparison)))];
     blocks.extend(Block::assumed(&comparison.assumptions));
     blocks.extend([
@@ -33,8 +36,7 @@ fn verdict(comparison: &Comparison) -> String {
         return "The run's time is inside the forecast's range.".to_owned();
     };
     let side = if actual > forecast.p50 { "behind" } else { "ahead of" };
-    let odd =
-        comparison.causes.iter().filter(|factor| !mark(factor.forecast, factor.actual).is_empty());
+    let odd = comparison.causes.iter().filter(|factor| factor.is_off());
     let odd: Vec<_> = odd.map(|factor| factor.name.to_lowercase()).collect();
     let why = match odd.is_empty() {
         true => {

@@ -1,6 +1,6 @@
 //! Which agents a pilot runs, and what it forecasts.
 
-use fanout_calibrate::{Comparison, Forecast};
+use fanout_calibrate::{Comparison, Factor, Forecast};
 use fanout_core::{Event, EventKind, StopReason};
 use fanout_lab::Workload;
 
@@ -122,6 +122,7 @@ fn a_comparison_finds_where_a_run_left_its_forecast() {
     assert!(!slowed.is_hindsight && parting.actual > parting.forecast.p95);
     assert!((60.0..90.0).contains(&parting.actual.as_secs_f64()));
     let speed = slowed.causes.iter().find(|factor| factor.name == "Tokens a second").unwrap();
-    assert!(speed.actual < speed.forecast.p5);
+    assert!(speed.is_off() && speed.actual < speed.forecast.p5);
+    assert!(!Factor { actual: speed.forecast.p5 * 0.999, ..*speed }.is_off());
     assert_eq!(compared("").parting(), None);
 }
