@@ -98,6 +98,19 @@ fn a_window_that_refusals_name_is_kept_from_the_first_refusal_on() {
 }
 
 #[test]
+fn a_named_limit_is_not_thought_to_keep_output_caps_for_want_of_a_cache() {
+    let job = Job::workers(100)
+        .with("role.worker = { turns = 3, max_tokens = 200, prompt_tokens = { min = 300, max = 700 }, tool_time = '1ms' }")
+        .with("role.worker.output_tokens = { p50 = 30, p99 = 150 }")
+        .gateway("first_token = '0.3s', tokens_per_s = 130, headers = 'refusals', tpm = 130_000")
+        .gateway("limiter = 'window', period = '6s', window_start = 'first_call', fixed_retry_after = '6s'");
+    for seed in 1..=10 {
+        let over = job.run_seed(seed).over_bound();
+        assert!(over < 1.25, "seed {seed}: {over}");
+    }
+}
+
+#[test]
 fn naming_a_limit_does_not_slow_a_run() {
     let window = "limiter = 'window', period = '10s', fixed_retry_after = '10s'";
     let neighbour =

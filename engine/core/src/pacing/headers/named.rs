@@ -68,11 +68,15 @@ impl NamedLimit {
             limit.expire(refused.at);
             let (used, needed) = (limit.used / size, limit.need(&demand) / size);
             let miss = ((used - 1.0).max(1.0 - needed) - LimitReading::ESTIMATE_ERROR).max(0.0);
-            // Of tariffs that fit alike, one that reserves is safe at little cost. That cached
-            // input is free can only be found by trying.
-            let is_risky = !matches!(tariff, Tariff::Tokens(_, OutputRule::Refunded));
+            // Of tariffs that fit alike, one that reserves is safe at little cost. That the rest is
+            // given back, or that cached input is free, can only be found by trying.
+            let rank = match tariff {
+                Tariff::Tokens(_, OutputRule::Refunded) => 0,
+                Tariff::Tokens(_, OutputRule::Kept) => 2,
+                _ => 1,
+            };
             (
-                (miss, (is_risky, !spares_cached(&tariff))),
+                (miss, (rank, !spares_cached(&tariff))),
                 used <= MOST_USED && needed >= LEAST_USED,
                 limit,
             )
