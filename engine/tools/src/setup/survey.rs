@@ -12,8 +12,9 @@ use ignore::{WalkBuilder, WalkState};
 use crate::lock;
 use crate::worktree::git::Git;
 
-pub(super) const TODO: &str = "rebase-merge/git-rebase-todo";
-const IN_GIT_FOLDER: [&str; 5] = ["config", "config.worktree", "commondir", "hooks", TODO];
+pub(super) const PENDING_REBASE: &str = "rebase-merge/git-rebase-todo";
+const IN_GIT_FOLDER: [&str; 5] =
+    ["config", "config.worktree", "commondir", "hooks", PENDING_REBASE];
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Entry {
@@ -117,7 +118,7 @@ impl Survey {
             return false;
         };
         let text = String::from_utf8_lossy(bytes);
-        if path.ends_with(TODO) {
+        if path.ends_with(PENDING_REBASE) {
             return !text
                 .lines()
                 .any(|line| matches!(line.split_whitespace().next(), Some("x" | "exec")));

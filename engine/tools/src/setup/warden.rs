@@ -11,7 +11,7 @@ use std::{mem, thread};
 use cap_std::fs::{Dir, Permissions};
 use serde::{Deserialize, Serialize};
 
-use super::survey::{Entry, Survey, TODO};
+use super::survey::{Entry, PENDING_REBASE, Survey};
 use crate::{helper, lock};
 
 const PATROL: Duration = Duration::from_millis(50);
@@ -84,7 +84,7 @@ impl Warden {
         }
         for (path, old) in self.survey.dangers() {
             // An agent's own `rebase --exec` may be under way.
-            if occasion == Occasion::Patrol && path.ends_with(TODO) {
+            if occasion == Occasion::Patrol && path.ends_with(PENDING_REBASE) {
                 continue;
             }
             self.untold.insert(match put_back(&self.survey.roots, &path, old) {
