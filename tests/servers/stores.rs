@@ -1,8 +1,7 @@
 //! `fanout run` on real PostgreSQL and Redis servers.
 
-#[expect(dead_code, reason = "the store's own tests use the rest")]
 #[path = "../../engine/store/tests/store/server.rs"]
-mod server;
+pub mod server;
 
 use std::process::Command;
 

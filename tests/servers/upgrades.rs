@@ -1,15 +1,80 @@
-//! What earlier releases stored must open whole.
+//! What earlier releases stored must open whole, and resume without buying an answer again.
 
 use fanout_core::Event;
 use serde_json::Value;
 
 use crate::harness::{KIT, Project};
-use crate::scripted::{Model, Say};
+use crate::scripted::{Model, Say, texts};
+use crate::stores::server::{Kind, Server};
+
+#[test]
+fn in_a_folder() {
+    let project = stored();
+    // Views pass over a line that they cannot read.
+    for line in project.sh("cat runs/*/events.jsonl runs/*/transcript*").lines() {
+        serde_json::from_str::<Event>(line).expect(line);
+    }
+    check(&project, "runs", include_str!("stored/shown/folder.json"));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL, which .ci/run installs"]
+async fn on_postgres() {
+    let server = Server::start(Kind::Postgres).await;
+    server.load(include_str!("stored/postgres.sql"));
+    check(&stored(), &server.url(), include_str!("stored/shown/postgres.json"));
+}
+
+#[tokio::test]
+#[ignore = "needs Redis, which .ci/run installs"]
+async fn on_redis() {
+    let server = Server::start(Kind::Redis).await;
+    server.load(include_str!("stored/redis.txt"));
+    check(&stored(), &server.url(), include_str!("stored/shown/redis.json"));
+}
 
 fn stored() -> Project {
     let project = Project::of([]);
     project.sh(&format!("cp -R '{KIT}/stored/.' ."));
     project
+}
+
+fn check(project: &Project, store: &str, shown: &str) {
+    for (what, then) in shown.parse::<Value>().unwrap().as_object().unwrap() {
+        let now = project.json(&format!("show {what} --json --store {store}"));
+        assert!(covers(&now, then), "{what}: {now}");
+    }
+    let found = project.json(&format!("runs --search MILK --json --store {store}"));
+    assert_eq!(found.as_array().unwrap().len(), 8);
+
+    for job in ["plan.json", "tasks.json", "script.js"] {
+        let [done, resumed] = [("done", &[][..]), ("half", &["Sum up"])].map(|(state, left)| {
+            let id = format!("{}-{state} --store {store}", job.split('.').next().unwrap());
+            project.printed(&format!("report {id} --out page.html"), 0);
+            assert!(project.sh("cat page.html; rm page.html").contains("It says: buy milk."));
+            resume(project, &format!("{job} --id {id}"), left)["finalOutput"].take()
+        });
+        assert_eq!(done, resumed);
+    }
+
+    // The call that was in flight still counts, at the $0.01 that was reserved for it.
+    let job = format!("plan.json --id budget-half --store {store} --price 1,2 --budget-usd");
+    let model = Model::saying(|_| Say::Text("One note.".into()));
+    let mut command = project.command(&format!("run {job} 0.005 --model m"));
+    assert!(!command.args(["--base-url", &model.url]).output().unwrap().status.success());
+    assert_eq!(model.requests().len(), 0);
+    resume(project, &format!("{job} 1"), &["Sum up"]);
+}
+
+/// The result of a run that must finish, and send only the prompts that end in the lines `left`.
+fn resume(project: &Project, job: &str, left: &[&str]) -> Value {
+    let model = Model::saying(|_| Say::Text("One note.".into()));
+    let result = project.json(&format!("run {job} --json --model m --base-url {}", model.url));
+    let requests = model.requests();
+    let sent = requests.iter().flat_map(|request| texts(request, "user")[0].lines().last());
+    assert_eq!(sent.collect::<Vec<_>>(), left, "{job}");
+    assert_eq!(result["agents"]["done"], result["agents"]["total"], "{job}");
+    result
 }
 
 /// Whether `now` says all that `then` did. It may say more.
@@ -20,37 +85,5 @@ fn covers(now: &Value, then: &Value) -> bool {
             now.len() == then.len() && now.iter().zip(then).all(|(now, then)| covers(now, then))
         }
         _ => now == then,
-    }
-}
-
-#[test]
-fn they_are_shown_as_they_were() {
-    let (project, shown) = (stored(), include_str!("stored/shown.json").parse::<Value>().unwrap());
-    for (what, then) in shown.as_object().unwrap() {
-        let now = project.json(&format!("show {what} --json --store runs"));
-        assert!(covers(&now, then), "{what}: {now}");
-    }
-    let found = project.json("runs --search MILK --json --store runs");
-    assert_eq!(found.as_array().unwrap().len(), 6);
-    // Views pass over a line that they cannot read.
-    for line in project.sh("cat runs/*/events.jsonl runs/*/transcript*").lines() {
-        serde_json::from_str::<Event>(line).expect(line);
-    }
-}
-
-#[test]
-fn they_are_reported_and_resume_without_repeating_finished_work() {
-    let (project, model) = (stored(), Model::saying(|_| Say::Text("One note.".into())));
-    for job in ["plan.json", "tasks.json", "script.js"] {
-        let [done, resumed] = [("done", 0), ("half", 1)].map(|(state, calls)| {
-            let id = format!("{}-{state} --store runs", job.split('.').next().unwrap());
-            project.printed(&format!("report {id} --out page.html"), 0);
-            assert!(project.sh("cat page.html; rm page.html").contains("It says: buy milk."));
-            let run = format!("run {job} --id {id} --json --model m --base-url {}", model.url);
-            let result = project.json(&run);
-            assert!(result["calls"]["sent"] == calls && result["agents"]["done"] == 2, "{result}");
-            result["finalOutput"].clone()
-        });
-        assert_eq!(done, resumed);
     }
 }
