@@ -12,10 +12,7 @@ use serde::Serialize;
 use crate::model::Model;
 
 /// A node's instructions.
-///
-/// Its JSON is what [`fingerprint`](Self::fingerprint) hashes, so that stored runs stay valid a
-/// new field must be left out of it while it has its default.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Brief {
     pub prompt: String,
     pub role: Arc<str>,
@@ -23,32 +20,55 @@ pub(crate) struct Brief {
     /// The ids of its inputs, in order.
     pub inputs: Vec<String>,
     /// What the whole run is for.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub purpose: Option<Arc<str>>,
     /// The user's replacement for the role's system prompt.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub system: Option<Arc<str>>,
     /// The names of its tools, or `None` for all there are.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<String>>,
     /// The same, parsed, and whether it is read-only.
-    #[serde(skip)]
     pub access: Access,
-    #[serde(skip_serializing_if = "Not::not")]
     pub isolated: bool,
-    #[serde(skip_serializing_if = "Acceptance::is_none")]
     pub acceptance: Acceptance,
-    #[serde(skip)]
     pub compensation: Option<String>,
     /// What its answer must fit. A script's call has this in its key.
-    #[serde(skip)]
     pub schema: Option<Arc<Schema>>,
+}
+
+/// What a stored answer is an answer to. Journals hold the hash of this JSON, so no field may be
+/// renamed or moved, and a new one must be left out while it has its default.
+#[derive(Serialize)]
+struct Fingerprinted<'a> {
+    prompt: &'a str,
+    role: &'a str,
+    model: &'a str,
+    inputs: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    purpose: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    system: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<&'a [String]>,
+    #[serde(skip_serializing_if = "Not::not")]
+    isolated: bool,
+    #[serde(skip_serializing_if = "Acceptance::is_none")]
+    acceptance: &'a Acceptance,
 }
 
 impl Brief {
     /// Changes whenever a stored answer would no longer be an answer to this brief.
     pub fn fingerprint(&self) -> String {
-        let json = serde_json::to_string(self).expect("a brief has only text keys");
+        let fields = Fingerprinted {
+            prompt: &self.prompt,
+            role: &self.role,
+            model: &self.model.profile.id,
+            inputs: &self.inputs,
+            purpose: self.purpose.as_deref(),
+            system: self.system.as_deref(),
+            tools: self.tools.as_deref(),
+            isolated: self.isolated,
+            acceptance: &self.acceptance,
+        };
+        let json = serde_json::to_string(&fields).expect("a brief has only text keys");
         format!("{:016x}", random::key_of(&json))
     }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde::{Serialize, Serializer};
 
 use crate::ModelProfile;
 
@@ -55,11 +54,5 @@ impl Model {
         seen.calls += 1.0;
         seen.guessed += guess as f64;
         seen.counted += counted as f64;
-    }
-}
-
-impl Serialize for Model {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.profile.id.serialize(serializer)
     }
 }

@@ -189,6 +189,21 @@ async fn a_journal_of_the_first_format_still_resumes() {
     assert!(bench.calls().is_empty());
 }
 
+/// Stored runs hold these values. If one changes, users pay for their answers again.
+#[tokio::test(start_paused = true)]
+async fn fingerprints_are_those_of_the_first_release() {
+    let mut bench = Bench::new();
+    bench.config.system_prompts.insert("judge".into(), "Be fair".into());
+    let plan = json!({"goal": "Goal", "tasks": [
+        {"id": "a", "goal": "Go"},
+        {"id": "b", "goal": "读", "role": "judge", "model": "other:high", "dependsOn": ["a"],
+         "tools": ["read"], "acceptance": {"type": "contains", "anyOf": ["hi"]}}]});
+    bench.run(&plan).await;
+    let history = History::parse(&bench.journal().await).unwrap();
+    let fingerprints = ["a", "b"].map(|agent| &*history.answer(agent).unwrap().fingerprint);
+    assert_eq!(fingerprints, ["1e24b5dc12892c89", "4413817461c0c691"]);
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_journal_that_cannot_be_read_is_left_alone_and_nothing_is_spent() {
     let cases = [
