@@ -37,6 +37,10 @@ pub(crate) struct Call {
     pub fate: Fate,
     /// Whether its source lists answers alone, and so says nothing of faults.
     pub hides_faults: bool,
+    /// Whether its source leaves out the requests that a client repeated by itself.
+    pub hides_retries: bool,
+    /// How often the client repeated it, if its source says.
+    pub retries: u64,
     pub start: Option<f64>,
     /// From its start.
     pub first_token: Option<f64>,

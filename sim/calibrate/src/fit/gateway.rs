@@ -16,10 +16,13 @@ const NEARBY: f64 = 0.02;
 /// Writes the table's keys, and returns a warning if refusals remain unexplained.
 pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Option<String> {
     let timeline = timeline(calls);
-    let limits = Limits::of(busiest(&timeline));
+    // A limit shows only where every request that the gateway saw is listed.
+    let complete: Vec<_> =
+        timeline.iter().filter(|sent| !calls[sent.index].hides_retries).copied().collect();
+    let limits = Limits::of(busiest(&complete));
     let waits =
         limits.queue.map_or_else(|| vec![0.0; timeline.len()], |queue| queue.waits(&timeline));
-    let wait_error = limits.queue.map_or(0.0, |queue| queue.wait_error(busiest(&timeline)));
+    let wait_error = limits.queue.map_or(0.0, |queue| queue.wait_error(busiest(&complete)));
     speed::write(sheet, calls, &timeline, &waits, wait_error, inherits);
     write_faults(sheet, calls);
     write_cache(sheet, calls, inherits);
@@ -29,7 +32,8 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Optio
         let basis = counted(grouped(refused.len() as u64), "refusal");
         sheet.set("retry_after", refused.iter().any(|call| call.retry_after.is_some()), basis);
     }
-    if let Some(times) = Sample::of(Unit::Seconds, refused.iter().filter_map(|call| call.duration))
+    let single_refusals = refused.iter().filter(|call| !call.hides_retries);
+    if let Some(times) = Sample::of(Unit::Seconds, single_refusals.filter_map(|call| call.duration))
     {
         times.write(sheet, "reject_time", "refusal");
         if let own_work @ ..NEARBY = times.percentile(0.5) {
@@ -40,8 +44,11 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Optio
     write_seen(sheet, calls, &timeline);
 
     let warning = (!refused.is_empty() && !limits.explain_refusals()).then(|| {
-        let why = match timeline.iter().any(|call| !call.is_admitted) {
+        let why = match complete.iter().any(|call| !call.is_admitted) {
             true => "no limit accounts for them; other clients may share it",
+            false if refused.iter().any(|call| call.hides_retries) => {
+                "the log hides its client's retries, so the limit is unknown"
+            }
             false => "the log does not say when, so the limit is unknown",
         };
         let share = percent(refused.len() as f64 / calls.len() as f64);

@@ -27,6 +27,12 @@ pub(super) enum Field {
     Model,
     /// Whether a proxy answered from its own cache, without calling the model.
     ProxyHit,
+    /// How often the client repeated the call.
+    Retries,
+    /// How many calls a row of totals sums up.
+    Requests,
+    /// The day, hour or minute that it covers.
+    Period,
 }
 
 /// Names without case or punctuation. For a label, such as the agent, the first one found counts.
@@ -45,10 +51,10 @@ const NAMES: &[(Field, &str)] = &[
     (Field::MaxTokens, "maxtokens maxoutputtokens maxcompletiontokens"),
     (
         Field::Start,
-        "starttime startedat start requesttime timestamp createdat created datetime time ts",
+        "starttime startedat startingat start requesttime timestamp createdat created datetime time ts",
     ),
     (Field::FirstTokenAt, "completionstarttime firsttokenat"),
-    (Field::End, "endtime endedat finishedat completedat end"),
+    (Field::End, "endtime endedat endingat finishedat completedat end"),
     (Field::FirstToken, "ttft timetofirsttoken firsttoken firsttokenlatency"),
     (
         Field::Duration,
@@ -64,6 +70,15 @@ const NAMES: &[(Field, &str)] = &[
     (Field::Role, "role agentrole"),
     (Field::Model, "model modelname"),
     (Field::ProxyHit, "cachehit"),
+    (Field::Retries, "retries numretries retrycount retriestaken attemptedretries"),
+    (
+        Field::Requests,
+        "nummodelrequests numrequests nrequests requests requestcount totalrequests apirequests calls numcalls callcount apicalls invocations count",
+    ),
+    (
+        Field::Period,
+        "minute hour day date dateutc usagedate usagedateutc week month period periodstart bucket bucketstart",
+    ),
 ];
 
 /// Longest first, with the seconds in each.

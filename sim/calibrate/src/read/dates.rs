@@ -43,6 +43,11 @@ impl Dates {
         instant(value).or_else(|| seconds(self.spelled(value.as_str()?)?))
     }
 
+    /// The same, or the start of the day if it has no time.
+    pub fn instant_or_day(&mut self, value: &Value) -> Option<f64> {
+        self.instant(value).or_else(|| self.instant(&format!("{} 00:00", value.as_str()?).into()))
+    }
+
     /// What to read the file with again, if dates were left out whose order is now known. Within
     /// one day, either will do.
     pub fn settled(&self) -> Option<Self> {

@@ -63,7 +63,12 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
 fn value(text: &str, field: Field, delimiter: u8) -> Value {
     let is_count = matches!(
         field,
-        Field::Input | Field::Output | Field::Cached | Field::CacheRead | Field::CacheWrite
+        Field::Input
+            | Field::Output
+            | Field::Cached
+            | Field::CacheRead
+            | Field::CacheWrite
+            | Field::Requests
     );
     let is_grouped = || text.split([',', '.']).skip(1).all(|group| group.len() == 3);
     match delimiter {

@@ -8,7 +8,9 @@ mod delimited;
 mod events;
 mod json;
 mod otel;
+mod retries;
 mod table;
+mod totals;
 mod weka;
 
 use serde_json::Value;
@@ -66,6 +68,17 @@ pub enum ReadError {
         "`{0}` could be in seconds or in milliseconds; rename it `{0}_s` or `{0}_ms`, or pass --time-unit"
     )]
     AmbiguousUnit(String),
+    /// Its rows are totals of many calls, as in a provider's usage report.
+    #[error(
+        "its rows are totals, not single calls: {sign}. Totals show no speeds and no limits; give a log with one row for each call, or run a --pilot{}",
+        mean_call.map(|[input, output]| format!(". The mean call has `prompt_tokens = {input}` and `output_tokens = {output}`, which a scenario's role can take")).unwrap_or_default()
+    )]
+    Totals {
+        /// What shows it.
+        sign: String,
+        /// The input and output tokens of the mean call, if the rows count their calls.
+        mean_call: Option<[u64; 2]>,
+    },
 }
 
 /// What a reader has made of a file so far.
@@ -152,7 +165,10 @@ impl Evidence {
         match () {
             () if is_events => self.read_events(&mut log, rows),
             () if is_claude => claude::read(&mut log, rows),
-            () if is_otel => otel::read(&mut log, rows),
+            () if is_otel => {
+                otel::read(&mut log, rows);
+                retries::mark_hidden(&mut log);
+            }
             () if is_weka => weka::read(&mut log, rows),
             () => table::read(&mut log, rows, unit)?,
         }

@@ -8,8 +8,10 @@ use fanout_lab::words::counted;
 use serde_json::Value;
 
 use super::columns::{Column, Field};
+use super::dates::Dates;
 use super::json::Row;
-use super::{Log, ReadError, TimeUnit, cell};
+use super::totals::{RowFacts, refuse_totals};
+use super::{Log, ReadError, TimeUnit, cell, retries};
 use crate::evidence::{Call, Fate, take_gaps_for_tools};
 
 /// The objects within a row whose keys count as its columns. LiteLLM stores some as JSON text.
@@ -86,6 +88,7 @@ pub(super) struct Table {
     first_time: Option<f64>,
     short_answers: usize,
     proxy_hits: usize,
+    rows: Vec<RowFacts>,
 }
 
 enum Problem {
@@ -121,6 +124,31 @@ impl Cells {
 
     fn tokens(&self, field: Field) -> Result<Option<u64>, Problem> {
         self.parsed(field, cell::tokens, "a count of tokens")
+    }
+
+    fn number(&self, field: Field) -> Option<f64> {
+        cell::number(&self.get(field)?.value)
+    }
+
+    fn facts(&self, dates: &mut Dates) -> RowFacts {
+        let mut instant = |cell: Option<&Cell>| dates.instant_or_day(&cell?.value);
+        let column = self.get(Field::Requests).map(|cell| cell.name.clone());
+        let of_one_call = [
+            Field::Duration,
+            Field::FirstToken,
+            Field::FirstTokenAt,
+            Field::Id,
+            Field::Agent,
+            Field::Status,
+        ];
+        RowFacts {
+            requests: column.zip(self.number(Field::Requests)),
+            start: instant(self.get(Field::Start).or(self.get(Field::Period))),
+            end: instant(self.get(Field::End)),
+            is_one_call: of_one_call.into_iter().any(|field| self.get(field).is_some()),
+            model: self.text(Field::Model),
+            tokens: [Field::Input, Field::Output].map(|field| self.number(field).unwrap_or(0.0)),
+        }
     }
 
     fn fate(&self) -> Fate {
@@ -178,6 +206,7 @@ impl Table {
             first_time: None,
             short_answers: 0,
             proxy_hits: 0,
+            rows: Vec::new(),
         }
     }
 
@@ -193,6 +222,7 @@ impl Table {
         cells: impl Iterator<Item = Cell>,
     ) -> Result<(), ReadError> {
         let cells = self.choose(line, cells)?;
+        self.rows.push(cells.facts(&mut log.dates));
         if cells.text(Field::ProxyHit).is_some_and(|hit| hit.eq_ignore_ascii_case("true"))
             && self.has_column[Field::FirstTokenAt as usize]
         {
@@ -277,6 +307,7 @@ impl Table {
             max_tokens: cells.tokens(Field::MaxTokens)?,
             cost: cells.parsed(Field::Cost, cell::number, "an amount")?,
             retry_after: self.time(cells, Field::RetryAfter)?,
+            retries: cells.number(Field::Retries).map_or(0, |count| u64::from(count as u32)),
             ..Call::default()
         })
     }
@@ -313,6 +344,7 @@ impl Table {
     }
 
     pub fn finish(self, log: &mut Log) -> Result<(), ReadError> {
+        refuse_totals(&self.rows)?;
         let is_empty = log.calls.is_empty()
             && self.has_column.iter().all(|has| !has)
             && !log.reading.unreadable.is_empty()
@@ -329,6 +361,7 @@ impl Table {
             [Field::Status, Field::Error].into_iter().any(|field| self.has_column[field as usize]);
         log.calls.iter_mut().for_each(|call| call.hides_faults = !has_outcomes);
         take_gaps_for_tools(&mut log.calls);
+        retries::mark_hidden(log);
         log.reading.format = self.format;
         let notes = &mut log.reading.notes;
         notes.extend(self.unplaced.iter().map(|(name, (line, rows))| {

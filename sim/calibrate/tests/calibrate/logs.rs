@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{assert_near, fitted};
 
-fn read(text: &str) -> Result<Evidence, ReadError> {
+pub fn read(text: &str) -> Result<Evidence, ReadError> {
     let mut evidence = Evidence::default();
     evidence.add_log("log", text.as_bytes(), None)?;
     Ok(evidence)

@@ -2,6 +2,7 @@
 
 mod logs;
 mod midway;
+mod misleading;
 mod pilot;
 mod published;
 mod round_trip;
