@@ -14,7 +14,8 @@ use serde::Serialize;
 use crate::output::{self, DIM};
 use crate::setup::scenario::{ScenarioFlags, SeedFlag, parse_seeds};
 use crate::setup::{SettingFlags, script};
-use crate::views::{forecast, tree::View, with_progress};
+use crate::views::tree::{Clock, View};
+use crate::views::{forecast, with_progress};
 use crate::{Error, Outcome};
 
 /// How long `--watch` takes to play a long run.
@@ -97,11 +98,12 @@ fn parse_speed(text: &str) -> Result<f64, &'static str> {
 /// Shows each event when it is due. Off a terminal no one watches, so by default none waits.
 fn play(title: &str, events: &[Event], speed: Option<f64>) {
     let length = events.last().map_or(0.0, |last| last.at.as_secs_f64());
-    let usual = if output::can_redraw() { (length / PLAY_SECONDS).max(1.0) } else { f64::INFINITY };
-    let speed = speed.unwrap_or(usual);
-    let (mut view, start) = (View::new(title, speed), Instant::now());
+    let speed = speed.or_else(|| output::can_redraw().then(|| (length / PLAY_SECONDS).max(1.0)));
+    let mut view = View::new(title, speed.map_or(Clock::Instant, Clock::Played));
+    let start = Instant::now();
     for event in events {
-        thread::sleep(Duration::from(event.at.scaled(1.0 / speed)).saturating_sub(start.elapsed()));
+        let due = speed.map_or(Duration::ZERO, |speed| event.at.scaled(1.0 / speed).into());
+        thread::sleep(due.saturating_sub(start.elapsed()));
         view.observe(event);
     }
 }

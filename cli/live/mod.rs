@@ -72,10 +72,14 @@ impl RunFlags {
         let is_kept = (config.store.as_ref()).is_some_and(|place| place.0 != "memory");
         let (store, id) = (open_store(config)?, self.id.clone().unwrap_or_else(Run::new_id));
         let mut events = self.events.as_deref().map(EventFile::open).transpose()?;
-        let mut view = (!self.trace).then(|| tree::View::new(id.as_str(), 1.0));
+        let mut view = (!self.trace).then(|| tree::View::new(id.as_str(), tree::Clock::Real));
         let mut piloted = Vec::new();
 
-        let run = new_run(config).stored(store, id.clone()).on_event(|event| {
+        let job = match foresee {
+            Foresee::Rest(job) => Some(job),
+            Foresee::Rounds(_) => None,
+        };
+        let run = new_run(config, job).stored(store, id.clone()).on_event(|event| {
             if let (EventKind::Planned { plan, .. }, Foresee::Rounds(preview)) =
                 (&event.kind, &foresee)
             {

@@ -7,6 +7,7 @@ pub mod pilot;
 mod screen;
 pub mod stored;
 pub mod table;
+mod ticker;
 pub mod trace;
 pub mod tree;
 pub mod watch;

@@ -6,14 +6,13 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
 use console::Term;
 use fanout_lab::words::grouped;
 
+use super::ticker::Ticker;
 use crate::output::{BUSY, DIM, ERASE_BELOW, can_redraw};
 
 const FRAME_TIME: Duration = Duration::from_millis(100);
@@ -26,29 +25,20 @@ pub struct Size {
 }
 
 /// Draws until it is dropped, then erases what it drew.
-pub struct Screen(Option<(Sender<()>, JoinHandle<()>)>);
+pub struct Screen(Option<Ticker>);
 
 impl Screen {
     /// `frame` gives the lines, which must fit the size, or none to leave the terminal alone.
     pub fn new(frame: impl Fn(Size) -> Vec<String> + Send + 'static) -> Self {
-        let (stop, stopped) = mpsc::channel();
-        let thread = thread::spawn(move || {
-            while stopped.recv_timeout(FRAME_TIME) == Err(RecvTimeoutError::Timeout) {
-                // A terminal that has gone away must not end the run.
-                let _ = redraw(&frame);
-            }
-            let _ = write!(io::stderr(), "{ERASE_BELOW}");
-        });
-        Self(Some((stop, thread)))
+        // A terminal that has gone away must not end the run.
+        Self(Some(Ticker::new(FRAME_TIME, move || _ = redraw(&frame))))
     }
 }
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
+        drop(self.0.take());
+        let _ = write!(io::stderr(), "{ERASE_BELOW}");
     }
 }
 

@@ -4,6 +4,7 @@ mod by_hand;
 #[path = "../../engine/core/tests/core/cases/mod.rs"]
 mod cases;
 mod guardrails;
+mod progress;
 mod scenarios;
 mod scripts;
 mod sim;

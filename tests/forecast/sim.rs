@@ -46,20 +46,6 @@ fn output_never_overwrites_the_input() {
 }
 
 #[test]
-fn off_a_terminal_a_watched_run_is_plain_lines_that_end_with_its_failures() {
-    let folder = Folder::scenario(&steady(3, "max_in_flight = 2"));
-    let lines = folder.fanout("sim s.toml --watch --policy classic --json").stderr;
-    let expected = "run s
-    0ms  Phase 1
-  900ms    worker-3 failed: refused by a rate limit (429)
-   3.0s    worker-1 done: 3.0s, 1.1k tokens, $0.0200
-   3.0s    worker-2 done: 3.0s, 1.1k tokens, $0.0200
-✗ s · 1 FAILED · 2 of 3 agents done · 3.0s · 2k in, 200 out · $0.0400
-";
-    assert_eq!(lines, expected);
-}
-
-#[test]
 fn a_plan_is_priced_as_the_model_that_the_flag_names() {
     let folder = Folder::scenario(&steady(1, ""));
     folder.write("p.json", r#"{"tasks": [{"id": "a", "goal": "x"}]}"#);

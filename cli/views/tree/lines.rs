@@ -1,14 +1,15 @@
 //! The lines that stay on the terminal, or go to a log.
 
-use fanout_core::{CauseKind, Event, EventKind, NodeKind, RunState, StopReason, Summary};
-use fanout_history::{Agent, Overview, Status, shown_line};
+use fanout_core::{NodeKind, RunState, StopReason, Summary};
+use fanout_history::{Agent, CauseGroup, Overview, Status, group_by_cause, shown_line};
 use fanout_lab::words::{compact, counted};
 use fanout_report::facts;
 
 use crate::output::{BAD, GOOD, WARN};
 
-/// The most failures that are listed as a run ends.
-const MAX_FAILURES: usize = 10;
+/// The most causes of failure that are listed, and the most agents that are named for each.
+pub const MAX_CAUSES: usize = 10;
+const MAX_LABELS: usize = 3;
 
 /// The tokens, in and out, of the answers that came from earlier tries.
 pub fn replayed_tokens(overview: &Overview) -> u64 {
@@ -16,27 +17,8 @@ pub fn replayed_tokens(overview: &Overview) -> u64 {
     replayed.map(|agent| agent.tally.usage.input + agent.tally.usage.output).sum()
 }
 
-/// The plain line for an event, if it is worth one.
-pub fn step(overview: &Overview, Event { kind, at }: &Event) -> Option<String> {
-    let agent = kind.agent().and_then(|key| overview.agent(key));
-    let line = match (kind, agent) {
-        (EventKind::PhaseStart { title, .. }, _) => shown_line(title),
-        // The closing line counts those that a stop leaves waiting.
-        (EventKind::AgentSkipped { cause, .. }, _) if cause.kind == CauseKind::Stopped => {
-            return None;
-        }
-        (EventKind::AgentEnd { .. } | EventKind::AgentSkipped { .. }, Some(agent)) => {
-            format!("  {}", outcome(agent))
-        }
-        (EventKind::AttemptFailed { attempt, cause, .. }, Some(agent)) => {
-            format!("  {} failed attempt {attempt}: {}", agent.label, shown_line(&cause.message))
-        }
-        _ => return None,
-    };
-    Some(format!("{at:>7}  {line}"))
-}
-
-fn outcome(agent: &Agent) -> String {
+/// How an agent ended, with its cause or with what it used.
+pub fn outcome(agent: &Agent) -> String {
     let Agent { label, tally, .. } = agent;
     match &agent.cause {
         Some(cause) => format!("{label} {}: {cause}", agent.status),
@@ -48,15 +30,20 @@ fn outcome(agent: &Agent) -> String {
     }
 }
 
-/// The first few agents that failed, each with its cause.
+/// The agents that failed, a line for each of the commonest causes.
 pub fn failures(overview: &Overview) -> Vec<String> {
     let is_listed =
         |agent: &&Agent| agent.status == Status::Failed && agent.kind != NodeKind::Critic;
-    let mut failed = overview.agents.iter().filter(is_listed);
-    let line = |agent| format!("  {BAD}✗{BAD:#} {}", outcome(agent));
-    let mut lines: Vec<String> = failed.by_ref().take(MAX_FAILURES).map(line).collect();
-    let more = failed.count();
-    lines.extend((more > 0).then(|| format!("    and {more} more")));
+    let groups = group_by_cause(overview.agents.iter().filter(is_listed));
+    let line = |CauseGroup { cause, agents }: &CauseGroup<'_>| {
+        let labels: Vec<&str> = agents.iter().take(MAX_LABELS).map(|it| &*it.label).collect();
+        let more = agents.len() - labels.len();
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        format!("  {BAD}✗{BAD:#} {}{more} failed: {cause}", labels.join(", "))
+    };
+    let mut lines: Vec<String> = groups.iter().take(MAX_CAUSES).map(line).collect();
+    let others: usize = groups.iter().skip(MAX_CAUSES).map(|group| group.agents.len()).sum();
+    lines.extend((others > 0).then(|| format!("    and {others} more, for other causes")));
     lines
 }
 

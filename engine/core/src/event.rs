@@ -61,6 +61,13 @@ pub enum EventKind {
     AgentStart { agent: Arc<str> },
     /// An agent's next call is held back, until its `call_start`.
     CallWaiting { agent: Arc<str>, reason: WaitReason },
+    /// Calls to a model are held back for ten seconds or more: until then, unless news comes sooner.
+    LongWait {
+        model: Arc<str>,
+        reason: WaitReason,
+        #[serde(rename = "untilMs")]
+        until: Micros,
+    },
     /// A call went out. Turns count from 1, and a retry keeps its turn.
     CallStart { agent: Arc<str>, turn: u32, max_tokens: u64 },
     /// A call's reply began, with the limits in its headers.

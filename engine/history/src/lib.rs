@@ -9,6 +9,7 @@
 mod agent;
 mod archive;
 mod bounds;
+mod causes;
 mod follow;
 mod logs;
 mod overview;
@@ -20,6 +21,7 @@ mod timeline;
 pub use agent::{Agent, Status};
 pub use archive::{Archive, HistoryError, Standing, StoredRun};
 pub use bounds::{Bounds, bounded};
+pub use causes::{CauseGroup, group_by_cause, message_pattern};
 pub use follow::{Follower, News};
 pub use logs::{FORMAT, Heading, IndexLine, Output, logs_of, stored_pieces, transcript_of};
 pub use overview::{Overview, Phase, Totals};

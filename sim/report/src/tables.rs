@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use fanout_core::{NodeKind, Usage, Usd};
-use fanout_history::{Agent, Overview};
+use fanout_history::{Agent, Overview, group_by_cause};
 use fanout_lab::words::{compact, cost, grouped};
 
 use crate::facts::{self, AGENT_FIGURES};
@@ -55,13 +55,8 @@ pub fn costliest(run: &Overview) -> Block {
 
 /// The agents that gave no answer, counted by cause, if there are any.
 pub fn losses(run: &Overview) -> Option<Block> {
-    let mut counts = BTreeMap::<&str, u64>::new();
-    let agents = run.agents.iter().filter(|agent| agent.kind == NodeKind::Agent);
-    for cause in agents.filter_map(|agent| agent.cause.as_deref()) {
-        *counts.entry(cause).or_default() += 1;
-    }
-    let mut counts = Vec::from_iter(counts);
-    counts.sort_by_key(|(_, count)| Reverse(*count));
+    let groups = group_by_cause(run.agents.iter().filter(|agent| agent.kind == NodeKind::Agent));
+    let mut counts: Vec<_> = groups.iter().map(|it| (it.cause, it.agents.len() as u64)).collect();
     let others: u64 = counts.drain(counts.len().min(MAX_CAUSES)..).map(|(_, count)| count).sum();
     counts.extend((others > 0).then_some(("other causes", others)));
     let rows = counts.iter().map(|&(cause, count)| [cause.to_owned(), grouped(count)]);

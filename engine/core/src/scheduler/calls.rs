@@ -15,6 +15,9 @@ use crate::{
     Policy, StopReason, Usage, WaitReason,
 };
 
+/// The shortest wait whose end is announced.
+const LONG_WAIT: Micros = Micros::secs(10);
+
 impl Scheduler {
     #[inline]
     pub(super) fn may_call(&self) -> bool {
@@ -128,6 +131,9 @@ impl Scheduler {
                 Permit::Go => self.send(agent, demand),
                 Permit::Wait { until, reason } => {
                     self.lanes[lane].reason = reason;
+                    if until.0.abs_diff(self.lanes[lane].wake_at.0) >= LONG_WAIT.0 {
+                        self.announce_long_wait(agent, reason, until);
+                    }
                     return until;
                 }
             }
@@ -141,6 +147,13 @@ impl Scheduler {
             for agent in self.lanes[lane].newly_waiting() {
                 self.emit_for(agent, |agent| EventKind::CallWaiting { agent, reason });
             }
+        }
+    }
+
+    fn announce_long_wait(&mut self, agent: AgentId, reason: WaitReason, until: Micros) {
+        if (self.now + LONG_WAIT..Micros::NEVER).contains(&until) {
+            let model = self.graph[self.graph[agent].model].name.clone();
+            self.emit(|_| EventKind::LongWait { model, reason, until });
         }
     }
 
@@ -238,6 +251,7 @@ impl Scheduler {
         self.nodes[agent.index()].stage = Stage::BackingOff;
         self.timers.push(Reverse((self.now + wait, agent)));
         self.emit_for(agent, |agent| EventKind::CallWaiting { agent, reason: WaitReason::Retry });
+        self.announce_long_wait(agent, WaitReason::Retry, self.now + wait);
     }
 
     /// Books a call that has ended, and returns its bill.
