@@ -13,18 +13,10 @@ mod views;
 
 use clap::Parser;
 use exit::{Error, Exit, Outcome};
-use rustix::process::{Resource, getrlimit, setrlimit};
 
 fn main() -> std::process::ExitCode {
     let command = commands::Command::try_parse().unwrap_or_else(|error| hint::guess(error).exit());
-    allow_open_files(10_240);
+    // The usual limit is 1,024, or 256 on macOS, where this is the most that can be had.
+    live::open_files::raise_limit(10_240);
     exit::conclude(command.run())
-}
-
-/// An agent with a shell keeps four open, and the usual limit is 1,024, or 256 on macOS.
-fn allow_open_files(wanted: u64) {
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.current.map(|now| now.max(wanted).min(limit.maximum.unwrap_or(u64::MAX)));
-    // A small job runs all the same.
-    let _ = setrlimit(Resource::Nofile, limit);
 }

@@ -44,7 +44,7 @@ pub fn run(args: &Args) -> Outcome {
         }
     }
     let form = args.planning.form();
-    let run = live::new_run(&config).on_event(|event| {
+    let run = live::new_run(&config, None).on_event(|event| {
         if matches!(event.kind, EventKind::RunStart { .. }) {
             note("planning...");
         }

@@ -1,6 +1,7 @@
 //! Wires a real run to the providers, the store, the terminal and Ctrl-C.
 
 mod event_file;
+pub mod open_files;
 mod signals;
 
 use std::path::PathBuf;
@@ -106,9 +107,11 @@ impl RunFlags {
     }
 }
 
-/// A run that calls the providers, and is kept in memory.
-pub fn new_run<'a>(config: &Config) -> Run<'a> {
-    Run::new(Arc::new(Providers::new(config, &Environment::of_process()))).config(config.clone())
+/// A run that calls the providers, and is kept in memory. `job` is what it will run, if known.
+pub fn new_run<'a>(config: &Config, job: Option<&Scenario>) -> Run<'a> {
+    let mut config = config.clone();
+    open_files::fit_concurrency(&mut config.engine, job);
+    Run::new(Arc::new(Providers::new(&config, &Environment::of_process()))).config(config)
 }
 
 /// Sees `work` on `run` through, unless a signal cancels it.

@@ -30,6 +30,8 @@ pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
     }
     let printed = if json { output::print_json(report) } else { print_text(&report.final_output) };
     match printed {
+        // After a hangup there may be no terminal to print to.
+        Err(_) if exit == Exit::Cancelled => Ok(exit),
         // A reader that left early must not turn a failed run into a success.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::Output(error)),
         _ => Ok(exit),

@@ -11,6 +11,7 @@ mod hints;
 mod history;
 mod limiters;
 mod pilot;
+mod process;
 mod real_model;
 mod run;
 mod schemas;

@@ -80,7 +80,7 @@ fn bad_input_exits_2_and_sends_nothing() {
 
 #[test]
 fn a_signal_keeps_partial_work_and_says_how_to_resume() {
-    for name in ["INT", "TERM"] {
+    for name in ["INT", "TERM", "HUP"] {
         let (project, model) = (project(&["say one", "wait", "say three"]), servant());
         let child = begin(&project, &mut run(&project, &model));
         signal(&child, name);

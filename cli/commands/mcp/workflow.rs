@@ -68,8 +68,10 @@ fn execute(
 ) -> Result<Report, Error> {
     let Job { id, source, mut config, overrides } = job;
     let scenario = scenario::for_run(&source, &mut config, overrides)?;
-    let run = (live::new_run(&config).stored(open_store(&config)?, id).cancel_on(cancel))
-        .on_event(|event| news.send_modify(|overview| overview.observe(event)));
+    let run = (live::new_run(&config, Some(&scenario))
+        .stored(open_store(&config)?, id)
+        .cancel_on(cancel))
+    .on_event(|event| news.send_modify(|overview| overview.observe(event)));
     live::block_on(async { run::execute(run, &scenario).await.map_err(Error::invalid) })
 }
 
