@@ -1,12 +1,13 @@
 //! `fanout schema`
 
 use fanout_core::plan::Plan;
-use fanout_lab::{Scenario, Simulation};
+use fanout_lab::Scenario;
 use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema, schema_for};
 use serde_json::{Value, json};
 
+use super::sim::SimResult;
 use super::tune::TuneResult;
 use crate::{Exit, Outcome, output, views::pilot::RunResult};
 
@@ -34,7 +35,7 @@ enum Subject {
 #[expect(dead_code, reason = "it only gives its schema")]
 enum AnyResult<'a> {
     /// One line of `sim`.
-    Sim(&'a Simulation),
+    Sim(SimResult<'a>),
     /// That of `tune`.
     Tune(TuneResult<'a>),
     /// That of `run` and `ask`.

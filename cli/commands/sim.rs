@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use fanout_core::{Event, set};
-use fanout_lab::{Row, Setting, early_stops, simulate};
+use fanout_core::source::Diagnostic;
+use fanout_core::{Event, StopReason, set};
+use fanout_lab::{Remedy, Row, Setting, Simulation, simulate};
 use fanout_script::ErrorKind;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::output::{self, DIM};
@@ -48,6 +50,19 @@ pub struct Args {
     setting: SettingFlags,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SimResult<'a> {
+    #[serde(flatten)]
+    run: &'a Simulation,
+    /// If it stopped at a limit that a flag can raise: what it takes for all the seeds to finish.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    to_finish: Option<&'a Remedy>,
+    /// If its script started no agent: what the script returned and logged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    no_agents: Option<&'a str>,
+}
+
 pub fn run(args: &Args) -> Outcome {
     let mut scenario = args.scenario.load(Some(&args.input))?;
     set(&mut scenario.settings.policy, args.setting.policy);
@@ -74,15 +89,27 @@ pub fn run(args: &Args) -> Outcome {
     let runs = with_progress(args.seeds, |on_run| simulate(&*job, settings, seeds, on_run));
     let row = Row::of(Setting::from(&scenario.settings), &runs);
     forecast::mention_unseen_load(&scenario, &*job, &row);
+    let remedy = Remedy::find(&*job, &row, &[]);
+    let unfinished = forecast::unfinished(&row, remedy.as_ref());
+    let early_return = script::early_return(&scenario);
+    early_return.iter().for_each(|reason| output::note(reason.styled_warning()));
     if args.json {
         scenario.assumptions().iter().for_each(|line| output::note(format_args!("assumed {line}")));
-        write_lines(io::stdout().lock(), &runs)?;
-    } else {
+        unfinished.iter().for_each(output::note);
+        let results = runs.iter().map(|run| SimResult {
+            run,
+            to_finish: remedy.as_ref().filter(|_| run.summary.stop_reason != StopReason::Done),
+            no_agents: early_return.map(Diagnostic::message),
+        });
+        write_lines(io::stdout().lock(), results)?;
+    } else if row.agents.mean > 0.0 || row.is_cut_off() {
         forecast::print_heading(&scenario, &row)?;
         for (name, text) in forecast::figures(&scenario, &*job, &row, &runs) {
             output::print(format_args!("{DIM}{name:>10}{DIM:#}  {text}"))?;
         }
-        early_stops(&row).iter().try_for_each(|stop| output::print(format_args!("\n{stop}")))?;
+        if !unfinished.is_empty() {
+            output::print(format_args!("\n{}", unfinished.join("\n")))?;
+        }
     }
     let exit = forecast::judge(&scenario.expect.check(&row));
     let thrown = runs.into_iter().find_map(|run| run.script_error);
@@ -108,10 +135,10 @@ fn play(title: &str, events: &[Event], speed: Option<f64>) {
     }
 }
 
-fn write_lines(target: impl Write, lines: &[impl Serialize]) -> io::Result<()> {
+fn write_lines(target: impl Write, lines: impl IntoIterator<Item: Serialize>) -> io::Result<()> {
     let mut target = BufWriter::with_capacity(1 << 16, target);
     for line in lines {
-        serde_json::to_writer(&mut target, line)?;
+        serde_json::to_writer(&mut target, &line)?;
         target.write_all(b"\n")?;
     }
     target.flush()

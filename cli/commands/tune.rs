@@ -7,7 +7,7 @@ use std::str::FromStr;
 use fanout_core::source::printable;
 use fanout_core::{Concurrency, Policy};
 use fanout_lab::words::counted;
-use fanout_lab::{Check, Row, Setting, Verdict, sweep};
+use fanout_lab::{Check, Remedy, Row, Setting, Verdict, sweep};
 use fanout_report::TuneReport;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -49,10 +49,16 @@ pub struct Args {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TuneResult<'a> {
-    recommended: Setting,
+    /// The setting to use, with the flags of `toFinish` if there are any. Null if none finishes.
+    recommended: Option<Setting>,
+    /// Whether the job gets to its end with its limits as they are.
+    finishes: bool,
+    /// What finishing takes, if the job stops at a limit that a flag can raise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    to_finish: Option<&'a Remedy>,
     /// The path of the HTML report.
     report: &'a str,
-    /// The best setting with a fixed concurrency, if any was tried.
+    /// The best setting with a fixed concurrency, if any was tried and the job finishes.
     best_fixed: Option<Setting>,
     bottleneck: &'a str,
     assumptions: Vec<String>,
@@ -62,9 +68,7 @@ pub struct TuneResult<'a> {
 
 pub fn run(args: &Args) -> Outcome {
     let scenario = &args.scenario.load(args.input.as_deref())?;
-    if let Some(failure) = script::failure(scenario) {
-        return Err(failure.into());
-    }
+    script::require_work(scenario)?;
     let job = &*scenario.forecaster();
     let path = args.out.clone().unwrap_or_else(|| default_path(&scenario.name));
     output::check_target(&path, args.input.as_deref())?;
@@ -85,7 +89,9 @@ pub fn run(args: &Args) -> Outcome {
     let (checks, report) = (scenario.expect.check(verdict.recommended), &path.to_string_lossy());
     if args.json {
         output::print_json(&TuneResult {
-            recommended: verdict.recommended.setting,
+            recommended: verdict.setting(),
+            finishes: verdict.finishes,
+            to_finish: verdict.remedy.as_ref(),
             report,
             best_fixed: verdict.best_fixed.map(|row| row.setting),
             bottleneck: &verdict.bottleneck,

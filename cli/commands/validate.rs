@@ -40,6 +40,7 @@ pub fn run(args: &Args) -> Outcome {
         let message = format!("on stand-in answers the script fails: {}", diagnostic.message());
         diagnostic.reworded(message).with_help("if it needs arguments, pass --args")
     });
+    let failure = failure.or_else(|| script::early_return(&scenario).cloned());
     failure.iter().for_each(|failure| output::note(failure.styled_warning()));
     let rehearsed = script::rehearsal(&scenario).into_iter().flat_map(|it| it.warnings());
     let warnings: Vec<_> = rehearsed.chain(failure).collect();

@@ -3,9 +3,9 @@
 use std::env;
 use std::sync::{Arc, LazyLock};
 
-use fanout_core::source::Diagnostics;
+use fanout_core::source::{Diagnostic, Diagnostics};
 use fanout_lab::{Overrides, Rehearsal, Scenario, ScriptSurroundings};
-use fanout_script::{Library, ScriptError};
+use fanout_script::{ErrorKind, Library, ScriptError};
 use fanout_tools::AgentTypes;
 use serde::de::IgnoredAny;
 
@@ -69,4 +69,16 @@ pub fn rehearsal(scenario: &Scenario) -> Option<&Rehearsal> {
 /// Why a scenario's script cannot be forecast, if it cannot.
 pub fn failure(scenario: &Scenario) -> Option<ScriptError> {
     rehearsal(scenario)?.failure.clone()
+}
+
+/// What a scenario's script returned and logged, if it ends without starting an agent.
+pub fn early_return(scenario: &Scenario) -> Option<&Diagnostic> {
+    rehearsal(scenario)?.early_return.as_ref()
+}
+
+/// Fails, with the script's own reason, if it gives nothing to forecast.
+pub fn require_work(scenario: &Scenario) -> Result<(), ScriptError> {
+    let idle = early_return(scenario).cloned();
+    let idle = idle.map(|diagnostic| ScriptError { kind: ErrorKind::Threw, diagnostic });
+    failure(scenario).or(idle).map_or(Ok(()), Err)
 }

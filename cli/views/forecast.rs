@@ -6,7 +6,7 @@ use fanout_core::source::printable;
 use fanout_core::{Policy, Summary};
 use fanout_lab::words::{compact, cost, counted, limits_in_words, mean_count};
 use fanout_lab::{Check, DEFAULT_MODEL, Forecaster, Row, Scenario, Setting, Simulation, Verdict};
-use fanout_lab::{beyond_seen, bottleneck_in_words};
+use fanout_lab::{Remedy, advice_to_finish, beyond_seen, bottleneck_in_words, early_stops};
 
 use super::table::Table;
 use crate::Exit;
@@ -79,6 +79,11 @@ pub fn figures(
     figures.into_iter().filter_map(|(name, text)| Some((name, text?))).collect()
 }
 
+/// Why the runs of one setting stop early, and what finishing takes. Empty if none does.
+pub fn unfinished(row: &Row, remedy: Option<&Remedy>) -> Vec<String> {
+    early_stops(row).into_iter().chain(advice_to_finish(row, remedy)).collect()
+}
+
 /// Warns if a typical run of `row` asks more of a calibrated gateway than it was seen to give.
 pub fn mention_unseen_load(scenario: &Scenario, job: &dyn Forecaster, row: &Row) {
     if scenario.environment.seen(DEFAULT_MODEL).is_some() {
@@ -89,12 +94,11 @@ pub fn mention_unseen_load(scenario: &Scenario, job: &dyn Forecaster, row: &Row)
 
 /// Says on stderr how each `[expect]` threshold fared, and fails if one was missed.
 pub fn judge(checks: &[Check]) -> Exit {
-    for Check { key, limit, found, met } in checks {
+    for Check { key, limit, found, met, unfinished } in checks {
         let (style, word, is) =
             if *met { (GOOD, "met", "within") } else { (BAD, "missed", "over") };
-        output::note(format_args!(
-            "{style}{word}{style:#} [expect] {key}: {found} is {is} {limit}"
-        ));
+        let why = unfinished.clone().unwrap_or_else(|| format!("{found} is {is} {limit}"));
+        output::note(format_args!("{style}{word}{style:#} [expect] {key}: {why}"));
     }
     if checks.iter().all(|check| check.met) { Exit::Success } else { Exit::Failed }
 }
@@ -105,7 +109,8 @@ pub fn print_verdict(scenario: &Scenario, rows: &[Row], verdict: &Verdict<'_>) -
     if verdict.by_policy.len() > 1 {
         output::print(by_policy(verdict))?;
     }
-    output::print(format_args!("{GOOD}{}{GOOD:#}", verdict.headline()))?;
+    let style = if verdict.finishes { GOOD } else { BAD };
+    output::print(format_args!("{style}{}{style:#}", verdict.headline()))?;
     verdict.explanation().iter().try_for_each(output::print)
 }
 
@@ -144,5 +149,6 @@ fn by_policy(verdict: &Verdict<'_>) -> Table {
 }
 
 fn emphasis(row: &Row, verdict: &Verdict<'_>) -> (&'static str, Style) {
-    if row.setting == verdict.recommended.setting { ("▸ ", GOOD) } else { ("", PLAIN) }
+    let is_recommended = verdict.finishes && row.setting == verdict.recommended.setting;
+    if is_recommended { ("▸ ", GOOD) } else { ("", PLAIN) }
 }

@@ -9,6 +9,7 @@ mod scenarios;
 mod scripts;
 mod sim;
 mod tune;
+mod unfinished;
 
 use std::fs;
 use std::path::Path;

@@ -2,7 +2,7 @@
 
 use crate::*;
 
-fn script(body: &str) -> String {
+pub fn script(body: &str) -> String {
     format!("export const meta = {{ name: 'test', description: 'a test' }}\n{body}")
 }
 

@@ -1,6 +1,6 @@
 //! The `forecast` tool: simulates a script as `fanout sim` does.
 
-use fanout_lab::{Overrides, Row, Scenario, Setting, early_stops, simulate};
+use fanout_lab::{Overrides, Remedy, Row, Scenario, Setting, simulate};
 use fanout_live::CancellationToken;
 use tokio::task::spawn_blocking;
 
@@ -31,7 +31,7 @@ impl Server {
 }
 
 fn describe(scenario: &Scenario, stop: &CancellationToken) -> Result<String, Error> {
-    script::failure(scenario).map_or(Ok(()), Err)?;
+    script::require_work(scenario)?;
     let job = scenario.forecaster();
     let mut runs = Vec::new();
     for first in
@@ -45,7 +45,8 @@ fn describe(scenario: &Scenario, stop: &CancellationToken) -> Result<String, Err
     let risks = script::rehearsal(scenario).into_iter().flat_map(|it| it.warnings());
     let mut lines = vec![forecast::heading(scenario, &row)];
     lines.extend(figures.iter().map(|(name, text)| format!("{name}: {text}")));
-    lines.extend(early_stops(&row));
+    let remedy = (!stop.is_cancelled()).then(|| Remedy::find(&*job, &row, &[])).flatten();
+    lines.extend(forecast::unfinished(&row, remedy.as_ref()));
     lines.extend(risks.map(|risk| format!("warning: {risk}")));
     lines.extend((scenario.assumptions().iter()).map(|line| format!("assumed {line}")));
     Ok(super::text::unstyled(&lines))

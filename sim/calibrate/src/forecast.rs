@@ -8,8 +8,8 @@ use fanout_core::source::{Diagnostics, Source};
 use fanout_core::{Concurrency, Event, EventKind, Micros, Replay, Settings, Usd};
 use fanout_gateway::Quantity;
 use fanout_lab::{
-    Environment, Experiment, Forecaster, Row, Scenario, Setting, Simulation, Spread, Workload,
-    best, beyond_seen, simulate,
+    Environment, Experiment, Forecaster, Remedy, Row, Scenario, Setting, Simulation, Spread,
+    Workload, advice_to_finish, best, beyond_seen, early_stops, simulate,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -83,18 +83,20 @@ impl Forecast {
         let mut concurrencies: Vec<_> = fixed.chain([own.concurrency, Concurrency::Auto]).collect();
         concurrencies.sort();
         concurrencies.dedup();
-        let tried = Setting::grid(&[own.policy], &concurrencies).into_iter().map(|setting| {
-            let runs = rest.simulate(setting);
+        let own_runs = rest.simulate(own);
+        let own_row = &Row::of(own, &own_runs);
+        let grid = Setting::grid(&[own.policy], &concurrencies);
+        // Runs that are cut off cannot be ranked, so settings are compared with room to finish.
+        let remedy = Remedy::find(&*rest.job, own_row, &grid);
+        let base = remedy.as_ref().map_or(&rest.settings, |remedy| &remedy.row.settings);
+        let tried = grid.into_iter().map(|setting| {
+            let runs = match setting.over(base) {
+                settings if settings == own_row.settings => own_runs.clone(),
+                settings => simulate(&*rest.job, &settings, rest.seeds.clone(), &|| {}),
+            };
             (Row::of(setting, &runs), rest.outlook(setting, &runs))
         });
         let (rows, outlooks): (Vec<_>, Vec<_>) = tried.unzip();
-        let outlook = |setting| {
-            outlooks
-                .iter()
-                .find(|outlook| outlook.setting == setting)
-                .expect("it was tried")
-                .clone()
-        };
         let best = best(&rows).expect("there are rows");
         let as_good = rows.iter().filter(|row| {
             row.agents_lost <= best.agents_lost
@@ -102,15 +104,17 @@ impl Forecast {
         });
         let as_good = as_good.map(|row| row.setting.concurrency);
 
-        let own_row = rows.iter().find(|row| row.setting == own).unwrap_or(best);
+        let recommended = outlooks.into_iter().find(|outlook| outlook.setting == best.setting);
+        let outlook = rest.outlook(own, &own_runs);
         let (typical, events) = rest.job.record(&rest.settings, own_row.typical_seed());
         let mut warnings = rest.warnings;
         warnings.extend(beyond_seen(&events, &rest.scenario.environment));
-        warnings.extend(fanout_lab::early_stops(own_row));
+        warnings.extend(early_stops(own_row));
+        warnings.extend(advice_to_finish(own_row, remedy.as_ref()));
         Ok(Self {
             agents: typical.summary.agents.total - typical.summary.agents.replayed,
-            outlook: outlook(own),
-            recommended: outlook(best.setting),
+            outlook,
+            recommended: recommended.expect("it was tried"),
             as_good: [as_good.clone().min(), as_good.max()]
                 .map(|end| end.unwrap_or(best.setting.concurrency)),
             assumptions: rest.scenario.assumptions(),

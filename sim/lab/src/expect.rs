@@ -29,25 +29,41 @@ pub struct Check {
     pub found: String,
     /// Whether the forecast is within it.
     pub met: bool,
+    /// Why the forecast is not that of the whole job, if it is not. The threshold is then missed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<String>,
 }
 
 impl Expect {
     /// Holds the time's 95th percentile, and the mean of everything else, to the thresholds.
+    /// Work left undone takes no time and costs nothing, so an unfinished job meets neither.
     pub fn check(&self, row: &Row) -> Vec<Check> {
+        let of_whole_job = |key, limit, found, is_within: bool| {
+            let unfinished = why_unfinished(row);
+            Check { key, limit, found, met: is_within && unfinished.is_none(), unfinished }
+        };
         let time = self.time.map(|Time(limit)| {
-            let (found, met) = (row.elapsed.p95.to_string(), row.elapsed.p95 <= limit);
-            Check { key: "time", limit: limit.to_string(), found, met }
+            let found = row.elapsed.p95;
+            of_whole_job("time", limit.to_string(), found.to_string(), found <= limit)
         });
         let spend = self.cost_usd.map(Usd::from).map(|limit| {
-            let met = row.cost_usd.is_some_and(|found| found <= limit);
-            Check { key: "cost_usd", limit: limit.to_string(), found: cost(row.cost_usd), met }
+            let is_within = row.cost_usd.is_some_and(|found| found <= limit);
+            of_whole_job("cost_usd", limit.to_string(), cost(row.cost_usd), is_within)
         });
         let count = |key, limit: Option<Amount>, found: f64| {
             let (Amount(limit), met) = (limit?, found <= limit?.0);
-            Some(Check { key, limit: mean_count(limit), found: mean_count(found), met })
+            let (limit, found) = (mean_count(limit), mean_count(found));
+            Some(Check { key, limit, found, met, unfinished: None })
         };
         let lost = count("agents_lost", self.agents_lost, row.agents_lost);
         let throttled = count("throttled", self.throttled, row.throttled);
         [time, spend, lost, throttled].into_iter().flatten().collect()
+    }
+}
+
+fn why_unfinished(row: &Row) -> Option<String> {
+    match row.early_stops().max_by_key(|&(_, count)| count) {
+        Some((reason, _)) => Some(format!("the job stops early ({reason})")),
+        None => row.finishes_no_agent().then(|| "no agent finishes".to_owned()),
     }
 }

@@ -99,6 +99,9 @@ pub struct Rejection {
 pub struct Simulation {
     /// The seed.
     pub seed: u64,
+    /// The settings that it ran under.
+    #[serde(skip)]
+    pub settings: Settings,
     /// What the scheduler reported.
     #[serde(flatten)]
     pub summary: Summary,

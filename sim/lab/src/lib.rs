@@ -3,6 +3,8 @@
 mod driver;
 mod expect;
 mod experiment;
+mod guardrail;
+mod remedy;
 mod scenario;
 mod script;
 mod seen;
@@ -14,10 +16,11 @@ pub mod words;
 pub use driver::{Agenda, Due};
 pub use expect::{Check, Expect};
 pub use experiment::{Bottleneck, Experiment, Midway, Rejection, RoleSizes, Simulation, UnderWay};
+pub use remedy::{Remedy, advice_to_finish, early_stops};
 pub use scenario::{
     DEFAULT_MODEL, Defaults, Environment, Overrides, Preset, PriceList, Scenario, Workload,
 };
 pub use script::{Rehearsal, ScriptJob, ScriptSurroundings, stand_in_value};
 pub use seen::{Load, Seen, beyond_seen};
 pub use sweep::{Forecaster, Row, Setting, Spread, simulate, sweep};
-pub use verdict::{Verdict, best, bottleneck_in_words, early_stops};
+pub use verdict::{Verdict, best, bottleneck_in_words};

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::experiment::usual_cause;
+use crate::guardrail::Guardrail;
 use crate::words::{cost, mean_count};
 use crate::{Bottleneck, Experiment, Simulation};
 
@@ -147,6 +148,12 @@ pub struct Row {
     /// An example of why most failed agents failed.
     #[serde(skip)]
     pub usual_failure: Option<Cause>,
+    /// An example of why runs were suspended.
+    #[serde(skip)]
+    pub suspension: Option<Arc<str>>,
+    /// The settings that its runs had, guardrails included.
+    #[serde(skip)]
+    pub settings: Settings,
     /// The commonest bottleneck.
     #[serde(skip)]
     pub bottleneck: Bottleneck,
@@ -168,6 +175,7 @@ impl Row {
         let over_bounds: Vec<f64> = bounded.map(over_bound).collect();
         let bottlenecks = tally(runs.iter().map(|run| run.bottleneck)).into_iter();
         let (bottleneck, _) = bottlenecks.max_by_key(|(_, count)| *count).expect("a row has a run");
+        let suspended = runs.iter().find(|run| run.summary.stop_reason == StopReason::Suspended);
         Self {
             setting,
             elapsed: spread(|run| run.summary.elapsed.as_millis_f64()).map(Micros::from),
@@ -182,6 +190,8 @@ impl Row {
             }),
             stop_reasons: tally(runs.iter().map(|run| run.summary.stop_reason)),
             usual_failure: usual_cause(runs.iter().flat_map(|run| &run.usual_failure)),
+            suspension: suspended.and_then(|run| run.summary.stop_detail.clone()),
+            settings: runs[0].settings.clone(),
             bottleneck,
             times: runs.iter().map(|run| (run.seed, run.summary.elapsed)).collect(),
         }
@@ -197,6 +207,29 @@ impl Row {
             mean_count(self.throttled),
             self.over_bound.map_or("-".to_owned(), |times| format!("{times:.2}")),
         ]
+    }
+
+    /// Each reason for which runs stopped before their work was done, and how many did.
+    pub(crate) fn early_stops(&self) -> impl Iterator<Item = (StopReason, usize)> {
+        let stops = self.stop_reasons.iter().map(|(&reason, &count)| (reason, count));
+        stops.filter(|&(reason, _)| reason != StopReason::Done)
+    }
+
+    /// Whether any run was suspended, or met its timeout, a budget, `max_agents` or `max_rounds`.
+    pub fn is_cut_off(&self) -> bool {
+        self.early_stops().any(|(reason, _)| Guardrail::ALL.iter().any(|it| it.may_cause(reason)))
+    }
+
+    /// The guardrails that may have stopped a run, each with its value.
+    pub(crate) fn guardrails_met(&self) -> Vec<(Guardrail, f64)> {
+        let is_met = |it: &Guardrail| self.early_stops().any(|(reason, _)| it.may_cause(reason));
+        let met = Guardrail::ALL.into_iter().filter(is_met);
+        met.filter_map(|guardrail| Some((guardrail, guardrail.get(&self.settings)?))).collect()
+    }
+
+    /// Whether no agent gave an accepted answer in any run.
+    pub(crate) fn finishes_no_agent(&self) -> bool {
+        self.agents_per_minute.mean == 0.0
     }
 
     /// The seed whose time is the median.

@@ -1,10 +1,11 @@
 //! Which setting to use, and why.
 
 use fanout_core::source::printable;
-use fanout_core::{Concurrency, Policy, StopReason};
+use fanout_core::{Concurrency, Policy};
 
-use crate::words::{cost, counted, grouped, mean_count};
-use crate::{Bottleneck, DEFAULT_MODEL, Environment, Forecaster, Row, Setting, Spread};
+use crate::words::{counted, grouped, losses, outlook};
+use crate::{Bottleneck, DEFAULT_MODEL, Environment, Forecaster, Remedy, Row, Setting};
+use crate::{advice_to_finish, early_stops};
 
 /// A difference in time below this share is not worth more concurrency, however sure it is.
 const NEGLIGIBLE: f64 = 0.01;
@@ -35,7 +36,7 @@ fn is_within_noise(row: &Row, other: &Row) -> bool {
 /// The outcome of a sweep, in rows and in plain words.
 #[derive(Clone, Debug)]
 pub struct Verdict<'a> {
-    /// The setting to use.
+    /// The row of the setting to use or, if the job does not finish, one that shows why.
     pub recommended: &'a Row,
     /// The best setting with a fixed concurrency, if any was tried.
     pub best_fixed: Option<&'a Row>,
@@ -43,56 +44,115 @@ pub struct Verdict<'a> {
     pub by_policy: Vec<&'a Row>,
     /// What keeps the recommended setting from being faster, as a noun phrase.
     pub bottleneck: String,
+    /// Whether runs get to their end. If not, the rows differ only in where they were cut off.
+    pub finishes: bool,
+    /// What finishing then takes, if a flag can bring it about.
+    pub remedy: Option<Remedy>,
     rows: &'a [Row],
 }
 
 impl<'a> Verdict<'a> {
-    /// Judges the rows of a sweep, of which there must be at least one.
+    /// Judges the rows of a sweep, of which there must be at least one. If they stop at a
+    /// guardrail, it simulates the job again to find what finishing takes.
     pub fn new(rows: &'a [Row], job: &dyn Forecaster, environment: &Environment) -> Self {
-        let recommended = best(rows).expect("a sweep has a row");
+        let leader = best(rows).expect("a sweep has a row");
+        let safest_policy = rows.iter().map(|row| row.setting.policy).min();
+        let safest = || rows.iter().filter(|row| Some(row.setting.policy) == safest_policy);
+        let best_safest = best(safest()).expect("the policy has a row");
+        // A baseline can get to the end in time by giving agents up, which is not finishing.
+        let finishes =
+            !leader.is_cut_off() && (leader.agents_lost == 0.0 || !best_safest.is_cut_off());
+        if !finishes {
+            let stopped = if best_safest.is_cut_off() { best_safest } else { leader };
+            return Self::unfinished(rows, stopped, job, environment);
+        }
         // Wherever the recommended setting competes, it is the best.
-        let best_where = |competes: &dyn Fn(Setting) -> bool| match competes(recommended.setting) {
-            true => Some(recommended),
+        let best_where = |competes: &dyn Fn(Setting) -> bool| match competes(leader.setting) {
+            true => Some(leader),
             false => best(rows.iter().filter(|row| competes(row.setting))),
         };
         let of_policy = |policy| best_where(&|setting| setting.policy == policy);
         Self {
-            recommended,
+            recommended: leader,
             best_fixed: best_where(&|setting| setting.concurrency != Concurrency::Auto),
             by_policy: Policy::ALL.into_iter().filter_map(of_policy).collect(),
-            bottleneck: bottleneck_in_words(recommended.bottleneck, job, environment),
+            bottleneck: bottleneck_in_words(leader.bottleneck, job, environment),
+            finishes,
+            remedy: None,
             rows,
         }
     }
 
+    /// Ranks only the concurrencies of the `stopped` row's policy, and those with room to finish.
+    fn unfinished(
+        rows: &'a [Row],
+        stopped: &'a Row,
+        job: &dyn Forecaster,
+        environment: &Environment,
+    ) -> Self {
+        let settings = rows.iter().map(|row| row.setting);
+        let candidates: Vec<_> =
+            settings.filter(|it| it.policy == stopped.setting.policy).collect();
+        let remedy = Remedy::find(job, stopped, &candidates);
+        let finished = remedy.as_ref().map_or(stopped, |remedy| &remedy.row);
+        let is_recommended = |row: &&Row| row.setting == finished.setting && row.is_cut_off();
+        Self {
+            recommended: rows.iter().find(is_recommended).unwrap_or(stopped),
+            best_fixed: None,
+            by_policy: Vec::new(),
+            bottleneck: bottleneck_in_words(finished.bottleneck, job, environment),
+            finishes: false,
+            remedy,
+            rows,
+        }
+    }
+
+    /// The setting to use, with the remedy's flags if there is one. `None` if nothing finishes.
+    pub fn setting(&self) -> Option<Setting> {
+        let finishing = self.remedy.as_ref().map(|remedy| remedy.row.setting);
+        finishing.or(self.finishes.then_some(self.recommended.setting))
+    }
+
     /// The advice in one sentence.
     pub fn headline(&self) -> String {
-        if self.is_hopeless() {
-            return "No setting finishes any agent.".to_owned();
-        }
         let Setting { policy, concurrency } = self.recommended.setting;
-        format!("Use concurrency {concurrency} with the {policy} policy.")
+        match early_stops(self.recommended).filter(|_| !self.finishes) {
+            Some(stops) => stops,
+            None if self.is_hopeless() => "No setting finishes any agent.".to_owned(),
+            None => format!("Use concurrency {concurrency} with the {policy} policy."),
+        }
     }
 
     /// What to expect of it, and the reasons for it, a sentence or two each.
     pub fn explanation(&self) -> Vec<String> {
-        let bottleneck = format!("The bottleneck is {}. {}", self.bottleneck, self.headroom());
+        let bottleneck = format!("The bottleneck is {}.", self.bottleneck);
         let failure = self.recommended.usual_failure.as_ref();
-        let sentences = [
-            Some(outlook(self.recommended)),
-            failure.map(|cause| format!("Why agents fail: {}.", printable(&cause.message))),
-            early_stops(self.recommended),
-            (!self.is_hopeless()).then(|| bottleneck.trim_end().to_owned()),
-            self.fixed_alternative(),
-            self.against_classic(),
-            self.default_alternative(),
-        ];
+        let failure =
+            failure.map(|cause| format!("Why agents fail: {}.", printable(&cause.message)));
+        let outlook = outlook(self.recommended);
+        let sentences = match self.finishes {
+            true => vec![
+                Some(format!("The job {outlook}.")),
+                failure,
+                early_stops(self.recommended),
+                (!self.is_hopeless())
+                    .then(|| format!("{bottleneck} {}", self.headroom()).trim_end().to_owned()),
+                self.fixed_alternative(),
+                self.against_classic(),
+                self.default_alternative(),
+            ],
+            false => vec![
+                Some(format!("As it stands, a run {outlook}.")),
+                failure,
+                advice_to_finish(self.recommended, self.remedy.as_ref()),
+                self.remedy.as_ref().map(|_| bottleneck),
+            ],
+        };
         sentences.into_iter().flatten().collect()
     }
 
     fn is_hopeless(&self) -> bool {
-        self.recommended.agents_lost > 0.0
-            && self.recommended.agents_lost == self.recommended.agents.mean
+        self.recommended.agents_lost > 0.0 && self.recommended.finishes_no_agent()
     }
 
     /// What the default policy would give, when a baseline has beaten it.
@@ -154,30 +214,6 @@ impl<'a> Verdict<'a> {
         let client = "a client with three quick retries (classic)";
         is_worse.then(|| format!("At the same concurrency, {client} {}.", losses(classic)))
     }
-}
-
-/// A row's time, cost and losses.
-fn outlook(row: &Row) -> String {
-    let Spread { p50, p95, .. } = row.elapsed;
-    let (cost, losses) = (cost(row.cost_usd), losses(row));
-    format!("The job takes {p50} (median; {p95} at p95), costs {cost} and {losses}.")
-}
-
-fn losses(row: &Row) -> String {
-    let total = counted(mean_count(row.agents.mean), "agent");
-    match row.agents_lost {
-        0.0 => format!("loses none of its {total}"),
-        lost => format!("loses {} of its {total}", mean_count(lost)),
-    }
-}
-
-/// A warning if any of a row's runs stopped before its work was done.
-pub fn early_stops(row: &Row) -> Option<String> {
-    let early = row.stop_reasons.iter().filter(|(reason, _)| **reason != StopReason::Done);
-    let counts: Vec<String> = early
-        .map(|(reason, count)| format!("{count} of {} with `{reason}`", row.times.len()))
-        .collect();
-    (!counts.is_empty()).then(|| format!("Runs stop early: {}.", counts.join(", ")))
 }
 
 /// A bottleneck as a noun phrase: `the limit of 50 requests a minute`.

@@ -1,9 +1,11 @@
-//! Numbers and gateways as every view words them.
+//! Numbers, forecasts and gateways as every view words them.
 
 use std::fmt::Display;
 
 use fanout_core::Usd;
 use fanout_gateway::GatewayConfig;
+
+use crate::{Row, Spread};
 
 /// A count with its noun: `1 agent`, `7 agents`.
 pub fn counted(count: impl Display, noun: &str) -> String {
@@ -44,6 +46,23 @@ pub fn mean_count(mean: f64) -> String {
 /// A cost that may not be known.
 pub fn cost(cost: Option<Usd>) -> String {
     cost.map_or_else(|| "unknown".to_owned(), |cost| cost.to_string())
+}
+
+/// A row's time, cost and losses: `takes 5m 00s (median; ...), costs $2.00 and loses ...`.
+pub(crate) fn outlook(row: &Row) -> String {
+    let Spread { p50, p95, .. } = row.elapsed;
+    let spread =
+        if row.times.len() > 1 { format!(" (median; {p95} at p95)") } else { String::new() };
+    format!("takes {p50}{spread}, costs {} and {}", cost(row.cost_usd), losses(row))
+}
+
+/// As in `loses none of its 200 agents`.
+pub(crate) fn losses(row: &Row) -> String {
+    let total = counted(mean_count(row.agents.mean), "agent");
+    match row.agents_lost {
+        0.0 => format!("loses none of its {total}"),
+        lost => format!("loses {} of its {total}", mean_count(lost)),
+    }
 }
 
 /// A gateway's limits: `50 requests, 30k input tokens a minute; 8 calls at once`.

@@ -1,7 +1,7 @@
 //! The report of `fanout tune`.
 
 use fanout_lab::words::{cost, counted, limits_in_words, mean_count};
-use fanout_lab::{Check, DEFAULT_MODEL, Forecaster, Row, Scenario, Setting, Verdict};
+use fanout_lab::{Check, DEFAULT_MODEL, Forecaster, Remedy, Row, Scenario, Setting, Verdict};
 
 use crate::charts::sweep::SweepCharts;
 use crate::facts::Figure;
@@ -48,7 +48,7 @@ impl TuneReport<'_> {
             Section::new("Reproduce this", self.reproduction()),
         ];
         let (headline, summary) = (self.verdict.headline(), self.verdict.explanation());
-        let (subject, tiles) = (self.scenario.name.clone(), tiles(chosen));
+        let (subject, tiles) = (self.scenario.name.clone(), tiles(self.verdict));
         Page { kind: "forecast", subject, headline, summary, tiles, sections }.to_string()
     }
 
@@ -60,19 +60,21 @@ impl TuneReport<'_> {
 
     fn expectations(&self) -> Option<Block> {
         let checks = self.scenario.expect.check(self.verdict.recommended);
-        let rows = checks.into_iter().map(|Check { key, limit, found, met }| {
-            [key.to_owned(), limit, found, if met { "met" } else { "missed" }.to_owned()]
+        let rows = checks.into_iter().map(|Check { key, limit, found, met, unfinished }| {
+            let missed = unfinished.map_or("missed".to_owned(), |why| format!("missed: {why}"));
+            [key.to_owned(), limit, found, if met { "met".to_owned() } else { missed }]
         });
         let heads = ["Key", "At most", "Forecast", "Result"];
         let table = Table::new("The scenario's thresholds", &heads, rows);
         (!table.rows.is_empty()).then_some(Block::Table(table))
     }
 
-    fn policies(&self) -> [Block; 3] {
+    fn policies(&self) -> Vec<Block> {
         let best = self.settings("Each policy at its best concurrency", &self.verdict.by_policy);
         let all = self.settings("Every setting", &Vec::from_iter(self.rows));
         let all = Table { is_folded: true, ..all };
-        [Block::Text(POLICIES.to_owned()), Block::Table(best), Block::Table(all)]
+        let tables = [best, all].into_iter().filter(|table| !table.rows.is_empty());
+        [Block::Text(POLICIES.to_owned())].into_iter().chain(tables.map(Block::Table)).collect()
     }
 
     fn settings(&self, title: &'static str, rows: &[&Row]) -> Table {
@@ -82,7 +84,9 @@ impl TuneReport<'_> {
             let Setting { policy, concurrency } = row.setting;
             [policy.to_string(), concurrency.to_string()].into_iter().chain(row.figures())
         });
-        let highlight = rows.iter().position(|row| row.setting == self.verdict.recommended.setting);
+        let highlight = rows.iter().position(|row| {
+            self.verdict.finishes && row.setting == self.verdict.recommended.setting
+        });
         Table { highlight, ..Table::new(title, &heads, cells) }
     }
 
@@ -117,10 +121,23 @@ impl TuneReport<'_> {
     }
 }
 
-fn tiles(row @ Row { setting, elapsed, .. }: &Row) -> Vec<Figure> {
+fn tiles(verdict: &Verdict<'_>) -> Vec<Figure> {
+    let row @ Row { setting, elapsed, .. } = verdict.recommended;
     let of_all = format!("of {}", mean_count(row.agents.mean));
     let lost = Figure::new("Lost agents", mean_count(row.agents_lost), of_all);
     let over_bound = row.over_bound.map_or("-".to_owned(), |times| format!("{times:.2}×"));
+    if !verdict.finishes {
+        let finishing = verdict.remedy.iter().flat_map(|Remedy { flags, row }| {
+            let with = format!("with {}", flags.join(" "));
+            [
+                Figure::new("Time to finish", row.elapsed.p50, with.clone()),
+                Figure::new("Cost to finish", cost(row.cost_usd), with),
+            ]
+        });
+        let stop = Figure::new("Stops after", elapsed.p50, format!("at {}", cost(row.cost_usd)));
+        let stopped = [stop, lost].map(|figure| Figure { is_alarming: true, ..figure });
+        return stopped.into_iter().chain(finishing).collect();
+    }
     vec![
         Figure::new("Concurrency", setting.concurrency, format!("{} policy", setting.policy)),
         Figure::new("Time", elapsed.p50, format!("{} at p95", elapsed.p95)),

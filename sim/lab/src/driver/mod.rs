@@ -153,6 +153,7 @@ impl<'a> Driver<'a> {
         (
             Simulation {
                 seed: self.seed,
+                settings: self.settings.clone(),
                 summary,
                 lower_bound,
                 bottleneck,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
-use fanout_core::source::{Diagnostic, quoted};
+use fanout_core::source::{Diagnostic, printable, quoted};
 use fanout_script::{AgentCall, ErrorKind, Output, Reply, Run, RunOptions, ScriptError};
 
 use super::stand_in::Answers;
@@ -14,6 +14,9 @@ const ENOUGH_CALLS: usize = 300;
 /// The most calls to spend on trying out failures.
 const PROBE_CALLS: usize = 50_000;
 const ANSWER_TOKENS: u64 = 50;
+/// How much of a script's result or of one log line is quoted, and how many lines.
+const QUOTED_BYTES: usize = 400;
+const QUOTED_LOGS: usize = 3;
 const NULL_ADVICE: &str = "test the result, use `?.`, or drop failures with `.filter(Boolean)`";
 
 /// What a script did on stand-in answers.
@@ -21,6 +24,8 @@ const NULL_ADVICE: &str = "test the result, use `?.`, or drop failures with `.fi
 pub struct Rehearsal {
     /// Why it cannot be forecast: whatever the answers, it ended with this error.
     pub failure: Option<ScriptError>,
+    /// What it returned and logged, if it ended without starting an agent.
+    pub early_return: Option<Diagnostic>,
     /// How many agents it asked for, on each draw of answers that it accepted.
     pub agents: Vec<usize>,
     /// What it throws on some answers, which are therefore drawn again.
@@ -41,6 +46,11 @@ type ByPlace = BTreeMap<Option<(usize, usize)>, Diagnostic>;
 struct Take {
     calls: Vec<AgentCall>,
     warnings: Vec<Diagnostic>,
+    logs: Vec<String>,
+    /// Its result as JSON, if it has one.
+    returned: Option<String>,
+    /// Whether a call was refused for one of the run's limits.
+    met_limit: bool,
     /// Leaves out an error that only reports a limit, which the forecast itself will show.
     error: Option<ScriptError>,
 }
@@ -54,8 +64,17 @@ impl Rehearsal {
         for draw in 0..MAX_DRAWS {
             let take = play(staging, &options, draw, |_| false);
             match &take.error {
-                Some(error) if error.kind != ErrorKind::Threw || take.calls.is_empty() => {
+                Some(error) if error.kind != ErrorKind::Threw => {
                     return Self { failure: take.error, ..Self::default() };
+                }
+                Some(error) if take.calls.is_empty() => {
+                    let diagnostic = with_args_advice(error.diagnostic.clone(), staging);
+                    let failure = Some(ScriptError { kind: ErrorKind::Threw, diagnostic });
+                    return Self { failure, ..Self::default() };
+                }
+                None if take.calls.is_empty() && !take.met_limit => {
+                    rehearsal.early_return = Some(early_return(&take, staging));
+                    rehearsal.agents.push(0);
                 }
                 Some(error) => thrown.push(error.diagnostic.clone()),
                 None => {
@@ -71,7 +90,10 @@ impl Rehearsal {
             }
         }
         if rehearsal.agents.is_empty() {
-            rehearsal.failure = usual_failure(&thrown);
+            rehearsal.failure = usual_failure(&thrown).map(|error| ScriptError {
+                diagnostic: with_args_advice(error.diagnostic, staging),
+                ..error
+            });
         } else {
             thrown.into_iter().for_each(|error| add_once(&mut rehearsal.rejections, error));
         }
@@ -145,6 +167,31 @@ fn usual_failure(thrown: &[Diagnostic]) -> Option<ScriptError> {
     Some(ScriptError { kind: ErrorKind::Threw, diagnostic: usual.clone().with_help(help) })
 }
 
+/// Tells in a script's own words why it started no agent.
+fn early_return(take: &Take, staging: &Staging) -> Diagnostic {
+    let clipped = |text: &str| match text.split_at(text.floor_char_boundary(QUOTED_BYTES)) {
+        (whole, "") => printable(whole).into_owned(),
+        (start, _) => format!("{}…", printable(start)),
+    };
+    let result = take.returned.as_deref().map_or("nothing".to_owned(), clipped);
+    let mut message = format!("the script starts no agent: it returns {result}");
+    for line in &take.logs[take.logs.len().saturating_sub(QUOTED_LOGS)..] {
+        message += &format!("; it logs \"{}\"", clipped(line));
+    }
+    with_args_advice(staging.script.source().error(message), staging)
+}
+
+/// Adds to an error's help that `args` may be the cause, if the script mentions them.
+fn with_args_advice(error: Diagnostic, staging: &Staging) -> Diagnostic {
+    let advice = match staging.args {
+        _ if !staging.script.source().text().contains("args") => return error,
+        None => "the script was given no `args`; pass them as JSON with --args",
+        Some(_) => "check that --args has what the script reads from `args`",
+    };
+    let help = [Some(advice), error.help()].into_iter().flatten().collect::<Vec<_>>().join("; ");
+    error.with_help(help)
+}
+
 fn add_once(diagnostics: &mut ByPlace, new: Diagnostic) {
     diagnostics.entry(new.position()).or_insert(new);
 }
@@ -158,7 +205,7 @@ fn play(
 ) -> Take {
     let mut run = Run::start(&staging.script, options.clone());
     let mut answers = Answers::new(0, draw, staging);
-    let (mut calls, mut warnings) = (Vec::new(), Vec::new());
+    let (mut calls, mut warnings, mut logs) = (Vec::new(), Vec::new(), Vec::new());
     let (mut unanswered, mut timers) = (VecDeque::new(), BTreeSet::new());
     let (mut now_ms, mut last_answered) = (0, None);
     loop {
@@ -173,14 +220,15 @@ fn play(
                     timers.insert((now_ms + timer.delay_ms, timer.id));
                 }
                 Output::Warning(warning) => warnings.push(warning),
-                Output::Log(_) => {}
+                Output::Log(line) => logs.push(line),
             }
         }
         if let Some(ending) = run.ending() {
-            let is_own =
-                |error: &&ScriptError| run.limit_met().is_none() || error.kind != ErrorKind::Threw;
+            let met_limit = run.limit_met().is_some();
+            let is_own = |error: &&ScriptError| !met_limit || error.kind != ErrorKind::Threw;
             let error = ending.err().filter(is_own).cloned();
-            return Take { calls, warnings, error };
+            let returned = ending.ok().flatten().map(str::to_owned);
+            return Take { calls, warnings, logs, returned, met_limit, error };
         }
         if let Some(number) = unanswered.pop_front() {
             let call = &calls[number];
