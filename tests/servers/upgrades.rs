@@ -1,7 +1,7 @@
 //! What earlier releases stored must open whole, and resume without buying an answer again.
 
 use fanout_core::Event;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::harness::{KIT, Project};
 use crate::scripted::{Model, Say, texts};
@@ -64,6 +64,10 @@ fn check(project: &Project, store: &str, shown: &str) {
     assert!(!command.args(["--base-url", &model.url]).output().unwrap().status.success());
     assert_eq!(model.requests().len(), 0);
     resume(project, &format!("{job} 1"), &["Sum up"]);
+
+    let rows = resume(project, &format!("rows.js --id rows-done --store {store}"), &["Row 1"]);
+    let value = json!(["Row 0: buy milk.", "One note.", "Row 2: buy milk.", "Row 3: buy milk."]);
+    assert_eq!(rows["value"], value);
 }
 
 /// The result of a run that must finish, and send only the prompts that end in the lines `left`.

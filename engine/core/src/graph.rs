@@ -23,6 +23,7 @@ pub struct Graph {
 struct Links {
     dependents: Vec<AgentId>,
     draw_key: u64,
+    may_replay: bool,
 }
 
 macro_rules! ids {
@@ -245,7 +246,8 @@ impl Graph {
         for dependency in agent.dependencies() {
             self.links[dependency.index()].dependents.push(id);
         }
-        self.links.push(Links { dependents: Vec::new(), draw_key: random::key_of(&agent.key) });
+        let draw_key = random::key_of(&agent.key);
+        self.links.push(Links { dependents: Vec::new(), draw_key, may_replay: false });
         self.agents.push(agent);
         if let Acceptance::Critic { model, max_tokens } = self[id].acceptance {
             let role = self.add_role("critic");
@@ -254,6 +256,17 @@ impl Graph {
             self.add_agent(AgentSpec { kind: NodeKind::Critic, max_tokens, ..base });
         }
         id
+    }
+
+    /// Marks a node whose stored answer may hold, depending on how the nodes before it end. It gets
+    /// an [`Action::Recall`](crate::Action::Recall) when they have.
+    pub fn defer_replay(&mut self, agent: AgentId) {
+        self.links[agent.index()].may_replay = true;
+    }
+
+    #[inline]
+    pub(crate) fn may_replay(&self, agent: AgentId) -> bool {
+        self.links[agent.index()].may_replay
     }
 
     /// Every node's id, in order.

@@ -11,6 +11,13 @@ use crate::{
 /// Something for the driver to do. A node has at most one operation outstanding.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
+    /// Say whether the node's stored answer holds, now that all it waits for has ended. Only nodes
+    /// given to [`Graph::defer_replay`](crate::Graph::defer_replay) get this.
+    /// Answer with [`Input::Recalled`].
+    Recall {
+        /// The node.
+        agent: AgentId,
+    },
     /// Begin a fresh conversation from the node's prompt and inputs (for a critic: its subject's
     /// answer). Answer with [`Input::Prepared`], or with [`Input::Concluded`] if that fails.
     Start {
@@ -71,6 +78,8 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "fields are described with their variant")]
 pub enum Input {
+    /// The node settles with its stored answer, or else runs.
+    Recalled { agent: AgentId, replay: Option<Replay> },
     /// The node's next call is ready, and has this size.
     Prepared { agent: AgentId, size: CallSize },
     /// The node's call was admitted and its reply has begun.
@@ -115,7 +124,7 @@ pub struct Opening {
 
 /// An answer from an earlier try of the run, which settles a node at no cost.
 ///
-/// The driver decides what still holds. It must not replay a node whose inputs run again.
+/// The driver decides what still holds. It defers the replay of a node whose inputs run again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Replay {
     /// The node.

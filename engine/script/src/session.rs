@@ -23,8 +23,8 @@ pub struct Session {
     script: Script,
     calls: HashMap<AgentId, AgentCall>,
     replayer: Replayer<Waiter>,
-    /// The agent whose answer the script saw last, and which its next calls therefore follow.
-    last_seen: Option<AgentId>,
+    /// The agents whose endings the script has seen, in that order.
+    seen: Vec<AgentId>,
     timers: BTreeMap<(Micros, CallId), String>,
     expired: Vec<String>,
     events: VecDeque<Event>,
@@ -36,8 +36,8 @@ pub struct Session {
 pub struct Cast {
     /// The node, with its role, model and sizes. The session sets its name and place in the graph.
     pub spec: AgentSpec,
-    /// A hash of what the answer depends on beyond the call itself, such as the run's model.
-    pub fingerprint: String,
+    /// Whether the call's recorded answer still holds, so that it need not run.
+    pub is_answered: bool,
 }
 
 enum Waiter {
@@ -53,7 +53,7 @@ impl Session {
             script: script.clone(),
             calls: HashMap::new(),
             replayer: Replayer::new(recorded),
-            last_seen: None,
+            seen: Vec::new(),
             timers: BTreeMap::new(),
             expired: Vec::new(),
             events: VecDeque::new(),
@@ -64,12 +64,13 @@ impl Session {
     /// Hands the script's requests to the scheduler, and lets the script go on for as long as it
     /// needs no live answer.
     ///
-    /// `cast` makes the node for a call in the given phase. If it cannot, the run stops with its words.
+    /// `cast` makes the node for a call in the given phase. It is also given the agents whose endings
+    /// the script has seen so far. If it fails, the run stops with its words.
     pub fn sync(
         &mut self,
         scheduler: &mut Scheduler,
         now: Micros,
-        mut cast: impl FnMut(&mut Graph, &AgentCall, PhaseId) -> Result<Cast, String>,
+        mut cast: impl FnMut(&mut Graph, &AgentCall, PhaseId, &[AgentId]) -> Result<Cast, String>,
     ) {
         while !self.closed {
             let calls = self.take_outputs(now);
@@ -109,8 +110,8 @@ impl Session {
             Outcome::Failed(_) => Reply::Failed,
             Outcome::Skipped(_) | Outcome::AwaitingReview => return,
         };
-        self.replayer.saw_live(&call.key, reply == Reply::Failed);
-        self.last_seen = Some(agent);
+        self.replayer.saw_live();
+        self.seen.push(agent);
         self.run.reply(call.id, reply, output_tokens);
     }
 
@@ -163,7 +164,7 @@ impl Session {
         scheduler: &mut Scheduler,
         now: Micros,
         calls: Vec<AgentCall>,
-        cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId) -> Result<Cast, String>,
+        cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId, &[AgentId]) -> Result<Cast, String>,
     ) {
         if let Some(summary) = scheduler.summary() {
             // Out of budget, a script may still catch the error and return what it has.
@@ -188,20 +189,21 @@ impl Session {
         &mut self,
         graph: &mut Graph,
         call: AgentCall,
-        cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId) -> Result<Cast, String>,
+        cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId, &[AgentId]) -> Result<Cast, String>,
     ) -> Result<Option<Replay>, String> {
         let phase = phase_named(graph, call.phase.as_ref().unwrap_or(&self.script.meta().name));
-        let Cast { spec, fingerprint } = cast(graph, &call, phase)?;
+        let Cast { spec, is_answered } = cast(graph, &call, phase, &self.seen)?;
         let node = AgentSpec {
             key: call.key.as_str().into(),
             label: call.label.as_str().into(),
-            after: self.last_seen,
+            after: self.seen.last().copied(),
             barrier: Barrier::Never,
             on_fail: OnFail::Degrade,
             ..spec
         };
         let agent = graph.add_agent(node);
-        let record = self.replayer.claim(&call.key, &fingerprint, Waiter::Agent(agent));
+        let record =
+            is_answered.then(|| self.replayer.claim(&call.key, Waiter::Agent(agent))).flatten();
         let replay =
             record.map(|record| Replay { agent, tally: record.tally, awaiting_review: false });
         self.calls.insert(agent, call);
@@ -213,10 +215,10 @@ impl Session {
             None => return false,
             Some((_, Waiter::Timer(id), _)) => self.run.fire(id),
             Some((position, Waiter::Agent(agent), record)) => {
-                let (call, text) = (&self.calls[&agent], record.text.clone().unwrap_or_default());
+                let (call, text) = (&self.calls[&agent], record.text.to_string());
                 self.run.reply(call.id, call.reply(text), record.tally.usage.output);
                 self.replayer.saw_recorded(position);
-                self.last_seen = Some(agent);
+                self.seen.push(agent);
             }
         }
         true

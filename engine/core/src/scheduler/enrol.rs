@@ -2,12 +2,12 @@
 
 use super::ending::Halt;
 use super::lane::Lane;
-use super::node::Node;
+use super::node::{Node, Stage};
 use super::outlook::{Outlook, assumed_calls};
 use super::{Scheduler, Treasury};
 use crate::{
-    AgentId, Amount, Barrier, Budget, Cause, CauseKind, Dispatch, EventKind, NodeKind, OnFail,
-    Outcome, PhaseId, Replay, RunState, StopReason,
+    Action, AgentId, Amount, Barrier, Budget, Cause, CauseKind, Dispatch, EventKind, NodeKind,
+    OnFail, Outcome, PhaseId, Replay, RunState, StopReason,
 };
 
 #[derive(Debug, Default)]
@@ -141,9 +141,28 @@ impl Scheduler {
         }
         match self.missing_input(agent) {
             Some(cause) => self.settle(agent, Outcome::Skipped(cause)),
-            None if spec.kind == NodeKind::FinalReview => self.begin_final_review(agent),
-            None if self.waits_out_pilot(agent) => {}
-            None => self.enqueue(agent),
+            None if self.graph.may_replay(agent) => {
+                self.begin(agent, Stage::Recalling, Action::Recall { agent });
+            }
+            None => self.run_afresh(agent),
+        }
+    }
+
+    pub(super) fn on_recalled(&mut self, agent: AgentId, replay: Option<Replay>) {
+        self.answered(agent, |stage| stage == Stage::Recalling);
+        match replay {
+            _ if self.outcome(agent).is_some() => {}
+            Some(replay) => self.replay(replay),
+            None if self.ending.halt >= Halt::NoNewAgents => {}
+            None => self.run_afresh(agent),
+        }
+    }
+
+    fn run_afresh(&mut self, agent: AgentId) {
+        if self.graph[agent].kind == NodeKind::FinalReview {
+            self.begin_final_review(agent);
+        } else if !self.waits_out_pilot(agent) {
+            self.enqueue(agent);
         }
     }
 

@@ -172,6 +172,7 @@ impl Scheduler {
         }
         self.now = self.now.max(now);
         match input {
+            Input::Recalled { agent, replay } => self.on_recalled(agent, replay),
             Input::Prepared { agent, size } => self.on_prepared(agent, size),
             Input::FirstToken { agent, limits } => {
                 self.on_first_token(agent, &limits);

@@ -9,6 +9,8 @@ pub(super) enum Stage {
     /// Waiting for something that will move it on: its dependencies, a barrier, its critic.
     #[default]
     Idle,
+    /// The driver is deciding whether its stored answer holds.
+    Recalling,
     /// Waiting for a slot.
     Queued,
     /// The driver is building its conversation.

@@ -11,6 +11,7 @@ use crate::{Progress, Source};
 impl Driver<'_> {
     pub(super) fn carry_out(&mut self, action: Action) {
         match action {
+            Action::Recall { agent } => self.recall(agent),
             Action::Start { agent, .. } | Action::Conclude { agent }
                 if let Some(Carried::Stands(cause)) = self.history.carried(agent) =>
             {
@@ -44,9 +45,20 @@ impl Driver<'_> {
                 self.end_attempt(agent);
                 self.leave_worktree(agent, &outcome);
                 self.record_outcome(agent, &outcome);
+                let output = self.source(agent).output.ok();
+                self.history.note_ending(self.scheduler.graph(), agent, output);
                 self.tell_script(agent, &outcome);
             }
         }
+    }
+
+    fn recall(&mut self, agent: AgentId) {
+        let (graph, node) = (self.scheduler.graph(), &mut self.nodes[agent.index()]);
+        let replay = self.history.recall(graph, agent, &node.brief.fingerprint());
+        if replay.is_some() {
+            node.replay(self.history.answer(&graph[agent].key));
+        }
+        self.tell(Input::Recalled { agent, replay });
     }
 
     /// Lends the node's conversation to `work`, which runs in a task of its own and gives the

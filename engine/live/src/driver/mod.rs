@@ -18,8 +18,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanout_core::{
-    AgentId, ContentKind, Event, EventKind, Graph, Input, Micros, Opening, Replay, Scheduler,
-    StopReason, Summary, random,
+    Action, AgentId, ContentKind, Event, EventKind, Graph, Input, Micros, Opening, Replay,
+    Scheduler, StopReason, Summary, random,
 };
 use fanout_history::Heading;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -134,7 +134,7 @@ pub(crate) struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(run: Run<'a>, footing: Footing, graph: Graph, briefs: Vec<Brief>) -> Self {
+    pub fn new(run: Run<'a>, footing: Footing, mut graph: Graph, briefs: Vec<Brief>) -> Self {
         let Footing { toolbox, hold, mut history, leftovers } = footing;
         let (mut nodes, heading) = (Vec::new(), recording::heading(&run, &history));
         let opening = Opening {
@@ -142,7 +142,7 @@ impl<'a> Driver<'a> {
             record_events: true,
             state: history.state,
             spent: std::mem::take(&mut history.bills.spent),
-            replays: enrol(&mut nodes, &mut history, &graph, briefs),
+            replays: enrol(&mut nodes, &mut history, &mut graph, briefs),
             compensating: history.is_compensating(),
         };
         let (sender, inbox) = mpsc::unbounded_channel();
@@ -263,7 +263,13 @@ impl<'a> Driver<'a> {
             while let Some(event) = self.scheduler.poll_event() {
                 self.publish(event);
             }
-            match self.scheduler.poll() {
+            let action = self.scheduler.poll();
+            // Recalls come in batches, and one notice covers a batch.
+            if !matches!(action, Some(Action::Recall { .. })) && self.scheduler.summary().is_none()
+            {
+                self.history.take_notices().into_iter().for_each(|notice| self.warn(None, notice));
+            }
+            match action {
                 Some(action) => self.carry_out(action),
                 None => return,
             }
@@ -304,7 +310,7 @@ impl<'a> Driver<'a> {
 fn enrol(
     nodes: &mut Vec<Node>,
     history: &mut History,
-    graph: &Graph,
+    graph: &mut Graph,
     briefs: Vec<Brief>,
 ) -> Vec<Replay> {
     let newest = briefs.into_iter().zip(&graph.agents()[nodes.len()..]);

@@ -58,6 +58,9 @@ impl Driver<'_> {
         let masked = |text| self.toolbox.secrets.mask(text).into_owned();
         let (file, text) = (script.source().name().to_owned(), masked(script.source().text()));
         let stored = StoredScript { file, text, args: args.map(masked) };
+        let earlier = self.history.script.as_ref();
+        let is_same = earlier.is_some_and(|it| it.is(&stored.text, stored.args.as_deref()));
+        self.history.begin_script(!is_same);
         if self.history.script.as_ref() != Some(&stored) {
             self.writer.record(&Record::Script(stored));
         }
@@ -132,6 +135,15 @@ impl Driver<'_> {
                  most that it could have cost"
             );
             self.warn(None, warning);
+        }
+    }
+
+    /// Takes note of whether an agent's latest tool calls, or its merge, changed the shared files.
+    pub(super) fn record_changes(&mut self, agent: AgentId, has_changed_files: bool) {
+        let agent = self.key(agent);
+        match has_changed_files {
+            true => self.history.note_changed_files(&agent),
+            false => self.writer.record(&Record::Unchanged { agent }),
         }
     }
 

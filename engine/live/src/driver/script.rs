@@ -44,24 +44,18 @@ impl Driver<'_> {
             return;
         };
         let Scripting { session, caster } = &mut *script;
-        let (now, known) = (self.now(), self.nodes.len());
-        session.sync(&mut self.scheduler, now, |graph, call, phase| {
+        let now = self.now();
+        session.sync(&mut self.scheduler, now, |graph, call, phase, seen| {
             let (spec, brief) =
                 caster.cast_call(graph, call, phase).map_err(|error| error.to_string())?;
-            let fingerprint = brief.fingerprint();
-            self.nodes.push(Node::new(brief, &call.key, &self.history));
-            Ok(Cast { spec, fingerprint })
-        });
-        for agent in self.graph().ids().skip(known) {
-            let is_new = |it: AgentId| self.is_done(it) && !self.nodes[it.index()].replayed;
-            let key = &session[agent].key;
-            if self.is_done(agent) {
-                self.nodes[agent.index()].replay(self.history.answer(key));
-            } else if !self.graph()[agent].after.is_some_and(is_new) {
-                let brief = &self.nodes[agent.index()].brief;
-                self.history.carry_submission(agent, key, || brief.fingerprint());
+            let is_answered = self.history.answers_call(graph, &spec, &brief.fingerprint(), seen);
+            let mut node = Node::new(brief, &call.key, &self.history);
+            if is_answered {
+                node.replay(self.history.answer(&call.key));
             }
-        }
+            self.nodes.push(node);
+            Ok(Cast { spec, is_answered })
+        });
         for timer in session.take_expired() {
             self.writer.record(&Record::Waited { timer });
         }

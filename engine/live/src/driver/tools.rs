@@ -3,7 +3,7 @@
 use fanout_core::{AgentId, CauseKind, Input};
 use fanout_tools::Worktree;
 
-use super::Driver;
+use super::{Driver, Note};
 use crate::journal::Record;
 
 /// How many of an earlier try's calls an agent is reminded of.
@@ -63,15 +63,29 @@ impl Driver<'_> {
     pub(super) fn run_tools(&mut self, agent: AgentId) {
         let conversation = self.nodes[agent.index()].conversation.as_ref();
         let calls = conversation.map(|it| it.effects()).unwrap_or_default();
-        let journalled = (!calls.is_empty()).then(|| {
+        let (toolbox, outbox) = (self.toolbox.clone(), self.outbox.clone());
+        let (may_change, is_isolated) = (!calls.is_empty(), self.node(agent).brief.isolated);
+        // Comparing the folder takes time, so it is done only where it can save an answer.
+        let is_watched =
+            may_change && !is_isolated && self.history.cares_about_changes_by(&self.key(agent));
+        let journalled = may_change.then(|| {
             self.writer.record(&Record::Acting { agent: self.key(agent), calls });
             self.journalled()
         });
+        if may_change && !is_watched {
+            // A worktree's changes count when they are merged.
+            self.record_changes(agent, !is_isolated);
+        }
         self.operate(agent, move |mut conversation, progress| async move {
             if let Some(journalled) = journalled {
                 progress.unless_aborted(journalled).await;
             }
+            let before = if is_watched { Some(toolbox.files.digest().await) } else { None };
             let input = conversation.run_tools(&progress).await;
+            if let Some(before) = before {
+                let has_changed = toolbox.files.digest().await != before;
+                outbox.send(Note::Ended(Box::new(move |it| it.record_changes(agent, has_changed))));
+            }
             (conversation, input)
         });
     }

@@ -121,6 +121,7 @@ impl Driver<'_> {
         let (key, mut result) = (self.key(owner), Ok(()));
         match delivery {
             Ok(Delivery::Merged(Merged { files, branches, left_out })) => {
+                self.record_changes(owner, !files.is_empty() || !branches.is_empty());
                 if !left_out.is_empty() {
                     let names = left_out[..left_out.len().min(5)].join(", ");
                     let warning = "ignored files that its commands made were not merged";

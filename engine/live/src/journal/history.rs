@@ -1,17 +1,19 @@
-//! What earlier tries of a run left, and which of their answers still hold.
+//! What earlier tries of a run left.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
-use fanout_core::{AgentId, Amount, Barrier, Graph, PhaseId, Replay, RunState};
+use fanout_core::{AgentId, Amount, RunState};
 use fanout_history::FORMAT;
 use fanout_script::Recorded;
 use fanout_store::{Log, RunId, Store};
 use serde::Deserialize;
 
 use super::bills::Bills;
+use super::provenance::Provenance;
+use super::reuse::Reuse;
 use super::setbacks::{Carried, Setback};
 use super::submissions::Submission;
 use super::{Answer, Record, Rounds, StoredScript, Undoing};
@@ -58,11 +60,8 @@ pub struct History {
     compensations: HashMap<Arc<str>, Undoing>,
     /// Each node's tool calls since its latest answer that may have changed something.
     pub(super) uncertain: HashMap<Arc<str>, Vec<String>>,
-    /// For each node of the graph that was looked at so far, the line of the answer it replays.
-    replayed: Vec<Option<usize>>,
-    /// For each phase, the latest of those lines among nodes that may have changed files:
-    /// `usize::MAX` if one of them runs again.
-    files_changed: Vec<usize>,
+    pub(super) provenance: Provenance,
+    pub(super) reuse: Reuse,
 }
 
 impl History {
@@ -76,7 +75,9 @@ impl History {
     pub fn parse(journal: &str) -> Result<Self, JournalError> {
         let mut history = Self::default();
         for (line, text) in (1..).zip(journal.lines()) {
-            match parse_record(line, text)? {
+            let record = parse_record(line, text)?;
+            history.provenance.note(line, &record);
+            match record {
                 Record::Open { folder, .. } => {
                     history.bills.end_try();
                     history.folder = folder;
@@ -84,7 +85,13 @@ impl History {
                 Record::Plan { plan, rounds } => {
                     (history.plan, history.rounds) = (Some(plan), rounds)
                 }
-                Record::Script(script) => history.script = Some(script),
+                Record::Script(script) => {
+                    if !history.script.is_some_and(|it| it.is(&script.text, script.args.as_deref()))
+                    {
+                        history.provenance.note_edit(line);
+                    }
+                    history.script = Some(script);
+                }
                 Record::Waited { timer } => _ = history.timers.insert(timer, line),
                 Record::State { state, .. } => history.state = state,
                 Record::Held { agent, cost_usd: usd, tokens_out: tokens } => {
@@ -97,6 +104,7 @@ impl History {
                 Record::Acting { agent, calls } => {
                     history.uncertain.entry(agent).or_default().extend(calls);
                 }
+                Record::Unchanged { .. } => {}
                 Record::Submitted(answer) => history.submit(line, answer, None),
                 Record::Finished { answer, claim } => history.submit(line, answer, Some(claim)),
                 Record::Accepted { agent } => {
@@ -114,7 +122,12 @@ impl History {
                     let setback = Setback { line, answer, cause, is_by_person: false };
                     history.setbacks.insert(agent, setback);
                 }
-                Record::Review { agent, decision, .. } => history.decide(agent, decision),
+                Record::Review { agent, decision, .. } => {
+                    history.decide(agent.clone(), decision);
+                    if let Some((given, answer)) = history.answers.get(&agent) {
+                        history.provenance.note_output(agent, *given, Some(answer.text.clone()));
+                    }
+                }
                 Record::Compensation { agent, progress } => {
                     history.compensations.insert(agent, progress);
                 }
@@ -146,21 +159,17 @@ impl History {
         !self.compensations.is_empty()
     }
 
-    /// The answers, failures and timers, in order, for a script to retrace.
+    /// The answers and timers, in order, for a script to retrace.
     pub(crate) fn recorded(&self) -> Vec<Recorded> {
-        let recorded = |answer: &Answer, text| Recorded {
-            key: answer.agent.to_string(),
-            after: answer.after.as_deref().map(str::to_owned),
-            fingerprint: answer.fingerprint.clone(),
-            text,
-            tally: answer.tally,
+        let answered = |Answer { agent, text, tally, .. }: &Answer| Recorded {
+            key: agent.to_string(),
+            text: text.clone(),
+            tally: *tally,
         };
-        let answered = |answer: &Answer| recorded(answer, Some(answer.text.to_string()));
         let expired = |key: &String| Recorded { key: key.clone(), ..Recorded::default() };
         let answers = self.answers.values().map(|(line, answer)| (line, answered(answer)));
-        let failures = self.setbacks.values().map(|it| (&it.line, recorded(&it.answer, None)));
         let timers = self.timers.iter().map(|(key, line)| (line, expired(key)));
-        answers.chain(failures).chain(timers).collect::<BTreeMap<_, _>>().into_values().collect()
+        answers.chain(timers).collect::<BTreeMap<_, _>>().into_values().collect()
     }
 
     pub(crate) fn undoing(&self, task: &str) -> Option<Undoing> {
@@ -173,69 +182,6 @@ impl History {
 
     pub(crate) fn uncertain(&self, agent: &str) -> &[String] {
         self.uncertain.get(agent).map_or(&[], Vec::as_slice)
-    }
-
-    /// The answers that still hold among the nodes added since the last call, oldest first.
-    ///
-    /// As in `make`, an answer holds if its instructions are unchanged and all that it depends on
-    /// holds too and is older. So a crash between a node's new answer and its reader's leaves
-    /// nothing stale.
-    pub(crate) fn replays(
-        &mut self,
-        graph: &Graph,
-        fingerprint: impl Fn(AgentId) -> String,
-    ) -> Vec<Replay> {
-        let mut replays = Vec::new();
-        self.files_changed.resize(graph.phases().len(), 0);
-        for agent in (self.replayed.len()..graph.agents().len()).map(|id| AgentId(id as u32)) {
-            let spec = &graph[agent];
-            let holds = |line: usize, answer: &Answer| {
-                let is_older =
-                    |other: AgentId| self.replayed[other.index()].is_some_and(|at| at < line);
-                let read_files = answer.used_tools && spec.barrier == Barrier::Always;
-                let fails_again = |other| matches!(self.carried(other), Some(Carried::Stands(_)));
-                (!answer.provisional || spec.dependencies().any(fails_again))
-                    && spec.dependencies().all(is_older)
-                    && (!read_files || self.files_changed_before(spec.phase) < line)
-                    && answer.fingerprint == fingerprint(agent)
-            };
-            // Work is undone even if its instructions have changed since.
-            let stored = (self.answers.get(&spec.key))
-                .filter(|(line, answer)| self.is_compensating() || holds(*line, answer));
-            let setback = (self.setbacks.get(&spec.key))
-                .filter(|it| stored.is_none() && holds(it.line, &it.answer));
-            let unjudged = (self.unjudged.get(&spec.key))
-                .filter(|it| stored.is_none() && holds(it.line, &it.answer));
-            let carried = match (setback.map(|it| it.carried(spec, self.state)), unjudged) {
-                (Some(stands @ Carried::Stands(_)), _) => {
-                    self.carried.insert(agent, stands);
-                    self.replayed.push(setback.map(|it| it.line));
-                    continue;
-                }
-                (_, Some(submission)) => Some(Carried::Unjudged(submission.clone())),
-                (rework, None) => rework,
-            };
-            self.carried.extend(carried.map(|carried| (agent, carried)));
-            let changed = &mut self.files_changed[spec.phase.index()];
-            match stored {
-                Some((line, answer)) => {
-                    let (tally, awaiting_review) = (answer.tally, answer.awaiting_review);
-                    replays.push(Replay { agent, tally, awaiting_review });
-                    if answer.used_tools {
-                        *changed = *line.max(changed);
-                    }
-                }
-                None if spec.has_tools => *changed = usize::MAX,
-                None => {}
-            }
-            self.replayed.push(stored.map(|(line, _)| *line));
-        }
-        replays.sort_by_key(|replay| self.replayed[replay.agent.index()]);
-        replays
-    }
-
-    fn files_changed_before(&self, phase: PhaseId) -> usize {
-        self.files_changed[..phase.index()].iter().copied().max().unwrap_or(0)
     }
 }
 

@@ -2,7 +2,10 @@
 
 mod bills;
 mod history;
+mod notices;
+mod provenance;
 mod record;
+mod reuse;
 mod setbacks;
 mod submissions;
 mod writer;

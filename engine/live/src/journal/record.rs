@@ -44,6 +44,8 @@ pub(crate) enum Record {
     },
     /// An agent is about to make these tool `calls`, which may change something.
     Acting { agent: Arc<str>, calls: Vec<String> },
+    /// The agent's latest tool calls, or its merge, turned out to change no file.
+    Unchanged { agent: Arc<str> },
     /// A node gave an answer that its critic has yet to judge.
     Submitted(Answer),
     /// A node gave an answer, and its changes are in a worktree, yet to be judged or merged.
@@ -72,6 +74,13 @@ pub struct StoredScript {
     pub text: String,
     /// Its `args`, as JSON text.
     pub args: Option<String>,
+}
+
+impl StoredScript {
+    /// Whether it has this text and these `args`, wherever its file was.
+    pub fn is(&self, text: &str, args: Option<&str>) -> bool {
+        self.text == text && self.args.as_deref() == args
+    }
 }
 
 /// How far a planner has come.

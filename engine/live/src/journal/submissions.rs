@@ -1,9 +1,8 @@
 //! What a journal says of answers that had a critic or a merge yet to pass.
 
-use fanout_core::AgentId;
 use fanout_tools::Claim;
 
-use super::{Answer, Carried, History};
+use super::{Answer, History};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Submission {
@@ -38,16 +37,5 @@ impl History {
 
     pub(crate) fn retain_claims(&mut self, is_there: impl Fn(&Claim) -> bool) {
         self.unjudged.retain(|_, it| it.claim.as_ref().is_none_or(&is_there));
-    }
-
-    /// Lets a script's call go on from its submission, if its instructions are unchanged.
-    pub(crate) fn carry_submission(
-        &mut self,
-        agent: AgentId,
-        key: &str,
-        fingerprint: impl Fn() -> String,
-    ) {
-        let holding = self.unjudged.get(key).filter(|it| it.answer.fingerprint == fingerprint());
-        self.carried.extend(holding.map(|it| (agent, Carried::Unjudged(it.clone()))));
     }
 }

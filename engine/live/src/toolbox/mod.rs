@@ -1,6 +1,7 @@
 //! The tools of a run: its working folder, and its agents' worktrees.
 
 mod desk;
+mod digest;
 mod kit;
 
 use std::collections::HashMap;
@@ -18,6 +19,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 pub(crate) use self::desk::Desk;
+use self::digest::SharedFiles;
 pub(crate) use self::kit::{Kit, Outfitter};
 use crate::journal::History;
 use crate::{Config, RunError};
@@ -30,6 +32,7 @@ pub(crate) struct Toolbox {
     workspace: Option<Workspace>,
     data_folder: Option<PathBuf>,
     pub secrets: Secrets,
+    pub files: Arc<SharedFiles>,
     worktrees: OnceCell<Worktrees>,
     specs: Mutex<HashMap<Vec<Tool>, Arc<[ToolSpec]>>>,
 }
@@ -51,6 +54,9 @@ impl Toolbox {
             unconfined_shell: config.unconfined_shell,
             secrets: config.secrets.iter().map(|it| it.0.clone()).collect(),
         };
+        let own =
+            store.iter().map(|place| Path::new(&*place.0)).chain(config.data_folder.as_deref());
+        let files = SharedFiles::new(Path::new(&*folder), &settings.writable, own);
         let open = |folder: &Path| Workspace::open(folder, settings).map_err(RunError::Workspace);
         Ok(Self {
             owner: random::key_of(&identity.join("\0")) as u32,
@@ -58,6 +64,7 @@ impl Toolbox {
             workspace: config.folder.as_deref().map(open).transpose()?,
             data_folder: config.data_folder.clone(),
             secrets: config.masked(),
+            files,
             worktrees: OnceCell::new(),
             specs: Mutex::default(),
         })

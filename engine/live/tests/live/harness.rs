@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fanout_core::plan::Plan;
+use fanout_core::source::Source;
 use fanout_core::{CallError, ErrorKind, Event, EventKind, Price, RunState, Usage, Usd};
 use fanout_live::{AnyError, Report, Run, RunError, async_trait};
 use fanout_live::{Call, CancellationToken, Config, Executor, ModelProfile, Progress, Reply};
@@ -130,6 +131,16 @@ impl Bench {
     pub async fn try_run(&mut self, plan: &Value) -> Result<Report, RunError> {
         let plan: Plan = serde_json::from_value(plan.clone()).unwrap();
         self.attempt(async |run| run.execute(plan).await).await
+    }
+
+    /// Runs a script with this body, which begins on line 2.
+    pub async fn run_script(&mut self, body: &str) -> Report {
+        let meta = "export const meta = { name: 'test', description: 'a test' }";
+        let script =
+            fanout_script::Script::parse(&Source::new("test.js", format!("{meta}\n{body}")))
+                .unwrap();
+        let options = fanout_script::RunOptions::default();
+        self.attempt(async |run| run.execute_script(&script, options).await).await.unwrap()
     }
 
     /// Hands the next try to `work`.

@@ -7,6 +7,7 @@ mod harness;
 mod planning;
 mod prompts;
 mod resume;
+mod reuse;
 mod reviews;
 mod running;
 mod scripts;

@@ -1,5 +1,4 @@
 use std::fs;
-use std::path::Path;
 use std::sync::Arc;
 
 use fanout_core::{Concurrency, ErrorKind, StopReason, Usd, random};
@@ -28,51 +27,6 @@ async fn a_finished_run_resumes_for_nothing_whatever_the_scheduling() {
     assert_eq!(second.final_output, first.final_output);
     assert_eq!(second.result("a").unwrap().tally, first.result("a").unwrap().tally);
     assert_eq!(second.summary.total_cost_usd, Some(Usd::ZERO));
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_failed_agent_runs_again_and_so_does_whatever_read_it() {
-    for (failed, again) in [("b", &["b", "s"][..]), ("a", &["a", "j", "s"])] {
-        let mut bench = Bench::new();
-        bench.fail(failed);
-        bench.run(&diamond()).await;
-        bench.script(answer);
-        assert_eq!(bench.run(&diamond()).await.summary.agents.done, 4);
-        assert_eq!(bench.callers(), again);
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_changed_instruction_reruns_that_agent_and_its_readers() {
-    let changes = [
-        ("prompt", json!("Check again")),
-        ("model", json!("other")),
-        ("role", json!("synth")),
-        ("inputsFrom", json!(["b"])),
-    ];
-    for (key, value) in changes {
-        let mut bench = Bench::new();
-        let mut plan = diamond();
-        bench.run(&plan).await;
-        plan["phases"][1]["agents"][0][key] = value;
-        bench.run(&plan).await;
-        // The judge's text is as it was, but its reader cannot know what else it changed.
-        assert_eq!(bench.callers(), ["j", "s"], "{key}");
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_reader_of_a_failure_is_stale_once_the_input_is_restored() {
-    let mut bench = Bench::new();
-    bench.run(&diamond()).await;
-    let mut edited = diamond();
-    edited["phases"][0]["agents"][1]["prompt"] = json!("Something else");
-    bench.fail("b");
-    bench.run(&edited).await;
-
-    bench.run(&diamond()).await;
-    assert_eq!(bench.callers(), ["s"]);
-    assert!(bench.last_call_of("s").prompt.contains("b says hi"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -143,35 +97,12 @@ async fn a_key_in_a_prompt_or_a_goal_is_not_stored_and_costs_no_rerun() {
     }
 }
 
-/// A bench with tools, on which the agents in `lookers` list the folder before they answer.
-fn with_tools(folder: &Path, lookers: &'static [&str], failing: &'static str) -> Bench {
-    let mut bench = Bench::new();
-    bench.config.tools.folder = Some(folder.into());
-    bench.script(move |seen| match &*seen.agent {
-        agent if agent == failing => error(ErrorKind::Declined),
-        agent if lookers.contains(&agent) && seen.earlier == 0 => call_tool("ls", json!({})),
-        _ => answer(seen),
-    });
-    bench
-}
-
-#[tokio::test(start_paused = true)]
-async fn an_agent_that_looked_at_files_runs_again_after_one_that_may_have_changed_them() {
-    let folder = tempfile::tempdir().unwrap();
-    let plan = json!({"phases": [
-        {"agents": [{"id": "editor", "prompt": "Edit"}]},
-        {"agents": [{"id": "looker", "prompt": "Test"}, {"id": "thinker", "prompt": "Think"}]}]});
-    let mut bench = with_tools(folder.path(), &["looker"], "editor");
-    bench.run(&plan).await;
-    bench.script(answer);
-    bench.run(&plan).await;
-    assert_eq!(bench.callers(), ["editor", "looker"]);
-}
-
 #[tokio::test(start_paused = true)]
 async fn answers_about_one_folder_are_not_given_for_another_unless_it_moved() {
     let (first, second) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let mut bench = with_tools(first.path(), &["w0"], "");
+    let mut bench = Bench::new();
+    bench.config.tools.folder = Some(first.path().into());
+    bench.script(|seen| if seen.earlier == 0 { call_tool("ls", json!({})) } else { answer(seen) });
     bench.config.keeps_runs_in_place = true;
     bench.run(&workers(1)).await;
 

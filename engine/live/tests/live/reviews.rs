@@ -115,6 +115,7 @@ async fn an_approval_does_not_cover_changed_work() {
     bench.run(&plan).await;
     decide(&bench, Decision::Approve).await;
     plan["tasks"][0]["goal"] = json!("Another");
+    bench.script(|_| say("other work"));
     assert_eq!(bench.run(&plan).await.summary.state, RunState::Escalated);
 }
 
@@ -131,6 +132,7 @@ async fn the_final_review_can_be_a_persons() {
         assert_eq!((bench.run(&plan).await.summary.state, bench.calls().len()), (state, 0));
 
         plan["tasks"][2]["goal"] = json!("At length");
+        bench.script(|_| say("other work"));
         assert_eq!(bench.run(&plan).await.summary.state, RunState::Escalated);
     }
 }

@@ -10,8 +10,6 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-const META: &str = "export const meta = { name: 'test', description: 'a test' }\n";
-
 impl Bench {
     /// Runs a script whose prompts say what their agents do. `hopeless` fails, and `flaky` does in
     /// a first try. A JSON array lists replies: text, or the arguments of the result tool. Any
@@ -31,9 +29,7 @@ impl Bench {
                 _ => say(format!("{prompt}#{tries}.{}", serial.fetch_add(1, Relaxed))),
             }
         });
-        let file = tempfile::NamedTempFile::with_suffix(".js").unwrap();
-        std::fs::write(&file, format!("{META}{body}")).unwrap();
-        self.attempt(async |run| run.execute_file(&file).await).await.unwrap()
+        self.run_script(body).await
     }
 
     /// The first word of each prompt that was sent in the latest try.
@@ -93,7 +89,7 @@ async fn an_unchanged_script_replays_whatever_the_order_of_completion() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_edit_reruns_what_could_depend_on_it_and_nothing_else() {
+async fn an_edit_reruns_only_the_calls_that_it_changes() {
     let body = |edited| {
         format!(
             "await agent('setup'); await pipeline(['{edited}', 'slow'], (x) => agent(x), (_, x, i) => agent(`check${{i}}`)); await agent('last')"
@@ -102,18 +98,10 @@ async fn an_edit_reruns_what_could_depend_on_it_and_nothing_else() {
     let mut bench = Bench::new();
     bench.play(&body("old")).await;
     bench.play(&body("new")).await;
-    assert_eq!(bench.sent(), ["new", "check0", "last"]);
+    assert_eq!(bench.sent(), ["new"]);
+    assert!(bench.warnings()[0].contains("changed: up to 3 stored answers may be dropped"));
     bench.play(&body("new")).await;
     assert_eq!(bench.sent(), [""; 0]);
-}
-
-#[tokio::test(start_paused = true)]
-async fn what_followed_a_failure_runs_again_with_it() {
-    let body = "await parallel([() => agent('a'), () => agent('flaky')]); await agent('sum')";
-    let mut bench = Bench::new();
-    bench.play(body).await;
-    bench.play(body).await;
-    assert_eq!(bench.sent(), ["flaky", "sum"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -130,9 +118,9 @@ async fn a_call_that_fails_again_leaves_what_followed_it_standing() {
 #[tokio::test(start_paused = true)]
 async fn a_stop_between_an_edit_and_its_follower_leaves_nothing_stale() {
     let mut bench = Bench::new();
-    bench.play("await agent('old'); await agent('slow')").await;
+    bench.play("await agent('slow ' + await agent('old'))").await;
     bench.cancel_after(Duration::from_secs(10));
-    let edited = "await agent('new'); return await agent('slow')";
+    let edited = "return agent('slow ' + await agent('new'))";
     let cancelled = bench.play(edited).await;
     assert_eq!((cancelled.summary.stop_reason, cancelled.value), (StopReason::Cancelled, None));
     bench.play(edited).await;

@@ -230,6 +230,7 @@ impl<'a> Driver<'a> {
             }
             Action::Conclude { agent } => self.conclude(agent),
             Action::Abort { agent } => self.abort(agent),
+            Action::Recall { agent } => self.tell(Input::Recalled { agent, replay: None }),
             Action::Compensate { agent } => {
                 self.tell(Input::Compensated { agent, ran: false, ok: true })
             }

@@ -118,9 +118,9 @@ impl<'a> Performance<'a> {
     ) {
         let Self { forecaster, session, answers, models } = self;
         let known = scheduler.graph().agents().len();
-        session.sync(scheduler, now, |graph, call, phase| {
+        session.sync(scheduler, now, |graph, call, phase, _| {
             let spec = forecaster.cast(graph, call, phase, models);
-            Ok(Cast { spec, fingerprint: String::new() })
+            Ok(Cast { spec, is_answered: false })
         });
         let graph = scheduler.graph();
         for agent in graph.ids().skip(known) {

@@ -110,6 +110,7 @@ impl<'a> Driver<'a> {
         | Action::RunTools { agent }
         | Action::Conclude { agent }
         | Action::Abort { agent }
+        | Action::Recall { agent }
         | Action::Compensate { agent }
         | Action::Settled { agent, .. }) = action;
         let graph = self.scheduler.graph().clone();
@@ -145,6 +146,7 @@ impl<'a> Driver<'a> {
                 (dawdle, refusal(CauseKind::Rejected))
             }
             Action::Conclude { .. } => (dawdle, Input::Concluded { agent, result: Ok(()) }),
+            Action::Recall { .. } => unreachable!("no story defers a replay"),
             Action::Compensate { .. } => {
                 self.show(json!({"type": "undo", "agent": key}));
                 (dawdle, Input::Compensated { agent, ran: true, ok: !node.cannot_be_undone })
