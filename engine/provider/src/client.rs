@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use fanout_clock::{Instant, sleep_until};
 use fanout_core::{CallError, ErrorKind, LimitReport};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use reqwest::{Response, Url};
-use tokio::time::{Instant, sleep_until};
 
 use crate::OutputLimitField::{MaxCompletionTokens, MaxTokens};
 use crate::endpoint::root_cause;

@@ -6,11 +6,11 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::Duration;
 
+use fanout_clock::timeout;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::Command;
-use tokio::time::timeout;
 
 use super::keeper::GRACE;
 use crate::output::Ends;
