@@ -73,6 +73,14 @@ pub fn repeat() -> String {
     line(own_words(|word| !["--out", "-o", "--json"].contains(&word)))
 }
 
+/// This command, as a try of the run `id`.
+pub fn repeat_with_id(id: &str) -> String {
+    let mut words: Vec<_> = own_words(|_| true).collect();
+    let end_of_flags = words.iter().position(|word| word == "--").unwrap_or(words.len());
+    words.splice(end_of_flags..end_of_flags, ["--id".to_owned(), id.to_owned()]);
+    line(words.into_iter())
+}
+
 /// Those of this command's words that are `wanted`, where a value goes with its flag.
 fn own_words(wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = String> {
     let mut flag = None;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fanout_lab::{Overrides, Scenario, Workload};
 use fanout_live::{Report, Run, RunError};
 
-use crate::live::{Foresee, RunFlags};
+use crate::live::{Foresee, Job, RunFlags};
 use crate::setup::scenario;
 use crate::setup::script::{self, ScriptFlags};
 use crate::{Outcome, output};
@@ -36,7 +36,8 @@ pub fn run(args: &Args) -> Outcome {
     let crashes = script::rehearsal(&job).into_iter().flat_map(|it| &it.null_crashes);
     crashes.for_each(|crash| output::note(crash.styled_warning()));
     config.engine.pilot = args.pilot;
-    args.flags.execute(&config, Foresee::Rest(&job), async |run| execute(run, &job).await)
+    let (workload, foresee) = (Job::Workload(&job.workload), Foresee::Rest(&job));
+    args.flags.execute(&config, workload, foresee, async |run| execute(run, &job).await)
 }
 
 /// Runs a scenario's plan or script.

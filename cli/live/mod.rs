@@ -3,6 +3,7 @@
 mod event_file;
 pub mod open_files;
 mod signals;
+mod unfinished;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use crate::views::{ending, pilot, trace, tree};
 use crate::{Error, Outcome};
 use event_file::EventFile;
 pub use signals::{Signals, cancel_on_signals};
+pub use unfinished::Job;
 
 #[derive(clap::Args)]
 pub struct RunFlags {
@@ -67,6 +69,7 @@ impl RunFlags {
     pub fn execute(
         &self,
         config: &Config,
+        job: Job<'_>,
         foresee: Foresee<'_>,
         work: impl AsyncFnOnce(Run<'_>) -> Result<Report, RunError>,
     ) -> Outcome {
@@ -76,11 +79,11 @@ impl RunFlags {
         let mut view = (!self.trace).then(|| tree::View::new(id.as_str(), tree::Clock::Real));
         let mut piloted = Vec::new();
 
-        let job = match foresee {
-            Foresee::Rest(job) => Some(job),
+        let scenario = match foresee {
+            Foresee::Rest(scenario) => Some(scenario),
             Foresee::Rounds(_) => None,
         };
-        let run = new_run(config, job).stored(store, id.clone()).on_event(|event| {
+        let run = new_run(config, scenario).stored(store.clone(), id.clone()).on_event(|event| {
             if let (EventKind::Planned { plan, .. }, Foresee::Rounds(preview)) =
                 (&event.kind, &foresee)
             {
@@ -93,7 +96,12 @@ impl RunFlags {
             piloted.extend(config.engine.pilot.map(|_| event.clone()));
             events.iter_mut().for_each(|file| file.write(event));
         });
-        let report = drive(run, work)?;
+        let report = drive(run, async |run| {
+            if self.id.is_none() {
+                unfinished::mention(store, config, job).await;
+            }
+            work(run).await
+        })?;
         drop(view);
 
         let exit = match (foresee, report.summary.stop_reason) {
