@@ -13,6 +13,7 @@ mod limiters;
 mod pilot;
 mod process;
 mod real_model;
+mod resume;
 mod run;
 mod schemas;
 mod scripted;

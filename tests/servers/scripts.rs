@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Project, Server, result_of};
+use crate::harness::{Project, Server, output_of, result_of};
 use crate::scripted::{Model, texts};
 
 fn project(body: &str) -> Project {
@@ -66,6 +66,26 @@ fn a_pattern_finds_the_users_models_and_otherwise_keeps_the_runs_own() {
     result_of(&mut run(&project, &model.url, "openai", "m"), 0);
     let asked: Vec<_> = model.requests().iter().map(|request| request["model"].clone()).collect();
     assert_eq!(asked, ["my-big-2", "m", "other-1"]);
+}
+
+#[test]
+fn an_agent_types_model_is_found_alike_in_plans_and_scripts() {
+    let project =
+        project("for (const agentType of ['far', 'near']) await agent('a', { agentType })");
+    let task = |id| json!({"id": id, "goal": "a", "agentType": id});
+    project.write("plan.json", &json!({"tasks": [task("far"), task("near")]}).to_string());
+    project.write("fanout.toml", "[models.my-big-2]");
+    project.sh("mkdir -p .claude/agents");
+    project.write(".claude/agents/far.md", "---\nmodel: sonnet\n---\nWork.");
+    project.write(".claude/agents/near.md", "---\nmodel: big\n---\nWork.");
+    for job in ["plan.json", "s.js"] {
+        let model = Model::obedient();
+        let line = format!("run {job} -c 1 --model m --base-url {}", model.url);
+        let stderr = output_of(&mut project.command(&line), 0).1;
+        assert!(stderr.contains("no model here matches `sonnet`"), "{stderr}");
+        let asked: Vec<_> = model.requests().iter().map(|it| it["model"].clone()).collect();
+        assert_eq!(asked, ["m", "my-big-2"], "{job}");
+    }
 }
 
 #[test]

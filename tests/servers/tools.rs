@@ -68,7 +68,7 @@ fn tools_and_models_come_from_the_agent_then_its_type_then_its_role() {
     ]);
     project.write("fanout.toml", "[role.scout]\nagent_type = 'Explore'");
     project.sh(r"mkdir -p .claude/agents
-        printf -- '---\ntools: Read, Bash\nmodel: its\nthinking: low\n---\nTest.' >.claude/agents/tester.md");
+        printf -- '---\ntools: Read, Bash\nmodel: its-1\nthinking: low\n---\nTest.' >.claude/agents/tester.md");
     let model = Model::obedient();
     result_of(&mut model.run(&project), 0);
     let requests = model.requests();
@@ -77,7 +77,7 @@ fn tools_and_models_come_from_the_agent_then_its_type_then_its_role() {
         ("worker", "read write edit ls find grep bash", "m"),
         ("judge", "", "m"),
         ("scout", "read ls find grep bash", "m"),
-        ("typed", "read bash", "its"),
+        ("typed", "read bash", "its-1"),
         ("own", "ls", "mine"),
     ] {
         assert_eq!((offered(of(id)), &of(id)["model"]), (tools.into(), &model.into()), "{id}");

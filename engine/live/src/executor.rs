@@ -20,7 +20,7 @@ pub trait Executor: Send + Sync {
         Ok(ModelProfile::named(name.unwrap_or("default")))
     }
 
-    /// The name of the model that a script means by a `pattern`, such as `haiku`. With `None`, the
+    /// The name of the model that a script or an agent type means by a `pattern`, such as `haiku`. With `None`, the
     /// agent gets the run's own model and the user a warning.
     fn match_model(&self, pattern: &str) -> Option<String> {
         Some(pattern.to_owned())

@@ -134,11 +134,13 @@ impl<'a> Run<'a> {
         if plan.needs_planning() {
             return self.pursue(plan, Form::Tasks.into()).await;
         }
-        let (graph, briefs) = self.caster().cast_plan(&plan)?;
+        let mut caster = self.caster();
+        let (graph, briefs) = caster.cast_plan(&plan)?;
         let footing = self.take_up(briefs.iter().any(|brief| brief.isolated)).await?;
         let plan = Arc::new(self.without_keys(plan));
         let mut driver = Driver::new(self, footing, graph, briefs);
         driver.open_plan(plan.clone(), None);
+        driver.queue_warnings(caster.take_warnings());
         driver.tell(Input::Sealed);
         let summary = driver.run().await;
         Ok(driver.report(summary, Some(&plan)).await)

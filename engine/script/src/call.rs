@@ -1,6 +1,7 @@
 //! One `agent()` call: what was asked, its stable key, and the reply.
 
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -43,6 +44,12 @@ pub struct AgentOptions {
     pub agent_type: Option<String>,
     /// Whether the agent gets a git worktree of its own.
     pub worktree: bool,
+    /// Its role, if it is not a worker.
+    pub role: Option<String>,
+    /// Its tools, if not its role's.
+    pub tools: Option<Vec<String>>,
+    /// The most turns that it may take, if not its role's.
+    pub max_turns: Option<NonZeroU32>,
 }
 
 impl AgentCall {
@@ -87,25 +94,30 @@ impl Keys {
     /// The phase is left out: it only groups the display, and in a pipeline it varies with timing.
     /// The label is still the script's own, and empty if it gave none.
     pub(crate) fn agent(&mut self, AgentCall { prompt, label, options, .. }: &AgentCall) -> String {
-        self.next(&[
-            Some(prompt),
-            (!label.is_empty()).then_some(label),
+        let AgentOptions { role, tools, max_turns, .. } = options;
+        let later_options = (role.is_some() || tools.is_some() || max_turns.is_some())
+            .then(|| serde_json::json!([role, tools, max_turns]).to_string());
+        let fields = [
+            Some(prompt.as_str()),
+            (!label.is_empty()).then_some(label.as_str()),
             options.schema.as_deref().map(Schema::canonical),
             options.model.as_deref(),
             options.effort.as_deref(),
             options.agent_type.as_deref(),
             options.worktree.then_some("worktree"),
-        ])
+        ];
+        // The first release had only the fields above, and a call without others keeps its key.
+        self.next(fields.into_iter().chain(later_options.as_deref().map(Some)))
     }
 
     pub(crate) fn timer(&mut self, delay_ms: u64) -> String {
-        format!("timer-{}", self.next(&[Some(&delay_ms.to_string())]))
+        format!("timer-{}", self.next([Some(&*delay_ms.to_string())]))
     }
 
     /// Journals hold these keys, so the recipe must never change.
-    fn next(&mut self, fields: &[Option<&str>]) -> String {
+    fn next<'a>(&mut self, fields: impl IntoIterator<Item = Option<&'a str>>) -> String {
         let digests: Vec<u8> = fields
-            .iter()
+            .into_iter()
             .flat_map(|field| field.map_or(0, |text| xxh3_64(text.as_bytes())).to_le_bytes())
             .collect();
         let content = xxh3_64(&digests);

@@ -1,11 +1,12 @@
-//! Casts a script's calls. Scripts travel between machines, so a model or an agent type that is
-//! unknown here gives a warning and the default, where a plan's would be an error.
+//! Casts a script's calls. Scripts travel between machines, so a model, role, tool or agent type
+//! that is unknown here gives a warning, where a plan's would be an error.
 
-use fanout_core::plan::{Agent, Isolation, WORKER};
+use fanout_core::plan::{Agent, Isolation};
 use fanout_core::source::quoted;
 use fanout_core::{AgentSpec, Graph, PhaseId};
 use fanout_provider::ModelName;
 use fanout_script::{AgentCall, AgentOptions};
+use fanout_tools::Tool;
 
 use super::Caster;
 use crate::RunError;
@@ -26,21 +27,25 @@ impl Caster {
         call: &AgentCall,
         phase: PhaseId,
     ) -> Result<(AgentSpec, Brief), RunError> {
-        let agent = Agent {
+        let options = &call.options;
+        let mut agent = Agent {
             id: call.label.clone(),
             prompt: call.prompt.clone(),
-            model: self.model_with_effort(&call.options),
-            agent_type: call.options.agent_type.clone().filter(|name| self.knows_type(name)),
-            isolation: call.options.worktree.then_some(Isolation::Worktree),
+            role: options.role.as_deref().and_then(|name| self.known_role(name)),
+            tools: options.tools.as_deref().map(|names| self.known_tools(names)),
+            max_turns: options.max_turns,
+            agent_type: options.agent_type.clone().filter(|name| self.knows_type(name)),
+            isolation: options.worktree.then_some(Isolation::Worktree),
             ..Agent::default()
         };
+        agent.model = self.model_with_effort(options, &agent);
         let (casting, mut brief) = self.cast(&agent, None)?;
         self.check_price(&casting.model, None)?;
-        brief.schema = call.options.schema.clone();
-        Ok((casting.node(graph, &call.key, WORKER, phase, call.text_bytes()), brief))
+        brief.schema = options.schema.clone();
+        Ok((casting.node(graph, &call.key, agent.role(), phase, call.text_bytes()), brief))
     }
 
-    /// What the user should hear about the calls cast since the last time.
+    /// What the user should hear about the agents cast since the last time.
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.warnings)
     }
@@ -64,7 +69,7 @@ impl Caster {
     }
 
     /// `effort` outranks a suffix, and either alone leaves the choice of model as it was.
-    fn model_with_effort(&mut self, options: &AgentOptions) -> Option<String> {
+    fn model_with_effort(&mut self, options: &AgentOptions, agent: &Agent) -> Option<String> {
         let mut model = ModelName::of(&options.model);
         if options.model_name().is_none() {
             model.name.clear();
@@ -74,10 +79,27 @@ impl Caster {
             Err(error) => self.warn_once(format!("{error}; it is ignored")),
         }
         if options.agent_type.is_none() {
-            let of_role = self.config.roles.of(&Agent::default()).model;
+            let of_role = self.config.roles.of(agent).model;
             model = model.or(&ModelName::of(&of_role));
         }
         Some(model.to_string()).filter(|model| !model.is_empty())
+    }
+
+    fn known_role(&mut self, name: &str) -> Option<String> {
+        let role = self.config.roles.spelling(name).map(str::to_owned);
+        if role.is_none() {
+            let name = quoted(name);
+            self.warn_once(format!("there is no role {name} here, so its agents run as workers"));
+        }
+        role
+    }
+
+    fn known_tools(&mut self, names: &[String]) -> Vec<String> {
+        let mut is_known = |name: &String| {
+            let tool = name.parse::<Tool>();
+            tool.map_err(|unknown| self.warn_once(format!("{unknown}; it is left out"))).is_ok()
+        };
+        names.iter().filter(|name| is_known(name)).cloned().collect()
     }
 
     fn knows_type(&mut self, name: &str) -> bool {

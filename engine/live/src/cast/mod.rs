@@ -19,8 +19,9 @@ pub(crate) struct Caster {
     config: Config,
     outfitter: Outfitter,
     executor: Arc<dyn Executor>,
-    models: HashMap<Option<String>, Arc<Model>>,
-    /// Whether a model's name may be a pattern, as in a script.
+    /// By name, and whether that is a pattern.
+    models: HashMap<(Option<String>, bool), Arc<Model>>,
+    /// Whether every model's name is a pattern, as in a script. An agent type's always is.
     takes_patterns: bool,
     warnings: Vec<String>,
     warned: HashSet<String>,
@@ -82,11 +83,12 @@ impl Caster {
         agent: &Agent,
         purpose: Option<Arc<str>>,
     ) -> Result<(Casting, Brief), RunError> {
-        let Kit { role, access, isolated, system } = self.outfitter.kit(&self.config, agent)?;
+        let Kit { role, access, isolated, has_model_of_type, system } =
+            self.outfitter.kit(&self.config, agent)?;
         let brief = Brief {
             prompt: agent.prompt.clone(),
             role: agent.role().into(),
-            model: self.model(&role.model)?,
+            model: self.model(&role.model, self.takes_patterns || has_model_of_type)?,
             inputs: agent.inputs_from.clone(),
             purpose,
             system,
@@ -116,16 +118,17 @@ impl Caster {
         }
     }
 
-    fn model(&mut self, name: &Option<String>) -> Result<Arc<Model>, RunError> {
-        if let Some(model) = self.models.get(name) {
+    fn model(&mut self, name: &Option<String>, is_pattern: bool) -> Result<Arc<Model>, RunError> {
+        let key = (name.clone(), is_pattern);
+        if let Some(model) = self.models.get(&key) {
             return Ok(model.clone());
         }
-        let pattern = name.as_deref().filter(|_| self.takes_patterns);
+        let pattern = name.as_deref().filter(|_| is_pattern);
         let matched = pattern.map(|pattern| self.match_model(pattern));
         let asked = matched.as_deref().or(name.as_deref()).filter(|name| !name.is_empty());
         let profile = self.executor.model(asked).map_err(RunError::Model)?;
         let model = Arc::new(Model::new(profile));
-        self.models.insert(name.clone(), model.clone());
+        self.models.insert(key, model.clone());
         Ok(model)
     }
 }

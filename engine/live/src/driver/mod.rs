@@ -131,6 +131,8 @@ pub(crate) struct Driver<'a> {
     gated: VecDeque<(u64, Input)>,
     /// The keys of nodes whose call in flight has its reservation in the journal.
     reserving: HashSet<Arc<str>>,
+    /// Warnings that wait for the scheduler's events so far, and go before its next action.
+    warnings: Vec<String>,
 }
 
 impl<'a> Driver<'a> {
@@ -165,6 +167,7 @@ impl<'a> Driver<'a> {
             stored: watch::Sender::default(),
             gated: VecDeque::new(),
             reserving: HashSet::new(),
+            warnings: Vec::new(),
         }
     }
 
@@ -267,7 +270,8 @@ impl<'a> Driver<'a> {
             // Recalls come in batches, and one notice covers a batch.
             if !matches!(action, Some(Action::Recall { .. })) && self.scheduler.summary().is_none()
             {
-                self.history.take_notices().into_iter().for_each(|notice| self.warn(None, notice));
+                self.warnings.extend(self.history.take_notices());
+                std::mem::take(&mut self.warnings).into_iter().for_each(|it| self.warn(None, it));
             }
             match action {
                 Some(action) => self.carry_out(action),
@@ -293,6 +297,10 @@ impl<'a> Driver<'a> {
             Note::Store(news) => self.hear(news),
             Note::Ended(then) => then(self),
         }
+    }
+
+    pub fn queue_warnings(&mut self, warnings: Vec<String>) {
+        self.warnings.extend(warnings);
     }
 
     fn warn(&mut self, agent: Option<AgentId>, message: impl Into<Arc<str>>) {

@@ -179,6 +179,8 @@ impl Driver<'_> {
     }
 
     fn next_round(&mut self) {
+        let warnings = self.planning().caster.take_warnings();
+        self.queue_warnings(warnings);
         let graph = self.graph().clone();
         let planning = self.planning();
         if !planning.wants_round() {

@@ -18,6 +18,8 @@ pub(crate) struct Kit {
     pub role: Role,
     pub access: Access,
     pub isolated: bool,
+    /// Whether its type is what names its model.
+    pub has_model_of_type: bool,
     /// Its type's prompt, or else the user's for its role.
     pub system: Option<Arc<str>>,
 }
@@ -45,6 +47,7 @@ impl Outfitter {
         let mut access = Access::full();
         fanout_core::set(&mut access.tools, listed);
         let mut system = config.system_prompts.get(agent.role()).cloned();
+        let mut has_model_of_type = false;
 
         if let Some(name) = config.type_of(agent) {
             let kind = self.types(config).get(name).map_err(|error| match agent.agent_type {
@@ -55,12 +58,15 @@ impl Outfitter {
             access = kind.access(own, &access.tools);
             role.tools = Some(access.tools.iter().map(Tool::to_string).collect());
             role.model = model(agent, kind, config)?;
+            let is_named = |model| !ModelName::of(model).name.is_empty();
+            has_model_of_type = is_named(&kind.model) && !is_named(&agent.model);
             if !kind.prompt.is_empty() {
                 system = Some(kind.prompt.as_str().into());
             }
         }
         let isolation = (agent.isolation).or(config.tools.isolation.get(agent.role()).copied());
-        Ok(Kit { role, access, isolated: isolation == Some(Isolation::Worktree), system })
+        let isolated = isolation == Some(Isolation::Worktree);
+        Ok(Kit { role, access, isolated, has_model_of_type, system })
     }
 
     fn types(&self, config: &Config) -> &AgentTypes {

@@ -164,6 +164,28 @@ async fn models_efforts_and_unknown_types() {
     assert!(format!("{:?}", bench.events).contains("no agent type `nobody`"));
 }
 
+#[tokio::test(start_paused = true)]
+async fn tools_roles_and_turns_are_as_in_a_plan() {
+    let (mut bench, folder) = (Bench::new(), tempfile::tempdir().unwrap());
+    bench.config.tools.folder = Some(folder.path().into());
+    bench.config.roles.configure("judge").model = Some("strict".into());
+    let options = "[{ tools: [] }, { tools: ['Read', 'WebFetch'] }, { role: 'judge' }, { role: 'nobody', tools: ['ls'] }]";
+    bench.play(&format!("for (const options of {options}) await agent('a', options)")).await;
+    let calls = bench.calls();
+    let names = |seen: &Seen| {
+        Value::from_iter(seen.tools.as_array().unwrap().iter().map(|it| it["name"].clone()))
+    };
+    assert_eq!(Value::from_iter(calls.iter().map(names)), json!([[], ["read"], [], ["ls"]]));
+    assert!(calls[2].system.starts_with("You are a judge") && calls[2].model == "strict");
+    assert_eq!(calls[3].system, calls[0].system);
+    let warnings = bench.warnings();
+    assert!(warnings[0].contains("`WebFetch`") && warnings[1].contains("`nobody`"), "{warnings:?}");
+
+    bench.script(|_| call_tool("ls", json!({})));
+    bench.run_script("await agent('b', { maxTurns: 2 })").await;
+    assert_eq!(bench.calls().len(), 2);
+}
+
 async fn structured(replies: Value, schema: Value) -> (Bench, Report) {
     let mut bench = Bench::new();
     let body = format!("return agent(JSON.stringify({replies}), {{ schema: {schema} }})");

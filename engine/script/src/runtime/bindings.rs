@@ -1,9 +1,11 @@
 //! The native functions behind a script's globals. `prelude.js` builds the language from them.
 
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use fanout_core::source::{quoted, suggest};
 use rquickjs::{Ctx, Exception, Function, Object, Result, Value};
 
 use super::host::{Host, Launch, Scope, Step};
@@ -14,6 +16,19 @@ use crate::{AgentCall, AgentOptions, CallId, ErrorKind, Script, lock};
 
 const PRELUDE: &str = include_str!("prelude.js");
 const STANDARD: &str = include_str!("standard.js");
+
+const AGENT_OPTIONS: [&str; 10] = [
+    "label",
+    "phase",
+    "schema",
+    "model",
+    "effort",
+    "agentType",
+    "isolation",
+    "role",
+    "tools",
+    "maxTurns",
+];
 
 /// The global through which the run settles what a script awaits.
 pub(super) const SETTLE: &str = "__settle";
@@ -72,6 +87,7 @@ fn bind<'js>(native: &Object<'js>, line: &Line) -> Result<()> {
     bind!("spent", spent());
     bind!("log", log(text: String));
     bind!("dropped", dropped(what: String, error: Value<'js>));
+    bind!("unknownOption", unknown_option(name: String, place: Value<'js>));
     bind!("returned", returned(json: Option<String>));
     bind!("threw", threw(error: Value<'js>));
     native.set("recall", Function::new(native.ctx().clone(), memo::recall)?)?;
@@ -92,6 +108,9 @@ impl Line {
             effort: call.get("effort")?,
             agent_type: call.get("agentType")?,
             worktree: call.get("worktree")?,
+            role: call.get("role")?,
+            tools: call.get("tools")?,
+            max_turns: call.get::<_, Option<u32>>("maxTurns")?.and_then(NonZeroU32::new),
         };
         let asked = AgentCall {
             prompt: call.get("prompt")?,
@@ -150,6 +169,14 @@ impl Line {
         // Calls that meet a limit do so by the hundred, and then read alike.
         let what = if self.host().limit_met.is_some() { "an item".into() } else { what };
         let warning = Thrown::of(&error).after(&format!("{what} gave null")).within(&self.script);
+        self.host().say(Output::Warning(warning));
+    }
+
+    fn unknown_option(&self, name: String, place: Value) {
+        let help =
+            suggest(&name, AGENT_OPTIONS).map(|help| format!("; {help}")).unwrap_or_default();
+        let message = format!("agent() has no option {}, so it is ignored{help}", quoted(&name));
+        let warning = Thrown { message, ..Thrown::of(&place) }.within(&self.script);
         self.host().say(Output::Warning(warning));
     }
 

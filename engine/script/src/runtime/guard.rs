@@ -4,10 +4,11 @@
 //! swallowed by a promise's executor. Closing those two gaps takes unsafe code.
 #![expect(unsafe_code, reason = "an allocator, and one call into QuickJS while it is running")]
 
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use cpu_time::ThreadTime;
 use rquickjs::allocator::{Allocator, RustAllocator};
 use rquickjs::{Context, Runtime, qjs};
 
@@ -21,8 +22,9 @@ const STACK_BYTES: usize = 1 << 20;
 
 /// Watches one runtime. This is the only use of real time, and it never changes a result.
 pub(super) struct Guard {
-    compute: Duration,
-    awake_since: Mutex<Instant>,
+    /// The thread's CPU time at which the script is stopped. A paused process uses none.
+    deadline: Mutex<Duration>,
+    memory_bytes: AtomicUsize,
     out_of_time: AtomicBool,
     out_of_memory: AtomicBool,
 }
@@ -31,12 +33,13 @@ impl Guard {
     /// A runtime, and the guard that watches it.
     pub fn runtime(limits: &Limits) -> rquickjs::Result<(Runtime, Arc<Self>)> {
         let guard = Arc::new(Self {
-            compute: limits.compute,
-            awake_since: Mutex::new(Instant::now()),
+            deadline: Mutex::default(),
+            memory_bytes: AtomicUsize::default(),
             out_of_time: AtomicBool::new(false),
             out_of_memory: AtomicBool::new(false),
         });
-        let heap = Heap { used: 0, limit: limits.memory_bytes, guard: guard.clone() };
+        guard.wake(limits);
+        let heap = Heap { used: 0, guard: guard.clone() };
         let runtime = Runtime::new_with_alloc(heap)?;
         runtime.set_max_stack_size(STACK_BYTES);
         // Most runs end below this, and so never search for cycles.
@@ -55,7 +58,7 @@ impl Guard {
                 // lock, and the call only sets a number.
                 unsafe { qjs::JS_SetMaxStackSize(runtime.load(Relaxed), 1) };
             }
-            if lock(&self.awake_since).elapsed() > self.compute {
+            if ThreadTime::now().as_duration() > *lock(&self.deadline) {
                 self.out_of_time.store(true, Relaxed);
             }
             interrupted = self.out_of_time() || self.out_of_memory();
@@ -63,9 +66,10 @@ impl Guard {
         })));
     }
 
-    /// The script has been waiting, and starts to compute again.
-    pub fn wake(&self) {
-        *lock(&self.awake_since) = Instant::now();
+    /// The script has been waiting, and starts to compute again on this thread, within `limits`.
+    pub fn wake(&self, limits: &Limits) {
+        *lock(&self.deadline) = ThreadTime::now().as_duration().saturating_add(limits.compute);
+        self.memory_bytes.store(limits.memory_bytes, Relaxed);
     }
 
     pub fn out_of_time(&self) -> bool {
@@ -80,7 +84,6 @@ impl Guard {
 /// Rust's allocator, with a limit.
 struct Heap {
     used: usize,
-    limit: usize,
     guard: Arc<Guard>,
 }
 
@@ -92,10 +95,10 @@ impl Heap {
         replaced: usize,
         allocate: impl FnOnce() -> *mut u8,
     ) -> *mut u8 {
-        if (self.used - replaced).saturating_add(size) > self.limit {
-            if !self.guard.out_of_memory.swap(true, Relaxed) {
-                self.limit += GRACE_BYTES;
-            }
+        let grace = if self.guard.out_of_memory() { GRACE_BYTES } else { 0 };
+        let limit = self.guard.memory_bytes.load(Relaxed).saturating_add(grace);
+        if (self.used - replaced).saturating_add(size) > limit {
+            self.guard.out_of_memory.store(true, Relaxed);
             return std::ptr::null_mut();
         }
         let block = allocate();

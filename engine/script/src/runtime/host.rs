@@ -162,7 +162,7 @@ impl Host {
 
     pub fn out_of_time(&mut self, scope: Scope) {
         let seconds = self.options.limits.compute.as_secs_f64();
-        let message = format!("the script computed for {seconds} s without waiting");
+        let message = format!("the script computed for {seconds:.1} s without waiting");
         self.overrule(ErrorKind::Compute, scope, message);
     }
 

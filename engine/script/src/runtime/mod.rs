@@ -91,6 +91,7 @@ impl Run {
         let mut host = lock(&self.host);
         host.agents_open -= 1;
         host.spent += output_tokens;
+        host.options.limits.make_room_for(&reply);
         let settlement = match reply {
             Reply::Text(text) => ("text", Some(text)),
             Reply::Structured(json) => ("json", Some(json)),
@@ -128,7 +129,7 @@ impl Run {
     }
 
     fn resume(&mut self, scope: Scope, id: CallId, settlement: Settlement) {
-        self.sandbox.guard.wake();
+        self.sandbox.guard.wake(&lock(&self.host).options.limits);
         self.settle(scope, id, settlement);
         self.advance();
     }

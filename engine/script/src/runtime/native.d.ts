@@ -14,7 +14,7 @@ interface Native {
   recall(json: string): unknown;
   settleName: string;
   unsettledName: string;
-  agent(call: Record<string, string | boolean | undefined>): number;
+  agent(call: Record<string, string | string[] | number | boolean | undefined>): number;
   workflow(call: Record<string, string | undefined>): number;
   timer(delayMs: number): number;
   clearTimer(id: number): void;
@@ -22,6 +22,7 @@ interface Native {
   spent(): number;
   log(text: string): void;
   dropped(what: string, error: unknown): void;
+  unknownOption(name: string, place: Error): void;
   returned(json?: string): void;
   threw(error: unknown): void;
   standard(): Record<string, unknown>;

@@ -5,7 +5,15 @@ use std::time::Duration;
 
 use fanout_core::Settings;
 
-use crate::Library;
+use crate::{Library, Reply};
+
+/// The heap that a byte of an answer may take. One wide character doubles a string, and joining and
+/// returning it make several copies.
+const HEAP_PER_TEXT_BYTE: usize = 20;
+/// The same for JSON, whose small objects are far larger in memory than as text.
+const HEAP_PER_JSON_BYTE: usize = 32;
+/// The computing that a byte of an answer may take: 1 s for 10 MB.
+const COMPUTE_PER_BYTE: Duration = Duration::from_nanos(100);
 
 /// What a run may use before it is stopped. The main script and its children share them.
 #[derive(Clone, Copy, Debug)]
@@ -16,9 +24,9 @@ pub struct Limits {
     pub items: usize,
     /// Timers set.
     pub timers: usize,
-    /// Computing without waiting for an agent or a timer.
+    /// CPU time without waiting for an agent or a timer. It grows with the answers given.
     pub compute: Duration,
-    /// The JavaScript heap.
+    /// The JavaScript heap. It grows with the answers given.
     pub memory_bytes: usize,
 }
 
@@ -31,6 +39,20 @@ impl Default for Limits {
             compute: Duration::from_secs(5),
             memory_bytes: 256 << 20,
         }
+    }
+}
+
+impl Limits {
+    /// Widens the limits by what handling `reply` may take. They are there to stop a runaway
+    /// script, and must not stop one for the size of answers that were paid for.
+    pub(super) fn make_room_for(&mut self, reply: &Reply) {
+        let (bytes, heap_per_byte) = match reply {
+            Reply::Text(text) => (text.len(), HEAP_PER_TEXT_BYTE),
+            Reply::Structured(json) => (json.len(), HEAP_PER_JSON_BYTE),
+            Reply::Failed | Reply::OverBudget => return,
+        };
+        self.memory_bytes = self.memory_bytes.saturating_add(bytes.saturating_mul(heap_per_byte));
+        self.compute = self.compute.saturating_add(COMPUTE_PER_BYTE.mul_f64(bytes as f64));
     }
 }
 

@@ -32,7 +32,7 @@
 
   /** @param {string} key @param {unknown} value */
   function asData(key, value) {
-    if (typeof value === "string") return value.toWellFormed();
+    if (typeof value === "string") return value.isWellFormed() ? value : value.toWellFormed();
     if (typeof value !== "function" && !(value instanceof Promise)) return value;
     const what = typeof value === "function" ? "a function" : "a promise (is an `await` missing?)";
     throw new TypeError(`the result${key && ` at \`${key}\``} is ${what}, not data`);
@@ -85,10 +85,35 @@
     return written;
   }
 
+  /** @param {unknown} tools */
+  function toolNames(tools) {
+    if (tools == null) return undefined;
+    return list(tools, "agent()'s tools").map((tool) => text(tool, "each of agent()'s tools"));
+  }
+
+  /** @param {unknown} turns */
+  function turnLimit(turns) {
+    if (turns == null) return undefined;
+    if (typeof turns === "number" && Number.isInteger(turns) && turns >= 1) return Math.min(turns, 2 ** 32 - 1);
+    throw new TypeError(`agent()'s maxTurns must be a whole number above 0, not ${show(turns)}`);
+  }
+
+  /** @type {Set<string>} */
+  const unknownOptions = new Set();
+  /** @param {object} others */
+  function warnOfUnknown(others) {
+    for (const name of Object.keys(others)) {
+      if (!unknownOptions.has(name)) native.unknownOption(name.toWellFormed(), new Error());
+      unknownOptions.add(name);
+    }
+  }
+
   /** @param {unknown} prompt @param {Record<string, unknown>} [options] */
   function agent(prompt, options) {
     try {
-      const { label, phase, schema, model, effort, agentType, isolation } = options ?? {};
+      const { label, phase, schema, model, effort, agentType, isolation, role, tools, maxTurns, ...others } =
+        options ?? {};
+      if (typeof options === "object") warnOfUnknown(others);
       if (isolation && isolation !== "worktree" && isolation !== "none") {
         throw new TypeError(`agent()'s isolation must be "worktree", not ${show(isolation)}`);
       }
@@ -100,6 +125,9 @@
           model: option(model, "agent()'s model"),
           effort: option(effort, "agent()'s effort"),
           agentType: option(agentType, "agent()'s agentType"),
+          role: option(role, "agent()'s role"),
+          tools: toolNames(tools),
+          maxTurns: turnLimit(maxTurns),
           schema: schema ? schemaText(schema) : undefined,
           worktree: isolation === "worktree",
           stack: native.traceCalls ? new Error().stack : undefined,

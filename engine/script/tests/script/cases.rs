@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fanout_script::{Output, Reply, Run, RunOptions};
+use fanout_script::{ErrorKind, Output, Reply, Run, RunOptions};
 
 use crate::harness::*;
 
@@ -85,6 +85,37 @@ fn waiting_is_not_computing() {
     std::thread::sleep(Duration::from_millis(600));
     run.reply(call.id, Reply::Failed, 0);
     assert_eq!(run.ending(), Some(Ok(Some("1"))));
+}
+
+/// How a script ends under a limit of 1 MiB, once `all` holds 40 copies of `reply`.
+fn after_answers(reply: &Reply, body: &str) -> Result<(), ErrorKind> {
+    let collect = "const all = await parallel(Array(40).fill(() => agent('a')))\n";
+    let script = parse(&format!("{META}{collect}{body}")).unwrap();
+    let mut run = Run::start(&script, options_with("memory 1"));
+    while let Some(output) = run.poll() {
+        let Output::Agent(call) = output else { panic!("{output:?}") };
+        let is_collected = call.prompt == "a";
+        run.reply(call.id, if is_collected { reply.clone() } else { Reply::Failed }, 0);
+    }
+    run.ending().unwrap().map(drop).map_err(|error| error.kind)
+}
+
+#[test]
+fn answers_do_not_count_against_the_memory_limit() {
+    let text = Reply::Text(format!("{}→", "\"A line.\"\n".repeat(10_000)));
+    let json = Reply::Structured(format!("[{}\"→\"]", r#"{"n":1,"of":[]},"#.repeat(2000)));
+    for reply in [text, json] {
+        for body in [
+            "return all",
+            "return all.join('\\n')",
+            "return { all, report: all.map((it, n) => `# ${n}\\n${it}`).join('') }",
+            "await parallel(all.map((it) => () => agent(`Check ${JSON.stringify(it)}`)))",
+        ] {
+            assert_eq!(after_answers(&reply, body), Ok(()), "{body}");
+        }
+        let runaway = "for (;;) all.push('x'.repeat(1e6) + all.length, new ArrayBuffer(1e6))";
+        assert_eq!(after_answers(&reply, runaway), Err(ErrorKind::Memory));
+    }
 }
 
 #[test]

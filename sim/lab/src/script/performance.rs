@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fanout_core::plan::{Casting, Roles};
+use fanout_core::plan::{Casting, Role, Roles};
 use fanout_core::{
     AgentId, AgentSpec, Event, EventKind, Graph, Micros, ModelId, ModelSpec, Outcome, PhaseId,
     Scheduler, Settings, StopReason,
@@ -173,17 +173,23 @@ impl ScriptForecaster {
         models: &mut HashMap<String, ModelSpec>,
     ) -> AgentSpec {
         let stand_in = self.job.staging.stand_ins.of(call);
-        let role = self.roles.get(&stand_in.role).expect("the scenario's roles were checked");
+        let own_role = call.options.role.as_deref().and_then(|name| self.roles.spelling(name));
+        let role_name = own_role.unwrap_or(&stand_in.role);
+        let role = self.roles.get(role_name).expect("the scenario's roles were checked");
         let name = self.job.staging.model_of(call).or(role.model.as_deref());
         let model = models
             .entry(name.unwrap_or_default().to_owned())
             .or_insert_with(|| self.scenario.model(name));
-        let sizes = &self.stage.roles[graph.add_role(&stand_in.role).index()];
+        let sizes = &self.stage.roles[graph.add_role(role_name).index()];
         let casting = Casting {
-            role: role.clone(),
+            role: Role {
+                tools: call.options.tools.clone().or_else(|| role.tools.clone()),
+                max_turns: call.options.max_turns.unwrap_or(role.max_turns),
+                ..role.clone()
+            },
             model: model.clone(),
             preamble_tokens: sizes.prompt_tokens.count(0.5),
         };
-        casting.node(graph, &call.key, &stand_in.role, phase, call.text_bytes())
+        casting.node(graph, &call.key, role_name, phase, call.text_bytes())
     }
 }

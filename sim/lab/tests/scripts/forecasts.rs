@@ -145,3 +145,14 @@ fn a_script_that_refuses_every_answer_is_shown_its_usual_error() {
         assert!(failure.unwrap().to_string().contains("usual"));
     }
 }
+
+#[test]
+fn a_calls_role_and_turns_are_forecast() {
+    for (options, calls) in
+        [("role: 'long'", 6), ("role: 'long', maxTurns: 2", 2), ("role: 'x'", 1)]
+    {
+        let scenario =
+            scenario(&format!("await agent('a', {{ {options} }})"), "[role.long]\nturns = 6");
+        assert_eq!(record(&scenario, 1).0.summary.calls.sent, calls, "{options}");
+    }
+}
