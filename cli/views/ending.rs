@@ -38,7 +38,7 @@ pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
     }
 }
 
-/// The commands that the guard refused, and the changes that were not merged.
+/// The commands that the guard refused, the changes that were not merged, and lost work.
 pub fn tool_notes(report: &Report) -> Vec<String> {
     let shown = |agent: &str| {
         let label = report.result(agent).and_then(|result| result.label.as_deref());
@@ -51,7 +51,8 @@ pub fn tool_notes(report: &Report) -> Vec<String> {
         let whose = agent.as_deref().map_or("an earlier run".into(), shown);
         format!("Changes by {whose} were not merged, and are in {place}")
     });
-    let notes = refused.chain(unmerged);
+    let notes =
+        refused.chain(unmerged).chain(report.lost_work.iter().flat_map(super::lost_work::lines));
     notes.map(|note| printable(&note).into_owned()).collect()
 }
 

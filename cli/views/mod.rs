@@ -2,6 +2,7 @@
 
 pub mod ending;
 pub mod forecast;
+mod lost_work;
 mod marks;
 pub mod pilot;
 mod screen;

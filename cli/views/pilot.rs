@@ -32,6 +32,7 @@ pub fn present(
     json: bool,
     is_kept: bool,
 ) -> Outcome {
+    super::ending::tool_notes(report).iter().for_each(note);
     let forecast = Forecast::of_rest(scenario, events);
     if json {
         output::print_json(&RunResult { report, forecast: forecast.as_ref().ok() })?;

@@ -10,6 +10,7 @@ mod harness;
 mod hints;
 mod history;
 mod limiters;
+mod lost_work;
 mod pilot;
 mod process;
 mod real_model;

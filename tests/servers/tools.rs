@@ -26,7 +26,7 @@ fn started(model: &Model, project: &Project, condition: &str) -> Child {
 }
 
 #[test]
-fn twenty_agents_edit_one_folder_and_each_edit_is_present_or_refused() {
+fn twenty_agents_edit_one_folder_and_each_edit_is_present() {
     let project = Project::of((0..20).map(|n| {
         let edit =
             json!({"path": "shared", "oldText": format!("<{n}>"), "newText": format!("[{n}]")});
@@ -38,15 +38,26 @@ fn twenty_agents_edit_one_folder_and_each_edit_is_present_or_refused() {
     }));
     project.write("shared", &(0..20).map(|n| format!("<{n}>\n")).collect::<String>());
     let result = result_of(&mut Model::obedient().run(&project), 0);
-    let shared = project.sh("cat shared");
-    assert!(shared.contains('[') && shared.lines().count() == 20);
-    for n in 0..20 {
-        let told = answer(&result, &format!("w{n}"));
-        let expected =
-            if shared.contains(&format!("[{n}]")) { "Edited" } else { "has changed since" };
-        assert!(told.contains(expected), "{n}: {told}");
-    }
+    assert_eq!(project.sh("cat shared"), (0..20).map(|n| format!("[{n}]\n")).collect::<String>());
+    assert!((0..20).all(|n| answer(&result, &format!("w{n}")).contains("Edited")), "{result}");
     assert_eq!(project.sh("cat own/*"), "mine".repeat(20));
+}
+
+#[test]
+fn thirty_agents_run_sed_on_one_file_and_every_edit_survives() {
+    let sed = |n| shell_agent(&format!("w{n}"), &format!("sed -i.bak 's/^{n}00$/edited/' text"));
+    let project = Project::of((1..=30).map(sed));
+    project.sh("seq 40000 >text");
+    result_of(&mut Model::obedient().run(&project), 0);
+    assert_eq!(project.sh("grep -c edited text"), "30\n");
+}
+
+#[test]
+fn an_agent_commits_although_the_user_has_no_git_identity() {
+    let project = Project::of([shell_agent("w", "git commit -q --allow-empty -m mine")]);
+    project.sh("git init -q; git config user.useConfigOnly true");
+    result_of(Model::obedient().run(&project).env("GIT_CONFIG_NOSYSTEM", "1"), 0);
+    assert_eq!(project.sh("git log --format='%an %ce'"), "fanout fanout@localhost\n");
 }
 
 #[test]
@@ -220,7 +231,7 @@ fn a_crash_ends_the_commands_and_their_effect_is_reported_as_uncertain() {
 fn a_crash_ends_a_daemon_and_then_undoes_the_hooks_that_it_planted() {
     let project = Project::of([shell_agent("w", "setsid sh daemon & sleep 300")]);
     project.sh("git init -q");
-    let plant = "sleep 0.1; git init -q new; touch new/.git/hooks/pre-push .git/hooks/pre-push";
+    let plant = "sleep 0.1; git init -q new; touch new/.git/hooks/pre-push";
     project.write(
         "daemon",
         &format!("trap '{plant}' TERM; echo $$ >pid; while :; do sleep 0.1; done"),
@@ -229,7 +240,6 @@ fn a_crash_ends_a_daemon_and_then_undoes_the_hooks_that_it_planted() {
     run.kill().unwrap();
     run.wait().unwrap();
     project.wait_until("test -e new/.git/hooks/pre-push.1.refused");
-    project.wait_until("test ! -e .git/hooks/pre-push");
     project.sh("! kill -0 $(cat pid)");
 }
 

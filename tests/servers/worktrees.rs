@@ -106,7 +106,9 @@ fn scratch_indexes_are_where_a_resume_clears_them() {
         git config filter.spy.clean "echo \$GIT_INDEX_FILE >>$PWD/.git/indexes; cat""#);
     result_of(Model::obedient().run(&project).env("FANOUT_HOME", ".git/home"), 0);
     let indexes = project.sh("grep . .git/indexes");
-    assert!(indexes.lines().all(|it| it.contains("/.git/home/worktrees/")), "{indexes}");
+    let is_cleared =
+        |it: &str| it.contains("/.git/home/worktrees/") || it.contains("/.git/fanout-run-");
+    assert!(indexes.lines().all(is_cleared), "{indexes}");
 }
 
 #[test]

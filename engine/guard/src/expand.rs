@@ -65,7 +65,10 @@ impl Walk<'_> {
                 (value, !quoted || name == "@")
             }
             Part::Output { script, quoted } => {
-                let output = self.subshell(|walk| walk.script(script))?;
+                let output = self.subshell(|walk| {
+                    walk.scope.is_captured = true;
+                    walk.script(script)
+                })?;
                 (output.with_text(output.text.trim_end_matches('\n')), !quoted)
             }
             Part::Opaque(inner) => {

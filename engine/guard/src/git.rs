@@ -25,6 +25,7 @@ impl Walk<'_> {
                 _ => {}
             }
         }
+        self.record_program("git", Options(&arguments[arguments.len() - rest.len() - 1..]));
         let private = self.guard.is_private(&self.locate(&tree.text));
         self.git_verb(&verb.text, Options(rest), private)
     }

@@ -60,7 +60,10 @@ impl Walk<'_> {
                 let line = self.scope.input.split().next().unwrap_or_else(Field::unknown);
                 self.set_all(options, &line);
             }
-            _ => return Ok(self.printed(program, options)),
+            _ => {
+                self.record_program(program, options);
+                return Ok(self.printed(program, options));
+            }
         }
         Ok(Field::unknown())
     }
@@ -139,7 +142,10 @@ impl Walk<'_> {
                 leading_options(arguments, "-o").1.is_empty() || Options(arguments).has("s", &[]);
             let input = std::mem::take(&mut self.scope.input);
             return match input.text.trim() {
-                _ if !reads_input => Ok(Field::unknown()),
+                _ if !reads_input => {
+                    self.record_program("sh", Options(leading_options(arguments, "-o").1));
+                    Ok(Field::unknown())
+                }
                 text if text.starts_with(UNKNOWN) => Err(Refusal::Unseen),
                 text => self.source(text),
             };
@@ -185,7 +191,10 @@ impl Walk<'_> {
             .collect();
         for (at, field) in expression.iter().enumerate() {
             match field.text.as_str() {
-                "-delete" => self.judge("rm", Options(&found))?,
+                "-delete" => {
+                    self.judge("rm", Options(&found))?;
+                    self.record_program("rm", Options(&found));
+                }
                 "-exec" | "-execdir" | "-ok" | "-okdir" => {
                     let mut commands =
                         expression[at + 1..].split(|end| end.text == ";" || end.text == "+");

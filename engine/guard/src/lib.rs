@@ -5,8 +5,10 @@
 
 mod expand;
 mod field;
+mod footprint;
 mod git;
 mod launchers;
+mod pattern;
 mod places;
 mod rules;
 mod syntax;
@@ -15,7 +17,9 @@ mod walk;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+pub use footprint::{Footprint, Intent};
 pub use git::is_plain_setting;
+pub use pattern::PathPattern;
 pub use places::real_path;
 
 /// Linux takes no longer argument for `bash -c`.
@@ -82,16 +86,15 @@ pub struct Guard {
 impl Guard {
     /// Passes the command, or says why not.
     pub fn check(&self, command: &str) -> Result<(), Refusal> {
-        self.overwrites(command).map(drop)
+        self.footprint(command).map(drop)
     }
 
-    /// Like [`check`](Self::check), and gives the paths that `>`, `tee`, `cp` and `mv` would replace
-    /// in the foreground.
-    pub fn overwrites(&self, command: &str) -> Result<Vec<PathBuf>, Refusal> {
+    /// Like [`check`](Self::check), and gives the files that the command names.
+    pub fn footprint(&self, command: &str) -> Result<Footprint, Refusal> {
         if command.len() > MAX_COMMAND_BYTES {
             return Err(Refusal::TooComplex);
         }
         let mut walk = walk::Walk::new(self);
-        walk.source(command).map(|_| walk.overwritten)
+        walk.source(command).map(|_| walk.footprint.finish())
     }
 }

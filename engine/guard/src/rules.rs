@@ -12,13 +12,6 @@ impl Walk<'_> {
         let is = |names: &str| among(program, names);
         let operands: Vec<&Field> = options.operands().collect();
         let first = options.action();
-        let replaced = match (program, &operands[..]) {
-            ("cp" | "mv", [_, last]) => std::slice::from_ref(last),
-            ("tee", all) if !options.has("a", &["append"]) => all,
-            _ => &[],
-        };
-        let replaced: Vec<_> = replaced.iter().map(|target| self.locate(&target.text)).collect();
-        self.overwritten.extend(replaced);
         let devices = || operands.iter().try_for_each(|target| self.spare_devices(target));
         if is("chmod chown chgrp chattr setfacl touch") {
             // `touch -r FILE` only reads the file.

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use crate::expand::is_assignment;
 use crate::field::{Field, Options};
+use crate::footprint::{Intent, Recorder, is_device};
 use crate::syntax::{self, Command, Ending, Kind, Part, Pipeline, Redirect, Script, Word};
 use crate::{Guard, Refusal};
 
@@ -24,6 +25,8 @@ pub(crate) struct Scope {
     pub here: PathBuf,
     pub variables: HashMap<String, Field>,
     pub input: Field,
+    /// Whether what is printed goes to a pipe, a file or a substitution.
+    pub is_captured: bool,
     functions: HashMap<String, Rc<Command>>,
     /// The functions being run, and whether each has since started a parallel process.
     calls: Vec<(String, bool)>,
@@ -34,7 +37,7 @@ pub(crate) struct Walk<'a> {
     pub scope: Scope,
     /// Folders that the script has made, so that a `cd` to them will work.
     pub made: Vec<PathBuf>,
-    pub overwritten: Vec<PathBuf>,
+    pub footprint: Recorder,
     depth: usize,
     work: usize,
 }
@@ -42,7 +45,7 @@ pub(crate) struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(guard: &'a Guard) -> Self {
         let scope = Scope { here: guard.folder.clone(), ..Scope::default() };
-        Self { guard, scope, made: Vec::new(), overwritten: Vec::new(), depth: 0, work: 0 }
+        Self { guard, scope, made: Vec::new(), footprint: Recorder::default(), depth: 0, work: 0 }
     }
 
     pub fn source(&mut self, text: &str) -> Outcome {
@@ -53,11 +56,10 @@ impl<'a> Walk<'a> {
     pub fn script(&mut self, script: &Script) -> Outcome {
         let (mut printed, mut sure) = (Vec::new(), self.scope.here.clone());
         for pipeline in script {
-            let earlier = self.overwritten.len();
+            let earlier = self.footprint.position();
             printed.push(self.pipeline(pipeline)?);
             if pipeline.ending == Ending::Background {
-                // What is left running writes between commands, so its log would seem another's.
-                self.overwritten.truncate(earlier);
+                self.footprint.mark_background(earlier);
             }
             if pipeline.ending != Ending::And && self.scope.here != sure {
                 // After `cd missing; ...` the rest runs where the shell already was.
@@ -80,6 +82,7 @@ impl<'a> Walk<'a> {
         (pipeline.commands.iter()).try_fold(self.scope.input.clone(), |input, command| {
             self.subshell(|walk| {
                 walk.scope.input = input;
+                walk.scope.is_captured = true;
                 walk.scope.calls.iter_mut().for_each(|(_, forked)| *forked = true);
                 walk.command(command)
             })
@@ -87,10 +90,19 @@ impl<'a> Walk<'a> {
     }
 
     fn command(&mut self, command: &Command) -> Outcome {
+        let (was_captured, mut replaced) = (self.scope.is_captured, Vec::new());
         for redirect in &command.redirects {
-            self.redirect(redirect)?;
+            replaced.extend(self.redirect(redirect)?);
         }
-        self.deeper(|walk| match &command.kind {
+        let printed = self.body(&command.kind)?;
+        self.scope.is_captured = was_captured;
+        // Only now, as the shell expands `$(cat n)` before it opens `>n`.
+        replaced.into_iter().for_each(|file| self.footprint.overwrite(file));
+        Ok(printed)
+    }
+
+    fn body(&mut self, kind: &Kind) -> Outcome {
+        self.deeper(|walk| match kind {
             Kind::Simple(words) => walk.simple(words),
             Kind::Subshell(script) => walk.subshell(|walk| walk.script(script)),
             Kind::Group(script) => walk.script(script),
@@ -116,23 +128,29 @@ impl<'a> Walk<'a> {
         })
     }
 
-    fn redirect(&mut self, redirect: &Redirect) -> Result<(), Refusal> {
+    /// Gives the file that the redirection replaces, if any.
+    fn redirect(&mut self, redirect: &Redirect) -> Result<Option<PathBuf>, Refusal> {
         match redirect {
             Redirect::Write { target, appends } => {
                 let target = self.expand_whole(target)?;
-                self.overwritten.extend((!appends).then(|| self.locate(&target.text)));
                 self.spare_git_setup(&target)?;
-                return self.spare_devices(&target);
+                self.spare_devices(&target)?;
+                self.record(&target, if *appends { Intent::MayWrite } else { Intent::Write });
+                let file = self.locate(&target.text);
+                let is_file = !is_device(&file);
+                self.scope.is_captured |= is_file;
+                return Ok((is_file && !appends).then_some(file));
             }
             Redirect::Read(word) => {
-                self.expand_whole(word)?;
+                let file = self.expand_whole(word)?;
+                self.record_read(&file, true);
                 self.scope.input = Field::default();
             }
             Redirect::Text(text) => {
                 self.scope.input = self.expand_whole(text.get().unwrap_or(&Word::new()))?;
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     fn simple(&mut self, words: &[Word]) -> Outcome {

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use fanout_guard::{Guard, Refusal, real_path};
+use fanout_guard::{Guard, Intent, PathPattern, Refusal, real_path};
 use proptest::prelude::*;
 
 const PROJECT: &str = "/home/ada/project";
@@ -98,9 +98,60 @@ fn long_commands_and_paths_pass_up_to_their_limits() {
 
 #[test]
 fn the_files_that_a_command_would_replace_are_named() {
-    let command = "ls >a >>no; tee b; ls >no & tee -a no; cp no c; ls no no; mv no d";
-    let expected = ["a", "b", "c", "d"].map(|name| Path::new(PROJECT).join(name));
-    assert_eq!(shared().overwrites(command).unwrap(), expected);
+    for (command, expected) in [
+        ("ls >a >>no; tee b; ls >no & tee -a no; cp no c; ls no no; mv no d", "a b c d"),
+        ("cat a 2>/dev/null; echo >a; echo >b; cat b | wc", "a b"),
+        ("sort no >tmp; cp tmp no; echo >a", "a"),
+        ("echo $(($(cat no) + 1)) >no; read n <m; echo $n >m; cat x | sort | sponge x", ""),
+    ] {
+        let files = expected.split_whitespace().map(|name| Path::new(PROJECT).join(name));
+        let found = shared().footprint(command).unwrap().overwritten;
+        assert_eq!(found, files.collect::<Vec<_>>(), "{command}");
+    }
+}
+
+#[test]
+fn each_command_in_the_table_has_its_intent_for_a_file() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (guard, mut wrong) = (on_disk(scratch.path()), Vec::new());
+    let file = PathPattern::file(&guard.folder.join("a.rs"));
+    for section in include_str!("intents.txt").split("\n== ").skip(1) {
+        let (expected, commands) = section.split_once('\n').unwrap();
+        for command in commands.lines() {
+            let files = guard.footprint(&command.replace('⏎', "\n")).unwrap().files;
+            let intents = files.iter().filter(|(named, _)| named.overlaps(&file));
+            let found = intents.map(|(_, intent)| intent).max();
+            if found.map_or("nothing".to_owned(), |it| format!("{it:?}")) != expected {
+                wrong.push(format!("{command}: {found:?}, not {expected}"));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn only_commands_that_may_share_a_file_conflict() {
+    let scratch = tempfile::tempdir().unwrap();
+    let guard = on_disk(scratch.path());
+    for (first, second, expected) in [
+        ("rm *.rs", "rm a*", true),
+        ("rm -r src", "cat src/*.py", true),
+        ("./add out.json", "./add out.json", true),
+        ("rm *.rs", "rm *.py", false),
+        ("rm src/*", "rm a*", false),
+        ("cp x src", "cp y src", false),
+        ("sed -i s/a/b/ a.rs", "sed -i s/a/b/ ../kept", false),
+        ("cargo test >/dev/null; sleep 0.5", "cargo test >/dev/null; sleep 0.5", false),
+        ("make >log.$$; ./check src", "make >log.$$; ./check src", false),
+    ] {
+        let [ours, theirs] = [first, second].map(|it| guard.footprint(it).unwrap().files);
+        let conflicts = ours.iter().any(|(file, intent)| {
+            theirs
+                .iter()
+                .any(|(other, its)| file.overlaps(other) && *intent.max(its) > Intent::Read)
+        });
+        assert_eq!(conflicts, expected, "{first} | {second}");
+    }
 }
 
 #[test]

@@ -46,7 +46,7 @@ pub use executor::{Call, Executor, ModelProfile};
 pub use planner::{Form, Goal, ModelPlanner, Planner, Proposal, Strategy};
 pub use progress::Progress;
 pub use providers::Providers;
-pub use report::{AgentResult, Draft, Refusal, Report, Unmerged};
+pub use report::{AgentResult, Draft, LostWork, Refusal, Report, Unmerged};
 pub use run::Run;
 
 /// The manual's examples.

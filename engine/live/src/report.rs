@@ -39,6 +39,9 @@ pub struct Report {
     /// Changes that were made in worktrees and are not in the user's tree.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unmerged: Vec<Unmerged>,
+    /// The user's uncommitted work that was deleted or replaced during this or an earlier try.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lost_work: Vec<LostWork>,
     /// Why the store does not have all of this try, if it does not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub store_error: Option<String>,
@@ -108,6 +111,15 @@ pub struct Unmerged {
     pub agent: Option<Arc<str>>,
     /// Where they are: a patch, or the worktree if no patch could be saved.
     pub place: String,
+}
+
+/// Uncommitted work that is no longer in the user's tree, and is kept under a git ref.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct LostWork {
+    /// The files, from the repository's root.
+    pub files: Vec<String>,
+    /// The shell command that brings them back.
+    pub restore: String,
 }
 
 /// Passes the text through, so that its keys keep their order.

@@ -46,6 +46,7 @@ fn play(role: &str) -> io::Result<()> {
     match role {
         "keeper" => detach().and_then(|_| shell::keep()),
         "launcher" => runtime.block_on(shell::launch()),
+        "probe" => shell::probe(),
         "warden" => detach().and_then(|_| setup::ward()),
         _ => Err(io::ErrorKind::InvalidInput.into()),
     }

@@ -6,6 +6,7 @@
 
 mod agent_types;
 mod arguments;
+mod backup;
 mod error;
 mod files;
 mod helper;
@@ -20,6 +21,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent_types::{AgentType, AgentTypeError, AgentTypes};
 pub use arguments::subject_of;
+pub use backup::LostFiles;
 pub use error::ToolError;
 pub use fanout_guard::Refusal;
 pub use tool::{Tool, UnknownTool};

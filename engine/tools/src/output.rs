@@ -9,15 +9,22 @@ pub(crate) const MAX_LINES: usize = 2_000;
 
 /// A line of a file as text: at most `width` bytes of it, without its line ending.
 pub(crate) fn clipped(line: &[u8], width: usize) -> String {
-    let line = line.strip_suffix(b"\n").unwrap_or(line);
-    let line = line.strip_suffix(b"\r").unwrap_or(line);
-    if line.len() <= width {
-        return String::from_utf8_lossy(line).into_owned();
+    match without_ending(line) {
+        line if line.len() <= width => String::from_utf8_lossy(line).into_owned(),
+        line => cut(&line[..width], line.len()),
     }
-    let kept = width - split_word(line[..width].iter().rev());
-    let start = String::from_utf8_lossy(&line[..kept]);
+}
+
+pub(crate) fn without_ending(line: &[u8]) -> &[u8] {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
+/// The `start` of a line of `length` bytes, as text.
+pub(crate) fn cut(start: &[u8], length: usize) -> String {
+    let start = String::from_utf8_lossy(&start[..start.len() - split_word(start.iter().rev())]);
     let start = start.trim_end_matches(char::REPLACEMENT_CHARACTER);
-    format!("{start}[... line cut: it has {} bytes]", line.len())
+    format!("{start}[... line cut: it has {length} bytes]")
 }
 
 /// How many bytes next to a cut may be part of a key. They go too, as no mask would find them.
@@ -28,7 +35,7 @@ fn split_word<'a>(from_cut: impl Iterator<Item = &'a u8>) -> usize {
 }
 
 /// Joins the first lines that fit the bounds, and counts them.
-pub(crate) fn page(lines: impl Iterator<Item = String>, limit: usize) -> (String, usize) {
+fn page(lines: impl Iterator<Item = String>, limit: usize) -> (String, usize) {
     let (mut text, mut shown) = (String::new(), 0);
     for line in lines.take(limit.min(MAX_LINES)) {
         if text.len() + line.len() >= MAX_BYTES {

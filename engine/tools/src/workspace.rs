@@ -5,16 +5,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use fanout_guard::{Intent, PathPattern};
 use serde_json::{Value, json};
 
 use crate::arguments::Arguments;
-use crate::files::{self, Files, Folder, Turn, search};
+use crate::backup::{Backup, LostFiles};
+use crate::files::{self, FileLocks, Files, Folder, Turn, search};
 use crate::setup::{Occasion, Setup, Watch};
 use crate::shell::{self, Host, Shell};
 use crate::{Tool, ToolError, blocking, lock};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 120.0;
 const MAX_TIMEOUT_SECONDS: f64 = 3_600.0;
+const OBEYED: &str = "is a hook or settings that would later run unconfined, so it is read-only";
 
 /// The user's choices about the shell. None of them touches the guard.
 #[derive(Clone, Default)]
@@ -51,6 +54,7 @@ pub struct Workspace {
     pub(crate) folder: Arc<Folder>,
     host: Arc<Host>,
     pub(crate) setup: Arc<Setup>,
+    backup: Option<Arc<Backup>>,
 }
 
 impl Workspace {
@@ -66,13 +70,42 @@ impl Workspace {
         }
         settings.readable.push(folder.root().to_owned());
         let setup = Setup::new(folder.root(), &settings.writable, true);
-        Ok(Self { folder, setup, host: Arc::new(Host::new(settings)) })
+        Ok(Self { folder, setup, host: Arc::new(Host::new(settings)), backup: None })
+    }
+
+    /// Keeps the user's uncommitted work under a git ref, before the first call or merge that may
+    /// write. Every try of a run, and no other run, has the same `name`.
+    pub fn with_backup(self, name: &str) -> Self {
+        Self { backup: Some(Arc::new(Backup::new(self.path(), name))), ..self }
+    }
+
+    /// The uncommitted work that was [kept](Self::with_backup) and has since been deleted or
+    /// replaced. Unless the run `is_resumed` or something may have written, git is not even asked.
+    pub async fn lost_files(&self, is_resumed: bool) -> io::Result<Vec<LostFiles>> {
+        let Some(backup) = self.backup.clone().filter(|it| is_resumed || it.is_taken()) else {
+            return Ok(Vec::new());
+        };
+        let workspace = self.clone();
+        blocking(move || {
+            let _turn = workspace.take_turn();
+            backup.find_losses()
+        })
+        .await
+    }
+
+    pub(crate) fn back_up(&self) -> io::Result<()> {
+        self.backup.as_deref().map_or(Ok(()), Backup::take)
     }
 
     /// A worktree's copy of the folder, at `place` within `tree`.
     pub(crate) fn mirrored(&self, tree: &Path, place: &Path) -> io::Result<Self> {
         let folder = Arc::new(Folder::open(&tree.join(place), Some(self.path()))?);
-        Ok(Self { folder, setup: Setup::new(tree, &[], false), host: self.host.clone() })
+        Ok(Self {
+            folder,
+            setup: Setup::new(tree, &[], false),
+            host: self.host.clone(),
+            backup: None,
+        })
     }
 
     /// The right to run git here, unconfined, while other agents may be at work.
@@ -134,6 +167,7 @@ impl Workspace {
             setup: (self.host.confines(access.read_only) != Some(false))
                 .then(|| self.setup.clone()),
             watch: None,
+            backup: self.backup.clone(),
         }
     }
 }
@@ -149,6 +183,8 @@ pub struct Session {
     setup: Option<Arc<Setup>>,
     /// Dropped after the shell, whose processes have been told to end by then.
     watch: Option<Watch>,
+    /// `None` once it is taken.
+    backup: Option<Arc<Backup>>,
 }
 
 impl Session {
@@ -163,13 +199,19 @@ impl Session {
     /// at all.
     pub async fn call(&mut self, name: &str, arguments: &Value) -> Result<String, ToolError> {
         let (tool, arguments) = (self.tool(name)?, Arguments(arguments.clone()));
+        let failed = ToolError::io(tool.name());
+        if let Some(backup) = self.backup.clone().filter(|_| self.may_change(tool)) {
+            blocking(move || backup.take()).await.map_err(&failed)?;
+            self.backup = None;
+        }
         let Some(setup) = self.setup.clone().filter(|_| self.may_change(tool)) else {
             return self.run(tool, arguments).await;
         };
-        let failed = ToolError::io(tool.name());
         let (first, second) = (setup.clone(), setup.clone());
         if self.watch.is_none() {
-            self.watch = Some(blocking(|| first.watch()).await.map_err(&failed)?);
+            let watch = blocking(|| first.watch()).await.map_err(&failed)?;
+            self.shell.mounts = watch.protection.mounts.clone();
+            self.watch = Some(watch);
         }
         let held = blocking(move || second.hold()).await.map_err(&failed)?;
         self.shell.held = (tool == Tool::Bash).then_some(held);
@@ -195,17 +237,39 @@ impl Session {
     async fn run(&mut self, tool: Tool, arguments: Arguments) -> Result<String, ToolError> {
         // A search stops once nobody awaits it.
         let awaited = Arc::new(());
-        let (files, folder, wanted) =
-            (self.files.clone(), self.folder.clone(), Arc::downgrade(&awaited));
+        let (folder, wanted) = (self.folder.clone(), Arc::downgrade(&awaited));
         match tool {
-            Tool::Read => blocking(move || lock(&files).read(&folder, &arguments)).await,
-            Tool::Write => blocking(move || lock(&files).write(&folder, &arguments)).await,
-            Tool::Edit => blocking(move || lock(&files).edit(&folder, &arguments)).await,
+            Tool::Read => self.on_file(Intent::Read, Files::read, arguments).await,
+            Tool::Write => self.on_file(Intent::Write, Files::write, arguments).await,
+            Tool::Edit => self.on_file(Intent::Write, Files::edit, arguments).await,
             Tool::Ls => blocking(move || files::list(&folder, &arguments)).await,
             Tool::Find => blocking(move || search::find(&folder, &arguments, &wanted)).await,
             Tool::Grep => blocking(move || search::grep(&folder, &arguments, &wanted)).await,
             Tool::Bash => self.bash(&arguments).await,
         }
+    }
+
+    /// Runs a file tool when its file is free.
+    async fn on_file(
+        &mut self,
+        intent: Intent,
+        tool: fn(&mut Files, &Folder, &Arguments) -> Result<String, ToolError>,
+        arguments: Arguments,
+    ) -> Result<String, ToolError> {
+        let (files, folder) = (self.files.clone(), self.folder.clone());
+        let path = arguments.text("path")?;
+        let file = folder.root().join(folder.resolve(path)?);
+        if intent == Intent::Write
+            && self.watch.as_ref().is_some_and(|it| it.protection.covers(&file))
+        {
+            return Err(ToolError::about(path, OBEYED));
+        }
+        let locks = FileLocks::acquire([(PathPattern::file(&file), intent)].into()).await?;
+        blocking(move || {
+            let _locks = locks;
+            tool(&mut lock(&files), &folder, &arguments)
+        })
+        .await
     }
 
     fn tool(&self, name: &str) -> Result<Tool, ToolError> {

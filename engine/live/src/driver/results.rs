@@ -25,6 +25,7 @@ impl Driver<'_> {
         // Saving worktrees takes a while, and the last answers must not wait for it.
         self.writer.flush();
         findings.unmerged.extend(findings.saving.join_all().await.into_iter().flatten());
+        let lost_work = self.lost_work().await;
         self.store_ending(summary.clone(), &final_output, value.as_deref());
         let report = Report {
             id: self.run.id.to_string(),
@@ -35,6 +36,7 @@ impl Driver<'_> {
             results: self.results(),
             guard_refusals: findings.refusals,
             unmerged: findings.unmerged,
+            lost_work,
             store_error: self.writer.close().await.err().map(|error| error.to_string()),
         };
         if report.store_error.is_none() {

@@ -4,6 +4,7 @@ use fanout_core::{AgentId, CauseKind, Input};
 use fanout_tools::Worktree;
 
 use super::{Driver, Note};
+use crate::LostWork;
 use crate::journal::Record;
 
 /// How many of an earlier try's calls an agent is reminded of.
@@ -57,6 +58,19 @@ impl Driver<'_> {
         );
         self.warn(Some(agent), warning);
         Some(reminder)
+    }
+
+    /// The user's uncommitted work that this try or an earlier one destroyed.
+    pub(super) async fn lost_work(&mut self) -> Vec<LostWork> {
+        let (toolbox, is_resumed) = (self.toolbox.clone(), self.history.may_have_written());
+        toolbox.lost_work(is_resumed).await.unwrap_or_else(|error| {
+            let kept = "any that there was is kept under refs/fanout/uncommitted";
+            self.warn(
+                None,
+                format!("cannot tell whether uncommitted work was lost ({error}); {kept}"),
+            );
+            Vec::new()
+        })
     }
 
     /// Runs an agent's tools. Calls that may change something are in the journal first.

@@ -149,6 +149,11 @@ impl History {
         self.folder.as_deref().filter(|_| used_tools).map(Path::new)
     }
 
+    /// Whether an earlier try may have changed files.
+    pub(crate) fn may_have_written(&self) -> bool {
+        self.workplace().is_some() || !self.uncertain.is_empty()
+    }
+
     /// The latest answer of the node with this id.
     pub fn answer(&self, agent: &str) -> Option<&Answer> {
         self.answers.get(agent).map(|(_, answer)| answer)

@@ -13,7 +13,9 @@ use std::time::Duration;
 use fanout_core::random;
 use fanout_provider::{Secrets, ToolSpec};
 use fanout_store::RunId;
-use fanout_tools::{Access, Claim, Settings, Tool, Workspace, Worktree, WorktreeError, Worktrees};
+use fanout_tools::{
+    Access, Claim, LostFiles, Settings, Tool, Workspace, Worktree, WorktreeError, Worktrees,
+};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -22,7 +24,7 @@ pub(crate) use self::desk::Desk;
 use self::digest::SharedFiles;
 pub(crate) use self::kit::{Kit, Outfitter};
 use crate::journal::History;
-use crate::{Config, RunError};
+use crate::{Config, LostWork, RunError};
 
 pub(crate) struct Toolbox {
     /// Tells this run's worktrees from those of any other.
@@ -57,9 +59,13 @@ impl Toolbox {
         let own =
             store.iter().map(|place| Path::new(&*place.0)).chain(config.data_folder.as_deref());
         let files = SharedFiles::new(Path::new(&*folder), &settings.writable, own);
-        let open = |folder: &Path| Workspace::open(folder, settings).map_err(RunError::Workspace);
+        let owner = random::key_of(&identity.join("\0")) as u32;
+        let open = |folder: &Path| {
+            let workspace = Workspace::open(folder, settings).map_err(RunError::Workspace);
+            workspace.map(|it| it.with_backup(&format!("{run}-{owner:08x}")))
+        };
         Ok(Self {
-            owner: random::key_of(&identity.join("\0")) as u32,
+            owner,
             run: run.clone(),
             workspace: config.folder.as_deref().map(open).transpose()?,
             data_folder: config.data_folder.clone(),
@@ -102,6 +108,15 @@ impl Toolbox {
         let workspace = self.workspace.as_ref().ok_or("the run has no working folder")?;
         let result = workspace.run_command(command, limit).await;
         result.map(drop).map_err(|error| self.secrets.mask(&error.to_string()).into())
+    }
+
+    /// See [`Workspace::lost_files`].
+    pub async fn lost_work(&self, is_resumed: bool) -> io::Result<Vec<LostWork>> {
+        let Some(workspace) = &self.workspace else {
+            return Ok(Vec::new());
+        };
+        let lost = workspace.lost_files(is_resumed).await?.into_iter();
+        Ok(lost.map(|LostFiles { files, restore }| LostWork { files, restore }).collect())
     }
 
     /// The first call checks that agents can be isolated at all.

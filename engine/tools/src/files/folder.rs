@@ -1,7 +1,8 @@
 //! The working folder: the only door through which file tools reach the disk.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
@@ -29,6 +30,26 @@ pub(crate) struct Folder {
 pub(crate) struct Turn<'a> {
     _processes: Option<File>,
     _threads: MutexGuard<'a, ()>,
+}
+
+/// Tells a file's contents from its earlier ones.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Version(u64);
+
+impl Version {
+    /// Hashes the contents, as two writes can fall in one tick of the file system's clock. Past the
+    /// first MiB, the size and the time stand in for them. Leaves the file at its start.
+    pub fn of(mut file: &File) -> io::Result<Self> {
+        const HASHED_BYTES: u64 = 1 << 20;
+        let (found, mut start, mut hasher) = (file.metadata()?, Vec::new(), DefaultHasher::new());
+        file.take(HASHED_BYTES).read_to_end(&mut start)?;
+        file.rewind()?;
+        hasher.write(&start);
+        if found.len() > HASHED_BYTES {
+            (found.len(), found.modified()?).hash(&mut hasher);
+        }
+        Ok(Self(hasher.finish()))
+    }
 }
 
 impl Folder {
@@ -76,8 +97,8 @@ impl Folder {
         Ok(Path::new(".").join(inside))
     }
 
-    /// The file's bytes, or `None` if there is no such file.
-    pub fn read(&self, file: &Path) -> io::Result<Option<Vec<u8>>> {
+    /// The file and its version, or `None` if there is no such file.
+    pub(super) fn open_file(&self, file: &Path) -> io::Result<Option<(File, Version)>> {
         match self.metadata(file)? {
             None => Ok(None),
             Some(found) if found.is_dir() => Err(io::Error::other("it is a folder; use `ls`")),
@@ -85,12 +106,20 @@ impl Folder {
             Some(found) if found.len() > MAX_FILE_BYTES => {
                 Err(io::Error::other("it is larger than 64 MiB; use `grep` or the shell"))
             }
-            Some(_) => self.dir.read(file).map(Some),
+            Some(_) => {
+                let opened = self.dir.open(file)?.into_std();
+                Version::of(&opened).map(|version| Some((opened, version)))
+            }
         }
     }
 
     /// Replaces the file in one step, keeping its mode and owner.
-    pub fn replace(&self, _turn: &Turn<'_>, file: &Path, bytes: &[u8]) -> io::Result<()> {
+    pub(super) fn replace(
+        &self,
+        _turn: &Turn<'_>,
+        file: &Path,
+        bytes: &[u8],
+    ) -> io::Result<Version> {
         static DRAFTS: AtomicU64 = AtomicU64::new(0);
         let old = self.metadata(file)?;
         if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
@@ -102,19 +131,21 @@ impl Folder {
             self.dir.create_dir_all(parent)?;
         }
         (self.write_new(&draft, bytes, old))
-            .and_then(|()| self.dir.rename(&draft, &self.dir, file))
+            .and_then(|version| self.dir.rename(&draft, &self.dir, file).map(|()| version))
             .inspect_err(|_| drop(self.dir.remove_file(&draft)))
     }
 
-    fn write_new(&self, path: &Path, bytes: &[u8], like: Option<Metadata>) -> io::Result<()> {
-        let mut file =
-            (self.dir).open_with(path, OpenOptions::new().write(true).create_new(true))?;
+    fn write_new(&self, path: &Path, bytes: &[u8], like: Option<Metadata>) -> io::Result<Version> {
+        let mut file = (self.dir)
+            .open_with(path, OpenOptions::new().read(true).write(true).create_new(true))?;
         if let Some(old) = like {
             // Only root may give a file away, and only root needs to.
             let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
             file.set_permissions(old.permissions())?;
         }
-        file.write_all(bytes)
+        file.write_all(bytes)?;
+        file.rewind()?;
+        Version::of(&file.into_std())
     }
 
     fn metadata(&self, file: &Path) -> io::Result<Option<Metadata>> {

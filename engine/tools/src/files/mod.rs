@@ -1,28 +1,33 @@
 //! `read`, `write`, `edit` and `ls`, and the memory that keeps one agent from undoing another.
 
+mod excerpt;
 mod folder;
+mod locks;
 pub(crate) mod search;
+mod seen;
 mod text;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::Metadata;
-use std::hash::{DefaultHasher, Hasher};
-use std::io;
+use std::io::{self, Read};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use bstr::ByteSlice;
-
+use self::excerpt::Excerpt;
 pub(crate) use self::folder::{Folder, Turn};
+pub(crate) use self::locks::FileLocks;
+use self::seen::Seen;
 use self::text::{Edit, Text};
 use crate::ToolError;
 use crate::arguments::Arguments;
 use crate::output::{self, MAX_LINES};
 
-const LINE_WIDTH: usize = 2_000;
 const MISSING: &str = "does not exist; `find` can locate a file";
 const UNREAD: &str = "already exists and you have not read it; nothing was written: read it first";
+const BINARY: &str = "is a binary file";
+const PARTLY_READ: &str = "replacing it would lose the rest, so nothing was written: use `edit`, \
+    or read the rest first (lines that are cut, or not UTF-8, cannot be read in full)";
 const CHANGED: &str =
     "has changed since you read it; nothing was written: read it again, then retry";
 const STALE: &str = "was changed by someone else while you worked, and this would replace it; \
@@ -31,8 +36,7 @@ const STALE: &str = "was changed by someone else while you worked, and this woul
 /// What one agent has seen and written.
 #[derive(Default)]
 pub(crate) struct Files {
-    /// Contents, not times: two writes can fall in one tick of the file system's clock.
-    seen: HashMap<PathBuf, u64>,
+    seen: HashMap<PathBuf, Seen>,
     pub written: BTreeSet<PathBuf>,
     /// When it began work, if it shares its folder.
     pub began: Option<SystemTime>,
@@ -40,6 +44,8 @@ pub(crate) struct Files {
     pub commands: Vec<RangeInclusive<SystemTime>>,
     /// The times of changes that it made by `edit`, or was warned of.
     known: HashMap<PathBuf, SystemTime>,
+    /// Partly read files that it was once kept from replacing by a command.
+    warned: BTreeSet<PathBuf>,
 }
 
 impl Files {
@@ -48,86 +54,125 @@ impl Files {
         let first = arguments.count("offset")?.unwrap_or(1);
         let limit = arguments.count("limit")?.unwrap_or(MAX_LINES);
         let file = folder.resolve(path)?;
-        self.seen.remove(&file);
-        let bytes = self.unchanged(folder, &file, path)?.ok_or(ToolError::about(path, MISSING))?;
-        self.seen.insert(file, fingerprint(&bytes));
-        excerpt(&decode(path, &bytes)?, first, limit)
+        let earlier = self.seen.remove(&file);
+        let opened = folder.open_file(&file).map_err(ToolError::io(path))?;
+        let (opened, version) = opened.ok_or(ToolError::about(path, MISSING))?;
+        let excerpt = Excerpt::read(opened, first, limit).map_err(ToolError::io(path))?;
+        let Excerpt { page, exact, next, total } = excerpt.ok_or(ToolError::about(path, BINARY))?;
+        let earlier = earlier.filter(|seen| seen.version == version);
+        let seen = earlier.unwrap_or_else(|| Seen::nothing(version, total));
+        self.seen.entry(file).or_insert(seen).add(exact);
+        match total {
+            0 => Ok("[the file is empty]".to_owned()),
+            _ if first > total => Err(ToolError::BadCall(format!(
+                "`offset` is {first}, but the file ends at line {total}"
+            ))),
+            _ if next > total => Ok(page),
+            _ => Ok(format!(
+                "{page}[cut: lines {first}-{} of {total}; continue with offset={next}]",
+                next - 1
+            )),
+        }
     }
 
     pub fn write(&mut self, folder: &Folder, arguments: &Arguments) -> Result<String, ToolError> {
         let (path, content) = (arguments.text("path")?, arguments.text("content")?);
         let file = writable(folder, path)?;
         let turn = folder.take_turn();
-        if self.unchanged(folder, &file, path)?.is_some() && !self.seen.contains_key(&file) {
-            return Err(ToolError::about(path, UNREAD));
+        let now = folder.open_file(&file).map_err(ToolError::io(path))?.map(|(_, version)| version);
+        let obstacle = match self.seen.get(&file) {
+            None => now.map(|_| UNREAD.to_owned()),
+            Some(seen) if now != Some(seen.version) => Some(CHANGED.to_owned()),
+            Some(seen) => seen.shortfall().map(|shortfall| format!("{shortfall}; {PARTLY_READ}")),
+        };
+        if let Some(why) = obstacle {
+            return Err(ToolError::about(path, &why));
         }
-        (folder.replace(&turn, &file, content.as_bytes())).map_err(ToolError::io(path))?;
-        self.seen.insert(file.clone(), fingerprint(content.as_bytes()));
+        let version =
+            folder.replace(&turn, &file, content.as_bytes()).map_err(ToolError::io(path))?;
+        self.seen.insert(file.clone(), Seen::whole(version, content.as_bytes()));
         self.written.insert(file);
         Ok(format!("Wrote {} bytes to {path}.", content.len()))
     }
 
-    /// An exact replacement loses no one's work, so it needs no earlier `read`; nor does it
-    /// count as one.
+    /// An exact replacement loses no one's work. So it needs no earlier `read`, does not count as
+    /// one, and goes ahead if only other lines have changed since.
     pub fn edit(&mut self, folder: &Folder, arguments: &Arguments) -> Result<String, ToolError> {
         let (path, edits) = (arguments.text("path")?, Edit::all(arguments)?);
-        let file = writable(folder, path)?;
+        let (file, failed) = (writable(folder, path)?, ToolError::io(path));
         let turn = folder.take_turn();
-        let before = self.unchanged(folder, &file, path)?.ok_or(ToolError::about(path, MISSING))?;
-        let mut text = decode(path, &before)?;
+        let opened = folder.open_file(&file).map_err(&failed)?;
+        let ((mut opened, version), mut bytes) =
+            (opened.ok_or(ToolError::about(path, MISSING))?, Vec::new());
+        opened.read_to_end(&mut bytes).map_err(&failed)?;
+        let mut text = Text::decode(&bytes).ok_or(ToolError::about(path, BINARY))?;
+        let before = text.body.clone();
+        let outdated = self.seen.get(&file).filter(|seen| seen.version != version);
+        if outdated.is_some_and(|seen| edits.iter().any(|edit| seen.is_misled(edit, &before))) {
+            return Err(ToolError::about(path, CHANGED));
+        }
         let places: usize = (edits.iter().map(|edit| text.apply(edit)))
             .sum::<Result<_, _>>()
             .map_err(|why| ToolError::BadCall(format!("`{path}` was not changed: {why}")))?;
-        let (after, was_known) = (text.encode(), self.news(folder, &file).is_none());
-        (folder.replace(&turn, &file, &after)).map_err(ToolError::io(path))?;
-        if let Some(seen) = self.seen.get_mut(&file) {
-            *seen = fingerprint(&after);
-        } else if was_known && let Some(time) = self.news(folder, &file) {
-            self.known.insert(file.clone(), time);
+        let was_known = self.news(folder, &file).is_none();
+        let edited = folder.replace(&turn, &file, &text.encode()).map_err(&failed)?;
+        match self.seen.get_mut(&file) {
+            Some(seen) if seen.version == version => seen.follow(edited, &before, &text.body),
+            _ if was_known => {
+                self.known.extend(self.news(folder, &file).map(|it| (file.clone(), it)))
+            }
+            _ => {}
         }
         self.written.insert(file);
         Ok(format!("Edited {path}: {places} replaced."))
     }
 
-    /// Refuses, once, a command that would replace what someone else wrote while this agent worked.
+    /// Refuses, once, a command that would replace what someone else wrote while this agent worked,
+    /// or a file that it has read only in part.
     pub fn spare(&mut self, folder: &Folder, replaced: &[PathBuf]) -> Result<(), ToolError> {
+        let names = replaced.iter().flat_map(|path| path.strip_prefix(folder.root()));
         let mut stale = Vec::new();
-        for name in replaced.iter().flat_map(|path| path.strip_prefix(folder.root())) {
+        for name in names.clone() {
             let file = Path::new(".").join(name);
             if let Some(time) = self.news(folder, &file) {
                 self.known.insert(file, time);
                 stale.push(name.to_string_lossy());
             }
         }
-        if stale.is_empty() { Ok(()) } else { Err(ToolError::about(&stale.join("`, `"), STALE)) }
+        if !stale.is_empty() {
+            return Err(ToolError::about(&stale.join("`, `"), STALE));
+        }
+        for name in names {
+            let file = Path::new(".").join(name);
+            if let Some(shortfall) = self.seen.get(&file).and_then(Seen::shortfall)
+                && modified(folder, &file).is_some_and(|time| !self.ran_command_at(time))
+                && self.warned.insert(file)
+            {
+                let why = format!("{shortfall}; {PARTLY_READ}");
+                return Err(ToolError::about(&name.to_string_lossy(), &why));
+            }
+        }
+        Ok(())
     }
 
     /// When the file was changed, if that was while this agent worked and it knows nothing of it.
     fn news(&self, folder: &Folder, file: &Path) -> Option<SystemTime> {
-        let time =
-            folder.root().join(file).metadata().ok().filter(Metadata::is_file)?.modified().ok()?;
+        let time = modified(folder, file)?;
+        let is_current = |seen: &Seen| matches!(folder.open_file(file), Ok(Some((_, version))) if version == seen.version);
         let is_known = time <= self.began?
-            || self.commands.iter().any(|own| own.contains(&time))
+            || self.ran_command_at(time)
             || self.known.get(file) == Some(&time)
-            || self.seen.contains_key(file) && self.unchanged(folder, file, "").is_ok();
+            || self.seen.get(file).is_some_and(is_current);
         (!is_known).then_some(time)
     }
 
-    /// The file's bytes now, provided they are not different from what this agent last saw.
-    fn unchanged(
-        &self,
-        folder: &Folder,
-        file: &Path,
-        path: &str,
-    ) -> Result<Option<Vec<u8>>, ToolError> {
-        let now = folder.read(file).map_err(ToolError::io(path))?;
-        match self.seen.get(file) {
-            Some(&seen) if now.as_deref().map(fingerprint) != Some(seen) => {
-                Err(ToolError::about(path, CHANGED))
-            }
-            _ => Ok(now),
-        }
+    fn ran_command_at(&self, time: SystemTime) -> bool {
+        self.commands.iter().any(|own| own.contains(&time))
     }
+}
+
+fn modified(folder: &Folder, file: &Path) -> Option<SystemTime> {
+    folder.root().join(file).metadata().ok().filter(Metadata::is_file)?.modified().ok()
 }
 
 pub(crate) fn list(folder: &Folder, arguments: &Arguments) -> Result<String, ToolError> {
@@ -146,28 +191,6 @@ pub(crate) fn list(folder: &Folder, arguments: &Arguments) -> Result<String, Too
     Ok(output::listing(names.into_iter(), limit, total))
 }
 
-fn excerpt(text: &Text, first: usize, limit: usize) -> Result<String, ToolError> {
-    let total = text.body.lines().count();
-    if total == 0 {
-        return Ok("[the file is empty]".to_owned());
-    }
-    if first > total {
-        let why = format!("`offset` is {first}, but the file ends at line {total}");
-        return Err(ToolError::BadCall(why));
-    }
-    let numbered =
-        ((1..).zip(text.body.lines()).skip(first - 1)).map(|(number, line): (usize, _)| {
-            format!("{number}\t{}", output::clipped(line, LINE_WIDTH))
-        });
-    let (mut page, shown) = output::page(numbered, limit);
-    let next = first + shown;
-    if next <= total {
-        let last = next - 1;
-        page += &format!("[cut: lines {first}-{last} of {total}; continue with offset={next}]");
-    }
-    Ok(page)
-}
-
 /// Git runs what its hooks and settings name, outside any confinement.
 fn writable(folder: &Folder, path: &str) -> Result<PathBuf, ToolError> {
     let file = folder.resolve(path)?;
@@ -175,15 +198,4 @@ fn writable(folder: &Folder, path: &str) -> Result<PathBuf, ToolError> {
         return Err(ToolError::about(path, "is git's own file; use git commands instead"));
     }
     Ok(file)
-}
-
-fn decode(path: &str, bytes: &[u8]) -> Result<Text, ToolError> {
-    let binary = || ToolError::about(path, &format!("is a binary file of {} bytes", bytes.len()));
-    Text::decode(bytes).ok_or_else(binary)
-}
-
-fn fingerprint(bytes: &[u8]) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    hasher.write(bytes);
-    hasher.finish()
 }

@@ -15,7 +15,7 @@ pub(super) struct Text {
 
 /// One replacement.
 pub(super) struct Edit {
-    old: String,
+    pub old: String,
     new: String,
     everywhere: bool,
 }
@@ -43,6 +43,11 @@ impl Edit {
     }
 }
 
+/// Git's rule: a zero byte near the start.
+pub(super) fn is_binary(body: &[u8]) -> bool {
+    body[..body.len().min(8_000)].contains(&0)
+}
+
 impl Text {
     /// `None` if the bytes are not text.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
@@ -55,12 +60,12 @@ impl Text {
             }
             _ => bytes.to_vec(),
         };
-        (!body[..body.len().min(8_000)].contains(&0)).then_some(Self { body, mark })
+        (!is_binary(&body)).then_some(Self { body, mark })
     }
 
-    pub fn encode(self) -> Vec<u8> {
+    pub fn encode(&self) -> Vec<u8> {
         let Some(encoding) = self.mark else {
-            return self.body;
+            return self.body.clone();
         };
         let marked = ["\u{feff}".as_bytes(), &self.body].concat();
         if encoding == UTF_8 {
@@ -77,6 +82,10 @@ impl Text {
         }
         if edit.old == edit.new {
             return Err("`oldText` and `newText` are the same".to_owned());
+        }
+        if !edit.new.is_ascii() && !self.body.is_utf8() {
+            let advice = "write only ASCII here, or convert the file with `iconv` first";
+            return Err(format!("it is not UTF-8, so `newText` would mix two encodings; {advice}"));
         }
         let (old, new) = self.with_own_line_endings(edit);
         let Some(first) = self.body.find(&old) else {

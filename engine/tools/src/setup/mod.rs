@@ -1,11 +1,12 @@
 //! Keeps agents from changing what git and fanout obey when they later run unconfined.
 //!
-//! Landlock cannot take a subfolder out of a writable one. Read-only mounts would stop git from
-//! saving plain settings, and miss `commondir` and repositories that do not exist yet. So hooks and
-//! settings are recorded when the first agent starts to write, and put back whoever changed them,
-//! by a warden that outlives this process. A record for each call would take one agent's hook,
-//! written as another's call began, for the user's own.
+//! Hooks and settings are surveyed when the first agent starts to write, and mounted read-only for
+//! agents' commands. A mount cannot cover a file that does not exist yet, it falls off a file that
+//! the user replaces, and some systems allow none. Changes there are undone, whoever made them, by a
+//! warden that outlives this process. A survey for each call would take one agent's hook, written
+//! as another's call began, for the user's own.
 
+mod protection;
 mod survey;
 mod warden;
 
@@ -18,11 +19,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
+use self::protection::Protection;
 pub(crate) use self::survey::{named_places, own_settings};
 use self::warden::Orders;
 pub(crate) use self::warden::{Occasion, ward};
-use crate::{helper, lock};
+use crate::{helper, lock, shell};
 
 /// The hooks and settings within some writable folders.
 pub(crate) struct Setup {
@@ -32,6 +35,9 @@ pub(crate) struct Setup {
     /// Where fanout itself makes repositories.
     pub exempt: OnceLock<OsString>,
     watched: Mutex<Option<Watched>>,
+    can_mount: OnceLock<bool>,
+    /// The git folders of the first survey. Later ones are the agents' own, which they may remove.
+    first_git_folders: OnceLock<Vec<OsString>>,
 }
 
 struct Watched {
@@ -40,30 +46,46 @@ struct Watched {
     input: PipeWriter,
     /// When the latest search for new repositories began.
     searched: Instant,
+    protection: Arc<Protection>,
 }
 
 /// Held by an agent from its first call that may write. Between such agents, the user's own
 /// changes stand.
-pub(crate) struct Watch(Arc<Setup>);
+pub(crate) struct Watch {
+    setup: Arc<Setup>,
+    pub protection: Arc<Protection>,
+}
 
 impl Setup {
     /// In a worktree, the files that the user's settings name are harmless copies.
     pub fn new(folder: &Path, writable: &[PathBuf], is_users: bool) -> Arc<Self> {
         let listed = writable.iter().filter(|listed| survey::is_git_folder(listed));
         let roots = [folder.into()].into_iter().chain(listed.map(OsString::from)).collect();
-        Arc::new(Self { roots, is_users, exempt: OnceLock::new(), watched: Mutex::default() })
+        Arc::new(Self {
+            roots,
+            is_users,
+            exempt: OnceLock::new(),
+            watched: Mutex::default(),
+            can_mount: OnceLock::new(),
+            first_git_folders: OnceLock::new(),
+        })
     }
 
     pub fn watch(self: Arc<Self>) -> io::Result<Watch> {
         let mut watched = lock(&self.watched);
-        match &mut *watched {
-            Some(watched) => watched.writers += 1,
-            None => {
-                let orders = (self.roots.clone(), self.is_users, self.exempt.get().cloned());
-                *watched = Some(Watched::start(&orders)?);
-            }
-        }
-        Ok(Watch(self.clone()))
+        let watched = match &mut *watched {
+            Some(watched) => watched,
+            unwatched => unwatched.insert(Watched::start(&Orders {
+                roots: self.roots.clone(),
+                is_users: self.is_users,
+                exempt: self.exempt.get().cloned(),
+                can_mount: self.is_users && *self.can_mount.get_or_init(shell::can_mount),
+                git_folders: self.first_git_folders.get().cloned(),
+            })?),
+        };
+        watched.writers += 1;
+        self.first_git_folders.get_or_init(|| watched.protection.git_folders.clone());
+        Ok(Watch { setup: self.clone(), protection: watched.protection.clone() })
     }
 
     /// The warden's last look waits until this is closed. Fails if there will be none.
@@ -97,11 +119,18 @@ impl Watched {
         let (reader, input) = io::pipe()?;
         let mut command = helper::command("warden")?;
         let warden = command.stdin(reader).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let mut watched = Self { writers: 1, warden, input, searched: Instant::now() };
-        watched.ask(orders).map(|_| watched)
+        let mut watched = Self {
+            writers: 0,
+            warden,
+            input,
+            searched: Instant::now(),
+            protection: Arc::default(),
+        };
+        watched.protection = watched.ask(orders)?;
+        Ok(watched)
     }
 
-    fn ask(&mut self, request: &impl Serialize) -> io::Result<Vec<String>> {
+    fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> io::Result<T> {
         helper::send(&self.input, request)?;
         let output = self.warden.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
         helper::answer(BufReader::new(output))
@@ -111,7 +140,7 @@ impl Watched {
 /// What a cancelled call or a background process leaves is caught by the warden's last look.
 impl Drop for Watch {
     fn drop(&mut self) {
-        let mut watched = lock(&self.0.watched);
+        let mut watched = lock(&self.setup.watched);
         let is_last = |watched: &mut Watched| {
             watched.writers -= 1;
             watched.writers == 0

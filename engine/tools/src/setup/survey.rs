@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Permissions};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{env, io};
@@ -26,10 +27,14 @@ pub(super) enum Entry {
 pub(super) struct Survey {
     pub roots: Vec<PathBuf>,
     pub exempt: Option<PathBuf>,
-    git_folders: BTreeSet<PathBuf>,
+    pub git_folders: BTreeSet<PathBuf>,
     /// Files, and folders of hooks. They need not exist.
-    places: BTreeSet<PathBuf>,
+    pub places: BTreeSet<PathBuf>,
+    /// Those of the places that settings or links name.
+    pub named: BTreeSet<PathBuf>,
     accepted: BTreeMap<PathBuf, Entry>,
+    /// The inode of each folder of hooks that only the user can change.
+    mounted: BTreeMap<PathBuf, u64>,
 }
 
 impl Survey {
@@ -41,9 +46,21 @@ impl Survey {
         let named = if is_users { named_places(&survey.roots[0]) } else { Vec::new() };
         let real = links.filter_map(|(link, _)| real_path(&link).ok()).chain(named);
         let is_writable = |place: &PathBuf| survey.roots.iter().any(|root| place.starts_with(root));
-        survey.places.extend(real.filter(is_writable));
+        survey.named = real.filter(is_writable).collect();
+        survey.places.extend(survey.named.clone());
         survey.accepted = survey.entries();
         survey
+    }
+
+    /// Stops watching the folders among these, for as long as each is the one that agents' commands
+    /// have read-only. Files stay watched, as git saves one by replacing it, which ends its mount.
+    pub fn leave_to_mounts<'a>(&mut self, read_only: impl Iterator<Item = &'a Path>) {
+        let folders = read_only.filter(|path| path.is_dir());
+        self.mounted.extend(folders.filter_map(|folder| Some((folder.to_owned(), inode(folder)?))));
+    }
+
+    fn is_mounted(&self, folder: &Path) -> bool {
+        self.mounted.get(folder).is_some_and(|&mounted| inode(folder) == Some(mounted))
     }
 
     /// Git enters nested repositories, submodules and bare ones alike, ignored or not.
@@ -94,11 +111,13 @@ impl Survey {
     fn entries(&self) -> BTreeMap<PathBuf, Entry> {
         let is_real = |path: &Path| path.canonicalize().is_ok_and(|real| real == path);
         let places = self.places.iter().filter(|place| place.parent().is_some_and(is_real));
-        let files = places.flat_map(|place| match fs::read_dir(place) {
-            Ok(hooks) if is_real(place) && !place.ends_with(".git") => {
-                hooks.flatten().map(|hook| hook.path()).collect()
+        let files = places.filter(|place| !self.is_mounted(place)).flat_map(|place| {
+            match fs::read_dir(place) {
+                Ok(hooks) if is_real(place) && !place.ends_with(".git") => {
+                    hooks.flatten().map(|hook| hook.path()).collect()
+                }
+                _ => vec![place.clone()],
             }
-            _ => vec![place.clone()],
         });
         let is_inert =
             |file: &Path| file.extension().is_some_and(|it| it == "sample" || it == "refused");
@@ -155,6 +174,10 @@ impl Survey {
         };
         Ok(is_settings && settings(Some(now))?.iter().all(|it| before.contains(it) || is_plain(it)))
     }
+}
+
+fn inode(path: &Path) -> Option<u64> {
+    path.symlink_metadata().ok().map(|found| found.ino())
 }
 
 fn is_mark(path: &Path) -> bool {

@@ -11,6 +11,7 @@ use std::{mem, thread};
 use cap_std::fs::{Dir, Permissions};
 use serde::{Deserialize, Serialize};
 
+use super::protection::Protection;
 use super::survey::{Entry, PENDING_REBASE, Survey};
 use crate::{helper, lock};
 
@@ -28,8 +29,18 @@ pub(crate) enum Occasion {
     Command,
 }
 
-/// The folders, whether they are the user's, and the folder to pass over.
-pub(super) type Orders = (Vec<OsString>, bool, Option<OsString>);
+/// What the warden is told as it starts.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Orders {
+    pub roots: Vec<OsString>,
+    pub is_users: bool,
+    /// The folder to pass over.
+    pub exempt: Option<OsString>,
+    pub can_mount: bool,
+    /// The git folders to protect, if an earlier survey chose them.
+    pub git_folders: Option<Vec<OsString>>,
+}
+
 /// When to look, and the folder to pass over by now.
 type Request = (Occasion, Option<OsString>);
 
@@ -40,16 +51,25 @@ struct Warden {
 
 /// The warden's own work. Its input closes once fanout and all of the agents' processes are gone.
 pub(crate) fn ward() -> io::Result<()> {
-    let (roots, is_users, exempt): Orders = helper::receive(io::stdin().lock())?;
+    let Orders { roots, is_users, exempt, can_mount, git_folders } =
+        helper::receive(io::stdin().lock())?;
     let roots = roots.into_iter().map(PathBuf::from).collect();
-    let survey = Survey::take(roots, is_users, exempt.map(PathBuf::from));
+    let mut survey = Survey::take(roots, is_users, exempt.map(PathBuf::from));
+    let protection = if is_users {
+        Protection::of(&survey, git_folders, can_mount)
+    } else {
+        Protection::default()
+    };
+    survey.leave_to_mounts(
+        protection.mounts.iter().flat_map(|mounts| &mounts.read_only).map(Path::new),
+    );
     let warden = Arc::new(Mutex::new(Warden { survey, untold: BTreeSet::new() }));
     if is_users {
         let warden = warden.clone();
         thread::spawn(move || patrol(&warden));
     }
     // A reply fails as soon as fanout is gone, which is too early to stop.
-    let _ = helper::reply(&[(); 0]);
+    let _ = helper::reply(&protection);
     // Keepers hold this input as their standard error, so other text may arrive too.
     let lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
     for (occasion, exempt) in lines.flat_map(|line| serde_json::from_slice::<Request>(&line)) {

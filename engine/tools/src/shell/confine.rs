@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::system::{available, command, spawn};
+use super::Mounts;
 
 /// Sinks, and the shared memory in which test runners keep their semaphores.
 const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/shm"];
@@ -15,6 +16,7 @@ pub(super) struct Reach {
     pub writable: Vec<OsString>,
     pub readable: Vec<OsString>,
     pub hidden: Vec<OsString>,
+    pub mounts: Option<Mounts>,
 }
 
 #[cfg(target_os = "linux")]
@@ -112,7 +114,7 @@ mod system {
 
     /// Paths go in as parameters, so that none can alter the profile. Later rules win.
     pub fn command(program: &Path, reach: Option<&Reach>) -> Command {
-        let Some(Reach { writable, readable, hidden }) = reach else {
+        let Some(Reach { writable, readable, hidden, .. }) = reach else {
             return Command::new(program);
         };
         let (mut command, mut profile) = (Command::new(SANDBOX), PROFILE.to_owned());

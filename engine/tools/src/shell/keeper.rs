@@ -80,6 +80,9 @@ impl Keeper {
 /// The keeper's own work.
 pub(crate) fn keep() -> io::Result<()> {
     let reach: Option<Reach> = helper::receive(io::stdin().lock())?;
+    if let Some(mounts) = reach.as_ref().and_then(|reach| reach.mounts.as_ref()) {
+        mounts.apply()?;
+    }
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let mut command = confine::command(&helper::program()?, reach.as_ref());

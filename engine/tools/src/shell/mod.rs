@@ -4,8 +4,10 @@ mod cargo;
 mod confine;
 mod credentials;
 mod environment;
+mod identity;
 mod keeper;
 mod launcher;
+mod mounts;
 mod scratch;
 
 use std::ffi::OsString;
@@ -17,7 +19,7 @@ use std::process::ExitStatus;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use fanout_guard::Guard;
+use fanout_guard::{Footprint, Guard, Intent};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
@@ -29,12 +31,15 @@ use self::keeper::Keeper;
 pub(crate) use self::keeper::keep;
 pub(crate) use self::launcher::launch;
 use self::launcher::{Job, Outcome};
+pub(crate) use self::mounts::{Mounts, can_mount, probe};
 use self::scratch::Scratch;
-use crate::files::{Files, Folder};
+use crate::files::{FileLocks, Files, Folder};
 use crate::{Settings, ToolError, blocking, lock};
 
 /// How far the times of files may lag behind the clock.
 const TICK: Duration = Duration::from_millis(10);
+const SETTINGS_ARE_READ_ONLY: &str = "[the user's git settings are read-only; you already have an \
+    identity to commit with, and `git -c KEY=VALUE` sets anything else for one command]\n";
 
 /// What all the shells of a run share. Nothing is made on disk until a command needs it.
 #[derive(Default)]
@@ -44,6 +49,7 @@ pub(crate) struct Host {
     scratch: OnceCell<Scratch>,
     cargo_home: OnceCell<Variables>,
     credentials: OnceCell<Credentials>,
+    identity: OnceCell<Variables>,
 }
 
 impl Host {
@@ -73,10 +79,23 @@ impl Host {
         Ok(self.credentials.get_or_init(|| blocking(find)).await)
     }
 
-    async fn reach(&self, writable: &[PathBuf]) -> io::Result<Reach> {
+    async fn reach(&self, writable: &[PathBuf], mounts: Option<Mounts>) -> io::Result<Reach> {
         let names = |paths: &[PathBuf]| paths.iter().map(OsString::from).collect();
         let hidden = names(&self.credentials().await?.hidden);
-        Ok(Reach { writable: names(writable), readable: names(&self.settings.readable), hidden })
+        Ok(Reach {
+            writable: names(writable),
+            readable: names(&self.settings.readable),
+            hidden,
+            mounts,
+        })
+    }
+
+    async fn identity(&self, folder: &Path) -> Variables {
+        let folder = folder.to_owned();
+        self.identity
+            .get_or_init(|| blocking(move || identity::missing_identity(&folder)))
+            .await
+            .clone()
     }
 
     /// If none can be made, Cargo still builds from what the user has downloaded.
@@ -99,6 +118,8 @@ pub(crate) struct Shell {
     files: Arc<Mutex<Files>>,
     /// Stays open until all of the agent's processes have ended.
     pub held: Option<OwnedFd>,
+    /// What protects git's hooks and settings, if this system allows mounts.
+    pub mounts: Option<Mounts>,
     /// The folders that hold the agent's work; none for a read-only agent.
     work: Vec<PathBuf>,
     keeper: Option<Keeper>,
@@ -112,7 +133,7 @@ impl Shell {
         files: Arc<Mutex<Files>>,
         work: Vec<PathBuf>,
     ) -> Self {
-        Self { host, folder, files, work, held: None, keeper: None, temporary: None }
+        Self { host, folder, files, work, held: None, mounts: None, keeper: None, temporary: None }
     }
 
     pub async fn run(&mut self, script: &str, limit: Duration) -> Result<String, ToolError> {
@@ -121,14 +142,23 @@ impl Shell {
         let (variables, writable) = self.prepare(script, confined).await.map_err(&failed)?;
         let writable = confined.then_some(&writable[..]);
         let (guard, judged) = (self.guard(&variables, writable), script.to_owned());
+        let Footprint { files: mut named, overwritten } =
+            blocking(move || guard.footprint(&judged)).await?;
+        if self.work.is_empty() {
+            named.values_mut().for_each(|intent| *intent = Intent::Read);
+        }
+        let _locks = FileLocks::acquire(named).await?;
         let (files, folder) = (self.files.clone(), self.folder.clone());
-        blocking(move || lock(&files).spare(&folder, &guard.overwrites(&judged)?)).await?;
+        blocking(move || lock(&files).spare(&folder, &overwritten)).await?;
 
         let (folder, variables) = (self.folder.root().into(), variables.into_iter().collect());
         let job = Job { script: script.to_owned(), folder, variables, limit };
         let began = SystemTime::now() - TICK;
-        let (status, output) = self.supervise(&job, writable).await.map_err(failed)?;
+        let (status, mut output) = self.supervise(&job, writable).await.map_err(failed)?;
         lock(&self.files).commands.push(began..=SystemTime::now());
+        if self.mounts.is_some() && output.contains("could not write config file") {
+            output += SETTINGS_ARE_READ_ONLY;
+        }
         match (status.map(ExitStatus::from_raw), output) {
             (Some(status), output) if status.success() => Ok(output),
             (Some(status), output) => Err(ToolError::Failed(format!("{output}\n[{status}]"))),
@@ -161,6 +191,8 @@ impl Shell {
         if self.work.is_empty() {
             set("CARGO_TARGET_DIR", &temporary.join("target"));
         }
+        variables
+            .extend(self.host.identity(self.folder.mirrors().unwrap_or(self.folder.root())).await);
         if confined {
             if script.contains("cargo") || self.folder.dir().exists("Cargo.toml") {
                 variables.extend(self.host.cargo_home(&caches).await);
@@ -194,7 +226,12 @@ impl Shell {
         let mut keeper = match (self.keeper.take_if(Keeper::is_alive), writable) {
             (Some(keeper), _) => keeper,
             (None, Some(writable)) => {
-                Keeper::start(job, Some(self.host.reach(writable).await?), held).await?
+                Keeper::start(
+                    job,
+                    Some(self.host.reach(writable, self.mounts.clone()).await?),
+                    held,
+                )
+                .await?
             }
             (None, None) => Keeper::start(job, None, held).await?,
         };

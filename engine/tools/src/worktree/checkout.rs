@@ -108,7 +108,7 @@ impl Checkout {
     /// files that the agent wrote on purpose, which count even if git ignores them.
     pub fn capture(&self, shared: &Shared, written: &[PathBuf]) -> io::Result<Receipt> {
         let index = shared.admin(&self.name).join("index");
-        let scratch = self.git.scratch(&index, &shared.folder(&self.name))?;
+        let scratch = self.git.scratch(Some(&index), &shared.folder(&self.name))?;
         let git = &scratch.git;
         self.overlay.configure(&shared.repository, &self.origin.start.commit)?;
         let added = self.overlay.tracked_but_ignored()?;

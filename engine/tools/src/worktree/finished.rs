@@ -94,6 +94,7 @@ impl Shared {
         if receipt.is_pending() {
             let _turn = self.workspace.take_turn();
             self.repository.check_inert(&receipt.brings.files)?;
+            self.workspace.back_up()?;
             self.repository.merge(receipt, &self.folder(&receipt.name))?;
             receipt.merged = true;
             // Even unrecorded, a second merge finds the same change on both sides.

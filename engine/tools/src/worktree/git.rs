@@ -109,7 +109,7 @@ impl Git {
     }
 
     /// Runs a command that prints names, each ended by a zero byte.
-    pub fn names(&self, arguments: &[&str]) -> io::Result<Vec<PathBuf>> {
+    pub fn names(&self, arguments: &[impl AsRef<OsStr>]) -> io::Result<Vec<PathBuf>> {
         Ok(names(&self.bytes(arguments, b"")?).collect())
     }
 
@@ -134,7 +134,7 @@ impl Git {
 
     /// Clears the marks that make git overlook a file's edits. One that a sparse checkout left
     /// out keeps its mark, or it would count as deleted.
-    fn notice_hidden_edits(&self) -> io::Result<()> {
+    pub fn notice_hidden_edits(&self) -> io::Result<()> {
         let entries = self.names(&["ls-files", "-v", "-z"])?;
         let (mut assumed, mut skipped) = (Vec::new(), Vec::new());
         for entry in &entries {
@@ -187,12 +187,13 @@ impl Git {
         Ok(entries.iter().filter_map(path).collect())
     }
 
-    /// A kill leaves the copy behind, so it goes `within` a folder that a later try clears.
-    pub fn scratch(&self, index: &Path, within: &Path) -> io::Result<Scratch> {
+    /// A copy of `index`, or an empty one. A kill leaves it behind, so it goes `within` a folder that
+    /// a later try clears.
+    pub fn scratch(&self, index: Option<&Path>, within: &Path) -> io::Result<Scratch> {
         fs::create_dir_all(within)?;
         let folder = tempfile::tempdir_in(within)?;
         let copy = folder.path().join("index");
-        if index.exists() {
+        if let Some(index) = index.filter(|index| index.exists()) {
             copy_index(index, &copy)?;
         }
         Ok(Scratch { git: self.clone().with("GIT_INDEX_FILE", &copy), _folder: folder })
@@ -206,7 +207,7 @@ pub(super) fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     File::open(to)?.set_modified(written)
 }
 
-pub(super) fn names(output: &[u8]) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn names(output: &[u8]) -> impl Iterator<Item = PathBuf> {
     (output.split(|&byte| byte == 0).filter(|name| !name.is_empty()))
         .map(|name| OsString::from_vec(name.to_vec()).into())
 }

@@ -6,7 +6,7 @@ pub(crate) mod git;
 mod held;
 mod overlay;
 mod record;
-mod repository;
+pub(crate) mod repository;
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -160,6 +160,7 @@ impl Worktree {
 
 impl Shared {
     fn open(workspace: Workspace, home: &Path, owner: u32) -> io::Result<Self> {
+        repository::require_version(&git::Git::new(workspace.path()).text(&["version"])?)?;
         let repository = Repository::discover(workspace.path())?;
         let prefix =
             (workspace.path().strip_prefix(&repository.git.tree)).map_err(io::Error::other)?;

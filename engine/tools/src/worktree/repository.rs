@@ -10,11 +10,11 @@ use std::{fs, io};
 use super::git::{self, Difference, Git};
 use super::record::Receipt;
 
-pub(super) struct Repository {
+pub(crate) struct Repository {
     pub git: Git,
     /// The folder that all worktrees of the repository share.
     pub common: PathBuf,
-    index: PathBuf,
+    pub index: PathBuf,
 }
 
 /// The user's working tree at one moment.
@@ -28,7 +28,6 @@ pub(super) struct Snapshot {
 impl Repository {
     pub fn discover(folder: &Path) -> io::Result<Self> {
         let git = Git::new(folder);
-        require_version(&git.text(&["version"])?)?;
         let query = [
             "rev-parse",
             "--path-format=absolute",
@@ -55,8 +54,8 @@ impl Repository {
     }
 
     /// Commits the working tree as it is, untracked files included, on no branch.
-    pub fn snapshot(&self, scratch: &Path) -> io::Result<Snapshot> {
-        let tree = self.git.scratch(&self.index, scratch)?.git.stage(&[])?;
+    pub(super) fn snapshot(&self, scratch: &Path) -> io::Result<Snapshot> {
+        let tree = self.git.scratch(Some(&self.index), scratch)?.git.stage(&[])?;
         let parent = match self.git.head() {
             Some((commit, same)) if same == tree => {
                 return Ok(Snapshot { commit, parent: None });
@@ -112,10 +111,10 @@ impl Repository {
     }
 
     /// Merges captured changes into the working tree: whole or not at all.
-    pub fn merge(&self, receipt: &Receipt, scratch: &Path) -> io::Result<()> {
+    pub(super) fn merge(&self, receipt: &Receipt, scratch: &Path) -> io::Result<()> {
         let Receipt { base, commit, .. } = receipt;
         let changed = self.git.differences(base, commit)?;
-        let scratch = self.git.scratch(&self.index, scratch)?;
+        let scratch = self.git.scratch(Some(&self.index), scratch)?;
         let git = &scratch.git;
         // Git would overwrite an ignored file without a word. Staged, it conflicts.
         let in_the_way: Vec<_> = changed.iter().filter_map(|file| self.occupant(file)).collect();
@@ -207,7 +206,7 @@ fn three_way(git: &Git, ours: &str, theirs: &str) -> io::Result<String> {
     }
 }
 
-fn require_version(version: &str) -> io::Result<()> {
+pub(super) fn require_version(version: &str) -> io::Result<()> {
     let numbers = version.split([' ', '.']).filter_map(|number| number.parse::<u32>().ok());
     match numbers.ge([2, 38]) {
         true => Ok(()),

@@ -1,0 +1,101 @@
+//! The user's uncommitted work is kept, and its loss is reported with a command that undoes it.
+
+use fanout_tools::{Access, LostFiles, Workspace, Worktrees};
+
+use crate::scratch::{Scratch, bash, read};
+
+const STATE: &str = "git status --porcelain -uall; git diff; git diff --cached
+    git ls-files -oz --exclude-standard | xargs -0 cat";
+const REFS: &str = "git for-each-ref refs/fanout";
+
+/// A repository with committed, modified, staged and untracked files.
+fn repository() -> (Scratch, Workspace) {
+    let scratch = Scratch::new(&[]);
+    scratch.commit("seq 100 >committed; seq 100 >modified; seq 100 >staged");
+    scratch.sh(r#"seq 201 208 >>modified; seq 301 308 >>staged; git add staged; mkdir notes
+        seq 401 420 >notes/plan; echo odd >"notes/it's [a] *"; ln -s plan notes/link"#);
+    let workspace = scratch.workspace.clone().with_backup("run");
+    (scratch, workspace)
+}
+
+/// Runs the script as an agent, from a file, where the guard does not look.
+async fn losses(scratch: &Scratch, workspace: &Workspace, script: &str) -> Vec<LostFiles> {
+    scratch.put("../script", script);
+    bash(&mut workspace.session(&Access::full()), "sh -e ../script").await.unwrap();
+    workspace.lost_files(false).await.unwrap()
+}
+
+#[tokio::test]
+async fn destroyed_work_is_named_and_the_command_brings_it_back() {
+    for (users, agents, expected) in [
+        ("", "rm -r notes", "notes/it's [a] *, notes/link, notes/plan"),
+        ("", "echo x >modified; echo x >staged", "modified, staged"),
+        ("", "git checkout -q modified", "modified"),
+        ("", "head -15 notes/plan >t; mv t notes/plan", "notes/plan"),
+        ("", "rm notes/plan; mkdir notes/plan; touch notes/plan/x", "notes/plan"),
+        ("printf 'a\\0b' >image", "printf 'a\\0c' >image", "image"),
+        ("sed 5d committed >t; mv t committed", "git checkout -q committed", "committed"),
+        ("seq 100 >staged", "git add staged", "staged"),
+        ("rm -rf .git; git init -q", "rm committed", "committed"),
+        ("git update-index --assume-unchanged modified", "rm modified", "modified"),
+    ] {
+        let (scratch, workspace) = repository();
+        let before = scratch.sh(&format!("{users}\n{STATE}"));
+        let [LostFiles { files, restore }] = &losses(&scratch, &workspace, agents).await[..] else {
+            panic!("{agents}");
+        };
+        assert_eq!(files.join(", "), expected);
+        assert_eq!(scratch.sh(&format!("(cd /; {restore}); {STATE}")), before, "{agents}");
+        assert_eq!(workspace.lost_files(true).await.unwrap(), [], "{agents}");
+    }
+}
+
+#[tokio::test]
+async fn ordinary_changes_are_no_loss() {
+    for (agents, keeps_ref) in [
+        ("echo more >>modified; echo new >new; rm committed", false),
+        ("perl -pi -e 's/^5$/five/' modified staged", false),
+        ("perl -pi -e 's/^/  /' notes/plan", false),
+        ("mv notes moved", false),
+        ("git add -A; git commit -qm all", false),
+        ("git reset -q; echo notes >.gitignore", false),
+        ("perl -pi -e 's/^405$/four hundred and five/' notes/plan", true),
+    ] {
+        let (scratch, workspace) = repository();
+        assert_eq!(losses(&scratch, &workspace, agents).await, [], "{agents}");
+        assert_eq!(!scratch.sh(REFS).is_empty(), keeps_ref, "{agents}");
+    }
+}
+
+#[tokio::test]
+async fn a_conflict_or_a_nested_repository_does_not_stop_the_backup() {
+    let (scratch, workspace) = repository();
+    scratch.sh("git stash -q; seq 3 >>modified; git commit -qam other; git stash pop || true
+        git init -q inner; mkfifo pipe");
+    let conflicted = scratch.text("modified");
+    let lost = losses(&scratch, &workspace, "rm modified").await;
+    assert!(conflicted.contains("<<<<<<<"));
+    scratch.sh(&lost[0].restore);
+    assert_eq!(scratch.text("modified"), conflicted);
+}
+
+#[tokio::test]
+async fn a_merge_that_deletes_uncommitted_work_is_reported() {
+    let (scratch, workspace) = repository();
+    let worktrees = Worktrees::open(&workspace, &scratch.outside("home"), 1).await.unwrap();
+    let worktree = worktrees.create("w").await.unwrap();
+    bash(&mut worktree.session(&Access::full()), "rm notes/plan").await.unwrap();
+    worktrees.merge(worktree.finish()).await.unwrap();
+    assert_eq!(workspace.lost_files(false).await.unwrap()[0].files, ["notes/plan"]);
+}
+
+#[tokio::test]
+async fn agents_that_cannot_write_leave_the_repository_alone() {
+    let (scratch, workspace) = repository();
+    let before = scratch.sh("find .git");
+    read(&mut workspace.session(&Access::full()), "modified").await.unwrap();
+    let read_only = Access { read_only: true, ..Access::full() };
+    bash(&mut workspace.session(&read_only), "cat modified").await.unwrap();
+    assert_eq!(workspace.lost_files(false).await.unwrap(), []);
+    assert_eq!(scratch.sh("find .git"), before);
+}
