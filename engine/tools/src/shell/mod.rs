@@ -10,6 +10,7 @@ mod launcher;
 mod mounts;
 mod scratch;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -141,13 +142,8 @@ impl Shell {
         let failed = ToolError::io("bash");
         let (variables, writable) = self.prepare(script, confined).await.map_err(&failed)?;
         let writable = confined.then_some(&writable[..]);
-        let (guard, judged) = (self.guard(&variables, writable), script.to_owned());
-        let Footprint { files: mut named, overwritten } =
-            blocking(move || guard.footprint(&judged)).await?;
-        if self.work.is_empty() {
-            named.values_mut().for_each(|intent| *intent = Intent::Read);
-        }
-        let _locks = FileLocks::acquire(named).await?;
+        let (_locks, overwritten) =
+            self.lock_files(self.guard(&variables, writable), script).await?;
         let (files, folder) = (self.files.clone(), self.folder.clone());
         blocking(move || lock(&files).spare(&folder, &overwritten)).await?;
 
@@ -165,6 +161,31 @@ impl Shell {
             (None, output) => Err(ToolError::Failed(format!(
                 "{output}\n[timed out after {limit:?} and was stopped; `timeout` allows longer]"
             ))),
+        }
+    }
+
+    /// Has the guard judge the command, and waits for the files that it names. Also gives those that
+    /// it would overwrite.
+    async fn lock_files(
+        &self,
+        guard: Guard,
+        script: &str,
+    ) -> Result<(FileLocks, Vec<PathBuf>), ToolError> {
+        let most = if self.work.is_empty() { Intent::Read } else { Intent::Write };
+        let (question, mut wanted) = (Arc::new((guard, script.to_owned())), BTreeMap::new());
+        // The guard looks at the disk, where another command may have moved a file away for a
+        // moment. So it is asked again under the locks, until it names nothing more.
+        loop {
+            let (locks, question) = (FileLocks::acquire(wanted.clone()).await?, question.clone());
+            let Footprint { files, overwritten } =
+                blocking(move || question.0.footprint(&question.1)).await?;
+            let missing = files.into_iter().map(|(file, intent)| (file, intent.min(most)));
+            let missing: Vec<_> =
+                missing.filter(|(file, intent)| wanted.get(file) < Some(intent)).collect();
+            if missing.is_empty() {
+                return Ok((locks, overwritten));
+            }
+            wanted.extend(missing);
         }
     }
 

@@ -1,6 +1,6 @@
 //! The user's uncommitted work is kept, and its loss is reported with a command that undoes it.
 
-use fanout_tools::{Access, LostFiles, Workspace, Worktrees};
+use fanout_tools::{Access, LostFiles, Settings, Workspace, Worktrees};
 
 use crate::scratch::{Scratch, bash, read};
 
@@ -77,6 +77,18 @@ async fn a_conflict_or_a_nested_repository_does_not_stop_the_backup() {
     assert!(conflicted.contains("<<<<<<<"));
     scratch.sh(&lost[0].restore);
     assert_eq!(scratch.text("modified"), conflicted);
+}
+
+#[tokio::test]
+async fn a_run_in_a_subfolder_answers_only_for_that() {
+    let (scratch, _) = repository();
+    let workspace = Workspace::open(&scratch.path("notes"), Settings::default()).unwrap();
+    let workspace = workspace.with_backup("run");
+    bash(&mut workspace.session(&Access::full()), "rm plan").await.unwrap();
+    scratch.sh("rm modified");
+    let lost = workspace.lost_files(false).await.unwrap();
+    assert_eq!(lost[0].files, ["notes/plan"]);
+    assert_eq!(scratch.sh(&format!("cd notes; {}; head -1 plan", lost[0].restore)), "401\n");
 }
 
 #[tokio::test]

@@ -56,6 +56,23 @@ async fn commands_that_name_files_in_opposite_orders_all_end() {
 }
 
 #[tokio::test]
+async fn commands_take_turns_on_a_file_that_was_away_when_they_came() {
+    let add = "n=$(cat $1); sleep 0.05; echo $((n + 1)) >$1";
+    let scratch = Scratch::new(&[("count", "0"), ("add", add)]);
+    let mut agents = JoinSet::new();
+    let commands = ["mv count away; touch moved; sleep 0.5; mv away count"].into_iter();
+    for command in commands.chain(["sh add count"; 4]) {
+        let mut agent = scratch.agent();
+        agents.spawn(async move { (bash(&mut agent, command).await.unwrap(), agent) });
+        while !scratch.path("moved").exists() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    }
+    agents.join_all().await;
+    assert_eq!(scratch.text("count"), "4\n");
+}
+
+#[tokio::test]
 async fn commands_that_share_only_what_they_read_run_together() {
     let scratch = Scratch::new(&[("shared", "")]);
     let mut agents = JoinSet::new();
