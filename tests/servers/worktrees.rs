@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Barrier};
 
-use fanout_core::random::key_of;
 use serde_json::{Value, json};
 
 use crate::harness::{Project, result_of, start, stop};
@@ -124,42 +123,29 @@ fn a_cancelled_agents_changes_are_saved_and_not_merged() {
 
 #[test]
 fn a_crash_between_the_merge_and_the_journal_applies_nothing_twice() {
-    for is_first_release in [false, true] {
-        let slow = json!({"id": "slow", "role": "judge", "prompt": "p"});
-        let project = repository([shell_agent("w", "echo one >>tally"), slow], "touch tally");
-        let model = Model::saying(|request| match request["tools"].is_null() {
-            true => Say::Deltas(json!([null, {"content": "Fine."}])),
-            false => obey(request),
-        });
-        let run = || {
-            let mut run = model.run(&project);
-            run.args(["--store", ".git/runs"])
-                .env("FANOUT_HOME", project.folder.path().join(".git/home"));
-            run
-        };
-        let first = start(&mut run());
-        let answer = r#"'"type":"answer"' .git/runs/run/journal.jsonl"#;
-        project.wait_until(&format!("grep -qs {answer}"));
-        stop(first, "KILL");
-        model.release();
-        project.sh(&format!("grep -v {answer} >cut; mv cut .git/runs/run/journal.jsonl"));
-        if is_first_release {
-            // It kept the answer with the changes, under a name of its own.
-            let name = key_of(&format!("run\0w\0{}", project.sh("pwd -P").trim()));
-            let note =
-                json!({"question": 13_291_317_722_871_425_959_u64, "text": "Done. [no output]"});
-            project.sh(r#"cd .git/runs/run; grep -v '"finished"' journal.jsonl >cut; mv cut journal.jsonl"#);
-            let mut receipt: Value =
-                project.sh("cd .git/home/worktrees; cat *.json; rm *.json").parse().unwrap();
-            receipt["note"] = note.to_string().into();
-            project.write(&format!(".git/home/worktrees/{name:016x}.json"), &receipt.to_string());
-        }
+    let slow = json!({"id": "slow", "role": "judge", "prompt": "p"});
+    let project = repository([shell_agent("w", "echo one >>tally"), slow], "touch tally");
+    let model = Model::saying(|request| match request["tools"].is_null() {
+        true => Say::Deltas(json!([null, {"content": "Fine."}])),
+        false => obey(request),
+    });
+    let run = || {
+        let mut run = model.run(&project);
+        run.args(["--store", ".git/runs"])
+            .env("FANOUT_HOME", project.folder.path().join(".git/home"));
+        run
+    };
+    let first = start(&mut run());
+    let answer = r#"'"type":"answer"' .git/runs/run/journal.jsonl"#;
+    project.wait_until(&format!("grep -qs {answer}"));
+    stop(first, "KILL");
+    model.release();
+    project.sh(&format!("grep -v {answer} >cut; mv cut .git/runs/run/journal.jsonl"));
 
-        let result = result_of(&mut run(), 0);
-        assert_eq!(project.sh("cat tally"), "one\n");
-        assert_eq!(result["results"]["w"]["text"], "Done. [no output]");
-        assert_eq!(result["calls"]["sent"], 1);
-    }
+    let result = result_of(&mut run(), 0);
+    assert_eq!(project.sh("cat tally"), "one\n");
+    assert_eq!(result["results"]["w"]["text"], "Done. [no output]");
+    assert_eq!(result["calls"]["sent"], 1);
 }
 
 #[test]

@@ -6,12 +6,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fanout_core::{Acceptance, AgentId, Cause, CauseKind, EventKind, Input, Outcome, random};
+use fanout_core::{Acceptance, AgentId, Cause, CauseKind, EventKind, Input, Outcome};
 use fanout_tools::{Claim, Held, Merged, Worktree, WorktreeError};
 use tokio::task::JoinSet;
 
 use super::Driver;
-use crate::journal::Record;
 use crate::report::{Refusal, Unmerged};
 
 /// What the driver keeps about one node's worktree.
@@ -61,10 +60,6 @@ impl Findings {
 impl Driver<'_> {
     /// Seats an agent in a new worktree, and answers its start.
     pub(super) fn isolate(&mut self, agent: AgentId) {
-        if let Some(claim) = self.adopt_delivery(agent) {
-            self.writer.record(&Record::Finished { answer: self.answer_of(agent), claim });
-            return self.accept(agent, Ok(()));
-        }
         let (toolbox, label) = (self.toolbox.clone(), self.graph()[agent].label.clone());
         let create = async move { toolbox.worktrees().await?.create(&label).await };
         self.spawn(create, move |driver, created| match created {
@@ -74,20 +69,6 @@ impl Driver<'_> {
             }
             Err(error) => driver.conclude_delivery(agent, agent, Err(error)),
         });
-    }
-
-    /// Takes on an answer whose merge was cut off under the first release.
-    fn adopt_delivery(&mut self, agent: AgentId) -> Option<Claim> {
-        let spec = &self.graph()[agent];
-        self.history.uncertain(&spec.key).first()?;
-        let fingerprint = self.nodes[agent.index()].brief.fingerprint();
-        let inputs = spec.inputs.iter().map(|input| &*self.nodes[input.index()].text);
-        let question = inputs.chain([&*fingerprint]).collect::<Vec<_>>().join("\0");
-        let (claim, note) = self.toolbox.delivery(&spec.key, random::key_of(&question))?;
-        let node = self.node(agent);
-        (node.text, node.cut_short) = (note["text"].as_str()?.into(), note["cutShort"] == true);
-        (node.conversation, node.used_tools, node.changes.is_accepted) = (None, true, true);
-        Some(node.changes.claim.insert(claim).clone())
     }
 
     /// Concludes `agent`. If that accepts an isolated agent's answer, its changes are merged

@@ -17,7 +17,6 @@ use fanout_tools::{
     Access, Claim, LostFiles, Settings, Tool, Workspace, Worktree, WorktreeError, Worktrees,
 };
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio::sync::OnceCell;
 
 pub(crate) use self::desk::Desk;
@@ -29,7 +28,6 @@ use crate::{Config, LostWork, RunError};
 pub(crate) struct Toolbox {
     /// Tells this run's worktrees from those of any other.
     owner: u32,
-    run: RunId,
     /// `None` if the run has no working folder.
     workspace: Option<Workspace>,
     data_folder: Option<PathBuf>,
@@ -66,7 +64,6 @@ impl Toolbox {
         };
         Ok(Self {
             owner,
-            run: run.clone(),
             workspace: config.folder.as_deref().map(open).transpose()?,
             data_folder: config.data_folder.clone(),
             secrets: config.masked(),
@@ -147,15 +144,6 @@ impl Toolbox {
         };
         let keep: Vec<_> = history.claims().chain(history.held_for_review()).collect();
         Ok(Worktrees::clear_leftovers(workspace, home, self.owner, &keep).await)
-    }
-
-    /// The first release stored an accepted answer with its changes, and journalled it only after
-    /// their merge. Gives those, if `agent` has any that answer this `question`.
-    pub fn delivery(&self, agent: &str, question: u64) -> Option<(Claim, Value)> {
-        let folder = self.workspace.as_ref()?.path().to_string_lossy();
-        let name = random::key_of(&[self.run.as_str(), agent, &folder].join("\0"));
-        let (claim, note) = Claim::with_note(self.data_folder.as_ref()?, format!("{name:016x}"))?;
-        Some((claim, note.parse().ok().filter(|note: &Value| note["question"] == question)?))
     }
 
     /// To be called once the answers with these claims are safely in the journal.

@@ -1,13 +1,13 @@
 //! The changes of an agent that has finished. Each step may be repeated, by any later process.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use super::checkout::{Checkout, ORIGIN};
 use super::record::{self, Receipt};
-use super::{Shared, TREES, WorktreeError, Worktrees, pin};
+use super::{Shared, WorktreeError, Worktrees, pin};
 use crate::blocking;
 
 /// Names a finished agent's changes. Store it with the agent's answer.
@@ -17,15 +17,6 @@ pub struct Claim {
     pub name: String,
     /// The files that the agent wrote on purpose, which count even if git ignores them.
     pub(super) written: Vec<String>,
-}
-
-impl Claim {
-    /// The changes that the first release stored under `name`, and the note that holds their answer.
-    pub fn with_note(home: &Path, name: String) -> Option<(Self, String)> {
-        let receipt: serde_json::Value =
-            record::load(&home.join(TREES).join(&name).with_extension("json")).ok()?;
-        Some((Self { name, written: Vec::new() }, receipt["note"].as_str()?.to_owned()))
-    }
 }
 
 /// What a merge brought back.
