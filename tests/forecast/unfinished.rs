@@ -109,12 +109,11 @@ fn the_timeout_that_is_named_is_little_more_than_the_job_takes() {
 }
 
 #[test]
-fn a_script_without_an_end_gets_no_recommendation() {
-    let folder = Folder::with(&[("s.js", &script("while (true) await agent('again')"))]);
-    let tune = "tune s.js -c 1 --policy paced --seeds 1 --max-rounds 3";
-    let result = folder.json(tune);
+fn a_job_that_no_flag_lets_finish_gets_no_recommendation() {
+    let folder = Folder::scenario(&steady(60, "incident = [{ kind = 'outage', at = '1s' }]"));
+    let result = folder.json(TUNE);
     assert!(result["recommended"].is_null() && result["toFinish"].is_null(), "{result}");
-    assert!(folder.read("reports/s.html").contains("a loop without an end"));
+    assert!(folder.read("reports/s.html").contains("a gateway that stays down"));
 }
 
 #[test]

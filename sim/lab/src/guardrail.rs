@@ -60,13 +60,13 @@ impl Guardrail {
         }
     }
 
-    /// A job that needs more than this is taken to be endless.
+    /// The search for a value that is high enough ends here, as some jobs never end.
     pub fn ceiling(self) -> f64 {
         match self {
             Self::Timeout => 30.0 * 86_400.0,
             Self::BudgetUsd => 1e7,
             Self::BudgetTokens => 1e12,
-            Self::MaxAgents => 100_000.0,
+            Self::MaxAgents => 30_000.0,
             Self::MaxRounds => 4_000.0,
         }
     }

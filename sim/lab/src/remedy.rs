@@ -35,7 +35,7 @@ impl Remedy {
         let seeds = first..first + count.min(MAX_SEEDS);
         let base = &stopped.settings;
         // One seed shows cheaply whether the job ends at all.
-        let (ample, _) = raise_until_finished(job, base.clone(), first..first + 1, 2.0)?;
+        let (ample, _) = raise_until_finished(job, base.clone(), first..first + 1, 4.0)?;
         let (mut ample, mut runs) = raise_until_finished(job, ample, seeds.clone(), 2.0)?;
         if candidates.len() > 1 {
             ample =
@@ -80,7 +80,7 @@ fn raise_until_finished(
             return None;
         }
         for (guardrail, value) in met {
-            guardrail.raise(&mut settings, value * factor);
+            guardrail.raise(&mut settings, (value * factor).min(guardrail.ceiling()));
         }
     }
 }
@@ -130,7 +130,7 @@ pub fn early_stops(row: &Row) -> Option<String> {
 
 /// What finishing takes, for a row that a guardrail stops.
 pub fn advice_to_finish(row: &Row, remedy: Option<&Remedy>) -> Option<String> {
-    let no_remedy = "Raising the run's limits does not let it finish. \
+    let no_remedy = "It does not finish under far higher limits either. \
         Look for a loop without an end, a phase's own budget, or a gateway that stays down.";
     remedy.map(Remedy::advice).or_else(|| row.is_cut_off().then(|| no_remedy.to_owned()))
 }
