@@ -9,6 +9,7 @@
 mod agent;
 mod archive;
 mod bounds;
+mod calls;
 mod causes;
 mod follow;
 mod logs;
@@ -21,6 +22,7 @@ mod timeline;
 pub use agent::{Agent, Status};
 pub use archive::{Archive, HistoryError, Standing, StoredRun};
 pub use bounds::{Bounds, bounded};
+pub use calls::{CallRecord, CallTracker};
 pub use causes::{CauseGroup, group_by_cause, message_pattern};
 pub use follow::{Follower, News};
 pub use logs::{FORMAT, Heading, IndexLine, Output, logs_of, stored_pieces, transcript_of};

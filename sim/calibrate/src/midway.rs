@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use fanout_core::plan::Plan;
 use fanout_core::{AgentId, Event, EventKind, Graph, Micros, Usage};
+use fanout_history::{CallRecord, CallTracker};
 use fanout_lab::{Midway, Scenario, UnderWay};
 
 use crate::forecast::{Rest, settings_of};
@@ -33,30 +34,27 @@ pub fn time_left(events: &[Event], plan: &Plan, now: Micros) -> Option<Micros> {
 fn midway(graph: &Graph, events: &[Event], now: Micros) -> (Midway, Micros) {
     let ids: HashMap<&str, AgentId> = graph.ids().map(|id| (&*graph[id].key, id)).collect();
     let mut midway = Midway { now, ..Midway::default() };
-    let mut open_calls = HashMap::new();
-    for Event { kind, at } in events {
-        let Some(&agent) = kind.agent().and_then(|key| ids.get(&**key)) else {
+    let mut tracker = CallTracker::default();
+    for event in events {
+        let Some(&agent) = event.kind.agent().and_then(|key| ids.get(&**key)) else {
             continue;
         };
-        match *kind {
-            EventKind::CallStart { .. } => drop(open_calls.insert(agent.index(), *at)),
-            EventKind::CallEnd { turn, usage, error, .. } => {
-                let sent = open_calls.remove(&agent.index()).unwrap_or(*at);
-                if usage != Usage::default() {
-                    midway.calls.push((sent, graph[agent].model, usage));
-                }
-                if error.is_none() {
-                    let tokens = usage.input.saturating_add(usage.output);
-                    midway.agents.insert(agent, UnderWay { turns: turn, tokens });
-                }
+        if let Some(CallRecord { start, turn, usage, error, .. }) = tracker.observe(event) {
+            if usage != Usage::default() {
+                midway.calls.push((start, graph[agent].model, usage));
             }
-            EventKind::AttemptFailed { .. } | EventKind::AgentEnd { .. } => {
-                midway.agents.remove(&agent);
+            if error.is_none() {
+                let tokens = usage.input.saturating_add(usage.output);
+                midway.agents.insert(agent, UnderWay { turns: turn, tokens });
             }
-            _ => {}
+        }
+        if matches!(event.kind, EventKind::AttemptFailed { .. } | EventKind::AgentEnd { .. }) {
+            midway.agents.remove(&agent);
         }
     }
     midway.calls.sort_by_key(|(sent, ..)| *sent);
-    let ages: Micros = open_calls.values().map(|sent| now - *sent).sum();
-    (midway, Micros(ages.0 / open_calls.len().max(1) as u64))
+    let in_flight = tracker.starts_in_flight();
+    let count = in_flight.len().max(1) as u64;
+    let ages: Micros = in_flight.map(|sent| now - sent).sum();
+    (midway, Micros(ages.0 / count))
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use fanout_core::source::printable;
 use fanout_core::{Dimension, Event, EventKind, Usage};
+use fanout_history::CallTracker;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -108,19 +109,17 @@ pub fn beyond_seen(events: &[Event], environment: &Environment) -> Vec<String> {
 
 /// By model.
 fn answered_calls(events: &[Event]) -> BTreeMap<&str, Vec<Load>> {
-    let (mut models, mut starts) = (HashMap::new(), HashMap::new());
+    let (mut models, mut tracker) = (HashMap::new(), CallTracker::default());
     let mut calls = BTreeMap::<_, Vec<_>>::new();
-    for Event { kind, at } in events {
-        match kind {
-            EventKind::AgentAdded { agent, model, .. } => drop(models.insert(agent, &**model)),
-            EventKind::CallStart { agent, .. } => drop(starts.insert(agent, at.as_secs_f64())),
-            &EventKind::CallEnd { ref agent, status: 200, usage, .. } => {
-                if let Some((&model, &start)) = models.get(agent).zip(starts.get(agent)) {
-                    let load = Load { start, end: at.as_secs_f64(), usage };
-                    calls.entry(model).or_default().push(load);
-                }
-            }
-            _ => {}
+    for event in events {
+        if let EventKind::AgentAdded { agent, model, .. } = &event.kind {
+            models.insert(agent, &**model);
+        }
+        if let Some(call) = tracker.observe(event).filter(|call| call.error.is_none())
+            && let Some(&model) = models.get(&call.agent)
+        {
+            let (start, end) = (call.start.as_secs_f64(), call.end.as_secs_f64());
+            calls.entry(model).or_default().push(Load { start, end, usage: call.usage });
         }
     }
     calls

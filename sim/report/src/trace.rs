@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fanout_core::{ErrorKind, Event, EventKind, Micros, Usage, Usd, WaitReason};
-use fanout_history::{Agent, Overview};
+use fanout_core::{ErrorKind, Event, EventKind, Micros, WaitReason};
+use fanout_history::{Agent, CallRecord, CallTracker, Overview};
 
 pub struct Trace {
     pub run: Overview,
@@ -39,35 +39,21 @@ pub struct Track {
     /// Each activity with its start and end, in order.
     pub spans: Vec<(Activity, Micros, Micros)>,
     /// Those that have ended.
-    pub calls: Vec<Call>,
+    pub calls: Vec<CallRecord>,
     current: Option<(Activity, Micros)>,
-    /// When it became ready for the turn that it is on.
-    ready: Option<Micros>,
-    open_call: Call,
-}
-
-#[derive(Default)]
-pub struct Call {
-    /// When its agent was first ready to send this turn.
-    pub ready: Micros,
-    pub start: Micros,
-    pub first_token: Option<Micros>,
-    pub end: Micros,
-    pub max_tokens: u64,
-    pub usage: Usage,
-    pub cost: Option<Usd>,
-    pub error: Option<ErrorKind>,
 }
 
 impl Trace {
     /// The try need not have ended.
     pub fn of(events: &[Event]) -> Self {
         let (run, mut tracks) = (Overview::of(events), HashMap::<_, Track>::new());
-        for Event { kind, at } in events {
-            if let Some(key) = kind.agent() {
+        let mut calls = CallTracker::default();
+        for event in events {
+            let ended = calls.observe(event);
+            if let Some(key) = event.kind.agent() {
                 let track = tracks.entry(key.clone()).or_default();
-                track.observe_activity(kind, *at);
-                track.observe_call(kind, *at);
+                track.observe_activity(&event.kind, event.at);
+                track.calls.extend(ended);
             }
         }
         tracks.values_mut().for_each(|track| track.switch(run.now, None));
@@ -123,22 +109,6 @@ impl Track {
             _ => return,
         };
         self.switch(at, next);
-    }
-
-    fn observe_call(&mut self, kind: &EventKind, at: Micros) {
-        match *kind {
-            EventKind::CallWaiting { .. } => self.ready = self.ready.or(Some(at)),
-            EventKind::CallStart { max_tokens, .. } => {
-                let ready = *self.ready.get_or_insert(at);
-                self.open_call = Call { ready, start: at, max_tokens, ..Call::default() };
-            }
-            EventKind::FirstToken { .. } => self.open_call.first_token = Some(at),
-            EventKind::CallEnd { usage, cost_usd: cost, error, .. } => {
-                self.calls.push(Call { end: at, usage, cost, error, ..self.open_call });
-                self.ready = self.ready.filter(|_| error.is_some());
-            }
-            _ => {}
-        }
     }
 }
 

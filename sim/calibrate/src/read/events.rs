@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fanout_core::plan::Plan;
 use fanout_core::{ErrorKind, Event, EventKind, Micros, NodeKind};
+use fanout_history::{CallRecord, CallTracker};
 use fanout_lab::{DEFAULT_MODEL, Scenario};
 use serde_json::Value;
 
@@ -48,19 +49,47 @@ impl Evidence {
 struct Run<'a> {
     prompt_bytes: HashMap<&'a str, usize>,
     agents: HashMap<Arc<str>, Agent>,
+    calls: CallTracker,
 }
 
 #[derive(Default)]
 struct Agent {
-    /// Its call under way, or what its next one will share with the last.
+    /// What is known of its next call before it is sent.
     call: Call,
     replied: Micros,
     /// The tokens of its last reply.
     answer: u64,
 }
 
+impl Agent {
+    /// `origin` is the start of the try, on the clock of all the evidence.
+    fn on_call_ended(&mut self, record: &CallRecord, origin: f64) -> Call {
+        // Rounded as starts are, so that a call never overlaps one that began as it ended.
+        let start = origin + record.start.as_secs_f64();
+        let since_start = |time: Micros| origin + time.as_secs_f64() - start;
+        let call = Call {
+            fate: fate(record),
+            start: record.has_start.then_some(start),
+            first_token: record.first_token.map(since_start),
+            duration: record.has_start.then(|| since_start(record.end)),
+            usage: record.usage,
+            max_tokens: record.has_start.then_some(record.max_tokens),
+            cost: record.cost.map(|cost| cost.dollars()),
+            limits: record.limits,
+            retry_after: record.retry_after.map(Micros::as_secs_f64),
+            ..self.call.clone()
+        };
+        if call.is_answered() {
+            (self.replied, self.answer) = (record.end, record.usage.output);
+            self.call.tool_time = None;
+        }
+        call
+    }
+}
+
 impl Run<'_> {
-    fn take(&mut self, evidence: &mut Evidence, log: &mut Log, &Event { ref kind, at }: &Event) {
+    fn take(&mut self, evidence: &mut Evidence, log: &mut Log, event: &Event) {
+        let (kind, at) = (&event.kind, event.at);
         log.reading.format = "fanout run";
         let conversation = |agent: &str, attempt| format!("{} {agent} {attempt}", log.origin);
         match kind {
@@ -96,36 +125,10 @@ impl Run<'_> {
                 let agent = self.agent(agent);
                 agent.call.tool_time = Some((at.max(agent.replied) - agent.replied).as_secs_f64());
             }
-            EventKind::CallStart { agent, max_tokens, .. } => {
-                let call = &mut self.agent(agent).call;
-                call.start = Some(log.origin + at.as_secs_f64());
-                (call.max_tokens, call.first_token) = (Some(*max_tokens), None);
-                call.limits = Default::default();
-            }
-            EventKind::FirstToken { agent, limits, .. } => {
-                let call = &mut self.agent(agent).call;
-                call.first_token = call.start.map(|start| log.origin + at.as_secs_f64() - start);
-                call.limits = **limits;
-            }
-            EventKind::CallEnd {
-                agent, usage, cost_usd, error, retry_after_ms, limits, ..
-            } => {
-                let agent = self.agent(agent);
-                let call = &agent.call;
-                log.calls.push(Call {
-                    fate: fate(*error, call),
-                    duration: call.start.map(|start| log.origin + at.as_secs_f64() - start),
-                    usage: *usage,
-                    cost: cost_usd.map(|cost| cost.dollars()),
-                    limits: if limits.is_empty() { call.limits } else { **limits },
-                    retry_after: retry_after_ms.map(Micros::as_secs_f64),
-                    ..call.clone()
-                });
-                if error.is_none() {
-                    (agent.replied, agent.answer, agent.call.tool_time) = (at, usage.output, None);
-                }
-            }
             _ => {}
+        }
+        if let Some(record) = self.calls.observe(event) {
+            log.calls.push(self.agent(&record.agent).on_call_ended(&record, log.origin));
         }
     }
 
@@ -134,9 +137,9 @@ impl Run<'_> {
     }
 }
 
-fn fate(error: Option<ErrorKind>, call: &Call) -> Fate {
+fn fate(call: &CallRecord) -> Fate {
     use ErrorKind::*;
-    match error {
+    match call.error {
         None => Fate::Answered,
         Some(Throttled) => Fate::Refused,
         Some(Server | Unavailable | Crowded) => Fate::ServerError,

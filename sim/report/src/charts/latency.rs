@@ -1,11 +1,12 @@
 //! Percentiles of a run's successful calls.
 
 use fanout_core::Micros;
+use fanout_history::CallRecord;
 use fanout_lab::words::counted;
 
 use super::{Axis, Chart, Ink, Layer, Mark};
 use crate::page::{Block, Table};
-use crate::trace::{Call, Trace};
+use crate::trace::Trace;
 
 const PERCENTILES: [usize; 7] = [10, 25, 50, 75, 90, 99, 100];
 const HEADS: [&str; 4] = ["Percentile", "First token", "Whole call", "With waits"];
@@ -14,7 +15,7 @@ impl Trace {
     /// A chart and a table of call latency; nothing if no call succeeded.
     pub fn latency(&self) -> Vec<Block> {
         let calls = self.tracks().flat_map(|(_, track)| &track.calls);
-        let calls: Vec<&Call> = calls.filter(|call| call.error.is_none()).collect();
+        let calls: Vec<&CallRecord> = calls.filter(|call| call.error.is_none()).collect();
         if calls.is_empty() {
             return Vec::new();
         }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use fanout_core::{Dimension, ErrorKind, Micros};
 use fanout_gateway::GatewayConfig;
+use fanout_history::CallRecord;
 use fanout_lab::Environment;
 use fanout_lab::words::compact;
 
 use super::{Axis, Chart, Ink, Layer, Mark, Points};
-use crate::trace::{Call, Trace, level};
+use crate::trace::{Trace, level};
 
 const MINUTE: Micros = Micros::secs(60);
 const INKS: [Ink; 4] = [Ink::Blue, Ink::Teal, Ink::Violet, Ink::Amber];
@@ -18,11 +19,11 @@ const CAPTION: &str = "What was admitted in the minute before each moment, as a 
 impl Trace {
     /// A chart for each model that has limits.
     pub fn limit_charts(&self, environment: &Environment) -> Vec<Chart> {
-        let mut models = BTreeMap::<&str, Vec<&Call>>::new();
+        let mut models = BTreeMap::<&str, Vec<&CallRecord>>::new();
         for (agent, track) in self.tracks().filter(|(_, track)| !track.calls.is_empty()) {
             models.entry(&agent.model).or_default().extend(track.calls.iter().filter(was_admitted));
         }
-        let chart = |(model, calls): (&&str, &Vec<&Call>)| {
+        let chart = |(model, calls): (&&str, &Vec<&CallRecord>)| {
             let which = if models.len() > 1 { format!(": {model}") } else { String::new() };
             let title = format!("Use of each limit{which}");
             let layers = limit_lines(calls, &environment.gateway(model), self.run.now)?;
@@ -33,7 +34,7 @@ impl Trace {
     }
 }
 
-fn limit_lines(calls: &[&Call], gateway: &GatewayConfig, end: Micros) -> Option<Vec<Layer>> {
+fn limit_lines(calls: &[&CallRecord], gateway: &GatewayConfig, end: Micros) -> Option<Vec<Layer>> {
     let line = |name: String, ink, level: Points, limit: u64| {
         let points = level.into_iter().map(|(at, used)| (at, 100.0 * used / limit as f64));
         Layer::new(name, ink, Mark::Line, [points.collect()])
@@ -55,7 +56,7 @@ fn limit_lines(calls: &[&Call], gateway: &GatewayConfig, end: Micros) -> Option<
     Some(layers)
 }
 
-fn was_admitted(call: &&Call) -> bool {
+fn was_admitted(call: &&CallRecord) -> bool {
     use ErrorKind::{ContextOverflow, Unavailable, Unreachable};
     !call.error.is_some_and(|error| {
         error.is_refusal() || matches!(error, Unavailable | Unreachable | ContextOverflow)
@@ -63,7 +64,7 @@ fn was_admitted(call: &&Call) -> bool {
 }
 
 /// What a call takes from a limit in the end: once as it arrives, and once as it ends.
-fn charges(call: &Call, dimension: Dimension, gateway: &GatewayConfig) -> [(Micros, u64); 2] {
+fn charges(call: &CallRecord, dimension: Dimension, gateway: &GatewayConfig) -> [(Micros, u64); 2] {
     let free = if gateway.cached_input_counts { 0 } else { call.usage.cached };
     let input = call.usage.input.saturating_sub(free);
     let net = gateway.net_charge(dimension, input, call.max_tokens, call.usage.output);

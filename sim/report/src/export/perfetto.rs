@@ -1,10 +1,11 @@
 //! A run in the Chrome trace format, which Perfetto opens.
 
 use fanout_core::Micros;
+use fanout_history::CallRecord;
 use fanout_history::RunRecord;
 use serde_json::{Value, json};
 
-use crate::trace::{Call, Trace};
+use crate::trace::Trace;
 
 /// A process for each try, with a track for each agent. Its calls lie within what it was doing.
 pub fn perfetto(record: &RunRecord) -> Value {
@@ -34,7 +35,7 @@ pub fn perfetto(record: &RunRecord) -> Value {
     json!({"traceEvents": events, "displayTimeUnit": "ms"})
 }
 
-fn arguments(call: &Call) -> Value {
+fn arguments(call: &CallRecord) -> Value {
     let mut arguments = json!(call.usage);
     arguments["costUsd"] = json!(call.cost);
     arguments["firstTokenMs"] = json!(call.first_token.map(|at| at - call.start));
