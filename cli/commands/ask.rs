@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use fanout_live::{Strategy, Tier};
 use fanout_store::RunId;
 
-use crate::live::{Foresee, Job, RunFlags};
+use crate::live::{ForecastScope, Job, RunFlags};
 use crate::setup::goal::{self, PlanningFlags};
 use crate::{Error, Outcome};
 
@@ -66,11 +66,16 @@ pub fn run(args: &Args) -> Outcome {
     let (tier, (goal, earlier)) = (args.tier()?, args.goal_and_earlier()?);
     let config = args.flags.load()?;
     let preview = args.planning.preview(&config)?;
-    args.flags.execute(&config, Job::Goal(&goal), Foresee::Rounds(&preview), async |mut run| {
-        let goal = match args.earlier {
-            Some(_) => run.follow_up(&goal, earlier).await?,
-            None => goal.clone(),
-        };
-        run.ask(&goal, tier).await
-    })
+    args.flags.execute(
+        &config,
+        Job::Goal(&goal),
+        ForecastScope::Rounds(&preview),
+        async |mut run| {
+            let goal = match args.earlier {
+                Some(_) => run.follow_up(&goal, earlier).await?,
+                None => goal.clone(),
+            };
+            run.ask(&goal, tier).await
+        },
+    )
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fanout_lab::{Overrides, Scenario, Workload};
 use fanout_live::{Report, Run, RunError};
 
-use crate::live::{Foresee, Job, RunFlags};
+use crate::live::{ForecastScope, Job, RunFlags};
 use crate::setup::scenario;
 use crate::setup::script::{self, ScriptFlags};
 use crate::{Outcome, output};
@@ -33,11 +33,11 @@ pub fn run(args: &Args) -> Outcome {
     let overrides = Overrides { engine: args.flags.live.engine(), ..Overrides::default() };
     let job = scenario::for_run(&source, &mut config, args.script.over(overrides))?;
     args.script.check(&job)?;
-    let crashes = script::rehearsal(&job).into_iter().flat_map(|it| &it.null_crashes);
+    let crashes = script::dry_run(&job).into_iter().flat_map(|it| &it.null_crashes);
     crashes.for_each(|crash| output::note(crash.styled_warning()));
     config.engine.pilot = args.pilot;
-    let (workload, foresee) = (Job::Workload(&job.workload), Foresee::Rest(&job));
-    args.flags.execute(&config, workload, foresee, async |run| execute(run, &job).await)
+    let (workload, scope) = (Job::Workload(&job.workload), ForecastScope::Rest(&job));
+    args.flags.execute(&config, workload, scope, async |run| execute(run, &job).await)
 }
 
 /// Runs a scenario's plan or script.
@@ -46,7 +46,7 @@ pub async fn execute(run: Run<'_>, scenario: &Scenario) -> Result<Report, RunErr
     match scenario.rehearsal(|agent| run.preamble_tokens(agent).unwrap_or_default()) {
         Workload::Plan(plan) => run.execute(plan).await,
         Workload::Script(job) => {
-            // Not the files as a rehearsal read them: an agent may write a child workflow first.
+            // Not the files as the dry run read them: an agent may write a child workflow first.
             let mut options = job.options().clone();
             options.library = Arc::new(script::new_library());
             run.execute_script(job.script(), options).await

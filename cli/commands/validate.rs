@@ -42,8 +42,8 @@ pub fn run(args: &Args) -> Outcome {
     });
     let failure = failure.or_else(|| script::early_return(&scenario).cloned());
     failure.iter().for_each(|failure| output::note(failure.styled_warning()));
-    let rehearsed = script::rehearsal(&scenario).into_iter().flat_map(|it| it.warnings());
-    let warnings: Vec<_> = rehearsed.chain(failure).collect();
+    let found = script::dry_run(&scenario).into_iter().flat_map(|it| it.warnings());
+    let warnings: Vec<_> = found.chain(failure).collect();
     if args.json {
         output::print_json(
             &json!({"valid": true, "errors": [], "warnings": warnings, "agents": agents}),

@@ -49,7 +49,7 @@ pub struct RunFlags {
 }
 
 /// What is forecast as a run goes.
-pub enum Foresee<'a> {
+pub enum ForecastScope<'a> {
     /// Each round that a planner writes.
     Rounds(&'a Preview),
     /// The rest of this job, if the run is a pilot of it.
@@ -70,7 +70,7 @@ impl RunFlags {
         &self,
         config: &Config,
         job: Job<'_>,
-        foresee: Foresee<'_>,
+        scope: ForecastScope<'_>,
         work: impl AsyncFnOnce(Run<'_>) -> Result<Report, RunError>,
     ) -> Outcome {
         let is_kept = (config.store.as_ref()).is_some_and(|place| place.0 != "memory");
@@ -79,13 +79,13 @@ impl RunFlags {
         let mut view = (!self.trace).then(|| tree::View::new(id.as_str(), tree::Clock::Real));
         let mut piloted = Vec::new();
 
-        let scenario = match foresee {
-            Foresee::Rest(scenario) => Some(scenario),
-            Foresee::Rounds(_) => None,
+        let scenario = match scope {
+            ForecastScope::Rest(scenario) => Some(scenario),
+            ForecastScope::Rounds(_) => None,
         };
         let run = new_run(config, scenario).stored(store.clone(), id.clone()).on_event(|event| {
-            if let (EventKind::Planned { plan, .. }, Foresee::Rounds(preview)) =
-                (&event.kind, &foresee)
+            if let (EventKind::Planned { plan, .. }, ForecastScope::Rounds(preview)) =
+                (&event.kind, &scope)
             {
                 preview.show(plan);
             }
@@ -104,8 +104,8 @@ impl RunFlags {
         })?;
         drop(view);
 
-        let exit = match (foresee, report.summary.stop_reason) {
-            (Foresee::Rest(job), StopReason::Pilot) => {
+        let exit = match (scope, report.summary.stop_reason) {
+            (ForecastScope::Rest(job), StopReason::Pilot) => {
                 pilot::present(&report, job, &piloted, self.json, is_kept)?
             }
             _ => ending::present(&report, self.json, is_kept)?,

@@ -51,9 +51,9 @@ impl ScenarioFlags {
         };
         let roles = agents.iter().map(|agent| agent.role());
         let models = agents.iter().filter_map(|agent| agent.model.as_deref());
-        let slips = config.as_ref().map(|config| config.slips(roles, models));
-        slips.into_iter().flatten().for_each(crate::output::warn);
-        let warnings = script::rehearsal(&scenario).into_iter().flat_map(|it| it.warnings());
+        let typo_warnings = config.as_ref().map(|config| config.slips(roles, models));
+        typo_warnings.into_iter().flatten().for_each(crate::output::warn);
+        let warnings = script::dry_run(&scenario).into_iter().flat_map(|it| it.warnings());
         warnings.for_each(|warning| crate::output::note(warning.styled_warning()));
         Ok(scenario)
     }

@@ -4,7 +4,7 @@ use std::env;
 use std::sync::{Arc, LazyLock};
 
 use fanout_core::source::{Diagnostic, Diagnostics};
-use fanout_lab::{Overrides, Rehearsal, Scenario, ScriptSurroundings};
+use fanout_lab::{DryRun, Overrides, Scenario, ScriptSurroundings};
 use fanout_script::{ErrorKind, Library, ScriptError};
 use fanout_tools::AgentTypes;
 use serde::de::IgnoredAny;
@@ -50,7 +50,7 @@ pub fn new_library() -> Library {
     Library::new(&env::current_dir().unwrap_or_default(), env::home_dir().as_deref())
 }
 
-/// What a script finds around it.
+/// The saved workflows and agent types that a script can use.
 pub fn surroundings(library: Arc<Library>) -> ScriptSurroundings {
     ScriptSurroundings { library, model_of_type }
 }
@@ -62,18 +62,18 @@ fn model_of_type(name: &str) -> Option<&'static str> {
     TYPES.get(name).ok()?.model.as_deref()
 }
 
-pub fn rehearsal(scenario: &Scenario) -> Option<&Rehearsal> {
-    Some(scenario.script()?.rehearsal())
+pub fn dry_run(scenario: &Scenario) -> Option<&DryRun> {
+    Some(scenario.script()?.dry_run())
 }
 
 /// Why a scenario's script cannot be forecast, if it cannot.
 pub fn failure(scenario: &Scenario) -> Option<ScriptError> {
-    rehearsal(scenario)?.failure.clone()
+    dry_run(scenario)?.failure.clone()
 }
 
 /// What a scenario's script returned and logged, if it ends without starting an agent.
 pub fn early_return(scenario: &Scenario) -> Option<&Diagnostic> {
-    rehearsal(scenario)?.early_return.as_ref()
+    dry_run(scenario)?.early_return.as_ref()
 }
 
 /// Fails, with the script's own reason, if it gives nothing to forecast.

@@ -42,7 +42,7 @@ fn describe(scenario: &Scenario, stop: &CancellationToken) -> Result<String, Err
     let row = Row::of(Setting::from(&scenario.settings), &runs);
 
     let figures = forecast::figures(scenario, &*job, &row, &runs);
-    let risks = script::rehearsal(scenario).into_iter().flat_map(|it| it.warnings());
+    let risks = script::dry_run(scenario).into_iter().flat_map(|it| it.warnings());
     let mut lines = vec![forecast::heading(scenario, &row)];
     lines.extend(figures.iter().map(|(name, text)| format!("{name}: {text}")));
     let remedy = (!stop.is_cancelled()).then(|| Remedy::find(&*job, &row, &[])).flatten();

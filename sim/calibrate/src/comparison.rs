@@ -4,7 +4,7 @@ use fanout_core::plan::Plan;
 use fanout_core::{Event, EventKind, Micros, StopReason, Summary};
 use fanout_lab::{Scenario, Setting, Spread};
 
-use crate::evidence::{Call, Evidence};
+use crate::evidence::{Evidence, LoggedCall};
 use crate::forecast::{Outlook, Rest, settings_of};
 
 /// The simulated runs whose events are kept.
@@ -127,7 +127,7 @@ impl Course {
         let mut evidence = Evidence::default();
         evidence.add_run("", events, None);
         let answered: Vec<_> = evidence.calls.iter().filter(|call| call.is_answered()).collect();
-        let mean = |of: fn(&Call) -> Option<f64>| {
+        let mean = |of: fn(&LoggedCall) -> Option<f64>| {
             let values: Vec<f64> = answered.iter().copied().filter_map(of).collect();
             (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
         };

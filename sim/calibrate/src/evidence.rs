@@ -17,7 +17,7 @@ const NAMED_ROWS: usize = 10;
 /// The calls of any number of runs and logs, each counted once.
 #[derive(Debug, Default)]
 pub struct Evidence {
-    pub(crate) calls: Vec<Call>,
+    pub(crate) calls: Vec<LoggedCall>,
     /// The agents that were stopped or failed, so that their turns are not all there.
     pub(crate) unfinished: HashSet<String>,
     readings: Vec<Reading>,
@@ -27,14 +27,14 @@ pub struct Evidence {
 
 /// One call. Times are in seconds, and whatever its source does not tell is `None`.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Call {
+pub(crate) struct LoggedCall {
     /// What its source calls it, by which a repeat is known.
     pub id: Option<String>,
     /// The conversation that it is part of.
     pub agent: Option<String>,
     pub role: Option<String>,
     pub model: Option<String>,
-    pub fate: Fate,
+    pub outcome: CallOutcome,
     /// Whether its source lists answers alone, and so says nothing of faults.
     pub hides_faults: bool,
     /// Whether its source leaves out the requests that a client repeated by itself.
@@ -53,12 +53,12 @@ pub(crate) struct Call {
     pub cost: Option<f64>,
     pub limits: LimitReport,
     pub retry_after: Option<f64>,
-    pub brief: Brief,
+    pub plan_input: PlanInput,
 }
 
 /// What a forecast takes from the plan, and adds to a role's `prompt_tokens`.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Brief {
+pub(crate) struct PlanInput {
     /// How many agents' answers the agent reads.
     pub inputs: usize,
     /// Their tokens.
@@ -69,7 +69,7 @@ pub(crate) struct Brief {
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Fate {
+pub(crate) enum CallOutcome {
     #[default]
     Answered,
     Refused,
@@ -80,7 +80,7 @@ pub(crate) enum Fate {
     Other,
 }
 
-impl Fate {
+impl CallOutcome {
     pub fn of_status(status: i64) -> Self {
         match status {
             200..300 => Self::Answered,
@@ -96,13 +96,13 @@ impl Fate {
     }
 }
 
-impl Call {
+impl LoggedCall {
     pub fn end(&self) -> Option<f64> {
         Some(self.start? + self.duration?)
     }
 
     pub fn is_answered(&self) -> bool {
-        self.fate == Fate::Answered
+        self.outcome == CallOutcome::Answered
     }
 }
 
@@ -166,7 +166,7 @@ impl Evidence {
         f64::from(self.clocks) * BETWEEN_CLOCKS
     }
 
-    pub(crate) fn add(&mut self, mut reading: Reading, calls: Vec<Call>) {
+    pub(crate) fn add(&mut self, mut reading: Reading, calls: Vec<LoggedCall>) {
         for mut call in calls {
             if call.id.take().is_none_or(|id| self.ids.insert(id)) {
                 reading.calls += 1;
@@ -180,7 +180,7 @@ impl Evidence {
 }
 
 /// The answered calls of each agent, in order. A call of no known agent stands alone.
-pub(crate) fn conversations(calls: &[Call]) -> Vec<Vec<usize>> {
+pub(crate) fn conversations(calls: &[LoggedCall]) -> Vec<Vec<usize>> {
     let (mut places, mut conversations) = (HashMap::new(), Vec::<Vec<usize>>::new());
     for (index, call) in calls.iter().enumerate().filter(|(_, call)| call.is_answered()) {
         let next = conversations.len();
@@ -199,7 +199,7 @@ pub(crate) fn conversations(calls: &[Call]) -> Vec<Vec<usize>> {
 }
 
 /// Takes the time between an agent's calls for its tools' time, where a log tells no better.
-pub(crate) fn take_gaps_for_tools(calls: &mut [Call]) {
+pub(crate) fn take_gaps_for_tools(calls: &mut [LoggedCall]) {
     for turns in conversations(calls) {
         for pair in turns.windows(2) {
             let gap =

@@ -11,7 +11,7 @@ mod forecast;
 mod midway;
 mod read;
 mod script_plan;
-mod sheet;
+mod writer;
 
 pub use comparison::{Comparison, Factor, Milestone};
 pub use evidence::{Evidence, Reading};

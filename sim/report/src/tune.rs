@@ -53,7 +53,7 @@ impl TuneReport<'_> {
     }
 
     fn script_warnings(&self) -> Option<Block> {
-        let warnings = self.scenario.script()?.rehearsal().warnings();
+        let warnings = self.scenario.script()?.dry_run().warnings();
         let lines: Vec<String> = warnings.into_iter().map(|warning| warning.to_string()).collect();
         (!lines.is_empty()).then_some(Block::List(lines))
     }

@@ -6,15 +6,19 @@ use fanout_lab::{Load, Seen};
 use super::limits::Limits;
 use super::sample::{Sample, Unit};
 use super::speed;
-use super::timeline::{Sent, busiest, timeline};
-use crate::evidence::{Call, Fate};
-use crate::sheet::{Sheet, figure, percent, seconds};
+use super::timeline::{TimedCall, busiest, timeline};
+use crate::evidence::{CallOutcome, LoggedCall};
+use crate::writer::{ScenarioWriter, figure, percent, seconds};
 
 /// A refusal that takes fewer seconds has crossed no network to speak of: it is the gateway's work.
 const NEARBY: f64 = 0.02;
 
 /// Writes the table's keys, and returns a warning if refusals remain unexplained.
-pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Option<String> {
+pub(super) fn write(
+    writer: &mut ScenarioWriter,
+    calls: &[&LoggedCall],
+    inherits: bool,
+) -> Option<String> {
     let timeline = timeline(calls);
     // A limit shows only where every request that the gateway saw is listed.
     let complete: Vec<_> =
@@ -23,25 +27,26 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Optio
     let waits =
         limits.queue.map_or_else(|| vec![0.0; timeline.len()], |queue| queue.waits(&timeline));
     let wait_error = limits.queue.map_or(0.0, |queue| queue.wait_error(busiest(&complete)));
-    speed::write(sheet, calls, &timeline, &waits, wait_error, inherits);
-    write_faults(sheet, calls);
-    write_cache(sheet, calls, inherits);
-    limits.write(sheet, inherits);
-    let refused: Vec<_> = calls.iter().filter(|call| call.fate == Fate::Refused).collect();
+    speed::write(writer, calls, &timeline, &waits, wait_error, inherits);
+    write_faults(writer, calls);
+    write_cache(writer, calls, inherits);
+    limits.write(writer, inherits);
+    let refused: Vec<_> =
+        calls.iter().filter(|call| call.outcome == CallOutcome::Refused).collect();
     if !refused.is_empty() {
         let basis = counted(grouped(refused.len() as u64), "refusal");
-        sheet.set("retry_after", refused.iter().any(|call| call.retry_after.is_some()), basis);
+        writer.set("retry_after", refused.iter().any(|call| call.retry_after.is_some()), basis);
     }
     let single_refusals = refused.iter().filter(|call| !call.hides_retries);
     if let Some(times) = Sample::of(Unit::Seconds, single_refusals.filter_map(|call| call.duration))
     {
-        times.write(sheet, "reject_time", "refusal");
+        times.write(writer, "reject_time", "refusal");
         if let own_work @ ..NEARBY = times.percentile(0.5) {
             let range = format!("{{ min = \"0s\", max = {} }}", seconds(2.0 * own_work));
-            sheet.set("handling_time", range, "assumed: about as long as a refusal takes");
+            writer.set("handling_time", range, "assumed: about as long as a refusal takes");
         }
     }
-    write_seen(sheet, calls, &timeline);
+    write_seen(writer, calls, &timeline);
 
     let warning = (!refused.is_empty() && !limits.explain_refusals()).then(|| {
         let why = match complete.iter().any(|call| !call.is_admitted) {
@@ -54,23 +59,25 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], inherits: bool) -> Optio
         let share = percent(refused.len() as f64 / calls.len() as f64);
         format!("{} of {} calls ({share}) were refused with 429, but {why}. Forecasts are too hopeful until you set it.", refused.len(), calls.len())
     });
-    warning.iter().for_each(|warning| sheet.comment(warning));
+    warning.iter().for_each(|warning| writer.comment(warning));
     warning
 }
 
-fn write_faults(sheet: &mut Sheet, calls: &[&Call]) {
+fn write_faults(writer: &mut ScenarioWriter, calls: &[&LoggedCall]) {
     let admitted =
-        calls.iter().filter(|call| call.fate.was_admitted() && !call.hides_faults).count();
+        calls.iter().filter(|call| call.outcome.was_admitted() && !call.hides_faults).count();
     if admitted == 0 {
-        return sheet.set("error_rate", 0, "assumed: the log does not list failures");
+        return writer.set("error_rate", 0, "assumed: the log does not list failures");
     }
-    for (key, fate) in
-        [("error_rate", Fate::ServerError), ("cut_rate", Fate::Cut), ("hang_rate", Fate::Hung)]
-    {
-        let faults = calls.iter().filter(|call| call.fate == fate).count();
+    for (key, outcome) in [
+        ("error_rate", CallOutcome::ServerError),
+        ("cut_rate", CallOutcome::Cut),
+        ("hang_rate", CallOutcome::Hung),
+    ] {
+        let faults = calls.iter().filter(|call| call.outcome == outcome).count();
         // Rounded down, so that the three never add up to more than 1.
         let rate = (faults as f64 / admitted as f64 * 1e4).floor() / 1e4;
-        sheet.set(
+        writer.set(
             key,
             figure(rate),
             format_args!("{faults} of {}", counted(grouped(admitted as u64), "admitted call")),
@@ -78,20 +85,20 @@ fn write_faults(sheet: &mut Sheet, calls: &[&Call]) {
     }
 }
 
-fn write_cache(sheet: &mut Sheet, calls: &[&Call], inherits: bool) {
+fn write_cache(writer: &mut ScenarioWriter, calls: &[&LoggedCall], inherits: bool) {
     let hits = calls.iter().filter(|call| call.usage.cached > 0).count();
     let basis =
         format!("{hits} of {} logged a cache hit", counted(grouped(calls.len() as u64), "call"));
     match hits {
-        0 if inherits => sheet.set("cache_ttl", "\"none\"", basis),
-        0 => sheet.comment(format_args!("cache_ttl: none is assumed; {basis}")),
-        _ => sheet.set("cache_ttl", "\"5m\"", format_args!("assumed; {basis}")),
+        0 if inherits => writer.set("cache_ttl", "\"none\"", basis),
+        0 => writer.comment(format_args!("cache_ttl: none is assumed; {basis}")),
+        _ => writer.set("cache_ttl", "\"5m\"", format_args!("assumed; {basis}")),
     }
 }
 
-fn write_seen(sheet: &mut Sheet, calls: &[&Call], timeline: &[Sent]) {
+fn write_seen(writer: &mut ScenarioWriter, calls: &[&LoggedCall], timeline: &[TimedCall]) {
     let answered = timeline.iter().filter(|call| calls[call.index].is_answered());
-    let load = |&Sent { index, start, end, usage, .. }| Load {
+    let load = |&TimedCall { index, start, end, usage, .. }| Load {
         start,
         end: calls[index].duration.map_or(start, |_| end),
         usage,
@@ -105,5 +112,5 @@ fn write_seen(sheet: &mut Sheet, calls: &[&Call], timeline: &[Sent]) {
     let seen = format!(
         "{{ rpm = {rpm}, input_tpm = {input_tpm}, output_tpm = {output_tpm}, in_flight = {in_flight} }}"
     );
-    sheet.set("seen", seen, format_args!("{basis}; a forecast that asks more says so"));
+    writer.set("seen", seen, format_args!("{basis}; a forecast that asks more says so"));
 }

@@ -17,8 +17,8 @@ use fanout_core::{Price, Settings};
 use fanout_lab::words::{counted, grouped};
 
 use self::role::Agents;
-use crate::evidence::{Call, Evidence, MAIN, conversations};
-use crate::sheet::Sheet;
+use crate::evidence::{Evidence, LoggedCall, MAIN, conversations};
+use crate::writer::ScenarioWriter;
 
 /// Past this many, roles and models are not kinds but names, and the rarest join the commonest.
 const MOST_TABLES: usize = 20;
@@ -39,28 +39,28 @@ impl Evidence {
     pub fn fit(&self, list_price: fn(&str) -> Option<Price>) -> Option<Calibration> {
         let roles = Some(self.roles()).filter(|roles| !roles.is_empty())?;
         let models = self.models();
-        let mut sheet = Sheet::default();
-        sheet.comment(
+        let mut writer = ScenarioWriter::default();
+        writer.comment(
             "Written by `fanout calibrate`. Pass it as --gateway to forecast a job. Its sources:",
         );
-        self.readings().iter().take(MOST_TABLES).for_each(|reading| sheet.comment(reading));
+        self.readings().iter().take(MOST_TABLES).for_each(|reading| writer.comment(reading));
         if let Some(others @ 1..) = self.readings().len().checked_sub(MOST_TABLES) {
-            sheet.comment(format_args!("and {others} more"));
+            writer.comment(format_args!("and {others} more"));
         }
-        sheet.comment(
+        writer.comment(
             "`n` is the independent samples behind a value. Forecasts widen their ranges by it.",
         );
-        write_workload(&mut sheet, &roles);
+        write_workload(&mut writer, &roles);
 
         for agents in &roles {
-            sheet.table(format_args!("role.{}", key(agents.role)));
-            agents.write(&mut sheet, &self.unfinished);
+            writer.table(format_args!("role.{}", key(agents.role)));
+            agents.write(&mut writer, &self.unfinished);
             let own =
                 by_count(agents.calls().map(|call| (call.model.as_deref(), call))).swap_remove(0);
             if let (Some(model), calls) = own
                 && models[1..].iter().any(|(name, _)| *name == Some(model))
             {
-                sheet.set("model", format_args!("\"{model}\""), counted(calls.len(), "call"));
+                writer.set("model", format_args!("\"{model}\""), counted(calls.len(), "call"));
             }
         }
         let mut warnings = Vec::new();
@@ -69,20 +69,20 @@ impl Evidence {
                 .filter(|_| rank > 0)
                 .map(|model| format!("model.{}.", key(model)))
                 .unwrap_or_default();
-            sheet.table(format_args!("{prefix}gateway"));
+            writer.table(format_args!("{prefix}gateway"));
             if let Some(model) = model.filter(|_| rank == 0) {
-                sheet.comment(format_args!("As {model} was served"));
+                writer.comment(format_args!("As {model} was served"));
             }
-            warnings.extend(gateway::write(&mut sheet, calls, rank > 0));
-            sheet.table(format_args!("{prefix}price"));
-            price::write(&mut sheet, calls, model.and_then(list_price));
+            warnings.extend(gateway::write(&mut writer, calls, rank > 0));
+            writer.table(format_args!("{prefix}price"));
+            price::write(&mut writer, calls, model.and_then(list_price));
         }
         if let [(Some(first), _), _, ..] = models[..] {
             // Its name may be part of another's, which an agent that names it would otherwise get.
-            sheet.table(format_args!("model.{}", key(first)));
-            sheet.comment("As [gateway] and [price]");
+            writer.table(format_args!("model.{}", key(first)));
+            writer.comment("As [gateway] and [price]");
         }
-        Some(Calibration { scenario: sheet.into_text(), warnings })
+        Some(Calibration { scenario: writer.into_text(), warnings })
     }
 
     /// In the order in which each first answered.
@@ -91,7 +91,8 @@ impl Evidence {
             self.calls.iter().any(|call| call.is_answered() && call.role.is_none());
         let mut roles: Vec<Agents<'_>> = Vec::new();
         for turns in conversations(&self.calls) {
-            let calls: Vec<&Call> = turns.into_iter().map(|index| &self.calls[index]).collect();
+            let calls: Vec<&LoggedCall> =
+                turns.into_iter().map(|index| &self.calls[index]).collect();
             let role = calls[0]
                 .role
                 .as_deref()
@@ -110,7 +111,7 @@ impl Evidence {
     }
 
     /// The busiest first. It also takes the calls that name no model.
-    fn models(&self) -> Vec<(Option<&str>, Vec<&Call>)> {
+    fn models(&self) -> Vec<(Option<&str>, Vec<&LoggedCall>)> {
         let answered = self.calls.iter().filter(|call| call.is_answered() && call.model.is_some());
         let named = by_count(answered.map(|call| (call.model.as_deref(), call)));
         let mut models: Vec<_> =
@@ -127,21 +128,21 @@ impl Evidence {
 }
 
 /// A job of the size that was seen, so that the scenario can also be simulated as it stands.
-fn write_workload(sheet: &mut Sheet, roles: &[Agents<'_>]) {
+fn write_workload(writer: &mut ScenarioWriter, roles: &[Agents<'_>]) {
     let size = |agents: &Agents<'_>| agents.conversations.len().min(MOST_AGENTS);
     for (number, agents) in roles.iter().enumerate() {
-        sheet.table("[phase]");
-        sheet.line(format_args!("title = \"{0}\"\nrole = \"{0}\"", agents.role));
+        writer.table("[phase]");
+        writer.line(format_args!("title = \"{0}\"\nrole = \"{0}\"", agents.role));
         let seen = counted(grouped(agents.conversations.len() as u64), "agent");
-        sheet.set("agents", size(agents), format_args!("{seen} seen"));
+        writer.set("agents", size(agents), format_args!("{seen} seen"));
         if let Some(inputs) = agents.inputs().filter(|_| number > 0) {
-            sheet.set("inputs", format_args!("\"{inputs}\""), seen);
+            writer.set("inputs", format_args!("\"{inputs}\""), seen);
         }
     }
     let total: usize = roles.iter().map(size).sum();
     if total > Settings::default().agent_limit() as usize {
-        sheet.table("engine");
-        sheet.set("max_agents", total, counted(grouped(total as u64), "agent"));
+        writer.table("engine");
+        writer.set("max_agents", total, counted(grouped(total as u64), "agent"));
     }
 }
 

@@ -4,8 +4,8 @@ use fanout_core::{Price, Usage};
 use fanout_lab::words::{counted, grouped};
 use fanout_lab::{DEFAULT_MODEL, Environment};
 
-use crate::evidence::Call;
-use crate::sheet::{Sheet, figure};
+use crate::evidence::LoggedCall;
+use crate::writer::{ScenarioWriter, figure};
 
 const KEYS: [&str; 4] = ["input", "cached", "cache_write", "output"];
 /// How hard prices are pulled to the usual proportions, which matters only where bills are silent.
@@ -13,7 +13,7 @@ const PULL: f64 = 1e-9;
 
 type Rates = [f64; 4];
 
-pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], listed: Option<Price>) {
+pub(super) fn write(writer: &mut ScenarioWriter, calls: &[&LoggedCall], listed: Option<Price>) {
     let bills: Vec<(Rates, f64)> = calls
         .iter()
         .filter(|call| call.is_answered())
@@ -41,13 +41,13 @@ pub(super) fn write(sheet: &mut Sheet, calls: &[&Call], listed: Option<Price>) {
         let is_billed = bills.is_empty() || bills.iter().any(|(tokens, _)| tokens[kind] > 0.0);
         // A forecast bills all new input as written to the cache, which not every gateway does.
         match (is_billed, key) {
-            (false, "cache_write") => sheet.set(key, figure(rates[0]), "assumed: as input"),
-            (false, _) => sheet.set(
+            (false, "cache_write") => writer.set(key, figure(rates[0]), "assumed: as input"),
+            (false, _) => writer.set(
                 key,
                 figure(usual[kind] * rates[0].max(rates[2]) / usual[0]),
                 "assumed: in the usual proportion",
             ),
-            (true, _) => sheet.set(key, figure(rates[kind]), basis),
+            (true, _) => writer.set(key, figure(rates[kind]), basis),
         }
     }
 }

@@ -3,7 +3,7 @@
 use fanout_gateway::Quantity;
 use fanout_lab::words::{counted, grouped};
 
-use crate::sheet::{Sheet, figure, seconds};
+use crate::writer::{ScenarioWriter, figure, seconds};
 
 /// Fewer values than this are listed as they are, and show no trend.
 pub(super) const FEW: usize = 12;
@@ -102,8 +102,8 @@ impl Sample {
         format!("{count}; p50/p90/p99 {}", triple.join("/"))
     }
 
-    pub fn write(&self, sheet: &mut Sheet, key: &str, noun: &str) {
-        sheet.set(key, self.quantity(), self.described(noun));
+    pub fn write(&self, writer: &mut ScenarioWriter, key: &str, noun: &str) {
+        writer.set(key, self.quantity(), self.described(noun));
     }
 
     /// A constant, a log-normal with the same median, p99 and mean, or else a list.

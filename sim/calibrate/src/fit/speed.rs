@@ -4,9 +4,9 @@ use fanout_lab::words::{counted, grouped};
 
 use super::role::write_or_assume;
 use super::sample::{FEW, Line, Sample, Unit, mean};
-use super::timeline::Sent;
-use crate::evidence::Call;
-use crate::sheet::{Sheet, figure, seconds};
+use super::timeline::TimedCall;
+use crate::evidence::LoggedCall;
+use crate::writer::{ScenarioWriter, figure, seconds};
 
 /// A reply that takes less than this many seconds after its first token was not streamed.
 const INSTANT: f64 = 0.001;
@@ -32,9 +32,9 @@ impl Service {
 
 /// `waits` are those of the calls in `timeline`, and their mean has the standard error `wait_error`.
 pub(super) fn write(
-    sheet: &mut Sheet,
-    calls: &[&Call],
-    timeline: &[Sent],
+    writer: &mut ScenarioWriter,
+    calls: &[&LoggedCall],
+    timeline: &[TimedCall],
     waits: &[f64],
     wait_error: f64,
     inherits: bool,
@@ -45,20 +45,20 @@ pub(super) fn write(
     let timed = services.iter().filter(|service| service.first_token.is_some()).count();
     if timed == 0 || streamed * 2 < services.iter().filter_map(Service::streaming).count() {
         match split_durations(&mut services) {
-            Some((first_token, basis)) => sheet.set("first_token", seconds(first_token), basis),
-            None => write_or_assume(sheet, "first_token", None, "call"),
+            Some((first_token, basis)) => writer.set("first_token", seconds(first_token), basis),
+            None => write_or_assume(writer, "first_token", None, "call"),
         }
         for key in ["input_delay", "load_delay"].into_iter().filter(|_| inherits) {
-            sheet.set(key, seconds(0.0), "assumed: first tokens were not logged");
+            writer.set(key, seconds(0.0), "assumed: first tokens were not logged");
         }
     } else {
-        write_first_token(sheet, &services, wait_error, inherits);
+        write_first_token(writer, &services, wait_error, inherits);
     }
-    write_speed(sheet, &services);
+    write_speed(writer, &services);
 }
 
-fn services(calls: &[&Call], timeline: &[Sent], waits: &[f64]) -> Vec<Service> {
-    let service = |call: &&Call| Service {
+fn services(calls: &[&LoggedCall], timeline: &[TimedCall], waits: &[f64]) -> Vec<Service> {
+    let service = |call: &&LoggedCall| Service {
         first_token: call.first_token,
         duration: call.duration,
         uncached: call.usage.input.saturating_sub(call.usage.cached) as f64,
@@ -82,7 +82,12 @@ fn services(calls: &[&Call], timeline: &[Sent], waits: &[f64]) -> Vec<Service> {
     answered.map(|(service, _)| service).collect()
 }
 
-fn write_first_token(sheet: &mut Sheet, services: &[Service], wait_error: f64, inherits: bool) {
+fn write_first_token(
+    writer: &mut ScenarioWriter,
+    services: &[Service],
+    wait_error: f64,
+    inherits: bool,
+) {
     let timed = || services.iter().filter_map(|service| Some((service, service.first_token?)));
     let by_input: Vec<_> = timed().map(|(service, time)| (service.uncached, time)).collect();
     let loads: Vec<_> = timed().map(|(service, _)| service.others.unwrap_or_default().0).collect();
@@ -96,14 +101,14 @@ fn write_first_token(sheet: &mut Sheet, services: &[Service], wait_error: f64, i
     let whole = Sample::of(Unit::Seconds, timed().map(|(_, time)| time));
     if let Some((alone, whole)) = Sample::of(Unit::Seconds, alone).zip(whole) {
         let parts = if per_token + per_other > 0.0 { ", with the delay below" } else { "" };
-        sheet.set("first_token", alone.doubted(error).quantity(), whole.described("call") + parts);
+        writer.set("first_token", alone.doubted(error).quantity(), whole.described("call") + parts);
     }
     if per_token > 0.0 || inherits {
         let basis = basis(&by_input, "with", "uncached tokens");
-        sheet.set("input_delay", seconds(1000.0 * per_token), basis);
+        writer.set("input_delay", seconds(1000.0 * per_token), basis);
     }
     if per_other > 0.0 || inherits {
-        sheet.set("load_delay", seconds(per_other), basis(&by_load, "beside", "others"));
+        writer.set("load_delay", seconds(per_other), basis(&by_load, "beside", "others"));
     }
 }
 
@@ -125,7 +130,7 @@ fn reading_time(by_input: &[(f64, f64)], loads: &[f64]) -> f64 {
     line.map_or(0.0, |line| line.slope.min(most))
 }
 
-fn write_speed(sheet: &mut Sheet, services: &[Service]) {
+fn write_speed(writer: &mut ScenarioWriter, services: &[Service]) {
     // Some servers set a call's speed as it begins, and others share their time as it goes.
     let loads: [fn((f64, f64)) -> f64; 2] = [|others| others.0, |others| others.1];
     let against = |load: fn((f64, f64)) -> f64| {
@@ -145,10 +150,10 @@ fn write_speed(sheet: &mut Sheet, services: &[Service]) {
         let crowding = 1.0 + slowdown * service.others.map_or(0.0, load);
         Some((service.output / service.streaming()? * crowding, service.output))
     });
-    write_or_assume(sheet, "tokens_per_s", Sample::weighted(Unit::Speed, alone.collect()), "call");
+    write_or_assume(writer, "tokens_per_s", Sample::weighted(Unit::Speed, alone.collect()), "call");
     match points.iter().any(|&(others, _)| others >= 0.5) {
-        true => sheet.set("load_slowdown", figure(slowdown), basis(&points, "beside", "others")),
-        false => sheet.set("load_slowdown", 0, "assumed: no calls are known to have overlapped"),
+        true => writer.set("load_slowdown", figure(slowdown), basis(&points, "beside", "others")),
+        false => writer.set("load_slowdown", 0, "assumed: no calls are known to have overlapped"),
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use fanout_core::{Dimension, LimitReport, Usage};
 
 use super::sample::median;
-use crate::evidence::{Call, Fate};
+use crate::evidence::{CallOutcome, LoggedCall};
 
 /// Calls sent within this many seconds may have arrived in any order.
 const SIMULTANEOUS: f64 = 0.003;
@@ -16,7 +16,7 @@ const MOST_CALLS: usize = 800;
 
 /// A call with a place in time, in seconds.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Sent {
+pub(super) struct TimedCall {
     /// Its place in the list that the timeline was made from.
     pub index: usize,
     pub start: f64,
@@ -33,14 +33,14 @@ pub(super) struct Sent {
     pub retry_after: Option<f64>,
 }
 
-impl Sent {
+impl TimedCall {
     /// When the first of its reply came.
     pub fn began(&self) -> f64 {
         self.first_token.unwrap_or(self.end)
     }
 }
 
-pub(super) fn timeline(calls: &[&Call]) -> Vec<Sent> {
+pub(super) fn timeline(calls: &[&LoggedCall]) -> Vec<TimedCall> {
     let usual_input =
         median(calls.iter().filter(|call| call.is_answered()).map(|call| call.usage.input as f64))
             as u64;
@@ -55,17 +55,17 @@ pub(super) fn timeline(calls: &[&Call]) -> Vec<Sent> {
             (usage.input, usage.cached) =
                 retried.map_or((usual_input, 0), |usage| (usage.input, usage.cached));
         }
-        let Some(start) = call.start.filter(|_| call.fate != Fate::Other) else {
+        let Some(start) = call.start.filter(|_| call.outcome != CallOutcome::Other) else {
             continue;
         };
-        let spent = call.limits.spent().filter(|_| call.fate == Fate::Refused);
+        let spent = call.limits.spent().filter(|_| call.outcome == CallOutcome::Refused);
         let named = spent.map(|(dimension, size)| (dimension, size as f64));
-        timeline.push(Sent {
+        timeline.push(TimedCall {
             index,
             start,
             first_token: call.first_token.map(|time| start + time),
             end: call.end().unwrap_or(start),
-            is_admitted: call.fate.was_admitted(),
+            is_admitted: call.outcome.was_admitted(),
             usage,
             max_tokens: call.max_tokens.unwrap_or(0),
             limits: if named.is_some() { LimitReport::default() } else { call.limits },
@@ -79,7 +79,7 @@ pub(super) fn timeline(calls: &[&Call]) -> Vec<Sent> {
 }
 
 /// Of calls sent together, those that were answered first arrived first.
-fn order_bursts(mut calls: &mut [Sent]) {
+fn order_bursts(mut calls: &mut [TimedCall]) {
     while let Some(start) = calls.first().map(|call| call.start) {
         let size = calls.partition_point(|call| call.start <= start + SIMULTANEOUS);
         let (burst, rest) = calls.split_at_mut(size.max(1));
@@ -92,9 +92,9 @@ fn order_bursts(mut calls: &mut [Sent]) {
 }
 
 /// The unbroken stretch that tells most about limits, around its first refusal.
-pub(super) fn busiest(timeline: &[Sent]) -> &[Sent] {
+pub(super) fn busiest(timeline: &[TimedCall]) -> &[TimedCall] {
     let stretches = timeline.chunk_by(|a, b| b.start - a.start < PAUSE);
-    let refusals = |calls: &[Sent]| calls.iter().filter(|call| !call.is_admitted).count();
+    let refusals = |calls: &[TimedCall]| calls.iter().filter(|call| !call.is_admitted).count();
     let stretch = stretches.max_by_key(|calls| (refusals(calls), calls.len())).unwrap_or_default();
     let first_refusal = stretch.iter().position(|call| !call.is_admitted).unwrap_or(0);
     let stretch = &stretch[first_refusal.saturating_sub(MOST_CALLS * 3 / 4)..];

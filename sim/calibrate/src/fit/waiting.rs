@@ -4,7 +4,7 @@
 //! are all above zero and far more alike than those that were measured.
 
 use super::sample::{Line, mean, scatter};
-use super::timeline::Sent;
+use super::timeline::TimedCall;
 
 /// A guess must take this share of the scatter away.
 const EXPLAINED: f64 = 0.5;
@@ -24,8 +24,8 @@ pub(super) enum Queue {
 
 impl Queue {
     /// The queue that best explains the first tokens, if one does. `loads` are the calls in flight.
-    pub fn find(calls: &[Sent], loads: &[f64]) -> Option<Self> {
-        let timed = |(call, &load): (&Sent, _)| Some((load, call.first_token? - call.start));
+    pub fn find(calls: &[TimedCall], loads: &[f64]) -> Option<Self> {
+        let timed = |(call, &load): (&TimedCall, _)| Some((load, call.first_token? - call.start));
         let by_load: Vec<_> = calls.iter().zip(loads).filter_map(timed).collect();
         let measured: Vec<f64> = by_load.iter().map(|point| point.1).collect();
         if measured.len() < 2 * FEWEST_WAITS {
@@ -48,7 +48,7 @@ impl Queue {
         (explains(scatter(&measured), left) && !explains(left, scatter(&unloaded))).then_some(best)
     }
 
-    fn scatter_left(self, calls: &[Sent], usual_duration: f64) -> Option<f64> {
+    fn scatter_left(self, calls: &[TimedCall], usual_duration: f64) -> Option<f64> {
         let waits = self.waits(calls);
         let rest = calls
             .iter()
@@ -62,7 +62,7 @@ impl Queue {
     }
 
     /// The standard error of a rate, as a share of it: that of a line through the first tokens.
-    pub fn rate_error(self, calls: &[Sent]) -> f64 {
+    pub fn rate_error(self, calls: &[TimedCall]) -> f64 {
         let waited = calls.iter().zip(self.waits(calls)).filter(|&(_, wait)| wait > 0.0);
         let points: Vec<_> =
             waited.map(|(call, wait)| (call.start + wait - calls[0].start, call.began())).collect();
@@ -70,7 +70,7 @@ impl Queue {
     }
 
     /// The standard error of the mean wait. That of a rate adds up while calls keep waiting.
-    pub fn wait_error(self, calls: &[Sent]) -> f64 {
+    pub fn wait_error(self, calls: &[TimedCall]) -> f64 {
         let Self::Spacing(rate) = self else { return 0.0 };
         let admitted = calls.iter().filter(|call| call.is_admitted).count() as f64;
         let total = |rate| Self::Spacing(rate).waits(calls).iter().sum::<f64>();
@@ -78,7 +78,7 @@ impl Queue {
     }
 
     /// How long each call waited.
-    pub fn waits(self, calls: &[Sent]) -> Vec<f64> {
+    pub fn waits(self, calls: &[TimedCall]) -> Vec<f64> {
         let mut waits = vec![0.0; calls.len()];
         let mut admitted: Vec<usize> =
             (0..calls.len()).filter(|&index| calls[index].is_admitted).collect();

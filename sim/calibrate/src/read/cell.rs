@@ -3,7 +3,7 @@
 use fanout_core::source::{Amount, Time};
 use serde_json::Value;
 
-use crate::evidence::Fate;
+use crate::evidence::CallOutcome;
 
 /// More tokens than any call has. It keeps sums from overflowing.
 const MAX_TOKENS: f64 = 1e9;
@@ -61,17 +61,17 @@ pub(super) fn name(text: &str) -> Option<String> {
 }
 
 /// What an error's code, class or message says became of a call.
-pub(super) fn failure(text: &str) -> Fate {
+pub(super) fn failure(text: &str) -> CallOutcome {
     let text = text.to_lowercase();
     let mut numbers =
         text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
     let letters: String = text.chars().filter(char::is_ascii_alphabetic).collect();
     let says = |words: &[&str]| words.iter().any(|word| letters.contains(word));
     match numbers.find(|status| (400..600).contains(status)) {
-        _ if says(&["ratelimit", "throttl", "toomanyrequests"]) => Fate::Refused,
-        Some(status) => Fate::of_status(status),
-        None if says(&["timeout", "timedout"]) => Fate::Hung,
-        None if says(&["badrequest", "invalid", "auth", "cancel", "toolong"]) => Fate::Other,
-        None => Fate::ServerError,
+        _ if says(&["ratelimit", "throttl", "toomanyrequests"]) => CallOutcome::Refused,
+        Some(status) => CallOutcome::of_status(status),
+        None if says(&["timeout", "timedout"]) => CallOutcome::Hung,
+        None if says(&["badrequest", "invalid", "auth", "cancel", "toolong"]) => CallOutcome::Other,
+        None => CallOutcome::ServerError,
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::json::Row;
 use super::{Log, cell, dates};
-use crate::evidence::{Call, MAIN};
+use crate::evidence::{LoggedCall, MAIN};
 
 pub(super) fn is_entry(row: &Value) -> bool {
     row["type"].is_string()
@@ -43,11 +43,11 @@ impl Transcript {
         let is_sub_agent = entry["isSidechain"] == true;
         let agent = format!("{} {} {is_sub_agent}", entry["sessionId"], entry["agentId"]);
         let thread = self.threads.entry(agent.clone()).or_default();
-        let call = Call {
+        let call = LoggedCall {
             agent: Some(agent),
             role: (!is_sub_agent).then(|| MAIN.to_owned()),
             start: thread.prompted.map(|(time, _)| time),
-            ..Call::default()
+            ..LoggedCall::default()
         };
         match entry["type"].as_str() {
             Some("user") => {
@@ -59,9 +59,9 @@ impl Transcript {
                     "{} {} {}",
                     entry["error"]["status"], entry["error"], message["content"][0]["text"]
                 );
-                log.calls.push(Call {
+                log.calls.push(LoggedCall {
                     id: cell::id(&entry["uuid"]),
-                    fate: cell::failure(&words),
+                    outcome: cell::failure(&words),
                     ..call
                 });
                 // The log does not say when the call was sent again.
@@ -74,7 +74,7 @@ impl Transcript {
                 let place = *self.messages.entry(id.clone()).or_insert(log.calls.len());
                 if place == log.calls.len() {
                     let tools_ended = thread.prompted.take().filter(|&(_, is_result)| is_result);
-                    log.calls.push(Call {
+                    log.calls.push(LoggedCall {
                         id: Some(id),
                         model: message["model"].as_str().and_then(cell::name),
                         tool_time: tools_ended

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::json::Row;
 use super::{Log, cell};
-use crate::evidence::{Brief, Call, Evidence, Fate};
+use crate::evidence::{CallOutcome, Evidence, LoggedCall, PlanInput};
 
 pub(super) fn is_event(row: &Value) -> bool {
     row["type"].is_string() && row["atMs"].is_number()
@@ -55,7 +55,7 @@ struct Run<'a> {
 #[derive(Default)]
 struct Agent {
     /// What is known of its next call before it is sent.
-    call: Call,
+    call: LoggedCall,
     replied: Micros,
     /// The tokens of its last reply.
     answer: u64,
@@ -63,12 +63,12 @@ struct Agent {
 
 impl Agent {
     /// `origin` is the start of the try, on the clock of all the evidence.
-    fn on_call_ended(&mut self, record: &CallRecord, origin: f64) -> Call {
+    fn on_call_ended(&mut self, record: &CallRecord, origin: f64) -> LoggedCall {
         // Rounded as starts are, so that a call never overlaps one that began as it ended.
         let start = origin + record.start.as_secs_f64();
         let since_start = |time: Micros| origin + time.as_secs_f64() - start;
-        let call = Call {
-            fate: fate(record),
+        let call = LoggedCall {
+            outcome: outcome(record),
             start: record.has_start.then_some(start),
             first_token: record.first_token.map(since_start),
             duration: record.has_start.then(|| since_start(record.end)),
@@ -101,7 +101,7 @@ impl Run<'_> {
                 call.agent = Some(conversation(agent, 1));
             }
             EventKind::AgentQueued { agent, inputs, .. } => {
-                self.agent(agent).call.brief = Brief {
+                self.agent(agent).call.plan_input = PlanInput {
                     inputs: inputs.len(),
                     input_tokens: inputs
                         .iter()
@@ -137,16 +137,16 @@ impl Run<'_> {
     }
 }
 
-fn fate(call: &CallRecord) -> Fate {
+fn outcome(call: &CallRecord) -> CallOutcome {
     use ErrorKind::*;
     match call.error {
-        None => Fate::Answered,
-        Some(Throttled) => Fate::Refused,
-        Some(Server | Unavailable | Crowded) => Fate::ServerError,
+        None => CallOutcome::Answered,
+        Some(Throttled) => CallOutcome::Refused,
+        Some(Server | Unavailable | Crowded) => CallOutcome::ServerError,
         // As when a server has just closed a connection that was kept open: it never took the call.
-        Some(Cut) if call.first_token.is_none() => Fate::Other,
-        Some(Cut) => Fate::Cut,
-        Some(Silent) => Fate::Hung,
-        Some(_) => Fate::Other,
+        Some(Cut) if call.first_token.is_none() => CallOutcome::Other,
+        Some(Cut) => CallOutcome::Cut,
+        Some(Silent) => CallOutcome::Hung,
+        Some(_) => CallOutcome::Other,
     }
 }

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use self::dates::Dates;
 use self::json::Row;
-use crate::evidence::{Call, Evidence, Reading};
+use crate::evidence::{Evidence, LoggedCall, Reading};
 
 /// The largest log that is read, in bytes.
 pub const MAX_LOG_BYTES: usize = 1 << 30;
@@ -84,7 +84,7 @@ pub enum ReadError {
 /// What a reader has made of a file so far.
 struct Log {
     reading: Reading,
-    calls: Vec<Call>,
+    calls: Vec<LoggedCall>,
     /// Where its time begins, if it counts from its own start.
     origin: f64,
     dates: Dates,

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::json::Row;
 use super::{Log, cell};
-use crate::evidence::{Call, Fate, take_gaps_for_tools};
+use crate::evidence::{CallOutcome, LoggedCall, take_gaps_for_tools};
 
 /// No real trace is nested deeper, and a circle of parents ends here.
 const MAX_DEPTH: usize = 256;
@@ -23,7 +23,7 @@ struct Span {
     parent: String,
     /// Whether one agent's whole run is inside it.
     is_agent: bool,
-    call: Option<Call>,
+    call: Option<LoggedCall>,
 }
 
 pub(super) fn read(log: &mut Log, rows: impl Iterator<Item = Row>) {
@@ -54,7 +54,7 @@ pub(super) fn read(log: &mut Log, rows: impl Iterator<Item = Row>) {
             continue;
         }
         let agent = ancestors(id).find(|(_, span)| span.is_agent).map(|(id, _)| id.clone());
-        log.calls.push(Call { agent: agent.or_else(|| call.agent.clone()), ..call.clone() });
+        log.calls.push(LoggedCall { agent: agent.or_else(|| call.agent.clone()), ..call.clone() });
     }
     take_gaps_for_tools(&mut log.calls);
 }
@@ -75,29 +75,29 @@ impl Span {
     }
 }
 
-fn call(span: &Value, id: &str, attributes: &Attributes<'_>) -> Option<Call> {
+fn call(span: &Value, id: &str, attributes: &Attributes<'_>) -> Option<LoggedCall> {
     let model = attributes.get(&["gen_ai.request.model", "gen_ai.response.model"]).as_str();
     let error = attributes.get(&["error.type"]);
     let has_failed = !error.is_null()
         || span["status"]["code"] == 2
         || span["status"]["code"] == "STATUS_CODE_ERROR";
-    let (fate, usage) = if has_failed && model.is_some() {
+    let (outcome, usage) = if has_failed && model.is_some() {
         let status = attributes.get(&["http.response.status_code"]);
         (
             cell::failure(&format!("{status} {error} {}", span["status"]["message"])),
             Usage::default(),
         )
     } else {
-        (Fate::Answered, attributes.usage()?)
+        (CallOutcome::Answered, attributes.usage()?)
     };
     let [start, end] = ["startTimeUnixNano", "endTimeUnixNano"]
         .map(|key| cell::number(&span[key]).map(|nanos| nanos / 1e9));
-    Some(Call {
+    Some(LoggedCall {
         id: Some(id.to_owned()),
         agent: cell::id(attributes.get(&["gen_ai.conversation.id"]))
             .or_else(|| cell::id(&span["traceId"])),
         model: model.and_then(cell::name),
-        fate,
+        outcome,
         start,
         first_token: cell::number(
             attributes
@@ -106,7 +106,7 @@ fn call(span: &Value, id: &str, attributes: &Attributes<'_>) -> Option<Call> {
         duration: end.zip(start).map(|(end, start)| end - start).filter(|&duration| duration > 0.0),
         usage,
         max_tokens: cell::tokens(attributes.get(&["gen_ai.request.max_tokens"])),
-        ..Call::default()
+        ..LoggedCall::default()
     })
 }
 

@@ -5,7 +5,7 @@
 use fanout_lab::words::counted;
 
 use super::Log;
-use crate::evidence::Fate;
+use crate::evidence::CallOutcome;
 
 /// A gateway refuses at once. Two retries, with the usual pauses, take at least this many seconds.
 const SLOW_REFUSAL: f64 = 0.8;
@@ -32,7 +32,7 @@ fn counted_retries(log: &Log) -> Option<String> {
 }
 
 fn slow_refusals(log: &Log) -> Option<String> {
-    let refused = log.calls.iter().filter(|call| call.fate == Fate::Refused);
+    let refused = log.calls.iter().filter(|call| call.outcome == CallOutcome::Refused);
     let times: Vec<f64> = refused.filter_map(|call| call.duration).collect();
     let slow = times.iter().filter(|&&time| time >= SLOW_REFUSAL).count();
     let longest = times.iter().copied().fold(0.0, f64::max);

@@ -12,7 +12,7 @@ use super::dates::Dates;
 use super::json::Row;
 use super::totals::{RowFacts, refuse_totals};
 use super::{Log, ReadError, TimeUnit, cell, retries};
-use crate::evidence::{Call, Fate, take_gaps_for_tools};
+use crate::evidence::{CallOutcome, LoggedCall, take_gaps_for_tools};
 
 /// The objects within a row whose keys count as its columns. LiteLLM stores some as JSON text.
 const NESTED: [&str; 7] = [
@@ -151,20 +151,23 @@ impl Cells {
         }
     }
 
-    fn fate(&self) -> Fate {
+    fn outcome(&self) -> CallOutcome {
         let is_fine = |text: &String| {
             ["0", "false", "ok", "success", "succeeded", "completed", "complete"]
                 .contains(&&*text.to_lowercase())
         };
         let is_good_status = |text: &String| {
-            text.split([' ', '.']).next().and_then(|code| code.parse().ok()).map(Fate::of_status)
-                == Some(Fate::Answered)
+            text.split([' ', '.'])
+                .next()
+                .and_then(|code| code.parse().ok())
+                .map(CallOutcome::of_status)
+                == Some(CallOutcome::Answered)
         };
         let complaints = [Field::Status, Field::Error]
             .map(|field| self.text(field).filter(|text| !is_fine(text) && !is_good_status(text)));
         match complaints {
-            [None, None] => Fate::Answered,
-            [None, Some(code)] if code == SHORT_ANSWER => Fate::Answered,
+            [None, None] => CallOutcome::Answered,
+            [None, Some(code)] if code == SHORT_ANSWER => CallOutcome::Answered,
             [status, error] => cell::failure(&format!(
                 "{} {}",
                 status.unwrap_or_default(),
@@ -173,9 +176,9 @@ impl Cells {
         }
     }
 
-    fn usage(&self, fate: Fate) -> Result<Usage, Problem> {
+    fn usage(&self, outcome: CallOutcome) -> Result<Usage, Problem> {
         let needed = |field: Field| match self.tokens(field)? {
-            None if fate == Fate::Answered => {
+            None if outcome == CallOutcome::Answered => {
                 Err(Problem::Row(format!("it has no {}", field.measure().unwrap_or_default())))
             }
             count => Ok(count.unwrap_or(0)),
@@ -270,27 +273,27 @@ impl Table {
         Ok(chosen)
     }
 
-    fn call(&mut self, line: usize, cells: &Cells, log: &mut Log) -> Result<Call, Problem> {
-        let (fate, origin) = (cells.fate(), log.origin);
-        let usage = cells.usage(fate)?;
+    fn call(&mut self, line: usize, cells: &Cells, log: &mut Log) -> Result<LoggedCall, Problem> {
+        let (outcome, origin) = (cells.outcome(), log.origin);
+        let usage = cells.usage(outcome)?;
         let [start, first_token_at, end] = [Field::Start, Field::FirstTokenAt, Field::End]
             .map(|field| self.instant(line, cells.get(field)?, log));
         let since_start = |time: Option<f64>| Some(time? - start?);
         let mut duration = self.time(cells, Field::Duration)?.or(since_start(end));
         let first_token = self.time(cells, Field::FirstToken)?.or(since_start(first_token_at));
         if duration.is_some_and(|duration| duration < first_token.unwrap_or(0.0).max(0.0) - 1e-3)
-            && fate == Fate::Answered
+            && outcome == CallOutcome::Answered
         {
             return Err(Problem::Row("it ends before its start or its first token".to_owned()));
         }
         let is_short = cells.text(Field::Error).as_deref() == Some(SHORT_ANSWER);
         self.short_answers += usize::from(is_short);
         duration = duration.filter(|&duration| duration > 0.0 && !is_short);
-        Ok(Call {
+        Ok(LoggedCall {
             // Some ids are mere row numbers, which name another call in each file.
             id: cells
                 .text(Field::Id)
-                .filter(|_| fate == Fate::Answered)
+                .filter(|_| outcome == CallOutcome::Answered)
                 .map(|id| format!("{id} {usage:?}")),
             agent: cells.text(Field::Agent).map(|agent| format!("{origin} {agent}")),
             role: cells
@@ -298,7 +301,7 @@ impl Table {
                 .and_then(|role| cell::name(&role.to_lowercase()))
                 .filter(|role| role != "assistant"),
             model: cells.text(Field::Model).and_then(|model| cell::name(&model)),
-            fate,
+            outcome,
             start: start.or_else(|| Some(end? - duration?)),
             first_token: first_token.filter(|&time| time > 0.0 && !is_short),
             duration,
@@ -308,7 +311,7 @@ impl Table {
             cost: cells.parsed(Field::Cost, cell::number, "an amount")?,
             retry_after: self.time(cells, Field::RetryAfter)?,
             retries: cells.number(Field::Retries).map_or(0, |count| u64::from(count as u32)),
-            ..Call::default()
+            ..LoggedCall::default()
         })
     }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::json::Row;
 use super::{Log, cell};
-use crate::evidence::{Call, MAIN};
+use crate::evidence::{LoggedCall, MAIN};
 
 pub(super) fn is_trace(row: &Value) -> bool {
     row["requests"].is_array() && row["block_size"].is_number()
@@ -20,7 +20,7 @@ pub(super) fn read(log: &mut Log, rows: impl Iterator<Item = Row>) {
 }
 
 fn conversation(
-    calls: &mut Vec<Call>,
+    calls: &mut Vec<LoggedCall>,
     trace: &Value,
     agent: &str,
     role: Option<&str>,
@@ -48,7 +48,7 @@ fn conversation(
         let follows_tools = request["input_types"]
             .as_array()
             .is_some_and(|types| types.iter().any(|kind| kind == "tool_result"));
-        calls.push(Call {
+        calls.push(LoggedCall {
             agent: Some(agent.to_owned()),
             role: role.map(str::to_owned),
             model: request["model"].as_str().and_then(cell::name),
@@ -58,7 +58,7 @@ fn conversation(
             duration: cell::number(&request["api_time"]),
             tool_time: cell::number(&request["think_time"]).filter(|_| follows_tools),
             usage: Usage { input, output, ..Usage::default() },
-            ..Call::default()
+            ..LoggedCall::default()
         });
     }
     outcome

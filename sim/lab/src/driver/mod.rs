@@ -19,7 +19,7 @@ pub use self::agenda::{Agenda, Due};
 use self::bound::Workload;
 use self::conversation::Conversation;
 use crate::experiment::usual_cause;
-use crate::script::Performance;
+use crate::script::ScriptRun;
 use crate::{Bottleneck, Experiment, Midway, RoleSizes, Simulation};
 
 /// A run that waited for its budget, and took this many times its bound, was held up by it.
@@ -40,7 +40,7 @@ pub(crate) struct Driver<'a> {
     agents: Vec<Agent>,
     workload: Workload,
     /// What grows the graph, if it is not whole from the start.
-    script: Option<Box<Performance<'a>>>,
+    script: Option<Box<ScriptRun<'a>>>,
 }
 
 #[derive(Default)]
@@ -117,7 +117,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    pub fn with_script(self, script: Performance<'a>) -> Self {
+    pub fn with_script(self, script: ScriptRun<'a>) -> Self {
         Self { script: Some(Box::new(script)), ..self }
     }
 

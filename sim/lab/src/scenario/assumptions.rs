@@ -7,7 +7,7 @@ use fanout_core::source::{nearest, quoted};
 use fanout_gateway::Quantity;
 
 use super::{DEFAULT_MODEL, Scenario, Workload, unplanned};
-use crate::Rehearsal;
+use crate::DryRun;
 use crate::words::{counted, grouped, limits_in_words};
 
 impl Scenario {
@@ -21,7 +21,7 @@ impl Scenario {
                 lines.extend(self.assumed_of_plan(&unplanned::typical_plan(plan)));
             }
             Workload::Plan(plan) => lines.extend(self.assumed_of_plan(plan)),
-            Workload::Script(job) => lines.extend(self.assumed_of_script(job.rehearsal())),
+            Workload::Script(job) => lines.extend(self.assumed_of_script(job.dry_run())),
         }
         lines
     }
@@ -70,13 +70,13 @@ impl Scenario {
         lines
     }
 
-    fn assumed_of_script(&self, rehearsal: &Rehearsal) -> Vec<String> {
+    fn assumed_of_script(&self, dry_run: &DryRun) -> Vec<String> {
         let stand_ins = &self.environment.stand_ins;
         let mut lines: Vec<_> =
             stand_ins.roles().into_iter().flat_map(|role| self.assumed_sizes(role)).collect();
-        lines.extend(rehearsal.models.iter().filter_map(|model| self.assumed_model(model)));
-        lines.extend(stand_ins.in_words(&rehearsal.names));
-        let counts = &rehearsal.agents;
+        lines.extend(dry_run.models.iter().filter_map(|model| self.assumed_model(model)));
+        lines.extend(stand_ins.in_words(&dry_run.names));
+        let counts = &dry_run.agents;
         if let Some((least, most)) = counts.iter().min().zip(counts.iter().max()) {
             let from = if least == most { String::new() } else { format!("{least} to ") };
             let (most, draws) = (counted(most, "agent"), counted(counts.len(), "draw"));

@@ -33,7 +33,7 @@ pub use overrides::{Defaults, Overrides, PriceList};
 pub use presets::Preset;
 pub(crate) use stand_in::StandIns;
 
-use crate::script::Staging;
+use crate::script::ScriptSetup;
 use crate::{Expect, ScriptJob};
 use environment::ModelTable;
 use phases::PhaseTable;
@@ -252,16 +252,16 @@ impl Scenario {
     ) -> Result<Workload, Diagnostics> {
         if kind == Kind::Script {
             let worker = self.environment.sizes(WORKER);
-            let staging = Staging {
+            let setup = ScriptSetup {
                 script: Script::parse(source)?,
                 args: overrides.args.clone().or(args),
                 surroundings: overrides.surroundings.clone(),
                 stand_ins: self.environment.stand_ins.clone(),
-                memo: Arc::default(),
+                answer_cache: Arc::default(),
                 typical_output: worker.turns.count(0.5).max(1)
                     * worker.output_tokens.count(0.5).max(1),
             };
-            return Ok(Workload::Script(Arc::new(ScriptJob::new(staging, &self.settings))));
+            return Ok(Workload::Script(Arc::new(ScriptJob::new(setup, &self.settings))));
         }
         let max_agents = self.settings.agent_limit() as usize;
         Plan::parse_with(source, &self.environment.roles(), max_agents, check).map(Workload::Plan)

@@ -1,10 +1,10 @@
 //! Forecasts of workflow scripts. The real script runs, and its agents give stand-in answers.
 
+mod answer_cache;
+mod dry_run;
 mod guess;
-mod memo;
 mod pattern;
-mod performance;
-mod rehearsal;
+mod run;
 mod stand_in;
 mod text;
 mod value;
@@ -15,8 +15,8 @@ use std::sync::{Arc, OnceLock};
 use fanout_core::Settings;
 use fanout_script::{AgentCall, Library, RunOptions, Script};
 
-pub(crate) use self::performance::{Performance, ScriptForecaster};
-pub use self::rehearsal::Rehearsal;
+pub use self::dry_run::DryRun;
+pub(crate) use self::run::{ScriptForecaster, ScriptRun};
 pub(crate) use self::stand_in::StandIn;
 pub use self::stand_in::stand_in_value;
 use crate::scenario::StandIns;
@@ -27,12 +27,12 @@ const MAX_DRAWS: u64 = 24;
 /// A script as a scenario's workload.
 #[derive(Clone, Debug)]
 pub struct ScriptJob {
-    staging: Staging,
+    setup: ScriptSetup,
     options: RunOptions,
-    rehearsal: OnceLock<Rehearsal>,
+    dry_run: OnceLock<DryRun>,
 }
 
-/// What a script finds around it, and would find in a real run too.
+/// The saved workflows and agent types that a script can use, as in a real run.
 #[derive(Clone, Debug)]
 pub struct ScriptSurroundings {
     /// Where `workflow()` looks.
@@ -49,20 +49,20 @@ impl Default for ScriptSurroundings {
 
 /// A script, with all that its runs share.
 #[derive(Clone, Debug)]
-pub(crate) struct Staging {
+pub(crate) struct ScriptSetup {
     pub script: Script,
     /// JSON text.
     pub args: Option<String>,
     pub surroundings: ScriptSurroundings,
     pub stand_ins: StandIns,
-    pub memo: Arc<memo::Memo>,
+    pub answer_cache: Arc<answer_cache::AnswerCache>,
     /// The output tokens of a typical agent over all its turns.
     pub typical_output: u64,
 }
 
 impl ScriptJob {
-    pub(crate) fn new(staging: Staging, settings: &Settings) -> Self {
-        Self { options: staging.options(settings), staging, rehearsal: OnceLock::new() }
+    pub(crate) fn new(setup: ScriptSetup, settings: &Settings) -> Self {
+        Self { options: setup.options(settings), setup, dry_run: OnceLock::new() }
     }
 
     /// Its `args` as JSON text, and what else it is run with.
@@ -72,16 +72,16 @@ impl ScriptJob {
 
     /// The script.
     pub fn script(&self) -> &Script {
-        &self.staging.script
+        &self.setup.script
     }
 
     /// What it did on stand-in answers.
-    pub fn rehearsal(&self) -> &Rehearsal {
-        self.rehearsal.get_or_init(|| Rehearsal::of(&self.staging, &self.options))
+    pub fn dry_run(&self) -> &DryRun {
+        self.dry_run.get_or_init(|| DryRun::of(&self.setup, &self.options))
     }
 }
 
-impl Staging {
+impl ScriptSetup {
     fn options(&self, settings: &Settings) -> RunOptions {
         RunOptions { args: self.args.clone(), ..RunOptions::new(self.surroundings.library.clone()) }
             .under(settings)

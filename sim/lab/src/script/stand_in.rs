@@ -8,9 +8,9 @@ use fanout_gateway::Quantity;
 use fanout_script::{AgentCall, Cue, Schema};
 use serde_json::Value;
 
-use super::memo::Occasion;
+use super::answer_cache::AnswerKey;
 use super::value::Shape;
-use super::{Staging, guess, text};
+use super::{ScriptSetup, guess, text};
 
 /// A loop's rounds before this one always find something.
 const FIRST_DRY_ROUND: u32 = 3;
@@ -41,7 +41,7 @@ pub(super) struct Answers<'a> {
     seed: u64,
     /// Which try this is at answers that the script accepts.
     draw: u64,
-    staging: &'a Staging,
+    setup: &'a ScriptSetup,
     calls: Vec<Asked>,
     /// How many calls have had each schema and name, numbers aside.
     repeats: HashMap<(u64, u64), u32>,
@@ -57,8 +57,8 @@ struct Asked {
 }
 
 impl<'a> Answers<'a> {
-    pub fn new(seed: u64, draw: u64, staging: &'a Staging) -> Self {
-        Self { seed, draw, staging, calls: Vec::new(), repeats: HashMap::new(), open: 0 }
+    pub fn new(seed: u64, draw: u64, setup: &'a ScriptSetup) -> Self {
+        Self { seed, draw, setup, calls: Vec::new(), repeats: HashMap::new(), open: 0 }
     }
 
     /// Takes note of a new call, made on seeing the answer to call `after`.
@@ -88,14 +88,13 @@ impl<'a> Answers<'a> {
         self.open -= 1;
         let Asked { schema, round, is_alone, .. } = self.calls[number];
         let names = [&call.key, &call.label, call.phase.as_deref().unwrap_or_default()].map(key_of);
-        let occasion =
-            Occasion { seed: self.seed, draw: self.draw, names, round, is_alone, tokens };
-        self.staging.memo.recall(occasion, || self.make(call, schema, occasion))
+        let key = AnswerKey { seed: self.seed, draw: self.draw, names, round, is_alone, tokens };
+        self.setup.answer_cache.get_or_insert_with(key, || self.make(call, schema, key))
     }
 
-    fn make(&self, call: &AgentCall, schema: u64, occasion: Occasion) -> String {
-        let Occasion { round, is_alone, tokens, .. } = occasion;
-        let (stand_in, cues) = (&self.staging.stand_ins.of(call), self.staging.script.cues());
+    fn make(&self, call: &AgentCall, schema: u64, key: AnswerKey) -> String {
+        let AnswerKey { round, is_alone, tokens, .. } = key;
+        let (stand_in, cues) = (&self.setup.stand_ins.of(call), self.setup.script.cues());
         let mut draws = stream(self.seed, key_of(&call.key), const { key_of("answer") }, self.draw);
         // A whole round goes dry together, or a wide one never would.
         let round_draws = || {

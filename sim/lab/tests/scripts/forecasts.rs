@@ -7,7 +7,7 @@ use fanout_script::ErrorKind;
 use crate::*;
 
 fn warnings(body: &str) -> Vec<(usize, String)> {
-    let found = scenario(body, "").script().unwrap().rehearsal().warnings();
+    let found = scenario(body, "").script().unwrap().dry_run().warnings();
     found
         .iter()
         .map(|warning| (warning.position().unwrap().0, warning.message().to_owned()))
@@ -21,7 +21,7 @@ fn the_examples_run_to_their_end_and_survive_failures() {
     assert_eq!(paths.len(), 5);
     for path in paths {
         let scenario = Scenario::load(&path, &Overrides::default()).unwrap();
-        assert_eq!(scenario.script().unwrap().rehearsal().warnings(), []);
+        assert_eq!(scenario.script().unwrap().dry_run().warnings(), []);
         assert_eq!(record(&scenario, 1).0.summary.stop_reason, StopReason::Done, "{path:?}");
     }
 }
@@ -127,7 +127,7 @@ fn a_script_that_always_fails_is_known_before_any_forecast() {
         ("await new Promise(() => {})", ErrorKind::Stuck),
     ] {
         let scenario = scenario(body, "");
-        assert_eq!(scenario.script().unwrap().rehearsal().failure.as_ref().unwrap().kind, kind);
+        assert_eq!(scenario.script().unwrap().dry_run().failure.as_ref().unwrap().kind, kind);
         assert_eq!(record(&scenario, 1).0.summary.stop_reason, StopReason::Failed);
     }
 }
@@ -141,7 +141,7 @@ fn a_script_that_refuses_every_answer_is_shown_its_usual_error() {
             throw new Error('usual')"
         );
         let scenario = scenario(&body, "");
-        let failure = scenario.script().unwrap().rehearsal().failure.clone();
+        let failure = scenario.script().unwrap().dry_run().failure.clone();
         assert!(failure.unwrap().to_string().contains("usual"));
     }
 }

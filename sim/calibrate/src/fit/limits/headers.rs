@@ -3,16 +3,16 @@
 use fanout_core::Dimension;
 use fanout_gateway::HeaderStyle;
 
-use super::meter::{Meter, PERIODS, Recovery, Tariff};
+use super::meter::{ChargingRule, Meter, PERIODS, Recovery};
 use super::refusals::named;
 use super::{Basis, Rate};
 use crate::fit::sample::{median, scatter};
-use crate::fit::timeline::Sent;
+use crate::fit::timeline::TimedCall;
 
 /// A design other than the plainest must follow the headers this much more closely.
 const MARGIN: f64 = 0.6;
 
-pub(super) fn style(calls: &[Sent]) -> HeaderStyle {
+pub(super) fn style(calls: &[TimedCall]) -> HeaderStyle {
     let readings = || calls.iter().flat_map(|call| call.limits.iter());
     let resets = || readings().filter_map(|(_, reading)| reading.reset);
     let splits_tokens = readings().any(|(dimension, _)| {
@@ -30,7 +30,7 @@ pub(super) fn style(calls: &[Sent]) -> HeaderStyle {
     }
 }
 
-pub(super) fn stated(calls: &[Sent]) -> Vec<Rate> {
+pub(super) fn stated(calls: &[TimedCall]) -> Vec<Rate> {
     let mut rates: Vec<Rate> = Vec::new();
     for header in Dimension::ALL {
         // One header for tokens may show several limits in turn, whichever has least left.
@@ -45,14 +45,13 @@ pub(super) fn stated(calls: &[Sent]) -> Vec<Rate> {
                 }
                 other => vec![other],
             };
-            let is_free = |dimension: &Dimension| {
-                rates.iter().all(|rate| rate.tariff.dimension != *dimension)
-            };
-            let tariffs = dimensions
+            let is_free =
+                |dimension: &Dimension| rates.iter().all(|rate| rate.rule.dimension != *dimension);
+            let rules = dimensions
                 .into_iter()
                 .filter(is_free)
-                .flat_map(|dimension| Tariff::all(dimension, calls));
-            let rate = closest(calls, header, limit, tariffs.collect());
+                .flat_map(|dimension| ChargingRule::all(dimension, calls));
+            let rate = closest(calls, header, limit, rules.collect());
             rates.extend(rate);
         }
     }
@@ -60,8 +59,13 @@ pub(super) fn stated(calls: &[Sent]) -> Vec<Rate> {
 }
 
 /// The design under which what was counted and what was left add up most steadily.
-fn closest(calls: &[Sent], header: Dimension, limit: u64, tariffs: Vec<Tariff>) -> Option<Rate> {
-    let left = |call: &Sent| {
+fn closest(
+    calls: &[TimedCall],
+    header: Dimension,
+    limit: u64,
+    rules: Vec<ChargingRule>,
+) -> Option<Rate> {
+    let left = |call: &TimedCall| {
         call.limits[header]
             .filter(|reading| reading.limit == limit && call.is_admitted)
             .map(|reading| reading.remaining as f64)
@@ -78,7 +82,7 @@ fn closest(calls: &[Sent], header: Dimension, limit: u64, tariffs: Vec<Tariff>) 
         Some(left(call)? + (rounded_up - 1.0).max(0.0) * limit / 60.0)
     }));
     let plain = Rate {
-        tariff: *tariffs.first()?,
+        rule: *rules.first()?,
         recovery: bucket,
         size: limit,
         error: 0.0,
@@ -86,8 +90,8 @@ fn closest(calls: &[Sent], header: Dimension, limit: u64, tariffs: Vec<Tariff>) 
     };
     let rounding = if header == Dimension::Requests { 0.3 } else { 0.001 * limit };
     let mut best = (f64::INFINITY, plain);
-    for tariff in tariffs {
-        let meter = Meter::new(tariff, calls);
+    for rule in rules {
+        let meter = Meter::new(rule, calls);
         for recovery in [bucket].into_iter().chain(PERIODS.into_iter().flat_map(Recovery::windows))
         {
             let sizes: Vec<f64> = meter
@@ -101,7 +105,7 @@ fn closest(calls: &[Sent], header: Dimension, limit: u64, tariffs: Vec<Tariff>) 
                 let least =
                     if matches!(recovery, Recovery::Bucket { .. }) { refilled } else { 0.0 };
                 let size = size(median(sizes).max(least), limit, recovery);
-                best = (miss, Rate { tariff, recovery, size, ..plain });
+                best = (miss, Rate { rule, recovery, size, ..plain });
             }
         }
     }

@@ -6,7 +6,7 @@
 use fanout_core::Dimension;
 use fanout_gateway::{GatewayConfig, MaxTokensCharge};
 
-use crate::fit::timeline::Sent;
+use crate::fit::timeline::TimedCall;
 
 /// Windows that gateways have, in seconds, the usual one first.
 pub(super) const PERIODS: [f64; 8] = [60.0, 10.0, 1.0, 30.0, 20.0, 15.0, 5.0, 2.0];
@@ -34,15 +34,15 @@ impl Recovery {
 
 /// What is counted.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Tariff {
+pub(super) struct ChargingRule {
     pub dimension: Dimension,
     pub max_tokens_charge: MaxTokensCharge,
     pub cached_input_counts: bool,
 }
 
-impl Tariff {
+impl ChargingRule {
     /// Every way to count `dimension` that these calls can tell apart, the plainest first.
-    pub fn all(dimension: Dimension, calls: &[Sent]) -> Vec<Self> {
+    pub fn all(dimension: Dimension, calls: &[TimedCall]) -> Vec<Self> {
         use MaxTokensCharge::{Kept, None, Refunded};
         let has_caps = dimension.counts_output() && calls.iter().any(|call| call.max_tokens > 0);
         let has_cache = matches!(dimension, Dimension::InputTokens | Dimension::Tokens)
@@ -60,7 +60,7 @@ impl Tariff {
     }
 }
 
-/// The charges of some calls under one tariff, in order of time.
+/// The charges of some calls under one rule, in order of time.
 pub(super) struct Meter {
     entries: Vec<Entry>,
 }
@@ -82,18 +82,16 @@ enum EntryKind {
 }
 
 impl Meter {
-    pub fn new(tariff: Tariff, calls: &[Sent]) -> Self {
-        let rules = GatewayConfig {
-            max_tokens_charge: tariff.max_tokens_charge,
-            ..GatewayConfig::default()
-        };
+    pub fn new(rule: ChargingRule, calls: &[TimedCall]) -> Self {
+        let rules =
+            GatewayConfig { max_tokens_charge: rule.max_tokens_charge, ..GatewayConfig::default() };
         let origin = calls.first().map_or(0.0, |call| call.start);
         let mut entries = Vec::new();
-        for &Sent { start, end, usage, max_tokens, is_admitted, .. } in calls {
+        for &TimedCall { start, end, usage, max_tokens, is_admitted, .. } in calls {
             let input = usage.input
-                - if tariff.cached_input_counts { 0 } else { usage.cached.min(usage.input) };
-            let amount = rules.charge_on_arrival(tariff.dimension, input, max_tokens) as f64;
-            let net = rules.net_charge(tariff.dimension, input, max_tokens, usage.output) as f64;
+                - if rule.cached_input_counts { 0 } else { usage.cached.min(usage.input) };
+            let amount = rules.charge_on_arrival(rule.dimension, input, max_tokens) as f64;
+            let net = rules.net_charge(rule.dimension, input, max_tokens, usage.output) as f64;
             entries.push(Entry {
                 at: start - origin,
                 amount,
@@ -154,9 +152,9 @@ impl Meter {
 }
 
 /// For each call, how many would be in flight with it.
-pub(super) fn in_flight(calls: &[Sent]) -> Vec<f64> {
+pub(super) fn in_flight(calls: &[TimedCall]) -> Vec<f64> {
     let mut ends = Vec::new();
-    let count = |call: &Sent| {
+    let count = |call: &TimedCall| {
         ends.retain(|&end| end > call.start);
         let count = ends.len() + 1;
         ends.extend(call.is_admitted.then_some(call.end));

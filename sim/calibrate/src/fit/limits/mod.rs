@@ -8,9 +8,9 @@ mod write;
 use fanout_core::{Dimension, is_telling_wait};
 use fanout_gateway::HeaderStyle;
 
-use self::meter::{Meter, PERIODS, Recovery, Tariff, in_flight};
+use self::meter::{ChargingRule, Meter, PERIODS, Recovery, in_flight};
 use self::refusals::{Candidate, Split, best_rate, judge, named};
-use super::timeline::Sent;
+use super::timeline::TimedCall;
 use super::waiting::Queue;
 
 /// A stated limit explains a refusal once this share of it is used.
@@ -37,7 +37,7 @@ pub(super) struct Limits {
 /// One rate limit.
 #[derive(Clone, Copy, Debug)]
 struct Rate {
-    tariff: Tariff,
+    rule: ChargingRule,
     recovery: Recovery,
     /// What it holds when it is whole; infinite if it was never used up.
     size: f64,
@@ -55,7 +55,7 @@ enum Basis {
 }
 
 impl Limits {
-    pub fn of(calls: &[Sent]) -> Self {
+    pub fn of(calls: &[TimedCall]) -> Self {
         let mut limits = Self {
             rates: headers::stated(calls),
             cap: None,
@@ -85,16 +85,16 @@ impl Limits {
     }
 
     /// Calls that are spaced out show a request limit, unless another limit is the better story.
-    fn take_spacing(&mut self, calls: &[Sent]) {
+    fn take_spacing(&mut self, calls: &[TimedCall]) {
         let Some(queue @ Queue::Spacing(rate)) = self.queue else {
             return;
         };
-        let tariff = Tariff::all(Dimension::Requests, calls)[0];
-        let spaced = judge(tariff, &Meter::new(tariff, calls), Recovery::Bucket { rate }, calls);
+        let rule = ChargingRule::all(Dimension::Requests, calls)[0];
+        let spaced = judge(rule, &Meter::new(rule, calls), Recovery::Bucket { rate }, calls);
         let rival = best_rate(calls, self.fixed_wait).filter(|_| self.refusals > 0);
         // Refusals that show a bucket of the same rate are the same limit, and tell its size.
         let is_same = |rival: &Candidate| {
-            rival.rate.tariff == tariff
+            rival.rate.rule == rule
                 && matches!(rival.rate.recovery, Recovery::Bucket { rate: other } if (other / rate - 1.0).abs() < 0.05)
         };
         let fewest = rival
@@ -115,7 +115,7 @@ impl Limits {
     }
 
     /// Adds the one limit that explains most of the refusals among `calls`, if any does.
-    fn explain(&mut self, calls: &[Sent]) {
+    fn explain(&mut self, calls: &[TimedCall]) {
         let open = refusals(calls);
         // A few stray refusals are the noise of timing, once a limit is known.
         if open == 0 || (open < self.refusals && open * 4 <= self.refusals.max(12)) {
@@ -137,14 +137,14 @@ impl Limits {
     }
 
     /// The calls, without the refusals that the limits so far account for.
-    fn unexplained(&self, calls: &[Sent]) -> Vec<Sent> {
+    fn unexplained(&self, calls: &[TimedCall]) -> Vec<TimedCall> {
         let rates = self.rates.iter().map(|rate| {
             let slack = if matches!(rate.basis, Basis::Headers(_)) { NEARLY_FULL } else { 1.0 };
-            (Meter::new(rate.tariff, calls).counts(rate.recovery), rate.size * slack)
+            (Meter::new(rate.rule, calls).counts(rate.recovery), rate.size * slack)
         });
         let limits: Vec<_> =
             rates.chain(self.cap.map(|(cap, _)| (in_flight(calls), cap))).collect();
-        let is_explained = |index: usize, call: &Sent| {
+        let is_explained = |index: usize, call: &TimedCall| {
             !call.is_admitted
                 && (!call.limits.is_empty()
                     || (call.named.is_some() && !self.rates.is_empty())
@@ -159,11 +159,11 @@ impl Limits {
     }
 }
 
-fn refusals(calls: &[Sent]) -> usize {
+fn refusals(calls: &[TimedCall]) -> usize {
     calls.iter().filter(|call| !call.is_admitted).count()
 }
 
-fn fixed_wait(calls: &[Sent]) -> Option<f64> {
+fn fixed_wait(calls: &[TimedCall]) -> Option<f64> {
     let mut waits = calls
         .iter()
         .filter(|call| !call.is_admitted)

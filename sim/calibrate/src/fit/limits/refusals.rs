@@ -2,10 +2,10 @@
 
 use fanout_core::{Dimension, LimitReading};
 
-use super::meter::{Meter, PERIODS, Recovery, Tariff, in_flight};
+use super::meter::{ChargingRule, Meter, PERIODS, Recovery, in_flight};
 use super::{Basis, Rate};
 use crate::fit::sample::mean;
-use crate::fit::timeline::Sent;
+use crate::fit::timeline::TimedCall;
 
 /// The rates of a bucket that are tried, first roughly and then around the best.
 const RATES: u32 = 200;
@@ -28,7 +28,7 @@ pub(super) struct Split {
 
 impl Split {
     /// The best size, given each call's count. A count of calls has a whole size.
-    pub fn best(counts: &[f64], calls: &[Sent], is_whole: bool) -> Self {
+    pub fn best(counts: &[f64], calls: &[TimedCall], is_whole: bool) -> Self {
         let rounded = |count: f64| {
             if is_whole { (count - 1e-9).ceil() } else { count }
         };
@@ -60,7 +60,7 @@ impl Split {
     }
 
     /// A known size. A count that is within `doubt` of it, as a share, may have gone either way.
-    fn at(size: f64, doubt: f64, counts: &[f64], calls: &[Sent]) -> Self {
+    fn at(size: f64, doubt: f64, counts: &[f64], calls: &[TimedCall]) -> Self {
         let (mut misses, mut explained) = (0, 0);
         for (&count, call) in counts.iter().zip(calls) {
             match call.is_admitted {
@@ -72,7 +72,7 @@ impl Split {
         Self { size, error: 0.0, misses, explained }
     }
 
-    pub fn in_flight(calls: &[Sent]) -> Self {
+    pub fn in_flight(calls: &[TimedCall]) -> Self {
         Self::best(&in_flight(calls), calls, true)
     }
 }
@@ -87,12 +87,12 @@ pub(super) struct Candidate {
 }
 
 /// The limit that refusals name, if they do.
-pub(super) fn named(calls: &[Sent]) -> Option<(Dimension, f64)> {
+pub(super) fn named(calls: &[TimedCall]) -> Option<(Dimension, f64)> {
     calls.iter().find_map(|call| call.named)
 }
 
 /// The best of all rate limits. `fixed_wait` is what every refusal said to wait, if they agree.
-pub(super) fn best_rate(calls: &[Sent], fixed_wait: Option<f64>) -> Option<Candidate> {
+pub(super) fn best_rate(calls: &[TimedCall], fixed_wait: Option<f64>) -> Option<Candidate> {
     use Dimension::{InputTokens, OutputTokens, Requests, Tokens};
     let dimensions = match named(calls) {
         Some((dimension, _)) => vec![dimension],
@@ -100,13 +100,13 @@ pub(super) fn best_rate(calls: &[Sent], fixed_wait: Option<f64>) -> Option<Candi
     };
     let mut candidates = Vec::new();
     for dimension in dimensions {
-        for tariff in Tariff::all(dimension, calls) {
-            let meter = Meter::new(tariff, calls);
+        for rule in ChargingRule::all(dimension, calls) {
+            let meter = Meter::new(rule, calls);
             let periods = fixed_wait.into_iter().chain(PERIODS);
             let windows = periods
                 .flat_map(Recovery::windows)
-                .map(|window| judge(tariff, &meter, window, calls));
-            candidates.extend(bucket(tariff, &meter, calls));
+                .map(|window| judge(rule, &meter, window, calls));
+            candidates.extend(bucket(rule, &meter, calls));
             candidates.extend(
                 windows
                     .map(|window| window.weighed(fixed_wait))
@@ -121,14 +121,14 @@ pub(super) fn best_rate(calls: &[Sent], fixed_wait: Option<f64>) -> Option<Candi
 }
 
 pub(super) fn judge(
-    tariff: Tariff,
+    rule: ChargingRule,
     meter: &Meter,
     recovery: Recovery,
-    calls: &[Sent],
+    calls: &[TimedCall],
 ) -> Candidate {
     let counts = meter.counts(recovery);
-    let is_whole = tariff.dimension == Dimension::Requests;
-    let split = match named(calls).filter(|&(dimension, _)| dimension == tariff.dimension) {
+    let is_whole = rule.dimension == Dimension::Requests;
+    let split = match named(calls).filter(|&(dimension, _)| dimension == rule.dimension) {
         Some((_, size)) => {
             let doubt = if is_whole { 0.0 } else { LimitReading::ESTIMATE_ERROR };
             Split::at(size, doubt, &counts, calls)
@@ -136,7 +136,7 @@ pub(super) fn judge(
         None => Split::best(&counts, calls, is_whole),
     };
     let rate = Rate {
-        tariff,
+        rule,
         recovery,
         size: split.size,
         error: split.error,
@@ -146,11 +146,11 @@ pub(super) fn judge(
 }
 
 /// A bucket whose rate is in the middle of those that do best, with their spread as its error.
-fn bucket(tariff: Tariff, meter: &Meter, calls: &[Sent]) -> Option<Candidate> {
+fn bucket(rule: ChargingRule, meter: &Meter, calls: &[TimedCall]) -> Option<Candidate> {
     let span = (calls.last()?.start - calls[0].start).max(0.1);
     let mean_rate = Some(meter.total() / span).filter(|&rate| rate > 0.0)?;
     let at =
-        |log_rate: f64| judge(tariff, meter, Recovery::Bucket { rate: libm::exp(log_rate) }, calls);
+        |log_rate: f64| judge(rule, meter, Recovery::Bucket { rate: libm::exp(log_rate) }, calls);
     // The logarithms of the rates from `least` to `most` that miss least.
     let best_between = |least: f64, most: f64| {
         let rates =
@@ -186,7 +186,7 @@ impl Candidate {
             (Recovery::Window { period: 60.0, .. }, None) => 0.6,
             (Recovery::Window { .. }, None) => 1.5,
         };
-        let tokens = if self.rate.tariff.dimension == Dimension::Requests { 0.0 } else { 1.2 };
+        let tokens = if self.rate.rule.dimension == Dimension::Requests { 0.0 } else { 1.2 };
         Self {
             cost: self.split.misses as f64
                 + (design + tokens) * (1.0 + self.split.explained as f64 / REFUSALS_PER_MISS),

@@ -6,9 +6,9 @@ const WIDTH: usize = 100;
 
 /// A scenario's text, as it grows.
 #[derive(Debug, Default)]
-pub(crate) struct Sheet(String);
+pub(crate) struct ScenarioWriter(String);
 
-impl Sheet {
+impl ScenarioWriter {
     pub fn table(&mut self, heading: impl Display) {
         let _ = writeln!(self.0, "\n[{heading}]");
     }

@@ -6,9 +6,9 @@ use fanout_core::source::{Diagnostic, printable, quoted};
 use fanout_script::{AgentCall, ErrorKind, Output, Reply, Run, RunOptions, ScriptError};
 
 use super::stand_in::Answers;
-use super::{MAX_DRAWS, Staging};
+use super::{MAX_DRAWS, ScriptSetup};
 
-/// Further draws show other branches of a small script. A large one has shown enough.
+/// Each draw of answers may reach new branches. Drawing stops at either of these counts.
 const ENOUGH_DRAWS: usize = 12;
 const ENOUGH_CALLS: usize = 300;
 /// The most calls to spend on trying out failures.
@@ -21,7 +21,7 @@ const NULL_ADVICE: &str = "test the result, use `?.`, or drop failures with `.fi
 
 /// What a script did on stand-in answers.
 #[derive(Clone, Debug, Default)]
-pub struct Rehearsal {
+pub struct DryRun {
     /// Why it cannot be forecast: whatever the answers, it ended with this error.
     pub failure: Option<ScriptError>,
     /// What it returned and logged, if it ended without starting an agent.
@@ -33,7 +33,7 @@ pub struct Rehearsal {
     /// Each place where it would crash on the `null` of a failed agent.
     pub null_crashes: Vec<Diagnostic>,
     /// What went wrong without stopping it, such as a throw inside `parallel()`.
-    mishaps: ByPlace,
+    swallowed: ByPlace,
     /// The label and phase of its calls.
     pub(crate) names: BTreeSet<(String, Option<String>)>,
     /// The models of its calls.
@@ -43,7 +43,8 @@ pub struct Rehearsal {
 /// The first diagnostic at each line and column.
 type ByPlace = BTreeMap<Option<(usize, usize)>, Diagnostic>;
 
-struct Take {
+/// One execution of the script, on one draw of answers.
+struct Execution {
     calls: Vec<AgentCall>,
     warnings: Vec<Diagnostic>,
     logs: Vec<String>,
@@ -55,49 +56,49 @@ struct Take {
     error: Option<ScriptError>,
 }
 
-impl Rehearsal {
-    pub(super) fn of(staging: &Staging, options: &RunOptions) -> Self {
+impl DryRun {
+    pub(super) fn of(setup: &ScriptSetup, options: &RunOptions) -> Self {
         let options = RunOptions { trace_calls: true, ..options.clone() };
-        let mut rehearsal = Self::default();
-        let mut probe = Probe { staging, options: &options, tried: HashSet::new(), calls: 0 };
+        let mut dry_run = Self::default();
+        let mut probe = Probe { setup, options: &options, tried: HashSet::new(), calls: 0 };
         let (mut thrown, mut crashes) = (Vec::new(), ByPlace::new());
         for draw in 0..MAX_DRAWS {
-            let take = play(staging, &options, draw, |_| false);
-            match &take.error {
+            let execution = execute(setup, &options, draw, |_| false);
+            match &execution.error {
                 Some(error) if error.kind != ErrorKind::Threw => {
-                    return Self { failure: take.error, ..Self::default() };
+                    return Self { failure: execution.error, ..Self::default() };
                 }
-                Some(error) if take.calls.is_empty() => {
-                    let diagnostic = with_args_advice(error.diagnostic.clone(), staging);
+                Some(error) if execution.calls.is_empty() => {
+                    let diagnostic = with_args_advice(error.diagnostic.clone(), setup);
                     let failure = Some(ScriptError { kind: ErrorKind::Threw, diagnostic });
                     return Self { failure, ..Self::default() };
                 }
-                None if take.calls.is_empty() && !take.met_limit => {
-                    rehearsal.early_return = Some(early_return(&take, staging));
-                    rehearsal.agents.push(0);
+                None if execution.calls.is_empty() && !execution.met_limit => {
+                    dry_run.early_return = Some(early_return(&execution, setup));
+                    dry_run.agents.push(0);
                 }
                 Some(error) => thrown.push(error.diagnostic.clone()),
                 None => {
-                    rehearsal.agents.push(take.calls.len());
-                    probe.try_failures(draw, &take.calls, &mut crashes);
+                    dry_run.agents.push(execution.calls.len());
+                    probe.try_failures(draw, &execution.calls, &mut crashes);
                 }
             }
-            rehearsal.learn(staging, take);
-            if rehearsal.agents.len() == ENOUGH_DRAWS
-                || rehearsal.agents.iter().sum::<usize>() >= ENOUGH_CALLS
+            dry_run.learn(setup, execution);
+            if dry_run.agents.len() == ENOUGH_DRAWS
+                || dry_run.agents.iter().sum::<usize>() >= ENOUGH_CALLS
             {
                 break;
             }
         }
-        if rehearsal.agents.is_empty() {
-            rehearsal.failure = usual_failure(&thrown).map(|error| ScriptError {
-                diagnostic: with_args_advice(error.diagnostic, staging),
+        if dry_run.agents.is_empty() {
+            dry_run.failure = usual_failure(&thrown).map(|error| ScriptError {
+                diagnostic: with_args_advice(error.diagnostic, setup),
                 ..error
             });
         } else {
-            thrown.into_iter().for_each(|error| add_once(&mut rehearsal.rejections, error));
+            thrown.into_iter().for_each(|error| add_once(&mut dry_run.rejections, error));
         }
-        Self { null_crashes: crashes.into_values().collect(), ..rehearsal }
+        Self { null_crashes: crashes.into_values().collect(), ..dry_run }
     }
 
     /// What its author should know before paying for a run.
@@ -107,13 +108,13 @@ impl Rehearsal {
                 format!("the script throws on some stand-in answers: {}", error.message());
             error.clone().reworded(message).with_help("forecasts use only answers that it accepts")
         });
-        self.null_crashes.iter().chain(self.mishaps.values()).cloned().chain(rejections).collect()
+        self.null_crashes.iter().chain(self.swallowed.values()).cloned().chain(rejections).collect()
     }
 
-    fn learn(&mut self, staging: &Staging, take: Take) {
-        take.warnings.into_iter().for_each(|mishap| add_once(&mut self.mishaps, mishap));
-        for call in take.calls {
-            self.models.extend(staging.model_of(&call).map(str::to_owned));
+    fn learn(&mut self, setup: &ScriptSetup, execution: Execution) {
+        execution.warnings.into_iter().for_each(|error| add_once(&mut self.swallowed, error));
+        for call in execution.calls {
+            self.models.extend(setup.model_of(&call).map(str::to_owned));
             self.names.insert((call.label, call.phase));
         }
     }
@@ -121,7 +122,7 @@ impl Rehearsal {
 
 /// Makes agents fail, one place in the script at a time.
 struct Probe<'a> {
-    staging: &'a Staging,
+    setup: &'a ScriptSetup,
     options: &'a RunOptions,
     /// The stacks of the calls that have been made to fail.
     tried: HashSet<Option<String>>,
@@ -134,10 +135,10 @@ impl Probe<'_> {
             if self.calls > PROBE_CALLS || !self.tried.insert(call.stack.clone()) {
                 continue;
             }
-            let is_fellow = |other: &AgentCall| other.stack == call.stack;
+            let is_same_site = |other: &AgentCall| other.stack == call.stack;
             let (crash, others) = match self.crash(draw, |other| other.key == call.key) {
-                None if calls.iter().filter(|other| is_fellow(other)).count() > 1 => {
-                    (self.crash(draw, is_fellow), " and the others like it")
+                None if calls.iter().filter(|other| is_same_site(other)).count() > 1 => {
+                    (self.crash(draw, is_same_site), " and the others like it")
                 }
                 alone => (alone, ""),
             };
@@ -152,13 +153,13 @@ impl Probe<'_> {
 
     /// An error that the script throws on purpose is no crash.
     fn crash(&mut self, draw: u64, fails: impl Fn(&AgentCall) -> bool) -> Option<Diagnostic> {
-        let take = play(self.staging, self.options, draw, fails);
-        self.calls += take.calls.len();
-        Some(take.error?.diagnostic).filter(|error| error.message().starts_with("TypeError"))
+        let execution = execute(self.setup, self.options, draw, fails);
+        self.calls += execution.calls.len();
+        Some(execution.error?.diagnostic).filter(|error| error.message().starts_with("TypeError"))
     }
 }
 
-/// What stopped the most draws. The first may have been stopped earlier, by bad luck.
+/// The error that most draws ended with. The first draw's error may be a rare one.
 fn usual_failure(thrown: &[Diagnostic]) -> Option<ScriptError> {
     let places: Vec<_> = thrown.iter().map(Diagnostic::position).collect();
     let count = |place| places.iter().filter(|&&other| other == place).count();
@@ -168,23 +169,23 @@ fn usual_failure(thrown: &[Diagnostic]) -> Option<ScriptError> {
 }
 
 /// Tells in a script's own words why it started no agent.
-fn early_return(take: &Take, staging: &Staging) -> Diagnostic {
+fn early_return(execution: &Execution, setup: &ScriptSetup) -> Diagnostic {
     let clipped = |text: &str| match text.split_at(text.floor_char_boundary(QUOTED_BYTES)) {
         (whole, "") => printable(whole).into_owned(),
         (start, _) => format!("{}…", printable(start)),
     };
-    let result = take.returned.as_deref().map_or("nothing".to_owned(), clipped);
+    let result = execution.returned.as_deref().map_or("nothing".to_owned(), clipped);
     let mut message = format!("the script starts no agent: it returns {result}");
-    for line in &take.logs[take.logs.len().saturating_sub(QUOTED_LOGS)..] {
+    for line in &execution.logs[execution.logs.len().saturating_sub(QUOTED_LOGS)..] {
         message += &format!("; it logs \"{}\"", clipped(line));
     }
-    with_args_advice(staging.script.source().error(message), staging)
+    with_args_advice(setup.script.source().error(message), setup)
 }
 
 /// Adds to an error's help that `args` may be the cause, if the script mentions them.
-fn with_args_advice(error: Diagnostic, staging: &Staging) -> Diagnostic {
-    let advice = match staging.args {
-        _ if !staging.script.source().text().contains("args") => return error,
+fn with_args_advice(error: Diagnostic, setup: &ScriptSetup) -> Diagnostic {
+    let advice = match setup.args {
+        _ if !setup.script.source().text().contains("args") => return error,
         None => "the script was given no `args`; pass them as JSON with --args",
         Some(_) => "check that --args has what the script reads from `args`",
     };
@@ -197,14 +198,14 @@ fn add_once(diagnostics: &mut ByPlace, new: Diagnostic) {
 }
 
 /// Answers calls in the order they were made, and lets time pass only when none is left.
-fn play(
-    staging: &Staging,
+fn execute(
+    setup: &ScriptSetup,
     options: &RunOptions,
     draw: u64,
     fails: impl Fn(&AgentCall) -> bool,
-) -> Take {
-    let mut run = Run::start(&staging.script, options.clone());
-    let mut answers = Answers::new(0, draw, staging);
+) -> Execution {
+    let mut run = Run::start(&setup.script, options.clone());
+    let mut answers = Answers::new(0, draw, setup);
     let (mut calls, mut warnings, mut logs) = (Vec::new(), Vec::new(), Vec::new());
     let (mut unanswered, mut timers) = (VecDeque::new(), BTreeSet::new());
     let (mut now_ms, mut last_answered) = (0, None);
@@ -228,7 +229,7 @@ fn play(
             let is_own = |error: &&ScriptError| !met_limit || error.kind != ErrorKind::Threw;
             let error = ending.err().filter(is_own).cloned();
             let returned = ending.ok().flatten().map(str::to_owned);
-            return Take { calls, warnings, logs, returned, met_limit, error };
+            return Execution { calls, warnings, logs, returned, met_limit, error };
         }
         if let Some(number) = unanswered.pop_front() {
             let call = &calls[number];
@@ -239,7 +240,7 @@ fn play(
                 call.reply(answers.answer(number, call, ANSWER_TOKENS))
             };
             last_answered = Some(number);
-            run.reply(call.id, reply, staging.typical_output);
+            run.reply(call.id, reply, setup.typical_output);
         } else if let Some((at, id)) = timers.pop_first() {
             now_ms = at;
             run.fire(id);

@@ -7,7 +7,7 @@ const MAX_BYTES: usize = 32 << 20;
 
 /// All that an answer depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Occasion {
+pub(super) struct AnswerKey {
     pub seed: u64,
     pub draw: u64,
     /// Digests of the call's key, label and phase.
@@ -18,20 +18,24 @@ pub(super) struct Occasion {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Memo(RwLock<Kept>);
+pub(crate) struct AnswerCache(RwLock<Kept>);
 
 #[derive(Debug, Default)]
 struct Kept {
-    answers: HashMap<Occasion, String>,
+    answers: HashMap<AnswerKey, String>,
     bytes: usize,
 }
 
-impl Memo {
-    /// The answer kept for `occasion`, or else a new one. A sweep soon moves on to other seeds,
+impl AnswerCache {
+    /// The answer kept for `key`, or else a new one. A sweep soon moves on to other seeds,
     /// so old answers make room for new.
-    pub(super) fn recall(&self, occasion: Occasion, make: impl FnOnce() -> String) -> String {
+    pub(super) fn get_or_insert_with(
+        &self,
+        key: AnswerKey,
+        make: impl FnOnce() -> String,
+    ) -> String {
         let kept = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        if let Some(answer) = kept.answers.get(&occasion) {
+        if let Some(answer) = kept.answers.get(&key) {
             return answer.clone();
         }
         drop(kept);
@@ -40,8 +44,8 @@ impl Memo {
         if kept.bytes > MAX_BYTES {
             *kept = Kept::default();
         }
-        kept.bytes += answer.len() + size_of::<(Occasion, String)>();
-        kept.answers.insert(occasion, answer.clone());
+        kept.bytes += answer.len() + size_of::<(AnswerKey, String)>();
+        kept.answers.insert(key, answer.clone());
         answer
     }
 }

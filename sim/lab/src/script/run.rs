@@ -1,4 +1,4 @@
-//! A script's side of simulated runs.
+//! Runs a script inside a simulation.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,13 +16,13 @@ use super::{MAX_DRAWS, ScriptJob};
 use crate::driver::Driver;
 use crate::{Experiment, Forecaster, Scenario, Simulation};
 
-/// A script in its scenario.
+/// Simulates a scenario's script under any settings and seed.
 pub(crate) struct ScriptForecaster {
     scenario: Scenario,
     job: Arc<ScriptJob>,
     roles: Roles,
-    /// Every role, and the models met in rehearsal. The script adds the agents.
-    stage: Experiment,
+    /// Every role, and the models met in the dry run. The script adds the agents.
+    base: Experiment,
 }
 
 impl ScriptForecaster {
@@ -32,42 +32,42 @@ impl ScriptForecaster {
         for role in roles.names() {
             graph.add_role(role);
         }
-        for model in job.rehearsal().models.iter().map(|model| Some(&**model)).chain([None]) {
+        for model in job.dry_run().models.iter().map(|model| Some(&**model)).chain([None]) {
             graph.add_model(scenario.model(model));
         }
-        let stage = Experiment {
+        let base = Experiment {
             roles: roles.names().map(|role| environment.sizes(role)).collect(),
             gateways: graph.models().iter().map(|model| environment.gateway(&model.name)).collect(),
             graph: Arc::new(graph),
             ..Experiment::default()
         };
-        Self { scenario: scenario.clone(), job, roles, stage }
+        Self { scenario: scenario.clone(), job, roles, base }
     }
 
-    /// The same script with the sizes, models and gateways of `stage`.
-    pub fn on(self, stage: Experiment) -> Self {
-        Self { stage, ..self }
+    /// The same script with the sizes, models and gateways of `base`.
+    pub fn on(self, base: Experiment) -> Self {
+        Self { base, ..self }
     }
 
-    /// A script that throws though nothing failed has been given answers that it cannot use.
+    /// Draws new answers while the script throws with no agent failed: it cannot use those.
     fn simulate(
         &self,
         settings: &Settings,
         seed: u64,
         record_events: bool,
     ) -> (Simulation, Vec<Event>) {
-        let perform = |draw| {
-            let driver = Driver::new(&self.stage, settings, seed, record_events);
-            driver.with_script(Performance::new(self, settings, seed, draw)).run()
+        let run_with = |draw| {
+            let driver = Driver::new(&self.base, settings, seed, record_events);
+            driver.with_script(ScriptRun::new(self, settings, seed, draw)).run()
         };
         let is_usable = |(run, _): &(Simulation, _)| {
             let threw =
                 run.script_error.as_ref().is_some_and(|error| error.kind == ErrorKind::Threw);
             let is_explained =
                 run.summary.agents.failed > 0 || run.summary.stop_reason != StopReason::Failed;
-            !threw || is_explained || self.job.rehearsal().failure.is_some()
+            !threw || is_explained || self.job.dry_run().failure.is_some()
         };
-        (0..MAX_DRAWS).map(perform).find(is_usable).unwrap_or_else(|| perform(0))
+        (0..MAX_DRAWS).map(run_with).find(is_usable).unwrap_or_else(|| run_with(0))
     }
 }
 
@@ -81,29 +81,29 @@ impl Forecaster for ScriptForecaster {
     }
 
     fn model_name(&self, model: ModelId) -> Arc<str> {
-        let rehearsed = self.stage.graph.models().get(model.index());
-        rehearsed.map_or_else(|| "a rarely used model".into(), |model| model.name.clone())
+        let known = self.base.graph.models().get(model.index());
+        known.map_or_else(|| "a rarely used model".into(), |model| model.name.clone())
     }
 }
 
 /// One simulated run of a script. Every node of the graph is one of its calls, in order.
-pub(crate) struct Performance<'a> {
+pub(crate) struct ScriptRun<'a> {
     forecaster: &'a ScriptForecaster,
     session: Session,
     answers: Answers<'a>,
-    /// By the name that calls give it.
+    /// The models used so far, by the name that calls give them.
     models: HashMap<String, ModelSpec>,
 }
 
-impl<'a> Performance<'a> {
+impl<'a> ScriptRun<'a> {
     fn new(forecaster: &'a ScriptForecaster, settings: &Settings, seed: u64, draw: u64) -> Self {
-        let staging = &forecaster.job.staging;
-        let is_rehearsed = forecaster.job.rehearsal().failure.is_none();
-        let options = RunOptions { is_rehearsed, ..staging.options(settings) };
+        let setup = &forecaster.job.setup;
+        let is_rehearsed = forecaster.job.dry_run().failure.is_none();
+        let options = RunOptions { is_rehearsed, ..setup.options(settings) };
         Self {
             forecaster,
-            session: Session::start(&staging.script, options, Vec::new()),
-            answers: Answers::new(seed, draw, staging),
+            session: Session::start(&setup.script, options, Vec::new()),
+            answers: Answers::new(seed, draw, setup),
             models: HashMap::new(),
         }
     }
@@ -172,15 +172,15 @@ impl ScriptForecaster {
         phase: PhaseId,
         models: &mut HashMap<String, ModelSpec>,
     ) -> AgentSpec {
-        let stand_in = self.job.staging.stand_ins.of(call);
+        let stand_in = self.job.setup.stand_ins.of(call);
         let own_role = call.options.role.as_deref().and_then(|name| self.roles.spelling(name));
         let role_name = own_role.unwrap_or(&stand_in.role);
         let role = self.roles.get(role_name).expect("the scenario's roles were checked");
-        let name = self.job.staging.model_of(call).or(role.model.as_deref());
+        let name = self.job.setup.model_of(call).or(role.model.as_deref());
         let model = models
             .entry(name.unwrap_or_default().to_owned())
             .or_insert_with(|| self.scenario.model(name));
-        let sizes = &self.stage.roles[graph.add_role(role_name).index()];
+        let sizes = &self.base.roles[graph.add_role(role_name).index()];
         let casting = Casting {
             role: Role {
                 tools: call.options.tools.clone().or_else(|| role.tools.clone()),
