@@ -113,7 +113,8 @@ fn a_job_that_no_flag_lets_finish_gets_no_recommendation() {
     let folder = Folder::scenario(&steady(60, "incident = [{ kind = 'outage', at = '1s' }]"));
     let result = folder.json(TUNE);
     assert!(result["recommended"].is_null() && result["toFinish"].is_null(), "{result}");
-    assert!(folder.read("reports/s.html").contains("a gateway that stays down"));
+    let report = folder.read("reports/s.html");
+    assert!(report.contains("a gateway that stays down") && !report.contains("recommend"));
 }
 
 #[test]

@@ -35,7 +35,7 @@ impl TuneReport<'_> {
         let seed = chosen.typical_seed();
         let trace =
             Trace::of(&self.job.record(&chosen.setting.over(&self.scenario.settings), seed).1);
-        let charts = SweepCharts::new(self.rows, chosen);
+        let charts = SweepCharts::new(self.rows, self.verdict);
         let by_phase = tables::by_phase("By phase, in the typical run", &trace.run);
         let sections = vec![
             Section::new("Warnings about the script", self.script_warnings()),

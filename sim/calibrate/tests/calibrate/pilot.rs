@@ -126,3 +126,13 @@ fn a_comparison_finds_where_a_run_left_its_forecast() {
     assert!(!Factor { actual: speed.forecast.p5 * 0.999, ..*speed }.is_off());
     assert_eq!(compared("").parting(), None);
 }
+
+#[test]
+fn it_says_what_finishing_takes_if_the_rest_outlasts_the_timeout() {
+    let job = "phase = [{ agents = 12, role = 'judge' }]\ngateway.first_token = '5s'";
+    let hurried = scenario(&format!("{job}\nengine.timeout = '3s'"));
+    let forecast = Forecast::of_rest(&hurried, &pilot(job, 6, 1)).unwrap();
+    let warnings = forecast.warnings.join("\n");
+    assert!(warnings.contains("To finish, pass --timeout "), "{warnings}");
+    assert!(forecast.outlook.agents_lost.p5 > 0.0 && forecast.recommended.agents_lost.p95 == 0.0);
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fanout_core::{Concurrency, Micros, Policy};
-use fanout_lab::{Row, Spread};
+use fanout_lab::{Row, Spread, Verdict};
 
 use super::{Axis, Chart, Ink, Layer, Mark, Points, between};
 use crate::page::Block;
@@ -12,6 +12,8 @@ const TIME: (&str, &str) = (
     "Time",
     "Medians, with the 5th to 95th percentile shaded. The grey column is the recommendation. A dashed policy is losing agents there, which is why it ends early.",
 );
+const TIME_UNFINISHED: (&str, &str) =
+    ("Time", "Until the run stops: medians, with the 5th to 95th percentile shaded.");
 const THROUGHPUT: (&str, &str) = (
     "Throughput",
     "Finished agents a minute: medians, with the 5th to 95th percentile shaded. A dashed policy can look better here because the agents that it loses are the long ones.",
@@ -26,14 +28,18 @@ const COST: (&str, &str) = (
 pub struct SweepCharts<'a> {
     rows: &'a [Row],
     chosen: &'a Row,
+    /// Whether `chosen` is at a recommended concurrency.
+    is_recommended: bool,
     levels: Vec<Concurrency>,
 }
 
 impl<'a> SweepCharts<'a> {
-    pub fn new(rows: &'a [Row], chosen: &'a Row) -> Self {
+    pub fn new(rows: &'a [Row], verdict: &Verdict<'a>) -> Self {
+        let chosen = verdict.recommended;
+        let is_recommended = verdict.setting() == Some(chosen.setting);
         let levels: BTreeSet<Concurrency> =
             rows.iter().map(|row| row.setting.concurrency).collect();
-        Self { rows, chosen, levels: levels.into_iter().collect() }
+        Self { rows, chosen, is_recommended, levels: levels.into_iter().collect() }
     }
 
     pub fn time_and_throughput(&self) -> [Block; 2] {
@@ -43,7 +49,8 @@ impl<'a> SweepCharts<'a> {
         let times = [self.band(time), bound].into_iter().chain(self.lines(|row| time(row).p50));
         let rates = [self.band(|row| row.agents_per_minute)].into_iter();
         let rates = rates.chain(self.lines(|row| row.agents_per_minute.p50));
-        [self.chart(TIME, Axis::seconds, times), self.chart(THROUGHPUT, Axis::count, rates)]
+        let words = if self.is_recommended { TIME } else { TIME_UNFINISHED };
+        [self.chart(words, Axis::seconds, times), self.chart(THROUGHPUT, Axis::count, rates)]
     }
 
     pub fn losses_and_refusals(&self) -> [Block; 2] {
@@ -67,7 +74,9 @@ impl<'a> SweepCharts<'a> {
         let mut chart = Chart::new(words, (x, "concurrency"), y, Vec::from_iter(layers));
         let edge = |y| [-0.4, 0.4].map(|offset| (self.place(self.chosen) + offset, y)).into();
         let column = between(edge(0.0), edge(chart.y.range.end));
-        chart.layers.insert(0, Layer::new("", Ink::Grey, Mark::Band, [column]));
+        if self.is_recommended {
+            chart.layers.insert(0, Layer::new("", Ink::Grey, Mark::Band, [column]));
+        }
         Block::Chart(Chart { is_half: true, ..chart })
     }
 
