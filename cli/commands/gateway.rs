@@ -37,6 +37,11 @@ fn setup(environment: &Environment, seed: u64) -> Setup {
     Setup {
         gateway: environment.gateway(DEFAULT_MODEL),
         models: models.collect(),
+        prices: environment
+            .model_names()
+            .chain([DEFAULT_MODEL])
+            .map(|it| environment.price(it))
+            .collect(),
         output_tokens: environment.sizes(WORKER).output_tokens,
         max_tokens: worker.max_tokens.get().into(),
         seed,

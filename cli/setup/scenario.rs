@@ -7,7 +7,7 @@ use fanout_core::plan::Plan;
 use fanout_core::source::{Count, Diagnostics, Kind, Source};
 use fanout_lab::{Defaults, Environment, Overrides, PriceList, Scenario, Workload};
 use fanout_live::config::{self, Config, Layer};
-use fanout_provider::{ModelInfo, ModelName};
+use fanout_provider::{Api, ModelInfo, ModelName};
 
 use super::EngineFlags;
 use super::script::{self, ScriptFlags};
@@ -129,10 +129,13 @@ fn prices(config: &Config) -> PriceList {
         config.models.iter().filter_map(|(model, table)| Some((model, table.price.as_ref()?)));
     let stated: Vec<_> =
         (of_models.chain(own)).map(|(model, price)| (ModelName::identity(model), *price)).collect();
+    let api = config.api;
     PriceList::new(move |model| {
+        let served = ModelName::parse(model).on_compatible_server(api);
+        let cache_rates = served.map_or(Api::OpenAi, |model| model.api).cache_rates();
         let (name, mut price) = (ModelName::identity(model), list_price(model));
         let tables = stated.iter().filter(|(priced, _)| *priced == name);
-        tables.for_each(|(_, table)| table.apply(&mut price));
+        tables.for_each(|(_, table)| table.apply(&mut price, cache_rates));
         price
     })
 }

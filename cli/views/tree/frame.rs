@@ -85,7 +85,8 @@ fn header(overview: &Overview, title: &str, now: Micros) -> String {
     let (counts, totals) = (overview.counts(), &overview.totals);
     let budget =
         overview.budget.usd.map(|budget| format!(" of {budget} ({} held)", overview.held_usd));
-    let spent = if budget.is_some() { overview.all_tries.cost() } else { totals.cost() };
+    let counted = if budget.is_some() { &overview.all_tries } else { totals };
+    let spent = counted.cost();
     let replayed = replayed_tokens(overview);
     joined([
         Some(format!("{BOLD}{}{BOLD:#}", cut(title, 24))),
@@ -93,6 +94,7 @@ fn header(overview: &Overview, title: &str, now: Micros) -> String {
         Some(format!("{}/{} agents", counts.done, counts.total)),
         (counts.failed > 0).then(|| format!("{BAD}{} failed{BAD:#}", counts.failed)),
         Some(facts::spent(spent) + &spent.and(budget).unwrap_or_default()),
+        facts::doubtful(counted.doubtful),
         Some(format!("{} in, {} out", compact(totals.usage.input), compact(totals.usage.output))),
         (counts.replayed > 0).then(|| format!("{DIM}{} replayed{DIM:#}", compact(replayed))),
     ])

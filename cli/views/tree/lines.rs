@@ -77,6 +77,7 @@ pub fn summary(title: &str, overview: &Overview, summary: &Summary) -> String {
         overview.refusals.first().map(|_| format!("{WARN}the guard refused {refused}{WARN:#}")),
         Some(format!("{} · {input} in, {output} out", summary.elapsed)),
         Some(facts::spent(summary.total_cost_usd)),
+        facts::doubtful(summary.doubtful_cost_usd),
     ])
 }
 

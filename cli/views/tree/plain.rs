@@ -69,6 +69,7 @@ impl PlainLog {
             count(running, "running"),
             waiting,
             Some(facts::spent(overview.totals.cost())),
+            facts::doubtful(overview.totals.doubtful),
         ]);
         Some(format!("{now:>7}    {line}"))
     }

@@ -28,6 +28,11 @@ impl Amount {
         }
     }
 
+    /// The same tokens at `markup` times the cost.
+    pub(crate) fn marked_up(self, markup: f64) -> Self {
+        if markup == 1.0 { self } else { Self { usd: self.scaled(markup).usd, ..self } }
+    }
+
     pub(crate) fn scaled(self, factor: f64) -> Self {
         Self {
             usd: Usd((self.usd.0 as f64 * factor) as u128),

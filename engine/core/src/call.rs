@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{LimitReport, Micros, Usage};
+use crate::{Billing, Doubt, LimitReport, Micros, Usage};
 
 /// The input size of a call that has not been sent yet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,13 +14,16 @@ pub struct CallSize {
     pub estimate: u64,
     /// A count that the real one cannot pass, which budgets reserve.
     pub at_most: u64,
+    /// A tighter count that the real one is not expected to pass. A budget reserves it when the
+    /// call could not go otherwise.
+    pub likely_at_most: u64,
 }
 
 impl CallSize {
     /// A size that is known to the token.
     #[inline]
     pub const fn exact(tokens: u64) -> Self {
-        Self { estimate: tokens, at_most: tokens }
+        Self { estimate: tokens, at_most: tokens, likely_at_most: tokens }
     }
 }
 
@@ -51,6 +54,8 @@ pub enum ErrorKind {
     },
     /// The account's quota or credit is spent.
     QuotaSpent,
+    /// Refused in words that fit a spent account, and also a limit that passes in a minute.
+    QuotaMaybeSpent,
     /// The service is down or overloaded: 503, 529.
     Unavailable,
     /// No connection could be made.
@@ -71,6 +76,8 @@ pub enum ErrorKind {
     Declined,
     /// The server rejects this request, and would again.
     BadRequest,
+    /// The server or a firewall forbids this request, and perhaps every other: 403.
+    Forbidden,
     /// The server ignored the output cap, and the stream was cut off.
     Overrun,
     /// No call of this run can succeed: a bad key, an unknown model.
@@ -83,7 +90,8 @@ impl ErrorKind {
     /// Whether this is a refusal by a limit or a quota, which results count as `throttled`.
     #[inline]
     pub fn is_refusal(self) -> bool {
-        matches!(self, Self::Throttled | Self::TooLarge { .. } | Self::QuotaSpent)
+        use ErrorKind::*;
+        matches!(self, Throttled | TooLarge { .. } | QuotaSpent | QuotaMaybeSpent)
     }
 
     /// Whether sending the same request again would fail in the same way.
@@ -91,7 +99,14 @@ impl ErrorKind {
         use ErrorKind::*;
         matches!(
             self,
-            TooLarge { .. } | ContextOverflow | Truncated | Declined | BadRequest | Overrun | Fatal
+            TooLarge { .. }
+                | ContextOverflow
+                | Truncated
+                | Declined
+                | BadRequest
+                | Forbidden
+                | Overrun
+                | Fatal
         )
     }
 }
@@ -108,6 +123,7 @@ impl fmt::Display for ErrorKind {
             Self::TooLarge { .. } => "the request is larger than a whole limit",
             Self::Throttled => "refused by a rate limit",
             Self::QuotaSpent => "the quota is spent",
+            Self::QuotaMaybeSpent => "the quota may be spent",
             Self::Unavailable => "the service is unavailable",
             Self::Unreachable => "the server cannot be reached",
             Self::Server => "server error",
@@ -118,6 +134,7 @@ impl fmt::Display for ErrorKind {
             Self::Truncated => "truncated at the output cap",
             Self::Declined => "the model declined to answer",
             Self::BadRequest => "the request was rejected",
+            Self::Forbidden => "the request was forbidden",
             Self::Overrun => "the server ignored the output cap",
             Self::Fatal => "the model cannot be used",
             Self::Aborted => "the call was stopped",
@@ -134,6 +151,8 @@ pub struct CallError {
     pub status: u16,
     /// What the call is billed for, estimated if the stream broke.
     pub usage: Usage,
+    /// What else is known of its bill.
+    pub billing: Billing,
     /// How long the gateway said to wait.
     pub retry_after: Option<Micros>,
     /// The limits in a refusal's headers.
@@ -143,10 +162,16 @@ pub struct CallError {
 }
 
 impl CallError {
-    /// An error that cost nothing and came with no hints.
+    /// An error that came with no usage and no hints. If the server may have gone on with the
+    /// call, its bill is in doubt.
     pub fn new(kind: ErrorKind, status: u16) -> Self {
+        use ErrorKind::*;
+        // These statuses say that a proxy gave up waiting for the server behind it.
+        let is_timeout = kind == Server && matches!(status, 408 | 499 | 504 | 524 | 598);
+        let may_be_served = is_timeout || matches!(kind, Cut | Silent | Overrun | Aborted);
+        let billing = if may_be_served { Doubt::WorstCase } else { Doubt::None }.into();
         let (usage, retry_after, limits, detail) = Default::default();
-        Self { kind, status, usage, retry_after, limits, detail }
+        Self { kind, status, usage, billing, retry_after, limits, detail }
     }
 }
 

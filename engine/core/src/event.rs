@@ -11,6 +11,9 @@ use crate::{
     Policy, RunState, Summary, Tally, Usage, Usd,
 };
 
+/// The turn of a canary: a call with a trivial prompt, which tests whether the server works.
+pub const CANARY_TURN: u32 = 0;
+
 /// One step of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -68,7 +71,8 @@ pub enum EventKind {
         #[serde(rename = "untilMs")]
         until: Micros,
     },
-    /// A call went out. Turns count from 1, and a retry keeps its turn.
+    /// A call went out. Turns count from 1, and a retry keeps its turn. A canary has
+    /// [`CANARY_TURN`].
     CallStart { agent: Arc<str>, turn: u32, max_tokens: u64 },
     /// A call's reply began, with the limits in its headers.
     FirstToken {
@@ -78,6 +82,7 @@ pub enum EventKind {
         limits: Box<LimitReport>,
     },
     /// A call ended. `status` is 200 only on success, and 0 for a failure with no error status.
+    /// The `doubtful` amounts may have been billed on top of its usage and cost.
     CallEnd {
         agent: Arc<str>,
         turn: u32,
@@ -85,6 +90,10 @@ pub enum EventKind {
         #[serde(flatten)]
         usage: Usage,
         cost_usd: Option<Usd>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        doubtful_cost_usd: Usd,
+        #[serde(default, skip_serializing_if = "is_default")]
+        doubtful_tokens_out: u64,
         #[serde(skip_serializing_if = "Option::is_none")]
         error: Option<ErrorKind>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -166,6 +175,11 @@ pub enum EventKind {
     ScriptLog { text: Arc<str> },
     /// The last event.
     RunEnd(Box<Summary>),
+}
+
+/// Whether a stored field can be left out.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl EventKind {

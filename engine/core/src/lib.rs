@@ -4,6 +4,7 @@
 //! virtual or real time, and every view is computed from the [`Event`]s. Start at [`Scheduler`].
 
 mod backoff;
+mod billing;
 mod budget;
 mod call;
 mod engine_table;
@@ -24,10 +25,11 @@ mod state;
 mod units;
 
 pub use backoff::Backoff;
+pub use billing::{Billing, Doubt};
 pub use budget::Amount;
 pub use call::{CallError, CallSize, ErrorKind, Next};
 pub use engine_table::{EngineTable, LimitsTable, set};
-pub use event::{ContentKind, Event, EventKind, WaitReason};
+pub use event::{CANARY_TURN, ContentKind, Event, EventKind, WaitReason, is_default};
 pub use graph::{
     Acceptance, AgentId, AgentSpec, Barrier, Graph, ModelId, ModelSpec, NodeKind, OnFail, PhaseId,
     PhaseSpec, RoleId,
@@ -37,7 +39,7 @@ pub use limits::{
 };
 pub use outcome::{AgentCounts, CallCounts, Cause, CauseKind, Outcome, StopReason, Summary, Tally};
 pub use price::{LongContext, Price, Usage};
-pub use price_table::PriceTable;
+pub use price_table::{CacheRates, PriceTable};
 pub use protocol::{Action, Input, Opening, Replay};
 pub use scheduler::Scheduler;
 pub use settings::{Budget, Concurrency, Dispatch, Policy, Settings};

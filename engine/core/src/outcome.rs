@@ -171,6 +171,12 @@ pub struct Summary {
     pub peak_concurrency: u32,
     /// The cost of its calls, failed ones too; unknown if a model that it used has no price.
     pub total_cost_usd: Option<Usd>,
+    /// The most that may have been billed on top of that, for calls that ended without usage.
+    #[serde(default)]
+    pub doubtful_cost_usd: Usd,
+    /// If a budget left work undone, about what that work would cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_to_finish_usd: Option<Usd>,
     /// Input tokens, cached ones included.
     pub total_tokens_in: u64,
     /// The part of the input that was read from the cache.

@@ -20,10 +20,27 @@ pub struct PriceTable {
     pub output: Option<Dollars>,
 }
 
+/// What the prompt cache costs, in multiples of the price of plain input.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CacheRates {
+    /// Reading from it.
+    pub read: f64,
+    /// Writing to it.
+    pub write: f64,
+}
+
 impl PriceTable {
-    /// Overwrites the prices that this layer gives; see [`over`](Self::over).
-    pub fn apply(&self, price: &mut Option<Price>) {
-        *price = self.over(*price);
+    /// Overwrites the prices of a real model that this layer gives. If it gives `input` alone, the
+    /// cache keeps its ratios to that: those of `price`, or else the `usual` ones.
+    pub fn apply(&self, price: &mut Option<Price>, usual: CacheRates) {
+        let rates = price.filter(|known| known.input > Usd::ZERO).map_or(usual, |known| {
+            let rate = |part: Usd| part.0 as f64 / known.input.0 as f64;
+            CacheRates { read: rate(known.cached), write: rate(known.cache_write) }
+        });
+        let scaled = |rate: f64| self.input.map(|input| Dollars(input.0 * rate));
+        let cached = self.cached.or(scaled(rates.read));
+        let cache_write = self.cache_write.or(scaled(rates.write));
+        *price = Self { cached, cache_write, ..*self }.over(*price);
     }
 
     /// `known` with the prices that this layer gives; its `input` is also its default for the cache.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::{
-    AgentId, Amount, CallError, CallSize, Cause, LimitReport, Next, Outcome, RunState, StopReason,
-    Tally, Usage,
+    AgentId, Amount, Billing, CallError, CallSize, Cause, LimitReport, Next, Outcome, RunState,
+    StopReason, Tally, Usage,
 };
 
 /// Something for the driver to do. A node has at most one operation outstanding.
@@ -39,6 +39,14 @@ pub enum Action {
         max_tokens: u64,
         /// Whether the agent has no turn after this one, so tools must be forbidden.
         last_turn: bool,
+    },
+    /// Send a canary: the node's request with a trivial prompt in place of its conversation. It
+    /// shows whether the server works at all. Answer as for a call; any reply will do.
+    Canary {
+        /// The node.
+        agent: AgentId,
+        /// The output cap.
+        max_tokens: u64,
     },
     /// Run the tools that the last reply asked for. Answer with [`Input::Prepared`], or with
     /// [`Input::Concluded`] if the tools ended the agent's work.
@@ -84,8 +92,9 @@ pub enum Input {
     Prepared { agent: AgentId, size: CallSize },
     /// The node's call was admitted and its reply has begun.
     FirstToken { agent: AgentId, limits: LimitReport },
-    /// The node's call ended with a complete reply.
-    Replied { agent: AgentId, usage: Usage, next: Next },
+    /// The node's call ended with a complete reply. Its text adds at most about `text_tokens` to
+    /// the input of an agent that reads it.
+    Replied { agent: AgentId, usage: Usage, billing: Billing, text_tokens: u64, next: Next },
     /// The node's call gave no usable reply. If the driver has since changed the request so that
     /// it may pass, as by compacting it, `amended` is its new size, and it is sent again.
     CallFailed { agent: AgentId, error: Box<CallError>, amended: Option<CallSize> },
@@ -120,6 +129,8 @@ pub struct Opening {
     pub replays: Vec<Replay>,
     /// Whether an earlier try was cut short while compensating, so only that is left to do.
     pub compensating: bool,
+    /// Whether calls may go through a router, which can charge more than the list price.
+    pub may_be_routed: bool,
 }
 
 /// An answer from an earlier try of the run, which settles a node at no cost.

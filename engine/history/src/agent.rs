@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fanout_core::{EventKind, Micros, NodeKind, Tally, WaitReason};
+use fanout_core::{CANARY_TURN, EventKind, Micros, NodeKind, Tally, WaitReason};
 use serde::Serialize;
 
 use crate::shown_line;
@@ -124,10 +124,10 @@ impl Agent {
                 self.move_to(Status::Waiting, at);
                 self.wait = Some(*reason);
             }
-            EventKind::CallEnd { usage, cost_usd, error, .. } => {
+            EventKind::CallEnd { turn, usage, cost_usd, error, .. } => {
                 self.tally.usage += *usage;
                 self.tally.cost = self.tally.cost.zip(*cost_usd).map(|(a, b)| a + b);
-                self.tally.turns += u32::from(error.is_none());
+                self.tally.turns += u32::from(error.is_none() && *turn != CANARY_TURN);
                 self.failed_calls += u32::from(error.is_some());
                 self.partial |= error.is_some() && usage.output > 0;
                 // No other event tells that a planner or a critic has ended.

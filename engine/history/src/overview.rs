@@ -62,6 +62,8 @@ pub struct Totals {
     pub usage: Usage,
     /// The cost of those whose model has a price.
     pub priced: Usd,
+    /// The most that may have been billed on top of that, for calls that ended without usage.
+    pub doubtful: Usd,
     has_unpriced: bool,
 }
 
@@ -72,7 +74,7 @@ impl Totals {
     }
 
     fn add(&mut self, event: &EventKind) {
-        if let EventKind::CallEnd { usage, cost_usd, error, .. } = event {
+        if let EventKind::CallEnd { usage, cost_usd, doubtful_cost_usd, error, .. } = event {
             self.calls.sent += 1;
             *match error {
                 None => &mut self.calls.ok,
@@ -81,6 +83,7 @@ impl Totals {
             } += 1;
             self.usage += *usage;
             self.priced += cost_usd.unwrap_or_default();
+            self.doubtful += *doubtful_cost_usd;
             self.has_unpriced |= cost_usd.is_none();
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use fanout_core::{ContentKind, ErrorKind, Event, EventKind, Micros, Usage};
+use fanout_core::{CANARY_TURN, ContentKind, ErrorKind, Event, EventKind, Micros, Usage};
 use serde::{Serialize, Serializer};
 
 use crate::shown;
@@ -110,6 +110,10 @@ impl Timeline {
                     _ => self.add_content(at, *kind, text),
                 }
                 self.open = Some(*kind);
+            }
+            EventKind::CallStart { turn: CANARY_TURN, .. } => {
+                self.began = at;
+                self.add(at, EntryKind::Turn, "a canary, to test the server".to_owned());
             }
             EventKind::CallStart { turn, .. } => {
                 let is_repeat = self.last_turn.replace(*turn) == Some(*turn);

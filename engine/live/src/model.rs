@@ -9,6 +9,10 @@ use crate::ModelProfile;
 /// How far a tokenizer is believed to stray from the guess by length. Any more is taken for a
 /// fixed addition to each request, such as a proxy's own system prompt.
 const MAX_RATIO: f64 = 2.0;
+/// A generous count is never scaled down further than this, whatever the server has counted.
+const LEAST_SHARE: f64 = 0.7;
+/// Allows for text that is denser than any so far.
+const MARGIN: f64 = 1.1;
 
 #[derive(Debug)]
 pub(crate) struct Model {
@@ -22,6 +26,8 @@ struct Seen {
     calls: f64,
     guessed: f64,
     counted: f64,
+    /// The largest share of a generous count that the server's own has come to.
+    largest_share: Option<f64>,
     refuses_effort: bool,
 }
 
@@ -49,8 +55,16 @@ impl Model {
         (guess as f64 * ratio + (counted - guessed * ratio) / calls).round() as u64
     }
 
-    pub fn learn(&self, guess: u64, counted: u64) {
+    /// A count that the server's is not expected to pass, given a generous count of the text.
+    pub fn likely_at_most(&self, generous: u64) -> u64 {
+        let share = self.seen.lock().largest_share.map(|it| (it * MARGIN).max(LEAST_SHARE));
+        (generous as f64 * share.unwrap_or(1.0)).ceil() as u64
+    }
+
+    pub fn learn(&self, guess: u64, generous: u64, counted: u64) {
         let mut seen = self.seen.lock();
+        let share = counted as f64 / generous.max(1) as f64;
+        seen.largest_share = Some(seen.largest_share.map_or(share, |largest| largest.max(share)));
         seen.calls += 1.0;
         seen.guessed += guess as f64;
         seen.counted += counted as f64;

@@ -141,16 +141,17 @@ impl Providers {
             price: model.info.map(|info| info.price),
             limits: self.config.limits,
         };
+        let cache_rates = model.api.cache_rates();
         let mut context_window = model.info.map(|info| info.context_window);
         let tables =
             self.config.models.iter().filter(|(name, _)| is_named(&ModelName::parse(name)));
         for (_, table) in tables {
             context_window = table.context_window.map(|tokens| tokens.0).or(context_window);
-            table.price.inspect(|price| price.apply(&mut spec.price));
+            table.price.inspect(|price| price.apply(&mut spec.price, cache_rates));
             table.limits.apply(&mut spec.limits);
         }
         if is_named(&self.own_model()) {
-            self.config.price.iter().for_each(|table| table.apply(&mut spec.price));
+            self.config.price.iter().for_each(|table| table.apply(&mut spec.price, cache_rates));
         }
         ModelProfile { id, spec, context_window }
     }

@@ -1,6 +1,6 @@
 //! Makes one call over HTTP, and keeps its timers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -46,6 +46,8 @@ struct Shared {
     output_limit_field: Option<OutputLimitField>,
     /// By model.
     dialects: Mutex<HashMap<String, Dialect>>,
+    /// The unknown finish reasons that have been warned of.
+    unknown_stops: Mutex<HashSet<String>>,
     /// How many calls have begun.
     calls: AtomicU64,
     /// Each call holds a clone for as long as it lasts.
@@ -69,6 +71,7 @@ impl Client {
             stall_timeout: endpoint.stall_timeout.min(LONGEST_TIMEOUT),
             output_limit_field: endpoint.output_limit_field,
             dialects: Mutex::default(),
+            unknown_stops: Mutex::default(),
             calls: AtomicU64::new(0),
             in_flight: Arc::default(),
         })))
@@ -106,6 +109,10 @@ impl Client {
             shared.learn(request.model, dialect);
             reply.warnings.append(&mut warnings);
         }
+        reply.warnings.retain(|warning| match warning {
+            Warning::UnknownStop(reason) => shared.unknown_stops.lock().insert(reason.clone()),
+            _ => true,
+        });
         let ignores_limit = |it: &Warning| matches!(it, Warning::OutputLimitIgnored { .. });
         if reply.warnings.iter().any(ignores_limit)
             && let Some(other) = dialect.with_other_limit_field()
@@ -156,7 +163,7 @@ impl Shared {
             }
         };
         if !response.status().is_success() {
-            return self.read_refusal(response, sent, cancel).await;
+            return self.read_refusal(request, response, sent, cancel).await;
         }
         let headers = Headers::new(response.headers(), sent, Timestamp::now());
         let is_page = headers.get("content-type").is_some_and(|kind| kind.starts_with("text/html"));
@@ -211,6 +218,7 @@ impl Shared {
 
     async fn read_refusal(
         &self,
+        request: Request<'_>,
         mut response: Response,
         sent: Timestamp,
         mut cancel: Cancel<'_>,
@@ -225,7 +233,7 @@ impl Shared {
         let (status, headers) =
             (response.status().as_u16(), Headers::new(response.headers(), sent, received));
         let mut complaint =
-            Complaint::in_response(status, &headers, &String::from_utf8_lossy(&body));
+            Complaint::in_response(status, &headers, &String::from_utf8_lossy(&body), request);
         if matches!(status, 300..400 | 404 | 405) {
             complaint.add_place(&self.place());
         }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Api, Model};
+use crate::{Api, Model, TokenCounter};
 
 /// One call to a model.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +38,24 @@ impl<'a> Request<'a> {
 pub fn estimate_input_tokens(system: &str, messages: &[Message], tools: &[ToolSpec]) -> u64 {
     let parts = tools.iter().map(ToolSpec::bytes).chain(messages.iter().map(Message::bytes));
     estimate_tokens(system.len() + parts.sum::<usize>())
+}
+
+/// Counts the text of a request with these parts. It is slower than a guess from their length.
+pub fn count_input_tokens(system: &str, messages: &[Message], tools: &[ToolSpec]) -> TokenCounter {
+    let mut counter = TokenCounter::of(system);
+    for tool in tools {
+        counter.push(&tool.name);
+        counter.push(&tool.description);
+        counter.push(&tool.parameters.to_string());
+    }
+    for message in messages {
+        match message {
+            Message::User(text) => counter.push(text),
+            Message::Assistant(turn) => turn.blocks.iter().for_each(|it| it.count(&mut counter)),
+            Message::ToolResults(all) => all.iter().for_each(|it| counter.push(&it.content)),
+        }
+    }
+    counter
 }
 
 /// The usual rule of thumb: four bytes to a token.
@@ -143,6 +161,17 @@ pub enum Block {
 }
 
 impl Block {
+    fn count(&self, counter: &mut TokenCounter) {
+        match self {
+            Self::Text(text) => counter.push(text),
+            Self::Reasoning(_) => {}
+            Self::ToolCall(call) => {
+                counter.push(&call.name);
+                call.arguments.iter().for_each(|arguments| counter.push(&arguments.to_string()));
+            }
+        }
+    }
+
     fn bytes(&self) -> usize {
         match self {
             Self::Text(text) => text.len(),

@@ -1,12 +1,17 @@
 //! Turns the bytes of a successful response into a [`Reply`], with no I/O.
 
-use fanout_core::{CallError, ErrorKind, Usage};
+use fanout_core::{Billing, CallError, Doubt, ErrorKind, Usage};
 use serde::de::IgnoredAny;
 
-use crate::draft::{Draft, Stop};
+use crate::draft::Draft;
 use crate::failure::{self, Complaint};
 use crate::sse::{self, MAX_EVENT_BYTES};
-use crate::{Api, Block, Reply, Request, Secrets, Turn, Warning, wire};
+use crate::stop::Stop;
+use crate::{Api, Block, Effort, Reply, Request, Secrets, TokenCounter, Turn, Warning};
+use crate::{count_input_tokens, wire};
+
+/// The most tokens that a chat template is taken to add to each message.
+const MESSAGE_TOKENS: u64 = 8;
 
 /// What a body has turned out to be. Servers mislabel both, so its first byte decides.
 enum Body {
@@ -100,27 +105,32 @@ impl<'a> Decoder<'a> {
         self.draft.settle_text();
         let (usage, usage_is_exact, mut warnings) = self.usage();
         let (error, context_window) = self.fault(kind, cause).unzip();
+        let billing = self.billing(usage, error.as_ref());
         let was_cut = self.draft.stop == Some(Stop::OutputLimit);
+        if let Some(Stop::Unknown(reason)) = &self.draft.stop {
+            warnings.push(Warning::UnknownStop(failure::one_line(reason, &self.secrets)));
+        }
         let mut turn = self.draft.into_turn(&self.request);
         let result = match error.or_else(|| lack_of_answer(&turn, was_cut)) {
             None => Ok(usage),
-            Some(error) => Err(Box::new(CallError { usage, ..error })),
+            Some(error) => Err(Box::new(CallError { usage, billing, ..error })),
         };
         if result.is_err() {
             turn.blocks.retain(|block| matches!(block, Block::Text(_)));
         } else if was_cut {
             warnings.push(Warning::CutShort);
         }
-        Reply { turn, result, usage_is_exact, context_window: context_window.flatten(), warnings }
+        let context_window = context_window.flatten();
+        Reply { turn, result, billing, usage_is_exact, context_window, warnings }
     }
 
     /// Why the reply cannot be used whatever it holds, with any context window that was named.
     fn fault(&self, kind: ErrorKind, cause: &str) -> Option<(CallError, Option<u64>)> {
         if let Some(event) = &self.draft.error {
-            let complaint = Complaint::in_stream(event);
+            let complaint = Complaint::in_stream(event, self.request);
             return Some((complaint.to_error(&self.secrets), complaint.context_window()));
         }
-        let (kind, cause) = match (&self.draft.broken, self.draft.stop) {
+        let (kind, cause) = match (&self.draft.broken, &self.draft.stop) {
             _ if self.draft.has_overrun => {
                 (ErrorKind::Overrun, "more than twice the tokens asked for")
             }
@@ -130,8 +140,10 @@ impl<'a> Decoder<'a> {
             (None, Some(Stop::ContentFilter)) => {
                 (ErrorKind::Declined, "stopped by a content filter")
             }
-            (None, Some(Stop::Aborted)) => (ErrorKind::Server, "the server gave up part-way"),
-            (None, Some(Stop::Finished | Stop::OutputLimit)) => return None,
+            (None, Some(Stop::Aborted(reason))) => {
+                (ErrorKind::Server, &*format!("the server gave up part-way ({reason})"))
+            }
+            (None, Some(Stop::Finished | Stop::Unknown(_) | Stop::OutputLimit)) => return None,
         };
         Some((failure::plain(kind, cause, &self.secrets), None))
     }
@@ -141,17 +153,20 @@ impl<'a> Decoder<'a> {
         let (counts, limit) = (self.draft.counts, self.request.max_tokens);
         let counted = counts.fresh + counts.cache_read + counts.cache_write;
         let sent = self.request.estimated_input_tokens();
-        let was_turned_away = self.draft.error.is_some() && self.draft.output_bytes == 0;
         let guess = match self.draft.estimated_output_tokens() {
             guess if is_overrun(guess, limit) => guess,
-            guess => guess.min(limit),
+            _ => self.draft.output_tokens.usual().min(limit),
         };
-        let output = match (counts.output, self.draft.stop) {
+        let output = match (counts.output, &self.draft.stop) {
             (0, _) | (_, None) => guess.max(counts.output),
             (output, Some(_)) => output,
         };
         let usage = Usage {
-            input: if counted > 0 || was_turned_away { counted } else { sent },
+            input: if counted > 0 || self.was_turned_away() {
+                counted
+            } else {
+                self.input().usual()
+            },
             cached: counts.cache_read,
             cache_write: counts.cache_write,
             output,
@@ -162,6 +177,46 @@ impl<'a> Decoder<'a> {
         warnings.extend(dropped.then_some(Warning::InputDropped { sent, counted }));
         warnings.extend((output > limit).then_some(Warning::OutputLimitIgnored { limit, output }));
         (usage, counted > 0 && counts.output == output && !dropped, warnings)
+    }
+
+    /// What the call may be billed for, beyond `usage`.
+    fn billing(&self, usage: Usage, error: Option<&CallError>) -> Billing {
+        let (counts, limit) = (self.draft.counts, self.request.max_tokens);
+        let has_input = counts.fresh + counts.cache_read + counts.cache_write > 0;
+        let input = || match has_input {
+            true => usage.input,
+            false => {
+                let messages = self.request.messages.len() as u64 + 1;
+                self.input().generous() + MESSAGE_TOKENS * messages
+            }
+        };
+        let up_to = |output: u64| {
+            Doubt::UpTo(Usage { input: input(), output: output.max(usage.output), ..usage })
+        };
+        let may_think = self.request.model.effort.map_or_else(
+            || self.request.model.info.is_some_and(|info| !info.efforts.is_empty()),
+            |effort| effort != Effort::Off,
+        );
+        let doubt = match (&self.draft.stop, counts.output) {
+            _ if self.was_turned_away() => error.map_or(Doubt::None, |error| error.billing.doubt),
+            // The server may have gone on without us.
+            (None, _) if has_input => up_to(limit),
+            (None, _) => Doubt::WorstCase,
+            // Hidden reasoning is billed too, and only the cap bounds it.
+            (Some(_), 0) if may_think => up_to(limit),
+            (Some(_), 0) => up_to(self.draft.output_tokens.generous().min(limit)),
+            (Some(_), _) if has_input => Doubt::None,
+            (Some(_), output) => up_to(output),
+        };
+        Billing { reported_cost: counts.cost.filter(|_| self.draft.stop.is_some()), doubt }
+    }
+
+    fn was_turned_away(&self) -> bool {
+        self.draft.error.is_some() && self.draft.output_bytes == 0 && !self.draft.has_thought
+    }
+
+    fn input(&self) -> TokenCounter {
+        count_input_tokens(self.request.system, self.request.messages, self.request.tools)
     }
 }
 

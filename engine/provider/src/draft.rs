@@ -2,45 +2,18 @@
 
 use std::collections::HashMap;
 
+use fanout_core::Usd;
 use serde_json::Value;
 
 use crate::conversation::estimate_tokens;
+use crate::stop::Stop;
 use crate::surrogates::Surrogates;
 use crate::text::TextFilter;
 use crate::tool_calls::{Finisher, PartialCall, split_calls_from_text};
-use crate::{Block, Reasoning, Request, Secrets, Turn};
+use crate::{Block, Reasoning, Request, Secrets, TokenCounter, Turn};
 
 const HOLDS_KEY: &str = "the arguments hold one of the user's keys, so nothing was done; \
     leave it out, or name its environment variable";
-
-/// Why the model stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stop {
-    Finished,
-    OutputLimit,
-    Refusal,
-    ContentFilter,
-    /// The server gave up part-way, and what it sent is no answer.
-    Aborted,
-}
-
-impl Stop {
-    /// Compatible servers mix the three APIs' words, so all are read everywhere.
-    pub fn from_reason(reason: &Value) -> Option<Self> {
-        Some(match reason.as_str()?.to_ascii_lowercase().as_str() {
-            "" | "null" => return None,
-            "length" | "max_tokens" | "max_output_tokens" => Self::OutputLimit,
-            "model_length" | "model_context_window_exceeded" => Self::OutputLimit,
-            "refusal" => Self::Refusal,
-            "content_filter" | "safety" | "recitation" | "prohibited_content" => {
-                Self::ContentFilter
-            }
-            "error" | "abort" | "insufficient_system_resource" => Self::Aborted,
-            "schema_enforcement_failed" | "malformed_function_call" | "pause_turn" => Self::Aborted,
-            _ => Self::Finished,
-        })
-    }
-}
 
 /// Token counts as the server gave them. Zero stands for "not said".
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,6 +23,8 @@ pub(crate) struct Counts {
     pub cache_read: u64,
     pub cache_write: u64,
     pub output: u64,
+    /// What a router says that the call cost.
+    pub cost: Option<Usd>,
 }
 
 enum Part {
@@ -74,6 +49,7 @@ pub(crate) struct Draft {
     pub has_thought: bool,
     /// Bytes of text, reasoning and arguments so far.
     pub output_bytes: usize,
+    pub output_tokens: TokenCounter,
     pub counts: Counts,
     /// The end marker: a reply without it is not whole.
     pub stop: Option<Stop>,
@@ -97,16 +73,24 @@ impl Draft {
         estimate_tokens(self.output_bytes)
     }
 
+    /// Counts a piece of text, reasoning or arguments.
+    pub fn count_output(&mut self, piece: &str) {
+        self.output_bytes += piece.len();
+        self.output_tokens.push(piece);
+    }
+
     pub fn push_text(&mut self, delta: &str) {
-        self.output_bytes += delta.len();
+        self.count_output(delta);
         self.show(|filter, shown| filter.push(delta, shown));
         self.has_thought |= self.filter.is_thinking();
     }
 
     /// Records a stop reason. A refusal stands, whatever ordinary ending follows it.
     pub fn stop_with(&mut self, stop: Option<Stop>) {
-        if matches!(self.stop, None | Some(Stop::Finished)) {
-            self.stop = stop.or(self.stop);
+        if let Some(stop) = stop
+            && self.stop.as_ref().is_none_or(|earlier| earlier.is_whole() && stop != Stop::Finished)
+        {
+            self.stop = Some(stop);
         }
     }
 
@@ -129,7 +113,7 @@ impl Draft {
     /// Counts reasoning that streamed past, whether or not it is kept.
     pub fn note_thought(&mut self, delta: &str) {
         self.has_thought = true;
-        self.output_bytes += delta.len();
+        self.count_output(delta);
     }
 
     /// The reasoning item at the server's `index`, begun if it is new.
@@ -158,7 +142,7 @@ impl Draft {
     /// Begins a call, which takes over `index` from any earlier one.
     pub fn begin_call(&mut self, index: u64, call: PartialCall) {
         // Counted even when empty, so that no stream can add calls without end.
-        self.output_bytes += 1 + call.name.len() + call.whole_arguments.len();
+        [" ", &call.name, &call.whole_arguments].iter().for_each(|piece| self.count_output(piece));
         let at = self.begin(Part::Call(call));
         self.calls.insert(index, at);
     }

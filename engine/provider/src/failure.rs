@@ -2,11 +2,12 @@
 //!
 //! The status alone cannot: a 429 may be any of the first three, and a stream's error has none.
 
-use fanout_core::{CallError, ErrorKind, Micros};
+use fanout_core::{CallError, Doubt, ErrorKind, Micros};
 use serde_json::Value;
 
-use crate::Secrets;
 use crate::headers::{self, Headers};
+use crate::quotation::Quotable;
+use crate::{Request, Secrets};
 
 /// The most of a server's message that is passed on, in characters.
 const DETAIL_CHARS: usize = 400;
@@ -14,33 +15,49 @@ const DETAIL_CHARS: usize = 400;
 /// A daily or monthly limit that asks for a wait shorter than this is only passing.
 const SHORT_WAIT: Micros = Micros::secs(3600);
 
-// Each list is searched for in the lower-case text of the whole error, codes included.
+// Each list is searched for in the lower-case text of the whole error, codes included. What the
+// error quotes from the request is passed over.
+/// Codes and phrases of a payment that is due, or of a quota by the day.
 const SPENT: &[&str] = &[
-    "insufficient_quota",
     "credit_balance_exhausted",
     "billing_not_active",
     "billing_error",
-    "spend_limit_",
-    "usage_limit_",
     "billing_hard_limit",
-    "budget_exceeded",
     "perday",
     "credit balance is too low",
+    "regain access on",
+];
+/// Codes and phrases that some servers also give a limit by the minute.
+const MAYBE_SPENT: &[&str] = &[
+    "insufficient_quota",
+    "spend_limit_",
+    "usage_limit_",
+    "budget_exceeded",
     "specified api usage limits",
     "specified workspace api usage limits",
 ];
-const PROBABLY_SPENT: &[&str] = &[
-    "exceeded your current quota",
+/// The same in words that only count with a 403 or a 429.
+const QUOTA_WORDS: &[&str] =
+    &["exceeded your current quota", "usage limit", "spend limit", "spending limit"];
+/// What tells a refusal that lasts from one that may pass. "Billing" does not: limits by the minute
+/// tell users to check it too.
+const DAY_MONTH_OR_PAYMENT: &[&str] = &[
     "per day",
     "per-day",
+    "per_day",
     "daily",
+    "today's",
+    "for today",
     "tomorrow",
-    "monthly",
-    "usage limit",
-    "spend limit",
-    "spending limit",
+    "weekly",
+    "month",
+    "payment",
     "insufficient balance",
     "insufficient credit",
+    "insufficient funds",
+    "out of credit",
+    "top up",
+    "recharge",
 ];
 const TOO_LONG: &[&str] = &[
     "context_length_exceeded",
@@ -93,21 +110,29 @@ const BEFORE_WINDOW: &[&str] = &[
 ];
 
 /// An error that a server sent.
-pub(crate) struct Complaint {
+pub(crate) struct Complaint<'a> {
     /// The HTTP status; 0 inside a stream.
     status: u16,
     /// The status that it stands for.
     meaning: u16,
     message: String,
     lower_case: String,
+    /// The error's own code and type, which quote nothing.
+    codes: String,
+    request: Quotable<'a>,
     retry_after: Option<Micros>,
 }
 
-impl Complaint {
+impl<'a> Complaint<'a> {
     /// A response with an error status.
-    pub fn in_response(status: u16, headers: &Headers<'_>, body: &str) -> Self {
+    pub fn in_response(
+        status: u16,
+        headers: &Headers<'_>,
+        body: &str,
+        request: Request<'a>,
+    ) -> Self {
         let json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
-        let mut complaint = Self::new(status, &json);
+        let mut complaint = Self::new(status, &json, request);
         complaint.meaning = match (status, headers.get("x-should-retry")) {
             // Its own page with this status is how nginx's limits refuse by default.
             (503, _) if complaint.says(&["<center>nginx"]) => 429,
@@ -124,8 +149,8 @@ impl Complaint {
     }
 
     /// An error event inside a successful response.
-    pub fn in_stream(event: &Value) -> Self {
-        let mut complaint = Self::new(0, event);
+    pub fn in_stream(event: &Value, request: Request<'a>) -> Self {
+        let mut complaint = Self::new(0, event, request);
         let error = if event["error"].is_object() { &event["error"] } else { event };
         let code = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
         let meanings: [(&[&str], u16); 6] = [
@@ -144,13 +169,24 @@ impl Complaint {
         complaint
     }
 
-    fn new(status: u16, error: &Value) -> Self {
+    fn new(status: u16, error: &Value, request: Request<'a>) -> Self {
         let whole = error.as_str().map_or_else(|| error.to_string(), str::to_owned);
         let lower_case = whole.to_ascii_lowercase();
         let message = message_in(error).unwrap_or(&whole);
         let message = page_title(message).unwrap_or(message).to_owned();
-        let retry_after = wait_in(&lower_case);
-        Self { status, meaning: status, message, lower_case, retry_after }
+        let codes = ["/error/code", "/error/type", "/code", "/type"];
+        let codes = codes.map(|at| error.pointer(at).and_then(Value::as_str).unwrap_or_default());
+        let (codes, request) = (codes.join(" ").to_ascii_lowercase(), Quotable::new(request));
+        let complaint = Self {
+            status,
+            meaning: status,
+            message,
+            lower_case,
+            codes,
+            request,
+            retry_after: None,
+        };
+        Self { retry_after: complaint.wait(), ..complaint }
     }
 
     /// Names the URL that was called, for an error that a wrong base URL would explain.
@@ -159,11 +195,13 @@ impl Complaint {
     }
 
     pub fn to_error(&self, secrets: &Secrets) -> CallError {
-        CallError {
-            status: self.status,
-            retry_after: self.retry_after,
-            ..plain(self.kind(), &self.message, secrets)
+        let kind = self.kind();
+        let mut billing = CallError::new(kind, self.meaning).billing;
+        if kind == ErrorKind::Server && self.says(&["timeout", "timed out", "time-out"]) {
+            billing.doubt = Doubt::WorstCase;
         }
+        let (status, retry_after) = (self.status, self.retry_after);
+        CallError { status, billing, retry_after, ..plain(kind, &self.message, secrets) }
     }
 
     /// The context window that an overflow's message names.
@@ -173,21 +211,30 @@ impl Complaint {
 
     fn kind(&self) -> ErrorKind {
         let waits_briefly = self.retry_after.is_some_and(|wait| wait < SHORT_WAIT);
+        let names_long_wait = || {
+            self.says(DAY_MONTH_OR_PAYMENT) && !waits_briefly && !self.says(&["per min", "per-min"])
+        };
+        let quota = || match names_long_wait() || self.retry_after >= Some(SHORT_WAIT) {
+            true => ErrorKind::QuotaSpent,
+            false => ErrorKind::QuotaMaybeSpent,
+        };
         match self.meaning {
             401 => ErrorKind::Fatal,
             _ if self.says(SPENT) => ErrorKind::QuotaSpent,
             402 if self.says(&["in_flight_budget"]) => ErrorKind::Throttled,
             402 if self.says(&["weight_exceeds_budget"]) => self.too_large(),
             402 => ErrorKind::QuotaSpent,
+            _ if self.says(MAYBE_SPENT) => quota(),
             429 if self.is_beyond_whole_limit() => self.too_large(),
-            403 | 429 if self.says(PROBABLY_SPENT) && !waits_briefly => ErrorKind::QuotaSpent,
+            403 | 429 if names_long_wait() || (self.says(QUOTA_WORDS) && !waits_briefly) => quota(),
             429 => ErrorKind::Throttled,
             _ if self.says(NO_ROOM) => ErrorKind::Crowded,
             _ if self.says(TOO_LONG) => ErrorKind::ContextOverflow,
             _ if self.says(FILTERED) => ErrorKind::Declined,
             413 => self.too_large(),
-            300..=399 | 403..=405 | 407 | 501 => ErrorKind::Fatal,
+            300..=399 | 404 | 405 | 407 | 501 => ErrorKind::Fatal,
             _ if self.says(UNUSABLE) => ErrorKind::Fatal,
+            403 => ErrorKind::Forbidden,
             503 | 529 => ErrorKind::Unavailable,
             408 | 409 | 425 | 499.. => ErrorKind::Server,
             _ => ErrorKind::BadRequest,
@@ -211,28 +258,52 @@ impl Complaint {
     }
 
     fn says(&self, phrases: &[&str]) -> bool {
-        phrases.iter().any(|phrase| self.lower_case.contains(phrase))
+        phrases.iter().any(|it| self.codes.contains(it) || self.text_after(it).next().is_some())
+    }
+
+    /// What follows each place where the server says `phrase` in its own words.
+    fn text_after(&self, phrase: &str) -> impl Iterator<Item = &str> {
+        let places = self.lower_case.match_indices(phrase).map(|(at, it)| at..at + it.len());
+        let own = places.filter(|place| !self.request.is_quoted(&self.lower_case, place.clone()));
+        own.map(|place| &self.lower_case[place.end..])
     }
 
     /// The first number that directly follows `words`. It may be written `30,000`.
     fn number_after(&self, words: &str) -> Option<u64> {
-        self.lower_case.split(words).skip(1).find_map(|rest| {
+        self.text_after(words).find_map(|rest| {
             let digits = rest.split(|c: char| !c.is_ascii_digit() && c != ',').next()?;
             digits.replace(',', "").parse().ok()
         })
     }
+
+    /// A wait given only in the body: Gemini's `retryDelay`, or "try again in 644ms".
+    fn wait(&self) -> Option<Micros> {
+        let leads = ["\"retrydelay\":\"", "try again in ", "retry in ", "retry after "];
+        let rest = leads.into_iter().find_map(|lead| self.text_after(lead).next())?;
+        let mut words = rest.split([' ', '"', ',', '\\']).map(|word| word.trim_end_matches('.'));
+        let first = words.next()?;
+        let wait = headers::duration(first)
+            .or_else(|| headers::duration(&format!("{first} {}", words.next()?)));
+        wait.filter(|&wait| wait > Micros::ZERO)
+    }
 }
 
-/// An error with `cause` as its detail: masked, on one line and of bounded length.
+/// An error with `cause` as its detail.
 pub(crate) fn plain(kind: ErrorKind, cause: &str, secrets: &Secrets) -> CallError {
-    let masked = secrets.mask(cause);
+    let detail = one_line(cause, secrets);
+    CallError { detail: (!detail.is_empty()).then(|| detail.into()), ..CallError::new(kind, 0) }
+}
+
+/// A server's words, fit to pass on: masked, on one line and of bounded length.
+pub(crate) fn one_line(text: &str, secrets: &Secrets) -> String {
+    let masked = secrets.mask(text);
     let words =
         masked.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let mut detail = words.collect::<Vec<_>>().join(" ");
-    if let Some((cut, _)) = detail.char_indices().nth(DETAIL_CHARS) {
-        detail.replace_range(cut.., "…");
+    let mut line = words.collect::<Vec<_>>().join(" ");
+    if let Some((cut, _)) = line.char_indices().nth(DETAIL_CHARS) {
+        line.replace_range(cut.., "…");
     }
-    CallError { detail: (!detail.is_empty()).then(|| detail.into()), ..CallError::new(kind, 0) }
+    line
 }
 
 fn message_in(error: &Value) -> Option<&str> {
@@ -247,15 +318,4 @@ fn message_in(error: &Value) -> Option<&str> {
 
 fn page_title(page: &str) -> Option<&str> {
     Some(page.split_once("<title>")?.1.split_once("</title>")?.0)
-}
-
-/// A wait given only in the body: Gemini's `retryDelay`, or "try again in 644ms".
-fn wait_in(text: &str) -> Option<Micros> {
-    let leads = ["\"retrydelay\":\"", "try again in ", "retry in ", "retry after "];
-    let rest = leads.into_iter().find_map(|lead| Some(text.split_once(lead)?.1))?;
-    let mut words = rest.split([' ', '"', ',', '\\']).map(|word| word.trim_end_matches('.'));
-    let first = words.next()?;
-    let wait = headers::duration(first)
-        .or_else(|| headers::duration(&format!("{first} {}", words.next()?)));
-    wait.filter(|&wait| wait > Micros::ZERO)
 }

@@ -26,11 +26,14 @@ mod endpoint;
 mod failure;
 mod headers;
 mod model;
+mod quotation;
 mod reply;
 mod secret;
 mod sse;
+mod stop;
 mod surrogates;
 mod text;
+mod tokens;
 mod tool_calls;
 mod wire;
 
@@ -38,11 +41,12 @@ pub use catalog::ModelInfo;
 pub use client::Client;
 pub use conversation::{
     Block, Message, Reasoning, Request, ToolCall, ToolChoice, ToolResult, ToolSpec, Turn,
-    estimate_input_tokens,
+    count_input_tokens, estimate_input_tokens,
 };
 pub use decoder::Decoder;
 pub use endpoint::{Endpoint, SetupError};
 pub use model::{Api, Effort, Model, ModelName};
 pub use reply::{Progress, Reply, Warning};
 pub use secret::{ApiKey, Secrets};
+pub use tokens::TokenCounter;
 pub use wire::OutputLimitField;

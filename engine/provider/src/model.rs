@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use fanout_core::CacheRates;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
@@ -42,6 +43,12 @@ impl Api {
             Self::Anthropic => "https://api.anthropic.com",
             Self::OpenAi | Self::OpenAiResponses => "https://api.openai.com/v1",
         }
+    }
+
+    /// What the cache is taken to cost on a model whose prices are not listed. OpenAI's discount
+    /// differs by model, so it is the smallest of them.
+    pub fn cache_rates(self) -> CacheRates {
+        CacheRates { read: if self == Self::Anthropic { 0.1 } else { 0.5 }, write: 1.25 }
     }
 
     fn same_provider(self, other: Self) -> bool {

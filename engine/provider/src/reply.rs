@@ -1,6 +1,6 @@
 //! What a call gives back, as it goes and when it ends.
 
-use fanout_core::{CallError, LimitReport, Usage};
+use fanout_core::{Billing, CallError, LimitReport, Usage};
 
 use crate::Turn;
 
@@ -23,6 +23,8 @@ pub struct Reply {
     pub turn: Turn,
     /// What a usable reply cost, or why there is none and what that cost.
     pub result: Result<Usage, Box<CallError>>,
+    /// What else is known of a usable reply's bill. An error has its own.
+    pub billing: Billing,
     /// Whether the usage is the server's own count of the whole request, and so fit to learn from.
     pub usage_is_exact: bool,
     /// The model's context window, if the server named it in refusing a longer request.
@@ -44,7 +46,8 @@ impl Reply {
 
     fn new(turn: Turn, result: Result<Usage, Box<CallError>>) -> Self {
         let usage_is_exact = result.as_ref().is_ok_and(|usage| usage.input > 0);
-        Self { turn, result, usage_is_exact, context_window: None, warnings: Vec::new() }
+        let (billing, context_window, warnings) = Default::default();
+        Self { turn, result, billing, usage_is_exact, context_window, warnings }
     }
 
     /// What the call is billed for, however it ended.
@@ -54,7 +57,7 @@ impl Reply {
 }
 
 /// Something amiss in a call that may still have succeeded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Warning {
     /// The answer stops where the output limit or the context window ended it.
     #[error("the answer was cut short by the output limit")]
@@ -80,6 +83,10 @@ pub enum Warning {
     /// The server refused this optional field, so calls to the model now go without it.
     #[error("the server refuses `{0}`, so it is no longer sent")]
     FieldRefused(&'static str),
+    /// The reply ended for a reason that names no error or filter, so it was kept. A client gives
+    /// this once for each reason.
+    #[error("the server ended a reply with the unknown reason {0:?}; such replies are kept")]
+    UnknownStop(String),
 }
 
 impl Warning {

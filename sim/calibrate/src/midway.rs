@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use fanout_core::plan::Plan;
-use fanout_core::{AgentId, Event, EventKind, Graph, Micros, Usage};
+use fanout_core::{AgentId, CANARY_TURN, Event, EventKind, Graph, Micros, Usage};
 use fanout_history::{CallRecord, CallTracker};
 use fanout_lab::{Midway, Scenario, UnderWay};
 
@@ -43,7 +43,7 @@ fn midway(graph: &Graph, events: &[Event], now: Micros) -> (Midway, Micros) {
             if usage != Usage::default() {
                 midway.calls.push((start, graph[agent].model, usage));
             }
-            if error.is_none() {
+            if error.is_none() && turn != CANARY_TURN {
                 let tokens = usage.input.saturating_add(usage.output);
                 midway.agents.insert(agent, UnderWay { turns: turn, tokens });
             }

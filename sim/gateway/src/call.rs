@@ -14,6 +14,8 @@ pub struct Request {
     pub output: u64,
     /// The conversation's last successful call, whose input may still be cached.
     pub previous: Option<PreviousCall>,
+    /// A uniform draw that is the same for every call with its prompt. The highest are bad prompts.
+    pub prompt_draw: f64,
     /// Its luck.
     pub luck: Luck,
 }
@@ -83,10 +85,12 @@ pub enum Ending {
     Cut,
     /// The stream goes silent, and stays open until the client gives up.
     Hang,
+    /// Part-way, with an error as its finish reason.
+    ErrorFinish,
 }
 
 impl Admission {
-    /// What it is billed for if the client hangs up this long after it got its place.
+    /// What it has used, this long after it got its place.
     #[inline]
     pub fn usage_after(&self, served: Micros) -> Usage {
         if served >= self.duration {

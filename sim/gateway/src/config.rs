@@ -1,7 +1,7 @@
 //! What a simulated gateway is like: the `[gateway]` table.
 
 use fanout_core::random::{key_of, stream};
-use fanout_core::{Micros, PerDimension};
+use fanout_core::{Micros, PerDimension, Price, Usage, Usd};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +61,16 @@ pub struct GatewayConfig {
     pub cut_rate: f64,
     /// The share of admitted calls that go silent mid-stream.
     pub hang_rate: f64,
+    /// The share of admitted calls that stop part-way, with an error as their finish reason.
+    pub error_finish_rate: f64,
+    /// The share of prompts that fail every time.
+    pub bad_prompt_rate: f64,
+    /// The status that those prompts get.
+    pub bad_prompt_status: u16,
+    /// Whether a call that the client leaves is billed as if it had run to its end.
+    pub bills_abandoned: bool,
+    /// If replies name their cost, as a router's do: its multiple of the list price.
+    pub cost_factor: Option<f64>,
     /// The longest input, in tokens.
     pub context_window: Option<u64>,
     /// Spells of trouble.
@@ -95,6 +105,11 @@ impl Default for GatewayConfig {
             error_rate: 0.0,
             cut_rate: 0.0,
             hang_rate: 0.0,
+            error_finish_rate: 0.0,
+            bad_prompt_rate: 0.0,
+            bad_prompt_status: 500,
+            bills_abandoned: false,
+            cost_factor: None,
             context_window: None,
             incidents: Vec::new(),
         }
@@ -124,6 +139,11 @@ impl GatewayConfig {
             }
         }
         drawn
+    }
+
+    /// The cost that a reply names, if replies do.
+    pub fn reported_cost(&self, price: &Price, usage: Usage) -> Option<Usd> {
+        self.cost_factor.map(|factor| Usd::from(price.cost(usage).dollars() * factor))
     }
 
     /// The period of one limit: a period too short to hold a whole unit is stretched until it does.
@@ -230,8 +250,13 @@ impl Incident {
 /// What an incident does.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum IncidentKind {
-    /// New calls get a 503.
-    Outage,
+    /// New calls fail.
+    Outage {
+        /// The status that they get.
+        status: u16,
+    },
+    /// New calls have their connection dropped.
+    Disconnect,
     /// New calls take longer.
     Slow {
         /// How many times as long.
@@ -242,6 +267,15 @@ pub enum IncidentKind {
         /// Which part, from 0 to 1.
         share: f64,
     },
-    /// New calls are told that the quota is spent.
+    /// New calls are told that the quota is spent, but not for how long.
     Quota,
+    /// New calls are told that a payment is due.
+    Credit,
+}
+
+impl IncidentKind {
+    /// Whether no new call is served while it lasts.
+    pub fn stops_calls(self) -> bool {
+        !matches!(self, Self::Slow { .. } | Self::Neighbour { .. })
+    }
 }

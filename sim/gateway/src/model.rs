@@ -149,10 +149,13 @@ impl Gateway {
         self.busy_until - now
     }
 
-    /// Ends a call, at its own end or because the client hung up, and bills `usage`.
-    /// Returns the ticket of the queued call that gets its place.
+    /// Ends a call, at its own end or because the client hung up, and bills it. It has used
+    /// `usage` so far. Returns the ticket of the queued call that gets its place.
     #[inline]
     pub fn finish(&mut self, now: Micros, call: &Admission, usage: Usage) -> Option<u64> {
+        let place_in_queue = self.queue.binary_search(&call.ticket);
+        let is_billed_whole = self.config.bills_abandoned && place_in_queue.is_err();
+        let usage = if is_billed_whole { call.usage } else { usage };
         self.ledger.usage += usage;
         for quota in self.quotas.iter_mut().filter(|quota| quota.dimension.counts_output()) {
             quota.advance(now, &self.config.incidents);
@@ -164,7 +167,7 @@ impl Gateway {
                 MaxTokensCharge::Kept => {}
             }
         }
-        if let Ok(position) = self.queue.binary_search(&call.ticket) {
+        if let Ok(position) = place_in_queue {
             self.queue.remove(position);
             return None;
         }
@@ -228,15 +231,17 @@ impl Gateway {
     #[inline]
     fn trouble(&self, now: Micros, request: &Request) -> Option<Box<CallError>> {
         for incident in self.incidents(now) {
-            match incident {
-                IncidentKind::Outage => {
-                    return Some(CallError::new(ErrorKind::Unavailable, 503).into());
-                }
-                IncidentKind::Quota => {
-                    return Some(CallError::new(ErrorKind::QuotaSpent, 429).into());
-                }
-                IncidentKind::Slow { .. } | IncidentKind::Neighbour { .. } => {}
-            }
+            let error = match incident {
+                IncidentKind::Outage { status } => error_of(status),
+                IncidentKind::Disconnect => CallError::new(ErrorKind::Cut, 0),
+                IncidentKind::Quota => CallError::new(ErrorKind::QuotaMaybeSpent, 429),
+                IncidentKind::Credit => CallError::new(ErrorKind::QuotaSpent, 402),
+                IncidentKind::Slow { .. } | IncidentKind::Neighbour { .. } => continue,
+            };
+            return Some(error.into());
+        }
+        if request.prompt_draw > 1.0 - self.config.bad_prompt_rate {
+            return Some(error_of(self.config.bad_prompt_status).into());
         }
         let window = self.config.context_window.filter(|&window| request.input > window)?;
         let detail = format!("prompt is too long: {} tokens > {window} maximum", request.input);
@@ -335,6 +340,18 @@ impl Gateway {
     }
 }
 
+/// What a client makes of a status that comes with no telling words.
+fn error_of(status: u16) -> CallError {
+    let kind = match status {
+        401 | 404 | 405 | 407 | 501 => ErrorKind::Fatal,
+        403 => ErrorKind::Forbidden,
+        503 | 529 => ErrorKind::Unavailable,
+        500.. => ErrorKind::Server,
+        _ => ErrorKind::BadRequest,
+    };
+    CallError::new(kind, status)
+}
+
 impl GatewayConfig {
     /// What a call takes from a limit as it is admitted.
     #[inline]
@@ -382,6 +399,8 @@ impl GatewayConfig {
             (Ending::Cut, past_errors / self.cut_rate)
         } else if past_cuts < self.hang_rate {
             (Ending::Hang, past_cuts / self.hang_rate)
+        } else if past_cuts - self.hang_rate < self.error_finish_rate {
+            (Ending::ErrorFinish, (past_cuts - self.hang_rate) / self.error_finish_rate)
         } else {
             (Ending::Complete, 1.0)
         }

@@ -28,6 +28,7 @@ fn limited(dimension: Dimension, per_minute: u64) -> GatewayConfig {
 fn setup(gateway: GatewayConfig) -> Setup {
     Setup {
         gateway,
+        prices: Vec::new(),
         models: Vec::new(),
         output_tokens: Quantity::constant(30.0),
         max_tokens: 4096,
@@ -140,8 +141,19 @@ async fn every_refusal_and_fault_keeps_its_kind_across_the_wire() {
             ErrorKind::TooLarge { limit: 80, requested: 100 },
             429,
         ),
-        (during(IncidentKind::Quota), ErrorKind::QuotaSpent, 429),
-        (during(IncidentKind::Outage), ErrorKind::Unavailable, 503),
+        (during(IncidentKind::Quota), ErrorKind::QuotaMaybeSpent, 429),
+        (during(IncidentKind::Credit), ErrorKind::QuotaSpent, 402),
+        (during(IncidentKind::Outage { status: 503 }), ErrorKind::Unavailable, 503),
+        (during(IncidentKind::Outage { status: 502 }), ErrorKind::Server, 502),
+        (during(IncidentKind::Outage { status: 400 }), ErrorKind::BadRequest, 400),
+        (during(IncidentKind::Outage { status: 401 }), ErrorKind::Fatal, 401),
+        (during(IncidentKind::Disconnect), ErrorKind::Cut, 0),
+        (GatewayConfig { error_finish_rate: 1.0, ..instant() }, ErrorKind::Server, 0),
+        (
+            GatewayConfig { bad_prompt_rate: 1.0, bad_prompt_status: 403, ..instant() },
+            ErrorKind::Forbidden,
+            403,
+        ),
         (GatewayConfig { context_window: Some(99), ..instant() }, ErrorKind::ContextOverflow, 400),
         (GatewayConfig { error_rate: 1.0, ..instant() }, ErrorKind::Server, 500),
         (GatewayConfig { cut_rate: 1.0, ..instant() }, ErrorKind::Cut, 0),
@@ -153,7 +165,8 @@ async fn every_refusal_and_fault_keeps_its_kind_across_the_wire() {
             assert_eq!(reply.context_window, config.context_window);
             let error = reply.result.unwrap_err();
             assert_eq!((error.kind, error.status), (*kind, *status), "{api}: {error}");
-            assert_eq!(error.usage.input, if *status == 0 { 100 } else { 0 });
+            let was_served = *status == 0 && config.incidents.is_empty();
+            assert_eq!(error.usage.input, if was_served { 100 } else { 0 });
         }
     }
 }

@@ -4,6 +4,7 @@ use fanout_core::{Dimension, ErrorKind, LimitReading, Micros};
 use fanout_gateway::*;
 
 const CALL: Request = Request {
+    prompt_draw: 0.0,
     input: 1000,
     max_tokens: 2000,
     output: 500,

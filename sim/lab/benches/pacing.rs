@@ -67,7 +67,7 @@ impl Scores {
 fn time_without_outages(experiment: &Experiment, run: &Simulation) -> f64 {
     let elapsed = run.summary.elapsed;
     let incidents = experiment.gateways[0].incidents.iter();
-    let outages = incidents.filter(|incident| incident.kind == IncidentKind::Outage);
+    let outages = incidents.filter(|incident| incident.kind.stops_calls());
     let lost: Micros = outages.map(|outage| outage.end().min(elapsed) - outage.at).sum();
     (elapsed - lost).as_secs_f64()
 }

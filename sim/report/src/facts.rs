@@ -59,13 +59,19 @@ pub fn spent(cost: Option<Usd>) -> String {
     cost.map_or("cost unknown".to_owned(), |cost| cost.to_string())
 }
 
+/// What may have been billed beyond the known cost, if anything.
+pub fn doubtful(cost: Usd) -> Option<String> {
+    (cost > Usd::ZERO).then(|| format!("up to {cost} more in doubt"))
+}
+
 /// What is spent of each budget that the run has, over all its tries.
 pub fn budgets(overview: &Overview) -> Vec<String> {
     let (budget, spent) = (overview.budget, overview.all_tries);
     let dollars = budget.usd.map(|usd| format!("{} of {usd}", spent.priced));
+    let dollars = dollars.into_iter().flat_map(|it| [Some(it), doubtful(spent.doubtful)]).flatten();
     let tokens = (budget.tokens)
         .map(|tokens| format!("{} of {} tokens out", compact(spent.usage.output), compact(tokens)));
-    dollars.into_iter().chain(tokens).collect()
+    dollars.chain(tokens).collect()
 }
 
 /// Where a run stands, in a sentence.

@@ -1,7 +1,7 @@
 //! The policies that people use today, kept faithful so that `paced` has fair rivals.
 
-use super::{Flight, Permit, Recovery, Retries};
-use crate::{Backoff, CallError, ErrorKind, Micros, Policy, WaitReason};
+use super::{Failure, Permit, Recovery, Retries};
+use crate::{Backoff, ErrorKind, Micros, Policy, WaitReason};
 
 /// Also what `paced` gives a call's own failures, with jitter.
 pub(super) const QUICK: Backoff = Backoff { base: Micros::millis(100), cap: Micros::secs(5) };
@@ -64,18 +64,12 @@ impl Baseline {
         }
     }
 
-    pub(super) fn on_failed(
-        &mut self,
-        now: Micros,
-        flight: &Flight,
-        error: &CallError,
-        retries: &mut Retries,
-        jitter: impl FnOnce() -> f64,
-    ) -> Recovery {
+    pub(super) fn on_failed(&mut self, failure: Failure<'_>, retries: &mut Retries) -> Recovery {
+        let Failure { now, flight, error, jitter, .. } = failure;
         self.in_flight -= 1;
         // These policies go by the status alone, so they retry any 429, even a hopeless one.
         match error.kind {
-            ErrorKind::Fatal => return Recovery::Abandon,
+            ErrorKind::Fatal => return Recovery::Abandon(error.to_string()),
             kind if kind.would_repeat() && !kind.is_refusal() => return Recovery::Fail,
             _ => {}
         }

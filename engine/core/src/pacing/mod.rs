@@ -2,8 +2,10 @@
 //!
 //! A [`Gate`] is either one of the `baseline` policies or the `pacer`. The pacer keeps a `history`
 //! of its calls and explains it in two ways: by the limits that `headers` show, and by
-//! `blind` inference for refusals that no header accounts for.
+//! `blind` inference for refusals that no header accounts for. Its `attribution` decides whether
+//! any other failure is the call's own or the server's.
 
+mod attribution;
 mod audit;
 mod baseline;
 mod blind;
@@ -47,9 +49,13 @@ pub(crate) struct Flight {
     sent_at: Micros,
     /// Grows with each call sent.
     number: u64,
-    demand: Demand,
+    pub demand: Demand,
     has_first_token: bool,
     was_first_in_flight: bool,
+    /// How many calls had gone out for their first try, with this one.
+    order: u64,
+    /// Whether it is a canary, sent in the place of its node's call.
+    pub is_canary: bool,
 }
 
 /// How often one call has been tried again at its own expense.
@@ -58,6 +64,34 @@ pub(crate) struct Retries {
     pub spent: u32,
     /// The same for limits met in mid-stream, which are not its fault.
     pub waits: u32,
+    /// When it first and last failed in a way that may be its own fault.
+    first_failed: Option<Micros>,
+    last_failed: Micros,
+    broke_mid_stream: bool,
+    was_denied: bool,
+    /// Its next failure would count against it, so the server must first have served a call that
+    /// was sent at this time or later.
+    needs_success_since: Option<Micros>,
+}
+
+impl Retries {
+    fn note_failure(&mut self, now: Micros, flight: &Flight) {
+        self.first_failed.get_or_insert(now);
+        self.last_failed = now;
+        self.broke_mid_stream |= flight.has_first_token;
+    }
+}
+
+/// A call that has just failed.
+#[derive(Clone, Copy)]
+pub(crate) struct Failure<'a> {
+    pub now: Micros,
+    pub flight: &'a Flight,
+    pub error: &'a CallError,
+    /// How long to wait for a model that fails every call, and has never answered one.
+    pub patience: Micros,
+    /// Gives a uniform draw that belongs to this retry.
+    pub jitter: &'a dyn Fn() -> f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,8 +114,8 @@ pub(crate) enum Recovery {
     Fail,
     /// Nothing can be done for now, for this reason.
     Suspend(String),
-    /// Nothing can be done at all.
-    Abandon,
+    /// Nothing can be done at all, for this reason.
+    Abandon(String),
 }
 
 #[derive(Debug)]
@@ -125,21 +159,22 @@ impl Gate {
     }
 
     #[inline]
-    pub fn permit(&mut self, now: Micros, demand: &Demand) -> Permit {
+    pub fn permit(&mut self, now: Micros, demand: &Demand, retries: &Retries) -> Permit {
         match self {
-            Self::Paced(pacer) => pacer.permit(now, demand),
+            Self::Paced(pacer) => pacer.permit(now, demand, retries),
             Self::Baseline(baseline) => baseline.permit(now),
         }
     }
 
     #[inline]
-    pub fn on_sent(&mut self, now: Micros, demand: Demand) -> Flight {
+    pub fn on_sent(&mut self, now: Micros, demand: Demand, retries: &Retries) -> Flight {
         let was_first_in_flight = self.in_flight() == 0;
-        let number = match self {
-            Self::Paced(pacer) => pacer.on_sent(now, demand),
-            Self::Baseline(baseline) => baseline.on_sent(),
-        };
-        Flight { sent_at: now, number, demand, has_first_token: false, was_first_in_flight }
+        let mut flight = Flight { sent_at: now, demand, was_first_in_flight, ..Flight::default() };
+        match self {
+            Self::Paced(pacer) => pacer.on_sent(&mut flight, retries),
+            Self::Baseline(baseline) => flight.number = baseline.on_sent(),
+        }
+        flight
     }
 
     #[inline]
@@ -157,25 +192,26 @@ impl Gate {
         flight: &Flight,
         usage: Usage,
         last_call: Option<LastCall>,
+        retries: &Retries,
     ) {
         match self {
-            Self::Paced(pacer) => pacer.on_replied(now, flight, usage, last_call),
+            Self::Paced(pacer) => pacer.on_replied(now, flight, usage, last_call, retries),
             Self::Baseline(baseline) => baseline.on_replied(),
         }
     }
 
-    /// `jitter` gives a uniform draw that belongs to this retry.
-    pub fn on_failed(
-        &mut self,
-        now: Micros,
-        flight: &Flight,
-        error: &CallError,
-        retries: &mut Retries,
-        jitter: impl FnOnce() -> f64,
-    ) -> Recovery {
+    pub fn on_failed(&mut self, failure: Failure<'_>, retries: &mut Retries) -> Recovery {
         match self {
-            Self::Paced(pacer) => pacer.on_failed(now, flight, error, retries, jitter),
-            Self::Baseline(baseline) => baseline.on_failed(now, flight, error, retries, jitter),
+            Self::Paced(pacer) => pacer.on_failed(failure, retries),
+            Self::Baseline(baseline) => baseline.on_failed(failure, retries),
+        }
+    }
+
+    /// What the user should be told of the latest failure.
+    pub fn take_warning(&mut self) -> Option<String> {
+        match self {
+            Self::Paced(pacer) => pacer.warning.take(),
+            Self::Baseline(_) => None,
         }
     }
 }

@@ -17,6 +17,19 @@ const LAST_OUTAGE_PROBE: Micros = Micros::secs(10);
 /// 503s that come back this soon after an outage look like a limit, until they have lasted this long.
 const RELAPSE: Micros = Micros::secs(15);
 const YOUTH: Micros = Micros::secs(5);
+/// The gaps between probes of a lockout double, so that a minute takes only a few.
+const FIRST_LOCKOUT_PROBE: Micros = Micros::secs(1);
+const LAST_LOCKOUT_PROBE: Micros = Micros::secs(30);
+
+/// What calls are being refused for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Trouble {
+    Limit,
+    /// The server is down. One call at a time probes it.
+    Outage,
+    /// The account seems spent or barred, which a few single probes confirm.
+    Lockout,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Spell {
@@ -24,6 +37,7 @@ pub(super) struct Spell {
     current: Option<Current>,
     /// When the last outage was seen to end.
     outage_ended: Option<Micros>,
+    has_lockout_passed: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -33,19 +47,28 @@ struct Current {
     last_news: Micros,
     last_hint_ended: Micros,
     repeats: u32,
-    is_outage: bool,
+    trouble: Trouble,
+    lockout_began: Option<Micros>,
     has_probe_out: bool,
 }
 
 impl Spell {
     #[inline]
     pub fn is_outage(&self) -> bool {
-        self.current.is_some_and(|spell| spell.is_outage)
+        self.current.is_some_and(|spell| spell.trouble == Trouble::Outage)
     }
 
     #[inline]
     pub fn awaits_probe(&self) -> bool {
-        self.current.is_some_and(|spell| spell.is_outage && spell.has_probe_out)
+        self.current.is_some_and(|spell| spell.trouble != Trouble::Limit && spell.has_probe_out)
+    }
+
+    pub fn lockout_lasted(&self, now: Micros) -> Micros {
+        self.current.and_then(|spell| spell.lockout_began).map_or(Micros::ZERO, |began| now - began)
+    }
+
+    pub fn has_lockout_passed(&self) -> bool {
+        self.has_lockout_passed
     }
 
     pub fn is_relapse(&self, now: Micros) -> bool {
@@ -84,9 +107,14 @@ impl Spell {
         let Some(spell) = self.current.filter(|spell| flight.sent_at >= spell.began) else {
             return;
         };
-        if spell.is_outage {
+        if spell.trouble == Trouble::Outage {
             self.outage_ended = Some(now);
         }
+        self.has_lockout_passed |= spell.lockout_began.is_some();
+        self.end();
+    }
+
+    pub fn end(&mut self) {
         self.current = None;
     }
 
@@ -95,7 +123,7 @@ impl Spell {
         now: Micros,
         flight: &Flight,
         hint: Option<Micros>,
-        is_outage: bool,
+        trouble: Trouble,
     ) {
         let is_repeat = self.current.is_some() && self.is_news(flight);
         let spell = self.current.get_or_insert(Current {
@@ -103,23 +131,30 @@ impl Spell {
             last_news: now,
             last_hint_ended: now,
             repeats: 0,
-            is_outage,
+            trouble,
+            lockout_began: None,
             has_probe_out: false,
         });
         if is_repeat {
             *spell = Current {
                 last_news: now,
                 repeats: spell.repeats + 1,
-                is_outage,
+                trouble,
                 has_probe_out: false,
                 ..*spell
             };
         }
         let spacing = (now - spell.began).scaled(PROBE_SPACING).min(LAST_PROBE);
         let wait = match hint {
+            _ if trouble == Trouble::Lockout => {
+                let lasted = now - *spell.lockout_began.get_or_insert(now);
+                lasted.clamp(FIRST_LOCKOUT_PROBE, LAST_LOCKOUT_PROBE).max(hint.unwrap_or_default())
+            }
             Some(hint) if spell.repeats > 0 => hint + BEYOND_HINT.ceiling(spell.repeats - 1),
             Some(hint) => hint,
-            None if is_outage => spacing.clamp(FIRST_OUTAGE_PROBE, LAST_OUTAGE_PROBE),
+            None if trouble == Trouble::Outage => {
+                spacing.clamp(FIRST_OUTAGE_PROBE, LAST_OUTAGE_PROBE)
+            }
             None => spacing.max(WITHOUT_HINT.ceiling(spell.repeats)),
         };
         if let Some(hint) = hint.filter(|_| spell.repeats < BELIEVED_HINTS) {

@@ -6,17 +6,18 @@ use super::Scheduler;
 use super::ending::Halt;
 use super::node::Stage;
 use super::outlook::assumed_calls;
-use super::spending::Funding;
-use crate::budget::Amount;
-use crate::pacing::{Demand, LastCall, Permit, Recovery};
+use super::spending::{CallBounds, Funding};
+use crate::pacing::{Demand, Failure, LastCall, Permit, Recovery};
 use crate::random::{key_of, retry_index, stream};
 use crate::{
-    Action, AgentId, CallError, CallSize, Cause, CauseKind, EventKind, LimitReport, Micros, Next,
-    Policy, StopReason, Usage, WaitReason,
+    Action, AgentId, Billing, CallError, CallSize, Cause, CauseKind, EventKind, LimitReport,
+    Micros, Next, Policy, StopReason, Usage, WaitReason,
 };
 
 /// The shortest wait whose end is announced.
 const LONG_WAIT: Micros = Micros::secs(10);
+/// How long a model that has only ever failed is waited for, when no more agents are queued.
+const PATIENCE: Micros = Micros::secs(30);
 
 impl Scheduler {
     #[inline]
@@ -108,8 +109,9 @@ impl Scheduler {
     /// large call cannot be starved by small ones.
     fn drain(&mut self, lane: usize) -> Micros {
         while let Some(agent) = self.lanes[lane].first_in_line(self.now) {
-            let mut max_tokens = self.output_cap(agent);
-            match self.funding_to_call(agent, &mut max_tokens) {
+            let at_most = self.nodes[agent.index()].size.at_most;
+            let mut bounds = CallBounds { input: at_most, output: self.output_cap(agent) };
+            match self.funding_to_call(agent, &mut bounds) {
                 Funding::Now => {}
                 Funding::Later => {
                     self.lanes[lane].reason = WaitReason::Budget;
@@ -126,9 +128,9 @@ impl Scheduler {
             let (node, gate) = (&self.nodes[agent.index()], &mut self.lanes[lane].gate);
             let input = node.size.estimate;
             let cached = gate.expected_cached(self.now, node.last_call).min(input);
-            let demand = Demand { input, cached, max_tokens, yields_to };
-            match gate.permit(self.now, &demand) {
-                Permit::Go => self.send(agent, demand),
+            let demand = Demand { input, cached, max_tokens: bounds.output, yields_to };
+            match gate.permit(self.now, &demand, &node.retries) {
+                Permit::Go => self.send(agent, demand, bounds),
                 Permit::Wait { until, reason } => {
                     self.lanes[lane].reason = reason;
                     if until.0.abs_diff(self.lanes[lane].wake_at.0) >= LONG_WAIT.0 {
@@ -157,16 +159,21 @@ impl Scheduler {
         }
     }
 
-    fn send(&mut self, agent: AgentId, demand: Demand) {
+    fn send(&mut self, agent: AgentId, demand: Demand, bounds: CallBounds) {
         self.leave_lane(agent);
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
-        node.flight = self.lanes[spec.model.index()].gate.on_sent(self.now, demand);
-        let (turn, max_tokens, last_turn) =
-            (node.turn, demand.max_tokens, node.is_on_last_turn(spec));
+        node.flight = self.lanes[spec.model.index()].gate.on_sent(self.now, demand, &node.retries);
+        let (turn, max_tokens) = (node.turn_in_flight(), demand.max_tokens);
+        let action = match node.flight.is_canary {
+            true => Action::Canary { agent, max_tokens },
+            false => {
+                Action::Call { agent, turn, max_tokens, last_turn: node.is_on_last_turn(spec) }
+            }
+        };
         self.counts.calls.sent += 1;
         self.emit_for(agent, |agent| EventKind::CallStart { agent, turn, max_tokens });
-        self.reserve(agent, max_tokens);
-        self.begin(agent, Stage::Calling, Action::Call { agent, turn, max_tokens, last_turn });
+        self.reserve(agent, bounds);
+        self.begin(agent, Stage::Calling, action);
     }
 
     pub(super) fn on_first_token(&mut self, agent: AgentId, limits: &LimitReport) {
@@ -175,7 +182,7 @@ impl Scheduler {
         let lane = &mut self.lanes[spec.model.index()];
         lane.gate.on_first_token(self.now, &mut node.flight, limits);
         lane.has_news = true;
-        let turn = node.turn;
+        let turn = node.turn_in_flight();
         self.emit_for(agent, |agent| EventKind::FirstToken {
             agent,
             turn,
@@ -183,18 +190,27 @@ impl Scheduler {
         });
     }
 
-    pub(super) fn on_replied(&mut self, agent: AgentId, usage: Usage, next: Next) {
-        let billed = self.end_call(agent, usage, None);
+    pub(super) fn on_replied(
+        &mut self,
+        agent: AgentId,
+        (usage, billing): (Usage, Billing),
+        text_tokens: u64,
+        next: Next,
+    ) {
+        let billed = self.end_call(agent, usage, billing, None);
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
         self.counts.calls.ok += 1;
         let gate = &mut self.lanes[spec.model.index()].gate;
-        gate.on_replied(self.now, &node.flight, usage, node.last_call);
+        gate.on_replied(self.now, &node.flight, usage, node.last_call, &node.retries);
+        if node.flight.is_canary {
+            return self.line_up(agent);
+        }
         self.outlooks[spec.role.index()].on_reply(billed, next == Next::Answer);
         node.tally.turns += 1;
         node.turn += 1;
         node.retries = Default::default();
         node.last_call = Some(LastCall { input: usage.input, ended: self.now });
-        node.answer_tokens = usage.output;
+        node.answer_tokens = text_tokens;
         match next {
             Next::Answer => self.begin(agent, Stage::Concluding, Action::Conclude { agent }),
             _ if self.ending.halt >= Halt::NoNewCalls => {}
@@ -222,28 +238,45 @@ impl Scheduler {
         error: &CallError,
         amended: Option<CallSize>,
     ) {
-        self.end_call(agent, error.usage, Some(error));
+        self.end_call(agent, error.usage, error.billing, Some(error));
         let calls = &mut self.counts.calls;
         *(if error.kind.is_refusal() { &mut calls.throttled } else { &mut calls.failed }) += 1;
 
+        let patience = self.patience();
         let node = &mut self.nodes[agent.index()];
         let index = retry_index(node.attempt, node.turn, node.retries.spent + node.retries.waits);
         let (seed, key) = (self.seed, self.graph.draw_key(agent));
         let jitter = || stream(seed, key, const { key_of("jitter") }, index).unit();
         let gate = &mut self.lanes[self.graph[agent].model.index()].gate;
-        let recovery = gate.on_failed(self.now, &node.flight, error, &mut node.retries, jitter);
+        let failure =
+            Failure { now: self.now, flight: &node.flight, error, patience, jitter: &jitter };
+        let recovery = gate.on_failed(failure, &mut node.retries);
         node.size = amended.unwrap_or(node.size);
+        let is_overdue = self.now >= node.deadline;
+        if let Some(message) = gate.take_warning() {
+            self.emit(|_| EventKind::Warning { agent: None, message: message.into() });
+        }
         match recovery {
             _ if self.ending.halt == Halt::Abort => {}
-            _ if amended.is_some() || self.now >= node.deadline => self.line_up(agent),
+            _ if amended.is_some() || is_overdue => self.line_up(agent),
             Recovery::LineUp => self.line_up(agent),
             Recovery::RetryAfter(wait) => self.back_off(agent, wait),
             Recovery::Fail => self.fail(agent, error.into()),
             Recovery::Suspend(why) => self.stop(StopReason::Suspended, Halt::NoNewCalls, why),
-            Recovery::Abandon => {
-                self.stop(StopReason::Failed, Halt::Abort, error.to_string());
+            Recovery::Abandon(why) => {
+                self.stop(StopReason::Failed, Halt::Abort, why);
                 self.fail(agent, error.into());
             }
+        }
+    }
+
+    /// How long to wait for a model that fails every call, and has never answered one. The more
+    /// agents would be lost, the longer.
+    fn patience(&self) -> Micros {
+        match self.counts.unsettled {
+            1 if self.sealed => Micros::ZERO,
+            _ if self.queue.is_empty() => PATIENCE,
+            _ => Micros::NEVER,
         }
     }
 
@@ -252,34 +285,5 @@ impl Scheduler {
         self.timers.push(Reverse((self.now + wait, agent)));
         self.emit_for(agent, |agent| EventKind::CallWaiting { agent, reason: WaitReason::Retry });
         self.announce_long_wait(agent, WaitReason::Retry, self.now + wait);
-    }
-
-    /// Books a call that has ended, and returns its bill.
-    fn end_call(&mut self, agent: AgentId, usage: Usage, error: Option<&CallError>) -> Amount {
-        self.answered(agent, |stage| stage == Stage::Calling);
-        let model = self.graph[agent].model;
-        let price = self.graph[model].price.as_ref();
-        let billed = Amount::billed(price, usage);
-        let cost = (price.is_some() || (error.is_some() && usage == Usage::default()))
-            .then_some(billed.usd);
-        let node = &mut self.nodes[agent.index()];
-        for tally in [&mut node.tally, &mut self.counts.total] {
-            tally.usage += usage;
-            tally.cost = tally.cost.zip(cost).map(|(sum, cost)| sum + cost);
-        }
-        self.lanes[model.index()].has_news = true;
-        let turn = node.turn;
-        self.emit_for(agent, |agent| EventKind::CallEnd {
-            agent,
-            turn,
-            status: error.map_or(200, |error| if error.status == 200 { 0 } else { error.status }),
-            usage,
-            cost_usd: cost,
-            error: error.map(|error| error.kind),
-            retry_after_ms: error.and_then(|error| error.retry_after),
-            limits: Box::new(error.map(|error| error.limits).unwrap_or_default()),
-        });
-        self.settle_reservation(agent, billed);
-        billed
     }
 }

@@ -20,6 +20,12 @@ pub(super) struct Queue {
     len: u32,
 }
 
+impl Queue {
+    pub fn is_empty(&self) -> bool {
+        self.len == 0 && self.outside.is_empty()
+    }
+}
+
 impl Scheduler {
     /// Queues a node for its first attempt or a later one.
     pub(super) fn enqueue(&mut self, agent: AgentId) {
@@ -36,10 +42,11 @@ impl Scheduler {
             // Work that has begun goes before any that has not.
             return self.admit(Rank::new(u32::MAX, agent.0));
         }
-        let urgency = if self.settings.policy == Policy::Paced {
-            node.calls_after + assumed_calls(spec)
-        } else {
-            0
+        let chain = node.calls_after + assumed_calls(spec);
+        let urgency = match self.settings.policy {
+            _ if self.goes_before_new_work(agent) => u32::MAX - 1,
+            Policy::Paced => chain,
+            _ => 0,
         };
         self.queue.outside.push(Rank::new(urgency, agent.0));
     }

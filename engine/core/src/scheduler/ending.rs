@@ -6,6 +6,7 @@ use super::Scheduler;
 use super::node::Stage;
 use crate::{
     Action, AgentId, Cause, CauseKind, EventKind, NodeKind, Outcome, RunState, StopReason, Summary,
+    Usd,
 };
 
 /// How much of the run has been stopped. Each level includes those before it.
@@ -148,6 +149,11 @@ impl Scheduler {
                 format!("{detail}; the compensation of `{failed}` failed or was cut short").into()
             });
         }
+        let to_finish =
+            (stop_reason == StopReason::Budget).then(|| self.cost_to_finish()).flatten();
+        if let Some((detail, rest)) = stop_detail.as_mut().zip(to_finish) {
+            *detail = format!("{detail}; {}", self.describe_cost_to_finish(rest)).into();
+        }
         self.enter(match stop_reason {
             _ if is_undone => RunState::Compensated,
             StopReason::Done => RunState::Done,
@@ -164,6 +170,8 @@ impl Scheduler {
             calls: self.counts.calls,
             peak_concurrency: self.counts.peak_running,
             total_cost_usd: total.cost,
+            doubtful_cost_usd: self.counts.doubtful_cost,
+            cost_to_finish_usd: to_finish.map(|rest| rest.usd).filter(|&usd| usd > Usd::ZERO),
             total_tokens_in: total.usage.input,
             total_tokens_cached: total.usage.cached,
             total_tokens_out: total.usage.output,

@@ -32,6 +32,10 @@ pub(super) struct Lane {
     pub wake_at: Micros,
     pub has_news: bool,
     pub reason: WaitReason,
+    /// The most by which the costs that the server names have passed the list price.
+    pub markup: f64,
+    /// Whether a reply has shown how the server counts tokens, and what it charges.
+    pub has_replied: bool,
     /// The first ticket whose wait has not been announced.
     unannounced: u32,
 }
@@ -50,6 +54,8 @@ impl Lane {
             wake_at: Micros::NEVER,
             has_news: false,
             reason: WaitReason::Ramp,
+            markup: 1.0,
+            has_replied: false,
             unannounced: 0,
         }
     }

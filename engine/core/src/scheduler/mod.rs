@@ -6,8 +6,9 @@
 //! - `settle`: its answer is checked, and its failure policy applied;
 //! - `ending`: the run stops, compensates and sums up.
 //!
-//! Under a budget, `spending` reserves for each call, and `outlook` weighs each start.
+//! `bills` books each call. Under a budget, `spending` reserves for each call, and `outlook` weighs each start.
 
+mod bills;
 mod calls;
 mod dispatch;
 mod ending;
@@ -35,7 +36,7 @@ use self::spending::Treasury;
 use crate::budget::Amount;
 use crate::{
     Action, AgentCounts, AgentId, CallCounts, Cause, Event, EventKind, Graph, Input, Micros,
-    Opening, Outcome, Replay, RunState, Settings, StopReason, Summary, Tally, Usage,
+    Opening, Outcome, Replay, RunState, Settings, StopReason, Summary, Tally, Usage, Usd,
 };
 
 /// Decides everything about a run, with no clock, I/O or threads.
@@ -58,6 +59,7 @@ pub struct Scheduler {
     state: RunState,
     sealed: bool,
     on_hold: bool,
+    may_be_routed: bool,
 
     nodes: Vec<Node>,
     phases: Vec<Phase>,
@@ -90,6 +92,7 @@ struct Counts {
     calls: CallCounts,
     /// The sum over all calls.
     total: Tally,
+    doubtful_cost: Usd,
     unsettled: u32,
     slots_taken: u32,
     agents_running: u32,
@@ -109,6 +112,7 @@ impl Scheduler {
             state: opening.state,
             sealed: false,
             on_hold: false,
+            may_be_routed: opening.may_be_routed,
             nodes: Vec::new(),
             phases: Vec::new(),
             open_phase: 0,
@@ -181,7 +185,9 @@ impl Scheduler {
                     return;
                 }
             }
-            Input::Replied { agent, usage, next } => self.on_replied(agent, usage, next),
+            Input::Replied { agent, usage, billing, text_tokens, next } => {
+                self.on_replied(agent, (usage, billing), text_tokens, next)
+            }
             Input::CallFailed { agent, error, amended } => {
                 self.on_call_failed(agent, &error, amended)
             }

@@ -2,7 +2,7 @@
 
 use crate::budget::Amount;
 use crate::pacing::{Flight, LastCall, Retries};
-use crate::{AgentSpec, CallSize, Cause, Micros, Outcome, Tally};
+use crate::{AgentSpec, CANARY_TURN, CallSize, Cause, Micros, Outcome, Tally};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Stage {
@@ -94,6 +94,11 @@ impl Node {
 
     pub fn is_on_last_turn(&self, spec: &AgentSpec) -> bool {
         self.tool_rounds + 1 >= spec.max_turns
+    }
+
+    /// The turn that events give its call in flight.
+    pub fn turn_in_flight(&self) -> u32 {
+        if self.flight.is_canary { CANARY_TURN } else { self.turn }
     }
 
     /// What its calls have come to.

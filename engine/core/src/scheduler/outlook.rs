@@ -4,8 +4,9 @@
 use std::collections::BTreeMap;
 
 use super::Scheduler;
-use super::spending::Funding;
-use crate::{AgentId, AgentSpec, Amount, Barrier, NodeKind, OnFail, PhaseId, RoleId};
+use super::spending::{Funding, Treasury};
+use crate::budget::Purse;
+use crate::{AgentId, AgentSpec, Amount, Barrier, NodeKind, OnFail, Outcome, PhaseId, RoleId, Usd};
 
 /// A cap on turns that is far above this only means that there is none.
 const MOST_ASSUMED_CALLS: u32 = 1000;
@@ -16,6 +17,13 @@ const LEAST_REMAINING: f64 = 0.4;
 /// How much agents are taken to vary in cost, as a part of the usual. Together they vary by its
 /// multiple of the square root of their number.
 const SIZE_SPREAD: f64 = 0.8;
+/// While this part of a budget is free, an agent is tried whatever it is expected to cost.
+const WORTH_A_TRY: f64 = 0.1;
+/// The most of a budget that is kept for the last phase: in all, and for its reply.
+const MOST_HELD_BACK: f64 = 0.5;
+const MOST_HELD_BACK_FOR_OUTPUT: f64 = 0.08;
+/// The most by which a long input's likely bound passes its estimate.
+const MOST_OVERCOUNT: f64 = 1.5;
 /// Room for the label, or the failure marker, of each input.
 const TOKENS_PER_INPUT: u64 = 40;
 /// One agent, in the parts that promises are counted in. Whole numbers add up to nothing again.
@@ -28,6 +36,7 @@ pub(super) struct Outlook {
     calls: u32,
     billed: Amount,
     answers: u32,
+    longest_reply: u64,
 }
 
 /// The calls that an agent is taken to need before any of its role has answered.
@@ -40,6 +49,13 @@ impl Outlook {
         self.calls += 1;
         self.billed = self.billed + billed;
         self.answers += u32::from(is_answer);
+        self.longest_reply = self.longest_reply.max(billed.tokens);
+    }
+
+    /// An output cap that the role's replies are unlikely to meet.
+    pub fn ample_output(&self) -> u64 {
+        let usual = self.per_call().map_or(0, |call| call.tokens);
+        (2 * usual).min(self.longest_reply + self.longest_reply / 4)
     }
 
     /// Calls per agent. Short agents end first, so the mean of finished ones would run low;
@@ -53,7 +69,7 @@ impl Outlook {
     }
 
     /// What a call comes to on average, once there has been one.
-    pub fn per_call(&self) -> Option<Amount> {
+    fn per_call(&self) -> Option<Amount> {
         (self.calls > 0).then(|| self.billed.scaled(1.0 / f64::from(self.calls)))
     }
 }
@@ -112,26 +128,42 @@ impl Scheduler {
         let own = self.expected(agent).scaled(1.0 - agents_in(promised));
         // Beside others, leave room for the reservation that the last of their calls will need.
         let need = if is_alone { own } else { own + self.first_call_at_worst(agent) };
-        let (mut for_run, mut for_phase) = (need, need);
+        let (mut for_run, mut for_phase) = (Amount::default(), Amount::default());
         for (&(phase, _), row) in &treasury.commitments.0 {
-            let owed = row.owed(self.expected(row.sample));
+            let owed = row.owed(self.expected_of(row));
             for_run = for_run + owed;
             if phase == spec.phase {
                 for_phase = for_phase + owed;
             }
         }
-        let fits = self.open_to(agent, treasury).covers(for_run)
-            && treasury.phases[spec.phase.index()].unspent().covers(for_phase);
+        let (run, phase) = (&treasury.run, &treasury.phases[spec.phase.index()]);
+        let fits = self.open_to(agent, treasury).covers(for_run + need)
+            && phase.unspent().covers(for_phase + need);
+        let has_plenty = |purse: &Purse, owed: Amount| {
+            (purse.unspent() - owed).covers(purse.limit.scaled(WORTH_A_TRY))
+        };
         // With no guess worth trusting, or for work that is begun already, the reservation decides.
         let is_worth_a_try = self.outlooks[spec.role.index()].answers == 0
             || spec.kind != NodeKind::Agent
-            || promised > 0;
+            || promised > 0
+            || (has_plenty(run, for_run) && has_plenty(phase, for_phase));
         match (fits, is_alone) {
             (true, _) => Funding::Now,
             (false, false) => Funding::Later,
             (false, true) if is_worth_a_try => Funding::Now,
             (false, true) => Funding::Never,
         }
+    }
+
+    /// Whether an agent follows from begun work, in a run that its budget may cut short. The money
+    /// then goes to whole chains, and what each role costs is known early.
+    pub(super) fn goes_before_new_work(&self, agent: AgentId) -> bool {
+        let Some(treasury) = &self.treasury else { return false };
+        let spec = &self.graph[agent];
+        let inputs = spec.dependencies().map(|input| self.nodes[input.index()].billed());
+        let each = inputs.fold(self.expected(agent), Amount::larger_of_each);
+        self.nodes[agent.index()].promised > 0
+            && !treasury.run.unspent().covers(each.scaled(self.counts.unsettled.into()))
     }
 
     /// Counts an agent that starts, and its share of its readers, as begun work.
@@ -173,7 +205,7 @@ impl Scheduler {
         }
     }
 
-    /// Raises the holdback to cover an agent of the last phase that can work on part of its inputs.
+    /// Makes the holdback cover an agent of the last phase that can work on part of its inputs.
     pub(super) fn hold_back_for(&mut self, agent: AgentId) {
         let spec = &self.graph[agent];
         let can_do_without = |&input: &AgentId| self.graph[input].on_fail == OnFail::Degrade;
@@ -181,11 +213,58 @@ impl Scheduler {
             && spec.kind == NodeKind::Agent
             && spec.barrier != Barrier::Never
             && spec.inputs.first().is_some_and(can_do_without);
-        let need = summarises.then(|| self.first_call_at_worst(agent));
-        if let Some((treasury, need)) = self.treasury.as_mut().zip(need) {
-            let most = treasury.run.limit.scaled(0.5);
-            treasury.holdback = treasury.holdback.larger_of_each(need).smaller_of_each(most);
+        let so_far = self.treasury.as_ref().and_then(|treasury| treasury.summariser);
+        let is_largest =
+            so_far.is_none_or(|other| self.first_input(agent) > self.first_input(other));
+        if let Some(treasury) = self.treasury.as_mut().filter(|_| summarises && is_largest) {
+            treasury.summariser = Some(agent);
         }
+    }
+
+    /// What the summariser's first call needs, given the answers that it would read by now.
+    pub(super) fn holdback(&self, treasury: &Treasury) -> Amount {
+        let Some(agent) = treasury.summariser else { return Amount::default() };
+        let (spec, limit) = (&self.graph[agent], treasury.run.limit);
+        let overcount = match self.lanes[spec.model.index()].has_replied {
+            true => 1.0,
+            false => treasury.overcount.min(MOST_OVERCOUNT),
+        };
+        let input = self.at_worst(agent, (self.first_input(agent) as f64 * overcount) as u64, 0);
+        let output = self.at_worst(agent, 0, spec.max_tokens);
+        (input + output.smaller_of_each(limit.scaled(MOST_HELD_BACK_FOR_OUTPUT)))
+            .smaller_of_each(limit.scaled(MOST_HELD_BACK))
+    }
+
+    /// About what the agents that were skipped would cost, with those that would run again to read
+    /// them. There is none if no agent was skipped.
+    pub(super) fn cost_to_finish(&self) -> Option<Amount> {
+        let is_skipped =
+            |agent: &AgentId| matches!(self.outcome(*agent), Some(Outcome::Skipped(_)));
+        let cost = |agent: AgentId| {
+            let (spec, node) = (&self.graph[agent], &self.nodes[agent.index()]);
+            let missing = spec.inputs.iter().copied().filter(is_skipped);
+            let unread = missing.map(|input| self.usual_output(input)).reduce(|sum, it| sum + it);
+            match is_skipped(&agent) {
+                true => Some(self.expected(agent)),
+                false => Some(node.billed() + self.at_list_price(agent, unread?, 0)),
+            }
+        };
+        self.graph.ids().filter_map(cost).reduce(|sum, cost| sum + cost)
+    }
+
+    pub(super) fn describe_cost_to_finish(&self, rest: Amount) -> String {
+        let spent = self.treasury.as_ref().map_or(Amount::default(), |it| it.run.spent);
+        // A script or a planner may have more agents to come.
+        let about = if self.sealed { "about" } else { "at least" };
+        let mut costs = Vec::new();
+        if rest.usd > Usd::ZERO {
+            costs.push(format!("{} more ({} in all)", rest.usd, (spent + rest).usd));
+        }
+        if self.settings.budget.tokens.is_some() || costs.is_empty() {
+            let in_all = (spent + rest).tokens;
+            costs.push(format!("{} more output tokens ({in_all} in all)", rest.tokens));
+        }
+        format!("finishing would cost {about} {}", costs.join(" and "))
     }
 
     fn first_input(&self, agent: AgentId) -> u64 {
@@ -194,17 +273,33 @@ impl Scheduler {
     }
 
     fn first_call_at_worst(&self, agent: AgentId) -> Amount {
-        let overcount = self.treasury.as_ref().map_or(1.0, |treasury| treasury.overcount);
-        let input = (self.first_input(agent) as f64 * overcount) as u64;
-        self.at_worst(agent, input, self.graph[agent].max_tokens)
+        self.at_worst(agent, self.first_input(agent), self.graph[agent].max_tokens)
+    }
+
+    /// The length of a reply of this agent's: as in its role, or else as in the run so far.
+    fn usual_output(&self, agent: AgentId) -> u64 {
+        let (spec, total) = (&self.graph[agent], self.counts.total.usage.output);
+        let in_role = self.outlooks[spec.role.index()].per_call().map(|call| call.tokens);
+        let seen = in_role.or(total.checked_div(self.counts.calls.ok));
+        seen.unwrap_or(spec.max_tokens / ASSUMED_OUTPUT_SHARE).min(spec.max_tokens)
     }
 
     /// What an agent like this one is expected to come to.
     fn expected(&self, agent: AgentId) -> Amount {
         let spec = &self.graph[agent];
-        let (outlook, output) =
-            (&self.outlooks[spec.role.index()], spec.max_tokens / ASSUMED_OUTPUT_SHARE);
-        let assumed = || self.at_worst(agent, self.first_input(agent), output);
+        let outlook = &self.outlooks[spec.role.index()];
+        let assumed =
+            || self.at_list_price(agent, self.first_input(agent), self.usual_output(agent));
         outlook.per_call().unwrap_or_else(assumed).scaled(outlook.calls(spec))
+    }
+
+    /// What each agent of begun work is expected to come to. A role that has yet to start counts
+    /// for its least, as a guess that ran high would turn away agents that the budget covers.
+    fn expected_of(&self, row: &Commitment) -> Amount {
+        let role = self.graph[row.sample].role;
+        match (row.running, self.outlooks[role.index()].calls) {
+            (0, 0) => self.at_cached_price(row.sample, self.first_input(row.sample)),
+            _ => self.expected(row.sample),
+        }
     }
 }

@@ -6,8 +6,14 @@ use super::outlook::Commitments;
 use crate::budget::{Amount, Purse};
 use crate::{AgentId, Budget, Cause, CauseKind, EventKind, NodeKind, Outcome, StopReason};
 
-/// An output cap is not lowered below this, or below twice a role's usual reply.
 const LEAST_OUTPUT_CAP: u64 = 16;
+
+/// The most tokens that a call is taken to read and to write.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct CallBounds {
+    pub input: u64,
+    pub output: u64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Funding {
@@ -22,16 +28,17 @@ pub(super) struct Treasury {
     pub run: Purse,
     pub phases: Vec<Purse>,
     pub commitments: Commitments,
-    /// Kept from earlier phases, so that the last can summarise what there is.
-    pub holdback: Amount,
-    /// The most by which a driver's safe count of a call has passed its estimate.
+    /// The largest agent of the last phase that can summarise whatever inputs there are. What its
+    /// call needs is kept from earlier phases.
+    pub summariser: Option<AgentId>,
+    /// The most by which a driver's likely bound on a call has passed its estimate.
     pub overcount: f64,
 }
 
 impl Treasury {
     pub fn new(budget: Budget, spent: Amount) -> Self {
-        let (phases, commitments, holdback) = Default::default();
-        Self { run: Purse::new(budget, spent), phases, commitments, holdback, overcount: 1.0 }
+        let (phases, commitments, summariser) = Default::default();
+        Self { run: Purse::new(budget, spent), phases, commitments, summariser, overcount: 1.0 }
     }
 }
 
@@ -60,22 +67,35 @@ impl Scheduler {
         self.graph.ids().skip(first_new).for_each(|agent| self.hold_back_for(agent));
     }
 
-    /// Whether a call's worst case fits. As a last resort, it lowers `max_tokens` until it does.
-    pub(super) fn funding_to_call(&self, agent: AgentId, max_tokens: &mut u64) -> Funding {
+    /// Whether a call's worst case fits. As a last resort it narrows `bounds` until it does: first
+    /// the input to its likely bound, and then the output cap.
+    ///
+    /// Until a model's first reply shows what a router charges for it, calls go together only if
+    /// they would fit at twice the list price.
+    pub(super) fn funding_to_call(&self, agent: AgentId, bounds: &mut CallBounds) -> Funding {
         let Some(treasury) = &self.treasury else { return Funding::Now };
         let (spec, node) = (&self.graph[agent], &self.nodes[agent.index()]);
         let phase = &treasury.phases[spec.phase.index()];
         let free = (self.open_to(agent, treasury) - treasury.run.held)
             .smaller_of_each(phase.unspent() - phase.held);
-        let fits = |output: u64| free.covers(self.at_worst(agent, node.size.at_most, output));
-        if fits(*max_tokens) {
+        let (held, worst) = (treasury.run.held, self.at_worst(agent, bounds.input, bounds.output));
+        let unknown_markup = match self.may_be_routed && !self.lanes[spec.model.index()].has_replied
+        {
+            true => Amount { tokens: 0, ..held + worst },
+            false => Amount::default(),
+        };
+        if free.covers(worst + unknown_markup) {
             return Funding::Now;
         }
-        if treasury.run.held != Amount::default() {
+        if held != Amount::default() {
             return Funding::Later;
         }
-        let usual = self.outlooks[spec.role.index()].per_call().map_or(0, |call| call.tokens);
-        let (mut enough, mut too_many) = ((2 * usual).max(LEAST_OUTPUT_CAP), *max_tokens);
+        if !free.covers(worst) {
+            bounds.input = node.size.likely_at_most;
+        }
+        let fits = |output: u64| free.covers(self.at_worst(agent, bounds.input, output));
+        let ample = self.outlooks[spec.role.index()].ample_output().max(LEAST_OUTPUT_CAP);
+        let (mut enough, mut too_many) = (ample.min(bounds.output), bounds.output + 1);
         if !fits(enough) {
             return Funding::Never;
         }
@@ -83,7 +103,7 @@ impl Scheduler {
             let middle = enough.midpoint(too_many);
             *(if fits(middle) { &mut enough } else { &mut too_many }) = middle;
         }
-        *max_tokens = enough;
+        bounds.output = enough;
         Funding::Now
     }
 
@@ -95,29 +115,31 @@ impl Scheduler {
         self.settle(agent, Outcome::Skipped(cause));
     }
 
-    pub(super) fn reserve(&mut self, agent: AgentId, max_tokens: u64) {
-        let Some(treasury) = &mut self.treasury else { return };
+    pub(super) fn reserve(&mut self, agent: AgentId, bounds: CallBounds) {
+        let held =
+            self.treasury.as_ref().map(|_| self.at_worst(agent, bounds.input, bounds.output));
+        let Some((treasury, held)) = self.treasury.as_mut().zip(held) else { return };
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
-        let (price, size) = (self.graph[spec.model].price.as_ref(), node.size);
-        node.held = Amount::at_worst(price, size.at_most, max_tokens);
-        treasury.run.hold(node.held);
-        treasury.phases[spec.phase.index()].hold(node.held);
-        treasury.overcount =
-            treasury.overcount.max(size.at_most as f64 / size.estimate.max(1) as f64);
+        node.held = held;
+        treasury.run.hold(held);
+        treasury.phases[spec.phase.index()].hold(held);
+        let overcount = node.size.likely_at_most as f64 / node.size.estimate.max(1) as f64;
+        treasury.overcount = treasury.overcount.max(overcount);
         let purse = treasury.run;
         self.announce_spending(purse);
     }
 
-    pub(super) fn settle_reservation(&mut self, agent: AgentId, billed: Amount) {
+    /// Swaps a call's reservation for what it was `billed`, and what is `doubtful` on top of that.
+    pub(super) fn settle_reservation(&mut self, agent: AgentId, billed: Amount, doubtful: Amount) {
         let Some(treasury) = &mut self.treasury else { return };
         let (spec, held) =
             (&self.graph[agent], std::mem::take(&mut self.nodes[agent.index()].held));
-        treasury.run.settle(held, billed);
-        treasury.phases[spec.phase.index()].settle(held, billed);
+        treasury.run.settle(held, billed + doubtful);
+        treasury.phases[spec.phase.index()].settle(held, billed + doubtful);
         treasury.commitments.update(agent, spec, |row| row.billed = row.billed + billed);
         let purse = treasury.run;
         self.announce_spending(purse);
-        if !purse.limit.covers(purse.spent) {
+        if !purse.limit.covers(purse.spent) && !held.covers(billed) {
             let detail = format!(
                 "the server billed `{}` for more than its call allowed, which passed the budget",
                 self.graph[agent].key
@@ -138,15 +160,10 @@ impl Scheduler {
     /// What is unspent and not held back from this agent.
     pub(super) fn open_to(&self, agent: AgentId, treasury: &Treasury) -> Amount {
         treasury.run.unspent()
-            - if self.is_in_last_phase(agent) { Amount::default() } else { treasury.holdback }
+            - if self.is_in_last_phase(agent) { Amount::default() } else { self.holdback(treasury) }
     }
 
     pub(super) fn is_in_last_phase(&self, agent: AgentId) -> bool {
         self.graph[agent].phase.index() + 1 == self.phases.len()
-    }
-
-    /// The most that a call of this agent's can come to.
-    pub(super) fn at_worst(&self, agent: AgentId, input: u64, output: u64) -> Amount {
-        Amount::at_worst(self.graph[self.graph[agent].model].price.as_ref(), input, output)
     }
 }

@@ -1,6 +1,8 @@
 //! One attempt of one agent: its messages, their size, and its calls.
 
+mod canary;
 mod compaction;
+mod size;
 mod structured;
 mod tools;
 mod transcript;
@@ -9,11 +11,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanout_core::{
-    AgentSpec, CallError, CallSize, ErrorKind, EventKind, Input, LimitReport, Next, Usage,
-};
-use fanout_provider::{Message, ToolSpec, Turn, Warning, estimate_input_tokens};
+use fanout_core::{AgentSpec, CallError, ErrorKind, EventKind, Input, LimitReport, Next};
+use fanout_provider::{Message, TokenCounter, ToolSpec, Turn, Warning, estimate_input_tokens};
 
+use self::size::Measured;
 pub(crate) use self::structured::INSTRUCTION as STRUCTURED_INSTRUCTION;
 use self::structured::Structured;
 use crate::model::Model;
@@ -23,9 +24,6 @@ use crate::{Call, Executor, Progress, Reply};
 
 /// How long an aborted executor has to hand back what it has.
 const ABORT_GRACE: Duration = Duration::from_millis(200);
-/// The most tokens that a server's template is taken to add, for each message and for tools.
-const MESSAGE_OVERHEAD: u64 = 32;
-const TOOLS_OVERHEAD: u64 = 1024;
 /// How often inputs are trimmed further after a server says that they do not fit.
 const MAX_SHRINKS: u32 = 8;
 
@@ -43,8 +41,8 @@ pub(crate) struct Conversation {
     max_tokens: u64,
     /// The text of the latest reply that had any, whole or not.
     text: String,
-    /// The conversation up to the latest reply: as guessed from its length, and as counted.
-    measured: Option<(u64, u64)>,
+    /// Its size up to the latest reply, if the server counted that.
+    measured: Option<Measured>,
     /// How many inputs are trimmed, until the user has been told.
     unreported_trims: usize,
     shrinks: u32,
@@ -96,22 +94,6 @@ impl Conversation {
         &self.text
     }
 
-    /// The size of the next call.
-    pub fn size(&self) -> CallSize {
-        let guess = self.guess();
-        let (guessed, counted) = self.measured.unwrap_or_default();
-        let added = guess.saturating_sub(guessed);
-        let estimate = match self.measured {
-            Some(_) => counted.saturating_add(added),
-            None => self.model.estimate(guess),
-        };
-        // No tokenizer makes more than one token of a byte.
-        let overhead = MESSAGE_OVERHEAD * (self.messages.len() as u64 + 1)
-            + if self.tools.is_empty() { 0 } else { TOOLS_OVERHEAD };
-        let at_most = counted.saturating_add(added * BYTES_PER_TOKEN as u64 + overhead);
-        CallSize { estimate, at_most: at_most.max(estimate) }
-    }
-
     /// Sends the conversation, and takes in the reply if it is complete.
     pub async fn call(
         &mut self,
@@ -137,14 +119,9 @@ impl Conversation {
             tool_choice: self.tool_choice(last_turn),
             max_tokens: max_tokens.min(self.room_for_reply()),
         };
-        let give_up = async {
-            progress.aborted().await;
-            tokio::time::sleep(ABORT_GRACE).await;
-        };
         let mut reply = tokio::select! {
             biased;
-            reply = executor.call(call, progress) => reply,
-            () = give_up => Reply::failed(CallError::new(ErrorKind::Aborted, 0)),
+            reply = send(executor, call, progress) => reply,
             never = progress.relay_text() => match never {},
         };
         self.transcribe_reply(&reply, progress);
@@ -169,6 +146,7 @@ impl Conversation {
         self.cut_short = reply.warnings.contains(&Warning::CutShort);
         let text = reply.turn.text();
         let has_text = !text.trim().is_empty();
+        let billing = reply.billing;
         if has_text {
             self.text = text;
         }
@@ -179,11 +157,13 @@ impl Conversation {
                 self.push_reply(reply.turn, reply.usage_is_exact.then_some(usage));
                 let plain = if wants_tools { Next::Tools } else { Next::Answer };
                 let next = self.next_towards_structure().unwrap_or(plain);
-                return Input::Replied { agent, usage, next };
+                let generous = TokenCounter::of(&self.text).generous();
+                let text_tokens = self.model.likely_at_most(generous);
+                return Input::Replied { agent, usage, billing, text_tokens, next };
             }
             Ok(usage) => {
                 let detail = Some("the answer is empty".into());
-                Box::new(CallError { usage, detail, ..CallError::new(ErrorKind::Cut, 0) })
+                Box::new(CallError { usage, billing, detail, ..CallError::new(ErrorKind::Cut, 0) })
             }
             Err(error) => error,
         };
@@ -198,12 +178,6 @@ impl Conversation {
             _ => false,
         };
         Input::CallFailed { agent, error, amended: may_pass.then(|| self.size()) }
-    }
-
-    fn push_reply(&mut self, turn: Turn, exact: Option<Usage>) {
-        exact.inspect(|usage| self.model.learn(self.guess(), usage.input));
-        self.messages.push(Message::Assistant(turn));
-        self.measured = exact.map(|usage| (self.guess(), usage.input.saturating_add(usage.output)));
     }
 
     /// Amends a request that overflowed, and says whether it is now any different.
@@ -244,11 +218,20 @@ impl Conversation {
     /// size is only an estimate, the cap is never lowered below half the window.
     fn room_for_reply(&self) -> u64 {
         self.window
-            .map_or(u64::MAX, |window| window.saturating_sub(self.size().estimate).max(window / 2))
+            .map_or(u64::MAX, |window| window.saturating_sub(self.estimate()).max(window / 2))
     }
+}
 
-    fn guess(&self) -> u64 {
-        estimate_input_tokens(&self.system, &self.messages, &self.tools)
+/// Makes a call. Once it is aborted, the executor has only a moment to hand back what it has.
+async fn send(executor: &dyn Executor, call: Call<'_>, progress: &Progress) -> Reply {
+    let give_up = async {
+        progress.aborted().await;
+        tokio::time::sleep(ABORT_GRACE).await;
+    };
+    tokio::select! {
+        biased;
+        reply = executor.call(call, progress) => reply,
+        () = give_up => Reply::failed(CallError::new(ErrorKind::Aborted, 0)),
     }
 }
 

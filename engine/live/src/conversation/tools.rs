@@ -35,7 +35,7 @@ impl Conversation {
         self.messages.push(Message::ToolResults(results));
         // Well below the limit, since each compaction costs the provider's cache.
         if let Some(room) = self.room_for_input()
-            && self.size().estimate > room / 10 * 9
+            && self.estimate() > room / 10 * 9
         {
             self.compact_to(room / 10 * 6, progress);
         }
@@ -69,7 +69,7 @@ impl Conversation {
 
     /// Compacts after a server refused the request as too long, and says whether that helped.
     pub(super) fn compact_refused(&mut self, limit: Option<u64>, progress: &Progress) -> bool {
-        let half = self.size().estimate / 2;
+        let half = self.estimate() / 2;
         self.compact_to(limit.map_or(half, |limit| half.min(limit / 10 * 6)), progress)
     }
 
@@ -79,13 +79,13 @@ impl Conversation {
     }
 
     fn compact_to(&mut self, goal: u64, progress: &Progress) -> bool {
-        let (from_tokens, guess) = (self.size().estimate, self.guess());
+        let (from_tokens, guess) = (self.estimate(), self.guess());
         let excess = guess.saturating_mul(from_tokens.saturating_sub(goal)) / from_tokens.max(1);
         if !compaction::compact(&mut self.messages, excess) {
             return false;
         }
         self.measured = None;
-        let to_tokens = self.size().estimate;
+        let to_tokens = self.estimate();
         progress.announce(|agent| EventKind::Compacted { agent, from_tokens, to_tokens });
         true
     }

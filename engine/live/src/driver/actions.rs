@@ -1,12 +1,19 @@
 //! Carries out each of the scheduler's actions.
 
-use fanout_core::{Action, AgentId, CallError, CauseKind, ErrorKind, Input, NodeKind, Outcome};
+use fanout_core::{
+    Action, AgentId, Billing, CallError, CauseKind, ErrorKind, Input, NodeKind, Outcome,
+};
 
 use super::Driver;
 use crate::conversation::Conversation;
 use crate::journal::Carried;
 use crate::prompt::{self, Assignment};
 use crate::{Progress, Source};
+
+enum Request {
+    Turn { is_last: bool },
+    Canary,
+}
 
 impl Driver<'_> {
     pub(super) fn carry_out(&mut self, action: Action) {
@@ -32,8 +39,9 @@ impl Driver<'_> {
             }
             Action::Start { agent, .. } => self.start(agent),
             Action::Call { agent, max_tokens, last_turn, .. } => {
-                self.call(agent, max_tokens, last_turn)
+                self.call(agent, max_tokens, Request::Turn { is_last: last_turn })
             }
+            Action::Canary { agent, max_tokens } => self.call(agent, max_tokens, Request::Canary),
             Action::RunTools { agent } => self.run_tools(agent),
             Action::Conclude { agent } => self.conclude(agent),
             Action::Abort { agent } => self.abort(agent),
@@ -88,16 +96,24 @@ impl Driver<'_> {
         self.nodes[agent.index()].abort.iter().for_each(|abort| abort.cancel());
     }
 
-    fn call(&mut self, agent: AgentId, max_tokens: u64, last_turn: bool) {
+    fn call(&mut self, agent: AgentId, max_tokens: u64, request: Request) {
         let (executor, journalled) = (self.run.executor.clone(), self.record_reservation(agent));
         self.operate(agent, move |mut conversation, progress| async move {
             if let Some(journalled) = journalled
                 && progress.unless_aborted(journalled).await.is_none()
             {
-                let error = Box::new(CallError::new(ErrorKind::Aborted, 0));
+                let error = CallError::new(ErrorKind::Aborted, 0);
+                let error = Box::new(CallError { billing: Billing::default(), ..error });
                 return (conversation, Input::CallFailed { agent, error, amended: None });
             }
-            let input = conversation.call(&*executor, max_tokens, last_turn, &progress).await;
+            let input = match request {
+                Request::Turn { is_last } => {
+                    conversation.call(&*executor, max_tokens, is_last, &progress).await
+                }
+                Request::Canary => {
+                    conversation.send_canary(&*executor, max_tokens, &progress).await
+                }
+            };
             (conversation, input)
         });
     }

@@ -143,6 +143,7 @@ impl<'a> Driver<'a> {
             seed: random::key_of(run.id.as_str()),
             record_events: true,
             state: history.state,
+            may_be_routed: run.config.base_url.is_some() || !run.config.provider_urls.is_empty(),
             spent: std::mem::take(&mut history.bills.spent),
             replays: enrol(&mut nodes, &mut history, &mut graph, briefs),
             compensating: history.is_compensating(),

@@ -36,7 +36,7 @@ impl Stored {
 /// The heading of a try that begins now, without its title.
 pub(super) fn heading(run: &Run<'_>, history: &History) -> Heading {
     let folder = run.config.tools.folder.as_ref().map(|path| path.to_string_lossy().into());
-    let (unix_ms, earlier_cost_usd) = (unix_ms(), history.spent().usd);
+    let (unix_ms, earlier_cost_usd) = (unix_ms(), history.bills.known_cost);
     Heading { folder, unix_ms, earlier_cost_usd, ..Heading::default() }
 }
 
@@ -82,11 +82,25 @@ impl Driver<'_> {
             EventKind::StateChanged { to: to @ (Planning | Executing | Reviewing), .. } => {
                 self.record_state(to)
             }
-            EventKind::CallEnd { ref agent, usage, cost_usd, .. }
-                if self.reserving.remove(agent) || usage != Usage::default() =>
+            EventKind::CallEnd {
+                ref agent,
+                usage,
+                cost_usd,
+                doubtful_cost_usd,
+                doubtful_tokens_out,
+                ..
+            } if self.reserving.remove(agent)
+                || usage != Usage::default()
+                || doubtful_tokens_out > 0 =>
             {
                 let (agent, tokens_out) = (agent.clone(), usage.output);
-                self.writer.record(&Record::Spent { agent, cost_usd, tokens_out });
+                self.writer.record(&Record::Spent {
+                    agent,
+                    cost_usd,
+                    tokens_out,
+                    doubtful_cost_usd,
+                    doubtful_tokens_out,
+                });
             }
             EventKind::AgentAdded { ref agent, ref label, .. } => {
                 self.writer.add(Log::Index, &IndexLine::Agent(agent.clone(), label.clone()));

@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fanout_core::Amount;
+use fanout_core::{Amount, Usd};
 
 /// Spending by node's key.
 #[derive(Debug, Default)]
 pub(crate) struct Bills {
+    /// What budgets count, doubtful amounts included.
     pub spent: BTreeMap<Arc<str>, Amount>,
+    /// The part of all that which is known to have been billed.
+    pub known_cost: Usd,
     /// The reservations of calls whose end has not been read yet.
     pub held: BTreeMap<Arc<str>, Amount>,
     /// How many calls were in flight when the latest try died.
@@ -16,17 +19,18 @@ pub(crate) struct Bills {
 }
 
 impl Bills {
-    pub fn settle(&mut self, agent: Arc<str>, billed: Amount) {
+    pub fn settle(&mut self, agent: Arc<str>, billed: Amount, doubtful: Amount) {
+        self.known_cost += billed.usd;
         self.held.remove(&agent);
         let spent = self.spent.entry(agent).or_default();
-        *spent = *spent + billed;
+        *spent = *spent + billed + doubtful;
     }
 
     /// A server may finish and bill a call whose client has died, so each counts at its worst.
     pub fn end_try(&mut self) {
         self.lost_calls = self.held.len();
         while let Some((agent, at_worst)) = self.held.pop_first() {
-            self.settle(agent, at_worst);
+            self.settle(agent, Amount::default(), at_worst);
         }
     }
 }

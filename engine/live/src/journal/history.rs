@@ -97,9 +97,16 @@ impl History {
                 Record::Held { agent, cost_usd: usd, tokens_out: tokens } => {
                     history.bills.held.insert(agent, Amount { usd, tokens });
                 }
-                Record::Spent { agent, cost_usd, tokens_out: tokens } => {
+                Record::Spent {
+                    agent,
+                    cost_usd,
+                    tokens_out: tokens,
+                    doubtful_cost_usd,
+                    doubtful_tokens_out,
+                } => {
+                    let doubtful = Amount { usd: doubtful_cost_usd, tokens: doubtful_tokens_out };
                     let usd = cost_usd.unwrap_or_default();
-                    history.bills.settle(agent, Amount { usd, tokens });
+                    history.bills.settle(agent, Amount { usd, tokens }, doubtful);
                 }
                 Record::Acting { agent, calls } => {
                     history.uncertain.entry(agent).or_default().extend(calls);

@@ -4,7 +4,7 @@ use std::ops::Not;
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
-use fanout_core::{Cause, RunState, Tally, Usd};
+use fanout_core::{Cause, RunState, Tally, Usd, is_default};
 use fanout_tools::{Claim, Held};
 use serde::{Deserialize, Serialize};
 
@@ -35,12 +35,16 @@ pub(crate) enum Record {
     /// A call is about to go out under a budget, and can come to this much. Until a `Spent` of
     /// the same agent follows, it counts in full.
     Held { agent: Arc<str>, cost_usd: Usd, tokens_out: u64 },
-    /// A call was billed, whether or not it succeeded.
+    /// A call was billed, whether or not it succeeded. Budgets count the `doubtful` amounts too.
     Spent {
         #[serde(default)]
         agent: Arc<str>,
         cost_usd: Option<Usd>,
         tokens_out: u64,
+        #[serde(default, skip_serializing_if = "is_default")]
+        doubtful_cost_usd: Usd,
+        #[serde(default, skip_serializing_if = "is_default")]
+        doubtful_tokens_out: u64,
     },
     /// An agent is about to make these tool `calls`, which may change something.
     Acting { agent: Arc<str>, calls: Vec<String> },

@@ -28,6 +28,7 @@ fn scenario(limit: &str) -> Scenario {
 
 async fn run(scenario: &Scenario, model: &str) -> Summary {
     let setup = Setup {
+        prices: Vec::new(),
         gateway: scenario.environment.gateway(DEFAULT_MODEL),
         models: Vec::new(),
         output_tokens: scenario.environment.sizes(WORKER).output_tokens,

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Dialect, append, count, items, replayed_arguments, replayed_blocks, text};
-use crate::draft::{Counts, Draft, Stop};
+use super::{Dialect, append, count, items, read_cost, replayed_arguments, replayed_blocks, text};
+use crate::draft::{Counts, Draft};
+use crate::stop::Stop;
 use crate::tool_calls::PartialCall;
 use crate::{Api, Block, Effort, Message, Request, ToolChoice};
 
@@ -162,7 +163,7 @@ fn extend_block(index: u64, delta: &Value, draft: &mut Draft) {
     match text(&delta["type"]) {
         "input_json_delta" => {
             let piece = text(&delta["partial_json"]);
-            draft.output_bytes += piece.len();
+            draft.count_output(piece);
             draft.call(index).extend_arguments(piece);
         }
         "thinking_delta" => {
@@ -178,6 +179,7 @@ fn extend_block(index: u64, delta: &Value, draft: &mut Draft) {
 
 /// Counts are cumulative, and a later event repeats only some of them.
 fn read_usage(usage: &Value, counts: &mut Counts) {
+    read_cost(usage, counts);
     let fields = [
         ("input_tokens", &mut counts.fresh),
         ("cache_read_input_tokens", &mut counts.cache_read),

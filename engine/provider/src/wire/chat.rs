@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{Dialect, append, count, items, openai_effort, read_openai_usage};
 use super::{replayed_arguments, replayed_blocks, text};
-use crate::draft::{Draft, Stop};
+use crate::draft::Draft;
+use crate::stop::Stop;
 use crate::tool_calls::{PartialCall, arguments_text};
 use crate::{Api, Block, Message, Request, ToolChoice, Turn};
 
@@ -88,6 +89,9 @@ pub(super) fn decode(chunk: &Value, draft: &mut Draft) {
         read_final_message(&choice["message"], draft);
     }
     draft.stop_with(Stop::from_reason(&choice["finish_reason"]));
+    // A router that does not know its provider's reason calls it `stop`.
+    let is_fault = |stop: &Stop| matches!(stop, Stop::ContentFilter | Stop::Aborted(_));
+    draft.stop_with(Stop::from_reason(&choice["native_finish_reason"]).filter(is_fault));
     for usage in [&chunk["usage"], &choice["usage"], &chunk["x_groq"]["usage"]] {
         if usage.is_object() {
             read_openai_usage(usage, &mut draft.counts);
@@ -118,7 +122,7 @@ fn extend_call(index: u64, id: &str, function: &Value, draft: &mut Draft) {
     if draft.call(index).is_followed_by(id, name, &arguments) {
         draft.begin_call(index, PartialCall::default());
     }
-    draft.output_bytes += arguments.len();
+    draft.count_output(&arguments);
     draft.call(index).extend(id, name, &arguments);
 }
 

@@ -7,6 +7,7 @@ mod chat;
 mod dialect;
 mod responses;
 
+use fanout_core::Usd;
 use serde_json::{Value, json};
 
 pub(crate) use dialect::Dialect;
@@ -76,8 +77,19 @@ fn append(item: &mut Value, field: &str, delta: &str) {
     }
 }
 
+/// Reads the dollars that a router charged.
+fn read_cost(usage: &Value, counts: &mut Counts) {
+    let dollars = |value: &Value| value.as_f64().filter(|dollars| (0.0..1e6).contains(dollars));
+    let cost = dollars(&usage["cost"]).or_else(|| dollars(&usage["cost"]["total_cost"]));
+    // With the user's own key behind it, OpenRouter's `cost` is only its fee.
+    let upstream = dollars(&usage["cost_details"]["upstream_inference_cost"]);
+    let upstream = upstream.filter(|_| usage["is_byok"] == true).unwrap_or(0.0);
+    counts.cost = cost.map(|cost| Usd::from(cost + upstream)).or(counts.cost);
+}
+
 /// Reads usage in either of OpenAI's spellings, in which the input includes its cached part.
 fn read_openai_usage(usage: &Value, counts: &mut Counts) {
+    read_cost(usage, counts);
     let either = |chat: &str, responses: &str| usage.get(chat).unwrap_or(&usage[responses]);
     let details = either("prompt_tokens_details", "input_tokens_details");
     let first = |values: [&Value; 2]| values.into_iter().find_map(count).unwrap_or(0);

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{Dialect, count, items, openai_effort, read_openai_usage};
 use super::{replayed_arguments, replayed_blocks, text};
-use crate::draft::{Draft, Stop};
+use crate::draft::Draft;
+use crate::stop::Stop;
 use crate::tool_calls::PartialCall;
 use crate::{Api, Block, Message, Request, ToolChoice};
 
@@ -83,7 +84,7 @@ pub(super) fn decode(kind: &str, event: &Value, draft: &mut Draft) {
         }
         "reasoning_text.delta" | "reasoning_summary_text.delta" => draft.note_thought(delta),
         "function_call_arguments.delta" => {
-            draft.output_bytes += delta.len();
+            draft.count_output(delta);
             draft.call(index).extend_arguments(delta);
         }
         "function_call_arguments.done" => {
@@ -152,10 +153,11 @@ fn end_response(response: &Value, draft: &mut Draft) {
         _ if response["error"].is_object() => draft.error = Some(response["error"].clone()),
         "incomplete" => {
             let stop = Stop::from_reason(&response["incomplete_details"]["reason"]);
-            draft
-                .stop_with(stop.filter(|&stop| stop != Stop::Finished).or(Some(Stop::OutputLimit)));
+            draft.stop_with(stop.filter(|stop| !stop.is_whole()).or(Some(Stop::OutputLimit)));
         }
-        "failed" | "cancelled" | "in_progress" | "queued" => draft.stop_with(Some(Stop::Aborted)),
+        status @ ("failed" | "cancelled" | "in_progress" | "queued") => {
+            draft.stop_with(Some(Stop::Aborted(status.to_owned())));
+        }
         _ => {}
     }
     draft.close();

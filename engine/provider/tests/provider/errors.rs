@@ -1,10 +1,10 @@
 use fanout_core::ErrorKind::*;
-use fanout_core::Micros;
-use fanout_provider::{Api, Client, Endpoint};
+use fanout_core::{Doubt, Micros};
+use fanout_provider::{Api, Client, Endpoint, Message, Request};
 use serde_json::json;
 
 use crate::server::*;
-use crate::wire::{KEY, kind};
+use crate::wire::{KEY, kind, model};
 
 fn error(code: &str, message: &str) -> String {
     json!({"error": {"type": code, "message": message}}).to_string()
@@ -24,6 +24,8 @@ async fn errors_are_told_apart_by_their_bodies() {
     let daily = "Rate limit reached on requests per day (RPD). Please try again in 8.6s.";
     let oversize = tokens("Request too large for m", "Limit 8000, Requested 9000.");
     let overflow = "prompt is too long: 250000 tokens > 200000 maximum";
+    let check_billing =
+        "You exceeded your current quota, please check your plan and billing details";
     let cases = [
         (429, String::new(), Throttled),
         (429, tokens("Rate limit reached", "Limit 30000, Used 29937"), Throttled),
@@ -33,8 +35,13 @@ async fn errors_are_told_apart_by_their_bodies() {
         (402, error("in_flight_budget_exhausted", ""), Throttled),
         (503, nginx.into(), Throttled),
         (429, gemini("RequestsPerDay"), QuotaSpent),
-        (429, error("insufficient_quota", ""), QuotaSpent),
-        (429, spend_cap.to_string(), QuotaSpent),
+        (429, error("insufficient_quota", check_billing), QuotaMaybeSpent),
+        (429, error("", check_billing), QuotaMaybeSpent),
+        (429, spend_cap.to_string(), QuotaMaybeSpent),
+        (429, error("insufficient_quota", "The monthly quota is used up"), QuotaSpent),
+        (429, error("insufficient_quota", "A payment is overdue"), QuotaSpent),
+        (429, error("", "Limit of 3 requests per minute. Add a payment method"), Throttled),
+        (403, "<html><title>Blocked</title></html>".into(), Forbidden),
         (429, error("rate_limit_error", "Your allowance returns tomorrow."), QuotaSpent),
         (400, error("invalid_request_error", "Your credit balance is too low"), QuotaSpent),
         (402, String::new(), QuotaSpent),
@@ -55,6 +62,51 @@ async fn errors_are_told_apart_by_their_bodies() {
     for (status, body, expected) in cases {
         let error = reply_to(response(status, &[], &body)).await.result.unwrap_err();
         assert_eq!((error.kind, error.status, error.usage.input), (expected, status, 0), "{body}");
+    }
+}
+
+#[tokio::test]
+async fn text_that_an_error_quotes_from_the_prompt_decides_nothing() {
+    let ticket = "Sort this ticket:\nMy credit balance is too low, and I get \"insufficient_quota\" \
+        daily. It says model not found, context window of 10, try again in 9h.";
+    let nested = error("", &error("", &format!("cannot process: {ticket}")));
+    let input = json!({"detail": [{"msg": "Field required", "input": {"content": ticket}}]});
+    let cases = [
+        (ticket, 400, error("invalid_request_error", &format!("Bad text: {ticket}")), BadRequest),
+        (ticket, 400, error("", &format!("Bad text near {}", &ticket[22..70])), BadRequest),
+        (ticket, 400, error("", "The term 'model not found' is not allowed"), BadRequest),
+        (ticket, 422, input.to_string(), BadRequest),
+        (ticket, 500, nested, Server),
+        (ticket, 429, format!("Slow down. You sent: {ticket}"), Throttled),
+        ("daily report", 429, error("", "Too many requests for daily report now"), Throttled),
+        // The server's own words still count, though the prompt has them too.
+        (ticket, 429, error("insufficient_quota", ""), QuotaMaybeSpent),
+        (ticket, 429, error("", "Your daily allowance is used up"), QuotaSpent),
+        (ticket, 400, error("", "The input exceeds the context window here"), ContextOverflow),
+    ];
+    for (prompt, status, body, expected) in cases {
+        let (model, messages) = (model(Api::OpenAi), [Message::User(prompt.into())]);
+        let client = client_of(response(status, &[], &body)).await;
+        let reply =
+            client.call(Request::new(&model, &messages, 50), std::future::pending(), |_| {});
+        let error = reply.await.result.unwrap_err();
+        assert_eq!((error.kind, error.retry_after), (expected, None), "{body}");
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_may_have_been_served_leaves_its_bill_in_doubt() {
+    for (response, expected) in [
+        (response(504, &[], ""), Doubt::WorstCase),
+        (response(524, &[], ""), Doubt::WorstCase),
+        (response(500, &[], &error("", "The upstream request timed out")), Doubt::WorstCase),
+        (Response(String::new(), Then::Close), Doubt::WorstCase),
+        (stream(&crate::wire::says("Par"), Then::Close), Doubt::WorstCase),
+        (response(502, &[], ""), Doubt::None),
+        (response(429, &[], ""), Doubt::None),
+    ] {
+        let sent = response.0.clone();
+        assert_eq!(reply_to(response).await.result.unwrap_err().billing.doubt, expected, "{sent}");
     }
 }
 

@@ -1,5 +1,6 @@
 //! The clients, tested on streams as servers send them and against a scripted loopback server.
 
+mod bills;
 mod calls;
 mod errors;
 mod limits;

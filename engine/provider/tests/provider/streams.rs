@@ -179,7 +179,7 @@ fn an_error_inside_a_stream_is_classified_by_its_type_and_charged() {
     let cases = [
         (json!({"code": 429, "message": "slow"}), ErrorKind::Throttled),
         (json!({"code": "502", "message": "upstream"}), ErrorKind::Server),
-        (json!({"type": "insufficient_quota"}), ErrorKind::QuotaSpent),
+        (json!({"type": "insufficient_quota"}), ErrorKind::QuotaMaybeSpent),
         (
             json!({"type": "invalid_request_error", "code": "context_length_exceeded"}),
             ErrorKind::ContextOverflow,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
-use fanout_core::{ErrorKind, Event, EventKind, Micros, NodeKind};
+use fanout_core::{CANARY_TURN, ErrorKind, Event, EventKind, Micros, NodeKind};
 use fanout_history::{CallRecord, CallTracker};
 use fanout_lab::{DEFAULT_MODEL, Scenario};
 use serde_json::Value;
@@ -127,7 +127,8 @@ impl Run<'_> {
             }
             _ => {}
         }
-        if let Some(record) = self.calls.observe(event) {
+        // A canary says nothing of the job's sizes.
+        if let Some(record) = self.calls.observe(event).filter(|it| it.turn != CANARY_TURN) {
             log.calls.push(self.agent(&record.agent).on_call_ended(&record, log.origin));
         }
     }

@@ -70,7 +70,7 @@ impl Streaming {
             Ending::Hang => Self::then(events, Micros::ZERO, Next::Silence(call)),
             // The pause lets the last bytes out before the connection goes.
             Ending::Cut | Ending::ServerError => Self::then(events, TICK, Next::Break),
-            Ending::Complete => match call.relay() {
+            Ending::Complete | Ending::ErrorFinish => match call.relay() {
                 Micros::ZERO => Self::end(reply, events),
                 backlog => Self::then(events, backlog, Next::End(call, reply)),
             },

@@ -17,6 +17,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use fanout_core::Price;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -36,6 +37,8 @@ pub struct Setup {
     pub gateway: GatewayConfig,
     /// Models with limits of their own, by name.
     pub models: Vec<(String, GatewayConfig)>,
+    /// The list prices of `models` and then of all others, for replies that name their cost.
+    pub prices: Vec<Price>,
     /// The length of a reply.
     pub output_tokens: Quantity,
     /// The longest reply, and the output cap of a request that sets none.

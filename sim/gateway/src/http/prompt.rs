@@ -21,6 +21,7 @@ pub(super) struct Prompt {
     pub wants_usage: bool,
     /// A hash of the conversation up to each message. The last stands for the whole request.
     pub prefixes: Vec<u64>,
+    first_user: usize,
     /// The name and schema of a tool that the reply must call.
     pub forced_tool: Option<(String, Value)>,
 }
@@ -37,7 +38,8 @@ impl Prompt {
         measure.add(&body["system"]);
         measure.add(&body["instructions"]);
         measure.add_json(&body["tools"]);
-        let prefixes = messages(format, &body)?.iter().map(|message| {
+        let messages = messages(format, &body)?;
+        let prefixes = messages.iter().map(|message| {
             measure.add(message);
             measure.key
         });
@@ -50,8 +52,14 @@ impl Prompt {
             streams: body["stream"] == true,
             wants_usage: body["stream_options"]["include_usage"] == true,
             prefixes,
+            first_user: messages.iter().position(|it| it["role"] == "user").unwrap_or(0),
             forced_tool: forced_tool(&body)?,
         })
+    }
+
+    /// Stands for the conversation's first user message, and all that comes before it.
+    pub fn first_key(&self) -> u64 {
+        self.prefixes[self.first_user]
     }
 
     pub fn key(&self) -> u64 {

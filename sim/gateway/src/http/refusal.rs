@@ -71,6 +71,7 @@ fn message(
                 "This model's maximum context length is {window} tokens, and the request has {input}."
             )
         }
+        (ErrorKind::QuotaMaybeSpent, _) => "You exceeded your current quota.".into(),
         (other, _) => other.to_string(),
     }
 }
@@ -78,12 +79,16 @@ fn message(
 fn anthropic_error(error: &CallError, message: &str) -> Value {
     let kind = match error.status {
         400 => "invalid_request_error",
+        401 => "authentication_error",
+        402 => "billing_error",
+        403 => "permission_error",
+        404 => "not_found_error",
         429 => "rate_limit_error",
         503 => "overloaded_error",
         _ => "api_error",
     };
     let mut body = anthropic_body(kind, message);
-    if error.kind == ErrorKind::QuotaSpent {
+    if error.kind == ErrorKind::QuotaMaybeSpent {
         body["error"]["details"] = json!({"error_code": "enforced_spend_limit_reached"});
     }
     body
@@ -94,7 +99,11 @@ fn openai_error(kind: ErrorKind, limit: Option<Dimension>, message: &str) -> Val
         if limit.is_none_or(|limit| limit == Dimension::Requests) { "requests" } else { "tokens" };
     let (kind, code) = match kind {
         ErrorKind::Throttled | ErrorKind::TooLarge { .. } => (counted, Some("rate_limit_exceeded")),
-        ErrorKind::QuotaSpent => ("insufficient_quota", Some("insufficient_quota")),
+        ErrorKind::QuotaMaybeSpent => ("insufficient_quota", Some("insufficient_quota")),
+        ErrorKind::QuotaSpent => ("insufficient_quota", Some("credit_balance_exhausted")),
+        ErrorKind::BadRequest | ErrorKind::Forbidden | ErrorKind::Fatal => {
+            ("invalid_request_error", None)
+        }
         ErrorKind::ContextOverflow => ("invalid_request_error", Some("context_length_exceeded")),
         ErrorKind::Unavailable => ("server_error", Some("server_is_overloaded")),
         _ => ("server_error", None),

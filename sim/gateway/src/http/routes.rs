@@ -1,6 +1,6 @@
 //! Answers one HTTP request.
 
-use std::convert::Infallible;
+use std::io;
 use std::sync::Arc;
 
 use fanout_core::{CallError, ErrorKind, Micros, Usage};
@@ -26,7 +26,7 @@ pub(super) type Response = hyper::Response<Body>;
 pub(super) async fn respond(
     shared: Arc<Shared>,
     request: Request<Incoming>,
-) -> Result<Response, Infallible> {
+) -> io::Result<Response> {
     let path = request.uri().path().trim_end_matches('/');
     let format = match (request.method(), path.trim_start_matches("/v1")) {
         (&Method::POST, "/messages") => Format::Anthropic,
@@ -47,13 +47,14 @@ pub(super) async fn respond(
             "the request is larger than 32 MiB",
         ));
     };
-    Ok(match Prompt::read(format, &body.to_bytes()) {
+    match Prompt::read(format, &body.to_bytes()) {
         Ok(prompt) => call(&shared, prompt).await,
-        Err(message) => refusal::invalid(format, StatusCode::BAD_REQUEST, &message),
-    })
+        Err(message) => Ok(refusal::invalid(format, StatusCode::BAD_REQUEST, &message)),
+    }
 }
 
-async fn call(shared: &Arc<Shared>, prompt: Prompt) -> Response {
+/// An error drops the connection.
+async fn call(shared: &Arc<Shared>, prompt: Prompt) -> io::Result<Response> {
     let (arrived, config) = (Timestamp::now(), shared.config(shared.lane_of(&prompt.model)));
     let (mut response, report) = match shared.admit(&prompt) {
         Ok(call) => {
@@ -62,11 +63,14 @@ async fn call(shared: &Arc<Shared>, prompt: Prompt) -> Response {
         }
         Err(refused) => {
             pause(refused.after).await;
+            if refused.error.kind == ErrorKind::Cut {
+                return Err(io::ErrorKind::ConnectionAborted.into());
+            }
             (refusal::refuse(&prompt, config, &refused.error, refused.limit), refused.error.limits)
         }
     };
     limits::write(response.headers_mut(), config.headers, &report, arrived);
-    response
+    Ok(response)
 }
 
 async fn serve(shared: &Shared, mut call: Call, prompt: Prompt, arrived: Timestamp) -> Response {

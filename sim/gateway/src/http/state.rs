@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use fanout_core::random::{key_of, stream};
-use fanout_core::{Micros, Usage};
+use fanout_core::{Micros, Usage, Usd};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -13,6 +13,7 @@ use super::prompt::Prompt;
 use crate::{Admission, Ending, Gateway, Ledger, Luck, PreviousCall, Refusal, Request};
 
 const LUCK: u64 = key_of("served call");
+const PROMPT: u64 = key_of("served prompt");
 
 /// Distinct requests remembered for each gateway. Past this it forgets them all, as a restart would.
 const REMEMBERED_REQUESTS: usize = 500_000;
@@ -82,6 +83,7 @@ impl Shared {
                 .iter()
                 .rev()
                 .find_map(|key| lane.history.get(key)?.last_success),
+            prompt_draw: stream(self.setup.seed, prompt.first_key(), PROMPT, 0).unit(),
             luck: Luck::draw(&mut draws),
         };
         let admission = lane.gateway.arrive(self.now(), &request)?;
@@ -138,6 +140,12 @@ impl Call {
     /// How long its end waits, if it is ready now.
     pub fn relay(&self) -> Micros {
         self.shared.lane(self.lane).gateway.relay(self.shared.now())
+    }
+
+    /// The cost that its reply names, if replies do.
+    pub fn reported_cost(&self) -> Option<Usd> {
+        let price = self.shared.setup.prices.get(self.lane)?;
+        self.shared.config(self.lane).reported_cost(price, self.admission.usage)
     }
 
     /// How long it has been served.

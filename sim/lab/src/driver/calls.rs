@@ -1,18 +1,33 @@
 //! A call's way through its gateway.
 
-use fanout_core::{AgentId, CallError, ErrorKind, Input, Micros, Next, Usage};
-use fanout_gateway::{Admission, Ending};
+use fanout_core::{AgentId, Billing, CallError, Doubt, ErrorKind, Input, Micros, Next, Usage};
+use fanout_gateway::{Admission, Ending, Request};
 
 use super::{Awaiting, Driver};
 
 impl Driver<'_> {
     #[inline]
     pub(super) fn call(&mut self, agent: AgentId, max_tokens: u64, last_turn: bool) {
-        let model = self.scheduler.graph()[agent].model;
-        let work = self.agents[agent.index()].work.as_mut().expect("the agent has started");
+        let work = self.work(agent);
         work.conversation.request.max_tokens = max_tokens;
         work.is_last_turn = last_turn || work.conversation.is_on_last_turn();
-        match self.gateways[model.index()].arrive(self.now, &work.conversation.request) {
+        work.is_canary = false;
+        let request = work.conversation.request;
+        self.send(agent, &request);
+    }
+
+    pub(super) fn canary(&mut self, agent: AgentId, max_tokens: u64) {
+        let work = self.work(agent);
+        work.is_canary = true;
+        let request = work.conversation.canary(max_tokens);
+        self.send(agent, &request);
+    }
+
+    #[inline]
+    fn send(&mut self, agent: AgentId, request: &Request) {
+        let model = self.scheduler.graph()[agent].model;
+        let work = self.agents[agent.index()].work.as_mut().expect("the agent has started");
+        match self.gateways[model.index()].arrive(self.now, request) {
             Err(refusal) => self.wait(agent, Awaiting::Refusal(refusal.error), refusal.after),
             Ok(call) if call.queued => {
                 work.call = Some(call);
@@ -54,6 +69,9 @@ impl Driver<'_> {
             Awaiting::End if self.admission(agent).ending == Ending::Cut => {
                 self.break_off(agent, ErrorKind::Cut, 0)
             }
+            Awaiting::End if self.admission(agent).ending == Ending::ErrorFinish => {
+                self.break_off(agent, ErrorKind::Server, 0)
+            }
             Awaiting::End => {
                 let model = self.scheduler.graph()[agent].model;
                 match self.gateways[model.index()].relay(self.now) {
@@ -93,7 +111,9 @@ impl Driver<'_> {
             Ending::Hang => {
                 self.wait(agent, Awaiting::Stall, streaming + self.settings.stall_timeout)
             }
-            Ending::Complete | Ending::Cut => self.wait(agent, Awaiting::End, streaming),
+            Ending::Complete | Ending::Cut | Ending::ErrorFinish => {
+                self.wait(agent, Awaiting::End, streaming)
+            }
         }
         self.tell(Input::FirstToken { agent, limits });
     }
@@ -101,18 +121,38 @@ impl Driver<'_> {
     #[inline]
     fn on_reply(&mut self, agent: AgentId) {
         let (now, usage) = (self.now, self.finish(agent));
+        let billing = self.billing(agent, usage);
         let work = self.work(agent);
-        work.conversation.on_reply(now, usage);
         let next = if work.is_last_turn { Next::Answer } else { Next::Tools };
-        self.agent(agent).answer = usage.output;
-        self.tell(Input::Replied { agent, usage, next });
+        if !work.is_canary {
+            work.conversation.on_reply(now, usage);
+            self.agent(agent).answer = usage.output;
+        }
+        self.tell(Input::Replied { agent, usage, billing, text_tokens: usage.output, next });
     }
 
     fn break_off(&mut self, agent: AgentId, kind: ErrorKind, status: u16) {
-        let usage = self.finish(agent);
-        self.work(agent).conversation.on_failure();
-        let error = Box::new(CallError { usage, ..CallError::new(kind, status) });
+        let (usage, mut error) = (self.finish(agent), Box::new(CallError::new(kind, status)));
+        if error.billing.doubt == Doubt::None {
+            error.billing = self.billing(agent, usage);
+        }
+        error.usage = usage;
+        let work = self.work(agent);
+        if !work.is_canary {
+            work.conversation.on_failure();
+        }
         self.tell(Input::CallFailed { agent, error, amended: None });
+    }
+
+    /// What a reply that ends with its usage says of its bill.
+    #[inline]
+    fn billing(&self, agent: AgentId, usage: Usage) -> Billing {
+        let graph = self.scheduler.graph();
+        let model = graph[agent].model;
+        let config = self.gateways[model.index()].config();
+        let price = graph[model].price.as_ref();
+        let reported_cost = price.and_then(|price| config.reported_cost(price, usage));
+        Billing { reported_cost, doubt: Doubt::None }
     }
 
     fn leave_line(&mut self, agent: AgentId, kind: ErrorKind) {

@@ -9,6 +9,10 @@ use fanout_gateway::{Luck, PreviousCall, Request};
 
 use crate::{Rejection, RoleSizes, UnderWay};
 
+/// A canary's tokens: a system prompt and a sentence in, and a word out.
+const CANARY_INPUT: u64 = 100;
+const CANARY_OUTPUT: u64 = 2;
+
 #[derive(Debug)]
 pub(super) struct Conversation {
     draws: Stream,
@@ -19,6 +23,7 @@ pub(super) struct Conversation {
     turns: u64,
     /// How often this turn's call has been admitted and failed. Refusals change no draw.
     failures: u32,
+    canaries: u32,
     verdict: f64,
     pub request: Request,
 }
@@ -47,8 +52,18 @@ impl Conversation {
             previous: Some(PreviousCall { input: sizes.cached_tokens, ended: Micros::NEVER }),
             ..Request::default()
         };
-        let mut conversation =
-            Self { draws, seed, key, attempt, turn: 0, turns, failures: 0, verdict, request };
+        let mut conversation = Self {
+            draws,
+            seed,
+            key,
+            attempt,
+            turn: 0,
+            turns,
+            failures: 0,
+            canaries: 0,
+            verdict,
+            request,
+        };
         conversation.draw_turn(sizes);
         conversation
     }
@@ -65,6 +80,20 @@ impl Conversation {
         self.failures = 0;
         self.request.output = sizes.output_tokens.count(self.draws.unit()).max(1);
         self.request.luck = Luck::draw(&mut self.draws);
+    }
+
+    /// Decides whether the gateway takes against its prompt, which every attempt shares.
+    pub fn draw_prompt(&mut self) {
+        self.request.prompt_draw = stream(self.seed, self.key, key_of("prompt"), 0).unit();
+    }
+
+    /// The request with a trivial prompt. Each canary meets new luck, and changes no other call's.
+    pub fn canary(&mut self, max_tokens: u64) -> Request {
+        self.canaries += 1;
+        let index = retry_index(self.attempt, self.turn, self.canaries);
+        let luck = Luck::draw(&mut stream(self.seed, self.key, key_of("canary"), index));
+        let input = self.request.input.min(CANARY_INPUT);
+        Request { input, max_tokens, output: CANARY_OUTPUT, luck, ..Request::default() }
     }
 
     #[inline]

@@ -60,6 +60,7 @@ struct Work {
     since: Micros,
     call: Option<Admission>,
     is_last_turn: bool,
+    is_canary: bool,
 }
 
 enum Awaiting {
@@ -86,6 +87,7 @@ impl<'a> Driver<'a> {
             seed,
             record_events,
             replays: experiment.finished.clone(),
+            may_be_routed: experiment.gateways.iter().any(|it| it.cost_factor.is_some()),
             ..Opening::default()
         };
         let mut agents = Vec::with_capacity(experiment.graph.agents().len());
@@ -220,6 +222,7 @@ impl<'a> Driver<'a> {
             Action::Call { agent, max_tokens, last_turn, .. } => {
                 self.call(agent, max_tokens, last_turn)
             }
+            Action::Canary { agent, max_tokens } => self.canary(agent, max_tokens),
             Action::RunTools { agent } => {
                 let sizes = &self.roles[self.scheduler.graph()[agent].role.index()];
                 let work = self.agents[agent.index()].work.as_mut();
@@ -261,7 +264,11 @@ impl<'a> Driver<'a> {
             since: self.now,
             call: None,
             is_last_turn: false,
+            is_canary: false,
         });
+        if self.gateways[spec.model.index()].config().bad_prompt_rate > 0.0 {
+            work.conversation.draw_prompt();
+        }
         if attempt == 1
             && let Some(&so_far) = self.experiment.midway.agents.get(&agent)
         {

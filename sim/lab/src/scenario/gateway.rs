@@ -2,13 +2,11 @@
 
 use fanout_core::source::{Amount, Count, Problem, Share, Step, Time};
 use fanout_core::{Dimension, Micros, path, set};
-use fanout_gateway::{
-    GatewayConfig, HeaderStyle, Incident, IncidentKind, Limiter, MaxTokensCharge, Overflow,
-    WindowStart,
-};
+use fanout_gateway::{GatewayConfig, HeaderStyle, Limiter, MaxTokensCharge, Overflow, WindowStart};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::incident::{IncidentTable, Status};
 use super::presets::Preset;
 use super::quantity::{OrNone, Written};
 use crate::Seen;
@@ -47,6 +45,11 @@ pub(super) struct GatewayTable {
     error_rate: Option<Share>,
     cut_rate: Option<Share>,
     hang_rate: Option<Share>,
+    error_finish_rate: Option<Share>,
+    bad_prompt_rate: Option<Share>,
+    bad_prompt_status: Option<Status>,
+    bills_abandoned: Option<bool>,
+    cost_factor: Option<OrNone<Amount>>,
     context_window: Option<OrNone<Count>>,
     incident: Option<Vec<IncidentTable>>,
     pub seen: Option<Seen>,
@@ -98,6 +101,11 @@ impl GatewayTable {
         set(&mut config.error_rate, self.error_rate.map(|rate| rate.0));
         set(&mut config.cut_rate, self.cut_rate.map(|rate| rate.0));
         set(&mut config.hang_rate, self.hang_rate.map(|rate| rate.0));
+        set(&mut config.error_finish_rate, self.error_finish_rate.map(|rate| rate.0));
+        set(&mut config.bad_prompt_rate, self.bad_prompt_rate.map(|rate| rate.0));
+        set(&mut config.bad_prompt_status, self.bad_prompt_status.map(|status| status.0));
+        set(&mut config.bills_abandoned, self.bills_abandoned);
+        set(&mut config.cost_factor, self.cost_factor.map(|factor| factor.0.map(|it| it.0)));
         set(&mut config.context_window, count(self.context_window));
         let incidents = |tables: &Vec<IncidentTable>| tables.iter().map(|table| table.0).collect();
         set(&mut config.incidents, self.incident.as_ref().map(incidents));
@@ -110,7 +118,7 @@ impl GatewayTable {
 
     /// What is wrong with this table, which stands at `table` in its file.
     pub fn problems(&self, table: &[Step]) -> Vec<Problem> {
-        let faults: f64 = [self.error_rate, self.cut_rate, self.hang_rate]
+        let faults: f64 = [self.error_rate, self.cut_rate, self.hang_rate, self.error_finish_rate]
             .iter()
             .flatten()
             .map(|rate| rate.0)
@@ -131,7 +139,7 @@ impl GatewayTable {
             (
                 faults > 1.0 + 1e-9,
                 "error_rate",
-                "`error_rate`, `cut_rate` and `hang_rate` add up to more than 1",
+                "`error_rate`, `cut_rate`, `hang_rate` and `error_finish_rate` add up to more than 1",
                 "each is a share of all calls",
             ),
         ];
@@ -141,53 +149,5 @@ impl GatewayTable {
                 Problem::new([table, &path![key]].concat(), message, help)
             })
             .collect()
-    }
-}
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "IncidentKeys")]
-#[schemars(with = "IncidentKeys")]
-struct IncidentTable(Incident);
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct IncidentKeys {
-    kind: KindName,
-    at: Option<Time>,
-    lasts: Option<Time>,
-    factor: Option<Amount>,
-    share: Option<Share>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum KindName {
-    Outage,
-    Slow,
-    Neighbour,
-    Quota,
-}
-
-impl TryFrom<IncidentKeys> for IncidentTable {
-    type Error = &'static str;
-
-    fn try_from(keys: IncidentKeys) -> Result<Self, Self::Error> {
-        let kind = match (keys.kind, keys.factor, keys.share) {
-            (KindName::Outage, None, None) => IncidentKind::Outage,
-            (KindName::Quota, None, None) => IncidentKind::Quota,
-            (KindName::Slow, Some(Amount(factor)), None) if factor > 0.0 => {
-                IncidentKind::Slow { factor }
-            }
-            (KindName::Neighbour, None, Some(Share(share))) => IncidentKind::Neighbour { share },
-            (KindName::Slow, ..) => {
-                return Err("a `slow` incident takes a `factor` above zero, and no `share`");
-            }
-            (KindName::Neighbour, ..) => {
-                return Err("a `neighbour` incident takes a `share`, and no `factor`");
-            }
-            _ => return Err("only `slow` takes a `factor`, and only `neighbour` a `share`"),
-        };
-        let at = keys.at.map_or(Micros::ZERO, |at| at.0);
-        Ok(Self(Incident { at, lasts: keys.lasts.map_or(Micros::NEVER, |lasts| lasts.0), kind }))
     }
 }

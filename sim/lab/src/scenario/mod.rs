@@ -4,6 +4,7 @@ mod assumptions;
 mod build;
 mod environment;
 mod gateway;
+mod incident;
 mod overrides;
 mod phases;
 mod presets;

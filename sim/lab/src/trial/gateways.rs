@@ -61,11 +61,19 @@ pub(super) fn worsen(dice: &mut Dice, gateway: &mut GatewayConfig) {
     gateway.error_rate = dice.pick(&[0.0, 0.0, 0.05, 0.5]);
     gateway.cut_rate = dice.pick(&[0.0, 0.0, 0.1]);
     gateway.hang_rate = dice.pick(&[0.0, 0.0, 0.0, 0.05]);
+    gateway.error_finish_rate = dice.pick(&[0.0, 0.0, 0.1]);
+    gateway.bad_prompt_rate = dice.pick(&[0.0, 0.0, 0.0, 0.1, 0.5, 1.0]);
+    gateway.bad_prompt_status = dice.pick(&[400, 403, 404, 500, 500, 502, 504]);
+    gateway.bills_abandoned = dice.chance(0.5);
+    gateway.cost_factor = dice.maybe(0.1, |dice| dice.spread(0.5, 2.0));
     gateway.context_window = dice.maybe(0.1, |dice| dice.spread(2000.0, 20_000.0) as u64);
     if dice.chance(0.1) {
         gateway.per_minute.tokens = Some(dice.spread(2000.0, 20_000.0) as u64);
     }
-    let lasting = dice.maybe(0.1, |dice| dice.pick(&[IncidentKind::Quota, IncidentKind::Outage]));
+    let lasting = dice.maybe(0.1, |dice| {
+        let status = dice.pick(&[400, 401, 403, 502, 503]);
+        dice.pick(&[IncidentKind::Quota, IncidentKind::Credit, IncidentKind::Outage { status }])
+    });
     gateway.incidents.extend(lasting.map(|kind| Incident {
         at: dice.time(0.1, 60.0),
         lasts: Micros::NEVER,
@@ -92,7 +100,22 @@ fn draw_manners(dice: &mut Dice, gateway: &mut GatewayConfig) {
 fn passing_incident(dice: &mut Dice, span: f64) -> Incident {
     let at = dice.time(span * 0.05, span * 0.6);
     match dice.whole(0, 3) {
-        0 => Incident { at, lasts: dice.time(5.0, 120.0), kind: IncidentKind::Outage },
+        0 => {
+            let lasts = dice.time(5.0, 120.0);
+            let [unavailable, bad_gateway, other] = [503, 502, dice.pick(&[500, 504, 520, 529])]
+                .map(|status| IncidentKind::Outage { status });
+            match dice.pick(&[
+                unavailable,
+                bad_gateway,
+                other,
+                IncidentKind::Disconnect,
+                IncidentKind::Quota,
+            ]) {
+                // A quota that stays spent for a minute suspends the run.
+                kind @ IncidentKind::Quota => Incident { at, lasts: lasts.scaled(0.45), kind },
+                kind => Incident { at, lasts, kind },
+            }
+        }
         1 => Incident {
             at,
             lasts: dice.time(10.0, 120.0),

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fanout_core::{
-    AgentCounts, Barrier, Budget, CallCounts, Dispatch, Event, EventKind, Micros, NodeKind, Policy,
-    RunState, Settings, StopReason, Usage, Usd,
+    AgentCounts, Barrier, Budget, CallCounts, CauseKind, Dispatch, Event, EventKind, Micros,
+    NodeKind, Policy, RunState, Settings, StopReason, Usage, Usd,
 };
-use fanout_gateway::{IncidentKind, Limiter};
+use fanout_gateway::{GatewayConfig, IncidentKind, Limiter};
 use fanout_script::ErrorKind;
 
 use super::Trial;
@@ -76,6 +76,7 @@ impl Trial {
         record.check_ending()?;
         record.check_accounts()?;
         record.check_request_limits()?;
+        record.check_fault_attribution()?;
         record.check_only_timing_changes()
     }
 }
@@ -165,30 +166,55 @@ impl Record<'_> {
         Ok(())
     }
 
-    /// The engine's totals are the gateways' and the events', and within every budget.
+    /// The engine's totals are the events'. The gateways billed those, and no more on top than
+    /// was called doubtful. No budget is passed, by what they billed.
     fn check_accounts(&self) -> Checked {
         let (experiment, summary) = (&self.trial.experiment, &self.run.summary);
-        let (mut billed, mut seen, mut cost) = (Usage::default(), Usage::default(), Usd::ZERO);
+        let (mut billed, mut seen) = (Usage::default(), Usage::default());
+        let (mut cost, mut known, mut doubtful) = (Usd::ZERO, Usd::ZERO, Usd::ZERO);
         let mut by_phase = BTreeMap::<_, Usd>::new();
         for event in self.events {
-            if let EventKind::CallEnd { agent, usage, cost_usd, .. } = &event.kind {
+            if let EventKind::CallEnd { agent, usage, cost_usd, doubtful_cost_usd, .. } =
+                &event.kind
+            {
                 seen += *usage;
+                known += cost_usd.unwrap_or_default();
+                doubtful += *doubtful_cost_usd;
                 *by_phase.entry(self.nodes[agent].phase).or_default() +=
-                    cost_usd.unwrap_or_default();
+                    cost_usd.unwrap_or_default() + *doubtful_cost_usd;
             }
         }
         for (model, ledger) in self.run.ledgers.iter().enumerate() {
+            let gateway = &experiment.gateways[model];
+            let price = experiment.graph.models()[model].price.unwrap_or_default();
             billed += ledger.usage;
-            cost += experiment.graph.models()[model].price.unwrap_or_default().cost(ledger.usage);
-            let cap = experiment.gateways[model].max_in_flight.unwrap_or(u32::MAX);
+            cost += gateway.reported_cost(&price, ledger.usage).unwrap_or(price.cost(ledger.usage));
+            let cap = gateway.max_in_flight.unwrap_or(u32::MAX);
             require!(ledger.peak_in_flight <= cap, "the gateway passed its cap");
         }
         let totals = (summary.total_tokens_in, summary.total_tokens_out, summary.total_cost_usd);
-        require!(seen == billed, "events show {seen:?}, but the gateways billed {billed:?}");
         require!(
-            totals == (billed.input, billed.output, Some(cost)),
-            "the totals are not the bill"
+            totals == (seen.input, seen.output, Some(known))
+                && summary.doubtful_cost_usd == doubtful,
+            "the totals are not the events'"
         );
+        let mut gateways = experiment.gateways.iter();
+        if gateways.clone().any(|gateway| gateway.cost_factor.is_some()) {
+            // A call that breaks before any has shown the router's price is booked at the list price.
+            let has_broken_calls = doubtful > Usd::ZERO;
+            let is_right = (known.dollars() - cost.dollars()).abs() < 1e-6;
+            require!(
+                has_broken_calls || is_right,
+                "{known} is booked, but the router billed {cost}"
+            );
+            cost = if has_broken_calls { known } else { cost };
+        } else if gateways.any(|gateway| gateway.bills_abandoned) {
+            let is_within = (known..=known + doubtful).contains(&cost);
+            require!(is_within, "{cost} was billed, for {known} and {doubtful} in doubt");
+        } else {
+            require!(seen == billed, "events show {seen:?}, but the gateways billed {billed:?}");
+            require!(known == cost, "the totals are not the bill");
+        }
         let Budget { usd, tokens } = self.trial.settings.budget;
         require!(usd.is_none_or(|usd| cost <= usd), "the budget was passed");
         require!(tokens.is_none_or(|tokens| billed.output <= tokens), "the budget was passed");
@@ -237,6 +263,50 @@ impl Record<'_> {
         Ok(())
     }
 
+    /// Under `paced`, an outage fails no agent once the model has answered a call, and prompts that
+    /// always fail do not stop the run.
+    fn check_fault_attribution(&self) -> Checked {
+        let Trial { experiment, settings, .. } = self.trial;
+        if settings.policy != Policy::Paced
+            || settings.stall_timeout < Settings::default().stall_timeout
+        {
+            return Ok(());
+        }
+        let is_reliable = |it: &GatewayConfig| {
+            it.error_rate + it.cut_rate + it.hang_rate + it.error_finish_rate == 0.0
+        };
+        let mut has_answered = vec![false; experiment.gateways.len()];
+        for event in self.events {
+            match &event.kind {
+                EventKind::CallEnd { agent, status: 200, .. } => {
+                    has_answered[self.nodes[agent].model] = true;
+                }
+                EventKind::AgentEnd { agent, cause: Some(cause), .. } => {
+                    let model = self.nodes[agent].model;
+                    let gateway = &experiment.gateways[model];
+                    let is_blameless = has_answered[model]
+                        && is_reliable(gateway)
+                        && gateway.bad_prompt_rate == 0.0;
+                    let is_lost = cause.kind == CauseKind::CallFailed && is_blameless;
+                    require!(!is_lost, "{agent} was lost to an outage: {cause}");
+                }
+                _ => {}
+            }
+        }
+        let only_prompts_fail = experiment
+            .gateways
+            .iter()
+            .all(|gateway| is_reliable(gateway) && gateway.incidents.is_empty());
+        let detail = self.run.summary.stop_detail.as_deref().unwrap_or_default();
+        let blames_server = ["every call", "the request was forbidden", "the model cannot be used"]
+            .map(|it| detail.starts_with(it));
+        require!(
+            !only_prompts_fail || blames_server == [false; 3] || self.nodes.len() == 1,
+            "prompts stopped the run: {detail}"
+        );
+        Ok(())
+    }
+
     /// Under `paced`, neither limits that pass nor the dispatch change what any agent of a plan
     /// reads or does. A script can race its agents against the clock.
     fn check_only_timing_changes(&self) -> Checked {
@@ -255,8 +325,11 @@ impl Record<'_> {
         // A call that gives up in a server's queue is a failure, not throttling.
         let mut gateways = experiment.gateways.iter();
         let stalls_in_queue = gateways.any(|it| it.max_in_flight.is_some() && it.hang_rate > 0.0);
+        let mut incidents = experiment.gateways.iter().flat_map(|it| &it.incidents);
+        let rejects_all = incidents.any(|it| it.kind == IncidentKind::Outage { status: 400 });
         let is_done = self.run.summary.stop_reason == StopReason::Done;
-        let applies = is_done && settings.policy == Policy::Paced && script.is_none();
+        let applies =
+            !rejects_all && is_done && settings.policy == Policy::Paced && script.is_none();
         if !applies || has_deadlines || has_budgets || has_oversize_calls || stalls_in_queue {
             return Ok(());
         }
@@ -271,21 +344,33 @@ impl Record<'_> {
             Dispatch::Phases => Dispatch::Ready,
         };
         let (_, events) = unlimited.record(&settings, *seed);
+        // How often a call that keeps failing is tried depends on what other calls met.
+        let gave_up = [self.events, &events].concat().iter().any(|event| match &event.kind {
+            EventKind::AgentEnd { cause: Some(cause), .. }
+            | EventKind::AttemptFailed { cause, .. } => {
+                matches!(cause.kind, CauseKind::CallFailed | CauseKind::Unjudged)
+            }
+            _ => false,
+        });
         require!(
-            work_done(&events) == work_done(self.events),
+            gave_up || work_done(&events) == work_done(self.events),
             "limits or dispatch changed the work"
         );
         Ok(())
     }
 }
 
-/// For each agent: whether it succeeded, its turns, and the tokens that it read and wrote.
-fn work_done(events: &[Event]) -> BTreeMap<&Arc<str>, (bool, u32, u64, u64)> {
-    let ends = events.iter().filter_map(|event| match &event.kind {
-        EventKind::AgentEnd { agent, ok, tally, .. } => {
-            Some((agent, (*ok, tally.turns, tally.usage.input, tally.usage.output)))
+/// For each agent: whether it succeeded, and the tokens that each of its turns read and wrote.
+fn work_done(events: &[Event]) -> BTreeMap<&Arc<str>, (bool, Vec<[u64; 2]>)> {
+    let mut work = BTreeMap::<_, (bool, Vec<_>)>::new();
+    for event in events {
+        match &event.kind {
+            EventKind::CallEnd { agent, status: 200, turn: 1.., usage, .. } => {
+                work.entry(agent).or_default().1.push([usage.input, usage.output]);
+            }
+            EventKind::AgentEnd { agent, ok, .. } => work.entry(agent).or_default().0 = *ok,
+            _ => {}
         }
-        _ => None,
-    });
-    ends.collect()
+    }
+    work
 }

@@ -104,9 +104,16 @@ impl fmt::Display for Trial {
                 (gateway.retry_after, "hints"),
                 (gateway.rejections_count, "refusals count"),
                 (gateway.cache_ttl.is_some(), "cache"),
+                (gateway.bills_abandoned, "bills abandoned calls"),
+                (gateway.cost_factor.is_some(), "names its cost"),
             ];
             for (_, name) in traits.iter().filter(|(has, _)| *has) {
                 write!(f, ", {name}")?;
+            }
+            if gateway.bad_prompt_rate > 0.0 {
+                let GatewayConfig { bad_prompt_rate: rate, bad_prompt_status: status, .. } =
+                    gateway;
+                write!(f, ", {rate} of prompts get {status}")?;
             }
             if let Some(cap) = gateway.max_in_flight {
                 write!(f, ", {cap} in flight ({:?})", gateway.overflow)?;

@@ -1,7 +1,7 @@
 //! Small scenarios whose outcome can be worked out on paper.
 
 use fanout_core::source::Source;
-use fanout_core::{Event, EventKind, Micros, Summary};
+use fanout_core::{Event, EventKind, Micros, Summary, Usage};
 use fanout_lab::{Overrides, Scenario};
 use toml::Table;
 
@@ -19,6 +19,8 @@ pub struct Job(Table);
 pub struct Run {
     pub summary: Summary,
     pub lower_bound: Micros,
+    /// The tokens that the gateway billed.
+    pub billed: Usage,
     pub events: Vec<Event>,
 }
 
@@ -63,7 +65,12 @@ impl Job {
             Scenario::parse(&Source::new("job.toml", self.0.to_string()), &Overrides::default())
                 .unwrap();
         let (run, events) = scenario.forecaster().record(&scenario.settings, seed);
-        Run { summary: run.summary, lower_bound: run.lower_bound, events }
+        Run {
+            summary: run.summary,
+            lower_bound: run.lower_bound,
+            billed: run.ledgers[0].usage,
+            events,
+        }
     }
 }
 

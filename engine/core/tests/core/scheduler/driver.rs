@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::story::{Node, Story};
 
-const USUAL_SHOW: &str = "call abort undo agent_end:cause/kind agent_skipped:cause/kind";
+const USUAL_SHOW: &str = "call canary abort undo agent_end:cause/kind agent_skipped:cause/kind";
 
 pub struct Driver<'a> {
     story: &'a Story,
@@ -18,6 +18,7 @@ pub struct Driver<'a> {
     agenda: Vec<(Micros, Option<AgentId>, Option<Input>)>,
     /// By agent, with its critic: how its calls have ended.
     calls: HashMap<AgentId, Vec<&'a str>>,
+    canaries: usize,
     shown: Vec<(Micros, String, String)>,
 }
 
@@ -25,7 +26,7 @@ impl<'a> Driver<'a> {
     pub fn new(story: &'a Story) -> Self {
         let mut graph = Graph::default();
         let spent = |(key, node): (&String, &Node)| {
-            (key.as_str().into(), Amount { tokens: node.spent, ..Amount::default() })
+            (key.as_str().into(), Amount { tokens: node.spent, usd: node.spent_usd })
         };
         let opening = Opening {
             seed: 1,
@@ -34,6 +35,7 @@ impl<'a> Driver<'a> {
             spent: story.node.iter().map(spent).collect(),
             replays: story.grow(&mut graph, None),
             compensating: story.compensating,
+            may_be_routed: story.routed,
         };
         let joins = story.node.values().filter_map(|node| Some((node.joins?.0, None, None)));
         let mut agenda: Vec<_> = joins.collect();
@@ -44,8 +46,8 @@ impl<'a> Driver<'a> {
             Err(_) => (at.0, None, Some(Input::Hold(word == "hold"))),
         }));
         let scheduler = Scheduler::new(story.settings(), graph.into(), opening);
-        let (now, calls, shown) = Default::default();
-        Self { story, scheduler, now, agenda, calls, shown }
+        let (now, calls, canaries, shown) = Default::default();
+        Self { story, scheduler, now, agenda, calls, canaries, shown }
     }
 
     /// A line for each instant, and the result.
@@ -107,6 +109,7 @@ impl<'a> Driver<'a> {
     fn carry_out(&mut self, action: Action) {
         let (Action::Start { agent, .. }
         | Action::Call { agent, .. }
+        | Action::Canary { agent, .. }
         | Action::RunTools { agent }
         | Action::Conclude { agent }
         | Action::Abort { agent }
@@ -127,7 +130,7 @@ impl<'a> Driver<'a> {
             Action::RunTools { .. } => (Micros::secs(1), Input::Prepared { agent, size }),
             Action::Call { turn, max_tokens, last_turn, .. } => {
                 let word = node.does.split_whitespace().nth(calls.len()).unwrap_or("answer");
-                let (word, time) = word.split_once('/').unwrap_or((word, "1s"));
+                let (word, time) = timed(word);
                 calls.push(word);
                 let held = self.scheduler.reservation(agent).map(|held| held.usd);
                 self.show(json!({"type": "call", "agent": key, "turn": turn,
@@ -140,7 +143,15 @@ impl<'a> Driver<'a> {
                     let input = Input::FirstToken { agent, limits: node.headers };
                     self.agenda.push((self.now + Micros::millis(100), Some(agent), Some(input)));
                 }
-                (time.parse::<Time>().unwrap().0, ending)
+                (time, ending)
+            }
+            Action::Canary { .. } => {
+                self.show(json!({"type": "canary", "agent": key}));
+                let word = self.story.canaries.split_whitespace().nth(self.canaries);
+                self.canaries += 1;
+                let usage = Usage { input: 1, output: 1, ..Usage::default() };
+                let (word, time) = timed(word.unwrap_or("answer"));
+                (time, node.ending(agent, word, usage))
             }
             Action::Conclude { .. } if calls.last() == Some(&"rejected") => {
                 (dawdle, refusal(CauseKind::Rejected))
@@ -170,4 +181,10 @@ impl<'a> Driver<'a> {
         };
         self.agenda.push((self.now + after, Some(agent), Some(input)));
     }
+}
+
+/// A word of `does`, and the time that it takes.
+fn timed(word: &str) -> (&str, Micros) {
+    let (word, time) = word.split_once('/').unwrap_or((word, "1s"));
+    (word, time.parse::<Time>().unwrap().0)
 }

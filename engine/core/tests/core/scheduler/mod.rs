@@ -22,4 +22,4 @@ macro_rules! stories {
     )*};
 }
 
-stories!(order calls failures endings budgets pilots);
+stories!(order calls faults failures endings budgets pilots);

@@ -18,9 +18,12 @@ pub struct Story {
     pub node: BTreeMap<String, Node>,
     /// When the driver says `hold`, `release`, or a stop reason.
     pub at: Vec<(Time, String)>,
+    /// How canaries end, each after 1s, in the words of `does`. After these they are answered.
+    pub canaries: String,
     /// Where an earlier try of the run left off.
     pub state: RunState,
     pub compensating: bool,
+    pub routed: bool,
     /// The events and actions to show, each with its fields: `call:turn,maxTokens`.
     pub show: Option<String>,
 }
@@ -55,6 +58,9 @@ pub struct Node {
     input: Option<u64>,
     pub output: Option<u64>,
     at_most: Option<u64>,
+    likely_at_most: Option<u64>,
+    /// The dollars that its replies say that they cost.
+    cost: Option<Usd>,
     /// Tokens that the server gives beyond the output cap.
     pub overrun: u64,
     hint: Option<Time>,
@@ -67,12 +73,14 @@ pub struct Node {
     /// What an earlier try left: `done` or `awaiting_review`, and the tokens that it spent.
     pub replay: String,
     pub spent: u64,
+    pub spent_usd: Usd,
 }
 
 impl Node {
     pub fn size(&self) -> CallSize {
         let estimate = self.input.unwrap_or(100);
-        CallSize { estimate, at_most: self.at_most.unwrap_or(estimate) }
+        let at_most = self.at_most.unwrap_or(estimate);
+        CallSize { estimate, at_most, likely_at_most: self.likely_at_most.unwrap_or(at_most) }
     }
 
     /// The end of one of its calls, by its word in `does`.
@@ -83,12 +91,16 @@ impl Node {
             let error = CallError { usage, retry_after, ..CallError::new(kind, status) }.into();
             Input::CallFailed { agent, error, amended }
         };
+        let billing = Billing { reported_cost: self.cost, ..Billing::default() };
+        let reply =
+            |next| Input::Replied { agent, usage, billing, text_tokens: usage.output, next };
         match word {
-            "tools" => Input::Replied { agent, usage, next: Next::Tools },
-            "follow_up" => Input::Replied { agent, usage, next: Next::FollowUp(self.size()) },
-            "answer" | "rejected" => Input::Replied { agent, usage, next: Next::Answer },
+            "tools" => reply(Next::Tools),
+            "follow_up" => reply(Next::FollowUp(self.size())),
+            "answer" | "rejected" => reply(Next::Answer),
             "amended" => failure(ErrorKind::ContextOverflow, 400, Some(self.size())),
             "throttled" => failure(ErrorKind::Throttled, 429, None),
+            "bad_key" => failure(ErrorKind::Fatal, 401, None),
             "server" => failure(ErrorKind::Server, 500, None),
             "cut" => failure(ErrorKind::Cut, 200, None),
             kind => failure(serde_json::from_value(json!({"kind": kind})).unwrap(), 0, None),

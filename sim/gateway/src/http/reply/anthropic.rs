@@ -62,6 +62,7 @@ fn block(reply: &Reply, content: &str) -> String {
 
 fn stop_reason(reply: &Reply) -> &'static str {
     match reply.tool {
+        _ if reply.ends_in_error => r#""error""#,
         Some(_) => r#""tool_use""#,
         None if reply.hits_cap => r#""max_tokens""#,
         None => r#""end_turn""#,
@@ -72,7 +73,8 @@ fn usage(reply: &Reply, output: u64) -> String {
     let (read, written) = (reply.usage.cached, reply.usage.cache_write);
     let fresh = reply.usage.input - read - written;
     format!(
-        r#"{{"input_tokens":{fresh},"output_tokens":{output},{}}}"#,
-        format_args!(r#""cache_read_input_tokens":{read},"cache_creation_input_tokens":{written}"#)
+        r#"{{"input_tokens":{fresh},"output_tokens":{output},{}{}}}"#,
+        format_args!(r#""cache_read_input_tokens":{read},"cache_creation_input_tokens":{written}"#),
+        reply.cost_field()
     )
 }

@@ -9,7 +9,7 @@ pub(super) fn whole(reply: &Reply) -> String {
     format!(
         r#"{},"choices":[{{"index":0,"message":{message},"logprobs":null,"finish_reason":"{reason}"}}],"usage":{}}}"#,
         opening(reply, "chat.completion"),
-        usage(reply.usage)
+        usage(reply)
     )
 }
 
@@ -32,13 +32,7 @@ pub(super) fn end(reply: &mut Reply, events: &mut String) {
     events.extend([&before_delta(reply, &quoted(finish_reason(reply))), "{}}]}\n\n"]);
     if reply.wants_usage {
         let opening = opening(reply, "chat.completion.chunk");
-        events.extend([
-            "data: ",
-            &opening,
-            r#","choices":[],"usage":"#,
-            &usage(reply.usage),
-            "}\n\n",
-        ]);
+        events.extend(["data: ", &opening, r#","choices":[],"usage":"#, &usage(reply), "}\n\n"]);
     }
     events.push_str("data: [DONE]\n\n");
 }
@@ -66,17 +60,19 @@ fn message(reply: &Reply, content: &str, index: &str) -> String {
 
 fn finish_reason(reply: &Reply) -> &'static str {
     match reply.tool {
+        _ if reply.ends_in_error => "error",
         Some(_) => "tool_calls",
         None if reply.hits_cap => "length",
         None => "stop",
     }
 }
 
-fn usage(usage: Usage) -> String {
-    let Usage { input, output, .. } = usage;
+fn usage(reply: &Reply) -> String {
+    let Usage { input, output, .. } = reply.usage;
     format!(
-        r#"{{"prompt_tokens":{input},"completion_tokens":{output},"total_tokens":{},"prompt_tokens_details":{}}}"#,
+        r#"{{"prompt_tokens":{input},"completion_tokens":{output},"total_tokens":{},"prompt_tokens_details":{}{}}}"#,
         input + output,
-        openai_cache_details(usage)
+        openai_cache_details(reply.usage),
+        reply.cost_field()
     )
 }

@@ -4,13 +4,14 @@ mod anthropic;
 mod chat;
 mod responses;
 
-use fanout_core::Usage;
+use fanout_core::{Usage, Usd};
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Format;
 use super::prompt::Prompt;
 use super::state::Call;
+use crate::Ending;
 
 /// Each word and its space make four bytes, so a reply passed on as input counts as what it cost.
 const WORDS: &str =
@@ -24,8 +25,10 @@ pub(super) struct Reply {
     id: String,
     created: i64,
     usage: Usage,
+    cost: Option<Usd>,
     wants_usage: bool,
     hits_cap: bool,
+    ends_in_error: bool,
     /// The tool that it calls, as a JSON string. Its content is then the arguments.
     tool: Option<String>,
     content: String,
@@ -49,15 +52,18 @@ impl Reply {
             }
             None => (None, filler(usage.output as usize, call.seed as usize)),
         };
+        let ends_in_error = call.admission.ending == Ending::ErrorFinish;
         Self {
             format: prompt.format,
             model: quoted(&prompt.model),
             id: format!("{:016x}", call.seed),
             created: arrived.as_second(),
             usage,
+            cost: call.reported_cost(),
+            ends_in_error,
             wants_usage: prompt.wants_usage,
             // Arguments are always sent whole.
-            hits_cap: call.hits_cap && tool.is_none(),
+            hits_cap: call.hits_cap && tool.is_none() && !ends_in_error,
             tool,
             content,
             sent_tokens: 0,
@@ -120,6 +126,11 @@ impl Reply {
         events.push_str(&event_start(name));
         events.push_str(fields);
         self.end_event(events);
+    }
+
+    /// The field of its usage that names its cost, after a comma, if it has one.
+    fn cost_field(&self) -> String {
+        self.cost.map(|cost| format!(r#","cost":{}"#, cost.dollars())).unwrap_or_default()
     }
 
     /// Closes an event's outermost object.

@@ -8,7 +8,7 @@ const UNDER_WAY: &str = "in_progress";
 
 pub(super) fn whole(reply: &Reply) -> String {
     let details = if reply.hits_cap { r#"{"reason":"max_output_tokens"}"# } else { "null" };
-    response(reply, status(reply), details, &finished_item(reply), &usage(reply.usage))
+    response(reply, status(reply), details, &finished_item(reply), &usage(reply))
 }
 
 pub(super) fn start(reply: &mut Reply, events: &mut String) {
@@ -53,7 +53,11 @@ pub(super) fn end(reply: &mut Reply, events: &mut String) {
 }
 
 fn status(reply: &Reply) -> &'static str {
-    if reply.hits_cap { "incomplete" } else { "completed" }
+    match reply.hits_cap {
+        _ if reply.ends_in_error => "failed",
+        true => "incomplete",
+        false => "completed",
+    }
 }
 
 fn response(reply: &Reply, status: &str, details: &str, output: &str, usage: &str) -> String {
@@ -95,12 +99,13 @@ fn place(reply: &Reply) -> String {
     format!(r#","item_id":"item_{}","output_index":0{part}"#, reply.id)
 }
 
-fn usage(usage: Usage) -> String {
-    let Usage { input, output, .. } = usage;
+fn usage(reply: &Reply) -> String {
+    let Usage { input, output, .. } = reply.usage;
     const NO_REASONING: &str = r#""output_tokens_details":{"reasoning_tokens":0}"#;
     format!(
-        r#"{{"input_tokens":{input},"output_tokens":{output},"total_tokens":{},{NO_REASONING},"input_tokens_details":{}}}"#,
+        r#"{{"input_tokens":{input},"output_tokens":{output},"total_tokens":{},{NO_REASONING},"input_tokens_details":{}{}}}"#,
         input + output,
-        openai_cache_details(usage)
+        openai_cache_details(reply.usage),
+        reply.cost_field()
     )
 }

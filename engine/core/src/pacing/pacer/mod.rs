@@ -1,0 +1,204 @@
+//! The `paced` policy: send each call when the gateway will take it, and lose no agent to a limit.
+
+mod failures;
+
+use self::failures::Notice;
+use super::attribution::Attribution;
+use super::blind::Blind;
+use super::cache::CacheModel;
+use super::headers::Meters;
+use super::history::{Ended, Entry, Fate, History, Step};
+use super::ramp::Ramp;
+use super::spell::Spell;
+use super::survey::Survey;
+use super::{Demand, Flight, LastCall, Permit, Retries};
+use crate::{LimitReport, Micros, Settings, StatedLimits, Usage, WaitReason};
+
+#[derive(Debug)]
+pub(crate) struct Pacer {
+    pub(super) cache: CacheModel,
+    history: History,
+    meters: Meters,
+    /// There is none until a refusal comes that no meter explains.
+    blind: Option<Box<Blind>>,
+    spell: Spell,
+    survey: Survey,
+    run_deadline: Micros,
+    in_flight: u32,
+    stated_in_flight: u32,
+    /// The calls in flight that the server has room for, once it has run out.
+    room: f64,
+    ramp: Ramp,
+    last_number: u64,
+    longest_recent_first_token: Micros,
+    has_been_reached: bool,
+    /// Whether 503s are taken as a proxy's way of limiting.
+    limits_by_503: bool,
+    attribution: Attribution,
+    /// Whether the next canary is to show if every request is rejected.
+    is_checking_rejections: bool,
+    notices: Vec<Notice>,
+    /// What the user has yet to be told.
+    pub(super) warning: Option<String>,
+}
+
+impl Pacer {
+    pub(super) fn new(settings: &Settings, stated: &StatedLimits) -> Self {
+        Self {
+            cache: CacheModel::default(),
+            history: History::default(),
+            meters: Meters::new(&stated.per_minute),
+            blind: None,
+            spell: Spell::default(),
+            survey: Survey::new(settings.pilot),
+            run_deadline: settings.timeout,
+            in_flight: 0,
+            stated_in_flight: stated.max_in_flight.unwrap_or(u32::MAX).max(1),
+            room: f64::INFINITY,
+            ramp: Ramp::new(settings.concurrency),
+            last_number: 0,
+            longest_recent_first_token: Micros::ZERO,
+            has_been_reached: false,
+            limits_by_503: false,
+            attribution: Attribution::default(),
+            is_checking_rejections: false,
+            notices: Vec::new(),
+            warning: None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn in_flight(&self) -> u32 {
+        self.in_flight
+    }
+
+    #[inline]
+    pub(super) fn permit(&mut self, now: Micros, demand: &Demand, retries: &Retries) -> Permit {
+        if self.attribution.has_canary_out() && self.attribution.wants_canary(now, retries) {
+            return Permit::Wait { until: Micros::NEVER, reason: WaitReason::Retry };
+        }
+        // Limits that the user or a header has stated need no survey, and still hold.
+        let is_unstated = self.meters.is_empty() && self.in_flight < self.stated_in_flight;
+        match self.survey.next_try().filter(|_| is_unstated) {
+            Some(at) if at <= now => Permit::Go,
+            Some(until) => Permit::Wait { until, reason: WaitReason::Cooldown },
+            None => self.paced_permit(now, demand),
+        }
+    }
+
+    #[inline]
+    fn paced_permit(&mut self, now: Micros, demand: &Demand) -> Permit {
+        let wait = |until, reason| Permit::Wait { until, reason };
+        if self.spell.awaits_probe() {
+            return wait(Micros::NEVER, WaitReason::Outage);
+        }
+        if now < self.spell.cooldown_until {
+            return wait(
+                self.spell.cooldown_until,
+                if self.spell.is_outage() { WaitReason::Outage } else { WaitReason::Cooldown },
+            );
+        }
+        if self.in_flight >= self.stated_in_flight || f64::from(self.in_flight + 1) > self.room {
+            return wait(Micros::NEVER, WaitReason::InFlight);
+        }
+        let seconds = now.as_secs_f64();
+        let latest = match (self.meters.holding(seconds, demand), &mut self.blind) {
+            (Some((at, dimension)), _) => (at, WaitReason::Limit(dimension)),
+            (None, Some(blind)) => blind.ready_at(&self.history, seconds, demand, self.in_flight),
+            (None, None) => (seconds, WaitReason::Cooldown),
+        };
+        let until = Micros::from_secs_f64(latest.0);
+        if until > now + Micros(1) {
+            if latest.1 != WaitReason::InFlight {
+                self.ramp.on_held();
+            }
+            return wait(until, latest.1);
+        }
+        match self.ramp.ready_at(self.in_flight) {
+            until if until > now => wait(until, WaitReason::Ramp),
+            _ => Permit::Go,
+        }
+    }
+
+    #[inline]
+    pub(super) fn on_sent(&mut self, flight: &mut Flight, retries: &Retries) {
+        let now = flight.sent_at;
+        flight.is_canary = self.attribution.wants_canary(now, retries);
+        flight.order = self.attribution.on_sent(retries, flight.is_canary);
+        self.in_flight += 1;
+        self.ramp.on_sent(now, self.in_flight);
+        self.spell.on_sent();
+        self.survey.on_sent(now);
+        self.blind.iter_mut().for_each(|blind| blind.on_sent(now.as_secs_f64()));
+        self.last_number = self.record(now, Step::Arrival(flight.demand, Fate::Admitted));
+        flight.number = self.last_number;
+    }
+
+    #[inline]
+    pub(super) fn on_first_token(&mut self, now: Micros, flight: &Flight, limits: &LimitReport) {
+        self.has_been_reached = true;
+        self.longest_recent_first_token =
+            (now - flight.sent_at).max(Micros(self.longest_recent_first_token.0 / 16 * 15));
+        self.on_served(now, flight, false);
+        self.meters.read(&self.history, flight.number, limits);
+    }
+
+    #[inline]
+    pub(super) fn on_replied(
+        &mut self,
+        now: Micros,
+        flight: &Flight,
+        usage: Usage,
+        last_call: Option<LastCall>,
+        retries: &Retries,
+    ) {
+        self.on_ended(now, flight, usage);
+        self.attribution.on_ended(flight);
+        self.on_served(now, flight, true);
+        if flight.is_canary {
+            return;
+        }
+        self.attribution.on_recovered(retries);
+        self.room += 0.25 / self.room;
+        self.meters.usual.observe(
+            &flight.demand,
+            usage.output,
+            (now - flight.sent_at).as_secs_f64(),
+        );
+        if let Some(last_call) = last_call {
+            self.cache.observe(flight.sent_at, last_call, usage.cached);
+        }
+    }
+
+    /// A reply has begun, or `is_whole`.
+    #[inline]
+    fn on_served(&mut self, now: Micros, flight: &Flight, is_whole: bool) {
+        if self.attribution.on_served(flight, is_whole) {
+            self.is_checking_rejections = false;
+            self.spell.on_served(now, flight);
+        }
+    }
+
+    #[inline]
+    fn on_ended(&mut self, now: Micros, flight: &Flight, usage: Usage) {
+        self.in_flight -= 1;
+        self.has_been_reached = true;
+        let Demand { input, max_tokens, .. } = flight.demand;
+        // A call that failed for free may have been counted all the same.
+        let counted = if usage.input == 0 { input } else { usage.input };
+        let ended = Ended {
+            arrived: flight.sent_at.as_secs_f64(),
+            max_tokens,
+            output: usage.output,
+            unforeseen_input: counted as f64 - input as f64,
+        };
+        self.record(now, Step::End(ended));
+    }
+
+    #[inline]
+    fn record(&mut self, now: Micros, step: Step) -> u64 {
+        let entry = Entry { at: now.as_secs_f64(), step };
+        self.meters.follow(&entry);
+        self.history.push(entry)
+    }
+}
