@@ -82,7 +82,7 @@ impl Walk<'_> {
     }
 
     /// Refuses a target that is, holds or empties a protected folder.
-    pub(crate) fn spare_folders(&self, target: &Field) -> Result<(), Refusal> {
+    pub(crate) fn protect_folders(&self, target: &Field) -> Result<(), Refusal> {
         if target.text.is_empty() {
             return Ok(());
         }
@@ -105,7 +105,7 @@ impl Walk<'_> {
         }
     }
 
-    pub(crate) fn spare_unwritable(&self, target: &Field) -> Result<(), Refusal> {
+    pub(crate) fn protect_unwritable(&self, target: &Field) -> Result<(), Refusal> {
         let path = self.locate(&target.text);
         let is_there = path.exists() || target.reach != Reach::Itself;
         match &self.guard.writable {
@@ -117,7 +117,7 @@ impl Walk<'_> {
     }
 
     /// Landlock cannot take these out of the working folder, and git obeys them unconfined.
-    pub(crate) fn spare_git_setup(&self, target: &Field) -> Result<(), Refusal> {
+    pub(crate) fn protect_git_setup(&self, target: &Field) -> Result<(), Refusal> {
         let path = self.entry(&target.text);
         let is_setup = |part: &Path| part.ends_with(".git/hooks") || part.ends_with(".git/config");
         match path.ancestors().any(is_setup) && !self.guard.is_private(&path) {
@@ -135,7 +135,7 @@ impl Walk<'_> {
         }
     }
 
-    pub(crate) fn spare_devices(&self, target: &Field) -> Result<(), Refusal> {
+    pub(crate) fn protect_devices(&self, target: &Field) -> Result<(), Refusal> {
         let named = self.entry(&target.text);
         let device = |path: &Path| {
             let name = path.strip_prefix("/dev").ok()?.iter().next()?;

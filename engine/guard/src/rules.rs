@@ -12,11 +12,11 @@ impl Walk<'_> {
         let is = |names: &str| among(program, names);
         let operands: Vec<&Field> = options.operands().collect();
         let first = options.action();
-        let devices = || operands.iter().try_for_each(|target| self.spare_devices(target));
+        let devices = || operands.iter().try_for_each(|target| self.protect_devices(target));
         if is("chmod chown chgrp chattr setfacl touch") {
             // `touch -r FILE` only reads the file.
             let own = usize::from(program == "touch" && options.has("r", &[]));
-            (operands.iter().skip(own)).try_for_each(|target| self.spare_unwritable(target))?;
+            (operands.iter().skip(own)).try_for_each(|target| self.protect_unwritable(target))?;
         }
         let changed = match program {
             "cp" | "ln" | "install" | "rsync" => &operands[operands.len().saturating_sub(1)..],
@@ -24,31 +24,32 @@ impl Walk<'_> {
             _ if is("rm mv tee chmod truncate") => &operands,
             _ => &operands[..0],
         };
-        (changed.iter()).try_for_each(|target| self.spare_git_setup(target))?;
+        (changed.iter()).try_for_each(|target| self.protect_git_setup(target))?;
         match (program, operands.split_last()) {
             ("rm" | "rimraf", _) => {
                 let recursive = program == "rimraf" || options.has("rR", &["recursive"]);
                 (operands.iter().filter(|target| recursive || target.reach == Reach::Tree))
-                    .try_for_each(|target| self.spare_folders(target))
+                    .try_for_each(|target| self.protect_folders(target))
             }
             // Moving a folder's contents is ordinary tidying; moving the folder is not.
             ("mv", Some((_, sources))) if !options.has("t", &["target-directory"]) => {
                 (sources.iter().filter(|source| source.reach == Reach::Itself))
-                    .try_for_each(|source| self.spare_folders(source))
+                    .try_for_each(|source| self.protect_folders(source))
             }
             ("rsync", Some((target, _)))
                 if options.0.iter().any(|option| option.text.starts_with("--del")) =>
             {
-                self.spare_folders(target)
+                self.protect_folders(target)
             }
             ("chmod" | "chown" | "chgrp", _) if options.has("R", &["recursive"]) => {
                 let outside =
                     |target: &&&Field| !self.locate(&target.text).starts_with(&self.guard.folder);
-                (operands.iter().filter(outside)).try_for_each(|target| self.spare_folders(target))
+                (operands.iter().filter(outside))
+                    .try_for_each(|target| self.protect_folders(target))
             }
             ("dd", _) => (operands.iter().filter_map(|operand| operand.text.strip_prefix("of=")))
-                .try_for_each(|target| self.spare_devices(&Field::new(target))),
-            ("cp", Some((target, _))) => self.spare_devices(target),
+                .try_for_each(|target| self.protect_devices(&Field::new(target))),
+            ("cp", Some((target, _))) => self.protect_devices(target),
             ("diskutil", Some((disk, _))) if erases(first) => {
                 Err(Refusal::RawDisk(disk.text.clone()))
             }

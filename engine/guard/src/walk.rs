@@ -133,8 +133,8 @@ impl<'a> Walk<'a> {
         match redirect {
             Redirect::Write { target, appends } => {
                 let target = self.expand_whole(target)?;
-                self.spare_git_setup(&target)?;
-                self.spare_devices(&target)?;
+                self.protect_git_setup(&target)?;
+                self.protect_devices(&target)?;
                 self.record(&target, if *appends { Intent::MayWrite } else { Intent::Write });
                 let file = self.locate(&target.text);
                 let is_file = !is_device(&file);

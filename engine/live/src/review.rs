@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fanout_core::plan::FINAL_REVIEW;
 use fanout_core::{Cause, RunState};
 use fanout_store::{Log, RunId, Store};
-use fanout_tools::Held;
+use fanout_tools::PendingChanges;
 use serde::{Serialize, Serializer};
 
 use crate::RunError;
@@ -30,10 +30,13 @@ pub struct Waiting {
         serialize_with = "as_patch",
         skip_serializing_if = "Option::is_none"
     )]
-    pub held: Option<Box<Held>>,
+    pub held: Option<Box<PendingChanges>>,
 }
 
-fn as_patch<S: Serializer>(held: &Option<Box<Held>>, serializer: S) -> Result<S::Ok, S::Error> {
+fn as_patch<S: Serializer>(
+    held: &Option<Box<PendingChanges>>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     held.as_ref().map(|held| &held.patch).serialize(serializer)
 }
 
@@ -60,7 +63,7 @@ pub async fn waiting(store: &dyn Store, id: &RunId) -> Result<Vec<Waiting>, RunE
 
 /// Records a decision on work as [`waiting`] gave it. The run's next try acts on it.
 ///
-/// Approval first merges held changes. If that fails, the work and any after it still wait.
+/// Approval first merges pending changes. If that fails, the work and any after it still wait.
 pub async fn decide(
     store: &dyn Store,
     id: &RunId,
@@ -73,9 +76,9 @@ pub async fn decide(
         return Err(RunError::NotWaiting(stale.task.clone()));
     }
     for item in work {
-        if let (Some(held), Decision::Approve) = (&item.held, decision) {
+        if let (Some(changes), Decision::Approve) = (&item.held, decision) {
             let unmerged = |cause| RunError::Unmerged(item.task.clone(), cause);
-            held.merge().await.map_err(unmerged)?;
+            changes.merge().await.map_err(unmerged)?;
         }
         let record = Record::Review {
             agent: item.task.as_str().into(),
@@ -84,8 +87,8 @@ pub async fn decide(
         };
         let line = serde_json::to_string(&record).expect("a record has only text keys") + "\n";
         hold.append(Log::Journal, &line).await?;
-        if let Some(held) = item.held.clone() {
-            held.release().await;
+        if let Some(changes) = item.held.clone() {
+            changes.release().await;
         }
     }
     Ok(hold.release().await?)

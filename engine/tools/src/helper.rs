@@ -1,7 +1,7 @@
 //! Work that must go on if this process is killed, done by further copies of the same program.
 //!
-//! A library has no program of its own to start, and no say in its host's `main`. So a copy learns
-//! its role from a variable, and plays it before `main` would begin. It is spoken to in JSON lines.
+//! A library has no executable of its own, and cannot change its host's `main`. So a copy reads its
+//! role from a variable, and carries it out before `main` would begin. Messages are JSON lines.
 
 use std::io::{self, BufRead, Write};
 use std::os::unix::process::CommandExt;
@@ -26,17 +26,18 @@ extern "C" fn enter() {
     let Ok(role) = std::env::var(ROLE) else {
         return;
     };
-    if let Err(error) = play(&role) {
+    if let Err(error) = run_role(&role) {
         // Nobody may be left to tell.
         let _ = send(io::stdout(), &Err::<(), _>(error.to_string()));
     }
     process::exit(0);
 }
 
-fn play(role: &str) -> io::Result<()> {
+fn run_role(role: &str) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _context = runtime.enter();
-    // Whatever ends the run must leave its helpers to finish. Children inherit no handlers.
+    // Catch the signals that end the run, so that this helper can finish. Unlike ignoring them,
+    // that is not inherited by children.
     let pipe = SignalKind::pipe();
     for kind in [SignalKind::hangup(), SignalKind::interrupt(), SignalKind::terminate(), pipe] {
         drop(signal(kind)?);
@@ -44,10 +45,10 @@ fn play(role: &str) -> io::Result<()> {
     // No Ctrl-C reaches a session without a terminal, and no prompt for a password suspends it.
     let detach = || rustix::process::setsid().map_err(io::Error::from);
     match role {
-        "keeper" => detach().and_then(|_| shell::keep()),
+        "supervisor" => detach().and_then(|_| shell::supervise()),
         "launcher" => runtime.block_on(shell::launch()),
         "probe" => shell::probe(),
-        "warden" => detach().and_then(|_| setup::ward()),
+        "watchdog" => detach().and_then(|_| setup::run_watchdog()),
         _ => Err(io::ErrorKind::InvalidInput.into()),
     }
 }

@@ -26,7 +26,7 @@ pub use error::ToolError;
 pub use fanout_guard::Refusal;
 pub use tool::{Tool, UnknownTool};
 pub use workspace::{Access, Session, Settings, Workspace};
-pub use worktree::{Claim, Held, Merged, Worktree, WorktreeError, Worktrees};
+pub use worktree::{Claim, Merged, PendingChanges, Worktree, WorktreeError, Worktrees};
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

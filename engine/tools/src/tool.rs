@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use strum::{Display, IntoStaticStr};
 
 /// All that a model is told about each tool.
-static TOLD: LazyLock<Value> = LazyLock::new(|| include_str!("tools.json").parse().expect("JSON"));
+static DEFINITIONS: LazyLock<Value> =
+    LazyLock::new(|| include_str!("tools.json").parse().expect("JSON"));
 
 /// One of the built-in tools. None of them starts an agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, IntoStaticStr)]
@@ -51,13 +52,13 @@ impl Tool {
 
     /// What a model is told about it.
     pub fn description(self) -> &'static str {
-        TOLD[self.name()]["description"].as_str().unwrap_or_default()
+        DEFINITIONS[self.name()]["description"].as_str().unwrap_or_default()
     }
 
     /// The JSON Schema of its arguments.
     pub fn schema(self) -> Value {
-        let told = &TOLD[self.name()];
-        json!({"type": "object", "properties": told["properties"], "required": told["required"]})
+        let definition = &DEFINITIONS[self.name()];
+        json!({"type": "object", "properties": definition["properties"], "required": definition["required"]})
     }
 
     pub(crate) fn list(tools: &[Self]) -> String {

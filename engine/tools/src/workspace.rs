@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::arguments::Arguments;
 use crate::backup::{Backup, LostFiles};
-use crate::files::{self, FileLocks, Files, Folder, Turn, search};
-use crate::setup::{Occasion, Setup, Watch};
+use crate::files::{self, FileLocks, Files, Folder, FolderLock, search};
+use crate::setup::{GitSetup, Trigger, Watch};
 use crate::shell::{self, Host, Shell};
 use crate::{Tool, ToolError, blocking, lock};
 
@@ -53,7 +53,7 @@ impl Access {
 pub struct Workspace {
     pub(crate) folder: Arc<Folder>,
     host: Arc<Host>,
-    pub(crate) setup: Arc<Setup>,
+    pub(crate) setup: Arc<GitSetup>,
     backup: Option<Arc<Backup>>,
 }
 
@@ -69,7 +69,7 @@ impl Workspace {
                 .map_err(about("readable", listed))?;
         }
         settings.readable.push(folder.root().to_owned());
-        let setup = Setup::new(folder.root(), &settings.writable, true);
+        let setup = GitSetup::new(folder.root(), &settings.writable, true);
         Ok(Self { folder, setup, host: Arc::new(Host::new(settings)), backup: None })
     }
 
@@ -87,7 +87,7 @@ impl Workspace {
         };
         let workspace = self.clone();
         blocking(move || {
-            let _turn = workspace.take_turn();
+            let _folder_lock = workspace.lock_for_git();
             backup.find_losses()
         })
         .await
@@ -102,18 +102,18 @@ impl Workspace {
         let folder = Arc::new(Folder::open(&tree.join(place), Some(self.path()))?);
         Ok(Self {
             folder,
-            setup: Setup::new(tree, &[], false),
+            setup: GitSetup::new(tree, &[], false),
             host: self.host.clone(),
             backup: None,
         })
     }
 
-    /// The right to run git here, unconfined, while other agents may be at work.
-    pub(crate) fn take_turn(&self) -> Turn<'_> {
-        let turn = self.folder.take_turn();
-        // Without a warden, agents can make no more calls that write.
-        let _ = self.setup.restore(Occasion::Git);
-        turn
+    /// Locks the folder and undoes any planted hooks, so that git can run here unconfined.
+    pub(crate) fn lock_for_git(&self) -> FolderLock<'_> {
+        let folder_lock = self.folder.lock();
+        // This fails only if the watchdog has ended, and then no agent can write any more.
+        let _ = self.setup.restore(Trigger::Git);
+        folder_lock
     }
 
     /// The folder's real path.
@@ -180,7 +180,7 @@ pub struct Session {
     files: Arc<Mutex<Files>>,
     shell: Shell,
     /// None if the user has lifted the confinement.
-    setup: Option<Arc<Setup>>,
+    setup: Option<Arc<GitSetup>>,
     /// Dropped after the shell, whose processes have been told to end by then.
     watch: Option<Watch>,
     /// `None` once it is taken.
@@ -213,11 +213,11 @@ impl Session {
             self.shell.mounts = watch.protection.mounts.clone();
             self.watch = Some(watch);
         }
-        let held = blocking(move || second.hold()).await.map_err(&failed)?;
-        self.shell.held = (tool == Tool::Bash).then_some(held);
+        let keep_alive = blocking(move || second.keep_alive()).await.map_err(&failed)?;
+        self.shell.keep_alive = (tool == Tool::Bash).then_some(keep_alive);
         let result = self.run(tool, arguments).await;
-        let occasion = if tool == Tool::Bash { Occasion::Command } else { Occasion::Write };
-        let undone = blocking(move || setup.restore(occasion)).await.map_err(failed)?;
+        let trigger = if tool == Tool::Bash { Trigger::Command } else { Trigger::Write };
+        let undone = blocking(move || setup.restore(trigger)).await.map_err(failed)?;
         if undone.is_empty() {
             return result;
         }

@@ -103,7 +103,7 @@ impl Caster {
     }
 
     fn knows_type(&mut self, name: &str) -> bool {
-        let is_known = self.outfitter.knows_type(&self.config, name);
+        let is_known = self.agent_configs.knows_type(&self.config, name);
         if !is_known {
             self.warn_once(format!(
                 "there is no agent type {} here, so its agents run as plain workers",

@@ -11,13 +11,13 @@ use fanout_provider::estimate_input_tokens;
 
 use crate::brief::Brief;
 use crate::model::Model;
-use crate::toolbox::{Kit, Outfitter};
+use crate::toolbox::{AgentConfig, AgentConfigResolver};
 use crate::{Config, Executor, RunError, prompt};
 
 /// Turns what a plan says of its agents into graph nodes and briefs.
 pub(crate) struct Caster {
     config: Config,
-    outfitter: Outfitter,
+    agent_configs: AgentConfigResolver,
     executor: Arc<dyn Executor>,
     /// By name, and whether that is a pattern.
     models: HashMap<(Option<String>, bool), Arc<Model>>,
@@ -29,8 +29,8 @@ pub(crate) struct Caster {
 
 impl Caster {
     pub fn new(config: Config, executor: Arc<dyn Executor>) -> Self {
-        let (outfitter, models, warnings, warned) = Default::default();
-        Self { config, executor, outfitter, models, takes_patterns: false, warnings, warned }
+        let (agent_configs, models, warnings, warned) = Default::default();
+        Self { config, executor, agent_configs, models, takes_patterns: false, warnings, warned }
     }
 
     /// The graph of a plan, and the brief of each of its nodes.
@@ -83,8 +83,8 @@ impl Caster {
         agent: &Agent,
         purpose: Option<Arc<str>>,
     ) -> Result<(Casting, Brief), RunError> {
-        let Kit { role, access, isolated, has_model_of_type, system } =
-            self.outfitter.kit(&self.config, agent)?;
+        let AgentConfig { role, access, isolated, has_model_of_type, system } =
+            self.agent_configs.resolve(&self.config, agent)?;
         let brief = Brief {
             prompt: agent.prompt.clone(),
             role: agent.role().into(),

@@ -19,7 +19,7 @@ pub(crate) use self::structured::INSTRUCTION as STRUCTURED_INSTRUCTION;
 use self::structured::Structured;
 use crate::model::Model;
 use crate::prompt::{Assignment, BYTES_PER_TOKEN};
-use crate::toolbox::Desk;
+use crate::toolbox::ToolSession;
 use crate::{Call, Executor, Progress, Reply};
 
 /// How long an aborted executor has to hand back what it has.
@@ -36,7 +36,7 @@ pub(crate) struct Conversation {
     /// There is none unless its answer must fit a schema.
     structured: Option<Structured>,
     /// Where its tools run, if it has any.
-    pub desk: Option<Desk>,
+    pub tool_session: Option<ToolSession>,
     /// The output cap that its role asks for.
     max_tokens: u64,
     /// The text of the latest reply that had any, whole or not.
@@ -76,7 +76,7 @@ impl Conversation {
             messages: vec![Message::User(message)],
             tools,
             structured: None,
-            desk: None,
+            tool_session: None,
             max_tokens: spec.max_tokens,
             text: String::new(),
             measured: None,

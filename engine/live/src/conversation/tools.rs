@@ -12,7 +12,7 @@ const LAST_TURN: &str = "\n[This is your last turn, and tools are off. Give your
 impl Conversation {
     /// The calls of the last reply that may change something, each in a few words.
     pub fn effects(&self) -> Vec<String> {
-        let effect = |call| self.desk.as_ref()?.effect(call);
+        let effect = |call| self.tool_session.as_ref()?.effect(call);
         self.pending_calls().filter_map(effect).collect()
     }
 
@@ -44,11 +44,11 @@ impl Conversation {
 
     async fn run_tool(&mut self, call: &ToolCall, progress: &Progress) -> Result<String, String> {
         self.refuse_early_result(call)?;
-        let Some(desk) = &mut self.desk else {
+        let Some(tool_session) = &mut self.tool_session else {
             return Err(format!("there is no tool `{}`; answer in text", call.name));
         };
         self.used_tools = true;
-        desk.run(call, progress).await
+        tool_session.run(call, progress).await
     }
 
     /// Whether the agent is between turns of tools, so that its work would be lost by a restart.

@@ -139,7 +139,7 @@ impl Driver<'_> {
         }
         let node = self.node(agent);
         node.conversation = Some(Box::new(conversation));
-        if node.brief.isolated { self.isolate(agent) } else { self.seat(agent, None) }
+        if node.brief.isolated { self.isolate(agent) } else { self.attach_tools(agent, None) }
     }
 
     fn assignment(&self, agent: AgentId) -> Assignment {
@@ -169,10 +169,10 @@ impl Driver<'_> {
     fn conclude(&mut self, agent: AgentId) {
         let conversation = &mut self.nodes[agent.index()].conversation;
         // Its processes end before its work is judged or merged, while other agents go on.
-        if let Some(desk) =
-            conversation.as_mut().filter(|it| it.used_tools).and_then(|it| it.desk.take())
+        if let Some(tool_session) =
+            conversation.as_mut().filter(|it| it.used_tools).and_then(|it| it.tool_session.take())
         {
-            return self.spawn(desk.close(), move |driver, ()| driver.conclude(agent));
+            return self.spawn(tool_session.close(), move |driver, ()| driver.conclude(agent));
         }
         let structure = conversation.as_ref().map_or(Ok(()), |it| it.check_structure());
         self.end_attempt(agent);

@@ -99,7 +99,7 @@ impl Node {
     fn adopt(&mut self, answer: &Answer) {
         self.text = answer.text.clone();
         (self.cut_short, self.used_tools) = (answer.cut_short, answer.used_tools);
-        self.changes.held = answer.held.clone();
+        self.changes.pending = answer.held.clone();
     }
 
     fn replay(&mut self, answer: Option<&Answer>) {

@@ -182,7 +182,7 @@ impl Driver<'_> {
             cut_short: node.cut_short,
             used_tools: node.used_tools,
             awaiting_review: false,
-            held: node.changes.held.clone(),
+            held: node.changes.pending.clone(),
         }
     }
 

@@ -11,11 +11,11 @@ use crate::journal::Record;
 const REMINDERS: usize = 30;
 
 impl Driver<'_> {
-    /// Seats an agent whose conversation has just begun, and answers its start.
-    pub(super) fn seat(&mut self, agent: AgentId, own: Option<&Worktree>) {
+    /// Gives a new conversation its tools, and tells the scheduler that the agent is prepared.
+    pub(super) fn attach_tools(&mut self, agent: AgentId, own: Option<&Worktree>) {
         let node = &mut self.nodes[agent.index()];
         let conversation = node.conversation.as_mut().expect("the agent has started");
-        conversation.desk = self.toolbox.desk(&node.brief.access, own);
+        conversation.tool_session = self.toolbox.session(&node.brief.access, own);
         let size = conversation.size();
         if self.toolbox.withholds_shell(&node.brief.access)
             && !std::mem::replace(&mut self.findings.said_shell_is_off, true)

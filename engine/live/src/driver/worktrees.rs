@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use fanout_core::{Acceptance, AgentId, Cause, CauseKind, EventKind, Input, Outcome};
-use fanout_tools::{Claim, Held, Merged, Worktree, WorktreeError};
+use fanout_tools::{Claim, Merged, PendingChanges, Worktree, WorktreeError};
 use tokio::task::JoinSet;
 
 use super::Driver;
@@ -23,7 +23,7 @@ pub(super) struct Changes {
     /// Whether an earlier try's critic accepted that answer.
     pub is_accepted: bool,
     /// What it changed, if that waits for a person.
-    pub held: Option<Box<Held>>,
+    pub pending: Option<Box<PendingChanges>>,
 }
 
 impl Changes {
@@ -58,13 +58,13 @@ impl Findings {
 }
 
 impl Driver<'_> {
-    /// Seats an agent in a new worktree, and answers its start.
+    /// Makes a worktree for the agent, and then attaches its tools there.
     pub(super) fn isolate(&mut self, agent: AgentId) {
         let (toolbox, label) = (self.toolbox.clone(), self.graph()[agent].label.clone());
         let create = async move { toolbox.worktrees().await?.create(&label).await };
         self.spawn(create, move |driver, created| match created {
             Ok(worktree) => {
-                driver.seat(agent, Some(&worktree));
+                driver.attach_tools(agent, Some(&worktree));
                 driver.node(agent).changes.worktree = Some(Box::new(worktree));
             }
             Err(error) => driver.conclude_delivery(agent, agent, Err(error)),
@@ -85,7 +85,7 @@ impl Driver<'_> {
             let worktrees = toolbox.worktrees().await?;
             match is_stored.await {
                 false => Ok(Delivery::Withheld),
-                true if is_manual => worktrees.hold(claim).await.map(Delivery::Held),
+                true if is_manual => worktrees.keep_pending(claim).await.map(Delivery::Pending),
                 true => worktrees.merge(claim).await.map(Delivery::Merged),
             }
         };
@@ -110,10 +110,10 @@ impl Driver<'_> {
                 }
                 self.announce(EventKind::Merged { agent: key, files, branches, left_out });
             }
-            Ok(Delivery::Held(held)) => {
-                let patch = held.as_ref().map(|held| Ok(held.patch.clone().into()));
+            Ok(Delivery::Pending(pending)) => {
+                let patch = pending.as_ref().map(|pending| Ok(pending.patch.clone().into()));
                 self.findings.unmerged.extend(patch.and_then(|it| unmerged(Some(key), it)));
-                self.node(owner).changes.held = held.map(Box::new);
+                self.node(owner).changes.pending = pending.map(Box::new);
             }
             Ok(Delivery::Withheld) => {
                 let why = "its answer could not be stored, so its changes were not merged";
@@ -153,7 +153,10 @@ impl Driver<'_> {
         self.findings.saving.spawn(async move {
             let worktrees = toolbox.worktrees().await.ok()?;
             let saved = match is_kept {
-                true => worktrees.hold(claim).await.map(|held| held.map(|it| it.patch.into())),
+                true => worktrees
+                    .keep_pending(claim)
+                    .await
+                    .map(|pending| pending.map(|it| it.patch.into())),
                 false => worktrees.set_aside(claim).await,
             };
             unmerged(Some(key), saved.transpose()?)
@@ -164,7 +167,7 @@ impl Driver<'_> {
 /// What became of the changes of an accepted answer.
 enum Delivery {
     Merged(Merged),
-    Held(Option<Held>),
+    Pending(Option<PendingChanges>),
     /// The journal lacks the answer, so a later try could not know that they had arrived.
     Withheld,
 }

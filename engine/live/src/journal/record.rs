@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fanout_core::plan::Plan;
 use fanout_core::{Cause, RunState, Tally, Usd, is_default};
-use fanout_tools::{Claim, Held};
+use fanout_tools::{Claim, PendingChanges};
 use serde::{Deserialize, Serialize};
 
 /// One line of a journal. Times are milliseconds since 1970.
@@ -150,5 +150,5 @@ pub struct Answer {
     pub awaiting_review: bool,
     /// The changes from its worktree, which approval merges.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub held: Option<Box<Held>>,
+    pub held: Option<Box<PendingChanges>>,
 }

@@ -30,7 +30,7 @@ impl History {
     }
 
     /// The names of those whose changes wait for a person.
-    pub(crate) fn held_for_review(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn pending_review(&self) -> impl Iterator<Item = &str> {
         let waiting = self.answers.values().filter(|(_, answer)| answer.awaiting_review);
         waiting.filter_map(|(_, answer)| Some(answer.held.as_ref()?.name()))
     }

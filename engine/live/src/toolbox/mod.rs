@@ -1,8 +1,8 @@
 //! The tools of a run: its working folder, and its agents' worktrees.
 
-mod desk;
+mod agent_config;
 mod digest;
-mod kit;
+mod session;
 
 use std::collections::HashMap;
 use std::io;
@@ -19,9 +19,9 @@ use fanout_tools::{
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-pub(crate) use self::desk::Desk;
+pub(crate) use self::agent_config::{AgentConfig, AgentConfigResolver};
 use self::digest::SharedFiles;
-pub(crate) use self::kit::{Kit, Outfitter};
+pub(crate) use self::session::ToolSession;
 use crate::journal::History;
 use crate::{Config, LostWork, RunError};
 
@@ -93,11 +93,11 @@ impl Toolbox {
         entry.or_insert_with_key(|tools| tools.iter().map(spec).collect()).clone()
     }
 
-    /// Seats an agent in its worktree, or else in the shared folder. `None` if it has no tools.
-    pub fn desk(&self, access: &Access, own: Option<&Worktree>) -> Option<Desk> {
+    /// A session in the agent's worktree, or else in the shared folder. `None` if it has no tools.
+    pub fn session(&self, access: &Access, own: Option<&Worktree>) -> Option<ToolSession> {
         let shared = self.workspace.as_ref().filter(|_| !access.tools.is_empty())?;
         let session = own.map_or_else(|| shared.session(access), |own| own.session(access));
-        Some(Desk::new(session, self.secrets.clone()))
+        Some(ToolSession::new(session, self.secrets.clone()))
     }
 
     /// Runs a command of the plan's in the shared folder, under the guard and the confinement.
@@ -142,7 +142,7 @@ impl Toolbox {
         let Some((workspace, home)) = self.workspace.as_ref().zip(self.data_folder.as_ref()) else {
             return Ok(Vec::new());
         };
-        let keep: Vec<_> = history.claims().chain(history.held_for_review()).collect();
+        let keep: Vec<_> = history.claims().chain(history.pending_review()).collect();
         Ok(Worktrees::clear_leftovers(workspace, home, self.owner, &keep).await)
     }
 

@@ -1,4 +1,4 @@
-//! The working folder: the only door through which file tools reach the disk.
+//! The working folder. File tools reach the disk only through it.
 
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -26,8 +26,8 @@ pub(crate) struct Folder {
     changes: Mutex<()>,
 }
 
-/// The right to change files. It excludes other agents, merges and other fanout processes.
-pub(crate) struct Turn<'a> {
+/// A lock on the whole folder, against other file tools, merges and other fanout processes.
+pub(crate) struct FolderLock<'a> {
     _processes: Option<File>,
     _threads: MutexGuard<'a, ()>,
 }
@@ -75,9 +75,9 @@ impl Folder {
         self.mirrors.as_deref()
     }
 
-    pub fn take_turn(&self) -> Turn<'_> {
+    pub fn lock(&self) -> FolderLock<'_> {
         let threads = lock(&self.changes);
-        Turn {
+        FolderLock {
             // Some network file systems cannot lock a folder.
             _processes: (File::open(&self.root).ok()).filter(|folder| folder.lock().is_ok()),
             _threads: threads,
@@ -116,7 +116,7 @@ impl Folder {
     /// Replaces the file in one step, keeping its mode and owner.
     pub(super) fn replace(
         &self,
-        _turn: &Turn<'_>,
+        _folder_lock: &FolderLock<'_>,
         file: &Path,
         bytes: &[u8],
     ) -> io::Result<Version> {

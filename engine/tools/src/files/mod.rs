@@ -1,4 +1,5 @@
-//! `read`, `write`, `edit` and `ls`, and the memory that keeps one agent from undoing another.
+//! `read`, `write`, `edit` and `ls`, and the record of what an agent has seen, which keeps it
+//! from overwriting what it has not.
 
 mod excerpt;
 mod folder;
@@ -15,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use self::excerpt::Excerpt;
-pub(crate) use self::folder::{Folder, Turn};
+pub(crate) use self::folder::{Folder, FolderLock};
 pub(crate) use self::locks::FileLocks;
 use self::seen::Seen;
 use self::text::{Edit, Text};
@@ -78,7 +79,7 @@ impl Files {
     pub fn write(&mut self, folder: &Folder, arguments: &Arguments) -> Result<String, ToolError> {
         let (path, content) = (arguments.text("path")?, arguments.text("content")?);
         let file = writable(folder, path)?;
-        let turn = folder.take_turn();
+        let folder_lock = folder.lock();
         let now = folder.open_file(&file).map_err(ToolError::io(path))?.map(|(_, version)| version);
         let obstacle = match self.seen.get(&file) {
             None => now.map(|_| UNREAD.to_owned()),
@@ -89,7 +90,7 @@ impl Files {
             return Err(ToolError::about(path, &why));
         }
         let version =
-            folder.replace(&turn, &file, content.as_bytes()).map_err(ToolError::io(path))?;
+            folder.replace(&folder_lock, &file, content.as_bytes()).map_err(ToolError::io(path))?;
         self.seen.insert(file.clone(), Seen::whole(version, content.as_bytes()));
         self.written.insert(file);
         Ok(format!("Wrote {} bytes to {path}.", content.len()))
@@ -100,7 +101,7 @@ impl Files {
     pub fn edit(&mut self, folder: &Folder, arguments: &Arguments) -> Result<String, ToolError> {
         let (path, edits) = (arguments.text("path")?, Edit::all(arguments)?);
         let (file, failed) = (writable(folder, path)?, ToolError::io(path));
-        let turn = folder.take_turn();
+        let folder_lock = folder.lock();
         let opened = folder.open_file(&file).map_err(&failed)?;
         let ((mut opened, version), mut bytes) =
             (opened.ok_or(ToolError::about(path, MISSING))?, Vec::new());
@@ -114,12 +115,12 @@ impl Files {
         let places: usize = (edits.iter().map(|edit| text.apply(edit)))
             .sum::<Result<_, _>>()
             .map_err(|why| ToolError::BadCall(format!("`{path}` was not changed: {why}")))?;
-        let was_known = self.news(folder, &file).is_none();
-        let edited = folder.replace(&turn, &file, &text.encode()).map_err(&failed)?;
+        let was_known = self.unseen_change(folder, &file).is_none();
+        let edited = folder.replace(&folder_lock, &file, &text.encode()).map_err(&failed)?;
         match self.seen.get_mut(&file) {
             Some(seen) if seen.version == version => seen.follow(edited, &before, &text.body),
             _ if was_known => {
-                self.known.extend(self.news(folder, &file).map(|it| (file.clone(), it)))
+                self.known.extend(self.unseen_change(folder, &file).map(|it| (file.clone(), it)))
             }
             _ => {}
         }
@@ -129,12 +130,16 @@ impl Files {
 
     /// Refuses, once, a command that would replace what someone else wrote while this agent worked,
     /// or a file that it has read only in part.
-    pub fn spare(&mut self, folder: &Folder, replaced: &[PathBuf]) -> Result<(), ToolError> {
+    pub fn check_overwrites(
+        &mut self,
+        folder: &Folder,
+        replaced: &[PathBuf],
+    ) -> Result<(), ToolError> {
         let names = replaced.iter().flat_map(|path| path.strip_prefix(folder.root()));
         let mut stale = Vec::new();
         for name in names.clone() {
             let file = Path::new(".").join(name);
-            if let Some(time) = self.news(folder, &file) {
+            if let Some(time) = self.unseen_change(folder, &file) {
                 self.known.insert(file, time);
                 stale.push(name.to_string_lossy());
             }
@@ -156,7 +161,7 @@ impl Files {
     }
 
     /// When the file was changed, if that was while this agent worked and it knows nothing of it.
-    fn news(&self, folder: &Folder, file: &Path) -> Option<SystemTime> {
+    fn unseen_change(&self, folder: &Folder, file: &Path) -> Option<SystemTime> {
         let time = modified(folder, file)?;
         let is_current = |seen: &Seen| matches!(folder.open_file(file), Ok(Some((_, version))) if version == seen.version);
         let is_known = time <= self.began?

@@ -3,12 +3,12 @@
 //! Hooks and settings are surveyed when the first agent starts to write, and mounted read-only for
 //! agents' commands. A mount cannot cover a file that does not exist yet, it falls off a file that
 //! the user replaces, and some systems allow none. Changes there are undone, whoever made them, by a
-//! warden that outlives this process. A survey for each call would take one agent's hook, written
+//! watchdog that outlives this process. A survey for each call would take one agent's hook, written
 //! as another's call began, for the user's own.
 
 mod protection;
 mod survey;
-mod warden;
+mod watchdog;
 
 use std::ffi::OsString;
 use std::io::{self, BufReader, PipeWriter};
@@ -23,14 +23,15 @@ use serde::de::DeserializeOwned;
 
 use self::protection::Protection;
 pub(crate) use self::survey::{named_places, own_settings};
-use self::warden::Orders;
-pub(crate) use self::warden::{Occasion, ward};
+use self::watchdog::WatchdogConfig;
+pub(crate) use self::watchdog::{Trigger, run_watchdog};
 use crate::{helper, lock, shell};
 
 /// The hooks and settings within some writable folders.
-pub(crate) struct Setup {
+pub(crate) struct GitSetup {
     /// The working folder, then any git folder that the user has made writable.
     roots: Vec<OsString>,
+    /// Whether the working folder is the user's own, not a worktree.
     is_users: bool,
     /// Where fanout itself makes repositories.
     pub exempt: OnceLock<OsString>,
@@ -42,21 +43,21 @@ pub(crate) struct Setup {
 
 struct Watched {
     writers: usize,
-    warden: Child,
+    watchdog: Child,
     input: PipeWriter,
     /// When the latest search for new repositories began.
     searched: Instant,
     protection: Arc<Protection>,
 }
 
-/// Held by an agent from its first call that may write. Between such agents, the user's own
-/// changes stand.
+/// An agent has one from its first call that may write. While no agent has one, nothing is
+/// watched, and the user's own changes stand.
 pub(crate) struct Watch {
-    setup: Arc<Setup>,
+    setup: Arc<GitSetup>,
     pub protection: Arc<Protection>,
 }
 
-impl Setup {
+impl GitSetup {
     /// In a worktree, the files that the user's settings name are harmless copies.
     pub fn new(folder: &Path, writable: &[PathBuf], is_users: bool) -> Arc<Self> {
         let listed = writable.iter().filter(|listed| survey::is_git_folder(listed));
@@ -75,7 +76,7 @@ impl Setup {
         let mut watched = lock(&self.watched);
         let watched = match &mut *watched {
             Some(watched) => watched,
-            unwatched => unwatched.insert(Watched::start(&Orders {
+            unwatched => unwatched.insert(Watched::start(&WatchdogConfig {
                 roots: self.roots.clone(),
                 is_users: self.is_users,
                 exempt: self.exempt.get().cloned(),
@@ -88,56 +89,58 @@ impl Setup {
         Ok(Watch { setup: self.clone(), protection: watched.protection.clone() })
     }
 
-    /// The warden's last look waits until this is closed. Fails if there will be none.
-    pub fn hold(&self) -> io::Result<OwnedFd> {
+    /// A descriptor that delays the watchdog's last check until it is closed. Fails if the watchdog
+    /// has already ended.
+    pub fn keep_alive(&self) -> io::Result<OwnedFd> {
         let mut watched = lock(&self.watched);
         let watched = watched.as_mut().ok_or(io::ErrorKind::NotFound)?;
-        match watched.warden.try_wait()? {
+        match watched.watchdog.try_wait()? {
             None => Ok(watched.input.try_clone()?.into()),
             Some(_) => Err(io::Error::other("the watch on git's hooks and settings has ended")),
         }
     }
 
     /// Undoes every change that could run a program, and says what became of each.
-    pub fn restore(&self, mut occasion: Occasion) -> io::Result<Vec<String>> {
+    pub fn restore(&self, mut trigger: Trigger) -> io::Result<Vec<String>> {
         let asked = Instant::now();
         let ask = |watched: &mut Watched| {
             // A large folder takes long to search, so all the commands that wait share one search.
-            match occasion {
-                Occasion::Command if asked < watched.searched => occasion = Occasion::Write,
-                Occasion::Command => watched.searched = Instant::now(),
+            match trigger {
+                Trigger::Command if asked < watched.searched => trigger = Trigger::Write,
+                Trigger::Command => watched.searched = Instant::now(),
                 _ => {}
             }
-            watched.ask(&(occasion, self.exempt.get()))
+            watched.ask(&(trigger, self.exempt.get()))
         };
         lock(&self.watched).as_mut().map_or(Ok(Vec::new()), ask)
     }
 }
 
 impl Watched {
-    fn start(orders: &Orders) -> io::Result<Self> {
+    fn start(config: &WatchdogConfig) -> io::Result<Self> {
         let (reader, input) = io::pipe()?;
-        let mut command = helper::command("warden")?;
-        let warden = command.stdin(reader).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut command = helper::command("watchdog")?;
+        let watchdog =
+            command.stdin(reader).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let mut watched = Self {
             writers: 0,
-            warden,
+            watchdog,
             input,
             searched: Instant::now(),
             protection: Arc::default(),
         };
-        watched.protection = watched.ask(orders)?;
+        watched.protection = watched.ask(config)?;
         Ok(watched)
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> io::Result<T> {
         helper::send(&self.input, request)?;
-        let output = self.warden.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        let output = self.watchdog.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
         helper::answer(BufReader::new(output))
     }
 }
 
-/// What a cancelled call or a background process leaves is caught by the warden's last look.
+/// What a cancelled call or a background process leaves is caught by the watchdog's last check.
 impl Drop for Watch {
     fn drop(&mut self) {
         let mut watched = lock(&self.setup.watched);
@@ -145,9 +148,9 @@ impl Drop for Watch {
             watched.writers -= 1;
             watched.writers == 0
         };
-        if let Some(Watched { mut warden, input, .. }) = watched.take_if(is_last) {
+        if let Some(Watched { mut watchdog, input, .. }) = watched.take_if(is_last) {
             drop(input);
-            let _ = warden.wait();
+            let _ = watchdog.wait();
         }
     }
 }

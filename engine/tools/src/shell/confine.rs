@@ -12,7 +12,7 @@ const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/shm"];
 
 /// Real paths. What is readable or writable can be read even within what is hidden.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Reach {
+pub(super) struct Confinement {
     pub writable: Vec<OsString>,
     pub readable: Vec<OsString>,
     pub hidden: Vec<OsString>,
@@ -33,7 +33,7 @@ mod system {
     };
     use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
 
-    use super::Reach;
+    use super::Confinement;
 
     /// Linux 6.2. Before it, Landlock lets a process truncate any file.
     const NEEDED: ABI = ABI::V3;
@@ -42,15 +42,15 @@ mod system {
         ruleset().is_ok()
     }
 
-    pub fn command(program: &Path, _reach: Option<&Reach>) -> Command {
+    pub fn command(program: &Path, _confinement: Option<&Confinement>) -> Command {
         Command::new(program)
     }
 
-    /// Landlock binds a thread and what it starts, so a thread is spent on it.
-    pub fn spawn(command: &mut Command, reach: Option<&Reach>) -> io::Result<Child> {
+    /// Landlock binds a thread and what it starts, so the command starts from a new thread.
+    pub fn spawn(command: &mut Command, confinement: Option<&Confinement>) -> io::Result<Child> {
         std::thread::scope(|scope| {
             let confined = std::thread::Builder::new().spawn_scoped(scope, || {
-                reach.map(restrict_thread).transpose().map_err(io::Error::other)?;
+                confinement.map(restrict_thread).transpose().map_err(io::Error::other)?;
                 command.spawn()
             })?;
             (confined.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -67,7 +67,7 @@ mod system {
             .create()
     }
 
-    fn restrict_thread(reach: &Reach) -> Result<(), RulesetError> {
+    fn restrict_thread(confinement: &Confinement) -> Result<(), RulesetError> {
         // With these, root reads the keys in other processes' environments despite Landlock.
         // Other users have neither the capabilities nor the right to drop them.
         for capability in [CapabilitySet::SYS_ADMIN, CapabilitySet::PERFMON] {
@@ -76,10 +76,10 @@ mod system {
         let read = AccessFs::ReadFile;
         let write = AccessFs::from_write(NEEDED) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
         ruleset()?
-            .add_rules(path_beneath_rules(&reach.writable, write | read))?
+            .add_rules(path_beneath_rules(&confinement.writable, write | read))?
             .add_rules(path_beneath_rules(super::DEVICES, write | read))?
-            .add_rules(path_beneath_rules(&reach.readable, read))?
-            .add_rules(path_beneath_rules(all_but(&reach.hidden), read))?
+            .add_rules(path_beneath_rules(&confinement.readable, read))?
+            .add_rules(path_beneath_rules(all_but(&confinement.hidden), read))?
             .restrict_self()
             .map(drop)
     }
@@ -102,7 +102,7 @@ mod system {
     use std::path::Path;
     use std::process::{Child, Command};
 
-    use super::Reach;
+    use super::Confinement;
 
     const SANDBOX: &str = "/usr/bin/sandbox-exec";
     const PROFILE: &str = "(version 1)(allow default)(deny file-write*)\
@@ -113,8 +113,8 @@ mod system {
     }
 
     /// Paths go in as parameters, so that none can alter the profile. Later rules win.
-    pub fn command(program: &Path, reach: Option<&Reach>) -> Command {
-        let Some(Reach { writable, readable, hidden, .. }) = reach else {
+    pub fn command(program: &Path, confinement: Option<&Confinement>) -> Command {
+        let Some(Confinement { writable, readable, hidden, .. }) = confinement else {
             return Command::new(program);
         };
         let (mut command, mut profile) = (Command::new(SANDBOX), PROFILE.to_owned());
@@ -137,7 +137,7 @@ mod system {
         command
     }
 
-    pub fn spawn(command: &mut Command, _reach: Option<&Reach>) -> io::Result<Child> {
+    pub fn spawn(command: &mut Command, _confinement: Option<&Confinement>) -> io::Result<Child> {
         command.spawn()
     }
 }

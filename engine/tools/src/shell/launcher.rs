@@ -12,7 +12,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::Command;
 
-use super::keeper::GRACE;
+use super::supervisor::GRACE;
 use crate::output::Ends;
 use crate::{blocking, helper};
 
@@ -30,13 +30,13 @@ pub(super) struct Job {
 /// A command's raw status, or `None` if it is still running at the limit, and its output.
 pub(super) type Outcome = (Option<i32>, String);
 
-/// The launcher's own work.
+/// The launcher process's `main`.
 pub(crate) async fn launch() -> io::Result<()> {
     while let Ok(job) = blocking(|| helper::receive(io::stdin().lock())).await {
         // Nobody awaits a call that was cancelled.
         let _ = helper::reply(&run(job).await?);
     }
-    // What is ending may still write.
+    // Processes that are being ended may still write to our pipes.
     tokio::time::sleep(GRACE).await;
     Ok(())
 }

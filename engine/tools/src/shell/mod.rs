@@ -5,10 +5,10 @@ mod confine;
 mod credentials;
 mod environment;
 mod identity;
-mod keeper;
 mod launcher;
 mod mounts;
 mod scratch;
+mod supervisor;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -24,16 +24,16 @@ use fanout_guard::{Footprint, Guard, Intent};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use self::confine::Reach;
+use self::confine::Confinement;
 use self::credentials::Credentials;
 use self::environment::Variables;
 pub(crate) use self::environment::{GIT_LOCATIONS, search_path};
-use self::keeper::Keeper;
-pub(crate) use self::keeper::keep;
 pub(crate) use self::launcher::launch;
 use self::launcher::{Job, Outcome};
 pub(crate) use self::mounts::{Mounts, can_mount, probe};
 use self::scratch::Scratch;
+use self::supervisor::Supervisor;
+pub(crate) use self::supervisor::supervise;
 use crate::files::{FileLocks, Files, Folder};
 use crate::{Settings, ToolError, blocking, lock};
 
@@ -80,10 +80,14 @@ impl Host {
         Ok(self.credentials.get_or_init(|| blocking(find)).await)
     }
 
-    async fn reach(&self, writable: &[PathBuf], mounts: Option<Mounts>) -> io::Result<Reach> {
+    async fn confinement(
+        &self,
+        writable: &[PathBuf],
+        mounts: Option<Mounts>,
+    ) -> io::Result<Confinement> {
         let names = |paths: &[PathBuf]| paths.iter().map(OsString::from).collect();
         let hidden = names(&self.credentials().await?.hidden);
-        Ok(Reach {
+        Ok(Confinement {
             writable: names(writable),
             readable: names(&self.settings.readable),
             hidden,
@@ -117,13 +121,13 @@ pub(crate) struct Shell {
     host: Arc<Host>,
     folder: Arc<Folder>,
     files: Arc<Mutex<Files>>,
-    /// Stays open until all of the agent's processes have ended.
-    pub held: Option<OwnedFd>,
+    /// Keeps the watchdog running until all of the agent's processes have ended.
+    pub keep_alive: Option<OwnedFd>,
     /// What protects git's hooks and settings, if this system allows mounts.
     pub mounts: Option<Mounts>,
     /// The folders that hold the agent's work; none for a read-only agent.
     work: Vec<PathBuf>,
-    keeper: Option<Keeper>,
+    supervisor: Option<Supervisor>,
     temporary: Option<TempDir>,
 }
 
@@ -134,7 +138,16 @@ impl Shell {
         files: Arc<Mutex<Files>>,
         work: Vec<PathBuf>,
     ) -> Self {
-        Self { host, folder, files, work, held: None, mounts: None, keeper: None, temporary: None }
+        Self {
+            host,
+            folder,
+            files,
+            work,
+            keep_alive: None,
+            mounts: None,
+            supervisor: None,
+            temporary: None,
+        }
     }
 
     pub async fn run(&mut self, script: &str, limit: Duration) -> Result<String, ToolError> {
@@ -145,12 +158,12 @@ impl Shell {
         let (_locks, overwritten) =
             self.lock_files(self.guard(&variables, writable), script).await?;
         let (files, folder) = (self.files.clone(), self.folder.clone());
-        blocking(move || lock(&files).spare(&folder, &overwritten)).await?;
+        blocking(move || lock(&files).check_overwrites(&folder, &overwritten)).await?;
 
         let (folder, variables) = (self.folder.root().into(), variables.into_iter().collect());
         let job = Job { script: script.to_owned(), folder, variables, limit };
         let began = SystemTime::now() - TICK;
-        let (status, mut output) = self.supervise(&job, writable).await.map_err(failed)?;
+        let (status, mut output) = self.run_supervised(&job, writable).await.map_err(failed)?;
         lock(&self.files).commands.push(began..=SystemTime::now());
         if self.mounts.is_some() && output.contains("could not write config file") {
             output += SETTINGS_ARE_READ_ONLY;
@@ -241,25 +254,29 @@ impl Shell {
         }
     }
 
-    async fn supervise(&mut self, job: &Job, writable: Option<&[PathBuf]>) -> io::Result<Outcome> {
-        let held = self.held.take();
-        // Held here while the command runs, so that dropping this future ends every process.
-        let mut keeper = match (self.keeper.take_if(Keeper::is_alive), writable) {
-            (Some(keeper), _) => keeper,
+    async fn run_supervised(
+        &mut self,
+        job: &Job,
+        writable: Option<&[PathBuf]>,
+    ) -> io::Result<Outcome> {
+        let keep_alive = self.keep_alive.take();
+        // Owned here while the command runs, so that dropping this future ends every process.
+        let mut supervisor = match (self.supervisor.take_if(Supervisor::is_alive), writable) {
+            (Some(supervisor), _) => supervisor,
             (None, Some(writable)) => {
-                Keeper::start(
+                Supervisor::start(
                     job,
-                    Some(self.host.reach(writable, self.mounts.clone()).await?),
-                    held,
+                    Some(self.host.confinement(writable, self.mounts.clone()).await?),
+                    keep_alive,
                 )
                 .await?
             }
-            (None, None) => Keeper::start(job, None, held).await?,
+            (None, None) => Supervisor::start(job, None, keep_alive).await?,
         };
-        let outcome = keeper.run(job).await;
+        let outcome = supervisor.run(job).await;
         match outcome {
-            Ok((Some(_), _)) => self.keeper = Some(keeper),
-            _ => keeper.end().await?,
+            Ok((Some(_), _)) => self.supervisor = Some(supervisor),
+            _ => supervisor.end().await?,
         }
         outcome
     }

@@ -18,8 +18,8 @@ pub(crate) struct Mounts {
     pub read_only: Vec<OsString>,
 }
 
-/// Whether this system lets us mount. A process is spent on finding out, as one that fails half way
-/// is left without a user id.
+/// Whether this system lets us mount. A separate process tries it, as a failure half way leaves a
+/// process without a user id.
 pub(crate) fn can_mount() -> bool {
     let probe = helper::command("probe").and_then(|mut command| command.output());
     probe.and_then(|output| helper::answer::<()>(&output.stdout[..])).is_ok()

@@ -31,7 +31,7 @@ impl Checkout {
         let tree = made.path().join(&name);
         let start = {
             // Git's list of worktrees is not safe to change from two processes at once.
-            let _turn = shared.workspace.take_turn();
+            let _folder_lock = shared.workspace.lock_for_git();
             let start = repository.snapshot(made.path())?;
             let path = tree.to_string_lossy();
             (repository.git).text(&[
@@ -65,7 +65,7 @@ impl Checkout {
         self.overlay.create(&shared.repository, &self.origin.start.commit, &index)?;
         fs::create_dir_all(self.git.tree.join(&shared.prefix))?;
         for folder in shared.prefix.ancestors() {
-            self.lend_packages(&self.origin.repository, &folder.join("node_modules"))?;
+            self.link_packages(&self.origin.repository, &folder.join("node_modules"))?;
         }
         record::save(&shared.folder(&self.name).join(ORIGIN), &self.origin)?;
         Ok(self)
@@ -73,7 +73,7 @@ impl Checkout {
 
     /// Links the user's installed packages, which git ignores and tests need. The folder itself
     /// is real, so that ignore rules match it and tools can keep caches in it.
-    fn lend_packages(&self, users: &Path, packages: &Path) -> io::Result<()> {
+    fn link_packages(&self, users: &Path, packages: &Path) -> io::Result<()> {
         let (from, to) = (users.join(packages), self.git.tree.join(packages));
         if !from.is_dir() || to.exists() {
             return Ok(());
@@ -82,7 +82,7 @@ impl Checkout {
         fs::read_dir(&from)?.try_for_each(|entry| {
             let name = entry?.file_name();
             match name.as_encoded_bytes() {
-                [b'@', ..] => self.lend_packages(users, &packages.join(&name)),
+                [b'@', ..] => self.link_packages(users, &packages.join(&name)),
                 [b'.', ..] if name != ".bin" => Ok(()),
                 _ => symlink(self.package(users, from.join(&name)), to.join(&name)),
             }

@@ -60,7 +60,7 @@ impl Worktrees {
         blocking(move || shared.set_aside(&claim)).await
     }
 
-    /// Drops the record of changes that were merged or held, once the agent's result is stored.
+    /// Drops the record of changes that were merged or pending, once the agent's result is stored.
     pub fn forget(&self, claim: &Claim) {
         self.0.forget(&claim.name);
     }
@@ -83,7 +83,7 @@ impl Shared {
 
     fn apply(&self, claim: &Claim, receipt: &mut Receipt) -> io::Result<()> {
         if receipt.is_pending() {
-            let _turn = self.workspace.take_turn();
+            let _folder_lock = self.workspace.lock_for_git();
             self.repository.check_inert(&receipt.brings.files)?;
             self.workspace.back_up()?;
             self.repository.merge(receipt, &self.folder(&receipt.name))?;
@@ -128,9 +128,9 @@ impl Shared {
     pub(super) fn remove_checkout(&self, name: &str) {
         // Without its record, a half-removed tree is not mistaken for an agent's deletions.
         let _ = fs::remove_file(self.folder(name).join(ORIGIN));
-        let turn = self.workspace.take_turn();
+        let folder_lock = self.workspace.lock_for_git();
         let _ = fs::remove_dir_all(self.admin(name));
-        drop(turn);
+        drop(folder_lock);
         let _ = fs::remove_dir_all(self.folder(name));
     }
 

@@ -33,7 +33,7 @@ pub(crate) struct Git {
 }
 
 /// A private copy of an index, and a git that uses it.
-pub(crate) struct Scratch {
+pub(crate) struct ScratchIndex {
     pub git: Git,
     _folder: TempDir,
 }
@@ -90,7 +90,7 @@ impl Git {
         let output = self.attempt(arguments, input)?;
         match output.status.success() {
             true => Ok(output.stdout),
-            false => Err(complaint(&output)),
+            false => Err(error_of(&output)),
         }
     }
 
@@ -189,14 +189,14 @@ impl Git {
 
     /// A copy of `index`, or an empty one. A kill leaves it behind, so it goes `within` a folder that
     /// a later try clears.
-    pub fn scratch(&self, index: Option<&Path>, within: &Path) -> io::Result<Scratch> {
+    pub fn scratch(&self, index: Option<&Path>, within: &Path) -> io::Result<ScratchIndex> {
         fs::create_dir_all(within)?;
         let folder = tempfile::tempdir_in(within)?;
         let copy = folder.path().join("index");
         if let Some(index) = index.filter(|index| index.exists()) {
             copy_index(index, &copy)?;
         }
-        Ok(Scratch { git: self.clone().with("GIT_INDEX_FILE", &copy), _folder: folder })
+        Ok(ScratchIndex { git: self.clone().with("GIT_INDEX_FILE", &copy), _folder: folder })
     }
 }
 
@@ -212,7 +212,7 @@ pub(crate) fn names(output: &[u8]) -> impl Iterator<Item = PathBuf> {
         .map(|name| OsString::from_vec(name.to_vec()).into())
 }
 
-pub(super) fn complaint(output: &Output) -> io::Error {
+pub(super) fn error_of(output: &Output) -> io::Error {
     let said = String::from_utf8_lossy(&output.stderr);
     let lines: Vec<_> = said.lines().filter(|line| !line.starts_with("hint:")).take(3).collect();
     io::Error::other(format!("git: {}", lines.join("; ")))

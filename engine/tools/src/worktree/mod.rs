@@ -3,8 +3,8 @@
 mod checkout;
 mod finished;
 pub(crate) mod git;
-mod held;
 mod overlay;
+mod pending;
 mod record;
 pub(crate) mod repository;
 
@@ -17,7 +17,7 @@ use std::{fs, io};
 
 use self::checkout::{Checkout, ORIGIN};
 pub use self::finished::{Claim, Merged};
-pub use self::held::Held;
+pub use self::pending::PendingChanges;
 use self::record::Origin;
 use self::repository::Repository;
 use crate::files::Files;
@@ -203,7 +203,7 @@ impl Shared {
         let origin = record::load::<Origin>(&folder.join(ORIGIN));
         let is_here = origin.is_ok_and(|origin| origin.repository == self.repository.git.tree);
         match File::open(&folder) {
-            Ok(held) if is_here && held.try_lock().is_ok() => {
+            Ok(opened) if is_here && opened.try_lock().is_ok() => {
                 self.set_aside(&Claim { name, written: Vec::new() })
             }
             _ => Ok(None),

@@ -134,7 +134,7 @@ impl Repository {
             self.roll_back(git, &ours, &merged)?;
         }
         modes.iter().for_each(|(path, mode)| restore_mode(path, *mode));
-        is_whole.then_some(()).ok_or_else(|| git::complaint(&applied))
+        is_whole.then_some(()).ok_or_else(|| git::error_of(&applied))
     }
 
     /// Lets git collect changes that are safe elsewhere.
@@ -202,7 +202,7 @@ fn three_way(git: &Git, ours: &str, theirs: &str) -> io::Result<String> {
             let files: Vec<_> = names.take(10).collect();
             Err(io::Error::other(format!("merge conflict in {}", files.join(", "))))
         }
-        _ => Err(git::complaint(&output)),
+        _ => Err(git::error_of(&output)),
     }
 }
 

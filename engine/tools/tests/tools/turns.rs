@@ -56,7 +56,7 @@ async fn commands_that_name_files_in_opposite_orders_all_end() {
 }
 
 #[tokio::test]
-async fn commands_take_turns_on_a_file_that_was_away_when_they_came() {
+async fn commands_lock_for_gits_on_a_file_that_was_away_when_they_came() {
     let add = "n=$(cat $1); sleep 0.05; echo $((n + 1)) >$1";
     let scratch = Scratch::new(&[("count", "0"), ("add", add)]);
     let mut agents = JoinSet::new();

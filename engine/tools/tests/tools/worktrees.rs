@@ -53,7 +53,7 @@ async fn changes_are_applied_once_wherever_the_process_died() {
     let scratch = Scratch::repository(&[("tally", "")]);
     let claim = worked(&scratch, "echo one >>tally").await.finish();
     let worktrees = open(&scratch).await.unwrap();
-    worktrees.hold(claim.clone()).await.unwrap().unwrap();
+    worktrees.keep_pending(claim.clone()).await.unwrap().unwrap();
     for expected in ["one\n", "one\nuser\n"] {
         assert!(worktrees.has(&claim));
         worktrees.merge(claim.clone()).await.unwrap();

@@ -1,4 +1,4 @@
-//! What an agent is equipped with: its own options, then its type's, then its role's.
+//! Resolves an agent's options: its own come first, then its type's, then its role's.
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -12,8 +12,8 @@ use fanout_tools::{Access, AgentType, AgentTypeError, AgentTypes, Tool, UnknownT
 use crate::config::FILE_NAME;
 use crate::{AnyError, Config, RunError};
 
-/// An agent's tools, type and place of work, settled.
-pub(crate) struct Kit {
+/// An agent's tools, type and place of work.
+pub(crate) struct AgentConfig {
     /// Its role, with the tools and model that it really has.
     pub role: Role,
     pub access: Access,
@@ -26,12 +26,12 @@ pub(crate) struct Kit {
 
 /// Reads agent types from disk when the first agent names one.
 #[derive(Default)]
-pub(crate) struct Outfitter {
+pub(crate) struct AgentConfigResolver {
     types: OnceLock<AgentTypes>,
 }
 
-impl Outfitter {
-    pub fn kit(&self, config: &Config, agent: &Agent) -> Result<Kit, RunError> {
+impl AgentConfigResolver {
+    pub fn resolve(&self, config: &Config, agent: &Agent) -> Result<AgentConfig, RunError> {
         self.assemble(config, agent)
             .map_err(|cause| RunError::Kit { agent: agent.id.clone(), cause })
     }
@@ -41,7 +41,7 @@ impl Outfitter {
         !matches!(self.types(config).get(name), Err(AgentTypeError::Unknown { .. }))
     }
 
-    fn assemble(&self, config: &Config, agent: &Agent) -> Result<Kit, AnyError> {
+    fn assemble(&self, config: &Config, agent: &Agent) -> Result<AgentConfig, AnyError> {
         let mut role = config.roles.of(agent);
         let listed = role.tools.as_deref().map(parse_tools).transpose()?;
         let mut access = Access::full();
@@ -66,7 +66,7 @@ impl Outfitter {
         }
         let isolation = (agent.isolation).or(config.tools.isolation.get(agent.role()).copied());
         let isolated = isolation == Some(Isolation::Worktree);
-        Ok(Kit { role, access, isolated, has_model_of_type, system })
+        Ok(AgentConfig { role, access, isolated, has_model_of_type, system })
     }
 
     fn types(&self, config: &Config) -> &AgentTypes {
@@ -80,7 +80,7 @@ impl Config {
     /// forecast has them too. Gives every unknown tool or type, on which a run would fail.
     #[must_use]
     pub fn apply_agent_types(&self, plan: &mut Plan) -> Vec<Problem> {
-        let outfitter = Outfitter::default();
+        let agent_configs = AgentConfigResolver::default();
         let phased = plan.phases.iter_mut().enumerate().flat_map(|(number, phase)| {
             let agents = phase.agents.iter_mut().enumerate();
             agents.map(move |(index, agent)| (path!["phases", number, "agents", index], agent))
@@ -89,8 +89,8 @@ impl Config {
         let mut problems = Vec::new();
         for (place, agent) in phased.chain(tasks.map(|(index, task)| (path!["tasks", index], task)))
         {
-            match outfitter.assemble(self, agent) {
-                Ok(Kit { role, .. }) if self.type_of(agent).is_some() => {
+            match agent_configs.assemble(self, agent) {
+                Ok(AgentConfig { role, .. }) if self.type_of(agent).is_some() => {
                     (agent.tools, agent.model) = (role.tools, role.model);
                 }
                 Ok(_) => {}

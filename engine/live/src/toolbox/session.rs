@@ -11,14 +11,14 @@ use crate::Progress;
 /// How much of a command or a path goes in an event or the journal.
 const SUBJECT_CHARS: usize = 200;
 
-pub(crate) struct Desk {
+pub(crate) struct ToolSession {
     session: Session,
     secrets: Secrets,
     /// Whether the agent was shown a mask in place of a secret.
     saw_mask: bool,
 }
 
-impl Desk {
+impl ToolSession {
     pub(super) fn new(session: Session, secrets: Secrets) -> Self {
         Self { session, secrets, saw_mask: false }
     }

@@ -13,7 +13,7 @@ use crate::files::Folder;
 
 /// An agent's changes, pinned to a ref and not yet merged. Store it until they are decided.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Held {
+pub struct PendingChanges {
     /// A patch of them, for the reviewer to read.
     pub patch: String,
     folder: String,
@@ -22,7 +22,10 @@ pub struct Held {
 
 impl Worktrees {
     /// Removes the worktree, and keeps the changes for a later decision, if any are unmerged.
-    pub async fn hold(&self, claim: Claim) -> Result<Option<Held>, WorktreeError> {
+    pub async fn keep_pending(
+        &self,
+        claim: Claim,
+    ) -> Result<Option<PendingChanges>, WorktreeError> {
         let shared = self.0.clone();
         blocking(move || {
             let receipt = shared.capture(&claim)?;
@@ -32,28 +35,33 @@ impl Worktrees {
             }
             let patch = shared.save_patch(&receipt)?.display().to_string();
             shared.remove_checkout(&claim.name);
-            Ok(Some(Held { patch, folder: shared.workspace.path().display().to_string(), receipt }))
+            Ok(Some(PendingChanges {
+                patch,
+                folder: shared.workspace.path().display().to_string(),
+                receipt,
+            }))
         })
         .await
     }
 }
 
-impl Held {
+impl PendingChanges {
     /// The name of the worktree that they came from.
     pub fn name(&self) -> &str {
         &self.receipt.name
     }
 
-    /// Merges them into the user's tree. If that fails they are still held.
+    /// Merges them into the user's tree. If that fails they are still pending.
     pub async fn merge(&self) -> Result<(), WorktreeError> {
-        let (held, patch) = (self.clone(), self.patch.clone().into());
+        let (pending, patch) = (self.clone(), self.patch.clone().into());
         let merge = move || -> io::Result<()> {
-            let folder = Folder::open(Path::new(&held.folder), None)?;
-            let _turn = folder.take_turn();
+            let folder = Folder::open(Path::new(&pending.folder), None)?;
+            let _folder_lock = folder.lock();
             // Where its worktree was, so that a later run clears what a kill leaves.
-            let home = Path::new(&held.patch).ancestors().nth(2).ok_or(io::ErrorKind::NotFound)?;
-            let scratch = home.join(TREES).join(held.name());
-            let merged = Repository::discover(folder.root())?.merge(&held.receipt, &scratch);
+            let home =
+                Path::new(&pending.patch).ancestors().nth(2).ok_or(io::ErrorKind::NotFound)?;
+            let scratch = home.join(TREES).join(pending.name());
+            let merged = Repository::discover(folder.root())?.merge(&pending.receipt, &scratch);
             let _ = fs::remove_dir(scratch);
             merged
         };

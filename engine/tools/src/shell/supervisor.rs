@@ -1,8 +1,8 @@
-//! Seeing that nothing an agent starts outlives it.
+//! The supervisor, which sees that nothing an agent starts outlives it.
 //!
-//! Each agent has a keeper, an unconfined helper that adopts its orphans and ends them all once
-//! its input closes, as that does if this process is killed. The keeper's one child is the
-//! confined launcher. All commands come from that, so they can signal each other but nothing else.
+//! Each agent has one, in an unconfined process that adopts the agent's orphans. It ends them all
+//! when its input closes, which also happens if fanout is killed. Its one child is the confined
+//! launcher. All commands descend from that, so they can signal each other but nothing else.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -18,40 +18,40 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 
-use super::confine::{self, Reach};
+use super::confine::{self, Confinement};
 use super::launcher::{Job, Outcome};
 use crate::helper;
 
 /// The time between TERM and KILL.
 pub(super) const GRACE: Duration = Duration::from_millis(500);
 /// How long to wait for a launcher that was stopped, or a process that KILL does not end.
-const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_WAIT: Duration = Duration::from_secs(5);
 
 /// An agent's processes, which end when this value is dropped.
-pub(super) struct Keeper {
+pub(super) struct Supervisor {
     process: Child,
     launcher: BufReader<UnixStream>,
 }
 
-impl Keeper {
-    /// It holds `held` open to the last. It has the variables of its `first` job, as those hold no
-    /// secret, and may say where this program's libraries are.
+impl Supervisor {
+    /// The supervisor keeps `keep_alive` open until it exits. It gets the variables of the `first`
+    /// job, which hold no secret and may say where this program's libraries are.
     pub async fn start(
         first: &Job,
-        reach: Option<Reach>,
-        held: Option<OwnedFd>,
+        confinement: Option<Confinement>,
+        keep_alive: Option<OwnedFd>,
     ) -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        let mut process = Command::from(helper::command("keeper")?)
+        let mut process = Command::from(helper::command("supervisor")?)
             .env_clear()
             .envs(first.variables.iter().cloned())
-            .env(helper::ROLE, "keeper")
+            .env(helper::ROLE, "supervisor")
             .stdin(Stdio::piped())
             .stdout(OwnedFd::from(theirs))
-            .stderr(held.map_or_else(Stdio::null, Stdio::from))
+            .stderr(keep_alive.map_or_else(Stdio::null, Stdio::from))
             .spawn()?;
         let input = process.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        input.write_all(helper::line(&reach)?.as_bytes()).await?;
+        input.write_all(helper::line(&confinement)?.as_bytes()).await?;
         ours.set_nonblocking(true)?;
         Ok(Self { process, launcher: BufReader::new(UnixStream::from_std(ours)?) })
     }
@@ -66,29 +66,29 @@ impl Keeper {
             self.launcher.write_all(helper::line(job)?.as_bytes()).await?;
             self.launcher.read_line(&mut reply).await
         };
-        timeout(job.limit + PATIENCE, exchange).await??;
+        timeout(job.limit + MAX_WAIT, exchange).await??;
         helper::answer(reply.as_bytes())
     }
 
     /// Ends every process, and waits until that is done.
     pub async fn end(mut self) -> io::Result<()> {
-        // Waiting closes the keeper's input.
+        // Waiting closes the supervisor's input.
         self.process.wait().await.map(drop)
     }
 }
 
-/// The keeper's own work.
-pub(crate) fn keep() -> io::Result<()> {
-    let reach: Option<Reach> = helper::receive(io::stdin().lock())?;
-    if let Some(mounts) = reach.as_ref().and_then(|reach| reach.mounts.as_ref()) {
+/// The supervisor process's `main`.
+pub(crate) fn supervise() -> io::Result<()> {
+    let confinement: Option<Confinement> = helper::receive(io::stdin().lock())?;
+    if let Some(mounts) = confinement.as_ref().and_then(|confinement| confinement.mounts.as_ref()) {
         mounts.apply()?;
     }
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let mut command = confine::command(&helper::program()?, reach.as_ref());
+    let mut command = confine::command(&helper::program()?, confinement.as_ref());
     let socket = io::stdout().as_fd().try_clone_to_owned()?;
     command.arg0("launcher").env(helper::ROLE, "launcher").stdin(socket).stderr(Stdio::null());
-    let launcher = Pid::from_child(&confine::spawn(&mut command, reach.as_ref())?);
+    let launcher = Pid::from_child(&confine::spawn(&mut command, confinement.as_ref())?);
     let (closed, over) = mpsc::channel();
     let exited = closed.clone();
     thread::spawn(move || {
@@ -112,7 +112,7 @@ fn end_all(launcher: Pid) {
     let (began, mut request) = (Instant::now(), Some(Signal::TERM));
     while let left = survivors()
         && !left.is_empty()
-        && began.elapsed() < PATIENCE
+        && began.elapsed() < MAX_WAIT
     {
         let is_due = left == [launcher] || began.elapsed() > GRACE;
         if let Some(signal) = if is_due { Some(Signal::KILL) } else { request.take() } {

@@ -1,4 +1,4 @@
-//! The helper that holds the record of hooks and settings, and puts them back.
+//! The watchdog: a process that records git's hooks and settings, and undoes changes to them.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -15,23 +15,24 @@ use super::protection::Protection;
 use super::survey::{Entry, PENDING_REBASE, Survey};
 use crate::{helper, lock};
 
-const PATROL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// When the warden is asked to look.
+/// Why the watchdog checks.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Occasion {
-    /// It does so unasked, and what it undid is told after the next call.
-    Patrol,
-    /// Before fanout runs git. This too is told later.
+pub(crate) enum Trigger {
+    /// Its own timer. What it undoes is reported after the next call.
+    Poll,
+    /// fanout is about to run git. This too is reported after the next call.
     Git,
+    /// A file tool has written.
     Write,
-    /// Only now does it look for new repositories.
+    /// A command has ended. Only then does it search for new repositories.
     Command,
 }
 
-/// What the warden is told as it starts.
+/// What the watchdog is told as it starts.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Orders {
+pub(super) struct WatchdogConfig {
     pub roots: Vec<OsString>,
     pub is_users: bool,
     /// The folder to pass over.
@@ -41,17 +42,18 @@ pub(super) struct Orders {
     pub git_folders: Option<Vec<OsString>>,
 }
 
-/// When to look, and the folder to pass over by now.
-type Request = (Occasion, Option<OsString>);
+/// Why to check, and the folder to pass over, which may be known only after the start.
+type Request = (Trigger, Option<OsString>);
 
-struct Warden {
+struct Watchdog {
     survey: Survey,
-    untold: BTreeSet<String>,
+    unreported: BTreeSet<String>,
 }
 
-/// The warden's own work. Its input closes once fanout and all of the agents' processes are gone.
-pub(crate) fn ward() -> io::Result<()> {
-    let Orders { roots, is_users, exempt, can_mount, git_folders } =
+/// The watchdog process's `main`. Its input closes once fanout and all of the agents' processes
+/// are gone.
+pub(crate) fn run_watchdog() -> io::Result<()> {
+    let WatchdogConfig { roots, is_users, exempt, can_mount, git_folders } =
         helper::receive(io::stdin().lock())?;
     let roots = roots.into_iter().map(PathBuf::from).collect();
     let mut survey = Survey::take(roots, is_users, exempt.map(PathBuf::from));
@@ -63,51 +65,51 @@ pub(crate) fn ward() -> io::Result<()> {
     survey.leave_to_mounts(
         protection.mounts.iter().flat_map(|mounts| &mounts.read_only).map(Path::new),
     );
-    let warden = Arc::new(Mutex::new(Warden { survey, untold: BTreeSet::new() }));
+    let watchdog = Arc::new(Mutex::new(Watchdog { survey, unreported: BTreeSet::new() }));
     if is_users {
-        let warden = warden.clone();
-        thread::spawn(move || patrol(&warden));
+        let watchdog = watchdog.clone();
+        thread::spawn(move || poll(&watchdog));
     }
     // A reply fails as soon as fanout is gone, which is too early to stop.
     let _ = helper::reply(&protection);
-    // Keepers hold this input as their standard error, so other text may arrive too.
+    // This pipe is also the supervisors' standard error, so other text may arrive too.
     let lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
-    for (occasion, exempt) in lines.flat_map(|line| serde_json::from_slice::<Request>(&line)) {
-        let mut warden = lock(&warden);
-        warden.survey.exempt = exempt.map(PathBuf::from);
-        warden.restore(occasion);
-        let told = (occasion != Occasion::Git).then(|| mem::take(&mut warden.untold));
-        let _ = helper::reply(&told.unwrap_or_default());
+    for (trigger, exempt) in lines.flat_map(|line| serde_json::from_slice::<Request>(&line)) {
+        let mut watchdog = lock(&watchdog);
+        watchdog.survey.exempt = exempt.map(PathBuf::from);
+        watchdog.restore(trigger);
+        let report = (trigger != Trigger::Git).then(|| mem::take(&mut watchdog.unreported));
+        let _ = helper::reply(&report.unwrap_or_default());
     }
-    let mut warden = lock(&warden);
-    warden.restore(Occasion::Command);
-    // Still locked, so that no patrol is cut off half way.
+    let mut watchdog = lock(&watchdog);
+    watchdog.restore(Trigger::Command);
+    // Still locked, so that no poll is cut off half way.
     std::process::exit(0)
 }
 
 /// The user, or their editor, may run git at any time. Many repositories are visited less often.
-fn patrol(warden: &Mutex<Warden>) {
+fn poll(watchdog: &Mutex<Watchdog>) {
     loop {
-        let mut warden = lock(warden);
+        let mut watchdog = lock(watchdog);
         let began = Instant::now();
-        warden.restore(Occasion::Patrol);
-        drop(warden);
-        thread::sleep((began.elapsed() * 20).clamp(PATROL, PATROL * 20));
+        watchdog.restore(Trigger::Poll);
+        drop(watchdog);
+        thread::sleep((began.elapsed() * 20).clamp(POLL_INTERVAL, POLL_INTERVAL * 20));
     }
 }
 
-impl Warden {
+impl Watchdog {
     /// Undoes every change that could run a program, and notes what it did with each.
-    fn restore(&mut self, occasion: Occasion) {
-        if occasion == Occasion::Command {
+    fn restore(&mut self, trigger: Trigger) {
+        if trigger == Trigger::Command {
             self.survey.find_repositories();
         }
         for (path, old) in self.survey.dangers() {
             // An agent's own `rebase --exec` may be under way.
-            if occasion == Occasion::Patrol && path.ends_with(PENDING_REBASE) {
+            if trigger == Trigger::Poll && path.ends_with(PENDING_REBASE) {
                 continue;
             }
-            self.untold.insert(match put_back(&self.survey.roots, &path, old) {
+            self.unreported.insert(match put_back(&self.survey.roots, &path, old) {
                 Ok(aside) => format!("moved to `{}`", aside.display()),
                 Err(error) => format!("`{}` could not be put back: {error}", path.display()),
             });
