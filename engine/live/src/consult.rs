@@ -4,9 +4,7 @@
 //! So its calls are paced, retried and budgeted like any other, and one that needs no model
 //! costs nothing.
 
-use std::sync::Arc;
-
-use fanout_core::Cause;
+use fanout_job::Source;
 
 /// What a [`Planner`](crate::Planner) or a [`Critic`](crate::Critic) does next.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,20 +24,4 @@ pub struct Question {
     pub inputs: Vec<Source>,
     /// What is asked.
     pub prompt: String,
-}
-
-/// An agent's output, or why there is none.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Source {
-    /// Whose it is.
-    pub id: Arc<str>,
-    /// Its text.
-    pub output: Result<Arc<str>, Cause>,
-}
-
-impl Source {
-    /// A text under this name.
-    pub fn new(id: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
-        Self { id: id.into(), output: Ok(text.into()) }
-    }
 }

@@ -1,13 +1,10 @@
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use fanout_core::source::{Diagnostics, Problem};
+use fanout_core::source::Diagnostics;
+use fanout_job::JobError;
 use fanout_store::{RunId, StoreError};
 
 use crate::journal::JournalError;
-
-/// An error of any kind, as an executor or a hook gives it.
-pub type AnyError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a run could not begin. Nothing was sent.
 #[derive(Debug, thiserror::Error)]
@@ -15,9 +12,9 @@ pub enum RunError {
     /// A file cannot be read, or it or a setting has mistakes.
     #[error(transparent)]
     Input(#[from] Diagnostics),
-    /// The plan has mistakes.
-    #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
-    Plan(Vec<Problem>),
+    /// The plan, a model or an agent's options cannot be used.
+    #[error(transparent)]
+    Job(#[from] JobError),
     /// There is no run to follow up on.
     #[error("no run in this folder has given an answer to follow up on")]
     NoEarlierAnswer,
@@ -30,29 +27,12 @@ pub enum RunError {
     /// Approved changes do not fit the user's tree.
     #[error("`{0}` still waits: {1}; clear the way and approve again, or reject it")]
     Unmerged(String, fanout_tools::WorktreeError),
-    /// The executor cannot call a model that the run needs.
-    #[error(transparent)]
-    Model(AnyError),
-    /// An agent names a tool or an agent type that cannot be used.
-    #[error("agent `{agent}`: {cause}")]
-    Kit {
-        /// The agent's id.
-        agent: String,
-        /// What is wrong.
-        cause: AnyError,
-    },
     /// The working folder, or one listed as writable, cannot be opened.
     #[error("cannot open the {0}")]
     Workspace(std::io::Error),
     /// An agent asks for a worktree, and cannot have one.
     #[error(transparent)]
     Isolation(#[from] fanout_tools::WorktreeError),
-    /// A dollar budget cannot be kept without a price.
-    #[error(
-        "the price of {0} is unknown, so a dollar budget cannot be kept: \
-         give it with --price or under [price] in fanout.toml, or budget in tokens"
-    )]
-    UnknownPrice(Arc<str>),
     /// The run's work was undone, so there is nothing to resume.
     #[error("run {0} was compensated and cannot be resumed: choose a new id")]
     Compensated(RunId),

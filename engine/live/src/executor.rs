@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use fanout_core::ModelSpec;
+use fanout_job::{ModelProfile, Models};
 use fanout_provider::{Message, Reply, ToolChoice, ToolSpec};
 
 use crate::{AnyError, Progress};
@@ -33,23 +33,16 @@ pub trait Executor: Send + Sync {
     async fn call(&self, call: Call<'_>, progress: &Progress) -> Reply;
 }
 
-/// What an [`Executor`] knows about a model.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ModelProfile {
-    /// The model with its effort, as [`Call::model`] will name it. If this changes between tries
-    /// of a run, its agents run again.
-    pub id: Arc<str>,
-    /// Its price and stated limits. Profiles with one `spec.name` share a pacer.
-    pub spec: ModelSpec,
-    /// The most tokens that a request and its reply may hold, if known.
-    pub context_window: Option<u64>,
-}
+/// An executor's models, as a [`Resolver`](fanout_job::Resolver) asks about them.
+pub(crate) struct ModelsOf(pub Arc<dyn Executor>);
 
-impl ModelProfile {
-    /// A model of which only the name is known.
-    pub fn named(name: &str) -> Self {
-        let spec = ModelSpec { name: name.into(), ..ModelSpec::default() };
-        Self { id: name.into(), spec, context_window: None }
+impl Models for ModelsOf {
+    fn model(&self, name: Option<&str>) -> Result<ModelProfile, AnyError> {
+        self.0.model(name)
+    }
+
+    fn match_model(&self, pattern: &str) -> Option<String> {
+        self.0.match_model(pattern)
     }
 }
 

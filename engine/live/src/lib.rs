@@ -9,9 +9,6 @@
 //! ```
 
 mod ask;
-mod brief;
-mod cast;
-pub mod config;
 mod consult;
 mod conversation;
 mod critic;
@@ -19,10 +16,8 @@ mod driver;
 mod error;
 mod executor;
 pub mod journal;
-mod model;
 mod planner;
 mod progress;
-mod prompt;
 mod providers;
 mod report;
 pub mod review;
@@ -32,17 +27,17 @@ mod toolbox;
 pub use async_trait::async_trait;
 pub use fanout_core::plan::{self, Agent, Plan};
 pub use fanout_core::{CallError, ErrorKind, Event, EventKind, StopReason, Usage, Usd};
+pub use fanout_job::{AnyError, Config, JobError, ModelProfile, Source, config};
 pub use fanout_provider::Reply;
 pub use tokio_util::sync::CancellationToken;
 pub use {fanout_core as engine, fanout_provider as provider};
 pub use {fanout_script as script, fanout_store as store};
 
 pub use ask::Tier;
-pub use config::Config;
-pub use consult::{Question, Source, Step};
+pub use consult::{Question, Step};
 pub use critic::{Critic, ModelCritic, Verdict, Work};
-pub use error::{AnyError, RunError};
-pub use executor::{Call, Executor, ModelProfile};
+pub use error::RunError;
+pub use executor::{Call, Executor};
 pub use planner::{Form, Goal, ModelPlanner, Planner, Proposal, Strategy};
 pub use progress::Progress;
 pub use providers::Providers;

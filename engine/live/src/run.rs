@@ -10,19 +10,20 @@ use fanout_core::plan::{Agent, Plan};
 use fanout_core::source::{Kind, Source};
 use fanout_core::{Event, Graph, Input, RunState};
 use fanout_history::{Bounds, bounded};
+use fanout_job::{Resolver, prompt};
 use fanout_provider::estimate_input_tokens;
 use fanout_script::{Library, RunOptions, Script, Session};
 use fanout_store::{Hold, MemoryStore, RunId, Store};
 use fanout_tools::WorktreeError;
 use tokio_util::sync::CancellationToken;
 
-use crate::cast::Caster;
 use crate::config::{Environment, Layer};
 use crate::driver::{Driver, Planning, Scripting};
+use crate::executor::ModelsOf;
 use crate::journal::History;
 use crate::toolbox::Toolbox;
 use crate::{AnyError, Config, Critic, Draft, Executor, Form, ModelCritic, ModelPlanner, Planner};
-use crate::{Providers, Report, RunError, Strategy, prompt};
+use crate::{Providers, Report, RunError, Strategy};
 
 type Undoing = Pin<Box<dyn Future<Output = Result<(), AnyError>> + Send>>;
 type Hook = Arc<dyn Fn(Arc<str>) -> Undoing + Send + Sync>;
@@ -134,13 +135,13 @@ impl<'a> Run<'a> {
         if plan.needs_planning() {
             return self.pursue(plan, Form::Tasks.into()).await;
         }
-        let mut caster = self.caster();
-        let (graph, briefs) = caster.cast_plan(&plan)?;
-        let footing = self.take_up(briefs.iter().any(|brief| brief.isolated)).await?;
+        let mut resolver = self.resolver();
+        let (graph, instructions) = resolver.resolve_plan(&plan)?;
+        let footing = self.take_up(instructions.iter().any(|brief| brief.isolated)).await?;
         let plan = Arc::new(self.without_keys(plan));
-        let mut driver = Driver::new(self, footing, graph, briefs);
+        let mut driver = Driver::new(self, footing, graph, instructions);
         driver.open_plan(plan.clone(), None);
-        driver.queue_warnings(caster.take_warnings());
+        driver.queue_warnings(resolver.take_warnings());
         driver.tell(Input::Sealed);
         let summary = driver.run().await;
         Ok(driver.report(summary, Some(&plan)).await)
@@ -188,19 +189,20 @@ impl<'a> Run<'a> {
         options: RunOptions,
     ) -> Result<Report, RunError> {
         self.config.engine.suit_script();
-        let (caster, options) = (self.caster().for_script()?, options.under(&self.config.engine));
+        let (resolver, options) =
+            (self.resolver().for_script()?, options.under(&self.config.engine));
         let (footing, args) = (self.take_up(script.isolates()).await?, options.args.clone());
         let session = Session::start(script, options, footing.history.recorded());
         let mut driver = Driver::new(self, footing, Graph::default(), Vec::new());
         driver.open_script(script, args.as_deref());
-        driver.begin_script(Scripting { session, caster });
+        driver.begin_script(Scripting { session, resolver });
         let summary = driver.run().await;
         Ok(driver.report(summary, None).await)
     }
 
     /// About how many tokens the system prompt and tool definitions add to a call of `agent`.
     pub fn preamble_tokens(&self, agent: &Agent) -> Result<u64, RunError> {
-        let (_, brief) = self.caster().cast(agent, None)?;
+        let (_, brief) = self.resolver().resolve(agent, None)?;
         let tools = Toolbox::open(&self.config, &self.id)?.specs(&brief.access);
         Ok(estimate_input_tokens(&prompt::system(&brief), &[], &tools))
     }
@@ -216,8 +218,8 @@ impl<'a> Run<'a> {
         serde_json::from_value(json).expect("masking changes only free text")
     }
 
-    fn caster(&self) -> Caster {
-        Caster::new(self.config.clone(), self.executor.clone())
+    fn resolver(&self) -> Resolver {
+        Resolver::new(self.config.clone(), Arc::new(ModelsOf(self.executor.clone())))
     }
 
     async fn begin_planning(
@@ -227,10 +229,10 @@ impl<'a> Run<'a> {
         is_draft: bool,
     ) -> Result<Driver<'a>, RunError> {
         let mut planning =
-            Planning::new(self.without_keys(plan), strategy, self.caster(), is_draft);
+            Planning::new(self.without_keys(plan), strategy, self.resolver(), is_draft);
         let footing = self.take_up(planning.rehearse()?.iter().any(|brief| brief.isolated)).await?;
-        let (graph, briefs) = planning.resume(&footing.history)?;
-        let mut driver = Driver::new(self, footing, graph, briefs);
+        let (graph, instructions) = planning.resume(&footing.history)?;
+        let mut driver = Driver::new(self, footing, graph, instructions);
         driver.begin_planning(planning);
         Ok(driver)
     }

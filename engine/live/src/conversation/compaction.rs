@@ -4,10 +4,9 @@
 //! first, then whole old turns, which leave a list of their calls, and last a part of the newest
 //! results. The assignment and the pairing of calls with results are always kept.
 
+use fanout_job::prompt::{BYTES_PER_TOKEN, trim};
 use fanout_provider::{Block, Message, Turn, estimate_input_tokens};
 use serde_json::Value;
-
-use crate::prompt::{BYTES_PER_TOKEN, trim};
 
 /// What stays of an old result or argument.
 const STUB_BYTES: usize = 160;

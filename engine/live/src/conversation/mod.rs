@@ -12,13 +12,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanout_core::{AgentSpec, CallError, ErrorKind, EventKind, Input, LimitReport, Next};
+use fanout_job::Model;
+use fanout_job::prompt::{Assignment, BYTES_PER_TOKEN};
 use fanout_provider::{Message, TokenCounter, ToolSpec, Turn, Warning, estimate_input_tokens};
 
 use self::size::Measured;
-pub(crate) use self::structured::INSTRUCTION as STRUCTURED_INSTRUCTION;
 use self::structured::Structured;
-use crate::model::Model;
-use crate::prompt::{Assignment, BYTES_PER_TOKEN};
 use crate::toolbox::ToolSession;
 use crate::{Call, Executor, Progress, Reply};
 

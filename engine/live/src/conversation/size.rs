@@ -1,10 +1,10 @@
 //! The size of a conversation's next call, from its text and from what the server has counted.
 
 use fanout_core::{CallSize, Usage};
+use fanout_job::prompt::BYTES_PER_TOKEN;
 use fanout_provider::{Message, Turn, count_input_tokens, estimate_input_tokens};
 
 use super::Conversation;
-use crate::prompt::BYTES_PER_TOKEN;
 
 /// The most tokens that a server's template is taken to add, for each message and for tools.
 const MESSAGE_OVERHEAD: u64 = 32;

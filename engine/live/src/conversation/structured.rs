@@ -14,8 +14,6 @@ const TOOL: &str = "structured_output";
 const OTHER_NAME: &str = "StructuredOutput";
 const DESCRIPTION: &str =
     "Hands in your final result, and ends your work. Call it once, on its own.";
-pub(crate) const INSTRUCTION: &str = "\n\nA program reads your result. Hand it in by calling the \
-    `structured_output` tool when your work is done. A result in plain text is discarded.";
 const REMINDER: &str =
     "Nothing was handed in. Call the `structured_output` tool now with your result.";
 pub(super) const LAST_TURN: &str =

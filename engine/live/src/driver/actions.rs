@@ -3,11 +3,11 @@
 use fanout_core::{
     Action, AgentId, Billing, CallError, CauseKind, ErrorKind, Input, NodeKind, Outcome,
 };
+use fanout_job::prompt::{self, Assignment};
 
 use super::Driver;
 use crate::conversation::Conversation;
 use crate::journal::Carried;
-use crate::prompt::{self, Assignment};
 use crate::{Progress, Source};
 
 enum Request {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use fanout_core::{AgentId, Cause, CauseKind, Input, NodeKind};
+use fanout_job::prompt::Assignment;
 
 use super::Driver;
 use crate::conversation::Conversation;
 use crate::journal::Record;
-use crate::prompt::Assignment;
 use crate::{Question, Step, Verdict, Work};
 
 impl Driver<'_> {

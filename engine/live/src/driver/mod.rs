@@ -22,6 +22,7 @@ use fanout_core::{
     Scheduler, StopReason, Summary, random,
 };
 use fanout_history::Heading;
+use fanout_job::Instructions;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -33,7 +34,6 @@ use self::recording::Stored;
 pub(crate) use self::script::Scripting;
 use self::worktrees::{Changes, Findings};
 use crate::Run;
-use crate::brief::Brief;
 use crate::conversation::Conversation;
 use crate::journal::{Answer, History, StoreNews, Writer};
 use crate::run::Footing;
@@ -65,7 +65,7 @@ impl Outbox {
 
 /// What the driver keeps beside a node of the graph.
 struct Node {
-    brief: Brief,
+    brief: Instructions,
     /// The attempt under way, unless an operation has it.
     conversation: Option<Box<Conversation>>,
     /// Stops the operation under way.
@@ -81,7 +81,7 @@ struct Node {
 }
 
 impl Node {
-    fn new(brief: Brief, key: &str, history: &History) -> Self {
+    fn new(brief: Instructions, key: &str, history: &History) -> Self {
         Self {
             brief,
             conversation: None,
@@ -136,7 +136,12 @@ pub(crate) struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(run: Run<'a>, footing: Footing, mut graph: Graph, briefs: Vec<Brief>) -> Self {
+    pub fn new(
+        run: Run<'a>,
+        footing: Footing,
+        mut graph: Graph,
+        instructions: Vec<Instructions>,
+    ) -> Self {
         let Footing { toolbox, hold, mut history, leftovers } = footing;
         let (mut nodes, heading) = (Vec::new(), recording::heading(&run, &history));
         let opening = Opening {
@@ -145,7 +150,7 @@ impl<'a> Driver<'a> {
             state: history.state,
             may_be_routed: run.config.base_url.is_some() || !run.config.provider_urls.is_empty(),
             spent: std::mem::take(&mut history.bills.spent),
-            replays: enrol(&mut nodes, &mut history, &mut graph, briefs),
+            replays: enrol(&mut nodes, &mut history, &mut graph, instructions),
             compensating: history.is_compensating(),
         };
         let (sender, inbox) = mpsc::unbounded_channel();
@@ -232,11 +237,11 @@ impl<'a> Driver<'a> {
         self.node(agent).abort.insert(CancellationToken::new()).clone()
     }
 
-    /// Goes on with `graph`, which is the present one and the nodes that `briefs` describe.
-    fn grow(&mut self, (graph, briefs): (Graph, Vec<Brief>)) {
+    /// Goes on with `graph`, which is the present one and the nodes that `instructions` describe.
+    fn grow(&mut self, (graph, instructions): (Graph, Vec<Instructions>)) {
         self.scheduler.extend(self.now(), |present| {
             *present = graph;
-            enrol(&mut self.nodes, &mut self.history, present, briefs)
+            enrol(&mut self.nodes, &mut self.history, present, instructions)
         });
     }
 
@@ -315,14 +320,14 @@ impl<'a> Driver<'a> {
     }
 }
 
-/// Makes nodes of the briefs of the graph's newest agents, and finds their stored answers.
+/// Makes nodes of the instructions of the graph's newest agents, and finds their stored answers.
 fn enrol(
     nodes: &mut Vec<Node>,
     history: &mut History,
     graph: &mut Graph,
-    briefs: Vec<Brief>,
+    instructions: Vec<Instructions>,
 ) -> Vec<Replay> {
-    let newest = briefs.into_iter().zip(&graph.agents()[nodes.len()..]);
+    let newest = instructions.into_iter().zip(&graph.agents()[nodes.len()..]);
     nodes.extend(newest.map(|(brief, spec)| Node::new(brief, &spec.key, history)));
     let replays = history.replays(graph, |agent| nodes[agent.index()].brief.fingerprint());
     for Replay { agent, .. } in &replays {

@@ -4,20 +4,20 @@ use std::sync::Arc;
 
 use fanout_core::plan::{Acceptance, Agent, JUDGE, Plan, SYNTH};
 use fanout_core::{AgentId, EventKind, Graph, Input, Outcome, Summary};
+use fanout_job::Instructions;
+use fanout_job::Resolver;
 
 use super::Driver;
-use crate::brief::Brief;
-use crate::cast::Caster;
 use crate::journal::{History, Record, Rounds};
 use crate::planner::single_worker;
-use crate::{Draft, Form, Goal, Proposal, RunError, Strategy};
+use crate::{Draft, Form, Goal, JobError, Proposal, RunError, Strategy};
 
 /// A run's plan, and how much of it is yet to be written.
 pub(crate) struct Planning {
     pub plan: Arc<Plan>,
     rounds: Rounds,
     strategy: Strategy,
-    caster: Caster,
+    resolver: Resolver,
     /// Whether the plan is only written, and not run.
     is_draft: bool,
     /// Why one worker stands in for a plan, if it does.
@@ -25,32 +25,32 @@ pub(crate) struct Planning {
 }
 
 impl Planning {
-    pub fn new(plan: Plan, strategy: Strategy, caster: Caster, is_draft: bool) -> Self {
+    pub fn new(plan: Plan, strategy: Strategy, resolver: Resolver, is_draft: bool) -> Self {
         let (plan, rounds) = (Arc::new(plan), Rounds::default());
-        Self { plan, rounds, strategy, caster, is_draft, fallback: None }
+        Self { plan, rounds, strategy, resolver, is_draft, fallback: None }
     }
 
     /// Casts the planner, each built-in role, the fallback and the final review, so that a wrong
     /// setting is refused before the planner is paid.
-    pub fn rehearse(&mut self) -> Result<Vec<Brief>, RunError> {
-        self.caster.cast_plan(&self.plan)?;
-        self.caster.cast_planner(Graph::default(), 1)?;
+    pub fn rehearse(&mut self) -> Result<Vec<Instructions>, RunError> {
+        self.resolver.resolve_plan(&self.plan)?;
+        self.resolver.resolve_planner(Graph::default(), 1)?;
         let readers =
             [JUDGE, SYNTH].map(|role| Agent { role: Some(role.into()), ..Agent::new(role, "") });
         let readers = Plan { tasks: readers.into(), ..Plan::default() };
-        self.caster.cast_onto(Graph::default(), &readers)?;
-        Ok(self.caster.cast_plan(&self.single_worker())?.1)
+        self.resolver.resolve_onto(Graph::default(), &readers)?;
+        Ok(self.resolver.resolve_plan(&self.single_worker())?.1)
     }
 
     /// Takes up the rounds that earlier tries planned for the same goal, and gives their graph.
-    pub fn resume(&mut self, history: &History) -> Result<(Graph, Vec<Brief>), RunError> {
+    pub fn resume(&mut self, history: &History) -> Result<(Graph, Vec<Instructions>), RunError> {
         if let (Some(stored), Some(rounds)) = (&history.plan, history.rounds)
             && stored.purpose() == self.plan.purpose()
             && self.plan.needs_planning()
         {
             (self.plan, self.rounds) = (Arc::new(self.goal().extended(stored)), rounds);
         }
-        self.caster.cast_plan(&self.part(Plan::clone(&self.plan), Acceptance::None))
+        Ok(self.resolver.resolve_plan(&self.part(Plan::clone(&self.plan), Acceptance::None))?)
     }
 
     /// The plan as it was written, even if the planner's call ended the run.
@@ -74,7 +74,7 @@ impl Planning {
             _ => Form::Phases,
         };
         let round = self.rounds.planned + 1;
-        Goal::new(self.plan.clone(), form, round, self.caster.config())
+        Goal::new(self.plan.clone(), form, round, self.resolver.config())
     }
 
     /// The plan of one worker, for a planner that gave none.
@@ -96,7 +96,7 @@ impl Planning {
     }
 
     fn wants_round(&self) -> bool {
-        let max_agents = self.caster.config().engine.agent_limit() as usize;
+        let max_agents = self.resolver.config().engine.agent_limit() as usize;
         !self.rounds.is_enough
             && self.rounds.planned < self.strategy.rounds.get()
             && self.plan.agents().count() < max_agents
@@ -161,12 +161,12 @@ impl Driver<'_> {
     fn add_round(&mut self, goal: &Goal, round: Plan) -> Result<(), RunError> {
         let problems = goal.problems(&round);
         if !problems.is_empty() {
-            return Err(RunError::Plan(problems));
+            return Err(JobError::Plan(problems).into());
         }
         let graph = self.graph().clone();
         let planning = self.planning();
         let part = planning.part(round, Acceptance::None);
-        let cast = planning.caster.cast_onto(graph, &part)?;
+        let cast = planning.resolver.resolve_onto(graph, &part)?;
         planning.plan = Arc::new(goal.extended(&part));
         planning.rounds.planned = goal.round;
         let is_draft = planning.is_draft;
@@ -179,7 +179,7 @@ impl Driver<'_> {
     }
 
     fn next_round(&mut self) {
-        let warnings = self.planning().caster.take_warnings();
+        let warnings = self.planning().resolver.take_warnings();
         self.queue_warnings(warnings);
         let graph = self.graph().clone();
         let planning = self.planning();
@@ -187,7 +187,7 @@ impl Driver<'_> {
             return self.end_planning();
         }
         let round = planning.rounds.planned + 1;
-        let cast = planning.caster.cast_planner(graph, round);
+        let cast = planning.resolver.resolve_planner(graph, round);
         self.grow(cast.expect("it was cast before the run began"));
     }
 
@@ -196,7 +196,7 @@ impl Driver<'_> {
         let graph = self.graph().clone();
         let planning = self.planning();
         let review = planning.part(Plan::default(), planning.plan.acceptance.clone());
-        let cast = planning.caster.cast_onto(graph, &review);
+        let cast = planning.resolver.resolve_onto(graph, &review);
         self.grow(cast.expect("it was cast before the run began"));
         self.tell(Input::Sealed);
     }

@@ -1,16 +1,16 @@
 //! Lets a workflow script grow the graph.
 
 use fanout_core::{AgentId, Micros, Outcome};
+use fanout_job::Resolver;
 use fanout_script::{Cast, Session};
 
 use super::{Driver, Node};
-use crate::cast::Caster;
 use crate::journal::Record;
 
 /// A running script. Every node of the graph is one of its calls.
 pub(crate) struct Scripting {
     pub session: Session,
-    pub caster: Caster,
+    pub resolver: Resolver,
 }
 
 impl Driver<'_> {
@@ -43,11 +43,11 @@ impl Driver<'_> {
         let Some(mut script) = self.script.take() else {
             return;
         };
-        let Scripting { session, caster } = &mut *script;
+        let Scripting { session, resolver } = &mut *script;
         let now = self.now();
         session.sync(&mut self.scheduler, now, |graph, call, phase, seen| {
             let (spec, brief) =
-                caster.cast_call(graph, call, phase).map_err(|error| error.to_string())?;
+                resolver.resolve_call(graph, call, phase).map_err(|error| error.to_string())?;
             let is_answered = self.history.answers_call(graph, &spec, &brief.fingerprint(), seen);
             let mut node = Node::new(brief, &call.key, &self.history);
             if is_answered {
@@ -62,7 +62,7 @@ impl Driver<'_> {
         while let Some(event) = session.poll_event() {
             self.publish(event);
         }
-        caster.take_warnings().into_iter().for_each(|warning| self.warn(None, warning));
+        resolver.take_warnings().into_iter().for_each(|warning| self.warn(None, warning));
         self.script = Some(script);
     }
 }

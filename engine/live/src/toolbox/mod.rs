@@ -1,6 +1,5 @@
 //! The tools of a run: its working folder, and its agents' worktrees.
 
-mod agent_config;
 mod digest;
 mod session;
 
@@ -19,7 +18,6 @@ use fanout_tools::{
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-pub(crate) use self::agent_config::{AgentConfig, AgentConfigResolver};
 use self::digest::SharedFiles;
 pub(crate) use self::session::ToolSession;
 use crate::journal::History;

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use fanout_core::{CallError, Concurrency, ErrorKind, Micros, StopReason, Usage, Usd};
 use fanout_live::{Agent, Call, CancellationToken, Executor, ModelProfile, Plan, Progress};
+use fanout_live::{JobError, RunError};
 use fanout_live::{Reply, Run, async_trait};
 use fanout_provider::{Turn, Warning};
 use serde_json::json;
@@ -172,7 +173,7 @@ async fn an_unknown_price_is_not_free_and_bars_a_dollar_budget() {
 async fn a_plan_built_in_code_is_validated() {
     let plan = json!({"tasks": [{"id": "a", "goal": "Loop", "dependsOn": ["a"]}]});
     let mut bench = Bench::new();
-    assert!(matches!(bench.try_run(&plan).await, Err(fanout_live::RunError::Plan(_))));
+    assert!(matches!(bench.try_run(&plan).await, Err(RunError::Job(JobError::Plan(_)))));
     assert_eq!(bench.store.list().await.unwrap(), []);
 }
 

@@ -13,9 +13,12 @@ use crate::model::Model;
 
 /// A node's instructions.
 #[derive(Clone, Debug)]
-pub(crate) struct Brief {
+pub struct Instructions {
+    /// Its task.
     pub prompt: String,
+    /// The name of its role.
     pub role: Arc<str>,
+    /// Its model.
     pub model: Arc<Model>,
     /// The ids of its inputs, in order.
     pub inputs: Vec<String>,
@@ -27,8 +30,11 @@ pub(crate) struct Brief {
     pub tools: Option<Vec<String>>,
     /// The same, parsed, and whether it is read-only.
     pub access: Access,
+    /// Whether it works in a worktree of its own.
     pub isolated: bool,
+    /// What decides whether its answer stands.
     pub acceptance: Acceptance,
+    /// The command that undoes its work.
     pub compensation: Option<String>,
     /// What its answer must fit. A script's call has this in its key.
     pub schema: Option<Arc<Schema>>,
@@ -54,8 +60,8 @@ struct Fingerprinted<'a> {
     acceptance: &'a Acceptance,
 }
 
-impl Brief {
-    /// Changes whenever a stored answer would no longer be an answer to this brief.
+impl Instructions {
+    /// Changes whenever a stored answer would no longer be an answer to these instructions.
     pub fn fingerprint(&self) -> String {
         let fields = Fingerprinted {
             prompt: &self.prompt,
@@ -68,7 +74,7 @@ impl Brief {
             isolated: self.isolated,
             acceptance: &self.acceptance,
         };
-        let json = serde_json::to_string(&fields).expect("a brief has only text keys");
+        let json = serde_json::to_string(&fields).expect("instructions have only text keys");
         format!("{:016x}", random::key_of(&json))
     }
 

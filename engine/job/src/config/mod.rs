@@ -47,7 +47,7 @@ pub struct Config {
     pub price: Vec<PriceTable>,
     /// What is said of single models, with their names. Later layers win.
     pub models: Vec<(String, ModelTable)>,
-    /// Where runs are kept, as [`fanout_store::open`] takes it.
+    /// Where runs are kept, as `fanout_store::open` takes it.
     pub store: Option<Place>,
     /// Whether a run that used tools resumes only in its own folder. All of a user's projects
     /// share the default store, so there the same id elsewhere is most likely another job.

@@ -1,5 +1,6 @@
 //! Gives each agent its model, role and system prompt.
 
+mod agent_config;
 mod calls;
 
 use std::collections::{HashMap, HashSet};
@@ -9,16 +10,16 @@ use fanout_core::plan::{Agent, Casting, Lowered, PLANNING, Plan};
 use fanout_core::{Graph, ModelSpec, Usd};
 use fanout_provider::estimate_input_tokens;
 
-use crate::brief::Brief;
+use self::agent_config::{AgentConfig, AgentConfigResolver};
+use crate::Instructions;
 use crate::model::Model;
-use crate::toolbox::{AgentConfig, AgentConfigResolver};
-use crate::{Config, Executor, RunError, prompt};
+use crate::{Config, JobError, Models, prompt};
 
-/// Turns what a plan says of its agents into graph nodes and briefs.
-pub(crate) struct Caster {
+/// Turns what a plan says of its agents into graph nodes and instructions.
+pub struct Resolver {
     config: Config,
     agent_configs: AgentConfigResolver,
-    executor: Arc<dyn Executor>,
+    catalog: Arc<dyn Models>,
     /// By name, and whether that is a pattern.
     models: HashMap<(Option<String>, bool), Arc<Model>>,
     /// Whether every model's name is a pattern, as in a script. An agent type's always is.
@@ -27,65 +28,67 @@ pub(crate) struct Caster {
     warned: HashSet<String>,
 }
 
-impl Caster {
-    pub fn new(config: Config, executor: Arc<dyn Executor>) -> Self {
+impl Resolver {
+    /// Resolves agents under `config`, on the models of `catalog`.
+    pub fn new(config: Config, catalog: Arc<dyn Models>) -> Self {
         let (agent_configs, models, warnings, warned) = Default::default();
-        Self { config, executor, agent_configs, models, takes_patterns: false, warnings, warned }
+        Self { config, catalog, agent_configs, models, takes_patterns: false, warnings, warned }
     }
 
-    /// The graph of a plan, and the brief of each of its nodes.
-    pub fn cast_plan(&mut self, plan: &Plan) -> Result<(Graph, Vec<Brief>), RunError> {
+    /// The graph of a plan, and the instructions of each of its nodes.
+    pub fn resolve_plan(&mut self, plan: &Plan) -> Result<(Graph, Vec<Instructions>), JobError> {
         let problems = plan.problems(&self.config.roles, self.config.engine.agent_limit() as usize);
         if !problems.is_empty() {
-            return Err(RunError::Plan(problems));
+            return Err(JobError::Plan(problems));
         }
-        self.cast_onto(Graph::default(), plan)
+        self.resolve_onto(Graph::default(), plan)
     }
 
-    /// `graph` with the nodes of a plan that is valid after it, and the briefs of those.
-    pub fn cast_onto(
+    /// `graph` with the nodes of a plan that is valid after it, and the instructions of those.
+    pub fn resolve_onto(
         &mut self,
         graph: Graph,
         plan: &Plan,
-    ) -> Result<(Graph, Vec<Brief>), RunError> {
+    ) -> Result<(Graph, Vec<Instructions>), JobError> {
         let purpose = plan.purpose().map(Arc::from);
-        // Nodes are cast in the order of their ids.
-        let mut briefs = Vec::new();
+        // Nodes are resolved in the order of their ids.
+        let mut all = Vec::new();
         let lowered = plan.lower_onto(graph.into(), None, |agent| {
-            let (casting, brief) = self.cast(agent, purpose.clone())?;
-            briefs.push(brief);
-            Ok::<_, RunError>(casting)
+            let (casting, instructions) = self.resolve(agent, purpose.clone())?;
+            all.push(instructions);
+            Ok::<_, JobError>(casting)
         })?;
         self.check_prices(&lowered.graph)?;
-        Ok((lowered.graph, briefs))
+        Ok((lowered.graph, all))
     }
 
-    /// `graph` with the planner of `round`, and its brief.
-    pub fn cast_planner(
+    /// `graph` with the planner of `round`, and its instructions.
+    pub fn resolve_planner(
         &mut self,
         graph: Graph,
         round: u32,
-    ) -> Result<(Graph, Vec<Brief>), RunError> {
-        let (casting, brief) = self.cast(&Agent::planner(PLANNING), None)?;
+    ) -> Result<(Graph, Vec<Instructions>), JobError> {
+        let (casting, instructions) = self.resolve(&Agent::planner(PLANNING), None)?;
         let mut lowered = Lowered::from(graph);
         lowered.add_planner(round, casting);
         self.check_prices(&lowered.graph)?;
-        Ok((lowered.graph, vec![brief]))
+        Ok((lowered.graph, vec![instructions]))
     }
 
+    /// The settings.
     pub fn config(&self) -> &Config {
         &self.config
     }
 
     /// What the scheduler and the driver each need to know about one agent.
-    pub fn cast(
+    pub fn resolve(
         &mut self,
         agent: &Agent,
         purpose: Option<Arc<str>>,
-    ) -> Result<(Casting, Brief), RunError> {
+    ) -> Result<(Casting, Instructions), JobError> {
         let AgentConfig { role, access, isolated, has_model_of_type, system } =
             self.agent_configs.resolve(&self.config, agent)?;
-        let brief = Brief {
+        let instructions = Instructions {
             prompt: agent.prompt.clone(),
             role: agent.role().into(),
             model: self.model(&role.model, self.takes_patterns || has_model_of_type)?,
@@ -99,26 +102,26 @@ impl Caster {
             compensation: agent.compensation.clone(),
             schema: None,
         };
-        let model = brief.model.profile.spec.clone();
-        let preamble_tokens = estimate_input_tokens(&prompt::system(&brief), &[], &[]);
-        Ok((Casting { role, model, preamble_tokens }, brief))
+        let model = instructions.model.profile.spec.clone();
+        let preamble_tokens = estimate_input_tokens(&prompt::system(&instructions), &[], &[]);
+        Ok((Casting { role, model, preamble_tokens }, instructions))
     }
 
     /// Refuses a dollar budget that covers a model with no price.
-    pub fn check_prices(&self, graph: &Graph) -> Result<(), RunError> {
+    pub fn check_prices(&self, graph: &Graph) -> Result<(), JobError> {
         graph.agents().iter().try_for_each(|agent| {
             self.check_price(&graph[agent.model], graph[agent.phase].budget.usd)
         })
     }
 
-    fn check_price(&self, model: &ModelSpec, phase_budget: Option<Usd>) -> Result<(), RunError> {
+    fn check_price(&self, model: &ModelSpec, phase_budget: Option<Usd>) -> Result<(), JobError> {
         match (self.config.engine.budget.usd.or(phase_budget), model.price) {
-            (Some(_), None) => Err(RunError::UnknownPrice(model.name.clone())),
+            (Some(_), None) => Err(JobError::UnknownPrice(model.name.clone())),
             _ => Ok(()),
         }
     }
 
-    fn model(&mut self, name: &Option<String>, is_pattern: bool) -> Result<Arc<Model>, RunError> {
+    fn model(&mut self, name: &Option<String>, is_pattern: bool) -> Result<Arc<Model>, JobError> {
         let key = (name.clone(), is_pattern);
         if let Some(model) = self.models.get(&key) {
             return Ok(model.clone());
@@ -126,7 +129,7 @@ impl Caster {
         let pattern = name.as_deref().filter(|_| is_pattern);
         let matched = pattern.map(|pattern| self.match_model(pattern));
         let asked = matched.as_deref().or(name.as_deref()).filter(|name| !name.is_empty());
-        let profile = self.executor.model(asked).map_err(RunError::Model)?;
+        let profile = self.catalog.model(asked).map_err(JobError::Model)?;
         let model = Arc::new(Model::new(profile));
         self.models.insert(key, model.clone());
         Ok(model)

@@ -7,12 +7,10 @@ use std::sync::Arc;
 use fanout_core::Cause;
 use fanout_core::plan::{JUDGE, SYNTH};
 
-use crate::Source;
-use crate::brief::Brief;
-use crate::conversation::STRUCTURED_INSTRUCTION;
+use crate::Instructions;
 
 /// The usual rule of thumb.
-pub(crate) const BYTES_PER_TOKEN: usize = 4;
+pub const BYTES_PER_TOKEN: usize = 4;
 /// The room that an input's tags and its mark of trimming take, its id aside.
 const FRAME_BYTES: usize = 100;
 
@@ -27,29 +25,49 @@ const JUDGE_PROMPT: &str = "You are a judge. Try to find what is wrong with the 
 const SYNTH_PROMPT: &str = "You combine other agents' work into one final answer. Settle their \
     disagreements on the evidence, and drop what a judge has refuted. Some inputs may be marked \
     as failed or trimmed: work around them, never make up their content, and say what is missing.";
+const STRUCTURED_INSTRUCTION: &str = "\n\nA program reads your result. Hand it in by calling the \
+    `structured_output` tool when your work is done. A result in plain text is discarded.";
 
 /// The system prompt. A role of the user's own that has none speaks as a worker.
-pub(crate) fn system(brief: &Brief) -> Cow<'static, str> {
-    let role = match (&brief.system, &*brief.role) {
+pub fn system(instructions: &Instructions) -> Cow<'static, str> {
+    let role = match (&instructions.system, &*instructions.role) {
         (Some(own), _) => Cow::Owned(own.to_string()),
         (None, JUDGE) => JUDGE_PROMPT.into(),
         (None, SYNTH) => SYNTH_PROMPT.into(),
         (None, _) => WORKER_PROMPT.into(),
     };
-    let role = match brief.schema {
+    let role = match instructions.schema {
         Some(_) => role + STRUCTURED_INSTRUCTION,
         None => role,
     };
-    match &brief.purpose {
+    match &instructions.purpose {
         Some(purpose) => format!("{role}\n\nThe goal of the whole job: {purpose}").into(),
         None => role,
     }
 }
 
+/// An agent's output, or why there is none.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    /// Whose it is.
+    pub id: Arc<str>,
+    /// Its text.
+    pub output: Result<Arc<str>, Cause>,
+}
+
+impl Source {
+    /// A text under this name.
+    pub fn new(id: impl Into<Arc<str>>, text: impl Into<Arc<str>>) -> Self {
+        Self { id: id.into(), output: Ok(text.into()) }
+    }
+}
+
 /// An agent's first message, kept in parts so that it can be written again in less room.
 #[derive(Clone, Debug)]
-pub(crate) struct Assignment {
+pub struct Assignment {
+    /// The outputs that it reads.
     pub inputs: Vec<Source>,
+    /// What it is asked.
     pub prompt: String,
 }
 
@@ -102,7 +120,7 @@ impl Assignment {
 }
 
 /// Cuts from the middle, since an output's conclusion is as often at its end as at its start.
-pub(crate) fn trim(text: &str, length: usize) -> Cow<'_, str> {
+pub fn trim(text: &str, length: usize) -> Cow<'_, str> {
     if text.len() <= length {
         return text.into();
     }

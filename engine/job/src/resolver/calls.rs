@@ -1,4 +1,4 @@
-//! Casts a script's calls. Scripts travel between machines, so a model, role, tool or agent type
+//! Resolves a script's calls. Scripts travel between machines, so a model, role, tool or agent type
 //! that is unknown here gives a warning, where a plan's would be an error.
 
 use fanout_core::plan::{Agent, Isolation};
@@ -8,25 +8,26 @@ use fanout_provider::ModelName;
 use fanout_script::{AgentCall, AgentOptions};
 use fanout_tools::Tool;
 
-use super::Caster;
-use crate::RunError;
-use crate::brief::Brief;
+use super::Resolver;
+use crate::Instructions;
+use crate::JobError;
 
-impl Caster {
-    /// A caster for scripts, if an agent with no options could run.
-    pub fn for_script(mut self) -> Result<Self, RunError> {
-        let (casting, _) = self.cast(&Agent::default(), None)?;
+impl Resolver {
+    /// A resolver for scripts, if an agent with no options could run.
+    pub fn for_script(mut self) -> Result<Self, JobError> {
+        let (casting, _) = self.resolve(&Agent::default(), None)?;
         self.check_price(&casting.model, None)?;
         self.takes_patterns = true;
         Ok(self)
     }
 
-    pub fn cast_call(
+    /// The node of one `agent()` call, and its instructions.
+    pub fn resolve_call(
         &mut self,
         graph: &mut Graph,
         call: &AgentCall,
         phase: PhaseId,
-    ) -> Result<(AgentSpec, Brief), RunError> {
+    ) -> Result<(AgentSpec, Instructions), JobError> {
         let options = &call.options;
         let mut agent = Agent {
             id: call.label.clone(),
@@ -39,13 +40,13 @@ impl Caster {
             ..Agent::default()
         };
         agent.model = self.model_with_effort(options, &agent);
-        let (casting, mut brief) = self.cast(&agent, None)?;
+        let (casting, mut instructions) = self.resolve(&agent, None)?;
         self.check_price(&casting.model, None)?;
-        brief.schema = options.schema.clone();
-        Ok((casting.node(graph, &call.key, agent.role(), phase, call.text_bytes()), brief))
+        instructions.schema = options.schema.clone();
+        Ok((casting.node(graph, &call.key, agent.role(), phase, call.text_bytes()), instructions))
     }
 
-    /// What the user should hear about the agents cast since the last time.
+    /// What the user should hear about the agents resolved since the last time.
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.warnings)
     }
@@ -57,7 +58,7 @@ impl Caster {
             return asked.to_string();
         }
         let found =
-            self.executor.match_model(&ModelName { effort: None, ..asked.clone() }.to_string());
+            self.catalog.match_model(&ModelName { effort: None, ..asked.clone() }.to_string());
         if found.is_none() {
             self.warn_once(format!(
                 "no model here matches {}, so the run's own is used; to allow another, give it a [models.NAME] table in fanout.toml",

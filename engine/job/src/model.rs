@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use fanout_core::ModelSpec;
 use parking_lot::Mutex;
 
-use crate::ModelProfile;
+use crate::AnyError;
 
 /// How far a tokenizer is believed to stray from the guess by length. Any more is taken for a
 /// fixed addition to each request, such as a proxy's own system prompt.
@@ -14,8 +15,40 @@ const LEAST_SHARE: f64 = 0.7;
 /// Allows for text that is denser than any so far.
 const MARGIN: f64 = 1.1;
 
+/// The models that a job may use.
+pub trait Models: Send + Sync {
+    /// Describes the model that an agent or its role names, or with `None` the job's own.
+    fn model(&self, name: Option<&str>) -> Result<ModelProfile, AnyError>;
+
+    /// The name of the model that a script or an agent type means by a `pattern`, such as `haiku`.
+    /// With `None`, the agent gets the job's own model and the user a warning.
+    fn match_model(&self, pattern: &str) -> Option<String>;
+}
+
+/// What is known about a model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModelProfile {
+    /// The model with its effort, as each call will name it. If this changes between tries
+    /// of a run, its agents run again.
+    pub id: Arc<str>,
+    /// Its price and stated limits. Profiles with one `spec.name` share a pacer.
+    pub spec: ModelSpec,
+    /// The most tokens that a request and its reply may hold, if known.
+    pub context_window: Option<u64>,
+}
+
+impl ModelProfile {
+    /// A model of which only the name is known.
+    pub fn named(name: &str) -> Self {
+        let spec = ModelSpec { name: name.into(), ..ModelSpec::default() };
+        Self { id: name.into(), spec, context_window: None }
+    }
+}
+
+/// A model in use.
 #[derive(Debug)]
-pub(crate) struct Model {
+pub struct Model {
+    /// What was known of it beforehand.
     pub profile: ModelProfile,
     seen: Mutex<Seen>,
 }
@@ -32,6 +65,7 @@ struct Seen {
 }
 
 impl Model {
+    /// A model that has not replied yet.
     pub fn new(profile: ModelProfile) -> Self {
         Self { profile, seen: Mutex::default() }
     }
@@ -41,6 +75,7 @@ impl Model {
         if self.seen.lock().refuses_effort { &self.profile.spec.name } else { &self.profile.id }
     }
 
+    /// Notes that its server refuses the effort.
     pub fn forgo_effort(&self) {
         self.seen.lock().refuses_effort = true;
     }
@@ -61,6 +96,7 @@ impl Model {
         (generous as f64 * share.unwrap_or(1.0)).ceil() as u64
     }
 
+    /// Learns from a request that the server `counted`.
     pub fn learn(&self, guess: u64, generous: u64, counted: u64) {
         let mut seen = self.seen.lock();
         let share = counted as f64 / generous.max(1) as f64;

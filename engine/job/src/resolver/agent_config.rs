@@ -10,10 +10,10 @@ use fanout_provider::{Effort, ModelName};
 use fanout_tools::{Access, AgentType, AgentTypeError, AgentTypes, Tool, UnknownTool};
 
 use crate::config::FILE_NAME;
-use crate::{AnyError, Config, RunError};
+use crate::{AnyError, Config, JobError};
 
 /// An agent's tools, type and place of work.
-pub(crate) struct AgentConfig {
+pub(super) struct AgentConfig {
     /// Its role, with the tools and model that it really has.
     pub role: Role,
     pub access: Access,
@@ -26,14 +26,14 @@ pub(crate) struct AgentConfig {
 
 /// Reads agent types from disk when the first agent names one.
 #[derive(Default)]
-pub(crate) struct AgentConfigResolver {
+pub(super) struct AgentConfigResolver {
     types: OnceLock<AgentTypes>,
 }
 
 impl AgentConfigResolver {
-    pub fn resolve(&self, config: &Config, agent: &Agent) -> Result<AgentConfig, RunError> {
+    pub fn resolve(&self, config: &Config, agent: &Agent) -> Result<AgentConfig, JobError> {
         self.assemble(config, agent)
-            .map_err(|cause| RunError::Kit { agent: agent.id.clone(), cause })
+            .map_err(|cause| JobError::Agent { agent: agent.id.clone(), cause })
     }
 
     /// A type whose file is broken is known: its agents must not run without its limits.

@@ -1,0 +1,34 @@
+use std::sync::Arc;
+
+use fanout_core::source::{Diagnostics, Problem};
+
+/// An error of any kind, as an executor or a hook gives it.
+pub type AnyError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a job cannot be resolved.
+#[derive(Debug, thiserror::Error)]
+pub enum JobError {
+    /// A file cannot be read, or it or a setting has mistakes.
+    #[error(transparent)]
+    Input(#[from] Diagnostics),
+    /// The plan has mistakes.
+    #[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
+    Plan(Vec<Problem>),
+    /// A model that the job needs cannot be called.
+    #[error(transparent)]
+    Model(AnyError),
+    /// An agent names a tool or an agent type that cannot be used.
+    #[error("agent `{agent}`: {cause}")]
+    Agent {
+        /// The agent's id.
+        agent: String,
+        /// What is wrong.
+        cause: AnyError,
+    },
+    /// A dollar budget cannot be kept without a price.
+    #[error(
+        "the price of {0} is unknown, so a dollar budget cannot be kept: \
+         give it with --price or under [price] in fanout.toml, or budget in tokens"
+    )]
+    UnknownPrice(Arc<str>),
+}
