@@ -77,32 +77,32 @@ impl Sub for Amount {
 
 /// One budget: the run's, or a phase's.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Purse {
+pub(crate) struct Account {
     pub limit: Amount,
     pub spent: Amount,
-    pub held: Amount,
+    pub reserved: Amount,
 }
 
-impl Purse {
+impl Account {
     pub fn new(budget: Budget, spent: Amount) -> Self {
         let limit = Amount {
             usd: budget.usd.unwrap_or(Usd(u128::MAX)),
             tokens: budget.tokens.unwrap_or(u64::MAX),
         };
-        Self { limit, spent, held: Amount::default() }
+        Self { limit, spent, reserved: Amount::default() }
     }
 
     pub fn unspent(&self) -> Amount {
         self.limit - self.spent
     }
 
-    pub fn hold(&mut self, amount: Amount) {
-        self.held = self.held + amount;
+    pub fn reserve(&mut self, amount: Amount) {
+        self.reserved = self.reserved + amount;
     }
 
     /// Swaps what was held for a call for what it came to.
-    pub fn settle(&mut self, held: Amount, billed: Amount) {
-        self.held = self.held - held;
+    pub fn settle(&mut self, reserved: Amount, billed: Amount) {
+        self.reserved = self.reserved - reserved;
         self.spent = self.spent + billed;
     }
 }

@@ -106,7 +106,7 @@ pub enum Input {
     /// The graph will not grow any more. A run can only end once it is sealed or stopped.
     Sealed,
     /// Hold back every new call, as while the store is away, or let them go again.
-    Hold(bool),
+    Pause(bool),
     /// End the run. Operations under way are aborted, but those of a `Suspended` run may finish.
     Stop { reason: StopReason, detail: Option<Arc<str>> },
     /// The time that [`Scheduler::next_deadline`](crate::Scheduler::next_deadline) named has come.

@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 
 use super::baseline::QUICK_RETRIES;
-use super::{Flight, Retries};
+use super::{Retries, SentCall};
 use crate::Micros;
 
 /// So many calls in a row that fail on their first try put the server under suspicion.
@@ -92,28 +92,28 @@ impl Attribution {
 
     /// A reply has begun, or is whole. Returns whether the server is now above suspicion.
     #[inline]
-    pub fn on_served(&mut self, flight: &Flight, is_whole: bool) -> bool {
-        self.newest_begun = self.newest_begun.max(Some(flight.sent_at));
+    pub fn on_served(&mut self, call: &SentCall, is_whole: bool) -> bool {
+        self.newest_begun = self.newest_begun.max(Some(call.sent_at));
         if is_whole {
-            self.newest_answered = self.newest_answered.max(Some(flight.sent_at));
+            self.newest_answered = self.newest_answered.max(Some(call.sent_at));
         }
         if !self.failed.is_empty() {
             self.failed.retain(|&order, &mut was_mid_stream| {
-                order > flight.order || (was_mid_stream && !is_whole)
+                order > call.order || (was_mid_stream && !is_whole)
             });
         }
         let is_cleared =
-            |it: &mut Suspicion| flight.sent_at >= it.since && (is_whole || !it.is_mid_stream);
+            |it: &mut Suspicion| call.sent_at >= it.since && (is_whole || !it.is_mid_stream);
         let cleared = self.suspicion.take_if(is_cleared);
-        if cleared.is_some_and(|it| flight.is_canary && !it.has_canary_failed) {
+        if cleared.is_some_and(|it| call.is_canary && !it.has_canary_failed) {
             self.streak = (self.streak * 2).min(LONGEST_STREAK);
         }
         self.suspicion.is_none()
     }
 
     #[inline]
-    pub fn on_ended(&mut self, flight: &Flight) {
-        self.has_canary_out &= !flight.is_canary;
+    pub fn on_ended(&mut self, call: &SentCall) {
+        self.has_canary_out &= !call.is_canary;
     }
 
     /// A call succeeded, so any earlier failures of it were the server's.
@@ -125,31 +125,31 @@ impl Attribution {
     }
 
     /// Records a failure, and returns whether it completes a streak.
-    pub fn on_failed(&mut self, now: Micros, flight: &Flight, retries: &mut Retries) -> bool {
+    pub fn on_failed(&mut self, now: Micros, call: &SentCall, retries: &mut Retries) -> bool {
         let is_first_try = retries.first_failed.is_none();
-        retries.note_failure(now, flight);
+        retries.note_failure(now, call);
         self.first_failure.get_or_insert(now);
         if !is_first_try {
             return false;
         }
-        self.failed.insert(flight.order, flight.has_first_token);
+        self.failed.insert(call.order, call.has_first_token);
         let has_failed = |order: &u64| self.failed.contains_key(order);
-        let earlier = (0..flight.order).rev().take(self.streak).take_while(has_failed);
-        let later = (flight.order..).take(self.streak).take_while(has_failed);
+        let earlier = (0..call.order).rev().take(self.streak).take_while(has_failed);
+        let later = (call.order..).take(self.streak).take_while(has_failed);
         earlier.count() + later.count() >= self.streak
     }
 
     /// Suspects the server of an outage. A canary that fails confirms it.
-    pub fn suspect_outage(&mut self, now: Micros, flight: &Flight) {
+    pub fn suspect_outage(&mut self, now: Micros, call: &SentCall) {
         // A call that breaks in mid-stream is billed, and takes long to clear the server.
-        let delay = if flight.has_first_token { Micros::ZERO } else { FIRST_CANARY };
+        let delay = if call.has_first_token { Micros::ZERO } else { FIRST_CANARY };
         let suspicion = self.suspicion.get_or_insert(Suspicion {
             since: now,
             next_canary: now + delay,
-            is_mid_stream: flight.has_first_token,
+            is_mid_stream: call.has_first_token,
             has_canary_failed: false,
         });
-        if flight.is_canary {
+        if call.is_canary {
             let gap = (now - suspicion.since).clamp(FIRST_CANARY, LONGEST_CANARY_GAP);
             (suspicion.next_canary, suspicion.has_canary_failed) = (now + gap, true);
             self.server_failures = self.server_failures.max(1);

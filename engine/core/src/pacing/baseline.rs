@@ -65,7 +65,7 @@ impl Baseline {
     }
 
     pub(super) fn on_failed(&mut self, failure: Failure<'_>, retries: &mut Retries) -> Recovery {
-        let Failure { now, flight, error, jitter, .. } = failure;
+        let Failure { now, call, error, jitter, .. } = failure;
         self.in_flight -= 1;
         // These policies go by the status alone, so they retry any 429, even a hopeless one.
         match error.kind {
@@ -76,13 +76,13 @@ impl Baseline {
         let retry = retries.spent;
         retries.spent += 1;
         if let Some(aimd) = &mut self.aimd {
-            if error.kind.is_refusal() && aimd.episode_end.is_none_or(|end| flight.number > end) {
+            if error.kind.is_refusal() && aimd.episode_end.is_none_or(|end| call.number > end) {
                 aimd.window = (aimd.window / 2.0).max(1.0);
                 aimd.episode_end = Some(self.sent);
             }
             if let Some(hint) = error.retry_after {
                 aimd.paused_until = aimd.paused_until.max(now + hint);
-                return Recovery::LineUp;
+                return Recovery::Requeue;
             }
         }
         match (self.policy, error.retry_after) {

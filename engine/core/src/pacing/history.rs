@@ -14,12 +14,12 @@ const LENGTH: usize = 1024;
 pub(super) struct Entry {
     /// Seconds since the run began.
     pub at: f64,
-    pub step: Step,
+    pub kind: EntryKind,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Step {
-    Arrival(Demand, Fate),
+pub(super) enum EntryKind {
+    Arrival(Demand, Admission),
     End(Ended),
 }
 
@@ -34,7 +34,7 @@ pub(super) struct Ended {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Fate {
+pub(super) enum Admission {
     /// No refusal has come.
     Admitted,
     /// Turned away for a known reason: a limit in its headers, its size, an outage.
@@ -92,19 +92,19 @@ impl History {
     }
 
     /// Marks the refusals since the last admission as having had nothing to do with a limit.
-    pub fn excuse_latest_refusals(&mut self) {
+    pub fn discount_latest_refusals(&mut self) {
         for entry in self.entries.iter_mut().rev() {
-            match &mut entry.step {
-                Step::Arrival(_, Fate::Admitted) => break,
-                Step::Arrival(_, fate) => *fate = Fate::Explained,
-                Step::End(_) => {}
+            match &mut entry.kind {
+                EntryKind::Arrival(_, Admission::Admitted) => break,
+                EntryKind::Arrival(_, admission) => *admission = Admission::Explained,
+                EntryKind::End(_) => {}
             }
         }
     }
 
-    pub fn set_fate(&mut self, number: u64, fate: Fate) {
-        match number.checked_sub(self.first).map(|index| &mut self.entries[index as usize].step) {
-            Some(Step::Arrival(_, recorded)) => *recorded = fate,
+    pub fn set_admission(&mut self, number: u64, admission: Admission) {
+        match number.checked_sub(self.first).map(|index| &mut self.entries[index as usize].kind) {
+            Some(EntryKind::Arrival(_, recorded)) => *recorded = admission,
             _ => self.in_flight_at_first = self.in_flight_at_first.saturating_sub(1),
         }
     }
@@ -112,17 +112,19 @@ impl History {
 
 impl Entry {
     pub fn hint(&self) -> Option<f64> {
-        match self.step {
-            Step::Arrival(_, Fate::Unexplained { hint }) => hint,
+        match self.kind {
+            EntryKind::Arrival(_, Admission::Unexplained { hint }) => hint,
             _ => None,
         }
     }
 
     #[inline]
     pub fn in_flight_after(&self, before: u32) -> u32 {
-        match self.step {
-            Step::Arrival(_, fate) => before + u32::from(fate == Fate::Admitted),
-            Step::End(_) => before.saturating_sub(1),
+        match self.kind {
+            EntryKind::Arrival(_, admission) => {
+                before + u32::from(admission == Admission::Admitted)
+            }
+            EntryKind::End(_) => before.saturating_sub(1),
         }
     }
 }

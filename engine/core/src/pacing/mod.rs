@@ -2,21 +2,21 @@
 //!
 //! A [`Gate`] is either one of the `baseline` policies or the `pacer`. The pacer keeps a `history`
 //! of its calls and explains it in two ways: by the limits that `headers` show, and by
-//! `blind` inference for refusals that no header accounts for. Its `attribution` decides whether
+//! `estimator` inference for refusals that no header accounts for. Its `attribution` decides whether
 //! any other failure is the call's own or the server's.
 
 mod attribution;
-mod audit;
 mod baseline;
-mod blind;
+mod breaker;
 mod cache;
+mod charging;
+mod estimator;
+mod exploration;
 mod headers;
 mod history;
 mod pacer;
+mod pilot_probe;
 mod ramp;
-mod spell;
-mod survey;
-mod tariff;
 
 use self::baseline::Baseline;
 use self::pacer::Pacer;
@@ -45,7 +45,7 @@ pub(crate) struct LastCall {
 
 /// A call in flight.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Flight {
+pub(crate) struct SentCall {
     sent_at: Micros,
     /// Grows with each call sent.
     number: u64,
@@ -75,10 +75,10 @@ pub(crate) struct Retries {
 }
 
 impl Retries {
-    fn note_failure(&mut self, now: Micros, flight: &Flight) {
+    fn note_failure(&mut self, now: Micros, call: &SentCall) {
         self.first_failed.get_or_insert(now);
         self.last_failed = now;
-        self.broke_mid_stream |= flight.has_first_token;
+        self.broke_mid_stream |= call.has_first_token;
     }
 }
 
@@ -86,7 +86,7 @@ impl Retries {
 #[derive(Clone, Copy)]
 pub(crate) struct Failure<'a> {
     pub now: Micros,
-    pub flight: &'a Flight,
+    pub call: &'a SentCall,
     pub error: &'a CallError,
     /// How long to wait for a model that fails every call, and has never answered one.
     pub patience: Micros,
@@ -108,7 +108,7 @@ pub(crate) enum Permit {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Recovery {
     /// Put it back in the lane; the gate decides when it goes.
-    LineUp,
+    Requeue,
     RetryAfter(Micros),
     /// The agent's attempt fails.
     Fail,
@@ -167,21 +167,22 @@ impl Gate {
     }
 
     #[inline]
-    pub fn on_sent(&mut self, now: Micros, demand: Demand, retries: &Retries) -> Flight {
+    pub fn on_sent(&mut self, now: Micros, demand: Demand, retries: &Retries) -> SentCall {
         let was_first_in_flight = self.in_flight() == 0;
-        let mut flight = Flight { sent_at: now, demand, was_first_in_flight, ..Flight::default() };
+        let mut call =
+            SentCall { sent_at: now, demand, was_first_in_flight, ..SentCall::default() };
         match self {
-            Self::Paced(pacer) => pacer.on_sent(&mut flight, retries),
-            Self::Baseline(baseline) => flight.number = baseline.on_sent(),
+            Self::Paced(pacer) => pacer.on_sent(&mut call, retries),
+            Self::Baseline(baseline) => call.number = baseline.on_sent(),
         }
-        flight
+        call
     }
 
     #[inline]
-    pub fn on_first_token(&mut self, now: Micros, flight: &mut Flight, limits: &LimitReport) {
-        flight.has_first_token = true;
+    pub fn on_first_token(&mut self, now: Micros, call: &mut SentCall, limits: &LimitReport) {
+        call.has_first_token = true;
         if let Self::Paced(pacer) = self {
-            pacer.on_first_token(now, flight, limits);
+            pacer.on_first_token(now, call, limits);
         }
     }
 
@@ -189,13 +190,13 @@ impl Gate {
     pub fn on_replied(
         &mut self,
         now: Micros,
-        flight: &Flight,
+        call: &SentCall,
         usage: Usage,
         last_call: Option<LastCall>,
         retries: &Retries,
     ) {
         match self {
-            Self::Paced(pacer) => pacer.on_replied(now, flight, usage, last_call, retries),
+            Self::Paced(pacer) => pacer.on_replied(now, call, usage, last_call, retries),
             Self::Baseline(baseline) => baseline.on_replied(),
         }
     }

@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
-use crate::source::{Problem, Step, quoted, suggest};
+use crate::source::{PathSegment, Problem, quoted, suggest};
 
 /// The role that does the job, and the role of an agent that names none.
 pub const WORKER: &str = "worker";
@@ -88,7 +88,7 @@ impl Roles {
     }
 
     /// The mistake of naming, at `path`, a role that is not among these.
-    pub fn unknown(&self, name: &str, path: Vec<Step>) -> Problem {
+    pub fn unknown(&self, name: &str, path: Vec<PathSegment>) -> Problem {
         let help = suggest(name, self.names()).unwrap_or("name a role that is defined".to_owned());
         Problem::new(path, format!("unknown role {}", quoted(name)), help)
     }

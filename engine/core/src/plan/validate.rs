@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Acceptance, Agent, FINAL_REVIEW, PLANNING, Plan, Roles, order::Order};
 use crate::path;
-use crate::source::{Problem, Step, nearest, quoted};
+use crate::source::{PathSegment, Problem, nearest, quoted};
 
 /// Looking for a near id costs a pass over the plan, so only this many problems get one.
 const MAX_SUGGESTIONS: usize = 20;
@@ -36,7 +36,7 @@ impl Placed<'_> {
         if self.phase.is_some() { &PHASED } else { &GRAPH }
     }
 
-    fn path(&self, within: Vec<Step>) -> Vec<Step> {
+    fn path(&self, within: Vec<PathSegment>) -> Vec<PathSegment> {
         let own = match self.phase {
             Some(phase) => path!["phases", phase, "agents", self.index],
             None => path!["tasks", self.index],
@@ -79,7 +79,12 @@ struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    fn note(&mut self, path: Vec<Step>, message: impl Into<String>, help: impl Into<String>) {
+    fn note(
+        &mut self,
+        path: Vec<PathSegment>,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) {
         if self.problems.len() < MAX_PROBLEMS {
             self.problems.push(Problem::new(path, message, help));
         }
@@ -122,7 +127,7 @@ impl<'a> Checker<'a> {
     fn check_acceptance(
         &mut self,
         acceptance: &Acceptance,
-        place: impl Fn(Vec<Step>) -> Vec<Step>,
+        place: impl Fn(Vec<PathSegment>) -> Vec<PathSegment>,
     ) {
         match acceptance {
             Acceptance::Contains { any_of }

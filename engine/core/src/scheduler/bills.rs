@@ -63,7 +63,7 @@ impl Scheduler {
             Doubt::None => Amount::default(),
             Doubt::UpTo(usage) => self.marked_up(agent, Amount::billed(self.price(agent), usage)),
             Doubt::WorstCase => {
-                self.at_worst(agent, node.size.likely_at_most, node.flight.demand.max_tokens)
+                self.at_worst(agent, node.size.likely_at_most, node.sent_call.demand.max_tokens)
             }
         }
     }

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use super::Scheduler;
 use super::ending::Halt;
+use super::estimates::assumed_calls;
 use super::node::Stage;
-use super::outlook::assumed_calls;
 use super::spending::{CallBounds, Funding};
 use crate::pacing::{Demand, Failure, LastCall, Permit, Recovery};
 use crate::random::{key_of, retry_index, stream};
@@ -22,13 +22,13 @@ const PATIENCE: Micros = Micros::secs(30);
 impl Scheduler {
     #[inline]
     pub(super) fn may_call(&self) -> bool {
-        !self.on_hold && self.ending.halt < Halt::NoNewCalls
+        !self.is_paused && self.ending.halt < Halt::NoNewCalls
     }
 
     pub(super) fn on_prepared(&mut self, agent: AgentId, size: CallSize) {
         self.end_preparation(agent);
         self.nodes[agent.index()].size = size;
-        self.line_up(agent);
+        self.queue_call(agent);
     }
 
     /// Takes the driver's answer to anything but a call.
@@ -42,7 +42,7 @@ impl Scheduler {
     }
 
     /// Puts a node's next call in its lane, if the node's own limits allow another.
-    pub(super) fn line_up(&mut self, agent: AgentId) {
+    pub(super) fn queue_call(&mut self, agent: AgentId) {
         if let Some(cause) = self.passed_limit(agent) {
             return self.fail(agent, cause);
         }
@@ -96,7 +96,7 @@ impl Scheduler {
         for place in 0..self.busy_lanes.len() {
             let lane = self.busy_lanes[place];
             // Under a budget, a call that ends in one lane can free another.
-            let is_due = self.lanes[lane].is_due(self.now) || self.treasury.is_some();
+            let is_due = self.lanes[lane].is_due(self.now) || self.ledger.is_some();
             if is_due && self.may_call() {
                 let until = self.drain(lane);
                 self.lanes[lane].sleep(until);
@@ -162,9 +162,10 @@ impl Scheduler {
     fn send(&mut self, agent: AgentId, demand: Demand, bounds: CallBounds) {
         self.leave_lane(agent);
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
-        node.flight = self.lanes[spec.model.index()].gate.on_sent(self.now, demand, &node.retries);
+        node.sent_call =
+            self.lanes[spec.model.index()].gate.on_sent(self.now, demand, &node.retries);
         let (turn, max_tokens) = (node.turn_in_flight(), demand.max_tokens);
-        let action = match node.flight.is_canary {
+        let action = match node.sent_call.is_canary {
             true => Action::Canary { agent, max_tokens },
             false => {
                 Action::Call { agent, turn, max_tokens, last_turn: node.is_on_last_turn(spec) }
@@ -180,7 +181,7 @@ impl Scheduler {
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
         assert_eq!(node.stage, Stage::Calling, "a first token came for `{}`", spec.key);
         let lane = &mut self.lanes[spec.model.index()];
-        lane.gate.on_first_token(self.now, &mut node.flight, limits);
+        lane.gate.on_first_token(self.now, &mut node.sent_call, limits);
         lane.has_news = true;
         let turn = node.turn_in_flight();
         self.emit_for(agent, |agent| EventKind::FirstToken {
@@ -201,11 +202,11 @@ impl Scheduler {
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
         self.counts.calls.ok += 1;
         let gate = &mut self.lanes[spec.model.index()].gate;
-        gate.on_replied(self.now, &node.flight, usage, node.last_call, &node.retries);
-        if node.flight.is_canary {
-            return self.line_up(agent);
+        gate.on_replied(self.now, &node.sent_call, usage, node.last_call, &node.retries);
+        if node.sent_call.is_canary {
+            return self.queue_call(agent);
         }
-        self.outlooks[spec.role.index()].on_reply(billed, next == Next::Answer);
+        self.estimates[spec.role.index()].on_reply(billed, next == Next::Answer);
         node.tally.turns += 1;
         node.turn += 1;
         node.retries = Default::default();
@@ -216,7 +217,7 @@ impl Scheduler {
             _ if self.ending.halt >= Halt::NoNewCalls => {}
             Next::FollowUp(size) => {
                 node.size = size;
-                self.line_up(agent);
+                self.queue_call(agent);
             }
             Next::Tools if node.is_on_last_turn(spec) => {
                 let message =
@@ -249,7 +250,7 @@ impl Scheduler {
         let jitter = || stream(seed, key, const { key_of("jitter") }, index).unit();
         let gate = &mut self.lanes[self.graph[agent].model.index()].gate;
         let failure =
-            Failure { now: self.now, flight: &node.flight, error, patience, jitter: &jitter };
+            Failure { now: self.now, call: &node.sent_call, error, patience, jitter: &jitter };
         let recovery = gate.on_failed(failure, &mut node.retries);
         node.size = amended.unwrap_or(node.size);
         let is_overdue = self.now >= node.deadline;
@@ -258,8 +259,8 @@ impl Scheduler {
         }
         match recovery {
             _ if self.ending.halt == Halt::Abort => {}
-            _ if amended.is_some() || is_overdue => self.line_up(agent),
-            Recovery::LineUp => self.line_up(agent),
+            _ if amended.is_some() || is_overdue => self.queue_call(agent),
+            Recovery::Requeue => self.queue_call(agent),
             Recovery::RetryAfter(wait) => self.back_off(agent, wait),
             Recovery::Fail => self.fail(agent, error.into()),
             Recovery::Suspend(why) => self.stop(StopReason::Suspended, Halt::NoNewCalls, why),

@@ -5,8 +5,8 @@ use std::collections::BinaryHeap;
 
 use super::Scheduler;
 use super::ending::Halt;
+use super::estimates::assumed_calls;
 use super::node::Stage;
-use super::outlook::assumed_calls;
 use super::rank::Rank;
 use super::spending::Funding;
 use crate::{Action, AgentId, Concurrency, EventKind, NodeKind, Policy, RunState, StopReason};
@@ -102,11 +102,11 @@ impl Scheduler {
     }
 
     fn next_in_queue(&self) -> Option<AgentId> {
-        let finds_own_level =
+        let is_adaptive =
             self.settings.concurrency == Concurrency::Auto && self.settings.policy == Policy::Paced;
         let lanes = self.busy_lanes.iter().map(|&lane| &self.lanes[lane]);
         let heads = lanes.filter_map(|lane| {
-            lane.queued.peek().filter(|_| !finds_own_level || lane.wants_more(self.now))
+            lane.queued.peek().filter(|_| !is_adaptive || lane.wants_more(self.now))
         });
         heads.max().map(|candidate| AgentId(candidate.order()))
     }
@@ -143,7 +143,7 @@ impl Scheduler {
 
     pub(super) fn release_slot(&mut self, agent: AgentId) {
         self.leave_lane(agent);
-        if std::mem::take(&mut self.nodes[agent.index()].holds_slot) {
+        if std::mem::take(&mut self.nodes[agent.index()].has_slot) {
             self.counts.slots_taken -= 1;
             self.counts.agents_running -= u32::from(self.graph[agent].kind == NodeKind::Agent);
             let spec = &self.graph[agent];

@@ -47,7 +47,7 @@ struct Reason {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Weight {
     /// A task failed, but the rest went on.
-    Setback,
+    TaskFailure,
     Guardrail,
     Escalation,
     Compensation,
@@ -85,7 +85,7 @@ impl Scheduler {
             (_, StopReason::Budget) => Weight::Budget,
             (Halt::NoNewAgents, StopReason::Failed) => Weight::Compensation,
             (_, StopReason::Escalated) => Weight::Escalation,
-            (_, StopReason::Failed) => Weight::Setback,
+            (_, StopReason::Failed) => Weight::TaskFailure,
             _ => Weight::Guardrail,
         };
         if self.ending.reason.as_ref().is_none_or(|earlier| weight > earlier.weight) {
@@ -121,7 +121,7 @@ impl Scheduler {
             && match self.ending.halt {
                 Halt::None => self.is_complete(),
                 Halt::NoGrowth => self.counts.unsettled == 0,
-                Halt::NoNewAgents => self.counts.slots_taken == 0 && !self.on_hold,
+                Halt::NoNewAgents => self.counts.slots_taken == 0 && !self.is_paused,
                 Halt::NoNewCalls | Halt::Abort => true,
             };
         if is_idle {

@@ -1,23 +1,23 @@
 //! The scheduler. Each file follows one stretch of a node's life:
 //!
-//! - `enrol`: it joins the run, and waits for its inputs and its phase's barrier;
+//! - `register`: it joins the run, and waits for its inputs and its phase's barrier;
 //! - `dispatch`: it queues for a slot;
 //! - `calls`: its calls wait in their model's `lane`, go out and come back;
 //! - `settle`: its answer is checked, and its failure policy applied;
 //! - `ending`: the run stops, compensates and sums up.
 //!
-//! `bills` books each call. Under a budget, `spending` reserves for each call, and `outlook` weighs each start.
+//! `bills` books each call. Under a budget, `spending` reserves for each call, and `estimates` weighs each start.
 
 mod bills;
 mod calls;
 mod dispatch;
 mod ending;
-mod enrol;
+mod estimates;
 mod lane;
 mod node;
-mod outlook;
 mod pilot;
 mod rank;
+mod register;
 mod settle;
 mod spending;
 
@@ -27,12 +27,12 @@ use std::sync::Arc;
 
 use self::dispatch::Queue;
 use self::ending::{Ending, Halt};
-use self::enrol::Phase;
+use self::estimates::CostEstimate;
 use self::lane::Lane;
 use self::node::{Node, Stage};
-use self::outlook::Outlook;
 use self::pilot::Pilot;
-use self::spending::Treasury;
+use self::register::Phase;
+use self::spending::BudgetLedger;
 use crate::budget::Amount;
 use crate::{
     Action, AgentCounts, AgentId, CallCounts, Cause, Event, EventKind, Graph, Input, Micros,
@@ -58,7 +58,7 @@ pub struct Scheduler {
     now: Micros,
     state: RunState,
     sealed: bool,
-    on_hold: bool,
+    is_paused: bool,
     may_be_routed: bool,
 
     nodes: Vec<Node>,
@@ -72,9 +72,9 @@ pub struct Scheduler {
     /// In order, the lanes that have a queued node or a waiting call. Each step looks at these.
     busy_lanes: Vec<usize>,
     timers: BinaryHeap<Reverse<(Micros, AgentId)>>,
-    outlooks: Vec<Outlook>,
+    estimates: Vec<CostEstimate>,
     /// There is none unless the run or a phase has a budget.
-    treasury: Option<Treasury>,
+    ledger: Option<BudgetLedger>,
     /// What earlier tries spent on nodes that no phase has been charged for yet.
     spent_before: BTreeMap<Arc<str>, Amount>,
     pilot: Option<Pilot>,
@@ -111,7 +111,7 @@ impl Scheduler {
             now: Micros::ZERO,
             state: opening.state,
             sealed: false,
-            on_hold: false,
+            is_paused: false,
             may_be_routed: opening.may_be_routed,
             nodes: Vec::new(),
             phases: Vec::new(),
@@ -121,11 +121,11 @@ impl Scheduler {
             lanes: Vec::new(),
             busy_lanes: Vec::new(),
             timers: BinaryHeap::new(),
-            outlooks: Vec::new(),
-            treasury: settings
+            estimates: Vec::new(),
+            ledger: settings
                 .budget
                 .is_limited()
-                .then(|| Treasury::new(settings.budget, spent_before)),
+                .then(|| BudgetLedger::new(settings.budget, spent_before)),
             spent_before: opening.spent,
             pilot: settings.pilot.map(Pilot::new),
             ending: Ending::default(),
@@ -148,7 +148,7 @@ impl Scheduler {
         } else if opening.compensating {
             scheduler.begin_compensating("an earlier try of the run failed".into());
         }
-        scheduler.enrol(opening.replays);
+        scheduler.register(opening.replays);
         scheduler.advance();
         scheduler
     }
@@ -162,7 +162,7 @@ impl Scheduler {
         assert!(!self.sealed, "the graph grew after it was sealed");
         self.now = self.now.max(now);
         let replays = grow(Arc::make_mut(&mut self.graph));
-        self.enrol(replays);
+        self.register(replays);
         self.advance();
     }
 
@@ -194,7 +194,7 @@ impl Scheduler {
             Input::Concluded { agent, result } => self.on_concluded(agent, result),
             Input::Compensated { agent, ran, ok } => self.on_compensated(agent, ran, ok),
             Input::Sealed => self.sealed = true,
-            Input::Hold(on) => self.on_hold = on,
+            Input::Pause(on) => self.is_paused = on,
             Input::Stop { reason, detail } => self.on_stop(reason, detail),
             Input::Tick => {}
         }
@@ -252,7 +252,7 @@ impl Scheduler {
 
     /// The most that a node's call in flight can come to, if a budget covers it.
     pub fn reservation(&self, agent: AgentId) -> Option<Amount> {
-        (self.treasury.as_ref()).map(|_| self.nodes[agent.index()].held)
+        (self.ledger.as_ref()).map(|_| self.nodes[agent.index()].reserved)
     }
 
     /// Why a node's last attempt failed, if one has.
@@ -312,8 +312,8 @@ impl Scheduler {
             let node = &self.nodes[agent.index()];
             match node.stage {
                 _ if node.deadline == at => self.on_overdue(agent),
-                Stage::BackingOff => self.line_up(agent),
-                Stage::Resting => self.enqueue(agent),
+                Stage::BackingOff => self.queue_call(agent),
+                Stage::BetweenAttempts => self.enqueue(agent),
                 _ => {}
             }
         }

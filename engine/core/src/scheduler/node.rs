@@ -1,7 +1,7 @@
 //! What the scheduler keeps about each node.
 
 use crate::budget::Amount;
-use crate::pacing::{Flight, LastCall, Retries};
+use crate::pacing::{LastCall, Retries, SentCall};
 use crate::{AgentSpec, CANARY_TURN, CallSize, Cause, Micros, Outcome, Tally};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub(super) enum Stage {
     /// The driver is keeping its work and checking its answer.
     Concluding,
     /// An attempt failed, and it waits for the next without a slot.
-    Resting,
+    BetweenAttempts,
     /// Its work is being undone.
     Compensating,
 }
@@ -50,14 +50,14 @@ pub(super) struct Node {
     pub calls_after: u32,
     /// The tokens of its inputs' answers so far.
     pub input_tokens: u64,
-    /// Under a budget, until it starts: the share of its inputs that have, as parts of `WHOLE`.
-    pub promised: u64,
+    /// Under a budget, until it starts: the share of its inputs that have, as parts of `FIXED_POINT_ONE`.
+    pub committed_share: u64,
 
     /// The attempt under way, from 1; 0 until it starts.
     pub attempt: u32,
     pub started_at: Micros,
     pub deadline: Micros,
-    pub holds_slot: bool,
+    pub has_slot: bool,
     /// Whether it has started and has yet to send a call.
     pub is_newcomer: bool,
     pub last_failure: Option<Cause>,
@@ -72,8 +72,8 @@ pub(super) struct Node {
     pub retries: Retries,
     /// Tells its present place in a lane from places that it has left.
     pub lane_ticket: u32,
-    pub flight: Flight,
-    pub held: Amount,
+    pub sent_call: SentCall,
+    pub reserved: Amount,
 }
 
 impl Node {
@@ -84,7 +84,7 @@ impl Node {
     /// Forgets the conversation, for a fresh attempt.
     pub fn begin_attempt(&mut self) {
         self.attempt += 1;
-        self.holds_slot = true;
+        self.has_slot = true;
         self.is_newcomer = true;
         self.turn = 1;
         self.tool_rounds = 0;
@@ -98,7 +98,7 @@ impl Node {
 
     /// The turn that events give its call in flight.
     pub fn turn_in_flight(&self) -> u32 {
-        if self.flight.is_canary { CANARY_TURN } else { self.turn }
+        if self.sent_call.is_canary { CANARY_TURN } else { self.turn }
     }
 
     /// What its calls have come to.

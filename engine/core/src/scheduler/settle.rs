@@ -99,7 +99,7 @@ impl Scheduler {
             }
             OnFail::Degrade => {}
             OnFail::Retry { max_attempts } if self.may_try_again(agent, max_attempts, &cause) => {
-                return self.rest(agent, cause);
+                return self.schedule_attempt(agent, cause);
             }
             OnFail::Retry { .. } => self.stop(StopReason::Failed, Halt::None, describe()),
             OnFail::Compensate => self.begin_compensating(describe()),
@@ -115,14 +115,14 @@ impl Scheduler {
         node.attempt < max_attempts && !would_repeat && self.now < node.deadline
     }
 
-    fn rest(&mut self, agent: AgentId, cause: Cause) {
+    fn schedule_attempt(&mut self, agent: AgentId, cause: Cause) {
         let node = &mut self.nodes[agent.index()];
         let attempt = node.attempt;
         let draw =
             stream(self.seed, self.graph.draw_key(agent), const { key_of("rest") }, attempt.into())
                 .unit();
         let until = self.now + BETWEEN_ATTEMPTS.full_jitter(attempt - 1, draw);
-        node.stage = Stage::Resting;
+        node.stage = Stage::BetweenAttempts;
         node.round += 1;
         self.timers.push(Reverse((until, agent)));
         self.emit_for(agent, |agent| EventKind::AttemptFailed { agent, attempt, cause });

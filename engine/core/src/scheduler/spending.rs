@@ -2,8 +2,8 @@
 
 use super::Scheduler;
 use super::ending::Halt;
-use super::outlook::Commitments;
-use crate::budget::{Amount, Purse};
+use super::estimates::Commitments;
+use crate::budget::{Account, Amount};
 use crate::{AgentId, Budget, Cause, CauseKind, EventKind, NodeKind, Outcome, StopReason};
 
 const LEAST_OUTPUT_CAP: u64 = 16;
@@ -24,9 +24,9 @@ pub(super) enum Funding {
 }
 
 #[derive(Debug)]
-pub(super) struct Treasury {
-    pub run: Purse,
-    pub phases: Vec<Purse>,
+pub(super) struct BudgetLedger {
+    pub run: Account,
+    pub phases: Vec<Account>,
     pub commitments: Commitments,
     /// The largest agent of the last phase that can summarise whatever inputs there are. What its
     /// call needs is kept from earlier phases.
@@ -35,24 +35,24 @@ pub(super) struct Treasury {
     pub overcount: f64,
 }
 
-impl Treasury {
+impl BudgetLedger {
     pub fn new(budget: Budget, spent: Amount) -> Self {
         let (phases, commitments, summariser) = Default::default();
-        Self { run: Purse::new(budget, spent), phases, commitments, summariser, overcount: 1.0 }
+        Self { run: Account::new(budget, spent), phases, commitments, summariser, overcount: 1.0 }
     }
 }
 
 impl Scheduler {
     /// Extends the accounts to new phases and nodes.
     pub(super) fn plan_spending(&mut self, first_new: usize) {
-        let (Some(treasury), graph) = (&mut self.treasury, &self.graph) else { return };
-        for phase in &graph.phases()[treasury.phases.len()..] {
-            treasury.phases.push(Purse::new(phase.budget, Amount::default()));
+        let (Some(ledger), graph) = (&mut self.ledger, &self.graph) else { return };
+        for phase in &graph.phases()[ledger.phases.len()..] {
+            ledger.phases.push(Account::new(phase.budget, Amount::default()));
         }
         let mut unpriced = None;
         for spec in &graph.agents()[first_new..] {
             if let Some(spent) = self.spent_before.remove(&spec.key) {
-                treasury.phases[spec.phase.index()].settle(Amount::default(), spent);
+                ledger.phases[spec.phase.index()].settle(Amount::default(), spent);
             }
             let dollars = self.settings.budget.usd.or(graph[spec.phase].budget.usd);
             let model = &graph[spec.model];
@@ -64,7 +64,7 @@ impl Scheduler {
             let detail = format!("a budget in dollars needs a price for `{model}`");
             self.stop(StopReason::Failed, Halt::Abort, detail);
         }
-        self.graph.ids().skip(first_new).for_each(|agent| self.hold_back_for(agent));
+        self.graph.ids().skip(first_new).for_each(|agent| self.set_aside_for(agent));
     }
 
     /// Whether a call's worst case fits. As a last resort it narrows `bounds` until it does: first
@@ -73,28 +73,29 @@ impl Scheduler {
     /// Until a model's first reply shows what a router charges for it, calls go together only if
     /// they would fit at twice the list price.
     pub(super) fn funding_to_call(&self, agent: AgentId, bounds: &mut CallBounds) -> Funding {
-        let Some(treasury) = &self.treasury else { return Funding::Now };
+        let Some(ledger) = &self.ledger else { return Funding::Now };
         let (spec, node) = (&self.graph[agent], &self.nodes[agent.index()]);
-        let phase = &treasury.phases[spec.phase.index()];
-        let free = (self.open_to(agent, treasury) - treasury.run.held)
-            .smaller_of_each(phase.unspent() - phase.held);
-        let (held, worst) = (treasury.run.held, self.at_worst(agent, bounds.input, bounds.output));
+        let phase = &ledger.phases[spec.phase.index()];
+        let free = (self.open_to(agent, ledger) - ledger.run.reserved)
+            .smaller_of_each(phase.unspent() - phase.reserved);
+        let (reserved, worst) =
+            (ledger.run.reserved, self.at_worst(agent, bounds.input, bounds.output));
         let unknown_markup = match self.may_be_routed && !self.lanes[spec.model.index()].has_replied
         {
-            true => Amount { tokens: 0, ..held + worst },
+            true => Amount { tokens: 0, ..reserved + worst },
             false => Amount::default(),
         };
         if free.covers(worst + unknown_markup) {
             return Funding::Now;
         }
-        if held != Amount::default() {
+        if reserved != Amount::default() {
             return Funding::Later;
         }
         if !free.covers(worst) {
             bounds.input = node.size.likely_at_most;
         }
         let fits = |output: u64| free.covers(self.at_worst(agent, bounds.input, output));
-        let ample = self.outlooks[spec.role.index()].ample_output().max(LEAST_OUTPUT_CAP);
+        let ample = self.estimates[spec.role.index()].ample_output().max(LEAST_OUTPUT_CAP);
         let (mut enough, mut too_many) = (ample.min(bounds.output), bounds.output + 1);
         if !fits(enough) {
             return Funding::Never;
@@ -116,30 +117,30 @@ impl Scheduler {
     }
 
     pub(super) fn reserve(&mut self, agent: AgentId, bounds: CallBounds) {
-        let held =
-            self.treasury.as_ref().map(|_| self.at_worst(agent, bounds.input, bounds.output));
-        let Some((treasury, held)) = self.treasury.as_mut().zip(held) else { return };
+        let reserved =
+            self.ledger.as_ref().map(|_| self.at_worst(agent, bounds.input, bounds.output));
+        let Some((ledger, reserved)) = self.ledger.as_mut().zip(reserved) else { return };
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
-        node.held = held;
-        treasury.run.hold(held);
-        treasury.phases[spec.phase.index()].hold(held);
+        node.reserved = reserved;
+        ledger.run.reserve(reserved);
+        ledger.phases[spec.phase.index()].reserve(reserved);
         let overcount = node.size.likely_at_most as f64 / node.size.estimate.max(1) as f64;
-        treasury.overcount = treasury.overcount.max(overcount);
-        let purse = treasury.run;
-        self.announce_spending(purse);
+        ledger.overcount = ledger.overcount.max(overcount);
+        let account = ledger.run;
+        self.announce_spending(account);
     }
 
     /// Swaps a call's reservation for what it was `billed`, and what is `doubtful` on top of that.
     pub(super) fn settle_reservation(&mut self, agent: AgentId, billed: Amount, doubtful: Amount) {
-        let Some(treasury) = &mut self.treasury else { return };
-        let (spec, held) =
-            (&self.graph[agent], std::mem::take(&mut self.nodes[agent.index()].held));
-        treasury.run.settle(held, billed + doubtful);
-        treasury.phases[spec.phase.index()].settle(held, billed + doubtful);
-        treasury.commitments.update(agent, spec, |row| row.billed = row.billed + billed);
-        let purse = treasury.run;
-        self.announce_spending(purse);
-        if !purse.limit.covers(purse.spent) && !held.covers(billed) {
+        let Some(ledger) = &mut self.ledger else { return };
+        let (spec, reserved) =
+            (&self.graph[agent], std::mem::take(&mut self.nodes[agent.index()].reserved));
+        ledger.run.settle(reserved, billed + doubtful);
+        ledger.phases[spec.phase.index()].settle(reserved, billed + doubtful);
+        ledger.commitments.update(agent, spec, |row| row.billed = row.billed + billed);
+        let account = ledger.run;
+        self.announce_spending(account);
+        if !account.limit.covers(account.spent) && !reserved.covers(billed) {
             let detail = format!(
                 "the server billed `{}` for more than its call allowed, which passed the budget",
                 self.graph[agent].key
@@ -148,19 +149,19 @@ impl Scheduler {
         }
     }
 
-    fn announce_spending(&mut self, Purse { spent, held, .. }: Purse) {
+    fn announce_spending(&mut self, Account { spent, reserved, .. }: Account) {
         self.emit(|_| EventKind::Spending {
             spent_usd: spent.usd,
-            held_usd: held.usd,
+            held_usd: reserved.usd,
             spent_tokens: spent.tokens,
-            held_tokens: held.tokens,
+            held_tokens: reserved.tokens,
         });
     }
 
     /// What is unspent and not held back from this agent.
-    pub(super) fn open_to(&self, agent: AgentId, treasury: &Treasury) -> Amount {
-        treasury.run.unspent()
-            - if self.is_in_last_phase(agent) { Amount::default() } else { self.holdback(treasury) }
+    pub(super) fn open_to(&self, agent: AgentId, ledger: &BudgetLedger) -> Amount {
+        ledger.run.unspent()
+            - if self.is_in_last_phase(agent) { Amount::default() } else { self.set_aside(ledger) }
     }
 
     pub(super) fn is_in_last_phase(&self, agent: AgentId) -> bool {

@@ -13,20 +13,20 @@ const BYTES_TO_REREAD: usize = 64 << 20;
 
 /// One step of a path into a document. [`path!`](crate::path) builds paths.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum PathSegment {
     /// A table's key.
     Key(String),
     /// A list's item, from 0.
     Item(usize),
 }
 
-impl From<&str> for Step {
+impl From<&str> for PathSegment {
     fn from(key: &str) -> Self {
         Self::Key(key.to_owned())
     }
 }
 
-impl From<usize> for Step {
+impl From<usize> for PathSegment {
     fn from(index: usize) -> Self {
         Self::Item(index)
     }
@@ -35,7 +35,7 @@ impl From<usize> for Step {
 /// A path into a document: `path!["phases", 0, "title"]`.
 #[macro_export]
 macro_rules! path {
-    ($($step:expr),* $(,)?) => { ::std::vec![$($crate::source::Step::from($step)),*] };
+    ($($step:expr),* $(,)?) => { ::std::vec![$($crate::source::PathSegment::from($step)),*] };
 }
 
 /// A mistake in what a file means, placed by path, so that checks need not know about files.
@@ -43,7 +43,7 @@ macro_rules! path {
 #[error("{message} ({help})")]
 pub struct Problem {
     /// The value at fault, or the key that is missing.
-    pub path: Vec<Step>,
+    pub path: Vec<PathSegment>,
     /// What is wrong.
     pub message: String,
     /// What to do about it.
@@ -52,7 +52,11 @@ pub struct Problem {
 
 impl Problem {
     /// A mistake at `path`.
-    pub fn new(path: Vec<Step>, message: impl Into<String>, help: impl Into<String>) -> Self {
+    pub fn new(
+        path: Vec<PathSegment>,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Self {
         Self { path, message: message.into(), help: help.into() }
     }
 }
@@ -136,12 +140,12 @@ impl Document {
     }
 
     /// Whether the file has a value at `path`, right or wrong.
-    pub fn has(&self, path: &[Step]) -> bool {
+    pub fn has(&self, path: &[PathSegment]) -> bool {
         path.iter().try_fold(&self.root, child).is_some()
     }
 
     /// Where `path` leads, or its last value that exists. `None` if that was left out as wrong.
-    fn locate(&self, path: &[Step]) -> Option<Range<usize>> {
+    fn locate(&self, path: &[PathSegment]) -> Option<Range<usize>> {
         let mut node = &self.root;
         for step in path {
             match child(node, step) {
@@ -166,15 +170,17 @@ impl Document {
 }
 
 /// Items are counted as they were read: without the rejected ones.
-fn child<'a>(node: &'a Node, step: &Step) -> Option<&'a Node> {
+fn child<'a>(node: &'a Node, step: &PathSegment) -> Option<&'a Node> {
     match step {
-        Step::Key(key) => node.entry(key).map(|entry| &entry.node),
-        Step::Item(index) => node.items().iter().filter(|item| !item.rejected.get()).nth(*index),
+        PathSegment::Key(key) => node.entry(key).map(|entry| &entry.node),
+        PathSegment::Item(index) => {
+            node.items().iter().filter(|item| !item.rejected.get()).nth(*index)
+        }
     }
 }
 
-fn is_misspelt(table: &Node, missing: &Step) -> bool {
-    let Step::Key(key) = missing else { return false };
+fn is_misspelt(table: &Node, missing: &PathSegment) -> bool {
+    let PathSegment::Key(key) = missing else { return false };
     let rejected = table.entries().iter().filter(|entry| entry.node.rejected.get());
     nearest(key, rejected.map(|entry| entry.key.as_str())).is_some()
 }

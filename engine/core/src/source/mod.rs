@@ -15,7 +15,7 @@ use std::io::{self, Read};
 use std::{fs::File, ops::Range, path::Path, sync::Arc};
 
 pub use diagnostic::{Diagnostic, Diagnostics};
-pub use document::{Document, Problem, Step};
+pub use document::{Document, PathSegment, Problem};
 pub use suggest::{nearest, printable, quoted, suggest};
 pub use values::{Amount, BadValue, Count, Dollars, Share, Time, scalar};
 

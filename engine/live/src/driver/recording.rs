@@ -254,12 +254,12 @@ impl Driver<'_> {
             }
             StoreNews::Away(cause) => {
                 self.warn(None, format!("{cause}; no call goes out until the store is back"));
-                self.tell(Input::Hold(true));
+                self.tell(Input::Pause(true));
                 self.note_stored(|stored| stored.is_waived = true);
             }
             StoreNews::Back => {
                 self.warn(None, "the store is back");
-                self.tell(Input::Hold(false));
+                self.tell(Input::Pause(false));
             }
             StoreNews::Failed(cause) => {
                 let detail = format!("the journal cannot be written: {cause}");

@@ -1,6 +1,6 @@
 //! The `[gateway]` table.
 
-use fanout_core::source::{Amount, Count, Problem, Share, Step, Time};
+use fanout_core::source::{Amount, Count, PathSegment, Problem, Share, Time};
 use fanout_core::{Dimension, Micros, path, set};
 use fanout_gateway::{GatewayConfig, HeaderStyle, Limiter, MaxTokensCharge, Overflow, WindowStart};
 use schemars::JsonSchema;
@@ -117,7 +117,7 @@ impl GatewayTable {
     }
 
     /// What is wrong with this table, which stands at `table` in its file.
-    pub fn problems(&self, table: &[Step]) -> Vec<Problem> {
+    pub fn problems(&self, table: &[PathSegment]) -> Vec<Problem> {
         let faults: f64 = [self.error_rate, self.cut_rate, self.hang_rate, self.error_finish_rate]
             .iter()
             .flatten()

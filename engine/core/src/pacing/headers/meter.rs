@@ -4,12 +4,12 @@
 //! limit, and lets each reading only push that account into the range that it allows. It keeps an
 //! account for every tariff that the limit might have, and follows the one that needs least pushing.
 
-use super::account::Account;
 use super::shape::{Reading, Shape, ShapeFinder};
+use super::tracker::Tracker;
 use super::trust::Trust;
 use crate::pacing::Demand;
-use crate::pacing::history::{Entry, History, Step};
-use crate::pacing::tariff::{Tariff, UsualCall};
+use crate::pacing::charging::{AverageCall, ChargingRule};
+use crate::pacing::history::{Entry, EntryKind, History};
 use crate::{Dimension, LimitReading};
 
 #[derive(Debug)]
@@ -22,15 +22,15 @@ pub(super) struct Meter {
     /// The latest reading, and the number of its call's entry in the history.
     latest: Option<(u64, Reading)>,
     /// Each tariff's account, up to that entry.
-    accounts: Vec<Account>,
+    trackers: Vec<Tracker>,
     /// The best of them, brought up to the present.
-    pub live: Account,
+    pub live: Tracker,
 }
 
 impl Meter {
     pub fn new(dimension: Dimension, limit: u64) -> Self {
-        let accounts: Vec<_> =
-            Tariff::candidates(dimension).iter().copied().map(Account::new).collect();
+        let trackers: Vec<_> =
+            ChargingRule::candidates(dimension).iter().copied().map(Tracker::new).collect();
         let (finder, shape) = (ShapeFinder::new(dimension, limit), Shape::per_minute(limit));
         Self {
             dimension,
@@ -39,8 +39,8 @@ impl Meter {
             finder,
             shape,
             latest: None,
-            live: accounts[0],
-            accounts,
+            live: trackers[0],
+            trackers,
         }
     }
 
@@ -48,7 +48,7 @@ impl Meter {
     #[inline]
     pub fn follow(&mut self, entry: &Entry) {
         self.live.apply(self.shape, entry);
-        if let Step::Arrival(..) = entry.step {
+        if let EntryKind::Arrival(..) = entry.kind {
             self.trust.on_sent();
         }
     }
@@ -60,7 +60,7 @@ impl Meter {
             return;
         };
         let (reading, shape) = self.finder.observe(call.at, header);
-        self.trust.on_reading(self.finder.has_seen_a_level() && !self.live.is_far_fetched());
+        self.trust.on_reading(self.finder.has_seen_a_level() && !self.live.is_implausible());
         let is_reshaped = shape.differs_from(self.shape);
         let (number, reading) = match self.latest {
             // A stale reading says nothing of the level, but may change what the latest one means.
@@ -69,7 +69,7 @@ impl Meter {
             _ => (number, reading),
         };
         if is_reshaped {
-            self.accounts.iter_mut().for_each(|account| *account = Account::new(account.tariff));
+            self.trackers.iter_mut().for_each(|tracker| *tracker = Tracker::new(tracker.rule));
             self.latest = None;
         }
         self.shape = shape;
@@ -86,12 +86,12 @@ impl Meter {
             .latest
             .replace((number, reading))
             .map_or(history.first(), |(earlier, _)| earlier + 1);
-        for account in &mut self.accounts {
-            history.between(from, number + 1).for_each(|entry| account.apply(self.shape, entry));
-            account.correct(self.shape, self.limit as f64, call, &reading);
+        for tracker in &mut self.trackers {
+            history.between(from, number + 1).for_each(|entry| tracker.apply(self.shape, entry));
+            tracker.correct(self.shape, self.limit as f64, call, &reading);
         }
         self.live = *self
-            .accounts
+            .trackers
             .iter()
             .min_by(|a, b| a.error.total_cmp(&b.error))
             .expect("there is a tariff");
@@ -103,24 +103,21 @@ impl Meter {
     /// Whether a refusal's header shows this limit with too little left for the call, by any tariff.
     pub fn explains(&self, header: &LimitReading, demand: &Demand) -> bool {
         let rounding = if self.dimension == Dimension::Requests { 0.0 } else { 500.0 };
-        let charge = self
-            .accounts
-            .iter()
-            .map(|account| account.tariff.on_arrival(demand))
-            .fold(1.0, f64::max);
+        let charge =
+            self.trackers.iter().map(|tracker| tracker.rule.on_arrival(demand)).fold(1.0, f64::max);
         !self.trust.is_lost()
             && header.limit == self.limit
             && header.remaining as f64 - rounding < charge
     }
 
     #[inline]
-    pub fn ready_at(&mut self, now: f64, demand: &Demand, usual: &UsualCall) -> f64 {
+    pub fn ready_at(&mut self, now: f64, demand: &Demand, average: &AverageCall) -> f64 {
         // Only the gateway can say for sure that a call will never fit, and waiting would not help.
-        let is_oversize = self.live.tariff.on_arrival(demand) > self.limit as f64;
+        let is_oversize = self.live.rule.on_arrival(demand) > self.limit as f64;
         if is_oversize || self.trust.is_dormant() || self.trust.is_lost() {
             return now;
         }
-        let fits_at = self.trust.overrule(now, self.live.fits_at(self.shape, now, demand));
-        fits_at.max(self.live.turn_at(self.shape, now, demand, usual))
+        let fits_at = self.trust.adjust(now, self.live.fits_at(self.shape, now, demand));
+        fits_at.max(self.live.turn_at(self.shape, now, demand, average))
     }
 }

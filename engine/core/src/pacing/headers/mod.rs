@@ -1,18 +1,18 @@
 //! Keeping to the limits that headers show, and to those that the user stated.
 
-mod account;
 mod meter;
 mod named;
 mod shape;
+mod tracker;
 mod trust;
 
-use self::account::Account;
 use self::meter::Meter;
 use self::named::NamedLimit;
 use self::shape::Shape;
+use self::tracker::Tracker;
+use super::charging::{AverageCall, ChargingRule};
 use super::history::{Entry, History};
-use super::tariff::{Tariff, UsualCall};
-use super::{Demand, Flight};
+use super::{Demand, SentCall};
 use crate::{CallError, Dimension, LimitReport, Micros, PerDimension, is_telling_wait};
 
 /// A gateway can show ever new limits. Past this many, those that it no longer shows are dropped.
@@ -22,24 +22,24 @@ const MOST_METERS: usize = 12;
 pub(super) struct Meters {
     shown: Vec<Meter>,
     /// Each is taken as a bucket that holds a minute, until headers show that same limit.
-    stated: Vec<(Dimension, u64, Account)>,
+    stated: Vec<(Dimension, u64, Tracker)>,
     named: Vec<NamedLimit>,
     /// Whether refusals that name a limit have told of different waits, so that none is a window.
     waits_vary: bool,
-    pub usual: UsualCall,
+    pub average: AverageCall,
 }
 
 impl Meters {
     pub fn new(stated: &PerDimension<u64>) -> Self {
         let open = |(dimension, &limit): (_, &u64)| {
-            (dimension, limit.max(1), Account::new(Tariff::plain(dimension)))
+            (dimension, limit.max(1), Tracker::new(ChargingRule::plain(dimension)))
         };
         Self {
             shown: Vec::new(),
             stated: stated.iter().map(open).collect(),
             named: Vec::new(),
             waits_vary: false,
-            usual: UsualCall::default(),
+            average: AverageCall::default(),
         }
     }
 
@@ -50,13 +50,13 @@ impl Meters {
 
     /// The last limit to have room for a call, and when it will, unless all have now.
     #[inline]
-    pub fn holding(&mut self, now: f64, demand: &Demand) -> Option<(f64, Dimension)> {
+    pub fn blocking_limit(&mut self, now: f64, demand: &Demand) -> Option<(f64, Dimension)> {
         let shown = self
             .shown
             .iter_mut()
-            .map(|meter| (meter.ready_at(now, demand, &self.usual), meter.dimension));
-        let stated = self.stated.iter().map(|&(dimension, limit, account)| {
-            (account.fits_at(Shape::per_minute(limit), now, demand), dimension)
+            .map(|meter| (meter.ready_at(now, demand, &self.average), meter.dimension));
+        let stated = self.stated.iter().map(|&(dimension, limit, tracker)| {
+            (tracker.fits_at(Shape::per_minute(limit), now, demand), dimension)
         });
         let named =
             self.named.iter_mut().map(|limit| (limit.ready_at(now, demand), limit.dimension));
@@ -74,14 +74,14 @@ impl Meters {
         self.named.iter_mut().for_each(|limit| limit.follow(entry));
         self.stated
             .iter_mut()
-            .for_each(|(_, limit, account)| account.apply(Shape::per_minute(*limit), entry));
+            .for_each(|(_, limit, tracker)| tracker.apply(Shape::per_minute(*limit), entry));
     }
 
     /// Takes back the charge for a call that was turned away.
     pub fn refund(&mut self, sent_at: f64, demand: &Demand) {
         self.named.iter_mut().for_each(|limit| limit.refund(sent_at, demand));
         self.shown.iter_mut().for_each(|meter| meter.live.refund(demand));
-        self.stated.iter_mut().for_each(|(.., account)| account.refund(demand));
+        self.stated.iter_mut().for_each(|(.., tracker)| tracker.refund(demand));
     }
 
     /// Takes in the headers of the call at entry `number`. One with no reset says too little of
@@ -111,25 +111,25 @@ impl Meters {
         }
     }
 
-    /// Takes in a refusal, and says whether its headers explain it. It `is_news` unless the call
+    /// Takes in a refusal, and says whether its headers explain it. It `is_fresh` unless the call
     /// was sent before an earlier refusal had come.
     pub fn on_refused(
         &mut self,
         history: &History,
-        flight: &Flight,
+        call: &SentCall,
         error: &CallError,
-        is_news: bool,
+        is_fresh: bool,
     ) -> bool {
         let hint = error.retry_after.map(Micros::as_secs_f64);
         let mut is_explained = false;
         for meter in &mut self.shown {
             let header = error.limits[meter.dimension];
-            let explains = header.is_some_and(|header| meter.explains(&header, &flight.demand));
-            meter.trust.on_refused(hint, explains && is_news);
+            let explains = header.is_some_and(|header| meter.explains(&header, &call.demand));
+            meter.trust.on_refused(hint, explains && is_fresh);
             is_explained |= explains;
         }
         match error.limits.spent().zip(hint.filter(|&hint| is_telling_wait(hint))) {
-            Some((name, wait)) => self.on_named(history, flight, name, wait, is_news),
+            Some((name, wait)) => self.on_named(history, call, name, wait, is_fresh),
             None => is_explained,
         }
     }
@@ -137,30 +137,30 @@ impl Meters {
     fn on_named(
         &mut self,
         history: &History,
-        flight: &Flight,
+        call: &SentCall,
         name: (Dimension, u64),
         wait: f64,
-        is_news: bool,
+        is_fresh: bool,
     ) -> bool {
-        let explain = |spare| NamedLimit::explaining(history, flight.number, name, wait, spare);
+        let explain = |spare| NamedLimit::explaining(history, call.number, name, wait, spare);
         let Some(known) = self.named.iter().position(|limit| limit.dimension == name.0) else {
             let found = explain(true).filter(|_| !self.waits_vary);
             return found.map(|limit| self.named.push(limit)).is_some();
         };
         let limit = &mut self.named[known];
         self.waits_vary |= limit.wait != wait;
-        if is_news
-            && limit.has_spared_too_much(&flight.demand)
+        if is_fresh
+            && limit.has_spared_too_much(&call.demand)
             && let Some(dearer) = explain(false).filter(|_| !self.waits_vary)
         {
             *limit = dearer;
             return true;
         }
-        let holds = !self.waits_vary
-            && (!is_news || limit.on_refused(flight.sent_at.as_secs_f64(), &flight.demand));
-        if !holds {
+        let is_valid = !self.waits_vary
+            && (!is_fresh || limit.on_refused(call.sent_at.as_secs_f64(), &call.demand));
+        if !is_valid {
             self.named.remove(known);
         }
-        holds
+        is_valid
     }
 }

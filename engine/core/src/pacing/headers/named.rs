@@ -6,8 +6,8 @@
 
 use std::collections::VecDeque;
 
-use crate::pacing::history::{Entry, Fate, History, Step};
-use crate::pacing::tariff::{InputRule, OutputRule, Tariff};
+use crate::pacing::charging::{ChargingRule, InputRule, OutputRule};
+use crate::pacing::history::{Admission, Entry, EntryKind, History};
 use crate::pacing::{Demand, TRANSIT};
 use crate::{Dimension, LimitReading};
 
@@ -28,7 +28,7 @@ pub(super) struct NamedLimit {
     size: f64,
     /// The smaller size that is kept to after a near miss, and until when.
     reduced: (f64, f64),
-    tariff: Tariff,
+    rule: ChargingRule,
     /// When each call of the last period was sent, and what it has been charged so far.
     charges: VecDeque<(f64, f64)>,
     used: f64,
@@ -47,18 +47,18 @@ impl NamedLimit {
         may_spare_cached: bool,
     ) -> Option<Self> {
         let (size, refused) = (size as f64, history.get(number)?);
-        let Step::Arrival(demand, _) = refused.step else {
+        let EntryKind::Arrival(demand, _) = refused.kind else {
             return None;
         };
-        let tariffs = Tariff::candidates(dimension).iter();
-        let replayed = tariffs.filter(|it| may_spare_cached || !spares_cached(it)).map(|&tariff| {
+        let rules = ChargingRule::candidates(dimension).iter();
+        let replayed = rules.filter(|it| may_spare_cached || !spares_cached(it)).map(|&rule| {
             let mut limit = Self {
                 dimension,
                 wait: period,
                 period,
                 size,
                 reduced: (size, 0.0),
-                tariff,
+                rule,
                 charges: VecDeque::new(),
                 used: 0.0,
                 next_trial: refused.at + FIRST_TRIAL * period,
@@ -70,13 +70,13 @@ impl NamedLimit {
             let miss = ((used - 1.0).max(1.0 - needed) - LimitReading::ESTIMATE_ERROR).max(0.0);
             // Of tariffs that fit alike, one that reserves is safe at little cost. That the rest is
             // given back, or that cached input is free, can only be found by trying.
-            let rank = match tariff {
-                Tariff::Tokens(_, OutputRule::Refunded) => 0,
-                Tariff::Tokens(_, OutputRule::Kept) => 2,
+            let rank = match rule {
+                ChargingRule::Tokens(_, OutputRule::Refunded) => 0,
+                ChargingRule::Tokens(_, OutputRule::Kept) => 2,
                 _ => 1,
             };
             (
-                (miss, (rank, !spares_cached(&tariff))),
+                (miss, (rank, !spares_cached(&rule))),
                 used <= MOST_USED && needed >= LEAST_USED,
                 limit,
             )
@@ -91,7 +91,7 @@ impl NamedLimit {
     /// Whether the refusal of this call suggests that cached input is not free after all.
     pub fn has_spared_too_much(&self, demand: &Demand) -> bool {
         let had_room = self.need(demand) < self.size * (1.0 - LimitReading::ESTIMATE_ERROR);
-        spares_cached(&self.tariff) && had_room && !self.is_on_trial
+        spares_cached(&self.rule) && had_room && !self.is_on_trial
     }
 
     /// It refused a call that had seemed to fit. Returns whether it is still worth keeping to.
@@ -109,20 +109,20 @@ impl NamedLimit {
 
     #[inline]
     pub fn follow(&mut self, entry: &Entry) {
-        match entry.step {
-            Step::Arrival(demand, Fate::Admitted) => {
+        match entry.kind {
+            EntryKind::Arrival(demand, Admission::Admitted) => {
                 self.expire(entry.at);
                 self.charges.push_back((entry.at, 0.0));
-                self.amend(entry.at, self.tariff.on_arrival(&demand));
+                self.amend(entry.at, self.rule.on_arrival(&demand));
             }
-            Step::Arrival(..) => {}
-            Step::End(ended) => self.amend(ended.arrived, self.tariff.at_end(&ended)),
+            EntryKind::Arrival(..) => {}
+            EntryKind::End(ended) => self.amend(ended.arrived, self.rule.at_end(&ended)),
         }
     }
 
     /// Takes back the charge for a call that was turned away.
     pub fn refund(&mut self, sent_at: f64, demand: &Demand) {
-        self.amend(sent_at, -self.tariff.on_arrival(demand));
+        self.amend(sent_at, -self.rule.on_arrival(demand));
     }
 
     pub fn ready_at(&mut self, now: f64, demand: &Demand) -> f64 {
@@ -145,7 +145,7 @@ impl NamedLimit {
     }
 
     fn need(&self, demand: &Demand) -> f64 {
-        self.used + self.tariff.on_arrival(demand).max(1.0)
+        self.used + self.rule.on_arrival(demand).max(1.0)
     }
 
     /// Calls sent at one moment expire together, so it does not matter which of them is amended.
@@ -164,6 +164,6 @@ impl NamedLimit {
     }
 }
 
-fn spares_cached(tariff: &Tariff) -> bool {
-    matches!(tariff, Tariff::Tokens(InputRule::Uncached, _))
+fn spares_cached(rule: &ChargingRule) -> bool {
+    matches!(rule, ChargingRule::Tokens(InputRule::Uncached, _))
 }

@@ -33,7 +33,7 @@ pub(super) struct Reading {
 impl Reading {
     /// The width of its rounding.
     #[inline]
-    pub fn blur(&self) -> f64 {
+    pub fn rounding(&self) -> f64 {
         self.most - self.least
     }
 
@@ -45,10 +45,10 @@ impl Reading {
         let Shape::Bucket { rate, size } = shape else {
             return (least, self.most);
         };
-        let (by_reset, blur) = (size - self.reset * rate, self.tick * rate);
-        if self.may_be_overdrawn || (blur < self.blur() && by_reset + blur > least) {
-            let most = (by_reset + blur).min(self.most);
-            ((most - blur).max(least), most)
+        let (by_reset, rounding) = (size - self.reset * rate, self.tick * rate);
+        if self.may_be_overdrawn || (rounding < self.rounding() && by_reset + rounding > least) {
+            let most = (by_reset + rounding).min(self.most);
+            ((most - rounding).max(least), most)
         } else {
             (least, self.most)
         }
@@ -170,10 +170,10 @@ impl ShapeFinder {
             return;
         }
         // A reset given as a date is rounded twice: by the server, and as a distance from now.
-        let (slack, blur) = (2.0 * reading.tick, reading.blur());
+        let (slack, rounding) = (2.0 * reading.tick, reading.rounding());
         let bucket_error = |earlier: &Reading, rate: f64| {
-            let foretold = earlier.reset + (earlier.least - reading.least) / rate;
-            ((reading.reset - foretold).abs() - slack - blur / rate).max(0.0)
+            let predicted = earlier.reset + (earlier.least - reading.least) / rate;
+            ((reading.reset - predicted).abs() - slack - rounding / rate).max(0.0)
         };
         let drift = (reading.at + reading.reset - last.at - last.reset).abs();
         let (per_minute, sized) = (
@@ -195,10 +195,10 @@ impl ShapeFinder {
             self.size_if_empty = self.size_if_empty.min(reading.most + reading.reset * rate);
         } else {
             let least = reading.least + (reading.reset - reading.tick).max(0.0) * rate;
-            let holds_a_minute =
+            let stores_a_minute =
                 least <= self.limit && self.limit <= reading.most + reading.reset * rate;
             self.per_minute_size =
-                self.per_minute_size.max(if holds_a_minute { self.limit } else { least });
+                self.per_minute_size.max(if stores_a_minute { self.limit } else { least });
             if self.deepest.is_none_or(|deepest| reading.reset >= deepest.reset) {
                 self.deepest = Some(*reading);
             }

@@ -1,15 +1,15 @@
 //! Whether a meter is still worth obeying.
 
-use crate::pacing::audit::Audit;
+use crate::pacing::exploration::Exploration;
 
 /// A limit that this many replies in a row have not shown is not among the tightest.
 const DORMANT_AFTER: u32 = 3;
 /// An audit is failed if more calls pass than this, which the meter would have held for seconds.
-const AUDIT_CALLS: u32 = 6;
-const AUDIT_SLACK: f64 = 2.0;
+const MOST_SENT_EARLY: u32 = 6;
+const LONG_WAIT: f64 = 2.0;
 /// A refusal that the meter did not foresee adds 1 to its distrust. Each sound reading leaves this part.
-const FORGIVENESS: f64 = 0.97;
-/// Past this the headers are beyond the meter, and its limit is left to `blind`.
+const DISTRUST_DECAY: f64 = 0.97;
+/// Past this the headers are beyond the meter, and its limit is left to `estimator`.
 const MOST_DISTRUST: f64 = 5.0;
 
 #[derive(Debug)]
@@ -17,11 +17,11 @@ pub(super) struct Trust {
     absences: u32,
     distrust: f64,
     is_lost: bool,
-    audit: Audit,
+    exploration: Exploration,
     /// Whether the meter would hold the next call for long.
-    is_objecting: bool,
+    wants_long_wait: bool,
     /// How many calls the present audit has let past its objection.
-    overruled: u32,
+    sent_early: u32,
 }
 
 impl Trust {
@@ -30,9 +30,9 @@ impl Trust {
             absences: 0,
             distrust: 0.0,
             is_lost: false,
-            audit: Audit::new(20.0, 10.0),
-            is_objecting: false,
-            overruled: 0,
+            exploration: Exploration::new(20.0, 10.0),
+            wants_long_wait: false,
+            sent_early: 0,
         }
     }
 
@@ -55,31 +55,32 @@ impl Trust {
     #[inline]
     pub fn on_reading(&mut self, makes_sense: bool) {
         self.absences = 0;
-        self.distrust = if makes_sense { self.distrust * FORGIVENESS } else { self.distrust + 0.5 };
+        self.distrust =
+            if makes_sense { self.distrust * DISTRUST_DECAY } else { self.distrust + 0.5 };
         self.is_lost |= self.distrust > MOST_DISTRUST;
     }
 
     /// When a call may go, given the time that the meter asks for.
     #[inline]
-    pub fn overrule(&mut self, now: f64, asked: f64) -> f64 {
-        self.is_objecting = asked > now + AUDIT_SLACK;
-        self.audit.overrule(now, asked)
+    pub fn adjust(&mut self, now: f64, asked: f64) -> f64 {
+        self.wants_long_wait = asked > now + LONG_WAIT;
+        self.exploration.adjust(now, asked)
     }
 
     #[inline]
     pub fn on_sent(&mut self) {
-        self.overruled += u32::from(self.is_objecting && self.audit.is_on());
-        self.audit.on_sent();
+        self.sent_early += u32::from(self.wants_long_wait && self.exploration.is_on());
+        self.exploration.on_sent();
     }
 
     /// A call was refused, by a limit that the meter should have foreseen or by another.
     pub fn on_refused(&mut self, hint: Option<f64>, was_to_foresee: bool) {
-        if std::mem::take(&mut self.overruled) > AUDIT_CALLS {
+        if std::mem::take(&mut self.sent_early) > MOST_SENT_EARLY {
             self.distrust += MOST_DISTRUST * 0.8;
-            self.audit.start_over();
-        } else if was_to_foresee && !self.audit.is_on() {
+            self.exploration.start_over();
+        } else if was_to_foresee && !self.exploration.is_on() {
             self.distrust += 1.0;
         }
-        self.audit.on_refused(hint);
+        self.exploration.on_refused(hint);
     }
 }

@@ -2,14 +2,14 @@
 
 use super::Pacer;
 use crate::pacing::baseline::{QUICK, QUICK_RETRIES};
-use crate::pacing::blind::Blind;
-use crate::pacing::history::Fate;
-use crate::pacing::spell::Trouble;
-use crate::pacing::{Failure, Flight, Recovery, Retries};
+use crate::pacing::breaker::TripReason;
+use crate::pacing::estimator::LimitEstimator;
+use crate::pacing::history::Admission;
+use crate::pacing::{Failure, Recovery, Retries, SentCall};
 use crate::{CallError, ErrorKind, Micros};
 
 /// Refusals with no word of their end suspend the run after this long.
-const LONGEST_SPELL: Micros = Micros::secs(600);
+const LONGEST_EPISODE: Micros = Micros::secs(600);
 /// A quota that stays spent for this long is not a limit by the minute.
 const QUOTA_CONFIRMED: Micros = Micros::secs(60);
 /// A server that has worked, and then denies every call for this long, stops the run.
@@ -26,41 +26,41 @@ impl Pacer {
         retries: &mut Retries,
     ) -> Recovery {
         use ErrorKind::*;
-        let Failure { now, flight, error, .. } = failure;
-        self.attribution.on_ended(flight);
-        let had_company = !flight.was_first_in_flight || self.last_number != flight.number;
+        let Failure { now, call, error, .. } = failure;
+        self.attribution.on_ended(call);
+        let was_concurrent = !call.was_first_in_flight || self.last_number != call.number;
         let was_queued =
-            !flight.has_first_token && self.longest_recent_first_token * 2 > now - flight.sent_at;
+            !call.has_first_token && self.longest_recent_first_token * 2 > now - call.sent_at;
         match error.kind {
-            Throttled | QuotaMaybeSpent | Unavailable | Unreachable if !flight.has_first_token => {
+            Throttled | QuotaMaybeSpent | Unavailable | Unreachable if !call.has_first_token => {
                 return self.on_refused(failure, retries);
             }
             TooLarge { .. } | QuotaSpent | ContextOverflow | BadRequest => {
-                self.on_turned_away(now, flight, error, false);
+                self.on_not_admitted(now, call, error, false);
             }
-            _ => self.on_ended(now, flight, error.usage),
+            _ => self.on_ended(now, call, error.usage),
         }
         match error.kind {
-            Silent if had_company && was_queued => {}
+            Silent if was_concurrent && was_queued => {}
             Server | Cut | Silent | Unreachable => return self.on_fault(failure, retries),
             Forbidden | Fatal => return self.on_denied(failure, retries),
             _ => {}
         }
-        self.spell.on_served(now, flight);
+        self.breaker.on_served(now, call);
         match error.kind {
             QuotaSpent => Recovery::Suspend(error.to_string()),
             Throttled | QuotaMaybeSpent | Unavailable => self.on_mid_stream_limit(failure, retries),
-            Crowded | Silent if had_company => self.make_room(),
-            BadRequest if flight.is_canary && self.is_checking_rejections => {
+            Crowded | Silent if was_concurrent => self.reduce_concurrency(),
+            BadRequest if call.is_canary && self.is_checking_rejections => {
                 Recovery::Abandon(format!("every call fails: {error}"))
             }
             // The server has weighed the canary on its merits, so it works.
-            _ if flight.is_canary => {
-                self.on_served(now, flight, true);
-                Recovery::LineUp
+            _ if call.is_canary => {
+                self.on_served(now, call, true);
+                Recovery::Requeue
             }
             BadRequest => {
-                if self.attribution.on_failed(now, flight, retries) {
+                if self.attribution.on_failed(now, call, retries) {
                     self.is_checking_rejections = true;
                     self.attribution.suspect_rejection(now);
                 }
@@ -72,27 +72,27 @@ impl Pacer {
 
     /// A server error, a broken connection or silence: an outage, or this call's own fault.
     fn on_fault(&mut self, failure: Failure<'_>, retries: &mut Retries) -> Recovery {
-        let Failure { now, flight, error, patience, .. } = failure;
+        let Failure { now, call, error, patience, .. } = failure;
         let was_last_try = retries
             .needs_success_since
             .is_some_and(|since| self.attribution.has_served(since, retries));
-        let is_streak = !flight.is_canary && self.attribution.on_failed(now, flight, retries);
+        let is_streak = !call.is_canary && self.attribution.on_failed(now, call, retries);
         if self.attribution.has_never_worked(now, patience) {
             self.attribution.drop_suspicion();
-            self.spell.end();
+            self.breaker.end();
             retries.needs_success_since = None;
-            let is_spent = retries.spent >= QUICK_RETRIES && !flight.is_canary;
+            let is_spent = retries.spent >= QUICK_RETRIES && !call.is_canary;
             return if is_spent { Recovery::Fail } else { self.retry(failure, &mut retries.spent) };
         }
-        if is_streak || flight.is_canary || self.spell.is_outage() {
-            if flight.is_canary {
+        if is_streak || call.is_canary || self.breaker.is_outage() {
+            if call.is_canary {
                 self.warn_once(Notice::Outage, error);
             }
-            self.attribution.suspect_outage(now, flight);
+            self.attribution.suspect_outage(now, call);
             retries.needs_success_since = None;
-            return self.wait_out(Trouble::Outage, failure);
+            return self.wait_out(TripReason::Outage, failure);
         }
-        self.spell.on_served(now, flight);
+        self.breaker.on_served(now, call);
         let allowed = self.attribution.retries_allowed();
         if was_last_try && retries.spent >= allowed {
             return Recovery::Fail;
@@ -105,14 +105,14 @@ impl Pacer {
 
     /// A 401, 403 or 404: the key or the model is wrong, or a firewall dislikes this one prompt.
     fn on_denied(&mut self, failure: Failure<'_>, retries: &mut Retries) -> Recovery {
-        let Failure { now, flight, error, patience, .. } = failure;
+        let Failure { now, call, error, patience, .. } = failure;
         let has_answered = self.attribution.has_answered();
-        if flight.is_canary {
-            if !has_answered || self.spell.lockout_lasted(now) >= DENIAL_CONFIRMED {
+        if call.is_canary {
+            if !has_answered || self.breaker.lockout_lasted(now) >= DENIAL_CONFIRMED {
                 return Recovery::Abandon(error.to_string());
             }
             self.attribution.suspect_rejection(now);
-            return self.wait_out(Trouble::Lockout, failure);
+            return self.wait_out(TripReason::Lockout, failure);
         }
         // Nothing speaks for the server: it has served no call, and none is under way.
         let is_unusable =
@@ -122,11 +122,11 @@ impl Pacer {
         if error.kind == ErrorKind::Fatal && is_unusable && needs_no_canary {
             return Recovery::Abandon(error.to_string());
         }
-        self.spell.on_served(now, flight);
+        self.breaker.on_served(now, call);
         if retries.was_denied && self.attribution.has_served(retries.last_failed, retries) {
             return Recovery::Fail;
         }
-        retries.note_failure(now, flight);
+        retries.note_failure(now, call);
         (retries.was_denied, retries.needs_success_since) = (true, Some(now));
         Recovery::RetryAfter(DENIAL_WAIT)
     }
@@ -155,14 +155,14 @@ impl Pacer {
 
     /// A limit or an outage turned the call away. That costs its agent nothing.
     fn on_refused(&mut self, failure: Failure<'_>, retries: &mut Retries) -> Recovery {
-        let Failure { now, flight, error, .. } = failure;
-        if error.kind == ErrorKind::Unavailable && !flight.is_canary {
-            let is_singled_out = self.attribution.singles_out(retries) && !self.spell.is_outage();
-            retries.note_failure(now, flight);
+        let Failure { now, call, error, .. } = failure;
+        if error.kind == ErrorKind::Unavailable && !call.is_canary {
+            let is_singled_out = self.attribution.singles_out(retries) && !self.breaker.is_outage();
+            retries.note_failure(now, call);
             retries.needs_success_since = is_singled_out.then_some(now);
             if is_singled_out {
-                self.on_turned_away(now, flight, error, false);
-                self.spell.on_served(now, flight);
+                self.on_not_admitted(now, call, error, false);
+                self.breaker.on_served(now, call);
                 let is_spent = retries.spent >= QUICK_RETRIES;
                 return if is_spent {
                     Recovery::Fail
@@ -173,82 +173,84 @@ impl Pacer {
         }
         let is_limit = match error.kind {
             ErrorKind::Unavailable => {
-                self.spell.is_young(now) && (self.limits_by_503 || self.spell.is_relapse(now))
+                self.breaker.is_brief(now)
+                    && (self.limits_by_503 || self.breaker.is_recurrence(now))
             }
             // Once it has been seen to pass, it is a limit to learn like any other.
-            ErrorKind::QuotaMaybeSpent => self.spell.has_lockout_passed(),
+            ErrorKind::QuotaMaybeSpent => self.breaker.has_lockout_passed(),
             kind => kind == ErrorKind::Throttled,
         };
-        self.on_turned_away(now, flight, error, is_limit);
+        self.on_not_admitted(now, call, error, is_limit);
         if error.kind == ErrorKind::Unavailable
             && std::mem::replace(&mut self.limits_by_503, is_limit)
             && !is_limit
         {
             // It was an outage after all, and tells nothing about any limit.
-            self.history.excuse_latest_refusals();
-            self.blind = None;
+            self.history.discount_latest_refusals();
+            self.estimator = None;
         }
         self.has_been_reached |= error.kind != ErrorKind::Unreachable;
         if error.kind != ErrorKind::QuotaMaybeSpent {
-            return self.wait_out(if is_limit { Trouble::Limit } else { Trouble::Outage }, failure);
+            return self
+                .wait_out(if is_limit { TripReason::Limit } else { TripReason::Outage }, failure);
         }
-        if self.spell.lockout_lasted(flight.sent_at) >= QUOTA_CONFIRMED {
+        if self.breaker.lockout_lasted(call.sent_at) >= QUOTA_CONFIRMED {
             let error = CallError { kind: ErrorKind::QuotaSpent, ..error.clone() };
             return Recovery::Suspend(error.to_string());
         }
         self.warn_once(Notice::Quota, error);
-        self.wait_out(Trouble::Lockout, failure)
+        self.wait_out(TripReason::Lockout, failure)
     }
 
     /// Holds back every call to the model, and puts this one back in line.
-    fn wait_out(&mut self, trouble: Trouble, failure: Failure<'_>) -> Recovery {
-        let Failure { now, flight, error, .. } = failure;
-        self.survey.on_refused(now, flight.sent_at, error);
-        if self.spell.is_news(flight) {
-            self.ramp.on_refused(now - flight.sent_at);
+    fn wait_out(&mut self, reason: TripReason, failure: Failure<'_>) -> Recovery {
+        let Failure { now, call, error, .. } = failure;
+        self.pilot_probe.on_refused(now, call.sent_at, error);
+        if self.breaker.is_fresh(call) {
+            self.ramp.on_refused(now - call.sent_at);
         }
-        self.spell.on_refused(now, flight, error.retry_after, trouble);
-        let unexplained_for = self.spell.unexplained_for(now);
-        if !self.has_been_reached && self.spell.repeats() >= QUICK_RETRIES {
+        self.breaker.on_refused(now, call, error.retry_after, reason);
+        let unexplained_for = self.breaker.unexplained_for(now);
+        if !self.has_been_reached && self.breaker.repeats() >= QUICK_RETRIES {
             Recovery::Abandon(error.to_string())
-        } else if unexplained_for >= LONGEST_SPELL {
+        } else if unexplained_for >= LONGEST_EPISODE {
             Recovery::Suspend(format!("every call has been refused for {unexplained_for}: {error}"))
         } else {
-            self.suspension_for_hint(failure).unwrap_or(Recovery::LineUp)
+            self.suspension_for_hint(failure).unwrap_or(Recovery::Requeue)
         }
     }
 
     /// The call never took a place or a charge. If it `met_a_limit`, something must explain that.
-    fn on_turned_away(
+    fn on_not_admitted(
         &mut self,
         now: Micros,
-        flight: &Flight,
+        call: &SentCall,
         error: &CallError,
         met_a_limit: bool,
     ) {
         self.in_flight -= 1;
-        self.history.set_fate(flight.number, Fate::Explained);
-        self.meters.refund(flight.sent_at.as_secs_f64(), &flight.demand);
-        self.meters.read(&self.history, flight.number, &error.limits);
-        let is_news = self.spell.is_news(flight);
-        if met_a_limit && !self.meters.on_refused(&self.history, flight, error, is_news) {
+        self.history.set_admission(call.number, Admission::Explained);
+        self.meters.refund(call.sent_at.as_secs_f64(), &call.demand);
+        self.meters.read(&self.history, call.number, &error.limits);
+        let is_fresh = self.breaker.is_fresh(call);
+        if met_a_limit && !self.meters.on_refused(&self.history, call, error, is_fresh) {
             let hint = error.retry_after.map(Micros::as_secs_f64);
-            self.history.set_fate(flight.number, Fate::Unexplained { hint });
-            self.blind.get_or_insert_with(|| Box::new(Blind::new(&self.history)));
+            self.history.set_admission(call.number, Admission::Unexplained { hint });
+            self.estimator.get_or_insert_with(|| Box::new(LimitEstimator::new(&self.history)));
         }
-        if let Some(blind) = &mut self.blind {
-            blind.on_turned_away(
+        if let Some(estimator) = &mut self.estimator {
+            estimator.on_not_admitted(
                 &self.history,
-                flight.number,
-                (now - flight.sent_at).as_secs_f64(),
+                call.number,
+                (now - call.sent_at).as_secs_f64(),
             );
         }
     }
 
     /// Calls are failing for want of room that they share, so fewer go at once.
-    fn make_room(&mut self) -> Recovery {
+    fn reduce_concurrency(&mut self) -> Recovery {
         self.room = self.room.min((f64::from(self.in_flight + 1) * 0.7).floor()).max(1.0);
-        Recovery::LineUp
+        Recovery::Requeue
     }
 
     fn warn_once(&mut self, notice: Notice, error: &CallError) {

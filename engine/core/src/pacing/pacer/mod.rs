@@ -4,14 +4,14 @@ mod failures;
 
 use self::failures::Notice;
 use super::attribution::Attribution;
-use super::blind::Blind;
+use super::breaker::CircuitBreaker;
 use super::cache::CacheModel;
+use super::estimator::LimitEstimator;
 use super::headers::Meters;
-use super::history::{Ended, Entry, Fate, History, Step};
+use super::history::{Admission, Ended, Entry, EntryKind, History};
+use super::pilot_probe::PilotProbe;
 use super::ramp::Ramp;
-use super::spell::Spell;
-use super::survey::Survey;
-use super::{Demand, Flight, LastCall, Permit, Retries};
+use super::{Demand, LastCall, Permit, Retries, SentCall};
 use crate::{LimitReport, Micros, Settings, StatedLimits, Usage, WaitReason};
 
 #[derive(Debug)]
@@ -20,9 +20,9 @@ pub(crate) struct Pacer {
     history: History,
     meters: Meters,
     /// There is none until a refusal comes that no meter explains.
-    blind: Option<Box<Blind>>,
-    spell: Spell,
-    survey: Survey,
+    estimator: Option<Box<LimitEstimator>>,
+    breaker: CircuitBreaker,
+    pilot_probe: PilotProbe,
     run_deadline: Micros,
     in_flight: u32,
     stated_in_flight: u32,
@@ -48,9 +48,9 @@ impl Pacer {
             cache: CacheModel::default(),
             history: History::default(),
             meters: Meters::new(&stated.per_minute),
-            blind: None,
-            spell: Spell::default(),
-            survey: Survey::new(settings.pilot),
+            estimator: None,
+            breaker: CircuitBreaker::default(),
+            pilot_probe: PilotProbe::new(settings.pilot),
             run_deadline: settings.timeout,
             in_flight: 0,
             stated_in_flight: stated.max_in_flight.unwrap_or(u32::MAX).max(1),
@@ -79,7 +79,7 @@ impl Pacer {
         }
         // Limits that the user or a header has stated need no survey, and still hold.
         let is_unstated = self.meters.is_empty() && self.in_flight < self.stated_in_flight;
-        match self.survey.next_try().filter(|_| is_unstated) {
+        match self.pilot_probe.next_try().filter(|_| is_unstated) {
             Some(at) if at <= now => Permit::Go,
             Some(until) => Permit::Wait { until, reason: WaitReason::Cooldown },
             None => self.paced_permit(now, demand),
@@ -89,28 +89,30 @@ impl Pacer {
     #[inline]
     fn paced_permit(&mut self, now: Micros, demand: &Demand) -> Permit {
         let wait = |until, reason| Permit::Wait { until, reason };
-        if self.spell.awaits_probe() {
+        if self.breaker.awaits_probe() {
             return wait(Micros::NEVER, WaitReason::Outage);
         }
-        if now < self.spell.cooldown_until {
+        if now < self.breaker.cooldown_until {
             return wait(
-                self.spell.cooldown_until,
-                if self.spell.is_outage() { WaitReason::Outage } else { WaitReason::Cooldown },
+                self.breaker.cooldown_until,
+                if self.breaker.is_outage() { WaitReason::Outage } else { WaitReason::Cooldown },
             );
         }
         if self.in_flight >= self.stated_in_flight || f64::from(self.in_flight + 1) > self.room {
             return wait(Micros::NEVER, WaitReason::InFlight);
         }
         let seconds = now.as_secs_f64();
-        let latest = match (self.meters.holding(seconds, demand), &mut self.blind) {
+        let latest = match (self.meters.blocking_limit(seconds, demand), &mut self.estimator) {
             (Some((at, dimension)), _) => (at, WaitReason::Limit(dimension)),
-            (None, Some(blind)) => blind.ready_at(&self.history, seconds, demand, self.in_flight),
+            (None, Some(estimator)) => {
+                estimator.ready_at(&self.history, seconds, demand, self.in_flight)
+            }
             (None, None) => (seconds, WaitReason::Cooldown),
         };
         let until = Micros::from_secs_f64(latest.0);
         if until > now + Micros(1) {
             if latest.1 != WaitReason::InFlight {
-                self.ramp.on_held();
+                self.ramp.on_wait();
             }
             return wait(until, latest.1);
         }
@@ -121,83 +123,79 @@ impl Pacer {
     }
 
     #[inline]
-    pub(super) fn on_sent(&mut self, flight: &mut Flight, retries: &Retries) {
-        let now = flight.sent_at;
-        flight.is_canary = self.attribution.wants_canary(now, retries);
-        flight.order = self.attribution.on_sent(retries, flight.is_canary);
+    pub(super) fn on_sent(&mut self, call: &mut SentCall, retries: &Retries) {
+        let now = call.sent_at;
+        call.is_canary = self.attribution.wants_canary(now, retries);
+        call.order = self.attribution.on_sent(retries, call.is_canary);
         self.in_flight += 1;
         self.ramp.on_sent(now, self.in_flight);
-        self.spell.on_sent();
-        self.survey.on_sent(now);
-        self.blind.iter_mut().for_each(|blind| blind.on_sent(now.as_secs_f64()));
-        self.last_number = self.record(now, Step::Arrival(flight.demand, Fate::Admitted));
-        flight.number = self.last_number;
+        self.breaker.on_sent();
+        self.pilot_probe.on_sent(now);
+        self.estimator.iter_mut().for_each(|estimator| estimator.on_sent(now.as_secs_f64()));
+        self.last_number = self.record(now, EntryKind::Arrival(call.demand, Admission::Admitted));
+        call.number = self.last_number;
     }
 
     #[inline]
-    pub(super) fn on_first_token(&mut self, now: Micros, flight: &Flight, limits: &LimitReport) {
+    pub(super) fn on_first_token(&mut self, now: Micros, call: &SentCall, limits: &LimitReport) {
         self.has_been_reached = true;
         self.longest_recent_first_token =
-            (now - flight.sent_at).max(Micros(self.longest_recent_first_token.0 / 16 * 15));
-        self.on_served(now, flight, false);
-        self.meters.read(&self.history, flight.number, limits);
+            (now - call.sent_at).max(Micros(self.longest_recent_first_token.0 / 16 * 15));
+        self.on_served(now, call, false);
+        self.meters.read(&self.history, call.number, limits);
     }
 
     #[inline]
     pub(super) fn on_replied(
         &mut self,
         now: Micros,
-        flight: &Flight,
+        call: &SentCall,
         usage: Usage,
         last_call: Option<LastCall>,
         retries: &Retries,
     ) {
-        self.on_ended(now, flight, usage);
-        self.attribution.on_ended(flight);
-        self.on_served(now, flight, true);
-        if flight.is_canary {
+        self.on_ended(now, call, usage);
+        self.attribution.on_ended(call);
+        self.on_served(now, call, true);
+        if call.is_canary {
             return;
         }
         self.attribution.on_recovered(retries);
         self.room += 0.25 / self.room;
-        self.meters.usual.observe(
-            &flight.demand,
-            usage.output,
-            (now - flight.sent_at).as_secs_f64(),
-        );
+        self.meters.average.observe(&call.demand, usage.output, (now - call.sent_at).as_secs_f64());
         if let Some(last_call) = last_call {
-            self.cache.observe(flight.sent_at, last_call, usage.cached);
+            self.cache.observe(call.sent_at, last_call, usage.cached);
         }
     }
 
     /// A reply has begun, or `is_whole`.
     #[inline]
-    fn on_served(&mut self, now: Micros, flight: &Flight, is_whole: bool) {
-        if self.attribution.on_served(flight, is_whole) {
+    fn on_served(&mut self, now: Micros, call: &SentCall, is_whole: bool) {
+        if self.attribution.on_served(call, is_whole) {
             self.is_checking_rejections = false;
-            self.spell.on_served(now, flight);
+            self.breaker.on_served(now, call);
         }
     }
 
     #[inline]
-    fn on_ended(&mut self, now: Micros, flight: &Flight, usage: Usage) {
+    fn on_ended(&mut self, now: Micros, call: &SentCall, usage: Usage) {
         self.in_flight -= 1;
         self.has_been_reached = true;
-        let Demand { input, max_tokens, .. } = flight.demand;
+        let Demand { input, max_tokens, .. } = call.demand;
         // A call that failed for free may have been counted all the same.
         let counted = if usage.input == 0 { input } else { usage.input };
         let ended = Ended {
-            arrived: flight.sent_at.as_secs_f64(),
+            arrived: call.sent_at.as_secs_f64(),
             max_tokens,
             output: usage.output,
             unforeseen_input: counted as f64 - input as f64,
         };
-        self.record(now, Step::End(ended));
+        self.record(now, EntryKind::End(ended));
     }
 
     #[inline]
-    fn record(&mut self, now: Micros, step: Step) -> u64 {
-        let entry = Entry { at: now.as_secs_f64(), step };
+    fn record(&mut self, now: Micros, kind: EntryKind) -> u64 {
+        let entry = Entry { at: now.as_secs_f64(), kind };
         self.meters.follow(&entry);
         self.history.push(entry)
     }

@@ -43,7 +43,7 @@ impl<'a> Driver<'a> {
         agenda.push((agenda.last().map_or(Micros::ZERO, |last| last.0), None, Some(Input::Sealed)));
         agenda.extend(story.at.iter().map(|(at, word)| match word.parse() {
             Ok(reason) => (at.0, None, Some(Input::Stop { reason, detail: None })),
-            Err(_) => (at.0, None, Some(Input::Hold(word == "hold"))),
+            Err(_) => (at.0, None, Some(Input::Pause(word == "pause"))),
         }));
         let scheduler = Scheduler::new(story.settings(), graph.into(), opening);
         let (now, calls, canaries, shown) = Default::default();
@@ -132,9 +132,9 @@ impl<'a> Driver<'a> {
                 let word = node.does.split_whitespace().nth(calls.len()).unwrap_or("answer");
                 let (word, time) = timed(word);
                 calls.push(word);
-                let held = self.scheduler.reservation(agent).map(|held| held.usd);
+                let reserved = self.scheduler.reservation(agent).map(|amount| amount.usd);
                 self.show(json!({"type": "call", "agent": key, "turn": turn,
-                    "cap": max_tokens, "last": last_turn, "held": held}));
+                    "cap": max_tokens, "last": last_turn, "reserved": reserved}));
                 let output = node.output.unwrap_or(10).min(max_tokens) + node.overrun;
                 let (input, cached) = (size.estimate, if turn > 1 { size.estimate } else { 0 });
                 let ending =

@@ -16,7 +16,7 @@ pub struct Story {
     pub phases: Vec<Budget>,
     /// They join the graph in alphabetical order.
     pub node: BTreeMap<String, Node>,
-    /// When the driver says `hold`, `release`, or a stop reason.
+    /// When the driver says `pause`, `unpause`, or a stop reason.
     pub at: Vec<(Time, String)>,
     /// How canaries end, each after 1s, in the words of `does`. After these they are answered.
     pub canaries: String,

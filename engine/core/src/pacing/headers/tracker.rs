@@ -1,8 +1,8 @@
 //! The running account of one limit, supposing one tariff.
 
 use super::shape::{Reading, Shape};
-use crate::pacing::history::{Entry, Fate, Step};
-use crate::pacing::tariff::{Tariff, UsualCall};
+use crate::pacing::charging::{AverageCall, ChargingRule};
+use crate::pacing::history::{Admission, Entry, EntryKind};
 use crate::pacing::{Demand, window_start};
 
 /// Seconds of leeway for calls that reach the gateway a little closer together than they left.
@@ -20,8 +20,8 @@ const TURNS_LEFT: f64 = 3.0;
 const LAST_CALL: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Account {
-    pub tariff: Tariff,
+pub(super) struct Tracker {
+    pub rule: ChargingRule,
     /// The recent corrections that readings have made.
     pub error: f64,
     as_of: f64,
@@ -34,10 +34,10 @@ pub(super) struct Account {
     size: f64,
 }
 
-impl Account {
-    pub fn new(tariff: Tariff) -> Self {
+impl Tracker {
+    pub fn new(rule: ChargingRule) -> Self {
         Self {
-            tariff,
+            rule,
             error: 0.0,
             as_of: 0.0,
             read_at: None,
@@ -49,23 +49,23 @@ impl Account {
 
     /// Whether it can only explain the readings by a limit that hardly refills.
     #[inline]
-    pub fn is_far_fetched(&self) -> bool {
+    pub fn is_implausible(&self) -> bool {
         self.refill_share <= 2.0 * LEAST_REFILL_SHARE
     }
 
     #[inline]
     pub fn apply(&mut self, shape: Shape, entry: &Entry) {
-        match entry.step {
-            Step::Arrival(demand, fate) => {
+        match entry.kind {
+            EntryKind::Arrival(demand, admission) => {
                 self.recover(shape, entry.at);
-                if fate == Fate::Admitted {
-                    self.used += self.tariff.on_arrival(&demand);
+                if admission == Admission::Admitted {
+                    self.used += self.rule.on_arrival(&demand);
                 }
             }
-            Step::End(_) if self.tariff == Tariff::Requests => {}
-            Step::End(ended) => {
+            EntryKind::End(_) if self.rule == ChargingRule::Requests => {}
+            EntryKind::End(ended) => {
                 self.recover(shape, entry.at);
-                let change = self.tariff.at_end(&ended);
+                let change = self.rule.at_end(&ended);
                 let is_lapsed_refund = match shape {
                     Shape::Window { ends, period } => {
                         change < 0.0 && ended.arrived < window_start(entry.at, ends, period)
@@ -81,21 +81,23 @@ impl Account {
 
     /// Takes back the charge for a call that was turned away.
     pub fn refund(&mut self, demand: &Demand) {
-        self.used = (self.used - self.tariff.on_arrival(demand)).max(0.0);
+        self.used = (self.used - self.rule.on_arrival(demand)).max(0.0);
     }
 
     /// Moves just far enough to agree with the reading that came for `call`.
     #[inline]
     pub fn correct(&mut self, shape: Shape, limit: f64, call: &Entry, reading: &Reading) {
         let (least, most) = reading.range(shape);
-        if let (Shape::Bucket { .. }, Step::Arrival(demand, Fate::Admitted)) = (shape, call.step) {
-            self.size = self.size.max((least + self.tariff.on_arrival(&demand)).min(limit));
+        if let (Shape::Bucket { .. }, EntryKind::Arrival(demand, Admission::Admitted)) =
+            (shape, call.kind)
+        {
+            self.size = self.size.max((least + self.rule.on_arrival(&demand)).min(limit));
         }
         let left = self.size_under(shape) - self.used;
         let miss = (least - left).max(left - most).max(0.0);
         // An account that is too high may be so by the whole of the rounding.
         let correction = if left >= most {
-            least.max(most - reading.blur()) - left
+            least.max(most - reading.rounding()) - left
         } else {
             (least - left).max(0.0)
         };
@@ -106,7 +108,7 @@ impl Account {
             (Shape::Bucket { rate, .. }, Some(elapsed)) => {
                 self.used = (self.used - correction).max(0.0);
                 let expected_refill =
-                    (rate * REFILL_HORIZON.max(elapsed)).max(6.0 * reading.blur());
+                    (rate * REFILL_HORIZON.max(elapsed)).max(6.0 * reading.rounding());
                 let step = (correction / expected_refill).max(-LARGEST_STEP);
                 self.refill_share = (self.refill_share + step).clamp(LEAST_REFILL_SHARE, 1.0);
                 // A tariff that charges too little can pass for a neighbour, but is the less likely.
@@ -116,7 +118,7 @@ impl Account {
                 // Any tariff fits one reading of a window of unknown size, but few fit its limit too.
                 self.size = self.used + least.max(0.0);
                 let off = (self.size - limit).abs().min((self.size - limit * period / 60.0).abs());
-                self.error = (off - reading.blur()).max(0.0);
+                self.error = (off - reading.rounding()).max(0.0);
             }
             (Shape::Window { .. }, Some(_)) => self.size += correction,
         }
@@ -126,7 +128,7 @@ impl Account {
     #[inline]
     pub fn fits_at(mut self, shape: Shape, now: f64, demand: &Demand) -> f64 {
         self.recover(shape, now);
-        let (charge, size) = (self.tariff.on_arrival(demand).max(1.0), self.size_under(shape));
+        let (charge, size) = (self.rule.on_arrival(demand).max(1.0), self.size_under(shape));
         match shape {
             Shape::Bucket { rate, .. } => {
                 let doubt = self.error * (1.0 - MEMORY) * 2.0;
@@ -147,18 +149,24 @@ impl Account {
     /// A window's quota keeps until it ends. So a call that can wait leaves what longer chains may
     /// need before then, or they would stall until the next window.
     #[inline]
-    pub fn turn_at(mut self, shape: Shape, now: f64, demand: &Demand, usual: &UsualCall) -> f64 {
+    pub fn turn_at(
+        mut self,
+        shape: Shape,
+        now: f64,
+        demand: &Demand,
+        average: &AverageCall,
+    ) -> f64 {
         let (Shape::Window { ends, period }, 1..) = (shape, demand.yields_to) else {
             return now;
         };
         self.recover(shape, now);
-        let spare = (self.size - self.used - self.tariff.on_arrival(demand)).max(0.0);
-        let turns_each = spare / usual.charge(self.tariff) / f64::from(demand.yields_to);
+        let spare = (self.size - self.used - self.rule.on_arrival(demand)).max(0.0);
+        let turns_each = spare / average.charge(self.rule) / f64::from(demand.yields_to);
         let last_chance = window_start(now, ends, period) + period - LAST_CALL;
         if turns_each >= TURNS_LEFT {
             now
         } else {
-            now.max(last_chance - turns_each * usual.seconds)
+            now.max(last_chance - turns_each * average.seconds)
         }
     }
 

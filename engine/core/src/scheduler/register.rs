@@ -1,10 +1,10 @@
 //! New nodes join the run, and wait for their dependencies and their phase's barrier.
 
 use super::ending::Halt;
+use super::estimates::{CostEstimate, assumed_calls};
 use super::lane::Lane;
 use super::node::{Node, Stage};
-use super::outlook::{Outlook, assumed_calls};
-use super::{Scheduler, Treasury};
+use super::{BudgetLedger, Scheduler};
 use crate::{
     Action, AgentId, Amount, Barrier, Budget, Cause, CauseKind, Dispatch, EventKind, NodeKind,
     OnFail, Outcome, PhaseId, Replay, RunState, StopReason,
@@ -15,7 +15,7 @@ pub(super) struct Phase {
     unsettled: u32,
     under_way: bool,
     /// Nodes whose dependencies have ended, held by this phase's barrier.
-    barred: Vec<AgentId>,
+    at_barrier: Vec<AgentId>,
     /// The longest chain that ends in this phase.
     deepest_round: u32,
     /// The same for the phases before it, once its barrier is open.
@@ -24,14 +24,14 @@ pub(super) struct Phase {
 
 impl Scheduler {
     /// Takes in all that the graph has gained.
-    pub(super) fn enrol(&mut self, replays: Vec<Replay>) {
-        self.enrol_tables();
+    pub(super) fn register(&mut self, replays: Vec<Replay>) {
+        self.register_tables();
         let first_new = self.nodes.len();
         let new_ids = self.graph.ids().skip(first_new);
         self.nodes.resize_with(self.graph.agents().len(), Node::new);
         let mut surplus = Vec::new();
         for agent in new_ids {
-            self.enrol_node(agent);
+            self.register_node(agent);
             if self.graph[agent].kind == NodeKind::Agent
                 && self.counts.agents.total > self.settings.agent_limit()
             {
@@ -46,17 +46,17 @@ impl Scheduler {
             self.enter(RunState::Executing);
         }
         replays.into_iter().for_each(|replay| self.replay(replay));
-        surplus.into_iter().for_each(|agent| self.turn_away(agent));
+        surplus.into_iter().for_each(|agent| self.skip_surplus(agent));
         self.choose_pilots(first_new);
     }
 
-    fn enrol_tables(&mut self) {
-        self.outlooks.resize(self.graph.roles().len(), Outlook::default());
+    fn register_tables(&mut self) {
+        self.estimates.resize(self.graph.roles().len(), CostEstimate::default());
         for index in self.phases.len()..self.graph.phases().len() {
             self.phases.push(Phase::default());
             if self.graph.phases()[index].budget.is_limited() {
-                self.treasury
-                    .get_or_insert_with(|| Treasury::new(Budget::default(), Amount::default()));
+                self.ledger
+                    .get_or_insert_with(|| BudgetLedger::new(Budget::default(), Amount::default()));
             }
             self.emit(|scheduler| EventKind::PhaseAdded {
                 phase: index as u32,
@@ -68,7 +68,7 @@ impl Scheduler {
         }
     }
 
-    fn enrol_node(&mut self, agent: AgentId) {
+    fn register_node(&mut self, agent: AgentId) {
         self.emit(|Self { graph, .. }| {
             let spec = &graph[agent];
             EventKind::AgentAdded {
@@ -115,7 +115,7 @@ impl Scheduler {
         }
     }
 
-    fn turn_away(&mut self, agent: AgentId) {
+    fn skip_surplus(&mut self, agent: AgentId) {
         if self.outcome(agent).is_none() {
             let detail = format!(
                 "the run has more than max_agents ({}) agents",
@@ -135,7 +135,7 @@ impl Scheduler {
         if self.has_barrier(agent) {
             let phase = &mut self.phases[spec.phase.index()];
             if spec.phase.index() > self.open_phase {
-                return phase.barred.push(agent);
+                return phase.at_barrier.push(agent);
             }
             inherit(&mut self.nodes[agent.index()], phase.deepest_round_before, 0);
         }
@@ -231,7 +231,7 @@ impl Scheduler {
             && ended.unsettled == 0
         {
             next.deepest_round_before = ended.deepest_round.max(ended.deepest_round_before);
-            self.unblocked.extend(next.barred.drain(..));
+            self.unblocked.extend(next.at_barrier.drain(..));
             self.open_phase += 1;
         }
     }

@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 
 use super::Scheduler;
-use super::spending::{Funding, Treasury};
-use crate::budget::Purse;
+use super::spending::{BudgetLedger, Funding};
+use crate::budget::Account;
 use crate::{AgentId, AgentSpec, Amount, Barrier, NodeKind, OnFail, Outcome, PhaseId, RoleId, Usd};
 
 /// A cap on turns that is far above this only means that there is none.
@@ -20,18 +20,18 @@ const SIZE_SPREAD: f64 = 0.8;
 /// While this part of a budget is free, an agent is tried whatever it is expected to cost.
 const WORTH_A_TRY: f64 = 0.1;
 /// The most of a budget that is kept for the last phase: in all, and for its reply.
-const MOST_HELD_BACK: f64 = 0.5;
-const MOST_HELD_BACK_FOR_OUTPUT: f64 = 0.08;
+const MOST_SET_ASIDE: f64 = 0.5;
+const MOST_SET_ASIDE_FOR_OUTPUT: f64 = 0.08;
 /// The most by which a long input's likely bound passes its estimate.
 const MOST_OVERCOUNT: f64 = 1.5;
 /// Room for the label, or the failure marker, of each input.
 const TOKENS_PER_INPUT: u64 = 40;
 /// One agent, in the parts that promises are counted in. Whole numbers add up to nothing again.
-const WHOLE: u64 = 1 << 32;
+const FIXED_POINT_ONE: u64 = 1 << 32;
 
 /// What to expect of a role's agents, from those that have run so far.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Outlook {
+pub(super) struct CostEstimate {
     /// Successful calls, of finished and running agents alike.
     calls: u32,
     billed: Amount,
@@ -44,7 +44,7 @@ pub(super) fn assumed_calls(spec: &AgentSpec) -> u32 {
     if spec.has_tools { spec.max_turns.div_ceil(2).clamp(1, MOST_ASSUMED_CALLS) } else { 1 }
 }
 
-impl Outlook {
+impl CostEstimate {
     pub fn on_reply(&mut self, billed: Amount, is_answer: bool) {
         self.calls += 1;
         self.billed = self.billed + billed;
@@ -85,8 +85,8 @@ pub(super) struct Commitment {
     running: u32,
     /// What the running ones have come to.
     pub billed: Amount,
-    /// Agents, in parts of [`WHOLE`], that will follow from those that have started.
-    promised: u64,
+    /// Agents, in parts of [`FIXED_POINT_ONE`], that will follow from those that have started.
+    committed_share: u64,
 }
 
 impl Commitments {
@@ -99,7 +99,7 @@ impl Commitments {
         let key = (spec.phase, spec.role);
         let row = self.0.entry(key).or_insert(Commitment { sample: agent, ..Default::default() });
         change(row);
-        if (row.running, row.promised) == (0, 0) {
+        if (row.running, row.committed_share) == (0, 0) {
             self.0.remove(&key);
         }
     }
@@ -111,41 +111,42 @@ impl Commitment {
         let running = f64::from(self.running);
         let to_finish = (each.scaled(running) - self.billed)
             .larger_of_each(each.scaled(running * LEAST_REMAINING));
-        to_finish + each.scaled(agents_in(self.promised) + SIZE_SPREAD * running.sqrt())
+        to_finish + each.scaled(agents_in(self.committed_share) + SIZE_SPREAD * running.sqrt())
     }
 }
 
 fn agents_in(parts: u64) -> f64 {
-    parts as f64 / WHOLE as f64
+    parts as f64 / FIXED_POINT_ONE as f64
 }
 
 impl Scheduler {
     /// Whether an agent can be expected to finish on what begun work leaves over.
     pub(super) fn funding_to_start(&self, agent: AgentId) -> Funding {
-        let Some(treasury) = &self.treasury else { return Funding::Now };
-        let (spec, promised) = (&self.graph[agent], self.nodes[agent.index()].promised);
+        let Some(ledger) = &self.ledger else { return Funding::Now };
+        let (spec, committed_share) =
+            (&self.graph[agent], self.nodes[agent.index()].committed_share);
         let is_alone = self.counts.slots_taken == 0;
-        let own = self.expected(agent).scaled(1.0 - agents_in(promised));
+        let own = self.expected(agent).scaled(1.0 - agents_in(committed_share));
         // Beside others, leave room for the reservation that the last of their calls will need.
         let need = if is_alone { own } else { own + self.first_call_at_worst(agent) };
         let (mut for_run, mut for_phase) = (Amount::default(), Amount::default());
-        for (&(phase, _), row) in &treasury.commitments.0 {
+        for (&(phase, _), row) in &ledger.commitments.0 {
             let owed = row.owed(self.expected_of(row));
             for_run = for_run + owed;
             if phase == spec.phase {
                 for_phase = for_phase + owed;
             }
         }
-        let (run, phase) = (&treasury.run, &treasury.phases[spec.phase.index()]);
-        let fits = self.open_to(agent, treasury).covers(for_run + need)
+        let (run, phase) = (&ledger.run, &ledger.phases[spec.phase.index()]);
+        let fits = self.open_to(agent, ledger).covers(for_run + need)
             && phase.unspent().covers(for_phase + need);
-        let has_plenty = |purse: &Purse, owed: Amount| {
-            (purse.unspent() - owed).covers(purse.limit.scaled(WORTH_A_TRY))
+        let has_plenty = |account: &Account, owed: Amount| {
+            (account.unspent() - owed).covers(account.limit.scaled(WORTH_A_TRY))
         };
         // With no guess worth trusting, or for work that is begun already, the reservation decides.
-        let is_worth_a_try = self.outlooks[spec.role.index()].answers == 0
+        let is_worth_a_try = self.estimates[spec.role.index()].answers == 0
             || spec.kind != NodeKind::Agent
-            || promised > 0
+            || committed_share > 0
             || (has_plenty(run, for_run) && has_plenty(phase, for_phase));
         match (fits, is_alone) {
             (true, _) => Funding::Now,
@@ -158,20 +159,20 @@ impl Scheduler {
     /// Whether an agent follows from begun work, in a run that its budget may cut short. The money
     /// then goes to whole chains, and what each role costs is known early.
     pub(super) fn goes_before_new_work(&self, agent: AgentId) -> bool {
-        let Some(treasury) = &self.treasury else { return false };
+        let Some(ledger) = &self.ledger else { return false };
         let spec = &self.graph[agent];
         let inputs = spec.dependencies().map(|input| self.nodes[input.index()].billed());
         let each = inputs.fold(self.expected(agent), Amount::larger_of_each);
-        self.nodes[agent.index()].promised > 0
-            && !treasury.run.unspent().covers(each.scaled(self.counts.unsettled.into()))
+        self.nodes[agent.index()].committed_share > 0
+            && !ledger.run.unspent().covers(each.scaled(self.counts.unsettled.into()))
     }
 
     /// Counts an agent that starts, and its share of its readers, as begun work.
     pub(super) fn commit_to(&mut self, agent: AgentId) {
-        let Some(treasury) = &mut self.treasury else { return };
+        let Some(ledger) = &mut self.ledger else { return };
         let node = &mut self.nodes[agent.index()];
-        treasury.commitments.update(agent, &self.graph[agent], |row| {
-            row.promised -= std::mem::take(&mut node.promised);
+        ledger.commitments.update(agent, &self.graph[agent], |row| {
+            row.committed_share -= std::mem::take(&mut node.committed_share);
             row.running += 1;
             row.billed = row.billed + node.billed();
         });
@@ -179,16 +180,16 @@ impl Scheduler {
         for &reader in readers {
             let (spec, node) = (&self.graph[reader], &mut self.nodes[reader.index()]);
             if node.outcome.is_none() {
-                let share = WHOLE / spec.dependencies().count() as u64;
-                node.promised += share;
-                treasury.commitments.update(reader, spec, |row| row.promised += share);
+                let share = FIXED_POINT_ONE / spec.dependencies().count() as u64;
+                node.committed_share += share;
+                ledger.commitments.update(reader, spec, |row| row.committed_share += share);
             }
         }
     }
 
     pub(super) fn release_commitment(&mut self, agent: AgentId) {
-        let Some(treasury) = &mut self.treasury else { return };
-        treasury.commitments.update(agent, &self.graph[agent], |row| {
+        let Some(ledger) = &mut self.ledger else { return };
+        ledger.commitments.update(agent, &self.graph[agent], |row| {
             // It may have started before the first budget joined the run.
             row.running = row.running.saturating_sub(1);
             row.billed = row.billed - self.nodes[agent.index()].billed();
@@ -197,42 +198,44 @@ impl Scheduler {
 
     /// Follows a node's settling: it is owed nothing more, and its readers' inputs have grown.
     pub(super) fn revise_spending(&mut self, agent: AgentId) {
-        let Some(treasury) = &mut self.treasury else { return };
-        let promised = std::mem::take(&mut self.nodes[agent.index()].promised);
-        treasury.commitments.update(agent, &self.graph[agent], |row| row.promised -= promised);
+        let Some(ledger) = &mut self.ledger else { return };
+        let committed_share = std::mem::take(&mut self.nodes[agent.index()].committed_share);
+        ledger
+            .commitments
+            .update(agent, &self.graph[agent], |row| row.committed_share -= committed_share);
         for index in 0..self.graph.dependents(agent).len() {
-            self.hold_back_for(self.graph.dependents(agent)[index]);
+            self.set_aside_for(self.graph.dependents(agent)[index]);
         }
     }
 
     /// Makes the holdback cover an agent of the last phase that can work on part of its inputs.
-    pub(super) fn hold_back_for(&mut self, agent: AgentId) {
+    pub(super) fn set_aside_for(&mut self, agent: AgentId) {
         let spec = &self.graph[agent];
         let can_do_without = |&input: &AgentId| self.graph[input].on_fail == OnFail::Degrade;
         let summarises = self.is_in_last_phase(agent)
             && spec.kind == NodeKind::Agent
             && spec.barrier != Barrier::Never
             && spec.inputs.first().is_some_and(can_do_without);
-        let so_far = self.treasury.as_ref().and_then(|treasury| treasury.summariser);
+        let so_far = self.ledger.as_ref().and_then(|ledger| ledger.summariser);
         let is_largest =
             so_far.is_none_or(|other| self.first_input(agent) > self.first_input(other));
-        if let Some(treasury) = self.treasury.as_mut().filter(|_| summarises && is_largest) {
-            treasury.summariser = Some(agent);
+        if let Some(ledger) = self.ledger.as_mut().filter(|_| summarises && is_largest) {
+            ledger.summariser = Some(agent);
         }
     }
 
     /// What the summariser's first call needs, given the answers that it would read by now.
-    pub(super) fn holdback(&self, treasury: &Treasury) -> Amount {
-        let Some(agent) = treasury.summariser else { return Amount::default() };
-        let (spec, limit) = (&self.graph[agent], treasury.run.limit);
+    pub(super) fn set_aside(&self, ledger: &BudgetLedger) -> Amount {
+        let Some(agent) = ledger.summariser else { return Amount::default() };
+        let (spec, limit) = (&self.graph[agent], ledger.run.limit);
         let overcount = match self.lanes[spec.model.index()].has_replied {
             true => 1.0,
-            false => treasury.overcount.min(MOST_OVERCOUNT),
+            false => ledger.overcount.min(MOST_OVERCOUNT),
         };
         let input = self.at_worst(agent, (self.first_input(agent) as f64 * overcount) as u64, 0);
         let output = self.at_worst(agent, 0, spec.max_tokens);
-        (input + output.smaller_of_each(limit.scaled(MOST_HELD_BACK_FOR_OUTPUT)))
-            .smaller_of_each(limit.scaled(MOST_HELD_BACK))
+        (input + output.smaller_of_each(limit.scaled(MOST_SET_ASIDE_FOR_OUTPUT)))
+            .smaller_of_each(limit.scaled(MOST_SET_ASIDE))
     }
 
     /// About what the agents that were skipped would cost, with those that would run again to read
@@ -253,7 +256,7 @@ impl Scheduler {
     }
 
     pub(super) fn describe_cost_to_finish(&self, rest: Amount) -> String {
-        let spent = self.treasury.as_ref().map_or(Amount::default(), |it| it.run.spent);
+        let spent = self.ledger.as_ref().map_or(Amount::default(), |it| it.run.spent);
         // A script or a planner may have more agents to come.
         let about = if self.sealed { "about" } else { "at least" };
         let mut costs = Vec::new();
@@ -279,7 +282,7 @@ impl Scheduler {
     /// The length of a reply of this agent's: as in its role, or else as in the run so far.
     fn usual_output(&self, agent: AgentId) -> u64 {
         let (spec, total) = (&self.graph[agent], self.counts.total.usage.output);
-        let in_role = self.outlooks[spec.role.index()].per_call().map(|call| call.tokens);
+        let in_role = self.estimates[spec.role.index()].per_call().map(|call| call.tokens);
         let seen = in_role.or(total.checked_div(self.counts.calls.ok));
         seen.unwrap_or(spec.max_tokens / ASSUMED_OUTPUT_SHARE).min(spec.max_tokens)
     }
@@ -287,17 +290,17 @@ impl Scheduler {
     /// What an agent like this one is expected to come to.
     fn expected(&self, agent: AgentId) -> Amount {
         let spec = &self.graph[agent];
-        let outlook = &self.outlooks[spec.role.index()];
+        let estimate = &self.estimates[spec.role.index()];
         let assumed =
             || self.at_list_price(agent, self.first_input(agent), self.usual_output(agent));
-        outlook.per_call().unwrap_or_else(assumed).scaled(outlook.calls(spec))
+        estimate.per_call().unwrap_or_else(assumed).scaled(estimate.calls(spec))
     }
 
     /// What each agent of begun work is expected to come to. A role that has yet to start counts
     /// for its least, as a guess that ran high would turn away agents that the budget covers.
     fn expected_of(&self, row: &Commitment) -> Amount {
         let role = self.graph[row.sample].role;
-        match (row.running, self.outlooks[role.index()].calls) {
+        match (row.running, self.estimates[role.index()].calls) {
             (0, 0) => self.at_cached_price(row.sample, self.first_input(row.sample)),
             _ => self.expected(row.sample),
         }

@@ -1,6 +1,6 @@
 //! A spell of refusals with no admission between them, and the one cooldown that all calls share.
 
-use super::Flight;
+use super::SentCall;
 use crate::{Backoff, Micros};
 
 /// Added to a wait hint each time that obeying it was not enough.
@@ -15,15 +15,15 @@ const BELIEVED_HINTS: u32 = 5;
 const FIRST_OUTAGE_PROBE: Micros = Micros::millis(500);
 const LAST_OUTAGE_PROBE: Micros = Micros::secs(10);
 /// 503s that come back this soon after an outage look like a limit, until they have lasted this long.
-const RELAPSE: Micros = Micros::secs(15);
-const YOUTH: Micros = Micros::secs(5);
+const RECURRENCE_WINDOW: Micros = Micros::secs(15);
+const BRIEF_EPISODE: Micros = Micros::secs(5);
 /// The gaps between probes of a lockout double, so that a minute takes only a few.
 const FIRST_LOCKOUT_PROBE: Micros = Micros::secs(1);
 const LAST_LOCKOUT_PROBE: Micros = Micros::secs(30);
 
 /// What calls are being refused for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Trouble {
+pub(super) enum TripReason {
     Limit,
     /// The server is down. One call at a time probes it.
     Outage,
@@ -32,133 +32,136 @@ pub(super) enum Trouble {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Spell {
+pub(super) struct CircuitBreaker {
     pub cooldown_until: Micros,
-    current: Option<Current>,
+    episode: Option<Episode>,
     /// When the last outage was seen to end.
     outage_ended: Option<Micros>,
     has_lockout_passed: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Current {
+struct Episode {
     began: Micros,
     /// When a refusal last came. Calls sent before then could not have known better.
-    last_news: Micros,
+    last_refusal: Micros,
     last_hint_ended: Micros,
     repeats: u32,
-    trouble: Trouble,
+    reason: TripReason,
     lockout_began: Option<Micros>,
     has_probe_out: bool,
 }
 
-impl Spell {
+impl CircuitBreaker {
     #[inline]
     pub fn is_outage(&self) -> bool {
-        self.current.is_some_and(|spell| spell.trouble == Trouble::Outage)
+        self.episode.is_some_and(|episode| episode.reason == TripReason::Outage)
     }
 
     #[inline]
     pub fn awaits_probe(&self) -> bool {
-        self.current.is_some_and(|spell| spell.trouble != Trouble::Limit && spell.has_probe_out)
+        self.episode
+            .is_some_and(|episode| episode.reason != TripReason::Limit && episode.has_probe_out)
     }
 
     pub fn lockout_lasted(&self, now: Micros) -> Micros {
-        self.current.and_then(|spell| spell.lockout_began).map_or(Micros::ZERO, |began| now - began)
+        self.episode
+            .and_then(|episode| episode.lockout_began)
+            .map_or(Micros::ZERO, |began| now - began)
     }
 
     pub fn has_lockout_passed(&self) -> bool {
         self.has_lockout_passed
     }
 
-    pub fn is_relapse(&self, now: Micros) -> bool {
-        self.outage_ended.is_some_and(|ended| now - ended < RELAPSE)
+    pub fn is_recurrence(&self, now: Micros) -> bool {
+        self.outage_ended.is_some_and(|ended| now - ended < RECURRENCE_WINDOW)
     }
 
-    pub fn is_young(&self, now: Micros) -> bool {
-        self.current.is_none_or(|spell| now - spell.began < YOUTH)
+    pub fn is_brief(&self, now: Micros) -> bool {
+        self.episode.is_none_or(|episode| now - episode.began < BRIEF_EPISODE)
     }
 
     /// Whether a call's refusal tells anything new: it does not if one came after the call was sent.
-    pub fn is_news(&self, flight: &Flight) -> bool {
-        self.current.is_none_or(|spell| flight.sent_at >= spell.last_news)
+    pub fn is_fresh(&self, call: &SentCall) -> bool {
+        self.episode.is_none_or(|episode| call.sent_at >= episode.last_refusal)
     }
 
     /// How often calls sent in full knowledge of the spell have been refused.
     pub fn repeats(&self) -> u32 {
-        self.current.map_or(0, |spell| spell.repeats)
+        self.episode.map_or(0, |episode| episode.repeats)
     }
 
     /// How long refusals have gone on with no word of when they end.
     pub fn unexplained_for(&self, now: Micros) -> Micros {
-        self.current.map_or(Micros::ZERO, |spell| now - spell.last_hint_ended)
+        self.episode.map_or(Micros::ZERO, |episode| now - episode.last_hint_ended)
     }
 
     #[inline]
     pub fn on_sent(&mut self) {
-        if let Some(spell) = &mut self.current {
-            spell.has_probe_out = true;
+        if let Some(episode) = &mut self.episode {
+            episode.has_probe_out = true;
         }
     }
 
     /// The gateway has taken a call on, or answered it on its merits.
     #[inline]
-    pub fn on_served(&mut self, now: Micros, flight: &Flight) {
-        let Some(spell) = self.current.filter(|spell| flight.sent_at >= spell.began) else {
+    pub fn on_served(&mut self, now: Micros, call: &SentCall) {
+        let Some(episode) = self.episode.filter(|episode| call.sent_at >= episode.began) else {
             return;
         };
-        if spell.trouble == Trouble::Outage {
+        if episode.reason == TripReason::Outage {
             self.outage_ended = Some(now);
         }
-        self.has_lockout_passed |= spell.lockout_began.is_some();
+        self.has_lockout_passed |= episode.lockout_began.is_some();
         self.end();
     }
 
     pub fn end(&mut self) {
-        self.current = None;
+        self.episode = None;
     }
 
     pub fn on_refused(
         &mut self,
         now: Micros,
-        flight: &Flight,
+        call: &SentCall,
         hint: Option<Micros>,
-        trouble: Trouble,
+        reason: TripReason,
     ) {
-        let is_repeat = self.current.is_some() && self.is_news(flight);
-        let spell = self.current.get_or_insert(Current {
+        let is_repeat = self.episode.is_some() && self.is_fresh(call);
+        let episode = self.episode.get_or_insert(Episode {
             began: now,
-            last_news: now,
+            last_refusal: now,
             last_hint_ended: now,
             repeats: 0,
-            trouble,
+            reason,
             lockout_began: None,
             has_probe_out: false,
         });
         if is_repeat {
-            *spell = Current {
-                last_news: now,
-                repeats: spell.repeats + 1,
-                trouble,
+            *episode = Episode {
+                last_refusal: now,
+                repeats: episode.repeats + 1,
+                reason,
                 has_probe_out: false,
-                ..*spell
+                ..*episode
             };
         }
-        let spacing = (now - spell.began).scaled(PROBE_SPACING).min(LAST_PROBE);
+        let spacing = (now - episode.began).scaled(PROBE_SPACING).min(LAST_PROBE);
         let wait = match hint {
-            _ if trouble == Trouble::Lockout => {
-                let lasted = now - *spell.lockout_began.get_or_insert(now);
+            _ if reason == TripReason::Lockout => {
+                let lasted = now - *episode.lockout_began.get_or_insert(now);
                 lasted.clamp(FIRST_LOCKOUT_PROBE, LAST_LOCKOUT_PROBE).max(hint.unwrap_or_default())
             }
-            Some(hint) if spell.repeats > 0 => hint + BEYOND_HINT.ceiling(spell.repeats - 1),
+            Some(hint) if episode.repeats > 0 => hint + BEYOND_HINT.ceiling(episode.repeats - 1),
             Some(hint) => hint,
-            None if trouble == Trouble::Outage => {
+            None if reason == TripReason::Outage => {
                 spacing.clamp(FIRST_OUTAGE_PROBE, LAST_OUTAGE_PROBE)
             }
-            None => spacing.max(WITHOUT_HINT.ceiling(spell.repeats)),
+            None => spacing.max(WITHOUT_HINT.ceiling(episode.repeats)),
         };
-        if let Some(hint) = hint.filter(|_| spell.repeats < BELIEVED_HINTS) {
-            spell.last_hint_ended = now + hint;
+        if let Some(hint) = hint.filter(|_| episode.repeats < BELIEVED_HINTS) {
+            episode.last_hint_ended = now + hint;
         }
         self.cooldown_until = self.cooldown_until.max(now + wait);
     }

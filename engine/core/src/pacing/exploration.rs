@@ -18,7 +18,7 @@ const LONGEST_KEPT: f64 = 64.0;
 const LONGEST_PAUSE: f64 = 400.0;
 
 #[derive(Debug)]
-pub(super) struct Audit {
+pub(super) struct Exploration {
     first_pause: f64,
     growth: f64,
     /// The wait that every refusal brings, if the gateway always names the same.
@@ -26,7 +26,7 @@ pub(super) struct Audit {
     pause: f64,
     /// Seconds of holding calls back that are left until the next audit.
     credit: f64,
-    held_since: Option<f64>,
+    waiting_since: Option<f64>,
     /// During an audit, the part of the model's wait that the next call keeps, and when it goes.
     kept: f64,
     release: Option<f64>,
@@ -36,7 +36,7 @@ pub(super) struct Audit {
     skipped: Option<f64>,
 }
 
-impl Audit {
+impl Exploration {
     pub fn new(first_pause: f64, growth: f64) -> Self {
         Self {
             first_pause,
@@ -44,7 +44,7 @@ impl Audit {
             refusal_cost: 0.0,
             pause: first_pause,
             credit: first_pause,
-            held_since: None,
+            waiting_since: None,
             kept: FIRST_KEPT,
             release: None,
             steady_wait: None,
@@ -54,12 +54,12 @@ impl Audit {
 
     /// When a call may go, given the time that the model asks for.
     #[inline]
-    pub fn overrule(&mut self, now: f64, asked: f64) -> f64 {
-        self.credit -= self.held_since.take().map_or(0.0, |since| now - since);
+    pub fn adjust(&mut self, now: f64, asked: f64) -> f64 {
+        self.credit -= self.waiting_since.take().map_or(0.0, |since| now - since);
         if asked <= now + 1e-6 {
             return asked;
         }
-        self.held_since = Some(now);
+        self.waiting_since = Some(now);
         let wait = asked - now;
         // A refusal's fixed wait costs least at the start of a wait that was due anyway.
         let (is_due, kept) = match self.refusal_cost {
@@ -106,7 +106,7 @@ impl Audit {
                 .max((hint.unwrap_or(0.0) - skipped) * COSTS_APART);
         }
         self.credit = self.pause;
-        (self.held_since, self.release, self.kept) = (None, None, FIRST_KEPT);
+        (self.waiting_since, self.release, self.kept) = (None, None, FIRST_KEPT);
     }
 
     /// The model was found wrong, so its successor is tested soon.

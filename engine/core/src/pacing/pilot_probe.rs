@@ -14,7 +14,7 @@ const RESOLUTION: f64 = 0.15;
 const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 
 #[derive(Debug, Default)]
-pub(super) struct Survey {
+pub(super) struct PilotProbe {
     refusals_left: u32,
     /// The least time that a bare refusal has taken; `None` before the first.
     round_trip: Option<Micros>,
@@ -25,7 +25,7 @@ pub(super) struct Survey {
     admissions: u32,
 }
 
-impl Survey {
+impl PilotProbe {
     /// Outside a pilot, it never tries.
     pub fn new(pilot: Option<u32>) -> Self {
         let refusals = pilot.unwrap_or(0).saturating_mul(REFUSALS_PER_AGENT);

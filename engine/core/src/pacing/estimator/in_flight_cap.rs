@@ -7,28 +7,29 @@ const LONGEST_PAUSE: f64 = 60.0;
 const TEST_GAP: f64 = 0.75;
 
 #[derive(Debug, Default)]
-pub(super) struct Ceiling {
+pub(super) struct InFlightCap {
     /// The most calls that have been in flight together since a cap was last found.
     most_admitted: u32,
-    cap: Option<Cap>,
+    cap: Option<Found>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Cap {
+struct Found {
     found_at: f64,
     next_test: f64,
     pause: f64,
     last_sent: f64,
     usual_gap: Option<f64>,
     /// Whether it has refused a call on a later occasion too. A rate limit would have refilled.
-    has_held: bool,
+    is_confirmed: bool,
 }
 
-impl Ceiling {
+impl InFlightCap {
     pub fn on_sent(&mut self, now: f64) {
         if let Some(cap) = &mut self.cap {
             let gap = now - std::mem::replace(&mut cap.last_sent, now);
-            cap.usual_gap = Some(cap.usual_gap.map_or(gap, |usual| usual + (gap - usual) / 4.0));
+            cap.usual_gap =
+                Some(cap.usual_gap.map_or(gap, |average| average + (gap - average) / 4.0));
         }
     }
 
@@ -39,7 +40,7 @@ impl Ceiling {
             return false;
         }
         self.most_admitted = in_flight;
-        self.cap.take().is_some_and(|cap| !cap.has_held)
+        self.cap.take().is_some_and(|cap| !cap.is_confirmed)
     }
 
     /// Whether a cap can explain a bare refusal with this many in flight, the call itself counted.
@@ -47,21 +48,21 @@ impl Ceiling {
         in_flight > self.most_admitted && self.most_admitted > 0
     }
 
-    pub fn has_held(&self) -> bool {
-        self.cap.is_some_and(|cap| cap.has_held)
+    pub fn is_confirmed(&self) -> bool {
+        self.cap.is_some_and(|cap| cap.is_confirmed)
     }
 
     pub fn on_refused(&mut self, at: f64) {
-        let cap = self.cap.get_or_insert(Cap {
+        let cap = self.cap.get_or_insert(Found {
             found_at: at,
             next_test: at + FIRST_PAUSE,
             pause: FIRST_PAUSE,
             last_sent: at,
             usual_gap: None,
-            has_held: false,
+            is_confirmed: false,
         });
         if at >= cap.found_at + FIRST_PAUSE {
-            cap.has_held = true;
+            cap.is_confirmed = true;
             cap.pause = (cap.pause * 3.0).min(LONGEST_PAUSE);
             cap.next_test = at + cap.pause;
         }

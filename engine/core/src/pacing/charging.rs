@@ -5,7 +5,7 @@ use super::history::Ended;
 use crate::Dimension;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Tariff {
+pub(super) enum ChargingRule {
     Requests,
     Tokens(InputRule, OutputRule),
 }
@@ -32,29 +32,29 @@ use InputRule::{All, Uncached};
 use OutputRule::{Actual, Kept, Refunded};
 
 /// Ties go to the earlier. The kinder of two comes first where only trying can tell them apart.
-const TOKEN_TARIFFS: [Tariff; 11] = [
-    Tariff::Tokens(All, Actual),
-    Tariff::Tokens(All, Refunded),
-    Tariff::Tokens(All, Kept),
-    Tariff::Tokens(Uncached, Actual),
-    Tariff::Tokens(Uncached, Refunded),
-    Tariff::Tokens(Uncached, Kept),
-    Tariff::Tokens(Uncached, OutputRule::Free),
-    Tariff::Tokens(All, OutputRule::Free),
-    Tariff::Tokens(InputRule::Free, Actual),
-    Tariff::Tokens(InputRule::Free, Refunded),
-    Tariff::Tokens(InputRule::Free, Kept),
+const TOKEN_RULES: [ChargingRule; 11] = [
+    ChargingRule::Tokens(All, Actual),
+    ChargingRule::Tokens(All, Refunded),
+    ChargingRule::Tokens(All, Kept),
+    ChargingRule::Tokens(Uncached, Actual),
+    ChargingRule::Tokens(Uncached, Refunded),
+    ChargingRule::Tokens(Uncached, Kept),
+    ChargingRule::Tokens(Uncached, OutputRule::Free),
+    ChargingRule::Tokens(All, OutputRule::Free),
+    ChargingRule::Tokens(InputRule::Free, Actual),
+    ChargingRule::Tokens(InputRule::Free, Refunded),
+    ChargingRule::Tokens(InputRule::Free, Kept),
 ];
 
-impl Tariff {
+impl ChargingRule {
     /// What a limit of this name may charge. A header that says only
     /// "tokens" may stand for any token limit.
     pub fn candidates(dimension: Dimension) -> &'static [Self] {
         match dimension {
             Dimension::Requests => &[Self::Requests],
-            Dimension::InputTokens => &TOKEN_TARIFFS[6..8],
-            Dimension::OutputTokens => &TOKEN_TARIFFS[8..],
-            Dimension::Tokens => &TOKEN_TARIFFS,
+            Dimension::InputTokens => &TOKEN_RULES[6..8],
+            Dimension::OutputTokens => &TOKEN_RULES[8..],
+            Dimension::Tokens => &TOKEN_RULES,
         }
     }
 
@@ -96,13 +96,13 @@ impl Tariff {
 
 /// A running average of recent calls.
 #[derive(Debug, Default)]
-pub(super) struct UsualCall {
+pub(super) struct AverageCall {
     demand: Demand,
     output: u64,
     pub seconds: f64,
 }
 
-impl UsualCall {
+impl AverageCall {
     #[inline]
     pub fn observe(&mut self, demand: &Demand, output: u64, seconds: f64) {
         let weight = if self.seconds == 0.0 { 1 } else { 8 };
@@ -118,9 +118,9 @@ impl UsualCall {
     }
 
     /// What it takes from a limit in the end.
-    pub fn charge(&self, tariff: Tariff) -> f64 {
+    pub fn charge(&self, rule: ChargingRule) -> f64 {
         let (max_tokens, output) = (self.demand.max_tokens, self.output);
-        let at_end = tariff.at_end(&Ended { max_tokens, output, ..Ended::default() });
-        (tariff.on_arrival(&self.demand) + at_end).max(1.0)
+        let at_end = rule.at_end(&Ended { max_tokens, output, ..Ended::default() });
+        (rule.on_arrival(&self.demand) + at_end).max(1.0)
     }
 }

@@ -1,8 +1,8 @@
 //! The limiters that a gateway might have, each with its weight before any evidence.
 
-use super::theory::{FIRST_SPREAD, Law, Theory};
-use crate::pacing::history::{Ended, Entry, Fate, Step};
-use crate::pacing::tariff::{InputRule, OutputRule, Tariff};
+use super::hypothesis::{FIRST_SPREAD, Hypothesis, LimiterKind};
+use crate::pacing::charging::{ChargingRule, InputRule, OutputRule};
+use crate::pacing::history::{Admission, Ended, Entry, EntryKind};
 use crate::{Dimension, is_telling_wait};
 
 /// The range of refills to consider, in usual calls a second.
@@ -21,44 +21,51 @@ const WINDOWS: [(f64, f64, u32); 8] = [
 ];
 
 /// Every kind of limiter that could matter to calls like those in `entries`.
-pub(super) fn theories<'a>(entries: impl Iterator<Item = &'a Entry> + Clone) -> Vec<Theory> {
+pub(super) fn hypotheses<'a>(entries: impl Iterator<Item = &'a Entry> + Clone) -> Vec<Hypothesis> {
     let edge = last_reopening(entries.clone());
     let longest_hint = entries.clone().filter_map(Entry::hint).reduce(f64::max);
     let has_cache = entries
         .clone()
-        .any(|entry| matches!(entry.step, Step::Arrival(demand, _) if demand.cached > 0));
-    let mut theories = vec![Theory::new(0.05, Law::InFlight, Tariff::Requests, 1.0, f64::INFINITY)];
-    for &tariff in [Tariff::Requests].iter().chain(Tariff::candidates(Dimension::Tokens)) {
-        let prior = match tariff {
-            Tariff::Requests => 1.0,
-            Tariff::Tokens(InputRule::Uncached, _) if !has_cache => continue,
-            Tariff::Tokens(_, OutputRule::Refunded) => 0.05,
-            Tariff::Tokens(..) => 0.12,
+        .any(|entry| matches!(entry.kind, EntryKind::Arrival(demand, _) if demand.cached > 0));
+    let mut hypotheses = vec![Hypothesis::new(
+        0.05,
+        LimiterKind::InFlight,
+        ChargingRule::Requests,
+        1.0,
+        f64::INFINITY,
+    )];
+    for &rule in [ChargingRule::Requests].iter().chain(ChargingRule::candidates(Dimension::Tokens))
+    {
+        let prior = match rule {
+            ChargingRule::Requests => 1.0,
+            ChargingRule::Tokens(InputRule::Uncached, _) if !has_cache => continue,
+            ChargingRule::Tokens(_, OutputRule::Refunded) => 0.05,
+            ChargingRule::Tokens(..) => 0.12,
         };
-        let usual_call = usual_charge(tariff, entries.clone());
-        theories.extend(buckets(prior, tariff, usual_call));
-        theories.extend(windows(prior * 0.4, tariff, usual_call, edge, longest_hint));
+        let usual_call = usual_charge(rule, entries.clone());
+        hypotheses.extend(buckets(prior, rule, usual_call));
+        hypotheses.extend(windows(prior * 0.4, rule, usual_call, edge, longest_hint));
     }
-    theories
+    hypotheses
 }
 
-fn buckets(prior: f64, tariff: Tariff, usual_call: f64) -> impl Iterator<Item = Theory> {
+fn buckets(prior: f64, rule: ChargingRule, usual_call: f64) -> impl Iterator<Item = Hypothesis> {
     let step = 1.0 + 2.0 * FIRST_SPREAD;
     let rates = std::iter::successors(Some(SLOWEST), move |rate| Some(rate * step))
         .take_while(|&rate| rate < FASTEST);
     let weight = prior / rates.clone().count() as f64;
     let variants: &[(bool, f64)] =
-        if tariff == Tariff::Requests { &[(false, 0.7), (true, 0.3)] } else { &[(false, 1.0)] };
+        if rule == ChargingRule::Requests { &[(false, 0.7), (true, 0.3)] } else { &[(false, 1.0)] };
     rates.flat_map(move |calls| {
         let rate = calls * usual_call;
         // No limit holds much over a minute of its quota.
         let most = rate * 70.0 + usual_call;
         variants.iter().map(move |&(refusals_count, share)| {
-            Theory::new(
+            Hypothesis::new(
                 weight * share,
-                Law::Bucket { rate, refusals_count },
-                tariff,
-                least_size(tariff, usual_call),
+                LimiterKind::Bucket { rate, refusals_count },
+                rule,
+                least_size(rule, usual_call),
                 most,
             )
         })
@@ -69,11 +76,11 @@ fn buckets(prior: f64, tariff: Tariff, usual_call: f64) -> impl Iterator<Item = 
 /// clock of their own, or that each wait for a call. One may be as long as the longest wait hint.
 fn windows(
     prior: f64,
-    tariff: Tariff,
+    rule: ChargingRule,
     usual_call: f64,
     seen_edge: Option<f64>,
     longest_hint: Option<f64>,
-) -> impl Iterator<Item = Theory> {
+) -> impl Iterator<Item = Hypothesis> {
     let total: f64 = WINDOWS.iter().map(|&(_, weight, _)| weight).sum();
     let hinted =
         longest_hint.filter(|&hint| is_telling_wait(hint)).map(|hint| (hint, total / 2.0, 1));
@@ -83,16 +90,17 @@ fn windows(
         });
         let edges =
             [(0.0, 0.4)].into_iter().chain(seen_edge.map(|edge| (edge, 0.15))).chain(on_own_clock);
-        let by_call = Law::OpenedByCall { period: period - 1e-3, opened: f64::NEG_INFINITY };
-        let laws = edges
-            .map(move |(edge, share)| (Law::Window { period, edge }, share))
+        let by_call =
+            LimiterKind::OpenedByCall { period: period - 1e-3, opened: f64::NEG_INFINITY };
+        let kinds = edges
+            .map(move |(edge, share)| (LimiterKind::Window { period, edge }, share))
             .chain([(by_call, 0.3)]);
-        laws.map(move |(law, share)| {
-            Theory::new(
+        kinds.map(move |(kind, share)| {
+            Hypothesis::new(
                 prior * share * weight / total,
-                law,
-                tariff,
-                least_size(tariff, usual_call),
+                kind,
+                rule,
+                least_size(rule, usual_call),
                 f64::INFINITY,
             )
         })
@@ -100,27 +108,27 @@ fn windows(
 }
 
 /// No one sets a limit that holds far less than a call.
-fn least_size(tariff: Tariff, usual_call: f64) -> f64 {
-    if tariff == Tariff::Requests { 1.0 } else { usual_call * 0.7 }
+fn least_size(rule: ChargingRule, usual_call: f64) -> f64 {
+    if rule == ChargingRule::Requests { 1.0 } else { usual_call * 0.7 }
 }
 
-fn usual_charge<'a>(tariff: Tariff, entries: impl Iterator<Item = &'a Entry>) -> f64 {
+fn usual_charge<'a>(rule: ChargingRule, entries: impl Iterator<Item = &'a Entry>) -> f64 {
     let (mut calls, mut charged, mut ends, mut settled, mut caps) = (0.0, 0.0, 0.0, 0.0, 0.0);
     for entry in entries {
-        match entry.step {
-            Step::Arrival(demand, _) => {
+        match entry.kind {
+            EntryKind::Arrival(demand, _) => {
                 (calls, charged, caps) = (
                     calls + 1.0,
-                    charged + tariff.on_arrival(&demand),
+                    charged + rule.on_arrival(&demand),
                     caps + demand.max_tokens as f64,
                 )
             }
-            Step::End(ended) => (ends, settled) = (ends + 1.0, settled + tariff.at_end(&ended)),
+            EntryKind::End(ended) => (ends, settled) = (ends + 1.0, settled + rule.at_end(&ended)),
         }
     }
     let cap = (caps / f64::max(calls, 1.0)) as u64;
     let supposed = Ended { max_tokens: cap, output: cap / 8, ..Ended::default() };
-    let at_end = if ends > 0.0 { settled / ends } else { tariff.at_end(&supposed) };
+    let at_end = if ends > 0.0 { settled / ends } else { rule.at_end(&supposed) };
     (charged / f64::max(calls, 1.0) + at_end).max(1.0)
 }
 
@@ -128,12 +136,12 @@ fn usual_charge<'a>(tariff: Tariff, entries: impl Iterator<Item = &'a Entry>) ->
 fn last_reopening<'a>(entries: impl Iterator<Item = &'a Entry>) -> Option<f64> {
     let (mut is_closed, mut reopening) = (false, None);
     for entry in entries {
-        match entry.step {
-            Step::Arrival(_, Fate::Unexplained { hint: Some(hint) }) => {
+        match entry.kind {
+            EntryKind::Arrival(_, Admission::Unexplained { hint: Some(hint) }) => {
                 reopening = Some(entry.at + hint)
             }
-            Step::Arrival(_, Fate::Unexplained { hint: None }) => is_closed = true,
-            Step::Arrival(_, Fate::Admitted) if std::mem::take(&mut is_closed) => {
+            EntryKind::Arrival(_, Admission::Unexplained { hint: None }) => is_closed = true,
+            EntryKind::Arrival(_, Admission::Admitted) if std::mem::take(&mut is_closed) => {
                 reopening = Some(entry.at)
             }
             _ => {}

@@ -4,8 +4,8 @@
 //! whatever its size. Each admission then says that the size is at least that load, and each
 //! refusal that it is less. So a theory needs no guess at the size: it narrows a range.
 
+use crate::pacing::charging::ChargingRule;
 use crate::pacing::history::Ended;
-use crate::pacing::tariff::Tariff;
 use crate::pacing::{Demand, window_start};
 
 /// The likelihood of what a theory holds impossible. Not zero: there may be a second limit.
@@ -15,7 +15,7 @@ pub(super) const FIRST_SPREAD: f64 = 0.025;
 const FINEST_SPREAD: f64 = 0.004;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Law {
+pub(super) enum LimiterKind {
     /// Refills by `rate` a second. If `refusals_count`, a refused call empties it.
     Bucket { rate: f64, refusals_count: bool },
     /// Resets at `edge` and each `period` from it.
@@ -27,10 +27,10 @@ pub(super) enum Law {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Theory {
+pub(super) struct Hypothesis {
     pub weight: f64,
-    pub law: Law,
-    pub tariff: Tariff,
+    pub kind: LimiterKind,
+    pub rule: ChargingRule,
     load: f64,
     as_of: f64,
     /// The limiter's size is at least `least` and under `most`.
@@ -42,12 +42,12 @@ pub(super) struct Theory {
     spread: f64,
 }
 
-impl Theory {
-    pub fn new(weight: f64, law: Law, tariff: Tariff, least: f64, most: f64) -> Self {
+impl Hypothesis {
+    pub fn new(weight: f64, kind: LimiterKind, rule: ChargingRule, least: f64, most: f64) -> Self {
         Self {
             weight,
-            law,
-            tariff,
+            kind,
+            rule,
             load: 0.0,
             as_of: 0.0,
             least,
@@ -59,39 +59,44 @@ impl Theory {
 
     /// Narrows a bucket to the middle of its refills, and returns theories for those either side.
     pub fn split(&mut self) -> Option<[Self; 2]> {
-        let (Law::Bucket { rate, refusals_count }, true) = (self.law, self.spread > FINEST_SPREAD)
+        let (LimiterKind::Bucket { rate, refusals_count }, true) =
+            (self.kind, self.spread > FINEST_SPREAD)
         else {
             return None;
         };
         self.spread /= 3.0;
         self.weight /= 3.0;
         Some([-2.0, 2.0].map(|side| Self {
-            law: Law::Bucket { rate: rate * (1.0 + side * self.spread), refusals_count },
+            kind: LimiterKind::Bucket { rate: rate * (1.0 + side * self.spread), refusals_count },
             ..*self
         }))
     }
 
     /// Whether waiting until `at` lets quota go unused, which a full bucket cannot store.
     pub fn is_wasted_by(&self, at: f64) -> bool {
-        matches!(self.law, Law::Bucket { .. }) && self.load_at(at) == 0.0
+        matches!(self.kind, LimiterKind::Bucket { .. }) && self.load_at(at) == 0.0
     }
 
     /// The load at `at`, if nothing more is charged.
     #[inline]
     pub fn load_at(&self, at: f64) -> f64 {
-        match self.law {
-            Law::Bucket { rate, .. } => (self.load - (at - self.as_of) * rate).max(0.0),
-            Law::Window { period, edge } if self.as_of < window_start(at, edge, period) - 1e-6 => {
+        match self.kind {
+            LimiterKind::Bucket { rate, .. } => (self.load - (at - self.as_of) * rate).max(0.0),
+            LimiterKind::Window { period, edge }
+                if self.as_of < window_start(at, edge, period) - 1e-6 =>
+            {
                 0.0
             }
-            Law::OpenedByCall { period, opened } if at >= opened + period => 0.0,
-            Law::Window { .. } | Law::OpenedByCall { .. } | Law::InFlight => self.load,
+            LimiterKind::OpenedByCall { period, opened } if at >= opened + period => 0.0,
+            LimiterKind::Window { .. }
+            | LimiterKind::OpenedByCall { .. }
+            | LimiterKind::InFlight => self.load,
         }
     }
 
     #[inline]
     fn need(&self, at: f64, demand: &Demand) -> f64 {
-        self.load_at(at) + self.tariff.on_arrival(demand).max(1.0)
+        self.load_at(at) + self.rule.on_arrival(demand).max(1.0)
     }
 
     /// The chance that a call at `at` would be refused.
@@ -118,7 +123,7 @@ impl Theory {
         let need = self.need(at, demand);
         self.weight *= (1.0 - self.risk_of(need)).max(ANOMALY);
         self.least = self.least.max(need);
-        self.floor = self.floor.max(self.tariff.on_arrival(demand));
+        self.floor = self.floor.max(self.rule.on_arrival(demand));
         if self.most <= need {
             self.most = need + self.floor;
         }
@@ -139,8 +144,8 @@ impl Theory {
 
     #[inline]
     pub fn on_admitted(&mut self, at: f64, demand: &Demand) {
-        self.charge(at, self.tariff.on_arrival(demand));
-        if let Law::OpenedByCall { period, opened } = &mut self.law
+        self.charge(at, self.rule.on_arrival(demand));
+        if let LimiterKind::OpenedByCall { period, opened } = &mut self.kind
             && at >= *opened + *period
         {
             *opened = at;
@@ -149,7 +154,7 @@ impl Theory {
 
     #[inline]
     pub fn on_refused(&mut self, at: f64) {
-        if let Law::Bucket { refusals_count: true, .. } = self.law
+        if let LimiterKind::Bucket { refusals_count: true, .. } = self.kind
             && self.most.is_finite()
         {
             // It is empty, so whatever its size, the load is now about the size.
@@ -160,12 +165,12 @@ impl Theory {
 
     #[inline]
     pub fn on_end(&mut self, at: f64, ended: &Ended) {
-        let (change, arrived) = (self.tariff.at_end(ended), ended.arrived);
-        match self.law {
-            Law::InFlight => self.load = (self.load - 1.0).max(0.0),
-            Law::Window { period, edge }
+        let (change, arrived) = (self.rule.at_end(ended), ended.arrived);
+        match self.kind {
+            LimiterKind::InFlight => self.load = (self.load - 1.0).max(0.0),
+            LimiterKind::Window { period, edge }
                 if change < 0.0 && arrived < window_start(at, edge, period) => {}
-            Law::OpenedByCall { period, opened }
+            LimiterKind::OpenedByCall { period, opened }
                 if at >= opened + period || (change < 0.0 && arrived < opened) => {}
             _ if change != 0.0 => self.charge(at, change),
             _ => {}
@@ -176,7 +181,7 @@ impl Theory {
     fn charge(&mut self, at: f64, amount: f64) {
         let load = self.load_at(at);
         // A bucket that has filled up holds the same whatever its refill.
-        if matches!(self.law, Law::Bucket { .. }) && load > 0.0 {
+        if matches!(self.kind, LimiterKind::Bucket { .. }) && load > 0.0 {
             let drift = (self.load - load) * self.spread;
             self.least = (self.least - drift).max(self.floor.min(self.least));
             self.most += drift;
