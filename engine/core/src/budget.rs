@@ -1,4 +1,4 @@
-//! Money and tokens: what is spent, and what is held for calls in flight.
+//! Money and tokens: what is spent, and what is reserved for calls in flight.
 
 use std::iter::Sum;
 use std::ops::{Add, Sub};
@@ -100,7 +100,7 @@ impl Account {
         self.reserved = self.reserved + amount;
     }
 
-    /// Swaps what was held for a call for what it came to.
+    /// Swaps a call's reservation for its bill.
     pub fn settle(&mut self, reserved: Amount, billed: Amount) {
         self.reserved = self.reserved - reserved;
         self.spent = self.spent + billed;

@@ -62,9 +62,9 @@ pub enum EventKind {
     AgentQueued { agent: Arc<str>, phase: u32, role: Arc<str>, inputs: Vec<Arc<str>> },
     /// An agent took a slot.
     AgentStart { agent: Arc<str> },
-    /// An agent's next call is held back, until its `call_start`.
+    /// An agent's next call waits, until its `call_start`.
     CallWaiting { agent: Arc<str>, reason: WaitReason },
-    /// Calls to a model are held back for ten seconds or more: until then, unless news comes sooner.
+    /// Calls to a model must wait for ten seconds or more: until then, unless news comes sooner.
     LongWait {
         model: Arc<str>,
         reason: WaitReason,
@@ -101,7 +101,7 @@ pub enum EventKind {
         #[serde(default, skip_serializing_if = "LimitReport::is_empty")]
         limits: Box<LimitReport>,
     },
-    /// Under a budget: what is spent, and what is held for calls in flight, after a change.
+    /// Under a budget: what is spent, and what is reserved for calls in flight, after a change.
     Spending { spent_usd: Usd, held_usd: Usd, spent_tokens: u64, held_tokens: u64 },
     /// An agent's tools began.
     ToolStart { agent: Arc<str> },
@@ -118,7 +118,7 @@ pub enum EventKind {
     ToolEnd { agent: Arc<str> },
     /// An agent gave up its slot while a critic judges its answer.
     ReviewStart { agent: Arc<str> },
-    /// An attempt failed. The agent holds no slot until its `attempt_start`.
+    /// An attempt failed. The agent has no slot until its `attempt_start`.
     AttemptFailed { agent: Arc<str>, attempt: u32, cause: Cause },
     /// An agent took a slot for another attempt. Attempts count from 1.
     AttemptStart { agent: Arc<str>, attempt: u32 },
@@ -236,7 +236,7 @@ pub enum ContentKind {
     CallError,
 }
 
-/// Why a call is held back.
+/// Why a call waits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WaitReason {
@@ -250,7 +250,7 @@ pub enum WaitReason {
     Outage,
     /// The call failed, and waits to be tried again.
     Retry,
-    /// The budget is held by calls in flight.
+    /// The budget is reserved by calls in flight.
     Budget,
     /// This limit has no room yet.
     #[serde(untagged)]

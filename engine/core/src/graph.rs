@@ -258,7 +258,7 @@ impl Graph {
         id
     }
 
-    /// Marks a node whose stored answer may hold, depending on how the nodes before it end. It gets
+    /// Marks a node whose stored answer may be valid, depending on how the nodes before it end. It gets
     /// an [`Action::Recall`](crate::Action::Recall) when they have.
     pub fn defer_replay(&mut self, agent: AgentId) {
         self.links[agent.index()].may_replay = true;

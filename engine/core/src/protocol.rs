@@ -11,7 +11,7 @@ use crate::{
 /// Something for the driver to do. A node has at most one operation outstanding.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
-    /// Say whether the node's stored answer holds, now that all it waits for has ended. Only nodes
+    /// Say whether the node's stored answer is still valid, now that all it waits for has ended. Only nodes
     /// given to [`Graph::defer_replay`](crate::Graph::defer_replay) get this.
     /// Answer with [`Input::Recalled`].
     Recall {
@@ -105,7 +105,7 @@ pub enum Input {
     Compensated { agent: AgentId, ran: bool, ok: bool },
     /// The graph will not grow any more. A run can only end once it is sealed or stopped.
     Sealed,
-    /// Hold back every new call, as while the store is away, or let them go again.
+    /// Pause all new calls (`true`), as while the store is away, or let them go again.
     Pause(bool),
     /// End the run. Operations under way are aborted, but those of a `Suspended` run may finish.
     Stop { reason: StopReason, detail: Option<Arc<str>> },
@@ -135,7 +135,7 @@ pub struct Opening {
 
 /// An answer from an earlier try of the run, which settles a node at no cost.
 ///
-/// The driver decides what still holds. It defers the replay of a node whose inputs run again.
+/// The driver decides what is still valid. It defers the replay of a node whose inputs run again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Replay {
     /// The node.

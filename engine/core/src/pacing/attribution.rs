@@ -24,8 +24,8 @@ const LONGEST_CANARY_GAP: Micros = Micros::secs(60);
 pub(super) struct Attribution {
     /// How many calls have gone out for their first try.
     first_tries: u64,
-    /// First tries that failed, and that no later call has outdone. They are keyed by their
-    /// order, with whether they broke in mid-stream.
+    /// First tries that failed with no later call served, by their order. The value says whether
+    /// one broke in mid-stream.
     failed: BTreeMap<u64, bool>,
     /// The streak that counts. It doubles after each false alarm.
     streak: usize,

@@ -1,4 +1,7 @@
-//! A spell of refusals with no admission between them, and the one cooldown that all calls share.
+//! A circuit breaker. A refusal opens it, and all calls then wait out one cooldown.
+//!
+//! An episode lasts from that refusal until a later call is served. During an outage or a lockout
+//! the breaker is half-open after each cooldown: it lets one probe through at a time.
 
 use super::SentCall;
 use crate::{Backoff, Micros};
@@ -7,15 +10,16 @@ use crate::{Backoff, Micros};
 const BEYOND_HINT: Backoff = Backoff { base: Micros::millis(250), cap: Micros::secs(10) };
 /// The least wait after a refusal with no hint.
 const WITHOUT_HINT: Backoff = Backoff { base: Micros::millis(25), cap: Micros::secs(1) };
-/// Probes come this part of the spell's length apart, so its end is found at most that much late.
+/// The gap between probes, as a share of the episode so far. Its end is found at most that late.
 const PROBE_SPACING: f64 = 1.0 / 12.0;
 const LAST_PROBE: Micros = Micros::secs(60);
-/// Hints that have proved wrong this often in a row are no word of when refusals end.
+/// After this many wrong hints in a row, hints no longer count as saying when refusals end.
 const BELIEVED_HINTS: u32 = 5;
 const FIRST_OUTAGE_PROBE: Micros = Micros::millis(500);
 const LAST_OUTAGE_PROBE: Micros = Micros::secs(10);
-/// 503s that come back this soon after an outage look like a limit, until they have lasted this long.
+/// 503s that return this soon after an outage are taken as a rate limit.
 const RECURRENCE_WINDOW: Micros = Micros::secs(15);
+/// 503s that last longer than this are an outage after all.
 const BRIEF_EPISODE: Micros = Micros::secs(5);
 /// The gaps between probes of a lockout double, so that a minute takes only a few.
 const FIRST_LOCKOUT_PROBE: Micros = Micros::secs(1);
@@ -43,7 +47,7 @@ pub(super) struct CircuitBreaker {
 #[derive(Clone, Copy, Debug)]
 struct Episode {
     began: Micros,
-    /// When a refusal last came. Calls sent before then could not have known better.
+    /// When the latest fresh refusal came.
     last_refusal: Micros,
     last_hint_ended: Micros,
     repeats: u32,
@@ -82,17 +86,17 @@ impl CircuitBreaker {
         self.episode.is_none_or(|episode| now - episode.began < BRIEF_EPISODE)
     }
 
-    /// Whether a call's refusal tells anything new: it does not if one came after the call was sent.
+    /// Whether a call was sent after the latest refusal, so that its own tells something new.
     pub fn is_fresh(&self, call: &SentCall) -> bool {
         self.episode.is_none_or(|episode| call.sent_at >= episode.last_refusal)
     }
 
-    /// How often calls sent in full knowledge of the spell have been refused.
+    /// How many fresh refusals have followed the episode's first.
     pub fn repeats(&self) -> u32 {
         self.episode.map_or(0, |episode| episode.repeats)
     }
 
-    /// How long refusals have gone on with no word of when they end.
+    /// How long refusals have gone on since the last wait hint ran out.
     pub fn unexplained_for(&self, now: Micros) -> Micros {
         self.episode.map_or(Micros::ZERO, |episode| now - episode.last_hint_ended)
     }
@@ -104,7 +108,7 @@ impl CircuitBreaker {
         }
     }
 
-    /// The gateway has taken a call on, or answered it on its merits.
+    /// The gateway admitted a call, or rejected it for its content. That closes the breaker.
     #[inline]
     pub fn on_served(&mut self, now: Micros, call: &SentCall) {
         let Some(episode) = self.episode.filter(|episode| call.sent_at >= episode.began) else {

@@ -1,19 +1,20 @@
-//! Putting what has been learnt to the test.
+//! Exploration: now and then, calls go sooner than the model of a limit asks.
 //!
-//! A model that is too cautious is never contradicted by calls that obey it. So once it has held
-//! calls back for long enough with no refusal, they go ever sooner than it asks, until one is
-//! refused. The pause between audits grows while the model passes them, so a good one costs little.
+//! A model that is too cautious is never contradicted by calls that obey it. So once calls have
+//! waited long enough with no refusal, they go ever sooner, until one is refused. The pause between
+//! explorations grows while they confirm the model, so a good model costs little.
 
-/// Every call obeys a refusal's wait hint. If that outlasts the model's own wait, the audit has cost
-/// time, and the next is at least this many times that cost away.
+/// An exploration loses time if its refusal's hint outlasts the wait that it skipped. The pause
+/// before the next is at least this many times that loss.
 const COSTS_APART: f64 = 10.0;
-/// The first call of an audit waits this part of what the model asks, and each later one less.
+/// The share of the model's wait that an exploration's first call keeps. Later calls keep less.
 const FIRST_KEPT: f64 = 0.8;
-/// Where waits are under this many seconds, each call of an audit keeps this part of the last one's.
-/// A burst would only test what a limit holds; it takes a steady excess to test how fast it refills.
+/// Waits under this many seconds shrink slowly. A burst would test only a bucket's size, and it
+/// takes a steady excess to test its refill.
 const SHORT_WAIT: f64 = 2.0;
+/// The share of a short wait that the next one keeps.
 const STEADY_KEPT: f64 = 0.95;
-/// An audit takes any longer wait as this many seconds.
+/// An exploration cuts any longer wait to this many seconds.
 const LONGEST_KEPT: f64 = 64.0;
 const LONGEST_PAUSE: f64 = 400.0;
 
@@ -24,15 +25,15 @@ pub(super) struct Exploration {
     /// The wait that every refusal brings, if the gateway always names the same.
     pub refusal_cost: f64,
     pause: f64,
-    /// Seconds of holding calls back that are left until the next audit.
+    /// Seconds of waiting that are left until the next exploration.
     credit: f64,
     waiting_since: Option<f64>,
-    /// During an audit, the part of the model's wait that the next call keeps, and when it goes.
+    /// While exploring, the share of the model's wait that the next call keeps, and when it goes.
     kept: f64,
     release: Option<f64>,
-    /// During an audit of short waits, the next one.
+    /// While exploring short waits, the next one.
     steady_wait: Option<f64>,
-    /// During an audit, the last wait that a call skipped.
+    /// While exploring, the last wait that a call skipped.
     skipped: Option<f64>,
 }
 
@@ -92,13 +93,13 @@ impl Exploration {
         }
     }
 
-    /// Whether an audit is under way.
+    /// Whether an exploration is under way.
     #[inline]
     pub fn is_on(&self) -> bool {
         self.skipped.is_some()
     }
 
-    /// A refusal ends any audit, and shows as much as one would have.
+    /// Any refusal tests the model, so it ends an exploration and puts off the next.
     pub fn on_refused(&mut self, hint: Option<f64>) {
         if let Some(skipped) = self.skipped.take() {
             self.pause = (self.pause * self.growth)

@@ -1,8 +1,8 @@
 //! When a model's calls may go, and what follows when one fails.
 //!
 //! A [`Gate`] is either one of the `baseline` policies or the `pacer`. The pacer keeps a `history`
-//! of its calls and explains it in two ways: by the limits that `headers` show, and by
-//! `estimator` inference for refusals that no header accounts for. Its `attribution` decides whether
+//! of its calls and explains it in two ways: by the limits that `headers` show, and by an
+//! `estimator` for refusals that no header accounts for. Its `attribution` decides whether
 //! any other failure is the call's own or the server's.
 
 mod attribution;
@@ -58,11 +58,12 @@ pub(crate) struct SentCall {
     pub is_canary: bool,
 }
 
-/// How often one call has been tried again at its own expense.
+/// The failures and retries of one call.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Retries {
+    /// Retries that count against its allowance.
     pub spent: u32,
-    /// The same for limits met in mid-stream, which are not its fault.
+    /// Retries after a limit was met in mid-stream, which is not its fault.
     pub waits: u32,
     /// When it first and last failed in a way that may be its own fault.
     first_failed: Option<Micros>,

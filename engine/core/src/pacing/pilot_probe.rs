@@ -1,7 +1,7 @@
-//! A pilot is there to measure, and a limit that is only backed away from is hardly measured.
+//! Extra probes during a pilot, whose purpose is to measure the limit.
 //!
-//! So once a gateway refuses calls with no word of why or for how long, a pilot keeps trying, one
-//! call at a time, for a bounded number of refusals. Each try narrows down when room comes free.
+//! Backing off from a limit measures it poorly. So when refusals give no reason and no wait, a pilot
+//! keeps trying, one call at a time, for a bounded number of refusals.
 
 use crate::{CallError, ErrorKind, Micros};
 

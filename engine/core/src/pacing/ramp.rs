@@ -19,7 +19,7 @@ pub(super) struct Ramp {
     /// The most calls that have been in flight. A fixed concurrency is the user's own choice.
     peak: u32,
     last_sent: Micros,
-    /// Calls sent since a limit last held one back.
+    /// Calls sent since one last waited for a limit.
     sent_since_wait: u32,
     /// How long refusals take.
     refusal_time: Micros,
@@ -56,7 +56,7 @@ impl Ramp {
         self.sent_since_wait = self.sent_since_wait.saturating_add(1);
     }
 
-    /// A limit is holding calls back. Those that pile up will leave one by one.
+    /// Calls are waiting for a limit. Those that pile up will leave one by one.
     #[inline]
     pub fn on_wait(&mut self) {
         self.sent_since_wait = 0;

@@ -8,14 +8,14 @@ use super::spending::{BudgetLedger, Funding};
 use crate::budget::Account;
 use crate::{AgentId, AgentSpec, Amount, Barrier, NodeKind, OnFail, Outcome, PhaseId, RoleId, Usd};
 
-/// A cap on turns that is far above this only means that there is none.
+/// The most calls that an agent is assumed to make, however high its cap on turns.
 const MOST_ASSUMED_CALLS: u32 = 1000;
 /// Before a role has made a call, the part of its output cap that a reply is taken to use.
 const ASSUMED_OUTPUT_SHARE: u64 = 8;
 /// However much a running agent has spent, it is expected to need this part of a usual one more.
 const LEAST_REMAINING: f64 = 0.4;
-/// How much agents are taken to vary in cost, as a part of the usual. Together they vary by its
-/// multiple of the square root of their number.
+/// The standard deviation of an agent's cost, as a share of the mean. That of a sum grows with
+/// the square root of the number of agents.
 const SIZE_SPREAD: f64 = 0.8;
 /// While this part of a budget is free, an agent is tried whatever it is expected to cost.
 const WORTH_A_TRY: f64 = 0.1;
@@ -26,7 +26,7 @@ const MOST_SET_ASIDE_FOR_OUTPUT: f64 = 0.08;
 const MOST_OVERCOUNT: f64 = 1.5;
 /// Room for the label, or the failure marker, of each input.
 const TOKENS_PER_INPUT: u64 = 40;
-/// One agent, in the parts that promises are counted in. Whole numbers add up to nothing again.
+/// Shares of an agent are in fixed point, so that sums cancel exactly.
 const FIXED_POINT_ONE: u64 = 1 << 32;
 
 /// What to expect of a role's agents, from those that have run so far.
@@ -85,7 +85,7 @@ pub(super) struct Commitment {
     running: u32,
     /// What the running ones have come to.
     pub billed: Amount,
-    /// Agents, in parts of [`FIXED_POINT_ONE`], that will follow from those that have started.
+    /// Agents, in fixed point, that will follow from those that have started.
     committed_share: u64,
 }
 
@@ -208,7 +208,7 @@ impl Scheduler {
         }
     }
 
-    /// Makes the holdback cover an agent of the last phase that can work on part of its inputs.
+    /// Sets money aside for an agent of the last phase that can work on part of its inputs.
     pub(super) fn set_aside_for(&mut self, agent: AgentId) {
         let spec = &self.graph[agent];
         let can_do_without = |&input: &AgentId| self.graph[input].on_fail == OnFail::Degrade;

@@ -180,7 +180,7 @@ impl Scheduler {
             Input::Prepared { agent, size } => self.on_prepared(agent, size),
             Input::FirstToken { agent, limits } => {
                 self.on_first_token(agent, &limits);
-                // It is news to its own lane alone.
+                // Only its own lane can be affected.
                 if !self.lanes[self.graph[agent].model.index()].is_due(self.now) {
                     return;
                 }
@@ -265,7 +265,7 @@ impl Scheduler {
         self.counts.total.usage
     }
 
-    /// Whether a budget has ever held back a start or a call.
+    /// Whether a budget has ever delayed a start or a call.
     pub fn has_waited_for_budget(&self) -> bool {
         self.counts.has_waited_for_budget
     }

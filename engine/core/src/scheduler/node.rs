@@ -9,7 +9,7 @@ pub(super) enum Stage {
     /// Waiting for something that will move it on: its dependencies, a barrier, its critic.
     #[default]
     Idle,
-    /// The driver is deciding whether its stored answer holds.
+    /// The driver is deciding whether its stored answer is still valid.
     Recalling,
     /// Waiting for a slot.
     Queued,
@@ -50,7 +50,7 @@ pub(super) struct Node {
     pub calls_after: u32,
     /// The tokens of its inputs' answers so far.
     pub input_tokens: u64,
-    /// Under a budget, until it starts: the share of its inputs that have, as parts of `FIXED_POINT_ONE`.
+    /// Under a budget, until it starts: the share of its inputs that have started, in fixed point.
     pub committed_share: u64,
 
     /// The attempt under way, from 1; 0 until it starts.

@@ -14,7 +14,7 @@ use crate::{
 pub(super) struct Phase {
     unsettled: u32,
     under_way: bool,
-    /// Nodes whose dependencies have ended, held by this phase's barrier.
+    /// Nodes whose dependencies have ended, and that wait at this phase's barrier.
     at_barrier: Vec<AgentId>,
     /// The longest chain that ends in this phase.
     deepest_round: u32,

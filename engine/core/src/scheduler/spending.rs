@@ -158,7 +158,7 @@ impl Scheduler {
         });
     }
 
-    /// What is unspent and not held back from this agent.
+    /// What is unspent and not set aside for a later phase.
     pub(super) fn open_to(&self, agent: AgentId, ledger: &BudgetLedger) -> Amount {
         ledger.run.unspent()
             - if self.is_in_last_phase(agent) { Amount::default() } else { self.set_aside(ledger) }

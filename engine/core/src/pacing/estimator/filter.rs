@@ -1,4 +1,7 @@
-//! Many theories of a hidden rate limit, weighed by how well each foretold what happened.
+//! A particle filter over hidden rate limits.
+//!
+//! Each particle is a [`Hypothesis`], weighted by how well it predicted each admission and refusal.
+//! The particles start on a grid and are resampled without random draws, so results repeat.
 
 use super::hints::Hints;
 use super::hypothesis::{Hypothesis, LimiterKind};
@@ -7,15 +10,15 @@ use crate::pacing::charging::ChargingRule;
 use crate::pacing::history::{Admission, Entry, EntryKind};
 use crate::pacing::{Demand, TRANSIT};
 
-/// A theory that falls this far behind is dropped.
+/// A hypothesis with less than this share of the best one's weight is dropped.
 const NEGLIGIBLE: f64 = 1e-4;
 /// When no more than this many are left, they are split into finer ones.
 const FEW: usize = 30;
-/// Thinning leaves about half this many.
+/// Resampling leaves about half this many.
 const MANY: usize = 200;
 /// The risk of refusal at which calls go.
 const USUAL_RISK: f64 = 0.01;
-/// The same where waiting to be sure wastes quota.
+/// The risk at which calls go when a longer wait would waste quota.
 const HURRIED_RISK: f64 = 0.15;
 /// The risk at which a call goes when being sure would take too long. It about halves the doubt.
 const PROBING_RISK: f64 = 0.55;
@@ -39,7 +42,7 @@ impl ParticleFilter {
         filter
     }
 
-    /// Follows an entry without judging any theory by it.
+    /// Follows an entry without changing any weight.
     pub fn follow(&mut self, entry: &Entry) {
         for hypothesis in &mut self.all {
             match entry.kind {
@@ -55,7 +58,7 @@ impl ParticleFilter {
         }
     }
 
-    /// Weighs the theories by an entry and follows it. Returns how likely they had thought it.
+    /// Weighs the hypotheses by an entry and follows it. Returns the entry's likelihood.
     pub fn learn(&mut self, entry: &Entry) -> f64 {
         let likelihood = match entry.kind {
             EntryKind::Arrival(demand, Admission::Admitted) => {
@@ -106,7 +109,7 @@ impl ParticleFilter {
         total
     }
 
-    /// Lets a sample stand for theories that calls never come near, and so cannot tell apart.
+    /// Reduces the number of hypotheses. Calls that stay far below a limit never rule any out.
     pub fn resample(&mut self) {
         if self.all.len() > MANY {
             self.all = resampled(&self.all, 2.0 / MANY as f64);
@@ -136,7 +139,7 @@ impl ParticleFilter {
         self.risk(at, demand) <= HURRIED_RISK && self.risk(at - TRANSIT, demand) > 0.5
     }
 
-    /// The same for a call that was sure to fit, and a machine on the way that paused.
+    /// Whether a call at `at` was sure to fit, unless a machine on the way had paused.
     pub fn could_be_pause(&self, at: f64, demand: &Demand) -> bool {
         self.risk(at, demand) <= USUAL_RISK && self.risk(at - PAUSE, demand) > 0.5
     }
@@ -168,7 +171,7 @@ impl ParticleFilter {
         self.first_time_under(probing_risk, now, demand)
     }
 
-    /// The seconds that the likeliest theory needs to refill for one call, if it is a bucket.
+    /// The seconds that the likeliest hypothesis needs to refill for one call, if it is a bucket.
     fn usual_gap(&self, demand: &Demand) -> f64 {
         match self.all.iter().max_by(|a, b| a.weight.total_cmp(&b.weight)) {
             Some(Hypothesis { kind: LimiterKind::Bucket { rate, .. }, rule, weight, .. })
@@ -200,7 +203,7 @@ impl ParticleFilter {
     }
 }
 
-/// Merges runs of light theories into the weightiest of each, until each weighs at least `least`.
+/// Merges neighbouring light hypotheses into the heaviest of them, until each weighs `least`.
 fn resampled(hypotheses: &[Hypothesis], least: f64) -> Vec<Hypothesis> {
     let (mut kept, mut run, mut weight) = (Vec::new(), None::<&Hypothesis>, 0.0);
     for hypothesis in hypotheses {
@@ -208,11 +211,10 @@ fn resampled(hypotheses: &[Hypothesis], least: f64) -> Vec<Hypothesis> {
             kept.push(*hypothesis);
             continue;
         }
-        let weightiest =
-            run.filter(|other| other.weight >= hypothesis.weight).unwrap_or(hypothesis);
-        (run, weight) = (Some(weightiest), weight + hypothesis.weight);
+        let heaviest = run.filter(|other| other.weight >= hypothesis.weight).unwrap_or(hypothesis);
+        (run, weight) = (Some(heaviest), weight + hypothesis.weight);
         if weight >= least {
-            let mut merged = *weightiest;
+            let mut merged = *heaviest;
             merged.weight = std::mem::take(&mut weight);
             kept.push(merged);
             run = None;

@@ -6,7 +6,7 @@ use crate::is_telling_wait;
 pub(super) enum Hints {
     #[default]
     Unseen,
-    /// One spell of refusals has named this wait, at this time.
+    /// One episode of refusals has named this wait, at this time.
     Once {
         wait: f64,
         at: f64,

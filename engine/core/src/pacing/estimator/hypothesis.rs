@@ -1,16 +1,15 @@
-//! One guess at a hidden limiter.
+//! One hypothesis about a hidden limiter: its kind, its charging rule and a range of sizes.
 //!
-//! Given how a limiter charges and recovers, its load at each call follows from our own history,
-//! whatever its size. Each admission then says that the size is at least that load, and each
-//! refusal that it is less. So a theory needs no guess at the size: it narrows a range.
+//! The kind and the rule give the limiter's load at each call, whatever its size. An admission then
+//! shows that the size is at least that load, and a refusal that it is less.
 
 use crate::pacing::charging::ChargingRule;
 use crate::pacing::history::Ended;
 use crate::pacing::{Demand, window_start};
 
-/// The likelihood of what a theory holds impossible. Not zero: there may be a second limit.
+/// The likelihood of what a hypothesis rules out. Not zero: there may be a second limit.
 const ANOMALY: f64 = 0.002;
-/// How far, as a part of itself, the true refill may be from a new theory's.
+/// The relative error in refill rate that a new hypothesis covers.
 pub(super) const FIRST_SPREAD: f64 = 0.025;
 const FINEST_SPREAD: f64 = 0.004;
 
@@ -38,7 +37,7 @@ pub(super) struct Hypothesis {
     most: f64,
     /// The largest call admitted, which no drift can bring the size below.
     floor: f64,
-    /// It stands for refills this far either side of its own, so its range of sizes drifts open.
+    /// The relative error in refill rate that it covers. This widens its range of sizes over time.
     spread: f64,
 }
 
@@ -57,7 +56,7 @@ impl Hypothesis {
         }
     }
 
-    /// Narrows a bucket to the middle of its refills, and returns theories for those either side.
+    /// Narrows a bucket to the middle of its refills, and returns hypotheses for those either side.
     pub fn split(&mut self) -> Option<[Self; 2]> {
         let (LimiterKind::Bucket { rate, refusals_count }, true) =
             (self.kind, self.spread > FINEST_SPREAD)

@@ -1,6 +1,6 @@
 //! A cap on calls in flight, found from where bare refusals begin.
 
-/// Seconds before a cap is first tested. The pause triples each time that it holds.
+/// Seconds before a cap is first tested. The pause triples each time that it is confirmed.
 const FIRST_PAUSE: f64 = 1.0;
 const LONGEST_PAUSE: f64 = 60.0;
 /// A test follows the last call by this part of the usual gap, or a rate limit would refuse it too.
@@ -33,7 +33,7 @@ impl InFlightCap {
         }
     }
 
-    /// `in_flight` counts the call itself. Returns whether this disproves a cap that never held,
+    /// `in_flight` counts the call itself. Returns whether this disproves an unconfirmed cap,
     /// so that its refusals need another explanation.
     pub fn on_admitted(&mut self, in_flight: u32) -> bool {
         if in_flight <= self.most_admitted {

@@ -1,7 +1,7 @@
-//! Learning a gateway from refusals alone: those that no header accounts for.
+//! Estimating a hidden limit from the refusals that no header explains.
 //!
-//! A bare refusal at a new peak of calls in flight is first put down to a [`InFlightCap`]. Any other
-//! calls up the [`ParticleFilter`] of a rate limit, which start afresh when they are taken by surprise.
+//! A bare refusal at a new peak of calls in flight is first put down to an [`InFlightCap`]. Any
+//! other starts a [`ParticleFilter`] over rate limits, which restarts when it predicts badly.
 
 mod filter;
 mod hints;
@@ -22,12 +22,12 @@ const SURPRISING_REFUSAL: f64 = 0.004;
 const SURPRISING_RUN: f64 = 0.03;
 /// How many entries before a surprising refusal are still taken as evidence.
 const RECENT: u64 = 24;
-/// A refusal that missed by a hair teaches nothing, unless another did within this many entries.
+/// A near miss is taken as network jitter, unless another came within this many entries.
 const NEAR_MISSES_APART: u64 = 8;
-/// What theories earn with each entry that they stand, and the most that they can hold.
+/// The filter earns this credit with each entry, up to a cap. Ignoring a refusal costs 1.
 const CREDIT_PER_ENTRY: f64 = 0.05;
 const MOST_CREDIT: f64 = 4.0;
-/// After this many entries with no refusal, theories are thinned to save time.
+/// After this many entries with no refusal, the filter is resampled to save time.
 const QUIET_RUN: u64 = 64;
 
 #[derive(Debug)]
@@ -42,7 +42,7 @@ pub(super) struct LimitEstimator {
     run_start: u64,
     /// The first entry at which a refusal can again be put down to an earlier call's delay in transit.
     next_near_miss: u64,
-    /// How many surprises the theories have earned the right to put down to a pause.
+    /// How many surprising refusals may still be put down to a paused machine.
     credit: f64,
     /// Seconds after which a call that has not been refused is taken as admitted.
     grace: f64,
@@ -54,7 +54,7 @@ pub(super) struct LimitEstimator {
 #[derive(Clone, Copy, Debug)]
 struct Decision {
     at: f64,
-    /// The call and the length of the history that it holds for, unless it holds for any.
+    /// The call and the length of history that it is valid for, or `None` for any.
     only_for: Option<(Demand, u64)>,
 }
 
@@ -91,7 +91,7 @@ impl LimitEstimator {
         (self.grace, self.decision) = (grace, None);
     }
 
-    /// When a call may go, and what holds it until then.
+    /// When a call may go, and why it must wait.
     pub fn ready_at(
         &mut self,
         history: &History,
@@ -128,7 +128,7 @@ impl LimitEstimator {
         (self.exploration.adjust(now, at), WaitReason::Cooldown)
     }
 
-    /// Learns from every entry whose fate is sure by now, in order.
+    /// Learns from every entry whose admission or refusal is certain by now, in order.
     fn catch_up(&mut self, history: &History, now: f64) {
         if self.cursor < history.first() {
             *self = Self { grace: self.grace, ..Self::new(history) };
@@ -209,7 +209,7 @@ impl LimitEstimator {
         true
     }
 
-    /// Starts over with every theory, and weighs them by the entries from `since` on.
+    /// Starts the filter again from the priors, and weighs it by the entries from `since` on.
     fn restart(&mut self, history: &History, since: u64) {
         if !self.cap.is_confirmed() {
             self.cap.forget();

@@ -1,8 +1,8 @@
 //! A local copy of one limit that headers show.
 //!
-//! A reading is seconds old when it comes, and rounded. So the meter runs its own account of the
-//! limit, and lets each reading only push that account into the range that it allows. It keeps an
-//! account for every tariff that the limit might have, and follows the one that needs least pushing.
+//! A reading is seconds old when it comes, and rounded. So the meter tracks the limit itself, and
+//! each reading only corrects it into the range that the reading allows. There is a tracker for
+//! every charging rule that the limit might have. The meter follows the one that is corrected least.
 
 use super::shape::{Reading, Shape, ShapeFinder};
 use super::tracker::Tracker;
@@ -21,7 +21,7 @@ pub(super) struct Meter {
     shape: Shape,
     /// The latest reading, and the number of its call's entry in the history.
     latest: Option<(u64, Reading)>,
-    /// Each tariff's account, up to that entry.
+    /// A tracker for each rule, up to that entry.
     trackers: Vec<Tracker>,
     /// The best of them, brought up to the present.
     pub live: Tracker,
@@ -76,7 +76,7 @@ impl Meter {
         self.settle(history, number, reading);
     }
 
-    /// Brings every account up to the call at entry `number`, and into line with its reading.
+    /// Brings every tracker up to the call at entry `number`, and into line with its reading.
     #[inline]
     fn settle(&mut self, history: &History, number: u64, reading: Reading) {
         let Some(call) = history.get(number) else {
@@ -100,7 +100,7 @@ impl Meter {
             .for_each(|entry| self.live.apply(self.shape, entry));
     }
 
-    /// Whether a refusal's header shows this limit with too little left for the call, by any tariff.
+    /// Whether a refusal's header shows this limit with too little left for the call, by any rule.
     pub fn explains(&self, header: &LimitReading, demand: &Demand) -> bool {
         let rounding = if self.dimension == Dimension::Requests { 0.0 } else { 500.0 };
         let charge =

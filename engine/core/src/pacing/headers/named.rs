@@ -1,7 +1,7 @@
 //! A limit that only refusals show: each names its size, and always says to wait equally long.
 //!
 //! That wait is then most likely a whole window, and a refusal is dear. Where the windows begin is
-//! unknown, so no stretch of that length is given more than the size, which is safe wherever they do.
+//! unknown, so a sliding-window log keeps every stretch of that length within the size.
 //! The wait may also be a penalty that is longer than the window, so half is tried now and then.
 
 use std::collections::VecDeque;
@@ -38,7 +38,7 @@ pub(super) struct NamedLimit {
 }
 
 impl NamedLimit {
-    /// The limit, if some tariff of it would have refused the call at entry `number`.
+    /// The limit, if some rule of it would have refused the call at entry `number`.
     pub fn explaining(
         history: &History,
         number: u64,
@@ -68,7 +68,7 @@ impl NamedLimit {
             limit.expire(refused.at);
             let (used, needed) = (limit.used / size, limit.need(&demand) / size);
             let miss = ((used - 1.0).max(1.0 - needed) - LimitReading::ESTIMATE_ERROR).max(0.0);
-            // Of tariffs that fit alike, one that reserves is safe at little cost. That the rest is
+            // Of rules that fit alike, one that reserves is safe at little cost. That the rest is
             // given back, or that cached input is free, can only be found by trying.
             let rank = match rule {
                 ChargingRule::Tokens(_, OutputRule::Refunded) => 0,

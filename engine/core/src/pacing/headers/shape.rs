@@ -3,7 +3,7 @@
 use crate::pacing::window_start;
 use crate::{Dimension, LimitReading};
 
-/// How much of an explanation's past error is still held against it after each reading.
+/// The share of an explanation's past error that is kept after each reading.
 const MEMORY: f64 = 0.9;
 /// After this many readings a bucket is only checked against some of them, to save time.
 const SETTLED_AFTER: u32 = 128;
@@ -56,13 +56,13 @@ impl Reading {
 }
 
 impl Shape {
-    /// What a limit per minute is taken to be, for want of better.
+    /// What a limit per minute is taken to be until headers show more.
     #[inline]
     pub fn per_minute(limit: u64) -> Self {
         Self::Bucket { rate: limit as f64 / 60.0, size: limit as f64 }
     }
 
-    /// Whether accounts kept under `self` would put calls in the wrong place under `other`.
+    /// Whether trackers kept under `self` would put calls in the wrong place under `other`.
     #[inline]
     pub fn differs_from(self, other: Self) -> bool {
         match (self, other) {
@@ -79,7 +79,7 @@ impl Shape {
     }
 }
 
-/// Three explanations of a limit's readings, and how badly each has foretold the next `reset`.
+/// Three explanations of a limit's readings, and how badly each has predicted the next `reset`.
 #[derive(Debug)]
 pub(super) struct ShapeFinder {
     limit: f64,
@@ -180,7 +180,7 @@ impl ShapeFinder {
             bucket_error(deepest, self.limit / 60.0),
             bucket_error(deepest, self.sized_rate(deepest)),
         );
-        // Across a reset a window foretells nothing, so nothing is learnt either way.
+        // Across a reset a window predicts nothing, so nothing is learnt either way.
         if is_same_window {
             self.per_minute_error = self.per_minute_error * MEMORY + per_minute;
             self.sized_error = self.sized_error * MEMORY + sized;

@@ -1,4 +1,4 @@
-//! The running account of one limit, supposing one tariff.
+//! Tracks how much of one limit is used, supposing one charging rule.
 
 use super::shape::{Reading, Shape};
 use crate::pacing::charging::{AverageCall, ChargingRule};
@@ -7,11 +7,11 @@ use crate::pacing::{Demand, window_start};
 
 /// Seconds of leeway for calls that reach the gateway a little closer together than they left.
 const LEEWAY: f64 = 0.02;
-/// How much of its past error is still held against it after each reading.
+/// The share of its past error that is kept after each reading.
 const MEMORY: f64 = 0.85;
 /// A change in the refill, as when a neighbour comes, is believed over about this many seconds.
 const REFILL_HORIZON: f64 = 6.0;
-/// One reading can be far off, as when a call's end reaches the gateway's books before ours.
+/// One reading can be far off, as when a call's end is counted by the gateway before we count it.
 const LARGEST_STEP: f64 = 0.15;
 const LEAST_REFILL_SHARE: f64 = 0.05;
 /// The calls that a running conversation is taken to have left.
@@ -95,7 +95,7 @@ impl Tracker {
         }
         let left = self.size_under(shape) - self.used;
         let miss = (least - left).max(left - most).max(0.0);
-        // An account that is too high may be so by the whole of the rounding.
+        // A tracker that is too high may be so by the whole of the rounding.
         let correction = if left >= most {
             least.max(most - reading.rounding()) - left
         } else {
@@ -111,11 +111,11 @@ impl Tracker {
                     (rate * REFILL_HORIZON.max(elapsed)).max(6.0 * reading.rounding());
                 let step = (correction / expected_refill).max(-LARGEST_STEP);
                 self.refill_share = (self.refill_share + step).clamp(LEAST_REFILL_SHARE, 1.0);
-                // A tariff that charges too little can pass for a neighbour, but is the less likely.
+                // A rule that charges too little can pass for a neighbour, but is the less likely.
                 self.error += (1.0 - self.refill_share) * rate * elapsed.min(REFILL_HORIZON) * 0.3;
             }
             (Shape::Window { period, .. }, None) => {
-                // Any tariff fits one reading of a window of unknown size, but few fit its limit too.
+                // Any rule fits one reading of a window of unknown size, but few fit its limit too.
                 self.size = self.used + least.max(0.0);
                 let off = (self.size - limit).abs().min((self.size - limit * period / 60.0).abs());
                 self.error = (off - reading.rounding()).max(0.0);

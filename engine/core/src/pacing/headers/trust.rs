@@ -4,12 +4,12 @@ use crate::pacing::exploration::Exploration;
 
 /// A limit that this many replies in a row have not shown is not among the tightest.
 const DORMANT_AFTER: u32 = 3;
-/// An audit is failed if more calls pass than this, which the meter would have held for seconds.
+/// The meter is wrong if an exploration gets more calls than this past waits of `LONG_WAIT` seconds.
 const MOST_SENT_EARLY: u32 = 6;
 const LONG_WAIT: f64 = 2.0;
 /// A refusal that the meter did not foresee adds 1 to its distrust. Each sound reading leaves this part.
 const DISTRUST_DECAY: f64 = 0.97;
-/// Past this the headers are beyond the meter, and its limit is left to `estimator`.
+/// Past this the meter cannot explain the headers, and its limit is left to `estimator`.
 const MOST_DISTRUST: f64 = 5.0;
 
 #[derive(Debug)]
@@ -18,9 +18,9 @@ pub(super) struct Trust {
     distrust: f64,
     is_lost: bool,
     exploration: Exploration,
-    /// Whether the meter would hold the next call for long.
+    /// Whether the meter asks the next call to wait for long.
     wants_long_wait: bool,
-    /// How many calls the present audit has let past its objection.
+    /// How many calls this exploration has sent in spite of a long wait.
     sent_early: u32,
 }
 

@@ -8,7 +8,7 @@ use crate::pacing::history::Admission;
 use crate::pacing::{Failure, Recovery, Retries, SentCall};
 use crate::{CallError, ErrorKind, Micros};
 
-/// Refusals with no word of their end suspend the run after this long.
+/// Refusals with no wait hint suspend the run after this long.
 const LONGEST_EPISODE: Micros = Micros::secs(600);
 /// A quota that stays spent for this long is not a limit by the minute.
 const QUOTA_CONFIRMED: Micros = Micros::secs(60);
@@ -54,7 +54,7 @@ impl Pacer {
             BadRequest if call.is_canary && self.is_checking_rejections => {
                 Recovery::Abandon(format!("every call fails: {error}"))
             }
-            // The server has weighed the canary on its merits, so it works.
+            // The server read the canary before it objected, so it works.
             _ if call.is_canary => {
                 self.on_served(now, call, true);
                 Recovery::Requeue
@@ -114,7 +114,7 @@ impl Pacer {
             self.attribution.suspect_rejection(now);
             return self.wait_out(TripReason::Lockout, failure);
         }
-        // Nothing speaks for the server: it has served no call, and none is under way.
+        // There is no sign that the server works: it has served no call, and none is under way.
         let is_unusable =
             self.in_flight == 0 && !self.attribution.has_served(Micros::ZERO, retries);
         // No prompt draws a 401, and a lone agent has no others to spare.
@@ -153,7 +153,7 @@ impl Pacer {
         )))
     }
 
-    /// A limit or an outage turned the call away. That costs its agent nothing.
+    /// A limit or an outage refused the call. That costs its agent nothing.
     fn on_refused(&mut self, failure: Failure<'_>, retries: &mut Retries) -> Recovery {
         let Failure { now, call, error, .. } = failure;
         if error.kind == ErrorKind::Unavailable && !call.is_canary {
@@ -202,7 +202,7 @@ impl Pacer {
         self.wait_out(TripReason::Lockout, failure)
     }
 
-    /// Holds back every call to the model, and puts this one back in line.
+    /// Opens the circuit breaker, and queues this call again.
     fn wait_out(&mut self, reason: TripReason, failure: Failure<'_>) -> Recovery {
         let Failure { now, call, error, .. } = failure;
         self.pilot_probe.on_refused(now, call.sent_at, error);

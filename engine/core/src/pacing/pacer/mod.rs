@@ -77,7 +77,7 @@ impl Pacer {
         if self.attribution.has_canary_out() && self.attribution.wants_canary(now, retries) {
             return Permit::Wait { until: Micros::NEVER, reason: WaitReason::Retry };
         }
-        // Limits that the user or a header has stated need no survey, and still hold.
+        // Limits that the user or a header has stated need no probing, and are obeyed.
         let is_unstated = self.meters.is_empty() && self.in_flight < self.stated_in_flight;
         match self.pilot_probe.next_try().filter(|_| is_unstated) {
             Some(at) if at <= now => Permit::Go,
@@ -168,7 +168,7 @@ impl Pacer {
         }
     }
 
-    /// A reply has begun, or `is_whole`.
+    /// A reply has begun or, if `is_whole`, has ended.
     #[inline]
     fn on_served(&mut self, now: Micros, call: &SentCall, is_whole: bool) {
         if self.attribution.on_served(call, is_whole) {
