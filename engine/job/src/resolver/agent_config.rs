@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use fanout_core::path;
 use fanout_core::plan::{Agent, Isolation, Plan, Role};
-use fanout_core::source::{Problem, Step, quoted, suggest};
+use fanout_core::source::{PathSegment, Problem, quoted, suggest};
 use fanout_provider::{Effort, ModelName};
 use fanout_tools::{Access, AgentType, AgentTypeError, AgentTypes, Tool, UnknownTool};
 
@@ -106,7 +106,7 @@ impl Config {
 }
 
 /// A mistake of the agent at `place` in its plan.
-fn problem(place: Vec<Step>, agent: &Agent, mistake: &AnyError) -> Problem {
+fn problem(place: Vec<PathSegment>, agent: &Agent, mistake: &AnyError) -> Problem {
     let (key, help) = match mistake.downcast_ref() {
         Some(UnknownTool(name)) => ("tools", suggest(name, Tool::ALL.map(Tool::name))),
         None => ("agentType", None),
