@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use fanout_core::source::{quoted, suggest};
 use rquickjs::{Ctx, Exception, Function, Object, Result, Value};
 
+use super::Output;
 use super::host::{Host, Launch, Scope, Step};
-use super::sandbox::{Thrown, shortened};
-use super::{Output, memo};
+use super::sandbox::{Thrown, evaluate, shortened};
 use crate::source::PROGRAM_NAME;
 use crate::{AgentCall, AgentOptions, CallId, ErrorKind, Script, lock};
 
@@ -63,12 +63,11 @@ pub(super) fn start(
     native.set("traceCalls", options.trace_calls)?;
     native.set("keepResult", !options.is_rehearsed || caller.is_some())?;
     native.set("fixedSchemas", options.is_rehearsed && !script.0.edits_schemas.load(Relaxed))?;
-    native.set("recallsJson", options.is_rehearsed)?;
     native.set("settleName", SETTLE)?;
     native.set("unsettledName", UNSETTLED)?;
-    let body = memo::function(ctx, PROGRAM_NAME, &script.0.program)?;
+    let body: Function = evaluate(ctx, PROGRAM_NAME, &script.0.program)?;
     bind(&native, &Line { host: host.clone(), scope, script, caller })?;
-    memo::function(ctx, "<prelude>", PRELUDE)?.call((native, body))
+    evaluate::<Function>(ctx, "<prelude>", PRELUDE)?.call((native, body))
 }
 
 fn bind<'js>(native: &Object<'js>, line: &Line) -> Result<()> {
@@ -90,7 +89,6 @@ fn bind<'js>(native: &Object<'js>, line: &Line) -> Result<()> {
     bind!("unknownOption", unknown_option(name: String, place: Value<'js>));
     bind!("returned", returned(json: Option<String>));
     bind!("threw", threw(error: Value<'js>));
-    native.set("recall", Function::new(native.ctx().clone(), memo::recall)?)?;
     native.set("standard", Function::new(native.ctx().clone(), standard)?)
 }
 
@@ -209,7 +207,8 @@ fn throw(ctx: &Ctx, why: impl ToString) -> rquickjs::Error {
 
 /// Builds the standard objects that QuickJS lacks. Few scripts use them, so this waits until one does.
 fn standard(ctx: Ctx<'_>) -> Result<Object<'_>> {
-    memo::function(&ctx, "<standard>", STANDARD)?.call((Function::new(ctx.clone(), parse_url)?,))
+    evaluate::<Function>(&ctx, "<standard>", STANDARD)?
+        .call((Function::new(ctx.clone(), parse_url)?,))
 }
 
 /// A URL's parts as JSON, under the names that `URL` gives them.

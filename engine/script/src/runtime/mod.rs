@@ -4,7 +4,6 @@ mod bindings;
 mod guard;
 mod host;
 pub(crate) mod inspect;
-mod memo;
 mod options;
 mod rejections;
 mod sandbox;

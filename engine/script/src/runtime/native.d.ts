@@ -10,8 +10,6 @@ interface Native {
   traceCalls: boolean;
   keepResult: boolean;
   fixedSchemas: boolean;
-  recallsJson: boolean;
-  recall(json: string): unknown;
   settleName: string;
   unsettledName: string;
   agent(call: Record<string, string | string[] | number | boolean | undefined>): number;

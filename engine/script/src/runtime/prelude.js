@@ -5,8 +5,6 @@
   "use strict";
   const { parse, stringify } = JSON;
   const { Promise } = globalThis;
-  /** Parsing this many characters is as quick as recalling them. */
-  const SHORT_JSON = 100;
   /** @type {Map<number, Waiter>} */
   const waiting = new Map();
   /** @type {Map<number, number>} The timer that each handle now stands for. */
@@ -14,10 +12,7 @@
   let currentPhase = native.phase;
 
   /** @param {string} [json] */
-  function fromJson(json) {
-    if (json === undefined) return undefined;
-    return native.recallsJson && json.length > SHORT_JSON ? native.recall(json) : parse(json);
-  }
+  const fromJson = (json) => (json === undefined ? undefined : parse(json));
   /** @param {unknown} value */
   const toJson = (value) => (native.keepResult ? stringify(value, asData) : undefined);
   /** @param {unknown} value */

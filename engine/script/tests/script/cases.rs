@@ -128,22 +128,3 @@ fn a_rehearsed_run_still_sees_the_edits_to_a_schema() {
         assert_eq!(second.options.schema.unwrap().text(), r#"{"title":"b"}"#);
     }
 }
-
-#[test]
-fn json_that_a_rehearsed_run_recalls_is_the_json_of_a_real_one() {
-    let answer = r#"const text = `{"b":[1.0,-0,1e21,null],"2":"é😀\\n","__proto__":{},"c":"${'x'.repeat(99)}"}`
-        const ask = () => agent(text, { schema: {} }), [a, b] = [await ask(), await ask()]
-        const show = (...all) => log(JSON.stringify(...all));"#;
-    for body in [
-        "show(a); show(a, null, 1); show(a, ['c']); a.b.push(2); show(a); show(b); log(1 / b.b[1])",
-        "const tally = new Map(); for (tally.n of [1, 2]) show(tally)",
-        "show([new Date(0), new Map([[1, 2]]), , undefined]); a.a = a; show(a)",
-    ] {
-        let seen = |is_rehearsed| {
-            transcript(&format!("{META}{answer}{body}"), RunOptions { is_rehearsed, ..options() })
-        };
-        let real = seen(false);
-        assert!(!real.contains(&"logs []".to_owned()), "{real:#?}");
-        assert_eq!([seen(true), seen(true)], [real.clone(), real]);
-    }
-}
