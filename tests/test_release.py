@@ -79,10 +79,12 @@ def release(tmp_path, registry):
             "version": pi_version or version
         }
         for path, text in {
-            "Cargo.toml": manifest("fanout", version) + '[workspace]\nmembers = ["core"]\n',
+            "Cargo.toml": manifest("fanout", version) + '[workspace]\nmembers = ["core", "kit"]\n',
             "src/lib.rs": "",
             "core/Cargo.toml": manifest("fanout-core", version),
             "core/src/lib.rs": "",
+            "kit/Cargo.toml": manifest("fanout-testkit", "0.0.0") + "publish = false\n",
+            "kit/src/lib.rs": "",
             "pi/package.json": json.dumps(package),
             "docs/pi.md": "About",
             "LICENSE-MIT": "Terms",

@@ -1,6 +1,6 @@
 # Installs the command from the packages alone, and runs it in an empty folder.
 rm -rf target/package
-cargo package --workspace --locked --no-verify --allow-dirty --quiet
+cargo package --workspace --exclude fanout-testkit --locked --no-verify --allow-dirty --quiet
 patches=()
 for package in "$PWD"/target/package/*.crate; do
   tar --extract --touch --file "$package" --directory target/package

@@ -1,8 +1,6 @@
 //! `validate`, `sim`, `tune` and `presets`, through the real command.
 
 mod by_hand;
-#[path = "../../engine/core/tests/core/cases/mod.rs"]
-mod cases;
 mod guardrails;
 mod progress;
 mod scenarios;

@@ -50,7 +50,9 @@ fn the_files_of_every_release_still_open() {
 
 #[test]
 fn all_of_a_scenarios_mistakes_are_reported_together() {
-    crate::cases::check("scenarios", |text| errors(&Folder::scenario(text)).join("\n") + "\n");
+    fanout_testkit::cases::check("forecast", "scenarios", |text| {
+        errors(&Folder::scenario(text)).join("\n") + "\n"
+    });
 }
 
 #[test]

@@ -1,14 +1,12 @@
 //! `fanout run` on real PostgreSQL and Redis servers.
 
-#[path = "../../engine/store/tests/store/server.rs"]
-pub mod server;
-
 use std::process::Command;
+
+use fanout_testkit::store_server::{Kind, PASSWORD, Server};
 
 use crate::harness::{Project, finish, output_of, result_of, signal, stop};
 use crate::run::{begin, orders, project, run, servant};
 use crate::scripted::Model;
-use server::{Kind, PASSWORD, Server};
 
 const ORDERS: [&str; 3] = ["say one", "wait", "say three"];
 const OUTPUT: &str = "one\n\nPartly done\n\nthree";

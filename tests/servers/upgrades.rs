@@ -1,11 +1,11 @@
 //! What earlier releases stored must open whole, and resume without buying an answer again.
 
 use fanout_core::Event;
+use fanout_testkit::store_server::{Kind, Server};
 use serde_json::{Value, json};
 
 use crate::harness::{KIT, Project};
 use crate::scripted::{Model, Say, texts};
-use crate::stores::server::{Kind, Server};
 
 #[test]
 fn in_a_folder() {

@@ -7,9 +7,9 @@
 use std::ops::Range;
 
 use fanout_core::{Concurrency, Micros, Policy, Settings};
-use fanout_gateway::{GatewayConfig, HeaderStyle, IncidentKind, MaxTokensCharge};
-use fanout_lab::trial::{MEASURED, Trial};
+use fanout_gateway::{GatewayConfig, HeaderStyle, MaxTokensCharge};
 use fanout_lab::{Experiment, Overrides, Scenario, Simulation, Workload};
+use fanout_testkit::trial::{MEASURED, Trial};
 use rayon::prelude::*;
 
 const WORST_SHOWN: usize = 10;

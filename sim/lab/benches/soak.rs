@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use fanout_core::Settings;
-use fanout_lab::trial::Trial;
+use fanout_testkit::trial::Trial;
 use rayon::prelude::*;
 
 const SEEDS: u64 = 100_000;

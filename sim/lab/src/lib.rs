@@ -9,7 +9,6 @@ mod scenario;
 mod script;
 mod seen;
 mod sweep;
-pub mod trial;
 mod verdict;
 pub mod words;
 
@@ -20,7 +19,7 @@ pub use remedy::{Remedy, advice_to_finish, early_stops};
 pub use scenario::{
     DEFAULT_MODEL, Defaults, Environment, Overrides, Preset, PriceList, Scenario, Workload,
 };
-pub use script::{DryRun, ScriptJob, ScriptSurroundings, stand_in_value};
+pub use script::{DryRun, ScriptForecaster, ScriptJob, ScriptSurroundings, stand_in_value};
 pub use seen::{Load, Seen, beyond_seen};
 pub use sweep::{Forecaster, Row, Setting, Spread, simulate, sweep};
 pub use verdict::{Verdict, best, bottleneck_in_words};

@@ -1,6 +1,5 @@
 //! Plans, files and the scheduler, through the public interface.
 
-mod cases;
 mod plan;
 mod plan_properties;
 mod scheduler;

@@ -20,7 +20,7 @@ pub fn lower(plan: &Plan) -> Lowered {
 
 #[test]
 fn mistakes_are_named_at_their_places() {
-    crate::cases::check("plans", |text| match parse(text) {
+    fanout_testkit::cases::check("core", "plans", |text| match parse(text) {
         Ok(plan) => format!("valid, with {} agents\n", plan.agents().count()),
         Err(errors) => errors.iter().map(|error| format!("{error}\n")).collect(),
     });

@@ -33,7 +33,9 @@ fn another_encoding_is_refused_at_its_line() {
 
 #[test]
 fn every_mistake_is_reported_in_the_order_of_the_file() {
-    crate::cases::check("settings", |text| engine(text).unwrap_err().join("\n") + "\n");
+    fanout_testkit::cases::check("core", "settings", |text| {
+        engine(text).unwrap_err().join("\n") + "\n"
+    });
 }
 
 #[test]

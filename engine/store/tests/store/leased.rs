@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanout_store::{Listing, Log, Store, StoreError, open};
+use fanout_testkit::store_server::{Kind, PASSWORD, Server};
 
 use crate::conformance::{id, journal};
-use crate::server::{Kind, PASSWORD, Server};
 
 macro_rules! on_server {
     ($module:ident, $kind:expr, $needs:meta) => {

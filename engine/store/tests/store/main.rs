@@ -5,8 +5,6 @@ mod conformance;
 mod file;
 #[cfg(all(unix, feature = "servers"))]
 mod leased;
-#[cfg(all(unix, feature = "servers"))]
-mod server;
 
 mod memory {
     conformance!(((), fanout_store::open("memory").unwrap()));

@@ -16,7 +16,8 @@ use fanout_core::Settings;
 use fanout_script::{AgentCall, Library, RunOptions, Script};
 
 pub use self::dry_run::DryRun;
-pub(crate) use self::run::{ScriptForecaster, ScriptRun};
+pub use self::run::ScriptForecaster;
+pub(crate) use self::run::ScriptRun;
 pub(crate) use self::stand_in::StandIn;
 pub use self::stand_in::stand_in_value;
 use crate::scenario::StandIns;

@@ -17,7 +17,7 @@ use crate::driver::Driver;
 use crate::{Experiment, Forecaster, Scenario, Simulation};
 
 /// Simulates a scenario's script under any settings and seed.
-pub(crate) struct ScriptForecaster {
+pub struct ScriptForecaster {
     scenario: Scenario,
     job: Arc<ScriptJob>,
     roles: Roles,
@@ -26,6 +26,7 @@ pub(crate) struct ScriptForecaster {
 }
 
 impl ScriptForecaster {
+    /// With the roles, models and gateways of `scenario`.
     pub fn new(scenario: &Scenario, job: Arc<ScriptJob>) -> Self {
         let (environment, mut graph) = (&scenario.environment, Graph::default());
         let roles = environment.roles();

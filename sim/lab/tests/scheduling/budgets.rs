@@ -1,5 +1,5 @@
 use fanout_core::{Budget, EventKind, Settings, StopReason, Usd};
-use fanout_lab::trial::Trial;
+use fanout_testkit::trial::Trial;
 use rayon::prelude::*;
 
 use crate::job::{Job, Run};

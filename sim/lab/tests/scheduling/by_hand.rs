@@ -6,7 +6,7 @@ use crate::job::Job;
 /// Each case is a scenario's keys over [`Job::workers`], and a last line of the figures to show.
 #[test]
 fn forecasts_come_out_as_on_paper() {
-    crate::cases::check("on_paper", |case| {
+    fanout_testkit::cases::check("scheduling", "on_paper", |case| {
         let (keys, fields) = case.rsplit_once("\nshow ").unwrap();
         let run = Job::workers(1).with(keys).run();
         let mut result = json!(run.summary);

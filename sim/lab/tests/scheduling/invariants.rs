@@ -1,4 +1,4 @@
-use fanout_lab::trial::Trial;
+use fanout_testkit::trial::Trial;
 use rayon::prelude::*;
 
 fn check(trial: &Trial) {

@@ -3,8 +3,6 @@
 mod baselines;
 mod budgets;
 mod by_hand;
-#[path = "../../../../engine/core/tests/core/cases/mod.rs"]
-mod cases;
 mod invariants;
 mod job;
 mod pacer;

@@ -1,5 +1,5 @@
 use fanout_core::{EventKind, StopReason};
-use fanout_lab::trial::MEASURED;
+use fanout_testkit::trial::MEASURED;
 
 use crate::job::Job;
 

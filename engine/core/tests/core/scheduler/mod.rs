@@ -17,7 +17,7 @@ macro_rules! stories {
     ($($name:ident)*) => {$(
         #[test]
         fn $name() {
-            crate::cases::check(stringify!($name), tell);
+            fanout_testkit::cases::check("core", stringify!($name), tell);
         }
     )*};
 }

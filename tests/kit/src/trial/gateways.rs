@@ -5,9 +5,9 @@ use fanout_gateway::{
     GatewayConfig, HeaderStyle, Incident, IncidentKind, Limiter, MaxTokensCharge, Overflow,
     WindowStart,
 };
+use fanout_lab::Experiment;
 
 use super::dice::Dice;
-use crate::Experiment;
 
 /// Gives each gateway limits that are from a little looser to five times tighter than what the job
 /// uses when nothing holds it back, but never too small for its largest call.

@@ -11,10 +11,10 @@ use std::fmt;
 
 use fanout_core::{Budget, Concurrency, Dispatch, Micros, Policy, Settings, Usd};
 use fanout_gateway::{GatewayConfig, Incident};
+use fanout_lab::{Experiment, Scenario};
 
 use self::dice::Dice;
 pub use self::invariants::Violation;
-use crate::{Experiment, Scenario};
 
 /// The files of `scenarios/` on which pacing is measured, beside random trials.
 pub const MEASURED: &str =

@@ -1,9 +1,9 @@
 //! Random workflow scripts.
 
 use fanout_core::source::Source;
+use fanout_lab::{Environment, Overrides, Scenario};
 
 use super::dice::Dice;
-use crate::{Environment, Overrides, Scenario};
 
 /// Ways to build a step from smaller ones. A step is an async function of the text before it, and
 /// each `@` is another.

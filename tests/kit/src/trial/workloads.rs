@@ -7,9 +7,9 @@ use fanout_core::{
     OnFail, PhaseId, PhaseSpec, Price, Usd,
 };
 use fanout_gateway::{GatewayConfig, Quantity};
+use fanout_lab::{Experiment, Rejection, RoleSizes};
 
 use super::dice::Dice;
-use crate::{Experiment, Rejection, RoleSizes};
 
 /// Roles by `RoleId`. Only the first has tools.
 const ROLES: [&str; 4] = ["worker", "judge", "synth", "critic"];

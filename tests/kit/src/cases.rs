@@ -1,11 +1,11 @@
 //! Tests that are tables of text: an input, and what must come of it.
 
-use std::fs;
+use std::{env, fs};
 
-/// Checks each case of the test's `cases/NAME.txt`: a `## title`, an input, `--`, and what `run` makes of it.
-/// A first line `# N = 1, 2` runs the input once for each value of `$N`.
-pub fn check(name: &str, run: impl Fn(&str) -> String) {
-    let path = format!("tests/{}/cases/{name}.txt", env!("CARGO_CRATE_NAME"));
+/// Checks each case of `tests/SUITE/cases/NAME.txt`: a `## title`, an input, `--`, and what `run`
+/// makes of it. A first line `# N = 1, 2` runs the input once for each value of `$N`.
+pub fn check(suite: &str, name: &str, run: impl Fn(&str) -> String) {
+    let path = format!("tests/{suite}/cases/{name}.txt");
     let (mut found, mut wrong) = (String::new(), String::new());
     for case in format!("\n{}", fs::read_to_string(path).unwrap()).split("\n## ").skip(1) {
         let (head, expected) = case.split_once("\n--\n").unwrap();
@@ -23,8 +23,8 @@ pub fn check(name: &str, run: impl Fn(&str) -> String) {
         found += &format!("## {head}\n--\n{output}\n");
     }
     if !wrong.is_empty() {
-        let copy = format!("{}/{name}.txt", env!("CARGO_TARGET_TMPDIR"));
+        let copy = env::current_exe().unwrap().with_file_name(format!("{name}.txt"));
         fs::write(&copy, found.trim_end().to_owned() + "\n").unwrap();
-        panic!("{wrong}The cases as they came out are in {copy}");
+        panic!("{wrong}The cases as they came out are in {}", copy.display());
     }
 }

@@ -8,11 +8,10 @@ use fanout_core::{
     NodeKind, Policy, RunState, Settings, StopReason, Usage, Usd,
 };
 use fanout_gateway::{GatewayConfig, IncidentKind, Limiter};
+use fanout_lab::{Forecaster, Scenario, ScriptForecaster, Simulation, Workload};
 use fanout_script::ErrorKind;
 
 use super::Trial;
-use crate::script::ScriptForecaster;
-use crate::{Forecaster, Simulation, Workload};
 
 /// An invariant that a trial broke.
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +48,7 @@ impl Trial {
     /// ever panics in the driver.
     pub fn check(&self) -> Checked {
         let job: Box<dyn Forecaster> = match &self.script {
-            Some(scenario @ crate::Scenario { workload: Workload::Script(job), .. }) => {
+            Some(scenario @ Scenario { workload: Workload::Script(job), .. }) => {
                 Box::new(ScriptForecaster::new(scenario, job.clone()).on(self.experiment.clone()))
             }
             _ => Box::new(self.experiment.clone()),

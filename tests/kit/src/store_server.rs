@@ -11,15 +11,20 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+/// The password of every server.
 pub const PASSWORD: &str = "FAKE-password-0001";
 const NOBODY: u32 = 65534;
 
+/// Which program to start.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
+    /// PostgreSQL.
     Postgres,
+    /// Redis.
     Redis,
 }
 
+/// A running server. Dropping it stops it.
 pub struct Server {
     kind: Kind,
     folder: TempDir,
@@ -29,6 +34,7 @@ pub struct Server {
 }
 
 impl Server {
+    /// Starts an empty server, and waits until it answers.
     pub async fn start(kind: Kind) -> Self {
         let folder = TempDir::new().unwrap();
         // PostgreSQL refuses to run as root.
@@ -43,6 +49,7 @@ impl Server {
         server
     }
 
+    /// A URL with the password.
     pub fn url(&self) -> String {
         match self.kind {
             Kind::Postgres => format!("postgres://u:{PASSWORD}@127.0.0.1:{}/postgres", self.port),
@@ -58,6 +65,7 @@ impl Server {
         }
     }
 
+    /// The file of its self-signed certificate.
     pub fn certificate(&self) -> PathBuf {
         self.folder.path().join("cert.pem")
     }
@@ -73,6 +81,7 @@ impl Server {
         }
     }
 
+    /// Crashes it if it is running, and starts it on the same ports.
     pub async fn restart(&mut self) {
         self.crash();
         let (port, tls_port) = (self.port, self.tls_port);
