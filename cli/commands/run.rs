@@ -43,7 +43,7 @@ pub fn run(args: &Args) -> Outcome {
 /// Runs a scenario's plan or script.
 pub async fn execute(run: Run<'_>, scenario: &Scenario) -> Result<Report, RunError> {
     // Whatever keeps an agent from being measured also stops the run, which reports it.
-    match scenario.rehearsal(|agent| run.preamble_tokens(agent).unwrap_or_default()) {
+    match scenario.with_filler(|agent| run.preamble_tokens(agent).unwrap_or_default()) {
         Workload::Plan(plan) => run.execute(plan).await,
         Workload::Script(job) => {
             // Not the files as the dry run read them: an agent may write a child workflow first.

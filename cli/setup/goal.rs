@@ -77,7 +77,7 @@ impl Preview {
         let (tokens, cost) = (compact(tokens.sum::<u64>() / SEEDS), cost(row.cost_usd));
         let (time, assumed) =
             (format!("{} ({} at p95)", row.elapsed.p50, row.elapsed.p95), self.assumed);
-        output::note(format_args!("planned: {}", printable(&cast(round))));
+        output::note(format_args!("planned: {}", printable(&agents_by_role(round))));
         output::note(format_args!(
             "forecast: {time}, {tokens} tokens, {cost}, assuming typical {assumed}"
         ));
@@ -85,7 +85,7 @@ impl Preview {
 }
 
 /// As in `3 workers, 3 judges, 1 synth`.
-fn cast(plan: &Plan) -> String {
+fn agents_by_role(plan: &Plan) -> String {
     let (roles, mut seen) = (|| plan.agents().map(|agent| agent.role()), HashSet::new());
     let counts = roles().filter(|role| seen.insert(*role));
     let counts = counts.map(|role| counted(roles().filter(|it| *it == role).count(), role));

@@ -51,7 +51,7 @@ impl ScenarioFlags {
         };
         let roles = agents.iter().map(|agent| agent.role());
         let models = agents.iter().filter_map(|agent| agent.model.as_deref());
-        let typo_warnings = config.as_ref().map(|config| config.slips(roles, models));
+        let typo_warnings = config.as_ref().map(|config| config.typo_warnings(roles, models));
         typo_warnings.into_iter().flatten().for_each(crate::output::warn);
         let warnings = script::dry_run(&scenario).into_iter().flat_map(|it| it.warnings());
         warnings.for_each(|warning| crate::output::note(warning.styled_warning()));

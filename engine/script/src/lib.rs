@@ -22,7 +22,7 @@ pub use library::{Library, SavedWorkflow};
 pub use replay::Recorded;
 pub use runtime::{Limits, Output, Run, RunOptions, Timer};
 pub use schema::{InvalidSchema, Schema};
-pub use session::{Cast, Session};
+pub use session::{ResolvedCall, Session};
 pub use source::{Cue, Meta, Script};
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

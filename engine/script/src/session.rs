@@ -33,7 +33,7 @@ pub struct Session {
 
 /// What a driver makes of a call.
 #[derive(Clone, Debug)]
-pub struct Cast {
+pub struct ResolvedCall {
     /// The node, with its role, model and sizes. The session sets its name and place in the graph.
     pub spec: AgentSpec,
     /// Whether the call's recorded answer still holds, so that it need not run.
@@ -64,18 +64,23 @@ impl Session {
     /// Hands the script's requests to the scheduler, and lets the script go on for as long as it
     /// needs no live answer.
     ///
-    /// `cast` makes the node for a call in the given phase. It is also given the agents whose endings
+    /// `resolve` makes the node for a call in the given phase. It is also given the agents whose endings
     /// the script has seen so far. If it fails, the run stops with its words.
     pub fn sync(
         &mut self,
         scheduler: &mut Scheduler,
         now: Micros,
-        mut cast: impl FnMut(&mut Graph, &AgentCall, PhaseId, &[AgentId]) -> Result<Cast, String>,
+        mut resolve: impl FnMut(
+            &mut Graph,
+            &AgentCall,
+            PhaseId,
+            &[AgentId],
+        ) -> Result<ResolvedCall, String>,
     ) {
         while !self.closed {
             let calls = self.take_outputs(now);
             if !calls.is_empty() {
-                self.submit(scheduler, now, calls, &mut cast);
+                self.submit(scheduler, now, calls, &mut resolve);
             } else if !self.replay_next() && !self.fire_next(now) {
                 break;
             }
@@ -164,7 +169,12 @@ impl Session {
         scheduler: &mut Scheduler,
         now: Micros,
         calls: Vec<AgentCall>,
-        cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId, &[AgentId]) -> Result<Cast, String>,
+        resolve: &mut impl FnMut(
+            &mut Graph,
+            &AgentCall,
+            PhaseId,
+            &[AgentId],
+        ) -> Result<ResolvedCall, String>,
     ) {
         if let Some(summary) = scheduler.summary() {
             // Out of budget, a script may still catch the error and return what it has.
@@ -175,7 +185,7 @@ impl Session {
         }
         let mut refusal = None;
         scheduler.extend(now, |graph| {
-            let add = |call| self.add(graph, call, cast).map_err(|why| refusal = Some(why)).ok();
+            let add = |call| self.add(graph, call, resolve).map_err(|why| refusal = Some(why)).ok();
             calls.into_iter().map_while(add).flatten().collect()
         });
         if let Some(why) = refusal {
@@ -189,10 +199,15 @@ impl Session {
         &mut self,
         graph: &mut Graph,
         call: AgentCall,
-        cast: &mut impl FnMut(&mut Graph, &AgentCall, PhaseId, &[AgentId]) -> Result<Cast, String>,
+        resolve: &mut impl FnMut(
+            &mut Graph,
+            &AgentCall,
+            PhaseId,
+            &[AgentId],
+        ) -> Result<ResolvedCall, String>,
     ) -> Result<Option<Replay>, String> {
         let phase = phase_named(graph, call.phase.as_ref().unwrap_or(&self.script.meta().name));
-        let Cast { spec, is_answered } = cast(graph, &call, phase, &self.seen)?;
+        let ResolvedCall { spec, is_answered } = resolve(graph, &call, phase, &self.seen)?;
         let node = AgentSpec {
             key: call.key.as_str().into(),
             label: call.label.as_str().into(),

@@ -20,7 +20,7 @@ pub const BYTES_PER_TOKEN: usize = 4;
 
 /// What only a driver knows about an agent.
 #[derive(Clone, Debug)]
-pub struct Casting {
+pub struct ResolvedAgent {
     /// Its tools, turns and output cap: [`Roles::of`](super::Roles::of), and any agent type's.
     pub role: Role,
     /// The model that it calls.
@@ -39,7 +39,7 @@ pub struct Lowered {
     pub agents: Vec<Agent>,
 }
 
-impl Casting {
+impl ResolvedAgent {
     /// The node of an agent with a prompt of this size and no inputs. Its role and its model join
     /// `graph`, if they are new.
     pub fn node(
@@ -62,12 +62,15 @@ impl Casting {
 }
 
 impl Plan {
-    /// The graph of a valid plan. `cast` is asked about every node, critics included.
+    /// The graph of a valid plan. `resolve` is asked about every node, critics included.
     ///
     /// # Panics
     /// If an input is unknown or circular, which [`problems`](Self::problems) rules out.
-    pub fn lower<E>(&self, cast: impl FnMut(&Agent) -> Result<Casting, E>) -> Result<Lowered, E> {
-        self.lower_onto(Lowered::default(), None, cast)
+    pub fn lower<E>(
+        &self,
+        resolve: impl FnMut(&Agent) -> Result<ResolvedAgent, E>,
+    ) -> Result<Lowered, E> {
+        self.lower_onto(Lowered::default(), None, resolve)
     }
 
     /// The same after the nodes of `base`, which this plan's agents may read. Those that read
@@ -76,11 +79,11 @@ impl Plan {
         &self,
         base: Lowered,
         after: Option<AgentId>,
-        cast: impl FnMut(&Agent) -> Result<Casting, E>,
+        resolve: impl FnMut(&Agent) -> Result<ResolvedAgent, E>,
     ) -> Result<Lowered, E> {
         let keys = base.graph.agents().iter().map(|node| node.key.clone());
         let ids = keys.zip(base.graph.ids()).collect();
-        let mut builder = Builder { plan: self, cast, after, ids, lowered: base };
+        let mut builder = Builder { plan: self, resolve, after, ids, lowered: base };
         for (number, phase) in self.phases.iter().enumerate() {
             let id = builder.lowered.graph.add_phase(phase_spec(phase, number));
             phase.agents.iter().try_for_each(|agent| builder.add_agent(agent, id))?;
@@ -100,21 +103,21 @@ impl From<Graph> for Lowered {
 
 impl Lowered {
     /// Adds the planner of `round`, from 1, in a phase of its own. It reads every agent so far.
-    pub fn add_planner(&mut self, round: u32, casting: Casting) -> AgentId {
+    pub fn add_planner(&mut self, round: u32, resolved: ResolvedAgent) -> AgentId {
         let (key, title) = match round {
             1 => (PLANNING.to_owned(), "Plan".to_owned()),
             _ => (format!("{PLANNING}{round}"), format!("Plan round {round}")),
         };
         let graph = &mut self.graph;
         let phase = graph.add_phase(PhaseSpec { title: title.into(), ..PhaseSpec::default() });
-        let (role, model) = (graph.add_role(PLANNER), graph.add_model(casting.model));
+        let (role, model) = (graph.add_role(PLANNER), graph.add_model(resolved.model));
         let is_agent = |&id: &AgentId| graph[id].kind == NodeKind::Agent;
         let planner = AgentSpec {
             label: "Planner".into(),
             kind: NodeKind::Planner,
             inputs: graph.ids().filter(is_agent).collect(),
-            max_tokens: casting.role.max_tokens.get().into(),
-            prompt_tokens: casting.preamble_tokens,
+            max_tokens: resolved.role.max_tokens.get().into(),
+            prompt_tokens: resolved.preamble_tokens,
             ..AgentSpec::new(&*key, phase, role, model)
         };
         self.agents.push(Agent::planner(key));
@@ -133,13 +136,13 @@ fn phase_spec(phase: &Phase, number: usize) -> PhaseSpec {
 
 struct Builder<'a, C> {
     plan: &'a Plan,
-    cast: C,
+    resolve: C,
     after: Option<AgentId>,
     ids: HashMap<Arc<str>, AgentId>,
     lowered: Lowered,
 }
 
-impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
+impl<E, C: FnMut(&Agent) -> Result<ResolvedAgent, E>> Builder<'_, C> {
     fn add_tasks(&mut self) -> Result<(), E> {
         let mut tasks: Vec<_> =
             Order::of(&self.plan.tasks).waves.into_iter().zip(&self.plan.tasks).collect();
@@ -184,7 +187,7 @@ impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
     fn spec(&mut self, agent: &Agent, phase: PhaseId) -> Result<AgentSpec, E> {
         let graph = &mut self.lowered.graph;
         let base =
-            (self.cast)(agent)?.node(graph, &agent.id, agent.role(), phase, agent.prompt.len());
+            (self.resolve)(agent)?.node(graph, &agent.id, agent.role(), phase, agent.prompt.len());
         // A task names what it depends on; a phase's agent may also rely on earlier agents' files.
         let may_read_files = base.has_tools && self.plan.tasks.is_empty();
         Ok(AgentSpec {
@@ -209,7 +212,7 @@ impl<E, C: FnMut(&Agent) -> Result<Casting, E>> Builder<'_, C> {
                     role: Some(JUDGE.to_owned()),
                     ..Agent::new(format!("{}#critic", agent.id), rubric)
                 };
-                let Casting { role, model, .. } = (self.cast)(&critic)?;
+                let ResolvedAgent { role, model, .. } = (self.resolve)(&critic)?;
                 self.lowered.agents.push(critic);
                 crate::Acceptance::Critic {
                     model: self.lowered.graph.add_model(model),

@@ -23,7 +23,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use agent::{Acceptance, Agent, Isolation, OnFail};
-pub use lower::{BYTES_PER_TOKEN, Casting, FINAL_REVIEW, Lowered, PLANNING};
+pub use lower::{BYTES_PER_TOKEN, FINAL_REVIEW, Lowered, PLANNING, ResolvedAgent};
 pub use role::{JUDGE, PLANNER, Role, Roles, SYNTH, WORKER};
 
 use crate::source::{Diagnostics, Document, Problem, Source};

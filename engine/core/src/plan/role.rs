@@ -93,7 +93,7 @@ impl Roles {
         Problem::new(path, format!("unknown role {}", quoted(name)), help)
     }
 
-    /// Any name defines a role, so a slip shows only as an idle one that is a letter away from one
+    /// Any name defines a role, so a typo shows only as an idle one that is a letter away from one
     /// that is built in or `in_use`. Gives a warning for each.
     pub fn misspelt<'a>(&self, in_use: impl Iterator<Item = &'a str>) -> Vec<String> {
         let meant: BTreeSet<_> = in_use.chain([WORKER, JUDGE, SYNTH, PLANNER]).collect();

@@ -1,6 +1,6 @@
 use std::convert::Infallible;
 
-use fanout_core::plan::{Agent, Casting, Lowered, Plan, Roles};
+use fanout_core::plan::{Agent, Lowered, Plan, ResolvedAgent, Roles};
 use fanout_core::source::{Diagnostics, Source};
 use fanout_core::{AgentId, Barrier, Micros, ModelSpec, NodeKind, OnFail, Usd};
 
@@ -9,12 +9,12 @@ pub fn parse(text: &str) -> Result<Plan, Diagnostics> {
 }
 
 pub fn lower(plan: &Plan) -> Lowered {
-    let cast = |agent: &Agent| Casting {
+    let resolve = |agent: &Agent| ResolvedAgent {
         role: Roles::default().of(agent),
         model: ModelSpec::default(),
         preamble_tokens: 10,
     };
-    let Ok(lowered) = plan.lower(|agent| Ok::<_, Infallible>(cast(agent)));
+    let Ok(lowered) = plan.lower(|agent| Ok::<_, Infallible>(resolve(agent)));
     lowered
 }
 

@@ -2,9 +2,9 @@
 
 mod layer;
 mod load;
-mod slips;
 mod tools;
 mod trust;
+mod typos;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

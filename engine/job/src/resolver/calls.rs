@@ -15,8 +15,8 @@ use crate::JobError;
 impl Resolver {
     /// A resolver for scripts, if an agent with no options could run.
     pub fn for_script(mut self) -> Result<Self, JobError> {
-        let (casting, _) = self.resolve(&Agent::default(), None)?;
-        self.check_price(&casting.model, None)?;
+        let (resolved, _) = self.resolve(&Agent::default(), None)?;
+        self.check_price(&resolved.model, None)?;
         self.takes_patterns = true;
         Ok(self)
     }
@@ -40,10 +40,10 @@ impl Resolver {
             ..Agent::default()
         };
         agent.model = self.model_with_effort(options, &agent);
-        let (casting, mut instructions) = self.resolve(&agent, None)?;
-        self.check_price(&casting.model, None)?;
+        let (resolved, mut instructions) = self.resolve(&agent, None)?;
+        self.check_price(&resolved.model, None)?;
         instructions.schema = options.schema.clone();
-        Ok((casting.node(graph, &call.key, agent.role(), phase, call.text_bytes()), instructions))
+        Ok((resolved.node(graph, &call.key, agent.role(), phase, call.text_bytes()), instructions))
     }
 
     /// What the user should hear about the agents resolved since the last time.

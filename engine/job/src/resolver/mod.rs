@@ -6,7 +6,7 @@ mod calls;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use fanout_core::plan::{Agent, Casting, Lowered, PLANNING, Plan};
+use fanout_core::plan::{Agent, Lowered, PLANNING, Plan, ResolvedAgent};
 use fanout_core::{Graph, ModelSpec, Usd};
 use fanout_provider::estimate_input_tokens;
 
@@ -54,9 +54,9 @@ impl Resolver {
         // Nodes are resolved in the order of their ids.
         let mut all = Vec::new();
         let lowered = plan.lower_onto(graph.into(), None, |agent| {
-            let (casting, instructions) = self.resolve(agent, purpose.clone())?;
+            let (resolved, instructions) = self.resolve(agent, purpose.clone())?;
             all.push(instructions);
-            Ok::<_, JobError>(casting)
+            Ok::<_, JobError>(resolved)
         })?;
         self.check_prices(&lowered.graph)?;
         Ok((lowered.graph, all))
@@ -68,9 +68,9 @@ impl Resolver {
         graph: Graph,
         round: u32,
     ) -> Result<(Graph, Vec<Instructions>), JobError> {
-        let (casting, instructions) = self.resolve(&Agent::planner(PLANNING), None)?;
+        let (resolved, instructions) = self.resolve(&Agent::planner(PLANNING), None)?;
         let mut lowered = Lowered::from(graph);
-        lowered.add_planner(round, casting);
+        lowered.add_planner(round, resolved);
         self.check_prices(&lowered.graph)?;
         Ok((lowered.graph, vec![instructions]))
     }
@@ -85,7 +85,7 @@ impl Resolver {
         &mut self,
         agent: &Agent,
         purpose: Option<Arc<str>>,
-    ) -> Result<(Casting, Instructions), JobError> {
+    ) -> Result<(ResolvedAgent, Instructions), JobError> {
         let AgentConfig { role, access, isolated, has_model_of_type, system } =
             self.agent_configs.resolve(&self.config, agent)?;
         let instructions = Instructions {
@@ -104,7 +104,7 @@ impl Resolver {
         };
         let model = instructions.model.profile.spec.clone();
         let preamble_tokens = estimate_input_tokens(&prompt::system(&instructions), &[], &[]);
-        Ok((Casting { role, model, preamble_tokens }, instructions))
+        Ok((ResolvedAgent { role, model, preamble_tokens }, instructions))
     }
 
     /// Refuses a dollar budget that covers a model with no price.

@@ -186,7 +186,11 @@ impl<'a> Driver<'a> {
         self.warn_of_lost_calls();
         let roles = self.nodes.iter().map(|node| &*node.brief.role);
         let models = self.nodes.iter().map(|node| &*node.brief.model.profile.spec.name);
-        self.run.config.slips(roles, models).into_iter().for_each(|slip| self.warn(None, slip));
+        self.run
+            .config
+            .typo_warnings(roles, models)
+            .into_iter()
+            .for_each(|typo| self.warn(None, typo));
         self.sync_script();
         loop {
             self.catch_up();

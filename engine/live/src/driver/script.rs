@@ -2,7 +2,7 @@
 
 use fanout_core::{AgentId, Micros, Outcome};
 use fanout_job::Resolver;
-use fanout_script::{Cast, Session};
+use fanout_script::{ResolvedCall, Session};
 
 use super::{Driver, Node};
 use crate::journal::Record;
@@ -54,7 +54,7 @@ impl Driver<'_> {
                 node.replay(self.history.answer(&call.key));
             }
             self.nodes.push(node);
-            Ok(Cast { spec, is_answered })
+            Ok(ResolvedCall { spec, is_answered })
         });
         for timer in session.take_expired() {
             self.writer.record(&Record::Waited { timer });

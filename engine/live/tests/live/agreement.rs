@@ -44,7 +44,7 @@ async fn run(scenario: &Scenario, model: &str) -> Summary {
         ..Config::default()
     };
     let run = Run::new(Arc::new(Providers::new(&config, &Environment::default()))).config(config);
-    let Workload::Plan(plan) = scenario.rehearsal(|agent| run.preamble_tokens(agent).unwrap())
+    let Workload::Plan(plan) = scenario.with_filler(|agent| run.preamble_tokens(agent).unwrap())
     else {
         panic!("phases make a plan")
     };

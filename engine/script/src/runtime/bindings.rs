@@ -61,8 +61,8 @@ pub(super) fn start(
     native.set("budget", options.budget.map(|total| total as f64))?;
     native.set("maxItems", options.limits.items)?;
     native.set("traceCalls", options.trace_calls)?;
-    native.set("keepResult", !options.is_rehearsed || caller.is_some())?;
-    native.set("fixedSchemas", options.is_rehearsed && !script.0.edits_schemas.load(Relaxed))?;
+    native.set("keepResult", !options.follows_dry_run || caller.is_some())?;
+    native.set("fixedSchemas", options.follows_dry_run && !script.0.edits_schemas.load(Relaxed))?;
     native.set("settleName", SETTLE)?;
     native.set("unsettledName", UNSETTLED)?;
     let body: Function = evaluate(ctx, PROGRAM_NAME, &script.0.program)?;

@@ -71,7 +71,7 @@ pub struct RunOptions {
     pub trace_calls: bool,
     /// Whether earlier runs have shown it to work, so that this one may drop its result unread,
     /// and take a schema that they never saw change to be the same at every call.
-    pub is_rehearsed: bool,
+    pub follows_dry_run: bool,
 }
 
 impl RunOptions {

@@ -69,7 +69,7 @@
   /** @type {WeakMap<object, string>} */
   const schemas = new WeakMap();
   // Writing a large schema out costs more than the rest of a simulated call, so a forecast does it once,
-  // unless its rehearsal saw the script change one.
+  // unless its dry run saw the script change one.
   /** @param {unknown} schema */
   function schemaText(schema) {
     const known = schemas.get(Object(schema));

@@ -119,11 +119,11 @@ fn answers_do_not_count_against_the_memory_limit() {
 }
 
 #[test]
-fn a_rehearsed_run_still_sees_the_edits_to_a_schema() {
+fn a_run_after_a_dry_run_still_sees_the_edits_to_a_schema() {
     let body = "const schema = {}; for (schema.title of 'ab') agent('1', { schema })";
     let script = parse(&format!("{META}{body}")).unwrap();
-    for is_rehearsed in [false, true] {
-        let mut run = Run::start(&script, RunOptions { is_rehearsed, ..options() });
+    for follows_dry_run in [false, true] {
+        let mut run = Run::start(&script, RunOptions { follows_dry_run, ..options() });
         let Some(Output::Agent(second)) = run.poll().and(run.poll()) else { panic!("no call") };
         assert_eq!(second.options.schema.unwrap().text(), r#"{"title":"b"}"#);
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use fanout_core::plan::{Acceptance, Agent, Casting, Lowered, PLANNER, PLANNING, Plan};
+use fanout_core::plan::{Acceptance, Agent, Lowered, PLANNER, PLANNING, Plan, ResolvedAgent};
 use fanout_core::{AgentSpec, ModelSpec, NodeKind};
 
 use super::{DEFAULT_MODEL, Scenario, Workload, unplanned};
@@ -26,18 +26,19 @@ impl Scenario {
         let roles = environment.roles();
         let names = roles.names().chain(["critic", PLANNER]);
         let sizes: HashMap<_, _> = names.map(|role| (role, environment.sizes(role))).collect();
-        let cast = |agent: &Agent| {
+        let resolve = |agent: &Agent| {
             let role = roles.of(agent);
             let model = self.model(role.model.as_deref());
             let preamble_tokens = sizes[agent.role()].prompt_tokens.count(0.5);
-            Ok::<_, Infallible>(Casting { role, model, preamble_tokens })
+            Ok::<_, Infallible>(ResolvedAgent { role, model, preamble_tokens })
         };
         let Ok(Lowered { graph, agents }) = if plan.needs_planning() {
-            let (mut lowered, Ok(casting)) = (Lowered::default(), cast(&Agent::planner(PLANNING)));
-            let planner = lowered.add_planner(1, casting);
-            unplanned::typical_plan(plan).lower_onto(lowered, Some(planner), cast)
+            let (mut lowered, Ok(resolved)) =
+                (Lowered::default(), resolve(&Agent::planner(PLANNING)));
+            let planner = lowered.add_planner(1, resolved);
+            unplanned::typical_plan(plan).lower_onto(lowered, Some(planner), resolve)
         } else {
-            plan.lower(cast)
+            plan.lower(resolve)
         };
         let rejection = |(node, agent): (&AgentSpec, &Agent)| match (node.kind, &agent.acceptance) {
             (NodeKind::Critic, _) | (_, Acceptance::Contains { .. }) => environment.rejection(),

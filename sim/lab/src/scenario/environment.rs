@@ -121,7 +121,7 @@ impl Environment {
         [problems, self.stand_ins.problems(&self.roles())].concat()
     }
 
-    /// Any name makes a role, so a typing slip shows only as an idle table beside a missing one.
+    /// Any name makes a role, so a typo shows only as an idle table beside a missing one.
     pub(super) fn misspelt_roles(&self, in_use: &[&str]) -> Vec<Problem> {
         let roles = self.roles();
         let in_use: BTreeSet<&str> =

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fanout_core::plan::{Casting, Role, Roles};
+use fanout_core::plan::{ResolvedAgent, Role, Roles};
 use fanout_core::{
     AgentId, AgentSpec, Event, EventKind, Graph, Micros, ModelId, ModelSpec, Outcome, PhaseId,
     Scheduler, Settings, StopReason,
 };
 use fanout_gateway::Gateway;
-use fanout_script::{AgentCall, Cast, ErrorKind, RunOptions, ScriptError, Session};
+use fanout_script::{AgentCall, ErrorKind, ResolvedCall, RunOptions, ScriptError, Session};
 
 use super::stand_in::Answers;
 use super::{MAX_DRAWS, ScriptJob};
@@ -99,8 +99,8 @@ pub(crate) struct ScriptRun<'a> {
 impl<'a> ScriptRun<'a> {
     fn new(forecaster: &'a ScriptForecaster, settings: &Settings, seed: u64, draw: u64) -> Self {
         let setup = &forecaster.job.setup;
-        let is_rehearsed = forecaster.job.dry_run().failure.is_none();
-        let options = RunOptions { is_rehearsed, ..setup.options(settings) };
+        let follows_dry_run = forecaster.job.dry_run().failure.is_none();
+        let options = RunOptions { follows_dry_run, ..setup.options(settings) };
         Self {
             forecaster,
             session: Session::start(&setup.script, options, Vec::new()),
@@ -120,8 +120,8 @@ impl<'a> ScriptRun<'a> {
         let Self { forecaster, session, answers, models } = self;
         let known = scheduler.graph().agents().len();
         session.sync(scheduler, now, |graph, call, phase, _| {
-            let spec = forecaster.cast(graph, call, phase, models);
-            Ok(Cast { spec, is_answered: false })
+            let spec = forecaster.resolve(graph, call, phase, models);
+            Ok(ResolvedCall { spec, is_answered: false })
         });
         let graph = scheduler.graph();
         for agent in graph.ids().skip(known) {
@@ -166,7 +166,7 @@ impl<'a> ScriptRun<'a> {
 }
 
 impl ScriptForecaster {
-    fn cast(
+    fn resolve(
         &self,
         graph: &mut Graph,
         call: &AgentCall,
@@ -182,7 +182,7 @@ impl ScriptForecaster {
             .entry(name.unwrap_or_default().to_owned())
             .or_insert_with(|| self.scenario.model(name));
         let sizes = &self.base.roles[graph.add_role(role_name).index()];
-        let casting = Casting {
+        let resolved = ResolvedAgent {
             role: Role {
                 tools: call.options.tools.clone().or_else(|| role.tools.clone()),
                 max_turns: call.options.max_turns.unwrap_or(role.max_turns),
@@ -191,6 +191,6 @@ impl ScriptForecaster {
             model: model.clone(),
             preamble_tokens: sizes.prompt_tokens.count(0.5),
         };
-        casting.node(graph, &call.key, role_name, phase, call.text_bytes())
+        resolved.node(graph, &call.key, role_name, phase, call.text_bytes())
     }
 }

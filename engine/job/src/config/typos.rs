@@ -1,4 +1,4 @@
-//! Any name makes a `[role.NAME]` or a `[models.NAME]`, so a slip shows only as an idle table.
+//! Any name makes a `[role.NAME]` or a `[models.NAME]`, so a typo shows only as an idle table.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use super::Config;
 
 impl Config {
     /// A warning for each table that seems meant for one of the `roles` or `models` in use.
-    pub fn slips<'a>(
+    pub fn typo_warnings<'a>(
         &'a self,
         roles: impl Iterator<Item = &'a str>,
         models: impl Iterator<Item = &'a str>,

@@ -17,7 +17,7 @@ impl Scenario {
     /// The job, ready for a real model. The agents of `[[phase]]` tables have sizes but no
     /// prompts, so each is given filler up to its role's median size. `preamble` says how many of
     /// those tokens an agent's system prompt and tools take.
-    pub fn rehearsal(&self, preamble: impl Fn(&Agent) -> u64) -> Workload {
+    pub fn with_filler(&self, preamble: impl Fn(&Agent) -> u64) -> Workload {
         let mut preambles = HashMap::new();
         let mut workload = self.workload.clone();
         if let Workload::Plan(plan) = &mut workload {
@@ -38,7 +38,7 @@ impl Scenario {
         workload
     }
 
-    /// Whether `prompt` is the filler of a rehearsal, which a forecast does not count as text.
+    /// Whether `prompt` is the filler of a load test, which a forecast does not count as text.
     pub fn is_filler(prompt: &str) -> bool {
         prompt.contains(REQUEST)
     }
