@@ -1,38 +1,8 @@
-//! What a call used, and what that costs.
+//! What a call costs.
 
-use std::ops::AddAssign;
+use serde::Deserialize;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::Usd;
-
-/// The tokens of one call, or the sum over several.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Usage {
-    /// All input, `cached` and `cache_write` included.
-    #[serde(rename = "tokensIn")]
-    pub input: u64,
-    /// The part of the input that was read from the prompt cache.
-    #[serde(rename = "tokensCached")]
-    pub cached: u64,
-    /// The part of the input that was written to the prompt cache.
-    #[serde(rename = "tokensCacheWrite")]
-    pub cache_write: u64,
-    /// All output, reasoning included.
-    #[serde(rename = "tokensOut")]
-    pub output: u64,
-}
-
-impl AddAssign for Usage {
-    #[inline]
-    fn add_assign(&mut self, other: Self) {
-        self.input = self.input.saturating_add(other.input);
-        self.cached = self.cached.saturating_add(other.cached);
-        self.cache_write = self.cache_write.saturating_add(other.cache_write);
-        self.output = self.output.saturating_add(other.output);
-    }
-}
+use crate::{Usage, Usd};
 
 /// A model's price for one token of each kind; see [`Usd::per_million`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

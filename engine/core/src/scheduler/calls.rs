@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 
+use fanout_limits::{Demand, Failure, LastCall, Recovery, SentCall, Wait};
+
 use super::Scheduler;
 use super::ending::Halt;
 use super::estimates::assumed_calls;
 use super::node::Stage;
 use super::spending::{CallBounds, Funding};
-use crate::pacing::{Demand, Failure, LastCall, Permit, Recovery};
 use crate::random::{key_of, retry_index, stream};
 use crate::{
     Action, AgentId, Billing, CallError, CallSize, Cause, CauseKind, EventKind, LimitReport,
@@ -129,9 +130,9 @@ impl Scheduler {
             let input = node.size.estimate;
             let cached = gate.expected_cached(self.now, node.last_call).min(input);
             let demand = Demand { input, cached, max_tokens: bounds.output, yields_to };
-            match gate.permit(self.now, &demand, &node.retries) {
-                Permit::Go => self.send(agent, demand, bounds),
-                Permit::Wait { until, reason } => {
+            match gate.try_send(self.now, demand, &node.retries) {
+                Ok(call) => self.send(agent, call, bounds),
+                Err(Wait { until, reason }) => {
                     self.lanes[lane].reason = reason;
                     if until.0.abs_diff(self.lanes[lane].wake_at.0) >= LONG_WAIT.0 {
                         self.announce_long_wait(agent, reason, until);
@@ -159,12 +160,11 @@ impl Scheduler {
         }
     }
 
-    fn send(&mut self, agent: AgentId, demand: Demand, bounds: CallBounds) {
+    fn send(&mut self, agent: AgentId, call: SentCall, bounds: CallBounds) {
         self.leave_lane(agent);
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
-        node.sent_call =
-            self.lanes[spec.model.index()].gate.on_sent(self.now, demand, &node.retries);
-        let (turn, max_tokens) = (node.turn_in_flight(), demand.max_tokens);
+        node.sent_call = call;
+        let (turn, max_tokens) = (node.turn_in_flight(), call.demand.max_tokens);
         let action = match node.sent_call.is_canary {
             true => Action::Canary { agent, max_tokens },
             false => {
@@ -243,18 +243,24 @@ impl Scheduler {
         let calls = &mut self.counts.calls;
         *(if error.kind.is_refusal() { &mut calls.throttled } else { &mut calls.failed }) += 1;
 
-        let patience = self.patience();
+        let (deadline, patience) = (self.settings.timeout, self.patience());
         let node = &mut self.nodes[agent.index()];
         let index = retry_index(node.attempt, node.turn, node.retries.spent + node.retries.waits);
         let (seed, key) = (self.seed, self.graph.draw_key(agent));
         let jitter = || stream(seed, key, const { key_of("jitter") }, index).unit();
         let gate = &mut self.lanes[self.graph[agent].model.index()].gate;
-        let failure =
-            Failure { now: self.now, call: &node.sent_call, error, patience, jitter: &jitter };
-        let recovery = gate.on_failed(failure, &mut node.retries);
+        let failure = Failure {
+            now: self.now,
+            call: &node.sent_call,
+            error,
+            deadline,
+            patience,
+            jitter: &jitter,
+        };
+        let (recovery, warning) = gate.on_failed(failure, &mut node.retries);
         node.size = amended.unwrap_or(node.size);
         let is_overdue = self.now >= node.deadline;
-        if let Some(message) = gate.take_warning() {
+        if let Some(message) = warning {
             self.emit(|_| EventKind::Warning { agent: None, message: message.into() });
         }
         match recovery {

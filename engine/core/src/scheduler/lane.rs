@@ -2,8 +2,8 @@
 
 use std::collections::{BinaryHeap, VecDeque};
 
+use super::gate::Gate;
 use super::rank::Rank;
-use crate::pacing::Gate;
 use crate::{AgentId, Dimension, Micros, ModelSpec, Settings, WaitReason};
 
 /// Under `auto`, how many started agents may be without a call out before no more start.
@@ -43,7 +43,7 @@ pub(super) struct Lane {
 impl Lane {
     pub fn new(settings: &Settings, model: &ModelSpec) -> Self {
         Self {
-            gate: Gate::new(settings, &model.limits),
+            gate: Gate::new(settings, model),
             queued: BinaryHeap::new(),
             by_urgency: BinaryHeap::new(),
             by_age: VecDeque::new(),

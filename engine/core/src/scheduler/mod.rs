@@ -2,17 +2,19 @@
 //!
 //! - `register`: it joins the run, and waits for its inputs and its phase's barrier;
 //! - `dispatch`: it queues for a slot;
-//! - `calls`: its calls wait in their model's `lane`, go out and come back;
+//! - `calls`: its calls wait in their model's `lane`, pass its `gate` and come back;
 //! - `settle`: its answer is checked, and its failure policy applied;
 //! - `ending`: the run stops, compensates and sums up.
 //!
 //! `bills` books each call. Under a budget, `spending` reserves for each call, and `estimates` weighs each start.
 
+mod baseline;
 mod bills;
 mod calls;
 mod dispatch;
 mod ending;
 mod estimates;
+mod gate;
 mod lane;
 mod node;
 mod pilot;

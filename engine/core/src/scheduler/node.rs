@@ -1,7 +1,8 @@
 //! What the scheduler keeps about each node.
 
+use fanout_limits::{LastCall, Retries, SentCall};
+
 use crate::budget::Amount;
-use crate::pacing::{LastCall, Retries, SentCall};
 use crate::{AgentSpec, CANARY_TURN, CallSize, Cause, Micros, Outcome, Tally};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
