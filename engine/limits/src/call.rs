@@ -48,6 +48,19 @@ impl SentCall {
     }
 }
 
+/// An admitted call that has ended.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ended {
+    /// When it arrived, in seconds.
+    pub arrived: f64,
+    /// Its output cap.
+    pub max_tokens: u64,
+    /// Its real output, in tokens.
+    pub output: u64,
+    /// By how many tokens its input passed our estimate; negative if it fell short.
+    pub unforeseen_input: f64,
+}
+
 /// The failures and retries of one call. Each new call starts from the default.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Retries {

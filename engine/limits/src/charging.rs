@@ -1,23 +1,31 @@
 //! The ways in which a limit may charge for a call. Gateways do not say which they use.
 
-use crate::history::Ended;
-use crate::{Demand, Dimension};
+use crate::{Demand, Dimension, Ended};
 
+/// What a limit charges for a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ChargingRule {
+pub enum ChargingRule {
+    /// One for each call.
     Requests,
+    /// Its tokens.
     Tokens(InputRule, OutputRule),
 }
 
+/// What a limit charges for a call's input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum InputRule {
+pub enum InputRule {
+    /// Nothing.
     Free,
+    /// All of it.
     All,
+    /// The part that is not cached.
     Uncached,
 }
 
+/// What a limit charges for a call's output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum OutputRule {
+pub enum OutputRule {
+    /// Nothing.
     Free,
     /// The real output, when the call ends.
     Actual,
@@ -30,7 +38,7 @@ pub(crate) enum OutputRule {
 use InputRule::{All, Uncached};
 use OutputRule::{Actual, Kept, Refunded};
 
-/// Ties go to the earlier. The kinder of two comes first where only trying can tell them apart.
+/// Ties go to the earlier. The cheaper of two comes first where only trying can tell them apart.
 const TOKEN_RULES: [ChargingRule; 11] = [
     ChargingRule::Tokens(All, Actual),
     ChargingRule::Tokens(All, Refunded),
@@ -48,7 +56,7 @@ const TOKEN_RULES: [ChargingRule; 11] = [
 impl ChargingRule {
     /// What a limit of this name may charge. A header that says only
     /// "tokens" may stand for any token limit.
-    pub fn candidates(dimension: Dimension) -> &'static [Self] {
+    pub(crate) fn candidates(dimension: Dimension) -> &'static [Self] {
         match dimension {
             Dimension::Requests => &[Self::Requests],
             Dimension::InputTokens => &TOKEN_RULES[6..8],
@@ -58,13 +66,14 @@ impl ChargingRule {
     }
 
     /// What a limit of this name charges at face value.
-    pub fn plain(dimension: Dimension) -> Self {
+    pub(crate) fn plain(dimension: Dimension) -> Self {
         match dimension {
             Dimension::InputTokens => Self::Tokens(All, OutputRule::Free),
             _ => Self::candidates(dimension)[0],
         }
     }
 
+    /// What a call is charged as it arrives.
     #[inline]
     pub fn on_arrival(self, demand: &Demand) -> f64 {
         let Self::Tokens(input, output) = self else {
@@ -78,7 +87,13 @@ impl ChargingRule {
         (input + if matches!(output, Refunded | Kept) { demand.max_tokens } else { 0 }) as f64
     }
 
-    /// What the call's end adds to that; negative for a refund.
+    /// The room that a call needs. Even one that is charged nothing needs some.
+    #[inline]
+    pub(crate) fn room_needed(self, demand: &Demand) -> f64 {
+        self.on_arrival(demand).max(1.0)
+    }
+
+    /// What a call's end adds to its charge; negative for a refund.
     #[inline]
     pub fn at_end(self, ended: &Ended) -> f64 {
         let Self::Tokens(input, output) = self else {

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use crate::Demand;
+use crate::{Demand, Ended};
 
 /// Enough to learn a limiter from, and more than can happen while one call waits for its headers.
 const LENGTH: usize = 1024;
@@ -21,16 +21,6 @@ pub(crate) struct Entry {
 pub(crate) enum EntryKind {
     Arrival(Demand, Admission),
     End(Ended),
-}
-
-/// An admitted call that has ended.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Ended {
-    pub arrived: f64,
-    pub max_tokens: u64,
-    pub output: u64,
-    /// By how many tokens its input passed our estimate; negative if it fell short.
-    pub unforeseen_input: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -27,8 +27,10 @@ mod wait;
 
 pub use backoff::{Backoff, QUICK, QUICK_RETRIES};
 pub use billing::{Billing, Doubt, Usage};
-pub use call::{Demand, Failure, LastCall, Recovery, Retries, SentCall};
+pub use call::{Demand, Ended, Failure, LastCall, Recovery, Retries, SentCall};
+pub use charging::{ChargingRule, InputRule, OutputRule};
 pub use error::{CallError, ErrorKind};
+pub use limiter::{LimiterKind, Load};
 pub use limits::{
     Dimension, LimitReading, LimitReport, PerDimension, StatedLimits, is_telling_wait,
 };

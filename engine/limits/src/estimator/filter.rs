@@ -4,10 +4,11 @@
 //! The particles start on a grid and are resampled without random draws, so results repeat.
 
 use super::hints::Hints;
-use super::hypothesis::{Hypothesis, LimiterKind};
+use super::hypothesis::Hypothesis;
 use super::priors;
 use crate::charging::ChargingRule;
 use crate::history::{Admission, Entry, EntryKind};
+use crate::limiter::LimiterKind;
 use crate::{Demand, TRANSIT};
 
 /// A hypothesis with less than this share of the best one's weight is dropped.
@@ -146,9 +147,7 @@ impl ParticleFilter {
 
     /// When to send a call: when it is fairly safe or, if that is long after it is likely, as a probe.
     pub fn ready_at(&self, now: f64, demand: &Demand) -> f64 {
-        let counting = self.all.iter().filter(|hypothesis| {
-            matches!(hypothesis.kind, LimiterKind::Bucket { refusals_count: true, .. })
-        });
+        let counting = self.all.iter().filter(|hypothesis| hypothesis.refusals_count);
         let refusals_count = counting.map(|hypothesis| hypothesis.weight).sum::<f64>() > 0.5;
         let safe = self.first_time_under(USUAL_RISK, now, demand);
         let worth_waiting = self.usual_gap(demand) * if refusals_count { 4.0 } else { 2.0 };
@@ -174,7 +173,7 @@ impl ParticleFilter {
     /// The seconds that the likeliest hypothesis needs to refill for one call, if it is a bucket.
     fn usual_gap(&self, demand: &Demand) -> f64 {
         match self.all.iter().max_by(|a, b| a.weight.total_cmp(&b.weight)) {
-            Some(Hypothesis { kind: LimiterKind::Bucket { rate, .. }, rule, weight, .. })
+            Some(Hypothesis { kind: LimiterKind::Bucket { rate }, rule, weight, .. })
                 if *weight > 0.1 =>
             {
                 rule.on_arrival(demand) / rate

@@ -1,9 +1,10 @@
 //! The limiters that a gateway might have, each with its weight before any evidence.
 
-use super::hypothesis::{FIRST_SPREAD, Hypothesis, LimiterKind};
+use super::hypothesis::{FIRST_SPREAD, Hypothesis};
 use crate::charging::{ChargingRule, InputRule, OutputRule};
-use crate::history::{Admission, Ended, Entry, EntryKind};
-use crate::{Dimension, is_telling_wait};
+use crate::history::{Admission, Entry, EntryKind};
+use crate::limiter::LimiterKind;
+use crate::{Dimension, Ended, is_telling_wait};
 
 /// The range of refills to consider, in usual calls a second.
 const SLOWEST: f64 = 0.02;
@@ -61,13 +62,10 @@ fn buckets(prior: f64, rule: ChargingRule, usual_call: f64) -> impl Iterator<Ite
         // No limit holds much over a minute of its quota.
         let most = rate * 70.0 + usual_call;
         variants.iter().map(move |&(refusals_count, share)| {
-            Hypothesis::new(
-                weight * share,
-                LimiterKind::Bucket { rate, refusals_count },
-                rule,
-                least_size(rule, usual_call),
-                most,
-            )
+            let (kind, least) = (LimiterKind::Bucket { rate }, least_size(rule, usual_call));
+            let mut hypothesis = Hypothesis::new(weight * share, kind, rule, least, most);
+            hypothesis.refusals_count = refusals_count;
+            hypothesis
         })
     })
 }
@@ -90,8 +88,7 @@ fn windows(
         });
         let edges =
             [(0.0, 0.4)].into_iter().chain(seen_edge.map(|edge| (edge, 0.15))).chain(on_own_clock);
-        let by_call =
-            LimiterKind::OpenedByCall { period: period - 1e-3, opened: f64::NEG_INFINITY };
+        let by_call = LimiterKind::opened_by_call(period - 1e-3);
         let kinds = edges
             .map(move |(edge, share)| (LimiterKind::Window { period, edge }, share))
             .chain([(by_call, 0.3)]);

@@ -144,7 +144,7 @@ impl NamedLimit {
     }
 
     fn need(&self, demand: &Demand) -> f64 {
-        self.used + self.rule.on_arrival(demand).max(1.0)
+        self.used + self.rule.room_needed(demand)
     }
 
     /// Calls sent at one moment expire together, so it does not matter which of them is amended.

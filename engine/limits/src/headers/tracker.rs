@@ -4,7 +4,7 @@ use super::shape::{Reading, Shape};
 use crate::Demand;
 use crate::charging::{AverageCall, ChargingRule};
 use crate::history::{Admission, Entry, EntryKind};
-use crate::limiter::window_start;
+use crate::limiter::{LimiterKind, Load, window_start};
 
 /// Seconds of leeway for calls that reach the gateway a little closer together than they left.
 const LEEWAY: f64 = 0.02;
@@ -25,10 +25,8 @@ pub(super) struct Tracker {
     pub rule: ChargingRule,
     /// The recent corrections that readings have made.
     pub error: f64,
-    as_of: f64,
     read_at: Option<f64>,
-    /// How far a bucket is below full, or how much of a window is gone.
-    used: f64,
+    load: Load,
     /// The part of a bucket's refill that others leave to us.
     refill_share: f64,
     /// What a window gives us, or the least that a bucket has been seen to hold.
@@ -40,9 +38,8 @@ impl Tracker {
         Self {
             rule,
             error: 0.0,
-            as_of: 0.0,
             read_at: None,
-            used: 0.0,
+            load: Load::default(),
             refill_share: 1.0,
             size: 0.0,
         }
@@ -56,33 +53,24 @@ impl Tracker {
 
     #[inline]
     pub fn apply(&mut self, shape: Shape, entry: &Entry) {
+        let kind = self.kind(shape);
         match entry.kind {
-            EntryKind::Arrival(demand, admission) => {
-                self.recover(shape, entry.at);
-                if admission == Admission::Admitted {
-                    self.used += self.rule.on_arrival(&demand);
-                }
+            EntryKind::Arrival(demand, Admission::Admitted) => {
+                self.load.charge(kind, entry.at, self.rule.on_arrival(&demand));
             }
+            EntryKind::Arrival(..) => self.load.charge(kind, entry.at, 0.0),
             EntryKind::End(_) if self.rule == ChargingRule::Requests => {}
             EntryKind::End(ended) => {
-                self.recover(shape, entry.at);
                 let change = self.rule.at_end(&ended);
-                let is_lapsed_refund = match shape {
-                    Shape::Window { ends, period } => {
-                        change < 0.0 && ended.arrived < window_start(entry.at, ends, period)
-                    }
-                    Shape::Bucket { .. } => false,
-                };
-                if !is_lapsed_refund {
-                    self.used = (self.used + change).max(0.0);
-                }
+                let counts = kind.counts_at_end(ended.arrived, entry.at, change);
+                self.load.charge(kind, entry.at, if counts { change } else { 0.0 });
             }
         }
     }
 
     /// Takes back the charge for a call that was turned away.
     pub fn refund(&mut self, demand: &Demand) {
-        self.used = (self.used - self.rule.on_arrival(demand)).max(0.0);
+        self.load.adjust(-self.rule.on_arrival(demand));
     }
 
     /// Moves just far enough to agree with the reading that came for `call`.
@@ -94,7 +82,7 @@ impl Tracker {
         {
             self.size = self.size.max((least + self.rule.on_arrival(&demand)).min(limit));
         }
-        let left = self.size_under(shape) - self.used;
+        let left = self.size_under(shape) - self.load.amount();
         let miss = (least - left).max(left - most).max(0.0);
         // A tracker that is too high may be so by the whole of the rounding.
         let correction = if left >= most {
@@ -105,9 +93,9 @@ impl Tracker {
         let elapsed = self.read_at.replace(reading.at).map(|earlier| reading.at - earlier);
         self.error = self.error * MEMORY + miss;
         match (shape, elapsed) {
-            (Shape::Bucket { .. }, None) => self.used = (self.used - correction).max(0.0),
+            (Shape::Bucket { .. }, None) => self.load.adjust(-correction),
             (Shape::Bucket { rate, .. }, Some(elapsed)) => {
-                self.used = (self.used - correction).max(0.0);
+                self.load.adjust(-correction);
                 let expected_refill =
                     (rate * REFILL_HORIZON.max(elapsed)).max(6.0 * reading.rounding());
                 let step = (correction / expected_refill).max(-LARGEST_STEP);
@@ -117,7 +105,7 @@ impl Tracker {
             }
             (Shape::Window { period, .. }, None) => {
                 // Any rule fits one reading of a window of unknown size, but few fit its limit too.
-                self.size = self.used + least.max(0.0);
+                self.size = self.load.amount() + least.max(0.0);
                 let off = (self.size - limit).abs().min((self.size - limit * period / 60.0).abs());
                 self.error = (off - reading.rounding()).max(0.0);
             }
@@ -127,22 +115,18 @@ impl Tracker {
 
     /// When a call will fit; `now` if it does already.
     #[inline]
-    pub fn fits_at(mut self, shape: Shape, now: f64, demand: &Demand) -> f64 {
-        self.recover(shape, now);
-        let (charge, size) = (self.rule.on_arrival(demand).max(1.0), self.size_under(shape));
+    pub fn fits_at(&self, shape: Shape, now: f64, demand: &Demand) -> f64 {
+        let used = self.load.at(self.kind(shape), now);
+        let (charge, size) = (self.rule.room_needed(demand), self.size_under(shape));
         match shape {
             Shape::Bucket { rate, .. } => {
                 let doubt = self.error * (1.0 - MEMORY) * 2.0;
                 let wanted = (charge + (doubt + rate * LEEWAY).min(size * 0.25)).min(size);
-                now + (wanted - (size - self.used)).max(0.0) / (rate * self.refill_share)
+                now + (wanted - (size - used)).max(0.0) / (rate * self.refill_share)
             }
             Shape::Window { ends, period } => {
                 let opens = window_start(now, ends, period) + LEEWAY;
-                if self.used + charge <= size || self.used == 0.0 {
-                    now.max(opens)
-                } else {
-                    opens + period
-                }
+                if used + charge <= size || used == 0.0 { now.max(opens) } else { opens + period }
             }
         }
     }
@@ -150,18 +134,12 @@ impl Tracker {
     /// A window's quota keeps until it ends. So a call that can wait leaves what longer chains may
     /// need before then, or they would stall until the next window.
     #[inline]
-    pub fn turn_at(
-        mut self,
-        shape: Shape,
-        now: f64,
-        demand: &Demand,
-        average: &AverageCall,
-    ) -> f64 {
+    pub fn turn_at(&self, shape: Shape, now: f64, demand: &Demand, average: &AverageCall) -> f64 {
         let (Shape::Window { ends, period }, 1..) = (shape, demand.yields_to) else {
             return now;
         };
-        self.recover(shape, now);
-        let spare = (self.size - self.used - self.rule.on_arrival(demand)).max(0.0);
+        let used = self.load.at(self.kind(shape), now);
+        let spare = (self.size - used - self.rule.on_arrival(demand)).max(0.0);
         let turns_each = spare / average.charge(self.rule) / f64::from(demand.yields_to);
         let last_chance = window_start(now, ends, period) + period - LAST_CALL;
         if turns_each >= TURNS_LEFT {
@@ -180,18 +158,10 @@ impl Tracker {
     }
 
     #[inline]
-    fn recover(&mut self, shape: Shape, now: f64) {
-        self.used = match shape {
-            Shape::Bucket { rate, .. } => {
-                (self.used - (now - self.as_of) * rate * self.refill_share).max(0.0)
-            }
-            Shape::Window { ends, period }
-                if self.as_of < window_start(now, ends, period) - 1e-6 =>
-            {
-                0.0
-            }
-            Shape::Window { .. } => self.used,
-        };
-        self.as_of = now;
+    fn kind(&self, shape: Shape) -> LimiterKind {
+        match shape {
+            Shape::Bucket { rate, .. } => LimiterKind::Bucket { rate: rate * self.refill_share },
+            Shape::Window { ends, period } => LimiterKind::Window { period, edge: ends },
+        }
     }
 }

@@ -8,11 +8,12 @@ use crate::breaker::CircuitBreaker;
 use crate::cache::CacheModel;
 use crate::estimator::LimitEstimator;
 use crate::headers::Meters;
-use crate::history::{Admission, Ended, Entry, EntryKind, History};
+use crate::history::{Admission, Entry, EntryKind, History};
 use crate::pilot_probe::PilotProbe;
 use crate::ramp::Ramp;
 use crate::{
-    Demand, LastCall, LimitReport, Micros, Retries, SentCall, StatedLimits, Usage, Wait, WaitReason,
+    Demand, Ended, LastCall, LimitReport, Micros, Retries, SentCall, StatedLimits, Usage, Wait,
+    WaitReason,
 };
 
 /// How a [`Pacer`] is set up.

@@ -3,7 +3,7 @@
 use fanout_core::Dimension;
 use fanout_gateway::HeaderStyle;
 
-use super::meter::{ChargingRule, Meter, PERIODS, Recovery};
+use super::meter::{ChargeKeys, Meter, PERIODS, Recovery};
 use super::refusals::named;
 use super::{Basis, Rate};
 use crate::fit::sample::{median, scatter};
@@ -50,7 +50,7 @@ pub(super) fn stated(calls: &[TimedCall]) -> Vec<Rate> {
             let rules = dimensions
                 .into_iter()
                 .filter(is_free)
-                .flat_map(|dimension| ChargingRule::all(dimension, calls));
+                .flat_map(|dimension| ChargeKeys::all(dimension, calls));
             let rate = closest(calls, header, limit, rules.collect());
             rates.extend(rate);
         }
@@ -63,7 +63,7 @@ fn closest(
     calls: &[TimedCall],
     header: Dimension,
     limit: u64,
-    rules: Vec<ChargingRule>,
+    rules: Vec<ChargeKeys>,
 ) -> Option<Rate> {
     let left = |call: &TimedCall| {
         call.limits[header]

@@ -3,8 +3,9 @@
 //! That depends only on the calls that were admitted, and not on the limit's size. So one replay
 //! serves every size: the right one parts the counts at refusals from those at admissions.
 
-use fanout_core::Dimension;
-use fanout_gateway::{GatewayConfig, MaxTokensCharge};
+use fanout_core::{Dimension, Usage};
+use fanout_gateway::MaxTokensCharge;
+use fanout_limits::{ChargingRule, Demand, Ended, InputRule, LimiterKind, Load, OutputRule};
 
 use crate::fit::timeline::TimedCall;
 
@@ -30,17 +31,27 @@ impl Recovery {
             (0..PHASES).map(move |phase| Some(period * f64::from(phase) / f64::from(PHASES)));
         [None].into_iter().chain(leads).map(move |lead| Self::Window { period, lead })
     }
+
+    fn kind(self) -> LimiterKind {
+        match self {
+            Self::Bucket { rate } => LimiterKind::Bucket { rate },
+            Self::Window { period, lead: Some(lead) } => {
+                LimiterKind::Window { period, edge: -lead }
+            }
+            Self::Window { period, lead: None } => LimiterKind::opened_by_call(period),
+        }
+    }
 }
 
-/// What is counted.
+/// What is counted, in the keys of a scenario's gateway.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct ChargingRule {
+pub(super) struct ChargeKeys {
     pub dimension: Dimension,
     pub max_tokens_charge: MaxTokensCharge,
     pub cached_input_counts: bool,
 }
 
-impl ChargingRule {
+impl ChargeKeys {
     /// Every way to count `dimension` that these calls can tell apart, the plainest first.
     pub fn all(dimension: Dimension, calls: &[TimedCall]) -> Vec<Self> {
         use MaxTokensCharge::{Kept, None, Refunded};
@@ -57,6 +68,23 @@ impl ChargingRule {
             })
         };
         charges.flat_map(of).collect()
+    }
+
+    /// The rule for a call with this output cap, which is 0 if its log gave none.
+    fn rule(self, max_tokens: u64) -> ChargingRule {
+        let input = match self.dimension {
+            Dimension::Requests => return ChargingRule::Requests,
+            Dimension::OutputTokens => InputRule::Free,
+            _ if self.cached_input_counts => InputRule::All,
+            _ => InputRule::Uncached,
+        };
+        let output = match self.max_tokens_charge {
+            _ if !self.dimension.counts_output() => OutputRule::Free,
+            MaxTokensCharge::Kept => OutputRule::Kept,
+            MaxTokensCharge::Refunded if max_tokens > 0 => OutputRule::Refunded,
+            _ => OutputRule::Actual,
+        };
+        ChargingRule::Tokens(input, output)
     }
 }
 
@@ -82,25 +110,23 @@ enum EntryKind {
 }
 
 impl Meter {
-    pub fn new(rule: ChargingRule, calls: &[TimedCall]) -> Self {
-        let rules =
-            GatewayConfig { max_tokens_charge: rule.max_tokens_charge, ..GatewayConfig::default() };
+    pub fn new(keys: ChargeKeys, calls: &[TimedCall]) -> Self {
         let origin = calls.first().map_or(0.0, |call| call.start);
         let mut entries = Vec::new();
         for &TimedCall { start, end, usage, max_tokens, is_admitted, .. } in calls {
-            let input = usage.input
-                - if rule.cached_input_counts { 0 } else { usage.cached.min(usage.input) };
-            let amount = rules.charge_on_arrival(rule.dimension, input, max_tokens) as f64;
-            let net = rules.net_charge(rule.dimension, input, max_tokens, usage.output) as f64;
+            let (rule, Usage { input, cached, output, .. }) = (keys.rule(max_tokens), usage);
+            let demand = Demand { input, cached: cached.min(input), max_tokens, yields_to: 0 };
+            let amount = rule.on_arrival(&demand);
+            let change = rule.at_end(&Ended { max_tokens, output, ..Ended::default() });
             entries.push(Entry {
                 at: start - origin,
                 amount,
                 kind: EntryKind::Arrival { is_admitted },
             });
-            if is_admitted && net != amount {
+            if is_admitted && change != 0.0 {
                 entries.push(Entry {
                     at: end - origin,
-                    amount: net - amount,
+                    amount: change,
                     kind: EntryKind::Settlement { arrived: start - origin },
                 });
             }
@@ -120,31 +146,19 @@ impl Meter {
 
     /// For each call, what the count would be with it.
     pub fn counts(&self, recovery: Recovery) -> Vec<f64> {
-        let (mut count, mut as_of, mut opened) = (0.0_f64, 0.0, 0.0);
+        let (mut limiter, mut load) = (recovery.kind(), Load::default());
         let mut counts = Vec::with_capacity(self.entries.len());
         for &Entry { at, amount, ref kind } in &self.entries {
-            match recovery {
-                Recovery::Bucket { rate } => count = (count - rate * (at - as_of)).max(0.0),
-                Recovery::Window { period, lead } => {
-                    let opens = match (lead, kind) {
-                        (Some(lead), _) => ((at + lead) / period).floor() * period - lead,
-                        (None, EntryKind::Arrival { .. }) if at >= opened + period => at,
-                        (None, _) => opened,
-                    };
-                    if opens > opened {
-                        (count, opened) = (0.0, opens);
-                    }
-                }
-            }
-            as_of = at;
             match *kind {
                 EntryKind::Arrival { is_admitted } => {
-                    counts.push(count + amount);
-                    count += if is_admitted { amount } else { 0.0 };
+                    counts.push(load.at(limiter, at) + amount);
+                    load.charge(limiter, at, if is_admitted { amount } else { 0.0 });
+                    limiter.open_window(at);
                 }
-                // A window that has reset owes nothing.
-                EntryKind::Settlement { arrived } if amount < 0.0 && arrived < opened => {}
-                EntryKind::Settlement { .. } => count = (count + amount).max(0.0),
+                EntryKind::Settlement { arrived } if limiter.counts_at_end(arrived, at, amount) => {
+                    load.charge(limiter, at, amount);
+                }
+                EntryKind::Settlement { .. } => {}
             }
         }
         counts

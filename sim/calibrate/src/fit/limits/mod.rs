@@ -8,7 +8,7 @@ mod write;
 use fanout_core::{Dimension, is_telling_wait};
 use fanout_gateway::HeaderStyle;
 
-use self::meter::{ChargingRule, Meter, PERIODS, Recovery, in_flight};
+use self::meter::{ChargeKeys, Meter, PERIODS, Recovery, in_flight};
 use self::refusals::{Candidate, Split, best_rate, judge, named};
 use super::timeline::TimedCall;
 use super::waiting::Queue;
@@ -37,7 +37,7 @@ pub(super) struct Limits {
 /// One rate limit.
 #[derive(Clone, Copy, Debug)]
 struct Rate {
-    rule: ChargingRule,
+    rule: ChargeKeys,
     recovery: Recovery,
     /// What it holds when it is whole; infinite if it was never used up.
     size: f64,
@@ -89,7 +89,7 @@ impl Limits {
         let Some(queue @ Queue::Spacing(rate)) = self.queue else {
             return;
         };
-        let rule = ChargingRule::all(Dimension::Requests, calls)[0];
+        let rule = ChargeKeys::all(Dimension::Requests, calls)[0];
         let spaced = judge(rule, &Meter::new(rule, calls), Recovery::Bucket { rate }, calls);
         let rival = best_rate(calls, self.fixed_wait).filter(|_| self.refusals > 0);
         // Refusals that show a bucket of the same rate are the same limit, and tell its size.

@@ -2,7 +2,7 @@
 
 use fanout_core::{Dimension, LimitReading};
 
-use super::meter::{ChargingRule, Meter, PERIODS, Recovery, in_flight};
+use super::meter::{ChargeKeys, Meter, PERIODS, Recovery, in_flight};
 use super::{Basis, Rate};
 use crate::fit::sample::mean;
 use crate::fit::timeline::TimedCall;
@@ -100,7 +100,7 @@ pub(super) fn best_rate(calls: &[TimedCall], fixed_wait: Option<f64>) -> Option<
     };
     let mut candidates = Vec::new();
     for dimension in dimensions {
-        for rule in ChargingRule::all(dimension, calls) {
+        for rule in ChargeKeys::all(dimension, calls) {
             let meter = Meter::new(rule, calls);
             let periods = fixed_wait.into_iter().chain(PERIODS);
             let windows = periods
@@ -121,7 +121,7 @@ pub(super) fn best_rate(calls: &[TimedCall], fixed_wait: Option<f64>) -> Option<
 }
 
 pub(super) fn judge(
-    rule: ChargingRule,
+    rule: ChargeKeys,
     meter: &Meter,
     recovery: Recovery,
     calls: &[TimedCall],
@@ -146,7 +146,7 @@ pub(super) fn judge(
 }
 
 /// A bucket whose rate is in the middle of those that do best, with their spread as its error.
-fn bucket(rule: ChargingRule, meter: &Meter, calls: &[TimedCall]) -> Option<Candidate> {
+fn bucket(rule: ChargeKeys, meter: &Meter, calls: &[TimedCall]) -> Option<Candidate> {
     let span = (calls.last()?.start - calls[0].start).max(0.1);
     let mean_rate = Some(meter.total() / span).filter(|&rate| rate > 0.0)?;
     let at =
