@@ -13,6 +13,7 @@ mod hints;
 mod history;
 mod limiters;
 mod lost_work;
+mod mcp;
 mod pilot;
 mod process;
 mod real_model;

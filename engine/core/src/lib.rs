@@ -25,7 +25,7 @@ pub use engine_table::{EngineTable, LimitsTable, set};
 pub use event::{CANARY_TURN, ContentKind, Event, EventKind, is_default};
 pub use fanout_limits::{
     Backoff, Billing, CallError, Dimension, Doubt, ErrorKind, LimitReading, LimitReport, Micros,
-    PerDimension, StatedLimits, Usage, Usd, WaitReason, is_telling_wait,
+    PerDimension, SharedPacer, StatedLimits, Usage, Usd, WaitReason, is_telling_wait,
 };
 pub use graph::{
     Acceptance, AgentId, AgentSpec, Barrier, Graph, ModelId, ModelSpec, NodeKind, OnFail, PhaseId,
@@ -34,7 +34,7 @@ pub use graph::{
 pub use outcome::{AgentCounts, CallCounts, Cause, CauseKind, Outcome, StopReason, Summary, Tally};
 pub use price::{LongContext, Price};
 pub use price_table::{CacheRates, PriceTable};
-pub use protocol::{Action, Input, Opening, Replay};
+pub use protocol::{Action, Input, Opening, Replay, Sharing};
 pub use scheduler::Scheduler;
 pub use settings::{Budget, Concurrency, Dispatch, Policy, Settings};
 pub use state::RunState;

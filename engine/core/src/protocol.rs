@@ -1,11 +1,14 @@
 //! What the scheduler and a driver say to each other.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
+use std::task::Waker;
+use std::time::Instant;
 
 use crate::{
     AgentId, Amount, Billing, CallError, CallSize, Cause, LimitReport, Next, Outcome, RunState,
-    StopReason, Tally, Usage,
+    SharedPacer, StopReason, Tally, Usage,
 };
 
 /// Something for the driver to do. A node has at most one operation outstanding.
@@ -109,7 +112,8 @@ pub enum Input {
     Pause(bool),
     /// End the run. Operations under way are aborted, but those of a `Suspended` run may finish.
     Stop { reason: StopReason, detail: Option<Arc<str>> },
-    /// The time that [`Scheduler::next_deadline`](crate::Scheduler::next_deadline) named has come.
+    /// The time that [`Scheduler::next_deadline`](crate::Scheduler::next_deadline) named has come,
+    /// or [`Sharing::waker`] was woken.
     Tick,
 }
 
@@ -131,6 +135,26 @@ pub struct Opening {
     pub compensating: bool,
     /// Whether calls may go through a router, which can charge more than the list price.
     pub may_be_routed: bool,
+    /// How the run shares pacers with others. Without it, each model has a pacer to itself.
+    pub sharing: Option<Sharing>,
+}
+
+/// How a run shares pacers with other runs in its process.
+#[derive(Clone)]
+pub struct Sharing {
+    /// The shared pacer for the model of this name, if it has one.
+    #[expect(clippy::type_complexity, reason = "an alias would only hide the signature")]
+    pub pacer_of: Arc<dyn Fn(&str) -> Option<SharedPacer> + Send + Sync>,
+    /// The run's time zero.
+    pub began: Instant,
+    /// Woken, from any thread, when the scheduler needs an [`Input::Tick`]. It must only signal.
+    pub waker: Waker,
+}
+
+impl fmt::Debug for Sharing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sharing").field("began", &self.began).finish_non_exhaustive()
+    }
 }
 
 /// An answer from an earlier try of the run, which settles a node at no cost.

@@ -100,6 +100,13 @@ impl CircuitBreaker {
         self.episode.map_or(Micros::ZERO, |episode| now - episode.last_hint_ended)
     }
 
+    /// What is left of the latest wait hint.
+    pub fn hint_left(&self, now: Micros) -> Option<Micros> {
+        self.episode
+            .map(|episode| episode.last_hint_ended - now)
+            .filter(|&left| left > Micros::ZERO)
+    }
+
     #[inline]
     pub fn on_sent(&mut self) {
         if let Some(episode) = &mut self.episode {
@@ -118,6 +125,13 @@ impl CircuitBreaker {
         }
         self.has_lockout_passed |= episode.lockout_began.is_some();
         self.end();
+    }
+
+    /// If the call was the probe, another may go.
+    pub fn on_cancelled(&mut self, call: &SentCall) {
+        if let Some(episode) = self.episode.as_mut().filter(|it| call.sent_at >= it.last_refusal) {
+            episode.has_probe_out = false;
+        }
     }
 
     pub fn end(&mut self) {

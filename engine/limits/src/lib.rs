@@ -4,6 +4,8 @@
 //! A [`Pacer`] keeps a `history` of its calls and explains it in two ways: by the limits that
 //! `headers` show, and by an `estimator` for refusals that no header accounts for. Its
 //! `attribution` decides whether any other failure is the call's own or the server's.
+//!
+//! Runs that use one key and model join a [`SharedPacer`], which a [`PacerRegistry`] finds.
 
 mod attribution;
 mod backoff;
@@ -22,6 +24,7 @@ mod limits;
 mod pacer;
 mod pilot_probe;
 mod ramp;
+mod shared;
 mod units;
 mod wait;
 
@@ -35,6 +38,7 @@ pub use limits::{
     Dimension, LimitReading, LimitReport, PerDimension, StatedLimits, is_telling_wait,
 };
 pub use pacer::{Pacer, PacerConfig};
+pub use shared::{Member, PacerRegistry, SharedPacer};
 pub use units::{Micros, Usd};
 pub use wait::{Wait, WaitReason};
 

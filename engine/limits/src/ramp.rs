@@ -16,6 +16,8 @@ const LONGEST_GAP: Micros = Micros::millis(500);
 
 #[derive(Debug)]
 pub(crate) struct Ramp {
+    /// Whether calls that raise the peak are spaced out.
+    pub is_on: bool,
     /// The most calls that have been in flight.
     peak: u32,
     last_sent: Micros,
@@ -25,17 +27,19 @@ pub(crate) struct Ramp {
     refusal_time: Micros,
 }
 
-impl Ramp {
-    pub fn new(is_on: bool) -> Self {
-        let peak = if is_on { OPENING_BURST } else { u32::MAX };
+impl Default for Ramp {
+    fn default() -> Self {
         Self {
-            peak,
+            is_on: false,
+            peak: OPENING_BURST,
             last_sent: Micros::ZERO,
             sent_since_wait: UNSPACED_AFTER,
             refusal_time: USUAL_REFUSAL_TIME,
         }
     }
+}
 
+impl Ramp {
     #[inline]
     pub fn ready_at(&self, in_flight: u32) -> Micros {
         let spacing = match self.sent_since_wait {
@@ -45,7 +49,8 @@ impl Ramp {
                     / f64::from(sent_since_wait.max(FULLY_SPACED_CALLS)),
             ),
         };
-        self.last_sent + if in_flight >= self.peak { spacing.max(CLIMBING_GAP) } else { spacing }
+        let is_climbing = self.is_on && in_flight >= self.peak;
+        self.last_sent + if is_climbing { spacing.max(CLIMBING_GAP) } else { spacing }
     }
 
     /// `in_flight` counts the call itself.

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use fanout_job::{ModelProfile, Models};
 use fanout_provider::{Message, Reply, ToolChoice, ToolSpec};
 
-use crate::{AnyError, Progress};
+use crate::{AnyError, Progress, SharedPacer};
 
 /// Answers calls to models. [`Providers`](crate::Providers) is the one for real APIs.
 ///
@@ -24,6 +24,12 @@ pub trait Executor: Send + Sync {
     /// agent gets the run's own model and the user a warning.
     fn match_model(&self, pattern: &str) -> Option<String> {
         Some(pattern.to_owned())
+    }
+
+    /// The pacer that runs share for the model whose [`ModelProfile::spec`] has this name.
+    /// With `None`, each run paces its own calls as if it were alone.
+    fn pacer(&self, _model: &str) -> Option<SharedPacer> {
+        None
     }
 
     /// Makes one call.

@@ -28,6 +28,7 @@ pub use async_trait::async_trait;
 pub use fanout_core::plan::{self, Agent, Plan};
 pub use fanout_core::{CallError, ErrorKind, Event, EventKind, StopReason, Usage, Usd};
 pub use fanout_job::{AnyError, Config, JobError, ModelProfile, Source, config};
+pub use fanout_limits::SharedPacer;
 pub use fanout_provider::Reply;
 pub use tokio_util::sync::CancellationToken;
 pub use {fanout_core as engine, fanout_provider as provider};

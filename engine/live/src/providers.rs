@@ -1,10 +1,12 @@
 //! The executor for real APIs: finds each model's server, key and price, and calls it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::time::Instant;
 
 use async_trait::async_trait;
 use fanout_core::ModelSpec;
+use fanout_limits::{PacerRegistry, SharedPacer};
 use fanout_provider::{
     Api, ApiKey, Client, Effort, Endpoint, Model, ModelInfo, ModelName, Request, SetupError,
 };
@@ -15,6 +17,9 @@ use crate::{AnyError, Call, Config, Executor, ModelProfile, Progress, Reply};
 
 const KEY_WITHHELD: &str = "your key was not sent, because the project's fanout.toml chose this \
     server or its format; if you trust them, pass them as --base-url and --api";
+
+/// The process's pacers, by server, key and model.
+static PACERS: LazyLock<PacerRegistry> = LazyLock::new(PacerRegistry::default);
 
 /// Calls Anthropic, OpenAI and servers compatible with either.
 pub struct Providers {
@@ -28,6 +33,8 @@ struct Known {
     clients: HashMap<(Api, String), Client>,
     /// By [`ModelProfile::id`].
     lines: HashMap<Arc<str>, Arc<Line>>,
+    /// By the model's name.
+    pacers: HashMap<String, SharedPacer>,
 }
 
 /// A model, and where it is served.
@@ -179,6 +186,8 @@ impl Executor for Providers {
             id = format!("{}/{id}", model.api).into();
         }
         let profile = self.describe(&model, id.clone());
+        let pacer = PACERS.get((client.account(), &model.name), Instant::now());
+        self.known.lock().pacers.entry(model.name.clone()).or_insert(pacer);
         self.known.lock().lines.insert(id, Arc::new(Line { model, client, is_key_withheld }));
         Ok(profile)
     }
@@ -200,6 +209,10 @@ impl Executor for Providers {
             };
             is_served.then(|| pattern.to_owned())
         })
+    }
+
+    fn pacer(&self, model: &str) -> Option<SharedPacer> {
+        self.known.lock().pacers.get(model).cloned()
     }
 
     async fn call(&self, call: Call<'_>, progress: &Progress) -> Reply {

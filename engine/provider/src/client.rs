@@ -1,6 +1,7 @@
 //! Makes one call over HTTP, and keeps its timers.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -17,7 +18,7 @@ use crate::endpoint::root_cause;
 use crate::failure::{self, Complaint};
 use crate::headers::Headers;
 use crate::wire::{self, Dialect};
-use crate::{Decoder, Endpoint, Model, OutputLimitField, Progress, Reply, Request};
+use crate::{Api, ApiKey, Decoder, Endpoint, Model, OutputLimitField, Progress, Reply, Request};
 use crate::{Secrets, SetupError, Warning};
 
 /// The most of an error's body that is read.
@@ -40,6 +41,8 @@ pub struct Client(Arc<Shared>);
 struct Shared {
     http: reqwest::Client,
     url: Url,
+    api: Api,
+    key: Option<ApiKey>,
     is_provider: bool,
     secrets: Secrets,
     stall_timeout: Duration,
@@ -67,6 +70,8 @@ impl Client {
             http: endpoint.http_client(&url)?,
             is_provider: endpoint.is_provider(&url),
             url,
+            api: endpoint.api,
+            key: endpoint.key.clone(),
             secrets: endpoint.secrets.with(endpoint.key.as_ref()),
             stall_timeout: endpoint.stall_timeout.min(LONGEST_TIMEOUT),
             output_limit_field: endpoint.output_limit_field,
@@ -75,6 +80,12 @@ impl Client {
             calls: AtomicU64::new(0),
             in_flight: Arc::default(),
         })))
+    }
+
+    /// What rate limits belong to: the server, whatever its format, and the key.
+    pub fn account(&self) -> impl Hash {
+        let Shared { url, api, key, .. } = &*self.0;
+        (url.origin(), url.path().strip_suffix(wire::path(*api)), key)
     }
 
     /// Sends `request`, whose model must be of the endpoint's format, and reads the reply.

@@ -9,7 +9,7 @@ use serde_json::Value;
 const MASK: &str = "[redacted]";
 
 /// An API key. It cannot be printed or serialised.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ApiKey(String);
 
 impl ApiKey {

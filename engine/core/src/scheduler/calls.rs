@@ -7,6 +7,7 @@ use fanout_limits::{Demand, Failure, LastCall, Recovery, SentCall, Wait};
 use super::Scheduler;
 use super::ending::Halt;
 use super::estimates::assumed_calls;
+use super::gate::Gate;
 use super::node::Stage;
 use super::spending::{CallBounds, Funding};
 use crate::random::{key_of, retry_index, stream};
@@ -142,6 +143,24 @@ impl Scheduler {
             }
         }
         Micros::NEVER
+    }
+
+    /// Gives up the turn of each lane that has nothing to send, and heeds a long wait that
+    /// another run was given.
+    pub(super) fn sync_shared_pacers(&mut self) {
+        for place in 0..self.busy_lanes.len() {
+            let may_call = self.may_call();
+            let lane = &mut self.lanes[self.busy_lanes[place]];
+            let is_waiting =
+                may_call && lane.oldest().is_some() && lane.reason != WaitReason::Budget;
+            let Gate::Shared(member) = &mut lane.gate else { continue };
+            if !is_waiting {
+                member.withdraw(self.now);
+            } else if let Some(why) = member.suspension(self.now, self.settings.timeout) {
+                self.stop(StopReason::Suspended, Halt::NoNewCalls, why);
+                return self.sync_shared_pacers();
+            }
+        }
     }
 
     fn announce_waits(&mut self, lane: usize) {

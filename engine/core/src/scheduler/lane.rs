@@ -4,7 +4,7 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use super::gate::Gate;
 use super::rank::Rank;
-use crate::{AgentId, Dimension, Micros, ModelSpec, Settings, WaitReason};
+use crate::{AgentId, Dimension, Micros, ModelSpec, Settings, Sharing, WaitReason};
 
 /// Under `auto`, how many started agents may be without a call out before no more start.
 const NEWCOMERS: u32 = 4;
@@ -41,9 +41,9 @@ pub(super) struct Lane {
 }
 
 impl Lane {
-    pub fn new(settings: &Settings, model: &ModelSpec) -> Self {
+    pub fn new(settings: &Settings, model: &ModelSpec, sharing: Option<&Sharing>) -> Self {
         Self {
-            gate: Gate::new(settings, model),
+            gate: Gate::new(settings, model, sharing),
             queued: BinaryHeap::new(),
             by_urgency: BinaryHeap::new(),
             by_age: VecDeque::new(),
@@ -124,7 +124,9 @@ impl Lane {
         let is_turn_near =
             matches!(self.reason, WaitReason::Ramp | WaitReason::Limit(Dimension::Requests))
                 && (now..now + Micros::secs(2)).contains(&self.wake_at);
-        self.wake_at <= now || (self.has_news && !is_turn_near && !self.by_age.is_empty())
+        self.wake_at <= now
+            || (self.has_news && !is_turn_near && !self.by_age.is_empty())
+            || self.gate.is_woken()
     }
 
     pub fn sleep(&mut self, until: Micros) {

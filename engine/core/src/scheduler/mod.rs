@@ -38,7 +38,7 @@ use self::spending::BudgetLedger;
 use crate::budget::Amount;
 use crate::{
     Action, AgentCounts, AgentId, CallCounts, Cause, Event, EventKind, Graph, Input, Micros,
-    Opening, Outcome, Replay, RunState, Settings, StopReason, Summary, Tally, Usage, Usd,
+    Opening, Outcome, Replay, RunState, Settings, Sharing, StopReason, Summary, Tally, Usage, Usd,
 };
 
 /// Decides everything about a run, with no clock, I/O or threads.
@@ -62,6 +62,7 @@ pub struct Scheduler {
     sealed: bool,
     is_paused: bool,
     may_be_routed: bool,
+    sharing: Option<Sharing>,
 
     nodes: Vec<Node>,
     phases: Vec<Phase>,
@@ -115,6 +116,7 @@ impl Scheduler {
             sealed: false,
             is_paused: false,
             may_be_routed: opening.may_be_routed,
+            sharing: opening.sharing,
             nodes: Vec::new(),
             phases: Vec::new(),
             open_phase: 0,
@@ -286,6 +288,9 @@ impl Scheduler {
             if self.unblocked.is_empty() && self.counts.slots_taken >= slots_taken {
                 break;
             }
+        }
+        if self.sharing.is_some() {
+            self.sync_shared_pacers();
         }
         let is_busy = |lane: &Lane| !lane.queued.is_empty() || lane.oldest().is_some();
         self.busy_lanes.retain(|&lane| is_busy(&self.lanes[lane]));

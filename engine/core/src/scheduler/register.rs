@@ -64,7 +64,7 @@ impl Scheduler {
             });
         }
         for model in &self.graph.models()[self.lanes.len()..] {
-            self.lanes.push(Lane::new(&self.settings, model));
+            self.lanes.push(Lane::new(&self.settings, model, self.sharing.as_ref()));
         }
     }
 

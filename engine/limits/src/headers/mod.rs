@@ -19,7 +19,7 @@ use crate::{
 /// A gateway can show ever new limits. Past this many, those that it no longer shows are dropped.
 const MOST_METERS: usize = 12;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Meters {
     shown: Vec<Meter>,
     /// Each is taken as a bucket that holds a minute, until headers show that same limit.
@@ -31,16 +31,22 @@ pub(crate) struct Meters {
 }
 
 impl Meters {
-    pub fn new(stated: &PerDimension<u64>) -> Self {
-        let open = |(dimension, &limit): (_, &u64)| {
-            (dimension, limit.max(1), Tracker::new(ChargingRule::plain(dimension)))
-        };
-        Self {
-            shown: Vec::new(),
-            stated: stated.iter().map(open).collect(),
-            named: Vec::new(),
-            waits_vary: false,
-            average: AverageCall::default(),
+    /// Replaces the stated limits. Calls that were sent before count against them.
+    pub fn set_stated(&mut self, history: &History, limits: &PerDimension<u64>) {
+        let earlier = std::mem::take(&mut self.stated);
+        for (dimension, &limit) in limits.iter() {
+            if self.shown.iter().any(|meter| (meter.dimension, meter.limit) == (dimension, limit)) {
+                continue;
+            }
+            let limit = limit.max(1);
+            let replay = || {
+                let mut tracker = Tracker::new(ChargingRule::plain(dimension));
+                let entries = history.between(history.first(), history.end());
+                entries.for_each(|entry| tracker.apply(Shape::per_minute(limit), entry));
+                tracker
+            };
+            let kept = earlier.iter().find(|stated| (stated.0, stated.1) == (dimension, limit));
+            self.stated.push((dimension, limit, kept.map_or_else(replay, |stated| stated.2)));
         }
     }
 

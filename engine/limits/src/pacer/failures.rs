@@ -154,10 +154,12 @@ impl Pacer {
         &self,
         Failure { now, error, deadline, .. }: Failure<'_>,
     ) -> Option<Recovery> {
-        let hint = error.retry_after.filter(|&hint| now + hint >= deadline)?;
-        Some(Recovery::Suspend(format!(
-            "the gateway says to wait {hint}, which is past the run's timeout"
-        )))
+        suspension(now, error.retry_after?, deadline).map(Recovery::Suspend)
+    }
+
+    /// Why a caller should be suspended, if the latest wait hint outlasts its `deadline`.
+    pub(crate) fn suspension(&self, now: Micros, deadline: Micros) -> Option<String> {
+        suspension(now, self.breaker.hint_left(now)?, deadline)
     }
 
     /// A limit or an outage refused the call. That costs its agent nothing.
@@ -270,6 +272,11 @@ impl Pacer {
             self.warning = Some(format!("{}. {action}.", error.to_string().trim_end_matches('.')));
         }
     }
+}
+
+fn suspension(now: Micros, hint: Micros, deadline: Micros) -> Option<String> {
+    (now + hint >= deadline)
+        .then(|| format!("the gateway says to wait {hint}, which is past the run's timeout"))
 }
 
 /// What the user is told of, once for each model.

@@ -58,20 +58,19 @@ pub struct Pacer {
     warning: Option<String>,
 }
 
-impl Pacer {
-    /// A pacer that knows nothing of its gateway yet.
-    pub fn new(config: &PacerConfig) -> Self {
+impl Default for Pacer {
+    fn default() -> Self {
         Self {
             cache: CacheModel::default(),
             history: History::default(),
-            meters: Meters::new(&config.limits.per_minute),
+            meters: Meters::default(),
             estimator: None,
             breaker: CircuitBreaker::default(),
-            pilot_probe: PilotProbe::new(config.pilot),
+            pilot_probe: PilotProbe::default(),
             in_flight: 0,
-            stated_in_flight: config.limits.max_in_flight.unwrap_or(u32::MAX).max(1),
+            stated_in_flight: u32::MAX,
             room: f64::INFINITY,
-            ramp: Ramp::new(config.ramps_up),
+            ramp: Ramp::default(),
             last_number: 0,
             longest_recent_first_token: Micros::ZERO,
             has_been_reached: false,
@@ -81,6 +80,29 @@ impl Pacer {
             notices: Vec::new(),
             warning: None,
         }
+    }
+}
+
+impl Pacer {
+    /// A pacer that knows nothing of its gateway yet.
+    pub fn new(config: &PacerConfig) -> Self {
+        let mut pacer = Self::default();
+        pacer.reconfigure(config);
+        pacer
+    }
+
+    pub(crate) fn reconfigure(&mut self, config: &PacerConfig) {
+        self.meters.set_stated(&self.history, &config.limits.per_minute);
+        self.stated_in_flight = config.limits.max_in_flight.unwrap_or(u32::MAX).max(1);
+        self.ramp.is_on = config.ramps_up;
+        self.pilot_probe = PilotProbe::new(config.pilot);
+    }
+
+    /// Keeps only what it has learnt of the limits and the cache. With no call in flight, an
+    /// earlier outage or a spent account says nothing of the present.
+    pub(crate) fn forget_failures(&mut self) {
+        let Self { cache, history, meters, estimator, limits_by_503, .. } = std::mem::take(self);
+        *self = Self { cache, history, meters, estimator, limits_by_503, ..Self::default() };
     }
 
     /// How many calls have been sent and have not ended.
@@ -206,6 +228,13 @@ impl Pacer {
         if let Some(last_call) = last_call {
             self.cache.observe(call.sent_at, last_call, usage.cached);
         }
+    }
+
+    /// The caller gave up on a call, which had used `usage`. That says nothing about the server.
+    pub fn on_cancelled(&mut self, now: Micros, call: &SentCall, usage: Usage) {
+        self.on_ended(now, call, usage);
+        self.attribution.on_ended(call);
+        self.breaker.on_cancelled(call);
     }
 
     /// A reply has begun or, if `is_whole`, has ended.

@@ -15,11 +15,12 @@ mod worktrees;
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
+use std::task::Wake;
 use std::time::Duration;
 
 use fanout_core::{
     Action, AgentId, ContentKind, Event, EventKind, Graph, Input, Micros, Opening, Replay,
-    Scheduler, StopReason, Summary, random,
+    Scheduler, Sharing, StopReason, Summary, random,
 };
 use fanout_history::Heading;
 use fanout_job::Instructions;
@@ -60,6 +61,13 @@ impl Outbox {
     pub fn send(&self, note: Note) {
         // Once the run is over there is nobody left to tell.
         let _ = self.0.send(note);
+    }
+}
+
+/// Another run has made room in a pacer that this one shares.
+impl Wake for Outbox {
+    fn wake(self: Arc<Self>) {
+        self.send(Note::Input(Input::Tick));
     }
 }
 
@@ -144,6 +152,8 @@ impl<'a> Driver<'a> {
     ) -> Self {
         let Footing { toolbox, hold, mut history, leftovers } = footing;
         let (mut nodes, heading) = (Vec::new(), recording::heading(&run, &history));
+        let (sender, inbox) = mpsc::unbounded_channel();
+        let (outbox, began, executor) = (Outbox(sender), Instant::now(), run.executor.clone());
         let opening = Opening {
             seed: random::key_of(run.id.as_str()),
             record_events: true,
@@ -152,9 +162,12 @@ impl<'a> Driver<'a> {
             spent: std::mem::take(&mut history.bills.spent),
             replays: enrol(&mut nodes, &mut history, &mut graph, instructions),
             compensating: history.is_compensating(),
+            sharing: Some(Sharing {
+                pacer_of: Arc::new(move |model| executor.pacer(model)),
+                began: began.into_std(),
+                waker: Arc::new(outbox.clone()).into(),
+            }),
         };
-        let (sender, inbox) = mpsc::unbounded_channel();
-        let outbox = Outbox(sender);
         Self {
             scheduler: Scheduler::new(run.config.engine.clone(), Arc::new(graph), opening),
             writer: Writer::spawn(hold, run.cancel.clone(), outbox.clone()),
@@ -166,7 +179,7 @@ impl<'a> Driver<'a> {
             script: None,
             toolbox,
             findings: Findings::of(leftovers),
-            began: Instant::now(),
+            began,
             operations: JoinSet::new(),
             inbox,
             outbox,

@@ -12,6 +12,7 @@ mod reviews;
 mod running;
 mod scripts;
 mod settings;
+mod sharing;
 mod stores;
 mod tasks;
 mod transcripts;

@@ -36,6 +36,7 @@ impl<'a> Driver<'a> {
             replays: story.grow(&mut graph, None),
             compensating: story.compensating,
             may_be_routed: story.routed,
+            sharing: None,
         };
         let joins = story.node.values().filter_map(|node| Some((node.joins?.0, None, None)));
         let mut agenda: Vec<_> = joins.collect();
