@@ -121,8 +121,8 @@ impl Pacer {
         // There is no sign that the server works: it has served no call, and none is under way.
         let is_unusable =
             self.in_flight == 0 && !self.attribution.has_served(Micros::ZERO, retries);
-        // No prompt draws a 401, and a lone agent has no others to spare.
-        let needs_no_canary = error.status == 401 || patience == Micros::ZERO;
+        // No prompt causes a 401, or a fatal error with no status. A lone agent has no others to spare.
+        let needs_no_canary = matches!(error.status, 0 | 401) || patience == Micros::ZERO;
         if error.kind == ErrorKind::Fatal && is_unusable && needs_no_canary {
             return Recovery::Abandon(error.to_string());
         }

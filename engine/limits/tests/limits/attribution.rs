@@ -66,7 +66,9 @@ fn a_server_that_others_needed_retries_on_earns_a_call_more() {
 
 #[test]
 fn a_server_that_rejects_every_call_is_abandoned_after_a_few() {
-    for (kind, status, errors) in [(BadRequest, 400, 5), (Forbidden, 403, 2), (Fatal, 401, 1)] {
+    for (kind, status, errors) in
+        [(BadRequest, 400, 5), (Forbidden, 403, 2), (Fatal, 404, 2), (Fatal, 401, 1), (Fatal, 0, 1)]
+    {
         let outcome = Job::of(100, 1).run(|_| failed(kind, status));
         assert!(matches!(outcome.stop, Some(Recovery::Abandon(_))), "{outcome:?}");
         assert_eq!(outcome.errors, errors, "{kind}");
