@@ -30,6 +30,7 @@ pub struct Event {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 #[expect(missing_docs, reason = "fields are described with their variant")]
+#[non_exhaustive]
 pub enum EventKind {
     /// The first event, with the settings in force. `ceiling` is the most agents at once.
     RunStart {
