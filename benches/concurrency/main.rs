@@ -16,7 +16,7 @@ use criterion::measurement::Measurement;
 use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 use fanout_core::source::{Diagnostics, Source};
 use fanout_core::{Concurrency, Settings};
-use fanout_lab::{Forecaster, Overrides, Row, Scenario, Setting, Verdict, sweep};
+use fanout_lab::{Forecaster, Overrides, Row, Scenario, SweepSetting, Verdict, sweep};
 
 use clocks::{CpuTime, SimulatedTime};
 
@@ -41,7 +41,7 @@ fn tune() -> Result<(), Diagnostics> {
     };
     let job = scenario.forecaster();
     let levels: Vec<Concurrency> = LEVELS.map(Concurrency::Fixed).collect();
-    let grid = Setting::grid(&[scenario.settings.policy], &levels);
+    let grid = SweepSetting::grid(&[scenario.settings.policy], &levels);
     let rows = sweep(&*job, &scenario.settings, &grid, 1..1 + VERDICT_SEEDS, &|| ());
 
     measure_throughput(&mut configured(SimulatedTime), &*job, &scenario.settings, &rows);
@@ -106,7 +106,7 @@ fn measure_engine(
     criterion: &mut Criterion<CpuTime>,
     job: &dyn Forecaster,
     base: &Settings,
-    grid: &[Setting],
+    grid: &[SweepSetting],
 ) {
     let mut group = criterion.benchmark_group("engine CPU per run");
     group.sampling_mode(SamplingMode::Flat);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use fanout_core::source::Diagnostic;
 use fanout_core::{Event, StopReason, set};
-use fanout_lab::{Remedy, Row, Setting, Simulation, simulate};
+use fanout_lab::{Remedy, Row, Simulation, SweepSetting, simulate};
 use fanout_script::ErrorKind;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -87,7 +87,7 @@ pub fn run(args: &Args) -> Outcome {
 
     let seeds = seed..seed + args.seeds;
     let runs = with_progress(args.seeds, |on_run| simulate(&*job, settings, seeds, on_run));
-    let row = Row::of(Setting::from(&scenario.settings), &runs);
+    let row = Row::of(SweepSetting::from(&scenario.settings), &runs);
     forecast::mention_unseen_load(&scenario, &*job, &row);
     let remedy = Remedy::find(&*job, &row, &[]);
     let unfinished = forecast::unfinished(&row, remedy.as_ref());

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use fanout_core::source::printable;
 use fanout_core::{Concurrency, Policy};
 use fanout_lab::words::counted;
-use fanout_lab::{Check, Remedy, Row, Setting, Verdict, sweep};
+use fanout_lab::{Check, Remedy, Row, SweepSetting, Verdict, sweep};
 use fanout_report::TuneReport;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -50,7 +50,7 @@ pub struct Args {
 #[serde(rename_all = "camelCase")]
 pub struct TuneResult<'a> {
     /// The setting to use, with the flags of `toFinish` if there are any. Null if none finishes.
-    recommended: Option<Setting>,
+    recommended: Option<SweepSetting>,
     /// Whether the job gets to its end with its limits as they are.
     finishes: bool,
     /// What finishing takes, if the job stops at a limit that a flag can raise.
@@ -59,7 +59,7 @@ pub struct TuneResult<'a> {
     /// The path of the HTML report.
     report: &'a str,
     /// The best setting with a fixed concurrency, if any was tried and the job finishes.
-    best_fixed: Option<Setting>,
+    best_fixed: Option<SweepSetting>,
     bottleneck: &'a str,
     assumptions: Vec<String>,
     expect: &'a [Check],
@@ -74,7 +74,7 @@ pub fn run(args: &Args) -> Outcome {
     output::check_target(&path, args.input.as_deref())?;
     let policies: Vec<Policy> =
         Policy::ALL.into_iter().filter(|policy| args.policy.contains(policy)).collect();
-    let grid = Setting::grid(&policies, &args.concurrency.0);
+    let grid = SweepSetting::grid(&policies, &args.concurrency.0);
 
     let seeds = args.first.seed..args.first.seed + args.seeds;
     let runs = grid.len() as u64 * args.seeds;

@@ -6,7 +6,7 @@ use std::io;
 use fanout_core::plan::Plan;
 use fanout_core::source::{Source, printable};
 use fanout_lab::words::{compact, cost, counted};
-use fanout_lab::{Row, Scenario, Setting, simulate};
+use fanout_lab::{Row, Scenario, SweepSetting, simulate};
 use fanout_live::{Config, Form};
 
 use super::scenario::{for_forecast, list_price};
@@ -71,7 +71,7 @@ impl Preview {
         let settings = &self.scenario.settings;
         let job = self.scenario.experiment(&standing_alone(round));
         let runs = simulate(&job, settings, 1..1 + SEEDS, &|| {});
-        let row = Row::of(Setting::from(settings), &runs);
+        let row = Row::of(SweepSetting::from(settings), &runs);
         let tokens =
             runs.iter().map(|run| run.summary.total_tokens_in + run.summary.total_tokens_out);
         let (tokens, cost) = (compact(tokens.sum::<u64>() / SEEDS), cost(row.cost_usd));

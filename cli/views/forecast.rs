@@ -5,7 +5,9 @@ use std::io;
 use fanout_core::source::printable;
 use fanout_core::{Policy, Summary};
 use fanout_lab::words::{compact, cost, counted, limits_in_words, mean_count};
-use fanout_lab::{Check, DEFAULT_MODEL, Forecaster, Row, Scenario, Setting, Simulation, Verdict};
+use fanout_lab::{
+    Check, DEFAULT_MODEL, Forecaster, Row, Scenario, Simulation, SweepSetting, Verdict,
+};
 use fanout_lab::{Remedy, advice_to_finish, beyond_seen, bottleneck_in_words, early_stops};
 
 use super::table::Table;
@@ -65,7 +67,7 @@ pub fn figures(
         time += &format!(", {times:.2} times the lower bound of {}", row.lower_bound);
         bottleneck_in_words(row.bottleneck, job, &scenario.environment)
     });
-    let Setting { policy, concurrency } = row.setting;
+    let SweepSetting { policy, concurrency } = row.setting;
     let figures = [
         ("setting", Some(format!("{policy}, concurrency {concurrency}, {seeds}"))),
         ("time", Some(time)),
@@ -118,7 +120,7 @@ pub fn print_verdict(scenario: &Scenario, rows: &[Row], verdict: &Verdict<'_>) -
 fn by_concurrency(rows: &[Row], verdict: &Verdict<'_>) -> Table {
     let policy = verdict.recommended.setting.policy;
     let classic = |row: &Row| {
-        let rival = Setting { policy: Policy::Classic, ..row.setting };
+        let rival = SweepSetting { policy: Policy::Classic, ..row.setting };
         rows.iter().find(|it| it.setting == rival && policy != Policy::Classic)
     };
     let rival_heads = classic(verdict.recommended).map(|_| ["classic", "lost", "429s"]);

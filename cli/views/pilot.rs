@@ -6,7 +6,7 @@ use std::io;
 use fanout_calibrate::{Forecast, Outlook};
 use fanout_core::Event;
 use fanout_lab::words::{cost, counted};
-use fanout_lab::{Scenario, Setting, Spread};
+use fanout_lab::{Scenario, Spread, SweepSetting};
 use fanout_live::Report;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -61,7 +61,8 @@ fn print_forecast(report: &Report, forecast: &Forecast, is_script: bool) -> io::
     let (took, spent) = (summary.elapsed, cost(summary.total_cost_usd));
     print(format_args!("The pilot ran {ran} in {took}; cost {spent}.\n"))?;
     let scope = if is_script { "whole script, about" } else { "other" };
-    let (agents, Setting { policy, concurrency }) = (counted(forecast.agents, "agent"), setting);
+    let (agents, SweepSetting { policy, concurrency }) =
+        (counted(forecast.agents, "agent"), setting);
     print(format_args!(
         "{BOLD}The {scope} {agents}{BOLD:#}, at concurrency {concurrency} under {policy}:"
     ))?;

@@ -1,6 +1,6 @@
 use fanout_core::source::Source;
 use fanout_core::{Concurrency, Micros, Policy};
-use fanout_lab::{Overrides, Row, Scenario, Setting, best};
+use fanout_lab::{Overrides, Row, Scenario, SweepSetting, best};
 use serde_json::json;
 
 use crate::{Folder, number, steady};
@@ -90,7 +90,10 @@ fn an_erratic_fastest_setting_does_not_make_the_rest_look_equal() {
             run.summary.elapsed = Micros::secs(seconds);
             run
         });
-        Row::of(Setting { policy: Policy::Paced, concurrency: Concurrency::Fixed(slots) }, &runs)
+        Row::of(
+            SweepSetting { policy: Policy::Paced, concurrency: Concurrency::Fixed(slots) },
+            &runs,
+        )
     };
     let rows = [row(5, [110; 3]), row(6, [100; 3]), row(7, [60, 90, 140])];
     assert_eq!(best(&rows).unwrap().setting.concurrency, Concurrency::Fixed(6));

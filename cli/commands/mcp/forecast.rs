@@ -1,6 +1,6 @@
 //! The `forecast` tool: simulates a script as `fanout sim` does.
 
-use fanout_lab::{Overrides, Remedy, Row, Scenario, Setting, simulate};
+use fanout_lab::{Overrides, Remedy, Row, Scenario, SweepSetting, simulate};
 use fanout_live::CancellationToken;
 use tokio::task::spawn_blocking;
 
@@ -39,7 +39,7 @@ fn describe(scenario: &Scenario, stop: &CancellationToken) -> Result<String, Err
     {
         runs.extend(simulate(&*job, &scenario.settings, first..first + BATCH, &|| {}));
     }
-    let row = Row::of(Setting::from(&scenario.settings), &runs);
+    let row = Row::of(SweepSetting::from(&scenario.settings), &runs);
 
     let figures = forecast::figures(scenario, &*job, &row, &runs);
     let risks = script::dry_run(scenario).into_iter().flat_map(|it| it.warnings());

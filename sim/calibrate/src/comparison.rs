@@ -2,7 +2,7 @@
 
 use fanout_core::plan::Plan;
 use fanout_core::{Event, EventKind, Micros, StopReason, Summary};
-use fanout_lab::{Scenario, Setting, Spread};
+use fanout_lab::{Scenario, Spread, SweepSetting};
 
 use crate::evidence::{Evidence, LoggedCall};
 use crate::forecast::{Outlook, Rest, settings_of};
@@ -86,7 +86,7 @@ impl Comparison {
         let foreseen = Rest::new(&scenario, earlier, &replays).ok();
         let is_hindsight = foreseen.is_none();
         let rest = foreseen.or_else(|| Rest::new(&scenario, latest, &replays).ok())?;
-        let setting = Setting::from(&rest.settings);
+        let setting = SweepSetting::from(&rest.settings);
         let recorded = rest
             .seeds
             .clone()

@@ -8,7 +8,7 @@ use fanout_core::source::{Diagnostics, Source};
 use fanout_core::{Concurrency, Event, EventKind, Micros, Replay, Settings, Usd};
 use fanout_gateway::Quantity;
 use fanout_lab::{
-    Environment, Experiment, Forecaster, Remedy, Row, Scenario, Setting, Simulation, Spread,
+    Environment, Experiment, Forecaster, Remedy, Row, Scenario, Simulation, Spread, SweepSetting,
     Workload, advice_to_finish, best, beyond_seen, early_stops, simulate,
 };
 use schemars::JsonSchema;
@@ -40,7 +40,7 @@ pub enum ForecastError {
 pub struct Outlook {
     /// The setting.
     #[serde(flatten)]
-    pub setting: Setting,
+    pub setting: SweepSetting,
     /// The time.
     #[serde(rename = "elapsedMs")]
     pub elapsed: Spread<Micros>,
@@ -78,14 +78,14 @@ impl Forecast {
     /// A script is forecast whole, since its answers decide what is left of it.
     pub fn of_rest(scenario: &Scenario, events: &[Event]) -> Result<Self, ForecastError> {
         let rest = Rest::new(scenario, events, events)?;
-        let own = Setting::from(&rest.settings);
+        let own = SweepSetting::from(&rest.settings);
         let fixed = CONCURRENCIES.into_iter().map(Concurrency::Fixed);
         let mut concurrencies: Vec<_> = fixed.chain([own.concurrency, Concurrency::Auto]).collect();
         concurrencies.sort();
         concurrencies.dedup();
         let own_runs = rest.simulate(own);
         let own_row = &Row::of(own, &own_runs);
-        let grid = Setting::grid(&[own.policy], &concurrencies);
+        let grid = SweepSetting::grid(&[own.policy], &concurrencies);
         // Runs that are cut off cannot be ranked, so settings are compared with room to finish.
         let remedy = Remedy::find(&*rest.job, own_row, &grid);
         let base = remedy.as_ref().map_or(&rest.settings, |remedy| &remedy.row.settings);
@@ -186,11 +186,11 @@ impl Rest {
         without_finished(&self.scenario, plan, done)
     }
 
-    pub fn simulate(&self, setting: Setting) -> Vec<Simulation> {
+    pub fn simulate(&self, setting: SweepSetting) -> Vec<Simulation> {
         simulate(&*self.job, &setting.over(&self.settings), self.seeds.clone(), &|| {})
     }
 
-    pub fn outlook(&self, setting: Setting, runs: &[Simulation]) -> Outlook {
+    pub fn outlook(&self, setting: SweepSetting, runs: &[Simulation]) -> Outlook {
         let spread = |figure: fn(&Simulation) -> f64| Spread::of(runs.iter().map(figure).collect());
         let cost = spread(|run| run.summary.total_cost_usd.map_or(0.0, Usd::dollars));
         Outlook {

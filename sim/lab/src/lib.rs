@@ -21,5 +21,5 @@ pub use scenario::{
 };
 pub use script::{DryRun, ScriptForecaster, ScriptJob, ScriptSurroundings, stand_in_value};
 pub use seen::{Load, Seen, beyond_seen};
-pub use sweep::{Forecaster, Row, Setting, Spread, simulate, sweep};
+pub use sweep::{Forecaster, Row, Spread, SweepSetting, simulate, sweep};
 pub use verdict::{Verdict, best, bottleneck_in_words};

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::guardrail::Guardrail;
 use crate::words::outlook;
-use crate::{Forecaster, Row, Setting, Simulation, best, simulate, sweep};
+use crate::{Forecaster, Row, Simulation, SweepSetting, best, simulate, sweep};
 
 /// The search simulates the job several times over, so it takes no more seeds than this.
 const MAX_SEEDS: u64 = 200;
@@ -27,7 +27,7 @@ pub struct Remedy {
 impl Remedy {
     /// The remedy for the runs of `stopped`, at its own setting or the best of `candidates`.
     /// There is none if no guardrail stopped them, or if raising it does not help.
-    pub fn find(job: &dyn Forecaster, stopped: &Row, candidates: &[Setting]) -> Option<Self> {
+    pub fn find(job: &dyn Forecaster, stopped: &Row, candidates: &[SweepSetting]) -> Option<Self> {
         if !stopped.is_cut_off() {
             return None;
         }
@@ -44,13 +44,13 @@ impl Remedy {
         }
         let (settings, runs) = raise_until_finished(job, trim(base, &ample, &runs), seeds, 1.1)?;
         let flags = raised(base, &settings).flat_map(|(guardrail, value)| guardrail.flag(value));
-        let row = Row::of(Setting::from(&settings), &runs);
+        let row = Row::of(SweepSetting::from(&settings), &runs);
         Some(Self { flags: flags.collect(), row })
     }
 
     /// What to pass, and what to expect then.
     pub fn advice(&self) -> String {
-        let Setting { policy, concurrency } = self.row.setting;
+        let SweepSetting { policy, concurrency } = self.row.setting;
         let setting = format!("concurrency {concurrency} with the {policy} policy");
         let outlook = outlook(&self.row);
         match self.flags.join(" ").as_str() {
@@ -69,7 +69,7 @@ fn raise_until_finished(
 ) -> Option<(Settings, Vec<Simulation>)> {
     loop {
         let runs = simulate(job, &settings, seeds.clone(), &|| {});
-        let row = Row::of(Setting::from(&settings), &runs);
+        let row = Row::of(SweepSetting::from(&settings), &runs);
         if !row.is_cut_off() {
             let has_result = runs.iter().any(|run| run.script_error.is_none());
             return has_result.then_some((settings, runs));
@@ -87,7 +87,7 @@ fn raise_until_finished(
 
 /// `base` at the setting of `ample`, raised only as far as its finished `runs` need.
 fn trim(base: &Settings, ample: &Settings, runs: &[Simulation]) -> Settings {
-    let mut settings = Setting::from(ample).over(base);
+    let mut settings = SweepSetting::from(ample).over(base);
     for (guardrail, value) in raised(base, ample) {
         let needs = runs.iter().filter_map(|run| guardrail.needed_by(&run.summary));
         let needed = needs.reduce(f64::max).unwrap_or(value);

@@ -40,14 +40,15 @@ impl Forecaster for Experiment {
 
 /// What a sweep varies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-pub struct Setting {
+#[schemars(rename = "Setting")]
+pub struct SweepSetting {
     /// The policy.
     pub policy: Policy,
     /// The concurrency.
     pub concurrency: Concurrency,
 }
 
-impl Setting {
+impl SweepSetting {
     /// Every pairing of these policies and concurrencies.
     pub fn grid(policies: &[Policy], concurrencies: &[Concurrency]) -> Vec<Self> {
         let of =
@@ -61,7 +62,7 @@ impl Setting {
     }
 }
 
-impl From<&Settings> for Setting {
+impl From<&Settings> for SweepSetting {
     fn from(settings: &Settings) -> Self {
         Self { policy: settings.policy, concurrency: settings.concurrency }
     }
@@ -108,7 +109,7 @@ fn simulate_each(
 pub fn sweep(
     job: &dyn Forecaster,
     base: &Settings,
-    grid: &[Setting],
+    grid: &[SweepSetting],
     seeds: Range<u64>,
     on_run: &(dyn Fn() + Sync),
 ) -> Vec<Row> {
@@ -124,7 +125,7 @@ pub fn sweep(
 pub struct Row {
     /// The setting.
     #[serde(flatten)]
-    pub setting: Setting,
+    pub setting: SweepSetting,
     /// The time of a run.
     #[serde(rename = "elapsedMs")]
     pub elapsed: Spread<Micros>,
@@ -164,7 +165,7 @@ pub struct Row {
 
 impl Row {
     /// Sums up at least one run.
-    pub fn of(setting: Setting, runs: &[Simulation]) -> Self {
+    pub fn of(setting: SweepSetting, runs: &[Simulation]) -> Self {
         let spread = |figure: fn(&Simulation) -> f64| Spread::of(runs.iter().map(figure).collect());
         let mean = |figure: fn(&Simulation) -> f64| {
             runs.iter().map(figure).sum::<f64>() / runs.len() as f64

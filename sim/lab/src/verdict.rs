@@ -4,7 +4,7 @@ use fanout_core::source::printable;
 use fanout_core::{Concurrency, Policy};
 
 use crate::words::{counted, grouped, losses, outlook};
-use crate::{Bottleneck, DEFAULT_MODEL, Environment, Forecaster, Remedy, Row, Setting};
+use crate::{Bottleneck, DEFAULT_MODEL, Environment, Forecaster, Remedy, Row, SweepSetting};
 use crate::{advice_to_finish, early_stops};
 
 /// A difference in time below this share is not worth more concurrency, however sure it is.
@@ -67,7 +67,7 @@ impl<'a> Verdict<'a> {
             return Self::unfinished(rows, stopped, job, environment);
         }
         // Wherever the recommended setting competes, it is the best.
-        let best_where = |competes: &dyn Fn(Setting) -> bool| match competes(leader.setting) {
+        let best_where = |competes: &dyn Fn(SweepSetting) -> bool| match competes(leader.setting) {
             true => Some(leader),
             false => best(rows.iter().filter(|row| competes(row.setting))),
         };
@@ -108,14 +108,14 @@ impl<'a> Verdict<'a> {
     }
 
     /// The setting to use, with the remedy's flags if there is one. `None` if nothing finishes.
-    pub fn setting(&self) -> Option<Setting> {
+    pub fn setting(&self) -> Option<SweepSetting> {
         let finishing = self.remedy.as_ref().map(|remedy| remedy.row.setting);
         finishing.or(self.finishes.then_some(self.recommended.setting))
     }
 
     /// The advice in one sentence.
     pub fn headline(&self) -> String {
-        let Setting { policy, concurrency } = self.recommended.setting;
+        let SweepSetting { policy, concurrency } = self.recommended.setting;
         match early_stops(self.recommended).filter(|_| !self.finishes) {
             Some(stops) => stops,
             None if self.is_hopeless() => "No setting finishes any agent.".to_owned(),
@@ -200,7 +200,7 @@ impl<'a> Verdict<'a> {
 
     fn fixed_alternative(&self) -> Option<String> {
         let fixed = self.best_fixed.filter(|fixed| fixed.setting != self.recommended.setting)?;
-        let Setting { policy, concurrency } = fixed.setting;
+        let SweepSetting { policy, concurrency } = fixed.setting;
         let (time, losses) = (fixed.elapsed.p50, losses(fixed));
         Some(format!(
             "The best fixed concurrency is {concurrency} ({policy}), which takes {time} and {losses}."
@@ -208,7 +208,7 @@ impl<'a> Verdict<'a> {
     }
 
     fn against_classic(&self) -> Option<String> {
-        let setting = Setting { policy: Policy::Classic, ..self.recommended.setting };
+        let setting = SweepSetting { policy: Policy::Classic, ..self.recommended.setting };
         let classic = self.rows.iter().find(|row| row.setting == setting)?;
         let is_worse = classic.agents_lost >= self.recommended.agents_lost + 0.5;
         let client = "a client with three quick retries (classic)";

@@ -1,7 +1,7 @@
 //! The report of `fanout tune`.
 
 use fanout_lab::words::{cost, counted, limits_in_words, mean_count};
-use fanout_lab::{Check, DEFAULT_MODEL, Forecaster, Remedy, Row, Scenario, Setting, Verdict};
+use fanout_lab::{Check, DEFAULT_MODEL, Forecaster, Remedy, Row, Scenario, SweepSetting, Verdict};
 
 use crate::charts::sweep::SweepCharts;
 use crate::facts::Figure;
@@ -81,7 +81,7 @@ impl TuneReport<'_> {
         let heads =
             ["Policy", "Concurrency", "Median", "p95", "Cost", "Lost", "429s", "× lower bound"];
         let cells = rows.iter().map(|row| {
-            let Setting { policy, concurrency } = row.setting;
+            let SweepSetting { policy, concurrency } = row.setting;
             [policy.to_string(), concurrency.to_string()].into_iter().chain(row.figures())
         });
         let highlight = rows.iter().position(|row| {
@@ -91,7 +91,7 @@ impl TuneReport<'_> {
     }
 
     fn typical_run(&self, trace: &Trace, seed: u64) -> Vec<Block> {
-        let Setting { policy, concurrency } = self.verdict.recommended.setting;
+        let SweepSetting { policy, concurrency } = self.verdict.recommended.setting;
         let about = format!(
             "Seed {seed}, whose time is nearest the median, under {policy} at concurrency {concurrency}."
         );

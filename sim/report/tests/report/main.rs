@@ -7,7 +7,7 @@ mod contents;
 use fanout_core::source::Source;
 use fanout_core::{Concurrency, ContentKind, Event, EventKind, Policy};
 use fanout_history::{Archive, RunRecord};
-use fanout_lab::{Overrides, Scenario, Setting, Verdict, sweep};
+use fanout_lab::{Overrides, Scenario, SweepSetting, Verdict, sweep};
 use fanout_report::{TuneReport, run_page};
 
 const MARKUP: &str = "</pre></title></svg>\"><img src=x onerror=alert(1)><script>";
@@ -33,7 +33,8 @@ fn report(text: &str) -> String {
     let scenario = &input("s.toml", text);
     let job = &*scenario.forecaster();
     let levels = [Concurrency::Fixed(5), Concurrency::Fixed(9), Concurrency::Auto];
-    let rows = &sweep(job, &scenario.settings, &Setting::grid(&Policy::ALL, &levels), 1..4, &|| ());
+    let rows =
+        &sweep(job, &scenario.settings, &SweepSetting::grid(&Policy::ALL, &levels), 1..4, &|| ());
     let verdict = &Verdict::new(rows, job, &scenario.environment);
     TuneReport { scenario, job, rows, verdict, command: "fanout tune s.toml" }.html()
 }
