@@ -57,6 +57,18 @@ fn check(project: &Project, store: &str, shown: &str) {
         assert_eq!(done, resumed);
     }
 
+    // An agent that was cut off has what it did in each format, once.
+    let what = "plan-half --agent last";
+    let timeline = &project.json(&format!("show {what} --json --store {store}"))["timeline"];
+    let texts = timeline.as_array().unwrap().iter().map(|entry| entry["text"].as_str().unwrap());
+    let texts: Vec<_> = texts.filter_map(|text| text.lines().last()?.split(" · ").next()).collect();
+    let resumed = "started again, as the run was resumed";
+    let both = ["started", "Sum up", "turn 1", resumed, "Sum up", "turn 1", "One note.", "done"];
+    assert_eq!(texts, both);
+    let finished = "plan-done --agent reader";
+    let now = project.json(&format!("show {finished} --json --store {store}"));
+    assert!(now["timeline"].to_string().contains("read notes.txt"), "{now}");
+
     // The call that was in flight still counts, at the $0.01 that was reserved for it.
     let job = format!("plan.json --id budget-half --store {store} --price 1,2 --budget-usd");
     let model = Model::saying(|_| Say::Text("One note.".into()));

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use fanout_core::Micros;
 use fanout_history::{
-    Archive, Follower, HistoryError, Overview, Standing, StoredRun, Timeline, shown_line,
-    transcript_of,
+    Archive, Follower, HistoryError, Overview, Standing, StoredRun, Timeline, TranscriptFollower,
+    shown_line,
 };
 use fanout_store::Log;
 
@@ -28,14 +28,16 @@ pub struct Feed {
     pub is_aborting: bool,
     archive: Archive,
     events: Follower,
-    transcript: Option<(Arc<str>, Follower)>,
+    transcript: TranscriptFollower,
+    selected: Option<Arc<str>>,
     checked: Instant,
 }
 
 impl Feed {
     pub async fn open(archive: Archive, run: StoredRun) -> Result<Self, HistoryError> {
         let mut feed = Self {
-            events: Follower::new(run.id.clone(), Log::Events),
+            events: Follower::new(run.id.clone()),
+            transcript: TranscriptFollower::new(run.id.clone()),
             run,
             overview: Overview::default(),
             timeline: Timeline::default(),
@@ -44,7 +46,7 @@ impl Feed {
             trouble: None,
             is_aborting: false,
             archive,
-            transcript: None,
+            selected: None,
             checked: Instant::now(),
         };
         feed.read().await?;
@@ -69,12 +71,8 @@ impl Feed {
 
     /// Follows this agent's transcript from now on.
     pub async fn select(&mut self, agent: Option<Arc<str>>) {
-        if agent.as_ref() != self.transcript.as_ref().map(|(agent, _)| agent) {
-            self.timeline = Timeline::default();
-            self.transcript = agent.map(|agent| {
-                let follower = Follower::new(self.run.id.clone(), transcript_of(&agent));
-                (agent, follower)
-            });
+        if agent.is_some() && agent != self.selected {
+            (self.selected, self.timeline) = (agent, Timeline::default());
             let result = self.read_transcript().await;
             self.note(result);
         }
@@ -95,8 +93,10 @@ impl Feed {
         let news = self.events.poll(&self.archive).await?;
         if news.starts_over {
             self.overview = Overview::default();
+            self.transcript = TranscriptFollower::new(self.run.id.clone());
         }
-        for event in news.events() {
+        for (bytes, event) in news.events() {
+            self.transcript.observe(bytes, &event);
             self.overview.observe(&event);
             self.estimate.observe(event);
         }
@@ -129,17 +129,12 @@ impl Feed {
     }
 
     async fn read_transcript(&mut self) -> Result<bool, HistoryError> {
-        let Some((_, follower)) = &mut self.transcript else {
+        let Some(agent) = &self.selected else { return Ok(false) };
+        let Some(timeline) = self.transcript.poll(&self.archive, agent).await? else {
             return Ok(false);
         };
-        let news = follower.poll(&self.archive).await?;
-        if news.starts_over {
-            self.timeline = Timeline::default();
-        }
-        if !news.is_empty() {
-            news.events().for_each(|event| self.timeline.observe(&event));
-            self.timeline.bound();
-        }
-        Ok(!news.is_empty())
+        self.timeline = timeline;
+        self.timeline.bound();
+        Ok(true)
     }
 }

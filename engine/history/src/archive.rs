@@ -1,6 +1,5 @@
 //! The runs of a store: listing them, and finding one by the start of its id.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -10,7 +9,7 @@ use fanout_store::{Listing, Log, MemoryStore, RunId, Store, StoreError};
 use serde::{Serialize, Serializer};
 
 use crate::logs::{latest_try, line_of, parse_lines};
-use crate::{FORMAT, Heading, Overview, Timeline, logs_of, shown_line, transcript_of};
+use crate::{Bounds, FORMAT, Heading, Overview, bounded, shown_line};
 
 /// How many candidates an error names.
 const MAX_NAMED: usize = 8;
@@ -125,20 +124,14 @@ impl Archive {
 
     /// An archive in memory of one run that is known only by its events, such as a simulated one.
     pub async fn of_events(id: &RunId, events: &[Event]) -> Result<Self, HistoryError> {
-        let mut logs = BTreeMap::<Log, String>::new();
-        for event in events {
-            let line = line_of(event);
-            logs_of(&event.kind).for_each(|log| logs.entry(log).or_default().push_str(&line));
-        }
         let heading = Heading { summary: Overview::of(events).summary, ..Heading::default() };
-        logs.insert(Log::Summary, line_of(&heading));
-        let store = MemoryStore::default();
-        let mut hold = store.hold(id).await?;
-        for (log, lines) in logs {
-            hold.append(log, &lines).await?;
-        }
+        let store = Arc::new(MemoryStore::default());
+        let hold = store.hold(id).await?;
+        let mut hold = bounded(hold, store.clone(), id.clone(), Bounds::default()).await?;
+        hold.append(Log::Events, &events.iter().map(line_of).collect::<String>()).await?;
+        hold.append(Log::Summary, &line_of(&heading)).await?;
         hold.release().await?;
-        Ok(Self::new(Arc::new(store)))
+        Ok(Self::new(store))
     }
 
     /// The store itself, to stop or remove a run.
@@ -174,14 +167,6 @@ impl Archive {
         let mut events: Vec<Event> = parse_lines(&self.0.read(id, Log::Events, 0).await?).collect();
         events.drain(..events.len() - latest_try(&events).len());
         Ok(events)
-    }
-
-    /// All that is stored of what the node with this key did.
-    pub async fn timeline(&self, id: &RunId, agent: &str) -> Result<Timeline, HistoryError> {
-        let mut timeline = Timeline::default();
-        let transcript = self.0.read(id, transcript_of(agent), 0).await?;
-        parse_lines(&transcript).for_each(|event| timeline.observe(&event));
-        Ok(timeline)
     }
 }
 

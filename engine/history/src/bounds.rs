@@ -1,17 +1,19 @@
-//! Keeps transcripts within their limits on disk, with a mark at each cut.
+//! Moves content from the events to the transcripts, and keeps those within their limits.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use fanout_core::{Event, EventKind};
+use fanout_core::random::key_of;
+use fanout_core::{ContentKind, Micros};
 use fanout_store::{Hold, Log, Renewal, RunId, Store, StoreError};
+use serde::Deserialize;
 
-use crate::logs::{line_of, parse_lines};
-use crate::{IndexLine, transcript_of};
+use crate::Follower;
+use crate::logs::{TranscriptLine, line_of, parse_lines};
 
-const MIDDLE_CUT: &str = "the middle of this transcript was too long to keep";
+/// Room that is kept for [`TranscriptLine::Full`].
+const MARK_BYTES: usize = 32;
 
 /// How many bytes of transcripts are stored.
 #[derive(Clone, Copy, Debug)]
@@ -30,28 +32,25 @@ impl Default for Bounds {
     }
 }
 
-/// A hold that passes everything on to `hold`, but only so much of transcripts.
+/// Wraps `hold`, so that content appended to [`Log::Events`] goes to [`Log::Transcripts`] instead,
+/// within `bounds`. All else is passed on.
 pub async fn bounded(
     hold: Box<dyn Hold>,
     store: Arc<dyn Store>,
     id: RunId,
     bounds: Bounds,
 ) -> Result<Box<dyn Hold>, StoreError> {
-    let mut transcripts = HashMap::new();
-    let index = store.read(&id, Log::Index, 0).await?;
-    for line in parse_lines(&index) {
-        if let IndexLine::Agent(agent, _) = line
-            && let Entry::Vacant(vacant) = transcripts.entry(transcript_of(&agent))
-        {
-            let bytes = match hold.size(*vacant.key()) {
-                Some(size) => size as usize,
-                None => store.read(&id, *vacant.key(), 0).await?.len(),
-            };
-            vacant.insert(Stored::open(bytes));
-        }
+    let (mut sizes, mut stored) = (Sizes::default(), Follower::of_transcripts(id.clone()));
+    while let news = stored.read(&*store).await?
+        && !news.is_empty()
+    {
+        sizes.count(&news.lines);
     }
-    let total = transcripts.values().map(|stored| stored.bytes).sum();
-    Ok(Box::new(Bounded { hold, store, id, bounds, transcripts, total }))
+    let events_bytes = match hold.size(Log::Events) {
+        Some(bytes) => bytes,
+        None => store.read(&id, Log::Events, 0).await?.len() as u64,
+    };
+    Ok(Box::new(Bounded { hold, store, id, bounds, events_bytes, sizes, unwritten: None }))
 }
 
 struct Bounded {
@@ -59,94 +58,169 @@ struct Bounded {
     store: Arc<dyn Store>,
     id: RunId,
     bounds: Bounds,
-    transcripts: HashMap<Log, Stored>,
+    events_bytes: u64,
+    sizes: Sizes,
+    /// What is left of an append whose events are stored, so that it can be repeated after an error.
+    unwritten: Option<String>,
+}
+
+/// The bytes of the transcripts.
+#[derive(Default)]
+struct Sizes {
+    /// By the hash of the agent's id.
+    by_agent: HashMap<u64, usize>,
+    largest: usize,
     total: usize,
+    is_full: bool,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Stored {
-    bytes: usize,
-    /// It ends in the mark that the run has no more room.
-    is_closed: bool,
-}
-
-impl Stored {
-    fn open(bytes: usize) -> Self {
-        Self { bytes, is_closed: false }
+impl Sizes {
+    fn count(&mut self, lines: &str) {
+        for line in lines.split_inclusive('\n') {
+            match TranscriptLine::agent_of(line) {
+                Some(agent) => self.add(&agent, line.len()),
+                None => {
+                    self.is_full |=
+                        matches!(parse_lines(line).next(), Some(TranscriptLine::Full(_)))
+                }
+            }
+        }
+        self.total += lines.len();
     }
+
+    fn add(&mut self, agent: &str, bytes: usize) {
+        let size = self.by_agent.entry(key_of(agent)).or_default();
+        *size += bytes;
+        self.largest = self.largest.max(*size);
+    }
+
+    fn of(&self, agent: &str) -> usize {
+        self.by_agent.get(&key_of(agent)).copied().unwrap_or(0)
+    }
+}
+
+/// The fields of a `content` event.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Content {
+    agent: Arc<str>,
+    kind: ContentKind,
+    text: Arc<str>,
+    at_ms: Micros,
 }
 
 impl Bounded {
-    async fn add_to_transcript(&mut self, log: Log, lines: &str) -> Result<(), StoreError> {
-        let Bounds { head, tail, run } = self.bounds;
-        let before = self.transcripts.get(&log).copied().unwrap_or_default();
-        let wanted = before.bytes + lines.len();
-        // The last of the run's room is for the marks that say it is full.
-        let room = (run - run / 64).saturating_sub(self.total - before.bytes);
-        let after = if before.is_closed {
-            before
-        } else if wanted.min(head + tail) > room {
-            self.close(log, before.bytes, lines).await?
-        } else if wanted > head + tail {
-            self.cut(log, before.bytes, lines).await?
-        } else {
-            self.hold.append(log, lines).await?;
-            Stored::open(wanted)
-        };
-        self.total = self.total - before.bytes + after.bytes;
-        self.transcripts.insert(log, after);
+    async fn append_events(&mut self, lines: &str) -> Result<(), StoreError> {
+        if self.unwritten.is_none() {
+            let (events, contents) = split(lines);
+            if !events.is_empty() {
+                self.hold.append(Log::Events, &events).await?;
+            }
+            // A server that restarted may have lost events.
+            let added = events.len() as u64;
+            self.events_bytes = self.hold.size(Log::Events).unwrap_or(self.events_bytes + added);
+            self.unwritten = Some(self.admit(self.events_bytes.saturating_sub(added), contents));
+        }
+        if let Some(lines) = self.unwritten.as_mut().filter(|lines| !lines.is_empty()) {
+            self.hold.append(Log::Transcripts, lines).await?;
+            lines.clear();
+        }
+        if self.sizes.largest > self.bounds.head + self.bounds.tail {
+            self.cut().await?;
+        }
+        self.unwritten = None;
         Ok(())
     }
 
-    async fn close(&mut self, log: Log, bytes: usize, lost: &str) -> Result<Stored, StoreError> {
-        let mut mark = mark(lost, "the run's transcripts are full, so the rest is not kept");
-        if self.total + mark.len() > self.bounds.run {
-            mark.clear();
-        } else {
-            self.hold.append(log, &mark).await?;
+    /// The lines for as many `contents` as the run has room for. Their events begin at byte `start`.
+    fn admit(&mut self, start: u64, contents: Vec<(u64, &str)>) -> String {
+        let (Bounds { head, tail, run }, sizes) = (self.bounds, &mut self.sizes);
+        let mut lines = String::new();
+        if sizes.total == 0 {
+            lines = line_of(&TranscriptLine::Begin(start));
+            sizes.total = lines.len();
         }
-        Ok(Stored { bytes: bytes + mark.len(), is_closed: true })
+        for (offset, content) in contents {
+            if sizes.is_full {
+                break;
+            }
+            let Ok(Content { agent, kind, text, at_ms }) = serde_json::from_str(content) else {
+                continue;
+            };
+            let line =
+                line_of(&TranscriptLine::Text(agent.clone(), start + offset, at_ms, kind, text));
+            // What passes the agent's own limit is about to be cut.
+            let growth = line.len().min((head + tail).saturating_sub(sizes.of(&agent)));
+            sizes.is_full = sizes.total + growth + MARK_BYTES > run;
+            if sizes.is_full {
+                lines += &line_of(&TranscriptLine::Full(start + offset));
+            } else {
+                sizes.add(&agent, line.len());
+                sizes.total += growth;
+                lines += &line;
+            }
+        }
+        lines
     }
 
-    async fn cut(&mut self, log: Log, bytes: usize, lines: &str) -> Result<Stored, StoreError> {
-        let mut whole = self.store.read(&self.id, log, 0).await?;
-        // Otherwise this is a repeat of a write that was stored, although it reported an error.
-        if whole.len() == bytes || !whole.ends_with(lines) {
-            whole.push_str(lines);
-        }
+    /// Rewrites the log without the middle of each transcript that is too long.
+    async fn cut(&mut self) -> Result<(), StoreError> {
         let Bounds { head, tail, .. } = self.bounds;
-        let start_of_line = |at: usize| {
-            let newline = whole.as_bytes()[..at].iter().rposition(|&b| b == b'\n');
-            newline.map_or(0, |index| index + 1)
-        };
-        // The mark of an earlier cut is replaced, though it may fit within the head.
-        let earlier_mark = whole.find(&format!(r#""why":"{MIDDLE_CUT}""#));
-        let head_end = start_of_line(head.min(earlier_mark.unwrap_or(whole.len())));
-        // A little is left free, or every later write would rewrite the whole.
-        let tail_from = whole.len().saturating_sub(tail - tail / 32).max(head_end);
-        let newline = whole.as_bytes()[tail_from..].iter().position(|&byte| byte == b'\n');
-        let tail_start = newline.map_or(whole.len(), |index| tail_from + index + 1);
-        let mark = mark(&whole[start_of_line(tail_from)..], MIDDLE_CUT);
-        let kept = [&whole[..head_end], &mark, &whole[tail_start..]].concat();
-        self.hold.replace(log, &kept).await?;
-        Ok(Stored::open(kept.len()))
+        let whole = self.store.read(&self.id, Log::Transcripts, 0).await?;
+        let mut before = Sizes::default();
+        before.count(&whole);
+        // For each long transcript, the bytes seen so far and whether its cut has begun.
+        let mut progress = HashMap::<String, (usize, bool)>::new();
+        let mut kept = String::new();
+        for line in whole.split_inclusive('\n') {
+            let agent = TranscriptLine::agent_of(line);
+            let Some(agent) = agent.filter(|agent| before.of(agent) > head + tail) else {
+                kept += line;
+                continue;
+            };
+            let size = before.of(&agent);
+            let (seen, is_cut) = progress.entry(agent).or_default();
+            // Some room is left free, or every later write would rewrite the log.
+            let is_in_tail = size - *seen <= tail - tail / 8;
+            *seen += line.len();
+            match parse_lines(line).next() {
+                _ if is_in_tail => kept += line,
+                _ if *is_cut => {}
+                Some(TranscriptLine::Text(..)) if *seen <= head => kept += line,
+                Some(
+                    TranscriptLine::Text(agent, place, at, ..)
+                    | TranscriptLine::Cut(agent, place, at),
+                ) => {
+                    kept += &line_of(&TranscriptLine::Cut(agent, place, at));
+                    *is_cut = true;
+                }
+                _ => {}
+            }
+        }
+        self.hold.replace(Log::Transcripts, &kept).await?;
+        self.sizes = Sizes::default();
+        self.sizes.count(&kept);
+        Ok(())
     }
 }
 
-/// The line that stands for lost ones, with the agent and the time of the first of them.
-fn mark(lost: &str, why: &str) -> String {
-    let marked = parse_lines(lost).find_map(|Event { kind, at }| {
-        let kind = EventKind::TranscriptCut { agent: kind.agent()?.clone(), why: why.into() };
-        Some(line_of(&Event { kind, at }))
-    });
-    marked.unwrap_or_default()
+/// The events other than content, and each line of content with the bytes of those before it.
+fn split(lines: &str) -> (String, Vec<(u64, &str)>) {
+    let (mut events, mut contents) = (String::new(), Vec::new());
+    for line in lines.split_inclusive('\n') {
+        match line.starts_with(r#"{"type":"content""#) {
+            true => contents.push((events.len() as u64, line)),
+            false => events += line,
+        }
+    }
+    (events, contents)
 }
 
 #[async_trait]
 impl Hold for Bounded {
     async fn append(&mut self, log: Log, lines: &str) -> Result<(), StoreError> {
         match log {
-            Log::Transcript(_) => self.add_to_transcript(log, lines).await,
+            Log::Events => self.append_events(lines).await,
             _ => self.hold.append(log, lines).await,
         }
     }

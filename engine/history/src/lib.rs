@@ -4,7 +4,7 @@
 //! events into where each agent stands, and a [`Timeline`] folds one agent's into what it did.
 //! All text that they give out has been through [`shown`].
 //!
-//! A driver keeps what they read by sending each event to its [`logs_of`], under a [`bounded`] hold.
+//! A driver keeps what they read by appending every event to the log of events, under a [`bounded`] hold.
 
 mod agent;
 mod archive;
@@ -18,6 +18,7 @@ mod record;
 mod search;
 mod shown;
 mod timeline;
+mod transcripts;
 
 pub use agent::{Agent, Status};
 pub use archive::{Archive, HistoryError, Standing, StoredRun};
@@ -25,9 +26,10 @@ pub use bounds::{Bounds, bounded};
 pub use calls::{CallRecord, CallTracker};
 pub use causes::{CauseGroup, group_by_cause, message_pattern};
 pub use follow::{Follower, News};
-pub use logs::{FORMAT, Heading, IndexLine, Output, logs_of, stored_pieces, transcript_of};
+pub use logs::{FORMAT, Heading, IndexLine, Output, stored_pieces};
 pub use overview::{Overview, Phase, Totals};
 pub use record::RunRecord;
 pub use search::{Found, Hit, Place};
 pub use shown::{shown, shown_event, shown_line};
 pub use timeline::{Entry, EntryKind, Timeline};
+pub use transcripts::TranscriptFollower;

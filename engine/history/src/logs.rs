@@ -1,12 +1,12 @@
 //! What views need stored. Later releases must read it, so fields may be added but never changed.
 //!
-//! The log of events has all that happened but no content. An agent's transcript is its own share
-//! of the same stream, content included.
+//! The log of events has all that happened but no content. The log of transcripts has the content
+//! of all agents, each piece with its place among the events.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use fanout_core::{ContentKind, Event, EventKind, Summary, Usd, random};
-use fanout_store::Log;
+use fanout_core::{ContentKind, Event, EventKind, Micros, Summary, Usd};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,12 +14,12 @@ use serde_json::Value;
 use crate::shown;
 
 /// The version of the stored format.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// The most content in one line of a transcript, so that a cut lands near its limit.
 const PIECE_BYTES: usize = 16 * 1024;
 
-/// The one line of a run's [`Log::Summary`], for listings.
+/// The one line of a run's [`Log::Summary`](fanout_store::Log::Summary), for listings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Heading {
@@ -47,7 +47,7 @@ impl Default for Heading {
     }
 }
 
-/// A line of [`Log::Index`], which spares a search from reading every event.
+/// A line of [`Log::Index`](fanout_store::Log::Index), which spares a search from reading every event.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum IndexLine {
@@ -59,7 +59,7 @@ pub enum IndexLine {
     Returned(String),
 }
 
-/// The one line of [`Log::Output`]: what the latest try that ended gave back.
+/// The one line of [`Log::Output`](fanout_store::Log::Output): what the latest try that ended gave back.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Output {
@@ -70,26 +70,25 @@ pub struct Output {
     pub value: Option<Value>,
 }
 
-/// The log that holds the transcript of the node with this id.
-pub fn transcript_of(agent: &str) -> Log {
-    Log::Transcript(random::key_of(agent))
+/// A line of the log of transcripts. A place is the number of bytes of events that came before.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum TranscriptLine {
+    /// The place where this log takes over. Events before it are from tries in format 1.
+    Begin(u64),
+    /// An agent's id, a place, a time and a piece of content.
+    Text(Arc<str>, u64, Micros, ContentKind, Arc<str>),
+    /// Stands for the middle of an agent's text.
+    Cut(Arc<str>, u64, Micros),
+    /// The place from which no text is kept.
+    Full(u64),
 }
 
-/// The logs that keep an event. A node that never starts gets no transcript.
-pub fn logs_of(event: &EventKind) -> impl Iterator<Item = Log> + use<> {
-    use EventKind::*;
-    let in_transcript = !matches!(
-        event,
-        AgentAdded { .. }
-            | AgentQueued { .. }
-            | AgentSkipped { .. }
-            | AgentReplayed { .. }
-            | FirstToken { .. }
-            | ToolCall { .. }
-    );
-    let transcript = event.agent().filter(|_| in_transcript);
-    let events = (!matches!(event, Content { .. })).then_some(Log::Events);
-    events.into_iter().chain(transcript.map(|agent| transcript_of(agent)))
+impl TranscriptLine {
+    /// Whose line this is, without parsing the rest.
+    pub fn agent_of(line: &str) -> Option<String> {
+        string_after(line, "[")
+    }
 }
 
 /// Content as it is stored: made fit to show, and in pieces of a modest size.
@@ -107,6 +106,23 @@ pub fn stored_pieces(agent: &Arc<str>, kind: ContentKind, text: &str) -> Vec<Eve
 /// The lines of a log that this release understands. A view is better short of one than absent.
 pub(crate) fn parse_lines<T: DeserializeOwned>(log: &str) -> impl Iterator<Item = T> {
     log.lines().filter_map(|line| serde_json::from_str(line).ok())
+}
+
+/// Each line with its bytes in the log, if the first begins at `start`.
+pub(crate) fn placed_lines(
+    mut start: u64,
+    lines: &str,
+) -> impl Iterator<Item = (Range<u64>, &str)> {
+    lines.split_inclusive('\n').map(move |line| {
+        let end = start + line.len() as u64;
+        (std::mem::replace(&mut start, end)..end, line)
+    })
+}
+
+/// The JSON string that follows the first `marker` in a line.
+pub(crate) fn string_after(line: &str, marker: &str) -> Option<String> {
+    let (_, rest) = line.split_once(marker)?;
+    String::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()
 }
 
 pub(crate) fn line_of(value: &impl Serialize) -> String {

@@ -11,7 +11,8 @@ use serde_json::Value;
 use crate::archive::only;
 use crate::logs::{latest_try, parse_lines};
 use crate::{
-    Agent, Archive, EntryKind, HistoryError, Output, Overview, Standing, Status, StoredRun, shown,
+    Agent, Archive, EntryKind, HistoryError, Output, Overview, Standing, Status, StoredRun,
+    Timeline, shown,
 };
 
 /// What views read of a journal.
@@ -57,19 +58,18 @@ impl Archive {
         let journal = read(Log::Journal).await?;
         let answers = journal.lines().filter_map(Answer::parse);
         let mut answers: HashMap<_, _> = answers.map(|it| (it.agent, it.text)).collect();
-        let mut outputs = HashMap::new();
+        let (mut outputs, mut unanswered) = (HashMap::new(), Vec::new());
         for agent in overview.listed() {
             let stands = matches!(agent.status, Status::Done | Status::Escalated);
-            let output = match answers.remove(&agent.key).filter(|_| stands) {
-                Some(answer) => Some(shown(&answer)),
-                None if agent.started.is_none() => None,
-                None => {
-                    let timeline = self.timeline(&run.id, &agent.key).await?;
-                    timeline.latest(EntryKind::Text).map(|entry| entry.text())
-                }
-            };
-            outputs.extend(output.map(|text| (agent.key.clone(), text)));
+            match answers.remove(&agent.key).filter(|_| stands) {
+                Some(answer) => drop(outputs.insert(agent.key.clone(), shown(&answer))),
+                None => unanswered.extend(agent.started.map(|_| agent.key.clone())),
+            }
         }
+        let keep_last_words = |agent: &Arc<str>, timeline: Timeline| {
+            outputs.extend(timeline.latest(EntryKind::Text).map(|it| (agent.clone(), it.text())));
+        };
+        self.timelines(&run.id, &unanswered, keep_last_words).await?;
         let stored = parse_lines::<Output>(&read(Log::Output).await?).last();
         let stored = stored.filter(|_| overview.summary.is_some());
         let output = stored.map(|output| Output {

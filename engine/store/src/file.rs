@@ -5,13 +5,14 @@
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use crate::{Hold, Listing, Log, Renewal, RunId, Store, StoreError};
+use crate::{Hold, Listing, Log, Renewal, RunId, Store, StoreError, whole_lines};
 
 /// Locked by the holder. Its presence is also what tells a run from any other folder.
 const LOCK_FILE: &str = "run.lock";
@@ -52,7 +53,7 @@ impl FileStore {
             if let (Ok(id), Ok(lock)) = (id, File::open(folder.join(LOCK_FILE))) {
                 let held = lock.try_lock_shared().is_err();
                 drop(lock);
-                let summary = read_lines(&log_path(&folder, Log::Summary), 0)?;
+                let summary = read_lines(&log_path(&folder, Log::Summary), 0..u64::MAX)?;
                 listings.push(Listing { id, held, summary });
             }
         }
@@ -73,8 +74,17 @@ impl Store for FileStore {
     }
 
     async fn read(&self, id: &RunId, log: Log, from: u64) -> Result<String, StoreError> {
+        self.read_range(id, log, from..u64::MAX).await
+    }
+
+    async fn read_range(
+        &self,
+        id: &RunId,
+        log: Log,
+        bytes: Range<u64>,
+    ) -> Result<String, StoreError> {
         let path = log_path(&self.existing_run(id)?, log);
-        joined(spawn_blocking(move || read_lines(&path, from))).await
+        joined(spawn_blocking(move || read_lines(&path, bytes))).await
     }
 
     async fn list(&self) -> Result<Vec<Listing>, StoreError> {
@@ -108,7 +118,7 @@ impl FileHold {
         let mut file = open_private(path)?;
         let length = match self.lengths.get(&log) {
             Some(&length) => length,
-            None => whole_lines(fs::read(path)?).len() as u64,
+            None => whole_lines(&fs::read(path)?) as u64,
         };
         self.lengths.insert(log, length);
         if file.seek(SeekFrom::End(0))? > length {
@@ -214,21 +224,17 @@ fn replace_file(path: &Path, text: &str) -> io::Result<()> {
     fs::rename(draft, path)
 }
 
-fn read_lines(path: &Path, from: u64) -> Result<String, StoreError> {
+fn read_lines(path: &Path, range: Range<u64>) -> Result<String, StoreError> {
     let read = || {
         let mut file = File::open(path)?;
-        let mut bytes = Vec::new();
-        file.seek(SeekFrom::Start(from))?;
-        file.read_to_end(&mut bytes)?;
-        String::from_utf8(whole_lines(bytes)).map_err(io::Error::other)
+        let length = file.metadata()?.len().min(range.end).saturating_sub(range.start);
+        let mut bytes = Vec::with_capacity(length as usize);
+        file.seek(SeekFrom::Start(range.start))?;
+        file.take(length).read_to_end(&mut bytes)?;
+        bytes.truncate(whole_lines(&bytes));
+        String::from_utf8(bytes).map_err(io::Error::other)
     };
     Ok(if_present(read()).map_err(at(path))?.unwrap_or_default())
-}
-
-fn whole_lines(mut bytes: Vec<u8>) -> Vec<u8> {
-    let last_newline = bytes.iter().rposition(|&byte| byte == b'\n');
-    bytes.truncate(last_newline.map_or(0, |index| index + 1));
-    bytes
 }
 
 fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -11,6 +11,7 @@ mod leased;
 mod memory;
 mod name;
 
+use std::ops::Range;
 use std::path::{Component, Path};
 use std::sync::Arc;
 
@@ -36,6 +37,19 @@ pub trait Store: Send + Sync {
     /// empty; a run that does not exist is [`StoreError::NotFound`].
     async fn read(&self, id: &RunId, log: Log, from: u64) -> Result<String, StoreError>;
 
+    /// Reads the whole lines that lie within `bytes`. A store may do so without reading the rest.
+    async fn read_range(
+        &self,
+        id: &RunId,
+        log: Log,
+        bytes: Range<u64>,
+    ) -> Result<String, StoreError> {
+        let mut text = self.read(id, log, bytes.start).await?;
+        let end = bytes.end.saturating_sub(bytes.start).min(text.len() as u64);
+        text.truncate(whole_lines(&text.as_bytes()[..end as usize]));
+        Ok(text)
+    }
+
     /// Lists every run, ordered by id.
     async fn list(&self) -> Result<Vec<Listing>, StoreError>;
 
@@ -57,7 +71,8 @@ pub trait Hold: Send {
     /// Replaces a log with whole lines. Readers see the old text or the new, never a mixture.
     async fn replace(&mut self, log: Log, lines: &str) -> Result<(), StoreError>;
 
-    /// About how many bytes a log has, if that is known without reading it.
+    /// How many bytes a log has, if that is known without reading it. Until the first write, it
+    /// may count a half-written line.
     fn size(&self, _log: Log) -> Option<u64> {
         None
     }
@@ -102,6 +117,11 @@ pub fn open(place: &str) -> Result<Arc<dyn Store>, StoreError> {
         _ if place == "memory" => Ok(Arc::new(MemoryStore::default())),
         _ => Ok(Arc::new(FileStore::new(place))),
     }
+}
+
+/// How many of these bytes are in whole lines.
+fn whole_lines(bytes: &[u8]) -> usize {
+    bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |newline| newline + 1)
 }
 
 /// A blank, a `host:port` or a mistyped URL must not quietly become a folder.

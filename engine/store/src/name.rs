@@ -55,7 +55,9 @@ pub enum Log {
     Output,
     /// One short line about the run, which listings carry.
     Summary,
-    /// The transcript of the agent with this number.
+    /// What every agent was told, said and did, for views.
+    Transcripts,
+    /// One agent's transcript, in a run of format 1. Nothing writes it now.
     #[strum(to_string = "transcript-{0}")]
     Transcript(u64),
 }

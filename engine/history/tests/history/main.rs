@@ -1,8 +1,8 @@
 //! Stored runs, written by hand and read back.
 
-mod bounds;
 mod shown;
 mod timeline;
+mod transcripts;
 
 use fanout_core::{ContentKind, Event, EventKind, Micros};
 

@@ -8,7 +8,7 @@ use fanout_core::{
     AgentId, Amount, CauseKind, ContentKind, Event, EventKind, Input, OnFail, Outcome, StopReason,
     Usage,
 };
-use fanout_history::{FORMAT, Heading, IndexLine, logs_of, shown_event, stored_pieces};
+use fanout_history::{FORMAT, Heading, IndexLine, shown_event, stored_pieces};
 use fanout_script::Script;
 use fanout_store::Log;
 
@@ -123,7 +123,7 @@ impl Driver<'_> {
     }
 
     fn store_event(&mut self, event: &Event) {
-        logs_of(&event.kind).for_each(|log| self.writer.add(log, event));
+        self.writer.add(Log::Events, event);
     }
 
     pub(super) fn record_state(&mut self, state: RunState) {

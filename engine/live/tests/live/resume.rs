@@ -138,7 +138,7 @@ async fn fingerprints_are_those_of_the_first_release() {
 #[tokio::test(start_paused = true)]
 async fn a_journal_that_cannot_be_read_is_left_alone_and_nothing_is_spent() {
     let cases = [
-        ("{\"type\":\"open\",\"format\":2}\n", "it has format 2"),
+        ("{\"type\":\"open\",\"format\":3}\n", "it has format 3"),
         ("{\"type\":\"open\",\"format\":1,\"unixMs\":0}\noops\n", "line 2 is damaged"),
     ];
     for (journal, complaint) in cases {

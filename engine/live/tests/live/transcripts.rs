@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanout_core::ErrorKind;
-use fanout_history::{Archive, EntryKind, Place, RunRecord, Status, transcript_of};
+use fanout_history::{Archive, EntryKind, Place, RunRecord, Status};
 use fanout_live::{Call, Executor, ModelProfile, Progress, Reply, Run, async_trait};
 use fanout_provider::Warning;
 use serde_json::json;
@@ -53,8 +53,8 @@ async fn a_streamed_key_is_masked_for_views_and_exact_for_resuming() {
 
     let steps = steps(&bench, "w0").await;
     assert_eq!(steps[3..], ["thought for 2.0s", "Use [redacted] now", "done"]);
-    let stored = bench.store.read(&id(), transcript_of("w0"), 0).await;
-    assert!(!stored.unwrap().contains("sk-"));
+    let stored = bench.store.read(&id(), fanout_store::Log::Transcripts, 0).await.unwrap();
+    assert!(stored.contains("Use ") && !stored.contains("sk-"));
     assert_eq!(record(&bench).await.output.final_output, "Use [redacted] now");
     let archive = Archive::new(bench.store.clone());
     assert!(archive.search(KEY, 1).await.unwrap().is_empty());

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use async_trait::async_trait;
 
-use super::{Epoch, Remote, Session, Target};
+use super::{Epoch, MAX_LOG_BYTES, Remote, Session, Target};
 use crate::{Hold, Log, Renewal, RunId, StoreError};
 
 pub(super) struct Lease {
@@ -27,7 +27,7 @@ impl Lease {
         id: RunId,
         epoch: Epoch,
     ) -> Result<Self, StoreError> {
-        let journal = remote.ask(session.read(&id, Log::Journal, 0)).await?;
+        let journal = remote.ask(session.read(&id, Log::Journal, 0..MAX_LOG_BYTES)).await?;
         let journal = remote.text(journal.unwrap_or_default())?;
         let lengths = remote.ask(session.lengths(&id)).await?;
         Ok(Self { remote, session: Some(session), id, epoch, lengths, journal })

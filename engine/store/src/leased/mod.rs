@@ -10,6 +10,7 @@ mod postgres_tls;
 mod redis;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,9 +19,11 @@ use parking_lot::Mutex;
 use rustls::crypto::CryptoProvider;
 use url::Url;
 
-use crate::{Hold, Listing, Log, Renewal, RunId, Store, StoreError};
+use crate::{Hold, Listing, Log, Renewal, RunId, Store, StoreError, whole_lines};
 
 const LEASE: Duration = Duration::from_secs(10);
+/// More than either server holds in one log.
+const MAX_LOG_BYTES: u64 = i32::MAX as u64;
 /// A server that takes longer than this to connect or to answer has gone away.
 const PATIENCE: Duration = Duration::from_secs(8);
 /// A server needs a moment to notice that a holder's connection has closed.
@@ -77,7 +80,13 @@ trait Session: Send {
     async fn write(&mut self, to: Target<'_>, start: u64, lines: &str) -> Result<bool, Fault>;
     /// The length of each log that was ever written, by its name.
     async fn lengths(&mut self, id: &RunId) -> Result<HashMap<String, u64>, Fault>;
-    async fn read(&mut self, id: &RunId, log: Log, from: u64) -> Result<Option<Vec<u8>>, Fault>;
+    /// Reads a range that is not empty, and ends within [`MAX_LOG_BYTES`].
+    async fn read(
+        &mut self,
+        id: &RunId,
+        log: Log,
+        bytes: Range<u64>,
+    ) -> Result<Option<Vec<u8>>, Fault>;
     /// Each run's id, whether it is held, and its summary.
     async fn list(&mut self) -> Result<Vec<(String, bool, Vec<u8>)>, Fault>;
     /// `None` if there is no such run, and `Some(false)` if it is held.
@@ -162,10 +171,25 @@ impl Store for LeasedStore {
     }
 
     async fn read(&self, id: &RunId, log: Log, from: u64) -> Result<String, StoreError> {
+        self.read_range(id, log, from..u64::MAX).await
+    }
+
+    async fn read_range(
+        &self,
+        id: &RunId,
+        log: Log,
+        bytes: Range<u64>,
+    ) -> Result<String, StoreError> {
+        let bytes = bytes.start..bytes.end.min(MAX_LOG_BYTES);
+        if bytes.is_empty() {
+            return Ok(String::new());
+        }
         let mut session = self.session().await?;
-        let bytes = self.remote.ask(session.read(id, log, from)).await?;
+        let bytes = self.remote.ask(session.read(id, log, bytes)).await?;
         self.session.lock().replace(session);
-        self.remote.text(bytes.ok_or_else(|| StoreError::NotFound(id.clone()))?)
+        let mut bytes = bytes.ok_or_else(|| StoreError::NotFound(id.clone()))?;
+        bytes.truncate(whole_lines(&bytes));
+        self.remote.text(bytes)
     }
 
     async fn list(&self) -> Result<Vec<Listing>, StoreError> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::error::Error as _;
+use std::ops::Range;
 
 use async_trait::async_trait;
 use tokio_postgres::error::SqlState;
@@ -114,7 +115,7 @@ impl Session for Connection {
     }
 
     async fn write(&mut self, to: Target<'_>, start: u64, lines: &str) -> Result<bool, Fault> {
-        // Only the journal waits for the server's disk, as a run has a transcript for each agent.
+        // Only the journal waits for the server's disk.
         let statement = "
             WITH held AS (SELECT id FROM fanout_v1_runs WHERE id = $1 AND epoch = $2 FOR SHARE),
                  replaced AS (DELETE FROM fanout_v1_logs USING held
@@ -138,15 +139,21 @@ impl Session for Connection {
         Ok(rows.iter().map(|row| (row.get(0), row.get::<_, i64>(1) as u64)).collect())
     }
 
-    async fn read(&mut self, id: &RunId, log: Log, from: u64) -> Result<Option<Vec<u8>>, Fault> {
+    async fn read(
+        &mut self,
+        id: &RunId,
+        log: Log,
+        bytes: Range<u64>,
+    ) -> Result<Option<Vec<u8>>, Fault> {
         let statement = "
-            SELECT (SELECT string_agg(substr(lines, greatest($3 - start, 0)::int + 1), ''
-                                      ORDER BY start)
+            SELECT (SELECT string_agg(substr(lines, greatest($3 - start, 0)::int + 1,
+                                             ($4 - greatest($3, start))::int), '' ORDER BY start)
                     FROM fanout_v1_logs
-                    WHERE run = $1 AND log = $2 AND start + length(lines) > $3)
+                    WHERE run = $1 AND log = $2 AND start < $4 AND start + length(lines) > $3)
             FROM fanout_v1_runs WHERE id = $1";
-        let (log, from) = (log.to_string(), from as i64);
-        let row = self.on_run(statement, id, &[(&log, Type::TEXT), (&from, Type::INT8)]).await?;
+        let (log, from, to) = (log.to_string(), bytes.start as i64, bytes.end as i64);
+        let values = [(&log as _, Type::TEXT), (&from as _, Type::INT8), (&to as _, Type::INT8)];
+        let row = self.on_run(statement, id, &values).await?;
         Ok(row.map(|row| row.get::<_, Option<_>>(0).unwrap_or_default()))
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
@@ -90,8 +91,13 @@ impl Session for Connection {
         self.call("lengths", id.as_str(), None::<&str>).await
     }
 
-    async fn read(&mut self, id: &RunId, log: Log, from: u64) -> Result<Option<Vec<u8>>, Fault> {
-        self.call("read", id.as_str(), (log.to_string(), from)).await
+    async fn read(
+        &mut self,
+        id: &RunId,
+        log: Log,
+        bytes: Range<u64>,
+    ) -> Result<Option<Vec<u8>>, Fault> {
+        self.call("read", id.as_str(), (log.to_string(), bytes.start, bytes.end - 1)).await
     }
 
     async fn list(&mut self) -> Result<Vec<(String, bool, Vec<u8>)>, Fault> {

@@ -71,9 +71,9 @@ function calls.lengths()
   return lengths
 end
 
-function calls.read(log, from)
+function calls.read(log, first, last)
   if not exists() then return nil end
-  return redis.call('GETRANGE', key(id, log), from, -1)
+  return redis.call('GETRANGE', key(id, log), first, last)
 end
 
 function calls.list(log)

@@ -7,6 +7,7 @@ macro_rules! conformance {
     ($place:expr $(, $attribute:meta)?) => {
         conformance!(@each $place, [$($attribute)?]:
             lines_come_back_exactly,
+            a_range_gives_the_whole_lines_within_it,
             a_reader_follows_a_held_run,
             a_later_holder_appends_to_the_same_log,
             one_holder_at_a_time,
@@ -42,13 +43,31 @@ pub async fn lines_come_back_exactly(store: &dyn Store) {
     let lines = format!("审查 '; --\0\r\n{}\n", "x".repeat(2 << 20));
     let mut hold = store.hold(&id("运行.1")).await.unwrap();
     hold.append(Log::Journal, &lines).await.unwrap();
-    hold.append(Log::Transcript(7), "other\n").await.unwrap();
+    hold.append(Log::Transcripts, "other\n").await.unwrap();
     hold.release().await.unwrap();
 
     assert!(journal(store, "运行.1").await == lines);
     let read = async |log| store.read(&id("运行.1"), log, 0).await.unwrap();
-    assert_eq!(read(Log::Transcript(7)).await, "other\n");
+    assert_eq!(read(Log::Transcripts).await, "other\n");
     assert_eq!(read(Log::Transcript(8)).await, "");
+}
+
+pub async fn a_range_gives_the_whole_lines_within_it(store: &dyn Store) {
+    let mut hold = store.hold(&id("a")).await.unwrap();
+    for lines in ["one\ntwo\n", "é\n", "four\n"] {
+        hold.append(Log::Events, lines).await.unwrap();
+    }
+    let ranges = [
+        (0..0, ""),
+        (0..4, "one\n"),
+        (4..9, "two\n"),
+        (4..15, "two\né\n"),
+        (11..99, "four\n"),
+        (16..99, ""),
+    ];
+    for (bytes, lines) in ranges {
+        assert_eq!(store.read_range(&id("a"), Log::Events, bytes).await.unwrap(), lines);
+    }
 }
 
 pub async fn a_reader_follows_a_held_run(store: &dyn Store) {
