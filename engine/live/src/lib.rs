@@ -30,6 +30,7 @@ pub use fanout_core::{CallError, ErrorKind, Event, EventKind, StopReason, Usage,
 pub use fanout_job::{AnyError, Config, JobError, ModelProfile, Source, config};
 pub use fanout_limits::SharedPacer;
 pub use fanout_provider::Reply;
+pub use fanout_tools::supervisor;
 pub use tokio_util::sync::CancellationToken;
 pub use {fanout_core as engine, fanout_provider as provider};
 pub use {fanout_script as script, fanout_store as store};

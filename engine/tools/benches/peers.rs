@@ -23,8 +23,13 @@ const BARE_WORKTREE: &str = "git worktree add -q --detach ../bare; cd ../bare; d
     git add -A; git diff --cached --binary >../patch; cd ../repository
     git apply ../patch; git worktree remove --force ../bare";
 
+fn main() -> ExitCode {
+    fanout_tools::supervisor::init();
+    measure()
+}
+
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
+async fn measure() -> ExitCode {
     let scratch = tempfile::tempdir().unwrap();
     let repository = scratch.path().join("repository");
     match env::args().skip(1).find(|argument| !argument.starts_with('-')) {

@@ -3,19 +3,20 @@
 //! Hooks and settings are surveyed when the first agent starts to write, and mounted read-only for
 //! agents' commands. A mount cannot cover a file that does not exist yet, it falls off a file that
 //! the user replaces, and some systems allow none. Changes there are undone, whoever made them, by a
-//! watchdog that outlives this process. A survey for each call would take one agent's hook, written
-//! as another's call began, for the user's own.
+//! watchdog. A survey for each call would take one agent's hook, written as another's call
+//! began, for the user's own.
 
 mod protection;
 mod survey;
 mod watchdog;
 
 use std::ffi::OsString;
-use std::io::{self, BufReader, PipeWriter};
+use std::io::{self, BufReader, PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use serde::Serialize;
@@ -25,7 +26,7 @@ use self::protection::Protection;
 pub(crate) use self::survey::{named_places, own_settings};
 use self::watchdog::WatchdogConfig;
 pub(crate) use self::watchdog::{Trigger, run_watchdog};
-use crate::{helper, lock, shell};
+use crate::{lock, messages, shell, supervisor};
 
 /// The hooks and settings within some writable folders.
 pub(crate) struct GitSetup {
@@ -43,8 +44,10 @@ pub(crate) struct GitSetup {
 
 struct Watched {
     writers: usize,
-    watchdog: Child,
+    /// Ends when the watchdog does.
+    watchdog: JoinHandle<io::Result<()>>,
     input: PipeWriter,
+    output: PipeReader,
     /// When the latest search for new repositories began.
     searched: Instant,
     protection: Arc<Protection>,
@@ -94,9 +97,9 @@ impl GitSetup {
     pub fn keep_alive(&self) -> io::Result<OwnedFd> {
         let mut watched = lock(&self.watched);
         let watched = watched.as_mut().ok_or(io::ErrorKind::NotFound)?;
-        match watched.watchdog.try_wait()? {
-            None => Ok(watched.input.try_clone()?.into()),
-            Some(_) => Err(io::Error::other("the watch on git's hooks and settings has ended")),
+        match watched.watchdog.is_finished() {
+            false => Ok(watched.input.try_clone()?.into()),
+            true => Err(io::Error::other("the watch on git's hooks and settings has ended")),
         }
     }
 
@@ -118,14 +121,22 @@ impl GitSetup {
 
 impl Watched {
     fn start(config: &WatchdogConfig) -> io::Result<Self> {
-        let (reader, input) = io::pipe()?;
-        let mut command = helper::command("watchdog")?;
-        let watchdog =
-            command.stdin(reader).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let ((requests, input), (output, replies)) = (io::pipe()?, io::pipe()?);
+        let thread = thread::Builder::new();
+        // Only a process can make its last check after this one is killed.
+        let watchdog = match supervisor::command("watchdog") {
+            Some(mut command) => {
+                let mut child =
+                    command.stdin(requests).stdout(replies).stderr(Stdio::null()).spawn()?;
+                thread.spawn(move || child.wait().map(drop))?
+            }
+            None => thread.spawn(|| run_watchdog(BufReader::new(requests), replies))?,
+        };
         let mut watched = Self {
             writers: 0,
             watchdog,
             input,
+            output,
             searched: Instant::now(),
             protection: Arc::default(),
         };
@@ -134,9 +145,8 @@ impl Watched {
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> io::Result<T> {
-        helper::send(&self.input, request)?;
-        let output = self.watchdog.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        helper::answer(BufReader::new(output))
+        messages::send(&self.input, request)?;
+        messages::answer(BufReader::new(&self.output))
     }
 }
 
@@ -148,9 +158,9 @@ impl Drop for Watch {
             watched.writers -= 1;
             watched.writers == 0
         };
-        if let Some(Watched { mut watchdog, input, .. }) = watched.take_if(is_last) {
+        if let Some(Watched { watchdog, input, .. }) = watched.take_if(is_last) {
             drop(input);
-            let _ = watchdog.wait();
+            let _ = watchdog.join();
         }
     }
 }

@@ -1,10 +1,11 @@
-//! The watchdog: a process that records git's hooks and settings, and undoes changes to them.
+//! The watchdog: a process or thread that records git's hooks and settings, and undoes changes to them.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::protection::Protection;
 use super::survey::{Entry, PENDING_REBASE, Survey};
-use crate::{helper, lock};
+use crate::{lock, messages};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -50,11 +51,11 @@ struct Watchdog {
     unreported: BTreeSet<String>,
 }
 
-/// The watchdog process's `main`. Its input closes once fanout and all of the agents' processes
+/// The watchdog's `main`. Its input closes once fanout and all of the agents' processes
 /// are gone.
-pub(crate) fn run_watchdog() -> io::Result<()> {
+pub(crate) fn run_watchdog(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
     let WatchdogConfig { roots, is_users, exempt, can_mount, git_folders } =
-        helper::receive(io::stdin().lock())?;
+        messages::receive(&mut input)?;
     let roots = roots.into_iter().map(PathBuf::from).collect();
     let mut survey = Survey::take(roots, is_users, exempt.map(PathBuf::from));
     let protection = if is_users {
@@ -65,36 +66,36 @@ pub(crate) fn run_watchdog() -> io::Result<()> {
     survey.leave_to_mounts(
         protection.mounts.iter().flat_map(|mounts| &mounts.read_only).map(Path::new),
     );
-    let watchdog = Arc::new(Mutex::new(Watchdog { survey, unreported: BTreeSet::new() }));
-    if is_users {
-        let watchdog = watchdog.clone();
-        thread::spawn(move || poll(&watchdog));
-    }
-    // A reply fails as soon as fanout is gone, which is too early to stop.
-    let _ = helper::reply(&protection);
-    // This pipe is also the supervisors' standard error, so other text may arrive too.
-    let lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
-    for (trigger, exempt) in lines.flat_map(|line| serde_json::from_slice::<Request>(&line)) {
-        let mut watchdog = lock(&watchdog);
-        watchdog.survey.exempt = exempt.map(PathBuf::from);
-        watchdog.restore(trigger);
-        let report = (trigger != Trigger::Git).then(|| mem::take(&mut watchdog.unreported));
-        let _ = helper::reply(&report.unwrap_or_default());
-    }
-    let mut watchdog = lock(&watchdog);
-    watchdog.restore(Trigger::Command);
-    // Still locked, so that no poll is cut off half way.
-    std::process::exit(0)
+    let watchdog = &Mutex::new(Watchdog { survey, unreported: BTreeSet::new() });
+    thread::scope(|scope| {
+        let (_running, stop) = mpsc::channel();
+        if is_users {
+            scope.spawn(move || poll(watchdog, &stop));
+        }
+        // A reply fails as soon as fanout is gone, which is too early to stop.
+        let _ = messages::reply(&mut output, &protection);
+        // This pipe is also the supervisors' standard error, so other text may arrive too.
+        let lines = input.split(b'\n').map_while(Result::ok);
+        for (trigger, exempt) in lines.flat_map(|line| serde_json::from_slice::<Request>(&line)) {
+            let mut watchdog = lock(watchdog);
+            watchdog.survey.exempt = exempt.map(PathBuf::from);
+            watchdog.restore(trigger);
+            let report = (trigger != Trigger::Git).then(|| mem::take(&mut watchdog.unreported));
+            let _ = messages::reply(&mut output, &report.unwrap_or_default());
+        }
+    });
+    lock(watchdog).restore(Trigger::Command);
+    Ok(())
 }
 
 /// The user, or their editor, may run git at any time. Many repositories are visited less often.
-fn poll(watchdog: &Mutex<Watchdog>) {
-    loop {
+fn poll(watchdog: &Mutex<Watchdog>, stop: &Receiver<()>) {
+    let mut pause = Duration::ZERO;
+    while stop.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
         let mut watchdog = lock(watchdog);
         let began = Instant::now();
         watchdog.restore(Trigger::Poll);
-        drop(watchdog);
-        thread::sleep((began.elapsed() * 20).clamp(POLL_INTERVAL, POLL_INTERVAL * 20));
+        pause = (began.elapsed() * 20).clamp(POLL_INTERVAL, POLL_INTERVAL * 20);
     }
 }
 

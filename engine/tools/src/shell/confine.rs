@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::system::{available, command, spawn};
+pub(super) use self::system::{available, command, confined};
 use super::Mounts;
 
 /// Sinks, and the shared memory in which test runners keep their semaphores.
@@ -24,7 +24,7 @@ mod system {
     use std::collections::BTreeSet;
     use std::ffi::OsString;
     use std::path::{Path, PathBuf};
-    use std::process::{Child, Command};
+    use std::process::Command;
     use std::{fs, io};
 
     use landlock::{
@@ -47,11 +47,14 @@ mod system {
     }
 
     /// Landlock binds a thread and what it starts, so the command starts from a new thread.
-    pub fn spawn(command: &mut Command, confinement: Option<&Confinement>) -> io::Result<Child> {
+    pub fn confined<T: Send>(
+        confinement: Option<&Confinement>,
+        spawn: impl FnOnce() -> io::Result<T> + Send,
+    ) -> io::Result<T> {
         std::thread::scope(|scope| {
             let confined = std::thread::Builder::new().spawn_scoped(scope, || {
                 confinement.map(restrict_thread).transpose().map_err(io::Error::other)?;
-                command.spawn()
+                spawn()
             })?;
             (confined.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
@@ -100,7 +103,7 @@ mod system {
     use std::ffi::OsString;
     use std::io;
     use std::path::Path;
-    use std::process::{Child, Command};
+    use std::process::Command;
 
     use super::Confinement;
 
@@ -137,7 +140,10 @@ mod system {
         command
     }
 
-    pub fn spawn(command: &mut Command, _confinement: Option<&Confinement>) -> io::Result<Child> {
-        command.spawn()
+    pub fn confined<T>(
+        _confinement: Option<&Confinement>,
+        spawn: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
+        spawn()
     }
 }

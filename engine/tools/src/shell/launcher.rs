@@ -10,11 +10,11 @@ use fanout_clock::timeout;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use super::supervisor::GRACE;
 use crate::output::Ends;
-use crate::{blocking, helper};
+use crate::{blocking, messages};
 
 /// How long output may still arrive from a command's descendants after it has ended.
 const DRAIN: Duration = Duration::from_millis(100);
@@ -32,28 +32,30 @@ pub(super) type Outcome = (Option<i32>, String);
 
 /// The launcher process's `main`.
 pub(crate) async fn launch() -> io::Result<()> {
-    while let Ok(job) = blocking(|| helper::receive(io::stdin().lock())).await {
+    while let Ok(job) = blocking(|| messages::receive::<Job>(io::stdin().lock())).await {
+        let mut bash = Command::new("bash");
+        bash.args(["-c", "--", &job.script]).stdin(Stdio::null());
+        let outcome = run(&job, bash, |mut bash| bash.spawn()).await?;
         // Nobody awaits a call that was cancelled.
-        let _ = helper::reply(&run(job).await?);
+        let _ = messages::reply(io::stdout(), &outcome);
     }
     // Processes that are being ended may still write to our pipes.
     tokio::time::sleep(GRACE).await;
     Ok(())
 }
 
-async fn run(Job { script, folder, variables, limit }: Job) -> io::Result<Outcome> {
+/// Sets `bash` up for the job, has `spawn` start it, and collects its output.
+pub(super) async fn run(
+    job: &Job,
+    mut bash: Command,
+    spawn: impl FnOnce(Command) -> io::Result<Child>,
+) -> io::Result<Outcome> {
     let (reader, writer) = io::pipe()?;
-    let mut child = Command::new("bash")
-        .args(["-c", "--", &script])
-        .current_dir(folder)
-        .env_clear()
-        .envs(variables)
-        .stdin(Stdio::null())
-        .stdout(writer.try_clone()?)
-        .stderr(writer)
-        .spawn()?;
+    bash.current_dir(&job.folder).env_clear().envs(job.variables.iter().cloned());
+    bash.stdout(writer.try_clone()?).stderr(writer);
+    let mut child = spawn(bash)?;
     let (mut pipe, mut output) = (pipe::Receiver::from_owned_fd(reader.into())?, Ends::default());
-    let ended = timeout(limit, async {
+    let ended = timeout(job.limit, async {
         tokio::select! {
             status = child.wait() => status,
             () = collect(&mut pipe, &mut output) => child.wait().await,

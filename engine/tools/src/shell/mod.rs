@@ -4,6 +4,7 @@ mod cargo;
 mod confine;
 mod credentials;
 mod environment;
+mod group;
 mod identity;
 mod launcher;
 mod mounts;
@@ -16,12 +17,13 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
+use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use fanout_guard::{Footprint, Guard, Intent};
 use tempfile::TempDir;
+use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use self::confine::Confinement;
@@ -109,6 +111,16 @@ impl Host {
         let make = move || cargo::private_home(&caches, &writable).unwrap_or_default();
         self.cargo_home.get_or_init(|| blocking(make)).await.clone()
     }
+}
+
+/// A script of our own, in a new process group, whose input is a pipe from this process.
+fn system_script(script: &str, name: &str) -> Command {
+    // It is not confined, and an agent may be able to write in a folder of the user's `PATH`.
+    let path = format!("/usr/bin:/bin:{}", std::env::var("PATH").unwrap_or_default());
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", script, name]).env_clear().env("PATH", path).current_dir("/");
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    command
 }
 
 pub(crate) fn is_off() -> ToolError {

@@ -8,7 +8,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use crate::helper;
+use crate::{messages, supervisor};
 
 /// Real paths to mount on themselves.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -21,14 +21,14 @@ pub(crate) struct Mounts {
 /// Whether this system lets us mount. A separate process tries it, as a failure half way leaves a
 /// process without a user id.
 pub(crate) fn can_mount() -> bool {
-    let probe = helper::command("probe").and_then(|mut command| command.output());
-    probe.and_then(|output| helper::answer::<()>(&output.stdout[..])).is_ok()
+    let output = supervisor::command("probe").and_then(|mut probe| probe.output().ok());
+    output.is_some_and(|output| messages::answer::<()>(&output.stdout[..]).is_ok())
 }
 
 /// The work of the process that [`can_mount`] starts.
 pub(crate) fn probe() -> io::Result<()> {
     Mounts { pinned: Vec::new(), read_only: vec!["/etc".into()] }.apply()?;
-    helper::reply(&())
+    messages::reply(io::stdout(), &())
 }
 
 #[cfg(target_os = "linux")]

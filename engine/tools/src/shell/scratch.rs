@@ -4,10 +4,9 @@ use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
-use std::process::Stdio;
 
 use tempfile::TempDir;
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 
 /// Once its input closes, removes what is left: all, if this process was killed, or else what
 /// commands made read-only, as Go does its cache. The pause lets them end first.
@@ -25,19 +24,7 @@ impl Scratch {
             .prefix("fanout-")
             .permissions(Permissions::from_mode(0o700))
             .tempdir()?;
-        // It is not confined, and an agent may be able to write in a folder of the user's `PATH`.
-        let path = format!("/usr/bin:/bin:{}", std::env::var("PATH").unwrap_or_default());
-        let _sweeper = Command::new("/bin/sh")
-            .args(["-c", SWEEPER, "sweeper"])
-            .arg(folder.path())
-            .env_clear()
-            .env("PATH", path)
-            .current_dir("/")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()?;
+        let _sweeper = super::system_script(SWEEPER, "sweeper").arg(folder.path()).spawn()?;
         Ok(Self { folder, _sweeper })
     }
 

@@ -19,8 +19,9 @@ use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 
 use super::confine::{self, Confinement};
+use super::group::ProcessGroup;
 use super::launcher::{Job, Outcome};
-use crate::helper;
+use crate::{messages, supervisor};
 
 /// The time between TERM and KILL.
 pub(super) const GRACE: Duration = Duration::from_millis(500);
@@ -29,8 +30,15 @@ const MAX_WAIT: Duration = Duration::from_secs(5);
 
 /// An agent's processes, which end when this value is dropped.
 pub(super) struct Supervisor {
+    /// It ends them when its input closes.
     process: Child,
-    launcher: BufReader<UnixStream>,
+    launcher: Launcher,
+}
+
+enum Launcher {
+    Process(BufReader<UnixStream>),
+    /// This program has no supervisor.
+    Group(ProcessGroup),
 }
 
 impl Supervisor {
@@ -41,19 +49,25 @@ impl Supervisor {
         confinement: Option<Confinement>,
         keep_alive: Option<OwnedFd>,
     ) -> io::Result<Self> {
+        let Some(command) = supervisor::command("supervisor") else {
+            let (group, process) = ProcessGroup::start(confinement, keep_alive)?;
+            return Ok(Self { process, launcher: Launcher::Group(group) });
+        };
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        let mut process = Command::from(helper::command("supervisor")?)
+        let mut process = Command::from(command)
             .env_clear()
             .envs(first.variables.iter().cloned())
-            .env(helper::ROLE, "supervisor")
             .stdin(Stdio::piped())
             .stdout(OwnedFd::from(theirs))
             .stderr(keep_alive.map_or_else(Stdio::null, Stdio::from))
             .spawn()?;
         let input = process.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        input.write_all(helper::line(&confinement)?.as_bytes()).await?;
+        input.write_all(messages::line(&confinement)?.as_bytes()).await?;
         ours.set_nonblocking(true)?;
-        Ok(Self { process, launcher: BufReader::new(UnixStream::from_std(ours)?) })
+        Ok(Self {
+            process,
+            launcher: Launcher::Process(BufReader::new(UnixStream::from_std(ours)?)),
+        })
     }
 
     pub fn is_alive(&mut self) -> bool {
@@ -61,13 +75,17 @@ impl Supervisor {
     }
 
     pub async fn run(&mut self, job: &Job) -> io::Result<Outcome> {
+        let launcher = match &mut self.launcher {
+            Launcher::Process(launcher) => launcher,
+            Launcher::Group(group) => return group.run(job).await,
+        };
         let mut reply = String::new();
         let exchange = async {
-            self.launcher.write_all(helper::line(job)?.as_bytes()).await?;
-            self.launcher.read_line(&mut reply).await
+            launcher.write_all(messages::line(job)?.as_bytes()).await?;
+            launcher.read_line(&mut reply).await
         };
         timeout(job.limit + MAX_WAIT, exchange).await??;
-        helper::answer(reply.as_bytes())
+        messages::answer(reply.as_bytes())
     }
 
     /// Ends every process, and waits until that is done.
@@ -79,16 +97,18 @@ impl Supervisor {
 
 /// The supervisor process's `main`.
 pub(crate) fn supervise() -> io::Result<()> {
-    let confinement: Option<Confinement> = helper::receive(io::stdin().lock())?;
+    let confinement: Option<Confinement> = messages::receive(io::stdin().lock())?;
     if let Some(mounts) = confinement.as_ref().and_then(|confinement| confinement.mounts.as_ref()) {
         mounts.apply()?;
     }
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let mut command = confine::command(&helper::program()?, confinement.as_ref());
+    let program = supervisor::program().ok_or(io::ErrorKind::NotFound)?;
+    let mut command = confine::command(program, confinement.as_ref());
     let socket = io::stdout().as_fd().try_clone_to_owned()?;
-    command.arg0("launcher").env(helper::ROLE, "launcher").stdin(socket).stderr(Stdio::null());
-    let launcher = Pid::from_child(&confine::spawn(&mut command, confinement.as_ref())?);
+    command.arg0("launcher").args([supervisor::SUBCOMMAND, "launcher"]);
+    command.stdin(socket).stderr(Stdio::null());
+    let launcher = Pid::from_child(&confine::confined(confinement.as_ref(), || command.spawn())?);
     let (closed, over) = mpsc::channel();
     let exited = closed.clone();
     thread::spawn(move || {

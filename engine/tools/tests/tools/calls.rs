@@ -3,7 +3,7 @@
 use fanout_tools::{Access, Settings, Workspace, WorktreeError};
 use globset::GlobBuilder;
 
-use crate::scratch::{Scratch, bash};
+use crate::scratch::{Scratch, bash, is_supervised};
 use crate::worktrees::{TRACES, open};
 
 fn fits(outcome: &str, pattern: &str) -> bool {
@@ -18,7 +18,9 @@ fn shown(result: Result<String, impl ToString>) -> String {
 
 async fn play_all(table: &str) {
     for case in table.replace("\n  ", "; ").split("\n\n").skip(1) {
-        play(case).await;
+        if is_supervised() || !case.starts_with("# Under a supervisor") {
+            play(case).await;
+        }
     }
 }
 

@@ -4,9 +4,16 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use fanout_tools::{Access, Session, Settings, ToolError, Workspace};
+use fanout_tools::{Access, Session, Settings, ToolError, Workspace, supervisor};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+/// Set in a second run of these tests, as a program that has no supervisor.
+pub const UNSUPERVISED: &str = "FANOUT_TEST_UNSUPERVISED";
+
+pub fn is_supervised() -> bool {
+    std::env::var_os(UNSUPERVISED).is_none()
+}
 
 pub struct Scratch {
     root: TempDir,
@@ -15,6 +22,9 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new(files: &[(&str, &str)]) -> Self {
+        if is_supervised() {
+            supervisor::set_program(env!("CARGO_BIN_EXE_fanout-supervisor").into());
+        }
         let root = tempfile::tempdir().unwrap();
         fs::create_dir(root.path().join("work")).unwrap();
         let workspace = Workspace::open(&root.path().join("work"), Settings::default()).unwrap();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fanout_tools::{Session, ToolError};
 
-use crate::scratch::{Scratch, assert_says, bash, write};
+use crate::scratch::{Scratch, assert_says, bash, is_supervised, write};
 
 const HOOK: &str = "#!/bin/sh\ntouch \"$MARK\"\n";
 const USERS_GIT: &str = "export MARK=$PWD/../ran
@@ -26,7 +26,8 @@ async fn script(agent: &mut Session, text: &str) -> Result<String, ToolError> {
 /// Asks the system, not fanout.
 fn can_mount(scratch: &Scratch) -> bool {
     let flags = if scratch.sh("id -u") == "0\n" { "-m" } else { "-Urm" };
-    scratch.sh(&format!("unshare {flags} mount --bind . . && echo yes || true")) == "yes\n"
+    is_supervised()
+        && scratch.sh(&format!("unshare {flags} mount --bind . . && echo yes || true")) == "yes\n"
 }
 
 #[tokio::test]

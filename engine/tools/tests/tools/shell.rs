@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::scratch::{Scratch, assert_says, bash};
+use crate::scratch::{Scratch, UNSUPERVISED, assert_says, bash, is_supervised};
 
 /// Waits for the process whose id is in the file `pid` to end.
 const ENDS: &str = "for _ in $(seq 600); do kill -0 $(cat pid) || exit 0; sleep 0.05; done; false";
@@ -47,7 +47,8 @@ async fn other_tasks_go_on_while_an_agents_processes_end() {
     let other = tokio::spawn(async {});
     agent.close().await;
     assert!(other.is_finished());
-    scratch.sh("! kill -0 $(cat pid)");
+    // Without a supervisor, the system reaps it in its own time.
+    scratch.sh(if is_supervised() { "! kill -0 $(cat pid)" } else { ENDS });
 }
 
 #[tokio::test]
@@ -59,4 +60,13 @@ async fn helpers_leave_the_terminals_session_and_keep_the_path_to_libraries() {
     assert_ne!(bash(agent, session).await.unwrap(), scratch.sh(session));
     // Cargo sets it for tests.
     bash(agent, "grep -q LD_LIBRARY_PATH= /proc/$PPID/environ").await.unwrap();
+}
+
+#[test]
+fn a_program_without_a_supervisor_loses_only_what_the_manual_says() {
+    let lost = ["can_signal_its_own", "leave_the_terminals_session", "without_a_supervisor"];
+    let mut tests = std::process::Command::new(std::env::current_exe().unwrap());
+    tests.env(UNSUPERVISED, "1").args(lost.iter().flat_map(|name| ["--skip", name]));
+    let output = tests.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 }
