@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use fanout_calibrate::{Evidence, MAX_LOG_BYTES, ReadError, TimeUnit};
 use fanout_history::HistoryError;
-use fanout_live::journal::History;
+use fanout_live::journal;
 
 use crate::live::block_on;
 use crate::output::{self, note, warn};
@@ -118,7 +118,7 @@ impl Reader<'_> {
             }
             _ => error.into(),
         })?;
-        let history = History::read(archive.store(), &run.id).await.map_err(Error::invalid)?;
+        let history = journal::read(archive.store(), &run.id).await.map_err(Error::invalid)?;
         let record = archive.record(run).await?;
         self.evidence.add_run(record.run.id.as_str(), &record.events, history.plan.as_deref());
         Ok(())

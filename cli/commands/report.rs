@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use fanout_calibrate::Comparison;
 use fanout_core::source::printable;
-use fanout_live::journal::History;
+use fanout_live::journal;
 use serde_json::json;
 
 use crate::{Exit, Outcome, output, setup::StoreFlag};
@@ -27,7 +27,7 @@ pub async fn run(args: &Args) -> Outcome {
     let (archive, run) = args.store.find(&args.id).await?;
     let record = archive.record(run).await?;
     let (id, events) = (&record.run.id, &record.events);
-    let history = History::read(archive.store(), id).await.unwrap_or_default();
+    let history = journal::read(archive.store(), id).await.unwrap_or_default();
     let forecast = match (history.script, history.plan) {
         (Some(_), _) => Comparison::of_script(events, record.latest_events()),
         (None, plan) => plan.and_then(|plan| Comparison::of(events, &plan)),

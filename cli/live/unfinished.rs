@@ -8,7 +8,7 @@ use fanout_core::{RunState, StopReason};
 use fanout_history::{Archive, Standing, StoredRun, shown_line};
 use fanout_lab::Workload;
 use fanout_live::Config;
-use fanout_live::journal::History;
+use fanout_live::journal::{self, History};
 use fanout_store::Store;
 
 use crate::views::stored::age;
@@ -54,7 +54,7 @@ pub async fn mention(store: Arc<dyn Store>, config: &Config, job: Job<'_>) {
     let titles: HashSet<_> =
         runs.iter().filter(|run| is_unfinished(run)).map(|run| &run.heading.title).collect();
     for run in runs.iter().filter(|run| titles.contains(&run.heading.title)).take(MAX_JOURNALS) {
-        if History::read(&*store, &run.id).await.is_ok_and(|history| job.is_that_of(&history)) {
+        if journal::read(&*store, &run.id).await.is_ok_and(|history| job.is_that_of(&history)) {
             if is_unfinished(run) {
                 output::note(format!(
                     "Run {} of this job is unfinished ({}, {}). This one starts from nothing.\n\

@@ -25,6 +25,7 @@ mod scripts;
 mod stores;
 mod tasks;
 mod tools;
+mod turns;
 mod upgrades;
 mod watch;
 mod worktrees;

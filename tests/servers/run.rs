@@ -135,7 +135,7 @@ fn a_key_that_the_server_echoes_is_nowhere_to_be_found() {
     let (project, model) = (project(&["leak", "deny", "say never"]), servant());
     let mut run = run(&project, &model);
     let printed = output_of(run.args(["--json", "--store", "runs"]).env("OPENAI_API_KEY", KEY), 1);
-    assert_eq!(orders(&model), ["leak", "deny"]);
+    assert_eq!(orders(&model)[..2], ["leak", "deny"]);
     assert_eq!(model.requests()[0]["bearer"].as_str(), Some(KEY));
 
     let everything = printed.0 + &printed.1 + &project.sh("find . -type f -exec cat {} +");

@@ -221,9 +221,7 @@ fn a_crash_ends_the_commands_and_their_effect_is_reported_as_uncertain() {
     let warns =
         |event: &Value| event["message"].as_str().is_some_and(|it| it.contains("uncertain"));
     assert!(project.events().iter().any(warns));
-    assert!(
-        texts(model.requests().last().unwrap(), "user")[0].ends_with(&format!("bash: {command}"))
-    );
+    assert!(texts(model.requests().last().unwrap(), "tool")[0].contains("may or may not"));
 }
 
 #[test]

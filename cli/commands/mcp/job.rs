@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fanout_core::source::Source;
 use fanout_lab::Overrides;
-use fanout_live::journal::{History, StoredScript};
+use fanout_live::journal::{self, StoredScript};
 use fanout_live::{Config, Run};
 use fanout_script::Script;
 use fanout_store::RunId;
@@ -56,7 +56,7 @@ impl Server {
     async fn stored_script(&self, name: &str) -> Result<(RunId, StoredScript), Error> {
         let archive = self.flags.store.archive()?;
         let id = archive.find(name).await?.id;
-        let history = History::read(archive.store(), &id).await;
+        let history = journal::read(archive.store(), &id).await;
         match history.map_err(Error::invalid)?.script {
             Some(script) => Ok((id, script)),
             None => Err(Error::invalid(format!("run {id} is not a script's"))),

@@ -93,6 +93,9 @@ pub enum Input {
     Recalled { agent: AgentId, replay: Option<Replay> },
     /// The node's next call is ready, and has this size.
     Prepared { agent: AgentId, size: CallSize },
+    /// In place of `Prepared`: the node goes on from turns that an earlier try finished. They
+    /// used `tally`, and ran its tools `tool_rounds` times.
+    Resumed { agent: AgentId, tally: Tally, tool_rounds: u32, next: Next },
     /// The node's call was admitted and its reply has begun.
     FirstToken { agent: AgentId, limits: LimitReport },
     /// The node's call ended with a complete reply. Its text adds at most about `text_tokens` to

@@ -30,6 +30,6 @@ pub use logs::{FORMAT, Heading, IndexLine, Output, stored_pieces};
 pub use overview::{Overview, Phase, Totals};
 pub use record::RunRecord;
 pub use search::{Found, Hit, Place};
-pub use shown::{shown, shown_event, shown_line};
+pub use shown::{shown, shown_event, shown_line, without_credentials};
 pub use timeline::{Entry, EntryKind, Timeline};
 pub use transcripts::TranscriptFollower;

@@ -60,10 +60,15 @@ pub fn shown(text: &str) -> String {
         }
         plain.extend(line.ends_with('\n').then_some('\n'));
     }
-    match CREDENTIALS.replace_all(&plain, mask) {
+    match without_credentials(&plain) {
         Cow::Owned(masked) => masked,
         Cow::Borrowed(_) => plain,
     }
+}
+
+/// `text` with anything shaped like a credential masked, and nothing else changed.
+pub fn without_credentials(text: &str) -> Cow<'_, str> {
+    CREDENTIALS.replace_all(text, mask)
 }
 
 /// The same on one line.

@@ -7,10 +7,10 @@ use fanout_core::RunState;
 use fanout_core::plan::{Plan, Role, WORKER};
 use fanout_history::Heading;
 use fanout_provider::{Effort, ModelName};
+use fanout_run::single_worker;
 use fanout_store::{RunId, Store};
 
-use crate::journal::History;
-use crate::planner::single_worker;
+use crate::journal;
 use crate::{Config, Form, Report, Run, RunError, Strategy};
 
 const SYSTEM_PROMPT: &str = "Do what the user asks, completely. Nobody can answer questions, so \
@@ -83,7 +83,7 @@ fn raise_effort(config: &mut Config) {
 
 /// What run `id` was asked, and what it answered if it has.
 async fn exchange(store: &dyn Store, id: &RunId) -> Result<(String, Option<String>), RunError> {
-    let history = History::read(store, id).await?;
+    let history = journal::read(store, id).await?;
     let plan = history.plan.clone().unwrap_or_default();
     let answers = plan.outputs().filter_map(|agent| history.answer(&agent.id));
     let answer = answers.map(|it| &*it.text).collect::<Vec<_>>().join("\n\n");

@@ -72,7 +72,13 @@ pub struct Call<'a> {
     pub max_tokens: u64,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    /// A call with no system prompt and no tools, for testing an executor by itself.
+    pub fn new(model: &'a str, messages: &'a [Message], max_tokens: u64) -> Self {
+        let (agent, system, tools, tool_choice) = Default::default();
+        Self { agent, model, system, messages, tools, tool_choice, max_tokens }
+    }
+
     /// The first message: the agent's inputs, then its prompt.
     pub fn prompt(&self) -> &str {
         match self.messages.first() {

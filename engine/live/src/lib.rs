@@ -1,15 +1,14 @@
 //! Runs plans for real.
 //!
-//! A [`Run`] drives fanout's scheduler on tokio. The scheduler makes every decision; this crate
-//! holds the text, sends calls through an [`Executor`], and keeps a [`journal`] in a store, so
-//! that the same run id resumes.
+//! A [`Run`] drives fanout's coordinator on tokio. The coordinator makes every decision. This crate
+//! sends calls through an [`Executor`], runs tools, and keeps a [`journal`] in a store, so that
+//! the same run id resumes.
 //!
 //! ```
 #![doc = include_str!("../examples/own_executor.rs")]
 //! ```
 
 mod ask;
-mod consult;
 mod conversation;
 mod critic;
 mod driver;
@@ -22,6 +21,7 @@ mod providers;
 mod report;
 pub mod review;
 mod run;
+mod runner;
 mod toolbox;
 
 pub use async_trait::async_trait;
@@ -30,20 +30,20 @@ pub use fanout_core::{CallError, ErrorKind, Event, EventKind, StopReason, Usage,
 pub use fanout_job::{AnyError, Config, JobError, ModelProfile, Source, config};
 pub use fanout_limits::SharedPacer;
 pub use fanout_provider::Reply;
+pub use fanout_run::{AgentResult, Form, Goal, Proposal, Question, Step, Strategy, Verdict, Work};
 pub use fanout_tools::supervisor;
 pub use tokio_util::sync::CancellationToken;
 pub use {fanout_core as engine, fanout_provider as provider};
 pub use {fanout_script as script, fanout_store as store};
 
 pub use ask::Tier;
-pub use consult::{Question, Step};
-pub use critic::{Critic, ModelCritic, Verdict, Work};
+pub use critic::{Critic, ModelCritic};
 pub use error::RunError;
 pub use executor::{Call, Executor};
-pub use planner::{Form, Goal, ModelPlanner, Planner, Proposal, Strategy};
+pub use planner::{ModelPlanner, Planner};
 pub use progress::Progress;
 pub use providers::Providers;
-pub use report::{AgentResult, Draft, LostWork, Refusal, Report, Unmerged};
+pub use report::{Draft, LostWork, Refusal, Report, Unmerged};
 pub use run::Run;
 
 /// The manual's examples.

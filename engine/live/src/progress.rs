@@ -5,7 +5,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanout_core::{AgentId, ContentKind, EventKind, Input, LimitReport};
+use fanout_core::{AgentId, ContentKind, EventKind, LimitReport};
+use fanout_run::Message;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -46,11 +47,18 @@ impl Progress {
         Self { agent, key, outbox, abort, reply: Mutex::default(), has_grown: Notify::new() }
     }
 
+    /// One that belongs to no run and is never aborted, for testing an executor by itself.
+    pub fn detached() -> Self {
+        let outbox = Outbox(tokio::sync::mpsc::unbounded_channel().0);
+        Self::new(AgentId(0), Arc::default(), outbox, CancellationToken::new())
+    }
+
     /// Reports that the call was admitted and its reply has begun, with the limits in its headers.
     /// The sooner the scheduler hears, the sooner it sends other calls.
     pub fn first_token(&self, limits: LimitReport) {
         if !std::mem::replace(&mut self.reply.lock().has_begun, true) {
-            self.outbox.send(Note::Input(Input::FirstToken { agent: self.agent, limits }));
+            let message = Message::FirstToken { agent: self.agent, limits: Box::new(limits) };
+            self.outbox.send(Note::Message(message));
         }
     }
 
@@ -92,7 +100,7 @@ impl Progress {
 
     pub(crate) fn transcribe(&self, kind: ContentKind, text: String) {
         if !text.is_empty() {
-            self.outbox.send(Note::Content(self.agent, kind, text));
+            self.outbox.send(Note::Content(self.key.clone(), kind, text));
         }
     }
 

@@ -1,10 +1,12 @@
 //! The result of a run, as `fanout run --json` prints it.
 
-use std::ops::Not;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
-use fanout_core::{Cause, Summary, Tally, Usage};
+use fanout_core::{Summary, Usage};
+use fanout_run::AgentResult;
+use fanout_tools::WorktreeError;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::ser::{Error, Serializer};
@@ -65,34 +67,6 @@ pub struct Draft {
     pub summary: Summary,
 }
 
-/// How one agent or task ended.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct AgentResult {
-    /// What views call it, if not by its id.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub label: Option<Arc<str>>,
-    /// Whether it gave an accepted answer.
-    pub ok: bool,
-    /// Its answer; if not `ok`, whatever it had said.
-    pub text: Arc<str>,
-    /// What it used.
-    #[serde(flatten)]
-    pub tally: Tally,
-    /// Why it failed or did not run.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cause: Option<Cause>,
-    /// Whether the text stops at a limit, not at its own end.
-    #[serde(skip_serializing_if = "Not::not")]
-    pub cut_short: bool,
-    /// Whether the answer and the tally come from an earlier try.
-    #[serde(skip_serializing_if = "Not::not")]
-    pub replayed: bool,
-    /// Whether the answer waits for a person's approval.
-    #[serde(skip_serializing_if = "Not::not")]
-    pub awaiting_review: bool,
-}
-
 /// A command that the guard refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Refusal {
@@ -111,6 +85,21 @@ pub struct Unmerged {
     pub agent: Option<Arc<str>>,
     /// Where they are: a patch, or the worktree if no patch could be saved.
     pub place: String,
+}
+
+impl Unmerged {
+    /// Where changes were saved, or why they were kept. There is none if no worktree was made.
+    pub(crate) fn of(
+        agent: Option<Arc<str>>,
+        saved: Result<PathBuf, WorktreeError>,
+    ) -> Option<Self> {
+        let place = match saved {
+            Ok(patch) | Err(WorktreeError::Rescued { patch, .. }) => patch.display().to_string(),
+            Err(WorktreeError::Kept { place, .. }) => place,
+            Err(WorktreeError::Setup(_)) => return None,
+        };
+        Some(Self { agent, place })
+    }
 }
 
 /// Uncommitted work that is no longer in the user's tree, and is kept under a git ref.

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use fanout_core::plan::FINAL_REVIEW;
 use fanout_core::{Cause, RunState};
+use fanout_run::journal::Record;
 use fanout_store::{Log, RunId, Store};
 use fanout_tools::PendingChanges;
 use serde::{Serialize, Serializer};
 
 use crate::RunError;
 pub use crate::journal::Decision;
-use crate::journal::{History, Record, unix_ms};
+use crate::journal::{self, unix_ms};
 
 /// Work that waits for a person.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -42,7 +43,7 @@ fn as_patch<S: Serializer>(
 
 /// What waits in a run, in the order of its plan.
 pub async fn waiting(store: &dyn Store, id: &RunId) -> Result<Vec<Waiting>, RunError> {
-    let history = History::read(store, id).await?;
+    let history = journal::read(store, id).await?;
     let is_over = history.state == RunState::Done || history.is_compensating();
     let Some(plan) = history.plan.as_ref().filter(|_| !is_over) else {
         return Ok(Vec::new());

@@ -2,29 +2,29 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
 
 use fanout_core::plan::{Agent, Plan};
 use fanout_core::source::{Kind, Source};
-use fanout_core::{Event, Graph, Input, RunState};
+use fanout_core::{Event, RunState};
 use fanout_history::{Bounds, bounded};
 use fanout_job::{Resolver, prompt};
 use fanout_provider::estimate_input_tokens;
-use fanout_script::{Library, RunOptions, Script, Session};
-use fanout_store::{Hold, MemoryStore, RunId, Store};
-use fanout_tools::WorktreeError;
+use fanout_run::source::{AgentSource, PlanSource, PlannerSource, Product, ScriptSource};
+use fanout_script::{Library, RunOptions, Script};
+use fanout_store::{MemoryStore, RunId, Store};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::{Environment, Layer};
-use crate::driver::{Driver, Planning, Scripting};
+use crate::driver::{Driver, OpenRun};
 use crate::executor::ModelsOf;
-use crate::journal::History;
 use crate::toolbox::Toolbox;
-use crate::{AnyError, Config, Critic, Draft, Executor, Form, ModelCritic, ModelPlanner, Planner};
-use crate::{Providers, Report, RunError, Strategy};
+use crate::{AgentResult, AnyError, Config, Critic, Draft, Executor, Form, ModelCritic};
+use crate::{ModelPlanner, Planner, Providers, Report, RunError, Strategy, journal};
 
+type ResultReceiver<'a> = Box<dyn FnMut(&str, AgentResult) + Send + 'a>;
 type Undoing = Pin<Box<dyn Future<Output = Result<(), AnyError>> + Send>>;
 type Hook = Arc<dyn Fn(Arc<str>) -> Undoing + Send + Sync>;
 
@@ -39,16 +39,8 @@ pub struct Run<'a> {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) id: RunId,
     pub(crate) observer: Box<dyn FnMut(&Event) + Send + 'a>,
+    pub(crate) results: Option<ResultReceiver<'a>>,
     pub(crate) cancel: CancellationToken,
-}
-
-/// What a try has once it holds its run.
-pub(crate) struct Footing {
-    pub toolbox: Arc<Toolbox>,
-    pub hold: Box<dyn Hold>,
-    pub history: History,
-    /// The patch of each abandoned worktree that had changes, or why it was kept.
-    pub leftovers: Vec<Result<PathBuf, WorktreeError>>,
 }
 
 impl<'a> Run<'a> {
@@ -63,6 +55,7 @@ impl<'a> Run<'a> {
             store: Arc::new(MemoryStore::default()),
             id: Self::new_id(),
             observer: Box::new(|_| {}),
+            results: None,
             cancel: CancellationToken::new(),
         }
     }
@@ -104,6 +97,12 @@ impl<'a> Run<'a> {
         Self { observer: Box::new(observer), ..self }
     }
 
+    /// Hands over each agent's id and result as it ends, stored answers included. The run then keeps
+    /// none of them, so its report has no `results`, and a plan's has no final output.
+    pub fn on_result(self, receiver: impl FnMut(&str, AgentResult) + Send + 'a) -> Self {
+        Self { results: Some(Box::new(receiver)), ..self }
+    }
+
     /// Stops cleanly when `cancel` is cancelled, with a report of what was done.
     pub fn cancel_on(self, cancel: CancellationToken) -> Self {
         Self { cancel, ..self }
@@ -135,16 +134,8 @@ impl<'a> Run<'a> {
         if plan.needs_planning() {
             return self.pursue(plan, Form::Tasks.into()).await;
         }
-        let mut resolver = self.resolver();
-        let (graph, instructions) = resolver.resolve_plan(&plan)?;
-        let footing = self.take_up(instructions.iter().any(|brief| brief.isolated)).await?;
-        let plan = Arc::new(self.without_keys(plan));
-        let mut driver = Driver::new(self, footing, graph, instructions);
-        driver.open_plan(plan.clone(), None);
-        driver.queue_warnings(resolver.take_warnings());
-        driver.tell(Input::Sealed);
-        let summary = driver.run().await;
-        Ok(driver.report(summary, Some(&plan)).await)
+        let source = PlanSource::new(plan, self.resolver(), |plan| self.without_keys(plan))?;
+        Ok(self.drive(Box::new(source)).await?.0)
     }
 
     /// Runs the plan (`.json`) or the script (`.js`) in a file.
@@ -163,10 +154,8 @@ impl<'a> Run<'a> {
     /// Plans the goal of `plan`, and runs it. Rounds that an earlier try planned for the same goal
     /// are not planned again.
     pub async fn pursue(self, plan: Plan, strategy: Strategy) -> Result<Report, RunError> {
-        let mut driver = self.begin_planning(plan, strategy, false).await?;
-        let summary = driver.run().await;
-        let plan = driver.planning().plan.clone();
-        Ok(driver.report(summary, Some(&plan)).await)
+        let source = PlannerSource::new(self.without_keys(plan), strategy, self.resolver(), false)?;
+        Ok(self.drive(Box::new(source)).await?.0)
     }
 
     /// Plans `goal`, and runs nothing.
@@ -174,11 +163,14 @@ impl<'a> Run<'a> {
         // Nothing is to be done with worktrees, not even clearing away old ones.
         self.config.tools.isolation.clear();
         self.config.tools.data_folder = None;
-        let mut driver = self.begin_planning(Plan::of_goal(goal), form.into(), true).await?;
-        let summary = driver.run().await;
-        let draft = driver.planning().draft(summary.clone());
-        driver.report(summary, Some(&draft.plan)).await;
-        Ok(draft)
+        let plan = self.without_keys(Plan::of_goal(goal));
+        let source = PlannerSource::new(plan, form.into(), self.resolver(), true)?;
+        match self.drive(Box::new(source)).await? {
+            (Report { summary, .. }, Product::Plan { plan, fallback }) => {
+                Ok(Draft { plan: *plan, fallback, summary })
+            }
+            _ => unreachable!("a draft's product is its plan"),
+        }
     }
 
     /// Runs a workflow script to its end. The budget and the limit on agents in `options` give way
@@ -189,15 +181,10 @@ impl<'a> Run<'a> {
         options: RunOptions,
     ) -> Result<Report, RunError> {
         self.config.engine.suit_script();
-        let (resolver, options) =
-            (self.resolver().for_script()?, options.under(&self.config.engine));
-        let (footing, args) = (self.take_up(script.isolates()).await?, options.args.clone());
-        let session = Session::start(script, options, footing.history.recorded());
-        let mut driver = Driver::new(self, footing, Graph::default(), Vec::new());
-        driver.open_script(script, args.as_deref());
-        driver.begin_script(Scripting { session, resolver });
-        let summary = driver.run().await;
-        Ok(driver.report(summary, None).await)
+        let secrets = self.config.tools.masked();
+        let masked = |text: &str| secrets.mask(text).into_owned();
+        let source = ScriptSource::new(script, options, self.resolver(), masked)?;
+        Ok(self.drive(Box::new(source)).await?.0)
     }
 
     /// About how many tokens the system prompt and tool definitions add to a call of `agent`.
@@ -222,47 +209,31 @@ impl<'a> Run<'a> {
         Resolver::new(self.config.clone(), Arc::new(ModelsOf(self.executor.clone())))
     }
 
-    async fn begin_planning(
-        self,
-        plan: Plan,
-        strategy: Strategy,
-        is_draft: bool,
-    ) -> Result<Driver<'a>, RunError> {
-        let mut planning =
-            Planning::new(self.without_keys(plan), strategy, self.resolver(), is_draft);
-        let footing = self.take_up(planning.rehearse()?.iter().any(|brief| brief.isolated)).await?;
-        let (graph, instructions) = planning.resume(&footing.history)?;
-        let mut driver = Driver::new(self, footing, graph, instructions);
-        driver.begin_planning(planning);
-        Ok(driver)
-    }
-
-    /// Takes the hold on the run, and what its earlier tries left. It borrows no part of `self`
-    /// across a wait, since an observer need not be `Sync`.
-    fn take_up(&self, isolates: bool) -> impl Future<Output = Result<Footing, RunError>> + use<> {
-        let (toolbox, store) = (Toolbox::open(&self.config, &self.id), self.store.clone());
-        let here = self.config.tools.folder.clone().filter(|_| self.config.keeps_runs_in_place);
-        let id = self.id.clone();
-        async move {
-            let toolbox = Arc::new(toolbox?);
-            if isolates {
-                toolbox.worktrees().await?;
-            }
-            let hold = store.hold(&id).await?;
-            let mut history = History::read(&*store, &id).await?;
-            if history.state == RunState::Compensated {
-                return Err(RunError::Compensated(id));
-            }
-            // A folder that is gone has been moved, and its run may follow it.
-            if let Some((there, here)) = history.workplace().zip(here)
-                && there != here
-                && there.exists()
-            {
-                return Err(RunError::Elsewhere(id, there.to_owned()));
-            }
-            let leftovers = toolbox.recover_worktrees(&mut history).await?;
-            let hold = bounded(hold, store, id, Bounds::default()).await?;
-            Ok(Footing { toolbox, hold, history, leftovers })
+    /// Acquires the run and what its earlier tries left, and sees the agents of `source` through.
+    async fn drive(self, source: Box<dyn AgentSource>) -> Result<(Report, Product), RunError> {
+        let toolbox = Arc::new(Toolbox::open(&self.config, &self.id)?);
+        if source.isolates() {
+            toolbox.worktrees().await?;
         }
+        let (store, id) = (self.store.clone(), self.id.clone());
+        let hold = store.hold(&id).await?;
+        let mut history = journal::read(&*store, &id).await?;
+        if history.state == RunState::Compensated {
+            return Err(RunError::Compensated(id));
+        }
+        let folder = self.config.tools.folder.clone();
+        // A folder that is gone has been moved, and its run may follow it.
+        if let Some((there, here)) = history.workplace().zip(folder.as_ref())
+            && self.config.keeps_runs_in_place
+            && there != here
+            && there.exists()
+        {
+            return Err(RunError::Elsewhere(id, there.to_owned()));
+        }
+        let leftovers = toolbox.recover_worktrees(&mut history).await?;
+        let hold = bounded(hold, store, id, Bounds::default()).await?;
+        let mut driver = Driver::new(self, source, OpenRun { toolbox, hold, history, leftovers })?;
+        let summary = driver.run().await;
+        Ok(driver.end(summary).await)
     }
 }

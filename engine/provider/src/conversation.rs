@@ -1,6 +1,6 @@
 //! What is said to a model and what it says back, in no API's format.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Api, Model, TokenCounter};
@@ -92,8 +92,9 @@ impl ToolSpec {
     }
 }
 
-/// One step of a conversation.
-#[derive(Clone, Debug, PartialEq)]
+/// One step of a conversation. Journals store it as JSON, so its names must not change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Message {
     /// Text from the user.
     User(String),
@@ -114,7 +115,8 @@ impl Message {
 }
 
 /// What a model said in one call.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct Turn {
     /// Its parts, in the order given.
     pub blocks: Vec<Block>,
@@ -150,7 +152,8 @@ impl Turn {
 }
 
 /// A part of a [`Turn`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Block {
     /// Visible text.
     Text(String),
@@ -183,14 +186,14 @@ impl Block {
 }
 
 /// Reasoning in the form its API wants back on the next turn. It is not for display.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reasoning {
     pub(crate) api: Api,
     pub(crate) item: Value,
 }
 
 /// A model's call to a tool.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     /// Never empty, and unique within the conversation.
     pub id: String,
@@ -201,7 +204,8 @@ pub struct ToolCall {
 }
 
 /// The answer to a [`ToolCall`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ToolResult {
     /// The id of the call.
     pub call_id: String,

@@ -31,6 +31,7 @@ mod reply;
 mod secret;
 mod sse;
 mod stop;
+mod storage;
 mod surrogates;
 mod text;
 mod tokens;

@@ -52,7 +52,7 @@ async fn measure() -> ExitCode {
     let ours = async || {
         let worktree = worktrees.create("bench").await.unwrap();
         fs::write(worktree.path().join(worktree.path().file_name().unwrap()), "new").unwrap();
-        assert_eq!(worktrees.merge(worktree.finish()).await.unwrap().files.len(), 1);
+        assert_eq!(worktrees.merge(worktree.claim()).await.unwrap().files.len(), 1);
     };
     met &= compare("worktree: add, change, merge, remove", 5, ours, || sh(BARE_WORKTREE)).await;
     ExitCode::from(u8::from(!met))

@@ -13,7 +13,7 @@ use super::spending::{CallBounds, Funding};
 use crate::random::{key_of, retry_index, stream};
 use crate::{
     Action, AgentId, Billing, CallError, CallSize, Cause, CauseKind, EventKind, LimitReport,
-    Micros, Next, Policy, StopReason, Usage, WaitReason,
+    Micros, Next, Policy, StopReason, Tally, Usage, WaitReason,
 };
 
 /// The shortest wait whose end is announced.
@@ -31,6 +31,22 @@ impl Scheduler {
         self.end_preparation(agent);
         self.nodes[agent.index()].size = size;
         self.queue_call(agent);
+    }
+
+    /// The earlier turns count against the node's own limits, but are no part of this try's totals.
+    pub(super) fn on_resumed(
+        &mut self,
+        agent: AgentId,
+        tally: Tally,
+        tool_rounds: u32,
+        next: Next,
+    ) {
+        self.end_preparation(agent);
+        self.release_commitment(agent);
+        let node = &mut self.nodes[agent.index()];
+        (node.tally, node.turn, node.tool_rounds) = (tally, tally.turns + 1, tool_rounds);
+        self.commit_running(agent);
+        self.go_on(agent, next);
     }
 
     /// Takes the driver's answer to anything but a call.
@@ -231,6 +247,12 @@ impl Scheduler {
         node.retries = Default::default();
         node.last_call = Some(LastCall { input: usage.input, ended: self.now });
         node.answer_tokens = text_tokens;
+        self.go_on(agent, next);
+    }
+
+    #[inline]
+    fn go_on(&mut self, agent: AgentId, next: Next) {
+        let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
         match next {
             Next::Answer => self.begin(agent, Stage::Concluding, Action::Conclude { agent }),
             _ if self.ending.halt >= Halt::NoNewCalls => {}

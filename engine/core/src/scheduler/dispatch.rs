@@ -21,6 +21,10 @@ pub(super) struct Queue {
 }
 
 impl Queue {
+    pub fn has_room(&self, size: u32) -> bool {
+        self.len as usize + self.outside.len() < size.max(1) as usize
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len == 0 && self.outside.is_empty()
     }

@@ -169,13 +169,9 @@ impl Scheduler {
 
     /// Counts an agent that starts, and its share of its readers, as begun work.
     pub(super) fn commit_to(&mut self, agent: AgentId) {
+        self.commit_running(agent);
         let Some(ledger) = &mut self.ledger else { return };
-        let node = &mut self.nodes[agent.index()];
-        ledger.commitments.update(agent, &self.graph[agent], |row| {
-            row.committed_share -= std::mem::take(&mut node.committed_share);
-            row.running += 1;
-            row.billed = row.billed + node.billed();
-        });
+        let node = &self.nodes[agent.index()];
         let readers = if node.attempt == 1 { self.graph.dependents(agent) } else { &[] };
         for &reader in readers {
             let (spec, node) = (&self.graph[reader], &mut self.nodes[reader.index()]);
@@ -185,6 +181,16 @@ impl Scheduler {
                 ledger.commitments.update(reader, spec, |row| row.committed_share += share);
             }
         }
+    }
+
+    pub(super) fn commit_running(&mut self, agent: AgentId) {
+        let Some(ledger) = &mut self.ledger else { return };
+        let node = &mut self.nodes[agent.index()];
+        ledger.commitments.update(agent, &self.graph[agent], |row| {
+            row.committed_share -= std::mem::take(&mut node.committed_share);
+            row.running += 1;
+            row.billed = row.billed + node.billed();
+        });
     }
 
     pub(super) fn release_commitment(&mut self, agent: AgentId) {

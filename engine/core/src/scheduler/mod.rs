@@ -182,6 +182,9 @@ impl Scheduler {
         match input {
             Input::Recalled { agent, replay } => self.on_recalled(agent, replay),
             Input::Prepared { agent, size } => self.on_prepared(agent, size),
+            Input::Resumed { agent, tally, tool_rounds, next } => {
+                self.on_resumed(agent, tally, tool_rounds, next)
+            }
             Input::FirstToken { agent, limits } => {
                 self.on_first_token(agent, &limits);
                 // Only its own lane can be affected.
@@ -241,6 +244,11 @@ impl Scheduler {
     #[inline]
     pub fn graph(&self) -> &Arc<Graph> {
         &self.graph
+    }
+
+    /// Whether the graph may still grow, and the queue is short enough to want more nodes.
+    pub fn has_room(&self) -> bool {
+        !self.sealed && self.summary().is_none() && self.queue.has_room(self.settings.queue)
     }
 
     /// How a node ended, if it has.

@@ -1,7 +1,9 @@
 //! One attempt of one agent: its messages, their size, and its calls.
 
 mod canary;
+mod checkpoint;
 mod compaction;
+mod runner;
 mod size;
 mod structured;
 mod tools;
@@ -11,11 +13,12 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanout_core::{AgentSpec, CallError, ErrorKind, EventKind, Input, LimitReport, Next};
+use fanout_core::{CallError, ErrorKind, EventKind, Input, LimitReport, Next};
 use fanout_job::Model;
 use fanout_job::prompt::{Assignment, BYTES_PER_TOKEN};
 use fanout_provider::{Message, TokenCounter, ToolSpec, Turn, Warning, estimate_input_tokens};
 
+pub(crate) use self::runner::ConversationRunner;
 use self::size::Measured;
 use self::structured::Structured;
 use crate::toolbox::ToolSession;
@@ -26,7 +29,7 @@ const ABORT_GRACE: Duration = Duration::from_millis(200);
 /// How often inputs are trimmed further after a server says that they do not fit.
 const MAX_SHRINKS: u32 = 8;
 
-pub(crate) struct Conversation {
+struct Conversation {
     model: Arc<Model>,
     system: Cow<'static, str>,
     assignment: Assignment,
@@ -39,9 +42,11 @@ pub(crate) struct Conversation {
     /// The output cap that its role asks for.
     max_tokens: u64,
     /// The text of the latest reply that had any, whole or not.
-    text: String,
+    text: Arc<str>,
     /// Its size up to the latest reply, if the server counted that.
     measured: Option<Measured>,
+    /// How many of the messages the last checkpoint has as they now are.
+    saved_messages: usize,
     /// How many inputs are trimmed, until the user has been told.
     unreported_trims: usize,
     shrinks: u32,
@@ -58,15 +63,14 @@ pub(crate) struct Conversation {
 impl Conversation {
     /// Begins with `assignment`, trimmed to leave room for a reply if the model's window is known.
     pub fn new(
-        spec: &AgentSpec,
+        max_tokens: u64,
         model: Arc<Model>,
         system: Cow<'static, str>,
         assignment: Assignment,
         tools: Arc<[ToolSpec]>,
     ) -> Self {
         let window = model.profile.context_window;
-        let room =
-            window.map_or(usize::MAX, |window| room_in(window, spec.max_tokens, &system, &tools));
+        let room = window.map_or(usize::MAX, |window| room_in(window, max_tokens, &system, &tools));
         let (message, unreported_trims) = assignment.write(room);
         Self {
             model,
@@ -76,8 +80,9 @@ impl Conversation {
             tools,
             structured: None,
             tool_session: None,
-            max_tokens: spec.max_tokens,
-            text: String::new(),
+            max_tokens,
+            text: Arc::default(),
+            saved_messages: 0,
             measured: None,
             unreported_trims,
             shrinks: 0,
@@ -86,11 +91,6 @@ impl Conversation {
             used_tools: false,
             cut_short: false,
         }
-    }
-
-    /// The answer, or what there is of one.
-    pub fn text(&self) -> &str {
-        &self.text
     }
 
     /// Sends the conversation, and takes in the reply if it is complete.
@@ -147,7 +147,7 @@ impl Conversation {
         let has_text = !text.trim().is_empty();
         let billing = reply.billing;
         if has_text {
-            self.text = text;
+            self.text = text.into();
         }
         let wants_tools = reply.turn.tool_calls().next().is_some();
         let error = match reply.result {
@@ -209,7 +209,7 @@ impl Conversation {
         *first = shorter;
         self.shrinks += 1;
         self.unreported_trims = trimmed;
-        self.measured = None;
+        (self.measured, self.saved_messages) = (None, 0);
         true
     }
 

@@ -103,7 +103,7 @@ impl Conversation {
             }
             Some(call) => match structured.read(call) {
                 Ok(value) => {
-                    (self.text, structured.fault) = (value.to_string(), None);
+                    (self.text, structured.fault) = (value.to_string().into(), None);
                     None
                 }
                 Err(fault) => {

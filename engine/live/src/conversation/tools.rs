@@ -84,7 +84,7 @@ impl Conversation {
         if !compaction::compact(&mut self.messages, excess) {
             return false;
         }
-        self.measured = None;
+        (self.measured, self.saved_messages) = (None, 0);
         let to_tokens = self.estimate();
         progress.announce(|agent| EventKind::Compacted { agent, from_tokens, to_tokens });
         true

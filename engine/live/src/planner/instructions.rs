@@ -3,7 +3,8 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use super::{Form, Goal};
+use crate::Form;
+use crate::Goal;
 use crate::{Question, Source};
 
 const PRINCIPLES: &str = "You are a planner. You split a goal among agents, and do none of the \

@@ -4,7 +4,8 @@ use fanout_core::plan::{Acceptance, Agent, Phase, Plan};
 use fanout_core::source::{Document, Source};
 use serde::Deserialize;
 
-use super::{Form, Goal, Proposal};
+use crate::Form;
+use crate::{Goal, Proposal};
 
 const KEYS: [&str; 3] = ["\"phases\"", "\"tasks\"", "\"done\""];
 /// Each candidate costs a pass over the reply, so only this many are tried.

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use fanout_core::random;
@@ -21,7 +22,7 @@ use tokio::sync::OnceCell;
 use self::digest::SharedFiles;
 pub(crate) use self::session::ToolSession;
 use crate::journal::History;
-use crate::{Config, LostWork, RunError};
+use crate::{Config, LostWork, RunError, Unmerged};
 
 pub(crate) struct Toolbox {
     /// Tells this run's worktrees from those of any other.
@@ -33,6 +34,7 @@ pub(crate) struct Toolbox {
     pub files: Arc<SharedFiles>,
     worktrees: OnceCell<Worktrees>,
     specs: Mutex<HashMap<Vec<Tool>, Arc<[ToolSpec]>>>,
+    has_warned_of_shell: AtomicBool,
 }
 
 impl Toolbox {
@@ -68,12 +70,18 @@ impl Toolbox {
             files,
             worktrees: OnceCell::new(),
             specs: Mutex::default(),
+            has_warned_of_shell: AtomicBool::new(false),
         })
     }
 
     /// `text` fit to show. Only the run's own process can know the user's keys, whatever their shape.
     pub fn shown(&self, text: &str) -> String {
         fanout_history::shown(&self.secrets.mask(text))
+    }
+
+    /// `text` fit to store and to send again: as it is, but for keys and credentials.
+    pub fn masked(&self, text: &str) -> String {
+        fanout_history::without_credentials(&self.secrets.mask(text)).into_owned()
     }
 
     /// What a model is told of the tools that `access` gives it here.
@@ -132,16 +140,26 @@ impl Toolbox {
     pub async fn recover_worktrees(
         &self,
         history: &mut History,
-    ) -> Result<Vec<Result<PathBuf, WorktreeError>>, WorktreeError> {
+    ) -> Result<Vec<Unmerged>, WorktreeError> {
         if history.claims().next().is_some() {
             let worktrees = self.worktrees().await?;
             history.retain_claims(|claim| worktrees.has(claim));
+        }
+        let mut saved = Vec::new();
+        // Only its claim names the ignored files that a stopped agent wrote on purpose.
+        for claim in history.unfinished_claims().cloned().collect::<Vec<_>>() {
+            if let Ok(worktrees) = self.worktrees().await
+                && worktrees.has(&claim)
+            {
+                saved.extend(worktrees.set_aside(claim).await.transpose());
+            }
         }
         let Some((workspace, home)) = self.workspace.as_ref().zip(self.data_folder.as_ref()) else {
             return Ok(Vec::new());
         };
         let keep: Vec<_> = history.claims().chain(history.pending_review()).collect();
-        Ok(Worktrees::clear_leftovers(workspace, home, self.owner, &keep).await)
+        saved.extend(Worktrees::clear_leftovers(workspace, home, self.owner, &keep).await);
+        Ok(saved.into_iter().filter_map(|saved| Unmerged::of(None, saved)).collect())
     }
 
     /// To be called once the answers with these claims are safely in the journal.
@@ -151,9 +169,23 @@ impl Toolbox {
         }
     }
 
-    /// Whether `access` lists a shell that this system cannot give.
-    pub fn withholds_shell(&self, access: &Access) -> bool {
+    /// Saves changes as a patch. With `is_kept`, a later try can still merge them.
+    pub async fn set_aside(&self, key: Arc<str>, claim: Claim, is_kept: bool) -> Option<Unmerged> {
+        let worktrees = self.worktrees().await.ok()?;
+        let saved = match is_kept {
+            true => worktrees.keep_pending(claim).await.map(|it| it.map(|it| it.patch.into())),
+            false => worktrees.set_aside(claim).await,
+        };
+        Unmerged::of(Some(key), saved.transpose()?)
+    }
+
+    /// What to say, once, if `access` lists a shell that this system cannot give.
+    pub fn shell_warning(&self, access: &Access) -> Option<&'static str> {
         let lacks = |workspace: &Workspace| !workspace.offers(access).contains(&Tool::Bash);
-        access.tools.contains(&Tool::Bash) && self.workspace.as_ref().is_some_and(lacks)
+        let is_withheld =
+            access.tools.contains(&Tool::Bash) && self.workspace.as_ref().is_some_and(lacks);
+        (is_withheld && !self.has_warned_of_shell.swap(true, Relaxed)).then_some(
+            "this system cannot confine a shell, so agents have none; --unconfined-shell turns it on",
+        )
     }
 }

@@ -15,7 +15,7 @@ pub(crate) struct ToolSession {
     session: Session,
     secrets: Secrets,
     /// Whether the agent was shown a mask in place of a secret.
-    saw_mask: bool,
+    pub saw_mask: bool,
 }
 
 impl ToolSession {

@@ -213,3 +213,34 @@ async fn sizes_are_learnt_from_a_servers_count_unless_it_dropped_input() {
         assert!(expected.contains(&(2000 - bench.last_call_of("b").max_tokens)));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn results_can_be_taken_as_they_come_and_are_then_not_kept() {
+    let mut bench = Bench::new();
+    for replayed in [false, true] {
+        let (sender, results) = std::sync::mpsc::channel();
+        let plan = serde_json::from_value(diamond()).unwrap();
+        let take = move |id: &str, result| sender.send((id.to_owned(), result)).unwrap();
+        let report = bench.attempt(async |run| run.on_result(take).execute(plan).await).await;
+        let results: Vec<_> = results.iter().collect();
+        assert_eq!(results.iter().map(|(id, _)| &**id).collect::<Vec<_>>(), ["a", "b", "j", "s"]);
+        assert!(results.iter().all(|(_, result)| result.ok && result.replayed == replayed));
+        assert!(report.unwrap().results.is_empty());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_is_freed_once_its_readers_have_ended() {
+    let chain = (0..4_u8).map(|n| {
+        let inputs = Vec::from_iter(n.checked_sub(1).map(|before| format!("t{before}")));
+        json!({"id": format!("t{n}"), "prompt": "Go on", "inputsFrom": inputs})
+    });
+    let plan = serde_json::from_value(json!({"tasks": Vec::from_iter(chain)})).unwrap();
+    let (mut texts, (sender, alive)) = (Vec::new(), std::sync::mpsc::channel());
+    let take = move |_: &str, result: fanout_live::AgentResult| {
+        sender.send(texts.first().map(std::sync::Weak::strong_count)).unwrap();
+        texts.push(std::sync::Arc::downgrade(&result.text));
+    };
+    Bench::new().attempt(async |run| run.on_result(take).execute(plan).await).await.unwrap();
+    assert_eq!(alive.iter().last(), Some(Some(0)));
+}

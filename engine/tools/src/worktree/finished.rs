@@ -104,7 +104,7 @@ impl Shared {
 
     pub(super) fn save_patch(&self, receipt: &Receipt) -> Result<PathBuf, WorktreeError> {
         let Receipt { name, base, commit, .. } = receipt;
-        let path = self.home.join("patches").join(format!("{name}.patch"));
+        let path = self.patch(name);
         let save = || {
             let diff = ["diff-tree", "--patch", "--binary", "--find-renames", base, commit];
             record::write_whole(&path, &self.repository.git.bytes(&diff, b"")?)?;

@@ -53,7 +53,7 @@ pub enum WorktreeError {
 /// The worktrees of one run. Clones are handles to the same ones.
 ///
 /// For each agent: [`create`](Self::create) a worktree, run the agent, and store the
-/// [`Claim`] of its [`finish`](Worktree::finish). Then [`merge`](Self::merge), store the agent's
+/// [`claim`](Worktree::claim) on its changes. Then [`merge`](Self::merge), store the agent's
 /// result, and only then [`forget`](Self::forget). A crash at any point applies nothing twice.
 #[derive(Clone)]
 pub struct Worktrees(Arc<Shared>);
@@ -95,6 +95,15 @@ impl Worktrees {
             Ok(Worktree { checkout, _in_use, workspace, files: Arc::default() })
         };
         blocking(create).await.map_err(WorktreeError::Setup)
+    }
+
+    /// Makes the changes that were set aside under `claim` again, in `worktree`. If they are not
+    /// on this machine or no longer apply, it fails and changes nothing.
+    pub async fn carry_over(&self, claim: &Claim, worktree: &Worktree) -> io::Result<()> {
+        let (patch, git) = (self.0.patch(&claim.name), worktree.checkout.git.clone());
+        blocking(move || git.bytes(&["apply", "--whitespace=nowarn"], &fs::read(patch)?)).await?;
+        lock(&worktree.files).written.extend(claim.written.iter().map(PathBuf::from));
+        Ok(())
     }
 
     /// Removes what the `owner`'s earlier tries left, but for the names to `keep`, and this
@@ -150,11 +159,11 @@ impl Worktree {
         self.workspace.session_writing(access, writable, self.files.clone())
     }
 
-    /// Ends the agent's work here, and names it.
-    pub fn finish(self) -> Claim {
+    /// Names the agent's changes so far. Drop the worktree before they are merged or set aside.
+    pub fn claim(&self) -> Claim {
         let files = lock(&self.files);
         let written = files.written.iter().map(|file| file.to_string_lossy().into_owned());
-        Claim { name: self.checkout.name, written: written.collect() }
+        Claim { name: self.checkout.name.clone(), written: written.collect() }
     }
 }
 
@@ -181,6 +190,10 @@ impl Shared {
 
     fn receipt(&self, name: &str) -> PathBuf {
         self.folder(name).with_extension("json")
+    }
+
+    fn patch(&self, name: &str) -> PathBuf {
+        self.home.join("patches").join(format!("{name}.patch"))
     }
 
     /// Git's own folder for a worktree.

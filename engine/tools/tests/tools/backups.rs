@@ -97,7 +97,7 @@ async fn a_merge_that_deletes_uncommitted_work_is_reported() {
     let worktrees = Worktrees::open(&workspace, &scratch.outside("home"), 1).await.unwrap();
     let worktree = worktrees.create("w").await.unwrap();
     bash(&mut worktree.session(&Access::full()), "rm notes/plan").await.unwrap();
-    worktrees.merge(worktree.finish()).await.unwrap();
+    worktrees.merge(worktree.claim()).await.unwrap();
     assert_eq!(workspace.lost_files(false).await.unwrap()[0].files, ["notes/plan"]);
 }
 

@@ -64,7 +64,7 @@ async fn play(case: &str) {
             }
             "merge" => {
                 agent = scratch.agent();
-                let claim = worktree.take().unwrap().finish();
+                let claim = worktree.take().unwrap().claim();
                 let merged = open(&scratch).await.unwrap().merge(claim).await;
                 let is_kept = matches!(merged, Err(WorktreeError::Kept { .. }));
                 assert_eq!(scratch.sh(TRACES).is_empty(), !is_kept, "{case}");

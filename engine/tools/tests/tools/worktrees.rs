@@ -35,7 +35,7 @@ async fn an_isolated_agent_cannot_reach_the_users_tree() {
     write(agent, scratch.path("sub/b").to_str().unwrap(), "x").await.unwrap();
     assert!(!scratch.path("sub/b").exists());
     assert_eq!(call(agent, "find", json!({"pattern": "*"})).await.unwrap(), "a\nb\n");
-    assert_eq!(worktrees.merge(worktree.finish()).await.unwrap().files, ["sub/b"]);
+    assert_eq!(worktrees.merge(worktree.claim()).await.unwrap().files, ["sub/b"]);
 }
 
 #[tokio::test]
@@ -51,7 +51,7 @@ async fn worktrees_kept_within_the_folder_are_not_taken_for_an_agents_repositori
 #[tokio::test]
 async fn changes_are_applied_once_wherever_the_process_died() {
     let scratch = Scratch::repository(&[("tally", "")]);
-    let claim = worked(&scratch, "echo one >>tally").await.finish();
+    let claim = worked(&scratch, "echo one >>tally").await.claim();
     let worktrees = open(&scratch).await.unwrap();
     worktrees.keep_pending(claim.clone()).await.unwrap().unwrap();
     for expected in ["one\n", "one\nuser\n"] {
@@ -74,12 +74,12 @@ async fn a_run_clears_its_own_leftovers_at_once_and_others_after_a_day() {
     let claimed = worked(&scratch, "echo claimed >a").await;
     let paths = [&old, &young, &in_use, &claimed].map(|worktree| worktree.path().to_owned());
     drop((old, young));
-    let (home, keep) = (scratch.outside("home"), claimed.finish().name);
+    let (home, keep) = (scratch.outside("home"), claimed.claim().name);
     for (owner, saved, left) in [(2, "+old", 3), (1, "+young", 2)] {
         let cleared = Worktrees::clear_leftovers(&scratch.workspace, &home, owner, &[&keep]).await;
         let [Ok(patch)] = &cleared[..] else { panic!("{cleared:?}") };
         assert!(fs::read_to_string(patch).unwrap().contains(saved));
         assert_eq!(paths.iter().filter(|path| path.exists()).count(), left);
     }
-    assert_eq!(open(&scratch).await.unwrap().set_aside(in_use.finish()).await.unwrap(), None);
+    assert_eq!(open(&scratch).await.unwrap().set_aside(in_use.claim()).await.unwrap(), None);
 }

@@ -1,6 +1,7 @@
 //! Jobs and gateways drawn at random, so that the scheduler is tested and measured on cases that
 //! nobody chose. The same seed always gives the same trial.
 
+mod crash;
 mod dice;
 mod gateways;
 mod invariants;
@@ -13,6 +14,7 @@ use fanout_core::{Budget, Concurrency, Dispatch, Micros, Policy, Settings, Usd};
 use fanout_gateway::{GatewayConfig, Incident};
 use fanout_lab::{Experiment, Scenario};
 
+pub use self::crash::CrashTrial;
 use self::dice::Dice;
 pub use self::invariants::Violation;
 

@@ -7,7 +7,7 @@ use fanout_core::{Amount, Usd};
 
 /// Spending by node's key.
 #[derive(Debug, Default)]
-pub(crate) struct Bills {
+pub struct Bills {
     /// What budgets count, doubtful amounts included.
     pub spent: BTreeMap<Arc<str>, Amount>,
     /// The part of all that which is known to have been billed.
@@ -15,7 +15,7 @@ pub(crate) struct Bills {
     /// The reservations of calls whose end has not been read yet.
     pub held: BTreeMap<Arc<str>, Amount>,
     /// How many calls were in flight when the latest try died.
-    pub lost_calls: usize,
+    lost_calls: usize,
 }
 
 impl Bills {
@@ -24,6 +24,16 @@ impl Bills {
         self.held.remove(&agent);
         let spent = self.spent.entry(agent).or_default();
         *spent = *spent + billed + doubtful;
+    }
+
+    pub fn lost_calls_in_words(&self) -> Option<String> {
+        (self.lost_calls > 0).then(|| {
+            format!(
+                "the last try died with calls in flight ({}); budgets count each at the most that \
+                 it could have cost",
+                self.lost_calls
+            )
+        })
     }
 
     /// A server may finish and bill a call whose client has died, so each counts at its worst.

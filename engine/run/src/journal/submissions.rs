@@ -5,7 +5,7 @@ use fanout_tools::Claim;
 use super::{Answer, History};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Submission {
+pub struct Submission {
     pub line: usize,
     pub answer: Answer,
     /// Its changes, if it worked in a worktree.
@@ -17,6 +17,7 @@ impl History {
     pub(super) fn submit(&mut self, line: usize, answer: Answer, claim: Option<Claim>) {
         let agent = answer.agent.clone();
         self.uncertain.remove(&agent);
+        self.turns.remove(&agent);
         self.unjudged.insert(agent, Submission { line, answer, claim, is_accepted: false });
     }
 
@@ -25,17 +26,18 @@ impl History {
     }
 
     /// The names of the worktrees that submissions claim.
-    pub(crate) fn claims(&self) -> impl Iterator<Item = &str> {
+    pub fn claims(&self) -> impl Iterator<Item = &str> {
         self.unjudged.values().filter_map(|it| Some(&*it.claim.as_ref()?.name))
     }
 
     /// The names of those whose changes wait for a person.
-    pub(crate) fn pending_review(&self) -> impl Iterator<Item = &str> {
+    pub fn pending_review(&self) -> impl Iterator<Item = &str> {
         let waiting = self.answers.values().filter(|(_, answer)| answer.awaiting_review);
         waiting.filter_map(|(_, answer)| Some(answer.held.as_ref()?.name()))
     }
 
-    pub(crate) fn retain_claims(&mut self, is_there: impl Fn(&Claim) -> bool) {
+    /// Drops the submissions whose changes are not on this machine.
+    pub fn retain_claims(&mut self, is_there: impl Fn(&Claim) -> bool) {
         self.unjudged.retain(|_, it| it.claim.as_ref().is_none_or(&is_there));
     }
 }

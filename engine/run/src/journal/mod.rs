@@ -8,14 +8,9 @@ mod record;
 mod reuse;
 mod setbacks;
 mod submissions;
-mod writer;
+mod turns;
 
 pub use history::{History, JournalError};
-pub use record::{Answer, Decision, StoredScript};
-pub(crate) use record::{Record, Rounds, Undoing};
+pub use record::{Answer, Decision, Record, Rounds, StoredScript, Undoing};
 pub(crate) use setbacks::Carried;
-pub(crate) use writer::{StoreNews, Writer};
-
-pub(crate) fn unix_ms() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
+pub use turns::{SavedTurns, Turns};

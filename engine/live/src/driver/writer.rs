@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use fanout_run::journal::Record;
+use fanout_run::{Message, StoreStatus};
 use fanout_store::{Hold, Log, StoreError};
 use serde::Serialize;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -10,8 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
-use super::Record;
-use crate::driver::{Note, Outbox};
+use super::{Note, Outbox};
 
 /// How often the logs that only views read are written.
 const VIEW_INTERVAL: Duration = Duration::from_millis(100);
@@ -21,20 +22,6 @@ const RETRY_PAUSE: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The same once the run is cancelled, and somebody waits for it to end.
 const LAST_PATIENCE: Duration = Duration::from_secs(2);
-
-/// What the driver hears from the store.
-#[derive(Debug)]
-pub(crate) enum StoreNews {
-    /// The journal is stored up to this many records.
-    Written(u64),
-    /// The store cannot be reached. Writes are kept, and tried again.
-    Away(String),
-    Back,
-    /// Nothing more can be written.
-    Failed(String),
-    /// Another process asks for the run to be cancelled.
-    StopRequested,
-}
 
 /// Lines on their way to the store.
 #[derive(Default)]
@@ -55,7 +42,7 @@ impl Batch {
 }
 
 /// The driver's end. Dropping it abandons what is unwritten and frees the run.
-pub(crate) struct Writer {
+pub(super) struct Writer {
     pending: Batch,
     batches: UnboundedSender<Batch>,
     task: JoinSet<Result<(), StoreError>>,
@@ -64,8 +51,8 @@ pub(crate) struct Writer {
 impl Writer {
     pub fn spawn(hold: Box<dyn Hold>, cancel: CancellationToken, outbox: Outbox) -> Self {
         let (batches, inbox) = mpsc::unbounded_channel();
-        let scribe = Scribe { hold, cancel, outbox, inbox, unwritten: Batch::default() };
-        let task = JoinSet::from_iter([scribe.run()]);
+        let writer_task = WriterTask { hold, cancel, outbox, inbox, unwritten: Batch::default() };
+        let task = JoinSet::from_iter([writer_task.run()]);
         Self { pending: Batch::default(), batches, task }
     }
 
@@ -73,11 +60,6 @@ impl Writer {
     pub fn record(&mut self, record: &Record) {
         self.pending.records += 1;
         self.add(Log::Journal, record);
-    }
-
-    /// How many records the journal has been given.
-    pub fn records(&self) -> u64 {
-        self.pending.records
     }
 
     /// Adds a line of JSON to a log. In the summary and the output, it replaces the one before.
@@ -105,7 +87,7 @@ impl Writer {
 }
 
 /// The task's end.
-struct Scribe {
+struct WriterTask {
     hold: Box<dyn Hold>,
     cancel: CancellationToken,
     outbox: Outbox,
@@ -114,19 +96,19 @@ struct Scribe {
 }
 
 #[derive(Clone, Copy)]
-enum Step<'a> {
+enum Operation<'a> {
     Write(Log, &'a str),
     Renew,
 }
 
-impl Scribe {
-    fn tell(&self, news: StoreNews) {
-        self.outbox.send(Note::Store(news));
+impl WriterTask {
+    fn tell(&self, status: StoreStatus) {
+        self.outbox.send(Note::Message(Message::Store(status)));
     }
 
     async fn run(mut self) -> Result<(), StoreError> {
         if let Err(error) = self.serve().await {
-            self.tell(StoreNews::Failed(error.to_string()));
+            self.tell(StoreStatus::Failed(error.to_string()));
             // Calls may still be ending, so the run is not free for another process yet.
             while self.inbox.recv().await.is_some() {}
             return Err(error);
@@ -138,7 +120,7 @@ impl Scribe {
         let (mut views, mut renewals) = (every(VIEW_INTERVAL), every(RENEW_INTERVAL));
         loop {
             tokio::select! {
-                _ = renewals.tick() => self.persist(Step::Renew).await?,
+                _ = renewals.tick() => self.persist(Operation::Renew).await?,
                 _ = views.tick() => self.write_views().await?,
                 batch = self.inbox.recv() => {
                     let Some(batch) = batch else { break };
@@ -149,7 +131,7 @@ impl Scribe {
         }
         self.write_views().await?;
         // A server that restarted since the last write is given back what it lost.
-        self.persist(Step::Renew).await
+        self.persist(Operation::Renew).await
     }
 
     async fn write_journal(&mut self) -> Result<(), StoreError> {
@@ -158,7 +140,7 @@ impl Scribe {
         }
         if let Some(lines) = self.unwritten.lines.remove(&Log::Journal) {
             self.write(Log::Journal, lines).await?;
-            self.tell(StoreNews::Written(self.unwritten.records));
+            self.tell(StoreStatus::Written(self.unwritten.records));
         }
         Ok(())
     }
@@ -176,11 +158,11 @@ impl Scribe {
 
     async fn write(&mut self, log: Log, lines: Vec<u8>) -> Result<(), StoreError> {
         let lines = String::from_utf8(lines).expect("JSON is UTF-8");
-        self.persist(Step::Write(log, &lines)).await
+        self.persist(Operation::Write(log, &lines)).await
     }
 
     /// Takes a step, again and again while the store is away.
-    async fn persist(&mut self, step: Step<'_>) -> Result<(), StoreError> {
+    async fn persist(&mut self, step: Operation<'_>) -> Result<(), StoreError> {
         let mut away_since = None;
         while let Err(error) = self.attempt(step).await {
             let patience = if self.cancel.is_cancelled() { LAST_PATIENCE } else { PATIENCE };
@@ -190,26 +172,26 @@ impl Scribe {
             }
             if away_since.is_none() {
                 away_since = Some(Instant::now());
-                self.tell(StoreNews::Away(error.to_string()));
+                self.tell(StoreStatus::Away(error.to_string()));
             }
             tokio::time::sleep(RETRY_PAUSE).await;
         }
         if away_since.is_some() {
-            self.tell(StoreNews::Back);
+            self.tell(StoreStatus::Back);
         }
         Ok(())
     }
 
-    async fn attempt(&mut self, step: Step<'_>) -> Result<(), StoreError> {
+    async fn attempt(&mut self, step: Operation<'_>) -> Result<(), StoreError> {
         match step {
-            Step::Write(log @ (Log::Summary | Log::Output), lines) => {
+            Operation::Write(log @ (Log::Summary | Log::Output), lines) => {
                 let latest = lines.split_inclusive('\n').next_back().unwrap_or_default();
                 self.hold.replace(log, latest).await
             }
-            Step::Write(log, lines) => self.hold.append(log, lines).await,
-            Step::Renew => {
+            Operation::Write(log, lines) => self.hold.append(log, lines).await,
+            Operation::Renew => {
                 if self.hold.renew().await?.stop_requested {
-                    self.tell(StoreNews::StopRequested);
+                    self.outbox.send(Note::Message(Message::Cancel));
                 }
                 Ok(())
             }

@@ -8,10 +8,13 @@ use fanout_core::{Cause, RunState, Tally, Usd, is_default};
 use fanout_tools::{Claim, PendingChanges};
 use serde::{Deserialize, Serialize};
 
+use super::Turns;
+
 /// One line of a journal. Times are milliseconds since 1970.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
-pub(crate) enum Record {
+#[expect(missing_docs, reason = "fields are described with their variant")]
+pub enum Record {
     /// A try of the run began in `folder`, and wrote what follows in this `format`.
     Open {
         format: u32,
@@ -50,6 +53,8 @@ pub(crate) enum Record {
     Acting { agent: Arc<str>, calls: Vec<String> },
     /// The agent's latest tool calls, or its merge, turned out to change no file.
     Unchanged { agent: Arc<str> },
+    /// An agent has had a reply, or its tools' results, and will call again.
+    Turns(Turns),
     /// A node gave an answer that its critic has yet to judge.
     Submitted(Answer),
     /// A node gave an answer, and its changes are in a worktree, yet to be judged or merged.
@@ -90,7 +95,7 @@ impl StoredScript {
 /// How far a planner has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Rounds {
+pub struct Rounds {
     /// How many rounds the plan holds.
     pub planned: u32,
     /// The planner saw their results, and added nothing.
@@ -110,7 +115,7 @@ pub enum Decision {
 /// How far a compensation has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Undoing {
+pub enum Undoing {
     /// It may be running.
     Begun,
     /// The process died while it ran, and the user has been told to check it.

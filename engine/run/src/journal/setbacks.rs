@@ -46,7 +46,7 @@ impl Setback {
 
 impl History {
     /// The answer of the node with this id if it waits for a person, and the cause if it failed.
-    pub(crate) fn waiting(&self, agent: &str) -> Option<(&Answer, Option<&Cause>)> {
+    pub fn waiting(&self, agent: &str) -> Option<(&Answer, Option<&Cause>)> {
         let latest = match self.setbacks.get(agent) {
             Some(setback) => (&setback.answer, Some(&setback.cause)),
             None => (self.answer(agent)?, None),

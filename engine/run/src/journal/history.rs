@@ -5,10 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fanout_core::plan::Plan;
-use fanout_core::{AgentId, Amount, RunState};
+use fanout_core::{AgentId, Amount, RunState, Usd};
 use fanout_history::FORMAT;
 use fanout_script::Recorded;
-use fanout_store::{Log, RunId, Store};
 use serde::Deserialize;
 
 use super::bills::Bills;
@@ -16,8 +15,7 @@ use super::provenance::Provenance;
 use super::reuse::Reuse;
 use super::setbacks::{Carried, Setback};
 use super::submissions::Submission;
-use super::{Answer, Record, Rounds, StoredScript, Undoing};
-use crate::RunError;
+use super::{Answer, Record, Rounds, SavedTurns, StoredScript, Undoing};
 
 /// Why a journal cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -39,7 +37,7 @@ pub enum JournalError {
 #[derive(Debug, Default)]
 pub struct History {
     /// The state that the run was last in.
-    pub(crate) state: RunState,
+    pub state: RunState,
     /// The plan that it last ran.
     pub plan: Option<Arc<Plan>>,
     /// The script that it last ran.
@@ -55,6 +53,10 @@ pub struct History {
     pub(super) setbacks: HashMap<Arc<str>, Setback>,
     /// The setbacks that still bear on nodes of the graph.
     pub(super) carried: HashMap<AgentId, Carried>,
+    /// The turns of each agent that was stopped before its answer.
+    pub(super) turns: HashMap<Arc<str>, SavedTurns>,
+    /// Those that still hold for nodes of the graph.
+    pub(super) resumable: HashMap<AgentId, SavedTurns>,
     /// The line of each timer's latest expiry.
     timers: HashMap<String, usize>,
     compensations: HashMap<Arc<str>, Undoing>,
@@ -65,12 +67,6 @@ pub struct History {
 }
 
 impl History {
-    /// Reads the journal of a stored run.
-    pub async fn read(store: &dyn Store, id: &RunId) -> Result<Self, RunError> {
-        let journal = store.read(id, Log::Journal, 0).await?;
-        Self::parse(&journal).map_err(|error| RunError::Journal(id.clone(), error))
-    }
-
     /// Reads a journal's text.
     pub fn parse(journal: &str) -> Result<Self, JournalError> {
         let mut history = Self::default();
@@ -109,8 +105,10 @@ impl History {
                     history.bills.settle(agent, Amount { usd, tokens }, doubtful);
                 }
                 Record::Acting { agent, calls } => {
+                    history.begin_tools(&agent, &calls);
                     history.uncertain.entry(agent).or_default().extend(calls);
                 }
+                Record::Turns(turns) => history.add_turns(line, turns),
                 Record::Unchanged { .. } => {}
                 Record::Submitted(answer) => history.submit(line, answer, None),
                 Record::Finished { answer, claim } => history.submit(line, answer, Some(claim)),
@@ -121,6 +119,7 @@ impl History {
                 Record::Answer(answer) => {
                     history.unjudged.remove(&answer.agent);
                     history.uncertain.remove(&answer.agent);
+                    history.turns.remove(&answer.agent);
                     history.setbacks.remove(&answer.agent);
                     history.answers.insert(answer.agent.clone(), (line, answer));
                 }
@@ -149,10 +148,22 @@ impl History {
         self.bills.spent.values().copied().sum()
     }
 
+    /// The part of their cost that is known to have been billed.
+    pub fn known_cost(&self) -> Usd {
+        self.bills.known_cost
+    }
+
+    /// The record of a plan, unless the journal has it already.
+    pub(crate) fn plan_record(&self, plan: Arc<Plan>, rounds: Option<Rounds>) -> Option<Record> {
+        let is_new = self.plan.as_ref() != Some(&plan) || self.rounds != rounds;
+        is_new.then_some(Record::Plan { plan, rounds })
+    }
+
     /// The folder whose files its answers are about, if any agent used tools.
-    pub(crate) fn workplace(&self) -> Option<&Path> {
+    pub fn workplace(&self) -> Option<&Path> {
         let used_tools = self.answers.values().any(|(_, answer)| answer.used_tools)
-            || self.unjudged.values().any(|it| it.answer.used_tools);
+            || self.unjudged.values().any(|it| it.answer.used_tools)
+            || self.turns.values().any(|it| it.header.used_tools);
         self.folder.as_deref().filter(|_| used_tools).map(Path::new)
     }
 
@@ -167,7 +178,7 @@ impl History {
     }
 
     /// Whether the run has begun to undo its work, so that only that is left to do.
-    pub(crate) fn is_compensating(&self) -> bool {
+    pub fn is_compensating(&self) -> bool {
         !self.compensations.is_empty()
     }
 

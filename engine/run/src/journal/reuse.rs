@@ -57,7 +57,7 @@ struct Present<'a> {
 enum Verdict {
     /// It settles with the answer at this line.
     Replay(usize),
-    Carry(Carried),
+    Carry(Box<Carried>),
     /// It runs, and its stored answer is dropped if it has one.
     Run(Option<Stale>),
 }
@@ -101,36 +101,50 @@ impl History {
             .filter(|it| spec.barrier != Barrier::Never && holds(it.line, &it.answer));
         let unjudged = self.unjudged.get(&spec.key).filter(|it| holds(it.line, &it.answer));
         match (setback.map(|it| it.carried(spec, self.state)), unjudged) {
-            (Some(stands @ Carried::Stands(_)), _) => Verdict::Carry(stands),
-            (_, Some(submission)) => Verdict::Carry(Carried::Unjudged(submission.clone())),
-            (Some(rework), None) => Verdict::Carry(rework),
+            (Some(stands @ Carried::Stands(_)), _) => Verdict::Carry(stands.into()),
+            (_, Some(submission)) => Verdict::Carry(Carried::Unjudged(submission.clone()).into()),
+            (Some(rework), None) => Verdict::Carry(rework.into()),
             (None, None) => Verdict::Run(stale),
         }
     }
 
+    /// Whether the turns that an agent finished before it was stopped still hold.
+    fn has_valid_turns(&self, now: &Present<'_>) -> bool {
+        let saved = self.turns.get(&now.spec.key);
+        saved.is_some_and(|it| self.staleness(it.line, &it.header, now).is_none())
+    }
+
     /// Acts on a verdict, and gives the line of the answer to replay.
-    fn apply(&mut self, agent: AgentId, spec: &AgentSpec, verdict: Verdict) -> Option<usize> {
+    fn apply(
+        &mut self,
+        agent: AgentId,
+        spec: &AgentSpec,
+        (verdict, keeps_turns): (Verdict, bool),
+    ) -> Option<usize> {
         if self.reuse.pending.remove(&spec.key) {
             self.reuse.pending_on_files -= usize::from(self.is_about_files(&spec.key, spec.kind));
         }
+        let saved = self.turns.get(&spec.key).filter(|_| keeps_turns);
+        self.resumable.extend(saved.map(|saved| (agent, saved.clone())));
         match verdict {
             Verdict::Replay(line) => return Some(line),
             Verdict::Carry(carried) => {
                 self.reuse.notices.count(None);
-                self.carried.insert(agent, carried);
+                self.carried.insert(agent, *carried);
             }
             Verdict::Run(stale) => self.reuse.notices.count(stale),
         }
         None
     }
 
-    /// All that is stored of a node: an answer, a submission and a failure.
+    /// All that is stored of a node: an answer, a submission, a failure and unfinished turns.
     fn stored(&self, key: &str) -> impl Iterator<Item = &Answer> + use<'_> {
         let unjudged = self.unjudged.get(key).map(|it| &it.answer);
         self.answer(key)
             .into_iter()
             .chain(unjudged)
             .chain(self.setbacks.get(key).map(|it| &it.answer))
+            .chain(self.turns.get(key).map(|it| &it.header))
     }
 
     fn is_about_files(&self, key: &str, kind: NodeKind) -> bool {
@@ -215,6 +229,10 @@ impl History {
         phase.writers_left -= u32::from(spec.has_tools);
         phase.latest_change = phase.latest_change.max(own_change);
         let latest_change = own_change.max(self.latest_change_by_inputs(spec));
+        // The text is kept only if a stored answer may have to be held against it.
+        let is_read_again = |&reader: &AgentId| self.stored(&graph[reader].key).next().is_some();
+        let is_needed = self.rounds.is_some() || graph.dependents(agent).iter().any(is_read_again);
+        let output = output.map(|text| if is_needed { text } else { Arc::default() });
         self.reuse.endings[agent.index()] = Some(Ending { output, latest_change });
     }
 
@@ -231,11 +249,12 @@ impl History {
         let by_phases = self.phases_before(spec).iter().map(|phase| phase.latest_change);
         let latest_change = by_phases.fold(self.latest_change_by_inputs(spec), usize::max);
         let inputs = spec.inputs.iter().map(as_now).collect();
-        let verdict = self.judge(&Present { spec, fingerprint, inputs, latest_change });
-        if matches!(verdict, Verdict::Carry(Carried::Stands(_))) {
+        let present = Present { spec, fingerprint, inputs, latest_change };
+        let (verdict, keeps_turns) = (self.judge(&present), self.has_valid_turns(&present));
+        if matches!(&verdict, Verdict::Carry(carried) if matches!(**carried, Carried::Stands(_))) {
             self.note_ending(graph, agent, None);
         }
-        let line = self.apply(agent, spec, verdict)?;
+        let line = self.apply(agent, spec, (verdict, keeps_turns))?;
         let &Answer { ref text, tally, awaiting_review, .. } = self.answer(&spec.key)?;
         self.note_ending(graph, agent, Some(text.clone()));
         Some((line, Replay { agent, tally, awaiting_review }))
@@ -272,7 +291,13 @@ impl History {
         if is_edited {
             self.provenance.note_edit(THIS_TRY);
         }
-        let keys: Vec<_> = self.answers.keys().chain(self.unjudged.keys()).cloned().collect();
+        let keys: Vec<_> = self
+            .answers
+            .keys()
+            .chain(self.unjudged.keys())
+            .chain(self.turns.keys())
+            .cloned()
+            .collect();
         keys.into_iter().for_each(|key| self.add_pending(key, NodeKind::Agent));
     }
 
@@ -288,7 +313,8 @@ impl History {
         let changes = seen[known..].iter().map(|&it| self.provenance.latest_change(&graph[it].key));
         let latest_change = changes.fold(latest_change, usize::max);
         self.reuse.seen = (seen.len(), latest_change);
-        let verdict = self.judge(&Present { spec, fingerprint, inputs: Vec::new(), latest_change });
+        let present = Present { spec, fingerprint, inputs: Vec::new(), latest_change };
+        let verdict = (self.judge(&present), self.has_valid_turns(&present));
         self.apply(AgentId(graph.agents().len() as u32), spec, verdict).is_some()
     }
 }
