@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use fanout_core::StopReason;
-use fanout_history::{Archive, Standing, StoredRun};
+use fanout_history::{Archive, RunStatus, StoredRun};
 
 use crate::output::{self, note};
 use crate::setup::{StoreFlag, running};
@@ -30,15 +30,15 @@ pub async fn run(args: &Args) -> Outcome {
         Some(name) => archive.find(name).await?,
         None => only_running(&archive).await?,
     };
-    let (was_running, run) = (run.standing == Standing::Running, stop(&archive, run).await?);
-    let (id, standing) = (&run.id, run.standing);
+    let (was_running, run) = (run.status == RunStatus::Running, stop(&archive, run).await?);
+    let (id, status) = (&run.id, run.status);
     if args.json {
         output::print_json(&run)?;
-    } else if was_running && standing == Standing::Ended(StopReason::Cancelled) {
+    } else if was_running && status == RunStatus::Ended(StopReason::Cancelled) {
         output::print(format_args!("Cancelled {id}"))?;
         note(hint::resume(id.as_str()));
     } else {
-        output::print(format_args!("Run {id} had already ended: {standing}"))?;
+        output::print(format_args!("Run {id} had already ended: {status}"))?;
     }
     Ok(Exit::Success)
 }
@@ -57,12 +57,12 @@ async fn only_running(archive: &Archive) -> Result<StoredRun, Error> {
 
 /// Asks a run to stop, and waits until it has.
 pub async fn stop(archive: &Archive, run: StoredRun) -> Result<StoredRun, Error> {
-    if run.standing == Standing::Running {
+    if run.status == RunStatus::Running {
         archive.store().request_stop(&run.id).await.map_err(Error::failed)?;
     }
     let run = wait(archive, run, PATIENCE).await?;
-    match run.standing {
-        Standing::Running => {
+    match run.status {
+        RunStatus::Running => {
             Err(Error::Failed(format!("run {} was asked to stop, and has not yet", run.id)))
         }
         _ => Ok(run),
@@ -76,7 +76,7 @@ pub async fn wait(
     patience: Duration,
 ) -> Result<StoredRun, Error> {
     let began = Instant::now();
-    while run.standing == Standing::Running && began.elapsed() < patience {
+    while run.status == RunStatus::Running && began.elapsed() < patience {
         // Each look is a whole listing, so they grow rarer.
         tokio::time::sleep((began.elapsed() / 20).clamp(PAUSE, 5 * PAUSE)).await;
         run = archive.find(run.id.as_str()).await?;

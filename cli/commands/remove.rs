@@ -2,7 +2,7 @@
 
 use fanout_core::Micros;
 use fanout_core::source::Time;
-use fanout_history::{Standing, StoredRun};
+use fanout_history::{RunStatus, StoredRun};
 use fanout_store::RunId;
 use serde_json::json;
 
@@ -37,7 +37,7 @@ impl Args {
                     "there is no run `{id}`; give its whole id, as {} does",
                     hint::on_store(&["runs"])
                 ),
-                Some(run) if run.standing == Standing::Running => {
+                Some(run) if run.status == RunStatus::Running => {
                     format!(
                         "run {id} is running; {} stops it",
                         hint::on_store(&["abort", id.as_str()])
@@ -84,7 +84,7 @@ pub async fn run(args: &Args) -> Outcome {
 /// The time since a run ended, if that is known.
 fn idle_time(run: &StoredRun) -> Option<Micros> {
     let heading = &run.heading;
-    let is_known = run.standing != Standing::Running && heading.unix_ms > 0;
+    let is_known = run.status != RunStatus::Running && heading.unix_ms > 0;
     let since_start =
         u64::try_from(jiff::Timestamp::now().as_millisecond() - heading.unix_ms).ok()?;
     let lasted = heading.summary.as_ref().map(|summary| summary.elapsed);

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use fanout_core::StopReason;
-use fanout_history::{Found, Hit, Place, Standing, StoredRun};
+use fanout_history::{Found, Hit, Place, RunStatus, StoredRun};
 use fanout_lab::words::{cost, counted};
 
 use crate::output::{self, BOLD, BUSY, DIM, PLAIN, WARN, note};
@@ -61,7 +61,7 @@ pub async fn run(args: &Args) -> Outcome {
             [] => note("No runs are stored. `fanout run` starts one."),
             runs => {
                 output::print(table(runs).trim_end())?;
-                let latest = runs.iter().find(|run| run.standing == Standing::Interrupted);
+                let latest = runs.iter().find(|run| run.status == RunStatus::Interrupted);
                 latest.inspect(|run| note(hint::resume(run.id.as_str())));
             }
         }
@@ -80,12 +80,12 @@ fn table(runs: &[StoredRun]) -> String {
             let spent = cost(it.total_cost_usd.map(|latest| earlier + latest));
             [format!("{}/{}", it.agents.done, it.agents.total), it.elapsed.to_string(), spent]
         });
-        let style = match run.standing {
-            Standing::Running => BUSY,
-            Standing::Ended(StopReason::Done | StopReason::Pilot) => PLAIN,
+        let style = match run.status {
+            RunStatus::Running => BUSY,
+            RunStatus::Ended(StopReason::Done | StopReason::Pilot) => PLAIN,
             _ => WARN,
         };
-        let cells = [run.id.to_string(), run.standing.to_string(), age(run)];
+        let cells = [run.id.to_string(), run.status.to_string(), age(run)];
         let cells = cells.into_iter().chain(figures.unwrap_or_default());
         table.row(style, cells.chain([cut(&run.heading.title, TITLE_WIDTH)]));
     }
@@ -94,8 +94,8 @@ fn table(runs: &[StoredRun]) -> String {
 
 fn print_found(Found { run, hits }: &Found) -> io::Result<()> {
     let title = cut(&run.heading.title, TITLE_WIDTH);
-    let (id, standing, age) = (&run.id, run.standing, age(run));
-    let mut text = format!("{BOLD}{id}{BOLD:#}  {DIM}{standing}, {age}{DIM:#}  {title}");
+    let (id, status, age) = (&run.id, run.status, age(run));
+    let mut text = format!("{BOLD}{id}{BOLD:#}  {DIM}{status}, {age}{DIM:#}  {title}");
     for hit in hits {
         text += &format!("\n  {DIM}{}:{DIM:#} {}", place(hit), hit.excerpt);
     }

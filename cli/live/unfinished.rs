@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fanout_core::plan::{Agent, Plan};
 use fanout_core::{RunState, StopReason};
-use fanout_history::{Archive, Standing, StoredRun, shown_line};
+use fanout_history::{Archive, RunStatus, StoredRun, shown_line};
 use fanout_lab::Workload;
 use fanout_live::Config;
 use fanout_live::journal::{self, History};
@@ -60,7 +60,7 @@ pub async fn mention(store: Arc<dyn Store>, config: &Config, job: Job<'_>) {
                     "Run {} of this job is unfinished ({}, {}). This one starts from nothing.\n\
                      To resume that one instead, press Ctrl-C and run: {}",
                     run.id,
-                    run.standing,
+                    run.status,
                     age(run),
                     hint::repeat_with_id(run.id.as_str()),
                 ));
@@ -83,5 +83,5 @@ fn has_same_work(ours: &Plan, stored: &Plan) -> bool {
 fn is_unfinished(run: &StoredRun) -> bool {
     let is_undone =
         run.heading.summary.as_ref().is_some_and(|it| it.state == RunState::Compensated);
-    !is_undone && !matches!(run.standing, Standing::Running | Standing::Ended(StopReason::Done))
+    !is_undone && !matches!(run.status, RunStatus::Running | RunStatus::Ended(StopReason::Done))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fanout_calibrate::MAX_LOG_BYTES;
 use fanout_core::Event;
 use fanout_core::source::Source;
-use fanout_history::{Archive, HistoryError, Standing, StoredRun};
+use fanout_history::{Archive, HistoryError, RunStatus, StoredRun};
 use fanout_live::config::{Config, Environment, Layer, Place};
 use fanout_store::{RunId, Store};
 
@@ -55,7 +55,7 @@ pub fn open_store(config: &Config) -> Result<Arc<dyn Store>, Error> {
 
 /// The runs that a process is running now.
 pub async fn running(archive: &Archive) -> Result<Vec<StoredRun>, Error> {
-    Ok(archive.list().await?.into_iter().filter(|run| run.standing == Standing::Running).collect())
+    Ok(archive.list().await?.into_iter().filter(|run| run.status == RunStatus::Running).collect())
 }
 
 impl From<HistoryError> for Error {

@@ -62,7 +62,7 @@ fn agent_table(record: &RunRecord) -> Table {
                 _ => PLAIN,
             };
             let name = format!("  {}", cut(&agent.label, NAME_WIDTH));
-            let names = [name, agent.standing(), cut(&agent.model, NAME_WIDTH)];
+            let names = [name, agent.status_text(), cut(&agent.model, NAME_WIDTH)];
             table.row(style, names.into_iter().chain(facts::agent_figures(agent, overview.now)));
         }
     }
@@ -72,7 +72,7 @@ fn agent_table(record: &RunRecord) -> Table {
 /// One agent's figures and timeline.
 pub fn agent_text(record: &RunRecord, agent: &Agent, timeline: &Timeline) -> String {
     let details = facts::agent_details(agent, record.overview.now).join(" · ");
-    let mut text = format!("{BOLD}{}{BOLD:#}  {}\n", agent.label, agent.standing());
+    let mut text = format!("{BOLD}{}{BOLD:#}  {}\n", agent.label, agent.status_text());
     text += &format!("{DIM}{} · {details}{DIM:#}\n\n", agent.id);
     for entry in timeline.entries() {
         let (style, mark) = marks::of_entry(entry.kind);

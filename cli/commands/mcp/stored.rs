@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fanout_history::{Archive, Output, RunRecord, Standing};
+use fanout_history::{Archive, Output, RunRecord, RunStatus};
 use fanout_store::{Log, RunId};
 
 use super::tools::{AbortInput, MAX_WAIT_SECONDS, StatusInput};
@@ -22,15 +22,15 @@ impl Server {
         if let Some(name) = &input.agent {
             let agent = record.agent(name)?;
             let output = text::page(record.output_of(agent), input.offset);
-            return Ok(format!("{}: {}\n\n{output}", agent.label, agent.standing()));
+            return Ok(format!("{}: {}\n\n{output}", agent.label, agent.status_text()));
         }
         let progress = || text::progress(id, overview, overview.now, STATUS_ROWS);
-        Ok(match run.standing {
-            Standing::Running => format!("The run is still going.\n{}", progress()),
-            Standing::Interrupted => {
+        Ok(match run.status {
+            RunStatus::Running => format!("The run is still going.\n{}", progress()),
+            RunStatus::Interrupted => {
                 format!("The run's process died.\n{}\n{}", progress(), text::how_to_resume(id))
             }
-            Standing::Ended(_) => {
+            RunStatus::Ended(_) => {
                 let output = exact_output(&archive, id).await?;
                 match input.offset {
                     0 => text::ending(id, overview, &overview.refusals, &output),
@@ -44,11 +44,11 @@ impl Server {
         let archive = self.flags.store.archive()?;
         let run = archive.find(&input.run_id).await?;
         let id = run.id.clone();
-        if run.standing != Standing::Running {
-            return Ok(format!("Run {id} had already ended: {}.", run.standing));
+        if run.status != RunStatus::Running {
+            return Ok(format!("Run {id} had already ended: {}.", run.status));
         }
-        let standing = abort::stop(&archive, run).await?.standing;
-        Ok(format!("Run {id} has ended: {standing}.\n{}", text::how_to_resume(&id)))
+        let status = abort::stop(&archive, run).await?.status;
+        Ok(format!("Run {id} has ended: {status}.\n{}", text::how_to_resume(&id)))
     }
 }
 

@@ -126,7 +126,7 @@ fn phase_line(overview: &Overview, phase: &Phase, title_width: usize) -> String 
 }
 
 fn agent_row(agent: &Agent, now: Micros, label_width: usize, columns: usize) -> String {
-    let (style, symbol, state) = standing(agent);
+    let (style, symbol, state) = status_cell(agent);
     let start = format!("  {style}{symbol}{style:#} {}  ", fit(&agent.label, label_width));
     if columns < NARROW || (agent.started.is_none() && !agent.replayed) {
         return format!("{start}{style}{state}{style:#}");
@@ -146,7 +146,7 @@ fn agent_row(agent: &Agent, now: Micros, label_width: usize, columns: usize) -> 
     )
 }
 
-fn standing(agent: &Agent) -> (Style, char, String) {
+fn status_cell(agent: &Agent) -> (Style, char, String) {
     let words = match (agent.status, agent.wait, &agent.cause) {
         (_, Some(reason @ (WaitReason::Retry | WaitReason::Ramp)), _) => reason.to_string(),
         (_, Some(WaitReason::Limit(dimension)), _) => format!("throttled: {dimension}"),
@@ -155,7 +155,7 @@ fn standing(agent: &Agent) -> (Style, char, String) {
         (Status::Pending, ..) => "waits for earlier agents".to_owned(),
         (Status::Tools, ..) => "running tools".to_owned(),
         (Status::Judged, ..) => "being judged".to_owned(),
-        _ => agent.standing(),
+        _ => agent.status_text(),
     };
     let (style, symbol) = marks::of_status(agent.status);
     (style, symbol, words)

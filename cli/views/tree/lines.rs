@@ -25,7 +25,7 @@ pub fn outcome(agent: &Agent) -> String {
         None => {
             let tokens = compact(tally.usage.input + tally.usage.output);
             let cost = tally.cost.map(|cost| format!(", {cost}")).unwrap_or_default();
-            format!("{label} {}: {}, {tokens} tokens{cost}", agent.standing(), tally.elapsed)
+            format!("{label} {}: {}, {tokens} tokens{cost}", agent.status_text(), tally.elapsed)
         }
     }
 }

@@ -100,7 +100,7 @@ impl Detail {
         let about = match (self.topic, agent.wait) {
             (Topic::Prompt, _) => " · prompt ".to_owned(),
             (_, Some(reason)) => format!(" · waiting: {reason} "),
-            _ => format!(" · {} ", agent.standing()),
+            _ => format!(" · {} ", agent.status_text()),
         };
         let label = cut(&agent.label, width.saturating_sub(about.len() + 2));
         vec![" ".into(), agents::icon(agent.status), format!(" {label}").bold(), about.into()]

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use fanout_core::Micros;
 use fanout_history::{
-    Archive, Follower, HistoryError, Overview, Standing, StoredRun, Timeline, TranscriptFollower,
+    Archive, Follower, HistoryError, Overview, RunStatus, StoredRun, Timeline, TranscriptFollower,
     shown_line,
 };
 use fanout_store::Log;
@@ -53,13 +53,13 @@ impl Feed {
         Ok(feed)
     }
 
-    pub fn standing(&self) -> Standing {
+    pub fn status(&self) -> RunStatus {
         let ended = self.overview.summary.as_ref();
-        ended.map_or(self.run.standing, |summary| Standing::Ended(summary.stop_reason))
+        ended.map_or(self.run.status, |summary| RunStatus::Ended(summary.stop_reason))
     }
 
     pub fn is_running(&self) -> bool {
-        self.standing() == Standing::Running
+        self.status() == RunStatus::Running
     }
 
     /// Reads what is new, and says whether the screen would now look different.
@@ -89,13 +89,13 @@ impl Feed {
     }
 
     async fn read(&mut self) -> Result<bool, HistoryError> {
-        let (tries, standing) = (self.overview.tries, self.standing());
-        let news = self.events.poll(&self.archive).await?;
-        if news.starts_over {
+        let (tries, status) = (self.overview.tries, self.status());
+        let new_lines = self.events.poll(&self.archive).await?;
+        if new_lines.starts_over {
             self.overview = Overview::default();
             self.transcript = TranscriptFollower::new(self.run.id.clone());
         }
-        for (bytes, event) in news.events() {
+        for (bytes, event) in new_lines.events() {
             self.transcript.observe(bytes, &event);
             self.overview.observe(&event);
             self.estimate.observe(event);
@@ -107,7 +107,7 @@ impl Feed {
             self.checked = Instant::now();
             self.run = self.archive.find(self.run.id.as_str()).await?;
         }
-        if self.standing() == Standing::Interrupted {
+        if self.status() == RunStatus::Interrupted {
             self.overview.stop_agents();
         }
         self.is_aborting &= self.is_running();
@@ -117,7 +117,7 @@ impl Feed {
             self.estimate.begin(journal.await?, self.now);
         }
         let has_said = self.read_transcript().await?;
-        Ok(!news.is_empty() || has_said || has_ticked || standing != self.standing())
+        Ok(!new_lines.is_empty() || has_said || has_ticked || status != self.status())
     }
 
     /// Says whether a new second has begun.

@@ -1,7 +1,7 @@
 //! The lines above the panes: how far the run is, what it has spent, and what holds it back.
 
 use fanout_core::{Micros, StopReason, Usd};
-use fanout_history::{Overview, Standing, Status};
+use fanout_history::{Overview, RunStatus, Status};
 use fanout_lab::words::{compact, counted};
 use fanout_report::facts;
 use ratatui::prelude::*;
@@ -10,14 +10,14 @@ use super::feed::Feed;
 use crate::views::table::cut;
 
 pub fn lines(feed: &Feed, width: usize) -> Vec<Line<'static>> {
-    let standing = feed.standing();
-    let colour = match standing {
-        Standing::Running if !feed.is_aborting => Color::Cyan,
-        Standing::Ended(StopReason::Done) => Color::Green,
-        Standing::Ended(StopReason::Failed) => Color::Red,
+    let status = feed.status();
+    let colour = match status {
+        RunStatus::Running if !feed.is_aborting => Color::Cyan,
+        RunStatus::Ended(StopReason::Done) => Color::Green,
+        RunStatus::Ended(StopReason::Failed) => Color::Red,
         _ => Color::Yellow,
     };
-    let word = if feed.is_aborting { "aborting".to_owned() } else { standing.to_string() };
+    let word = if feed.is_aborting { "aborting".to_owned() } else { status.to_string() };
     let mut first = Line::from(vec![
         format!(" {word} ").fg(colour).reversed().bold(),
         format!(" {}  ", feed.run.id).bold(),
@@ -78,10 +78,10 @@ fn spending(overview: &Overview) -> Vec<Span<'static>> {
 fn hindrance(feed: &Feed) -> Vec<Span<'static>> {
     let overview = &feed.overview;
     let detail = overview.summary.as_ref().and_then(|it| it.stop_detail.as_ref());
-    let main = match (&feed.trouble, feed.standing()) {
+    let main = match (&feed.trouble, feed.status()) {
         (Some(trouble), _) => Some(trouble.clone().red()),
-        (_, Standing::Running) => Some(binding_limit(overview)),
-        (_, Standing::Interrupted) => {
+        (_, RunStatus::Running) => Some(binding_limit(overview)),
+        (_, RunStatus::Interrupted) => {
             Some("its process is gone; the same --id resumes it".yellow())
         }
         _ => detail.map(|detail| detail.to_string().yellow()),

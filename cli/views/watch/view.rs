@@ -86,7 +86,7 @@ impl View {
             (!is_running_only || agent.status.is_active())
                 && (filter.is_empty()
                     || names.into_iter().any(|name| has_filter(name))
-                    || has_filter(&agent.standing()))
+                    || has_filter(&agent.status_text()))
         }
     }
 

@@ -102,7 +102,7 @@ impl Agent {
     }
 
     /// Its status with its marks, such as `done, replayed`.
-    pub fn standing(&self) -> String {
+    pub fn status_text(&self) -> String {
         let replayed = if self.replayed { ", replayed" } else { "" };
         let partial = if self.partial { ", partial" } else { "" };
         format!("{}{replayed}{partial}", self.status)

@@ -47,7 +47,7 @@ pub enum HistoryError {
 /// Whether a run goes on, and if not, why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum RunStatus {
     /// A process is running it.
     Running,
     /// Its process died. The same id resumes it.
@@ -57,7 +57,7 @@ pub enum Standing {
     Ended(StopReason),
 }
 
-impl fmt::Display for Standing {
+impl fmt::Display for RunStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let word = serde_json::to_value(self).map_err(|_| fmt::Error)?;
         f.pad(word.as_str().unwrap_or_default())
@@ -72,8 +72,7 @@ pub struct StoredRun {
     #[serde(serialize_with = "as_text")]
     pub id: RunId,
     /// Whether it goes on.
-    #[serde(rename = "status")]
-    pub standing: Standing,
+    pub status: RunStatus,
     /// What it is about, and how it ended.
     #[serde(flatten)]
     pub heading: Heading,
@@ -84,7 +83,7 @@ impl StoredRun {
     /// minutes behind, as while a model thinks.
     pub fn running_for(&self) -> Option<Micros> {
         let (began, summary) = (self.heading.unix_ms, &self.heading.summary);
-        let is_under_way = self.standing == Standing::Running && summary.is_none() && began > 0;
+        let is_under_way = self.status == RunStatus::Running && summary.is_none() && began > 0;
         let began = UNIX_EPOCH + Duration::from_millis(began.unsigned_abs());
         let lasted = began.elapsed().ok().filter(|_| is_under_way);
         lasted.map(Micros::from)
@@ -99,12 +98,12 @@ impl From<Listing> for StoredRun {
         if let Some(summary) = &mut heading.summary {
             summary.stop_detail = summary.stop_detail.as_ref().map(|it| shown_line(it).into());
         }
-        let standing = match &heading.summary {
-            _ if held => Standing::Running,
-            Some(summary) => Standing::Ended(summary.stop_reason),
-            None => Standing::Interrupted,
+        let status = match &heading.summary {
+            _ if held => RunStatus::Running,
+            Some(summary) => RunStatus::Ended(summary.stop_reason),
+            None => RunStatus::Interrupted,
         };
-        Self { id, standing, heading }
+        Self { id, status, heading }
     }
 }
 

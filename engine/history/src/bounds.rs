@@ -41,10 +41,10 @@ pub async fn bounded(
     bounds: Bounds,
 ) -> Result<Box<dyn Hold>, StoreError> {
     let (mut sizes, mut stored) = (Sizes::default(), Follower::of_transcripts(id.clone()));
-    while let news = stored.read(&*store).await?
-        && !news.is_empty()
+    while let new_lines = stored.read(&*store).await?
+        && !new_lines.is_empty()
     {
-        sizes.count(&news.lines);
+        sizes.count(&new_lines.lines);
     }
     let events_bytes = match hold.size(Log::Events) {
         Some(bytes) => bytes,

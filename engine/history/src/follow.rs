@@ -24,7 +24,7 @@ pub struct Follower {
 
 /// What a [`Follower`] found.
 #[derive(Debug)]
-pub struct News {
+pub struct NewLines {
     /// Whether these events take the place of all that came before.
     pub starts_over: bool,
     /// The byte of the log at which the lines begin.
@@ -32,7 +32,7 @@ pub struct News {
     pub(crate) lines: String,
 }
 
-impl News {
+impl NewLines {
     /// The events, oldest first, each with its bytes in the log.
     pub fn events(&self) -> impl Iterator<Item = (Range<u64>, Event)> {
         let lines = placed_lines(self.start, &self.lines);
@@ -57,11 +57,11 @@ impl Follower {
     }
 
     /// Reads what was written since the last time.
-    pub async fn poll(&mut self, archive: &Archive) -> Result<News, HistoryError> {
+    pub async fn poll(&mut self, archive: &Archive) -> Result<NewLines, HistoryError> {
         Ok(self.read(archive.store()).await?)
     }
 
-    pub(crate) async fn read(&mut self, store: &dyn Store) -> Result<News, StoreError> {
+    pub(crate) async fn read(&mut self, store: &dyn Store) -> Result<NewLines, StoreError> {
         let read = |from: u64| {
             store.read_range(&self.id, self.log, from..from.saturating_add(self.max_bytes))
         };
@@ -80,6 +80,6 @@ impl Follower {
             self.last_line = last.to_owned();
         }
         lines.drain(..known);
-        Ok(News { starts_over, start, lines })
+        Ok(NewLines { starts_over, start, lines })
     }
 }

@@ -21,11 +21,11 @@ mod timeline;
 mod transcripts;
 
 pub use agent::{Agent, Status};
-pub use archive::{Archive, HistoryError, Standing, StoredRun};
+pub use archive::{Archive, HistoryError, RunStatus, StoredRun};
 pub use bounds::{Bounds, bounded};
 pub use calls::{CallRecord, CallTracker};
 pub use causes::{CauseGroup, group_by_cause, message_pattern};
-pub use follow::{Follower, News};
+pub use follow::{Follower, NewLines};
 pub use logs::{FORMAT, Heading, IndexLine, Output, stored_pieces};
 pub use overview::{Overview, Phase, Totals};
 pub use record::RunRecord;

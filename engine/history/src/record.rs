@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::archive::only;
 use crate::logs::{latest_try, parse_lines};
 use crate::{
-    Agent, Archive, EntryKind, HistoryError, Output, Overview, Standing, Status, StoredRun,
+    Agent, Archive, EntryKind, HistoryError, Output, Overview, RunStatus, Status, StoredRun,
     Timeline, shown,
 };
 
@@ -52,7 +52,7 @@ impl Archive {
         if overview.summary.is_none() {
             overview.now = overview.now.max(run.running_for().unwrap_or_default());
         }
-        if run.standing == Standing::Interrupted {
+        if run.status == RunStatus::Interrupted {
             overview.stop_agents();
         }
         let journal = read(Log::Journal).await?;

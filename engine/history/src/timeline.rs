@@ -1,4 +1,4 @@
-//! One agent's transcript, folded into what it did, step by step.
+//! One agent's transcript, folded into what it did, in order.
 
 use std::collections::VecDeque;
 
@@ -40,7 +40,7 @@ pub enum EntryKind {
     Cut,
 }
 
-/// One step of a timeline.
+/// One entry of a timeline.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Entry {
     /// When it began, since its try of the run did.
@@ -83,17 +83,17 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    /// The steps, oldest first.
+    /// The entries, oldest first.
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> + ExactSizeIterator {
         self.entries.iter()
     }
 
-    /// Whether the last step is text that the model is still writing.
+    /// Whether the last entry is text that the model is still writing.
     pub fn is_streaming(&self) -> bool {
         self.open == Some(ContentKind::Text)
     }
 
-    /// The latest step of this kind.
+    /// The latest entry of this kind.
     pub fn latest(&self, kind: EntryKind) -> Option<&Entry> {
         self.entries.iter().rfind(|entry| entry.kind == kind)
     }
@@ -139,13 +139,13 @@ impl Timeline {
                 self.start(at, &format!("attempt {attempt} started"))
             }
             _ => {
-                let step = in_words(kind).map(|(kind, text)| Entry { at, kind, text });
-                self.entries.extend(step);
+                let entry = in_words(kind).map(|(kind, text)| Entry { at, kind, text });
+                self.entries.extend(entry);
             }
         }
     }
 
-    /// Drops the oldest steps but for the start of the prompt, down to 1 MiB and 5,000 lines.
+    /// Drops the oldest entries but for the start of the prompt, down to 1 MiB and 5,000 lines.
     pub fn bound(&mut self) {
         let sizes = self.entries.iter().map(Entry::size);
         let (bytes, lines) = sizes.fold((0, 0), |sum, size| (sum.0 + size.0, sum.1 + size.1));
@@ -258,7 +258,7 @@ fn shorten_prompt(mut prompt: Entry) -> Entry {
     prompt
 }
 
-/// The step that an event makes by itself, if any.
+/// The entry that an event makes by itself, if any.
 fn in_words(event: &EventKind) -> Option<(EntryKind, String)> {
     use EntryKind::*;
     Some(match event {

@@ -138,13 +138,13 @@ impl Archive {
         let parts = agents.iter().map(|agent| (agent.clone(), Vec::new())).collect();
         let mut gathered = Gathered { parts, ..Gathered::default() };
         let mut text = Follower::of_transcripts(id.clone());
-        while let news = text.read(self.store()).await?
-            && !news.is_empty()
+        while let new_lines = text.read(self.store()).await?
+            && !new_lines.is_empty()
         {
-            if news.starts_over {
+            if new_lines.starts_over {
                 gathered.forget_text();
             }
-            gathered.add_text(&news.lines);
+            gathered.add_text(&new_lines.lines);
         }
         gathered.add_events(0, &self.store().read(id, Log::Events, 0).await?);
         for agent in agents {
@@ -219,19 +219,19 @@ impl TranscriptFollower {
     }
 
     async fn read_new_text(&mut self, store: &dyn Store) -> Result<(), StoreError> {
-        while let news = self.text.read(store).await?
-            && !news.is_empty()
+        while let new_lines = self.text.read(store).await?
+            && !new_lines.is_empty()
         {
-            if news.starts_over {
+            if new_lines.starts_over {
                 self.text_extents = Extents::default();
                 self.gathered.forget_text();
             }
-            for (bytes, line) in placed_lines(news.start, &news.lines) {
+            for (bytes, line) in placed_lines(new_lines.start, &new_lines.lines) {
                 let agent = TranscriptLine::agent_of(line);
                 self.has_changed |= agent.is_none() || agent.as_deref() == self.selected.as_deref();
                 agent.inspect(|agent| self.text_extents.extend(agent, bytes));
             }
-            self.gathered.add_text(&news.lines);
+            self.gathered.add_text(&new_lines.lines);
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! A run and its agents in words, the same on a page, in Markdown and in a terminal.
 
 use fanout_core::{Micros, StopReason, Usd};
-use fanout_history::{Agent, Overview, RunRecord, Standing};
+use fanout_history::{Agent, Overview, RunRecord, RunStatus};
 use fanout_lab::words::{compact, cost, counted, grouped};
 
 /// One of the figures that matter most.
@@ -78,11 +78,11 @@ pub fn budgets(overview: &Overview) -> Vec<String> {
 pub fn headline(record: &RunRecord) -> String {
     let (counts, time) = (record.overview.counts(), record.overview.now);
     let agents = format!("{} of {}", counts.done, counted(counts.total, "agent"));
-    let stopped = match record.run.standing {
-        Standing::Running => return format!("Running for {time}, with {agents} done."),
-        Standing::Ended(StopReason::Done) => return format!("{agents} done in {time}."),
-        Standing::Interrupted => "Interrupted".to_owned(),
-        Standing::Ended(reason) => format!("Stopped ({})", Standing::Ended(reason)),
+    let stopped = match record.run.status {
+        RunStatus::Running => return format!("Running for {time}, with {agents} done."),
+        RunStatus::Ended(StopReason::Done) => return format!("{agents} done in {time}."),
+        RunStatus::Interrupted => "Interrupted".to_owned(),
+        RunStatus::Ended(reason) => format!("Stopped ({})", RunStatus::Ended(reason)),
     };
     format!("{stopped} after {time}, with {agents} done.")
 }

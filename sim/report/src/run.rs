@@ -52,7 +52,7 @@ fn tree(record: &RunRecord) -> impl Iterator<Item = Branch> {
         let details = facts::agent_details(agent, overview.now).join(" · ");
         Branch {
             name: agent.label.clone(),
-            note: format!("{} · {details}", agent.standing()),
+            note: format!("{} · {details}", agent.status_text()),
             is_alarming: agent.cause.is_some(),
             text: (cause.unwrap_or_default() + &output).trim_end().to_owned(),
             ..Branch::default()

@@ -177,8 +177,8 @@ async fn write_and_follow(batches: Vec<(Vec<(usize, bool)>, usize)>) {
         let batch = lines(&batch.into_iter().enumerate().map(event).collect::<Vec<_>>());
         while hold.append(Log::Events, &batch).await.is_err() {}
 
-        let news = events.poll(&archive).await.unwrap();
-        news.events().for_each(|(bytes, event)| follower.observe(bytes, &event));
+        let new_lines = events.poll(&archive).await.unwrap();
+        new_lines.events().for_each(|(bytes, event)| follower.observe(bytes, &event));
         let changed = follower.poll(&archive, &AGENTS[watched].into()).await.unwrap();
         followed = changed.unwrap_or(followed);
         assert_eq!(entries(&followed), entries(&alone[watched]));

@@ -90,8 +90,8 @@ async fn a_resumed_run_shows_what_was_replayed_and_keeps_the_earlier_try() {
 
     let record = record(&bench).await;
     let (a, b) = (record.agent("a").unwrap(), record.agent("b").unwrap());
-    assert_eq!([&a.standing(), &a.model], ["done, replayed", "default:high"]);
-    assert_eq!([&b.standing(), &b.model], ["done, partial", "default"]);
+    assert_eq!([&a.status_text(), &a.model], ["done, replayed", "default:high"]);
+    assert_eq!([&b.status_text(), &b.model], ["done, partial", "default"]);
     assert_eq!(record.output_of(a), "a says hi");
     let overview = &record.overview;
     assert_eq!((overview.totals.calls.sent, overview.all_tries.calls.sent), (2, 6));

@@ -25,7 +25,7 @@ const LEASE: Duration = Duration::from_secs(10);
 /// More than either server holds in one log.
 const MAX_LOG_BYTES: u64 = i32::MAX as u64;
 /// A server that takes longer than this to connect or to answer has gone away.
-const PATIENCE: Duration = Duration::from_secs(8);
+const TIMEOUT: Duration = Duration::from_secs(8);
 /// A server needs a moment to notice that a holder's connection has closed.
 const CLAIM_TRIES: u32 = 10;
 const CLAIM_PAUSE: Duration = Duration::from_millis(30);
@@ -34,7 +34,7 @@ const CLAIM_PAUSE: Duration = Duration::from_millis(30);
 pub(crate) fn open(url: &str) -> Result<Arc<dyn Store>, StoreError> {
     let malformed = || {
         let cause = "it is malformed (a password's @, /, ? and # must be percent-encoded)";
-        Fault::Refused(cause.into()).at("the store's URL")
+        ServerError::Refused(cause.into()).at("the store's URL")
     };
     let url = Url::parse(url).map_err(|_| malformed())?;
     // Here the password would be taken for a host, port or database, and shown in messages.
@@ -43,7 +43,7 @@ pub(crate) fn open(url: &str) -> Result<Arc<dyn Store>, StoreError> {
     }
     let host = &url[url::Position::BeforeHost..url::Position::AfterPath];
     let place = format!("{}://{host}", url.scheme());
-    let refused = |fault: Fault| fault.at(&place);
+    let refused = |error: ServerError| error.at(&place);
     let server: Arc<dyn Server> = match url.scheme().starts_with("postgres") {
         true => Arc::new(postgres::Postgres::new(url).map_err(refused)?),
         false => Arc::new(redis::Redis::new(url).map_err(refused)?),
@@ -64,34 +64,35 @@ type Epoch = i64;
 
 #[async_trait]
 trait Server: Send + Sync {
-    async fn connect(&self) -> Result<Box<dyn Session>, Fault>;
+    async fn connect(&self) -> Result<Box<dyn Session>, ServerError>;
 }
 
 /// One connection. Each call is atomic, and `None` or `false` means that its condition failed.
 #[async_trait]
 trait Session: Send {
     /// Leases a run, creating it if need be, unless it is held.
-    async fn claim(&mut self, id: &RunId) -> Result<Option<Epoch>, Fault>;
+    async fn claim(&mut self, id: &RunId) -> Result<Option<Epoch>, ServerError>;
     /// Moves a lease to this connection, unless a later one was granted.
-    async fn reclaim(&mut self, id: &RunId, epoch: Epoch) -> Result<bool, Fault>;
-    async fn renew(&mut self, id: &RunId, epoch: Epoch) -> Result<Option<Renewal>, Fault>;
-    async fn release(&mut self, id: &RunId, epoch: Epoch) -> Result<(), Fault>;
+    async fn reclaim(&mut self, id: &RunId, epoch: Epoch) -> Result<bool, ServerError>;
+    async fn renew(&mut self, id: &RunId, epoch: Epoch) -> Result<Option<Renewal>, ServerError>;
+    async fn release(&mut self, id: &RunId, epoch: Epoch) -> Result<(), ServerError>;
     /// Writes at byte `start`, which is the log's end or else 0, to replace it. Safe to repeat.
-    async fn write(&mut self, to: Target<'_>, start: u64, lines: &str) -> Result<bool, Fault>;
+    async fn write(&mut self, to: Target<'_>, start: u64, lines: &str)
+    -> Result<bool, ServerError>;
     /// The length of each log that was ever written, by its name.
-    async fn lengths(&mut self, id: &RunId) -> Result<HashMap<String, u64>, Fault>;
+    async fn lengths(&mut self, id: &RunId) -> Result<HashMap<String, u64>, ServerError>;
     /// Reads a range that is not empty, and ends within [`MAX_LOG_BYTES`].
     async fn read(
         &mut self,
         id: &RunId,
         log: Log,
         bytes: Range<u64>,
-    ) -> Result<Option<Vec<u8>>, Fault>;
+    ) -> Result<Option<Vec<u8>>, ServerError>;
     /// Each run's id, whether it is held, and its summary.
-    async fn list(&mut self) -> Result<Vec<(String, bool, Vec<u8>)>, Fault>;
+    async fn list(&mut self) -> Result<Vec<(String, bool, Vec<u8>)>, ServerError>;
     /// `None` if there is no such run, and `Some(false)` if it is held.
-    async fn remove(&mut self, id: &RunId) -> Result<Option<bool>, Fault>;
-    async fn request_stop(&mut self, id: &RunId) -> Result<bool, Fault>;
+    async fn remove(&mut self, id: &RunId) -> Result<Option<bool>, ServerError>;
+    async fn request_stop(&mut self, id: &RunId) -> Result<bool, ServerError>;
 }
 
 /// A log, with the lease that allows writing it.
@@ -102,12 +103,12 @@ struct Target<'a> {
     log: Log,
 }
 
-enum Fault {
+enum ServerError {
     Unavailable(String),
     Refused(String),
 }
 
-impl Fault {
+impl ServerError {
     fn at(self, place: &str) -> StoreError {
         let place = place.to_owned();
         match self {
@@ -129,14 +130,18 @@ impl Remote {
         self.ask(self.server.connect()).await
     }
 
-    async fn ask<T>(&self, call: impl Future<Output = Result<T, Fault>>) -> Result<T, StoreError> {
-        let silence = |_| Err(Fault::Unavailable(format!("no answer in {PATIENCE:?}")));
-        let answer = tokio::time::timeout(PATIENCE, call).await;
-        answer.unwrap_or_else(silence).map_err(|fault| fault.at(&self.place))
+    async fn ask<T>(
+        &self,
+        call: impl Future<Output = Result<T, ServerError>>,
+    ) -> Result<T, StoreError> {
+        let silence = |_| Err(ServerError::Unavailable(format!("no answer in {TIMEOUT:?}")));
+        let answer = tokio::time::timeout(TIMEOUT, call).await;
+        answer.unwrap_or_else(silence).map_err(|error| error.at(&self.place))
     }
 
     fn text(&self, bytes: Vec<u8>) -> Result<String, StoreError> {
-        String::from_utf8(bytes).map_err(|error| Fault::Refused(error.to_string()).at(&self.place))
+        String::from_utf8(bytes)
+            .map_err(|error| ServerError::Refused(error.to_string()).at(&self.place))
     }
 }
 

@@ -11,7 +11,7 @@ use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use url::Url;
 
-use super::{Epoch, Fault, LEASE, Server, Session, Target, postgres_tls};
+use super::{Epoch, LEASE, Server, ServerError, Session, Target, postgres_tls};
 use crate::{Log, Renewal, RunId};
 
 /// Whether the row `run` is held: its lease has time left, and its holder is still connected.
@@ -24,9 +24,10 @@ pub(super) struct Postgres {
 }
 
 impl Postgres {
-    pub(super) fn new(mut url: Url) -> Result<Self, Fault> {
-        let tls = postgres_tls::take_options(&mut url).map_err(Fault::Refused)?;
-        let mut config: Config = url.as_str().parse().map_err(|e| Fault::Refused(cause(&e)))?;
+    pub(super) fn new(mut url: Url) -> Result<Self, ServerError> {
+        let tls = postgres_tls::take_options(&mut url).map_err(ServerError::Refused)?;
+        let mut config: Config =
+            url.as_str().parse().map_err(|e| ServerError::Refused(cause(&e)))?;
         if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
             config.password(password);
         }
@@ -36,7 +37,7 @@ impl Postgres {
 
 #[async_trait]
 impl Server for Postgres {
-    async fn connect(&self) -> Result<Box<dyn Session>, Fault> {
+    async fn connect(&self) -> Result<Box<dyn Session>, ServerError> {
         let (client, connection) = self.config.connect(self.tls.clone()).await?;
         // The task ends with the client, and its failure shows in the client's next call.
         tokio::spawn(connection);
@@ -58,7 +59,7 @@ impl Connection {
         statement: &str,
         id: &RunId,
         others: &[(&(dyn ToSql + Sync), Type)],
-    ) -> Result<Option<Row>, Fault> {
+    ) -> Result<Option<Row>, ServerError> {
         let id = id.as_str();
         let parameters = [&[(&id as _, Type::TEXT)], others].concat();
         Ok(self.0.query_typed(statement, &parameters).await?.into_iter().next())
@@ -71,7 +72,7 @@ fn lease_end() -> String {
 
 #[async_trait]
 impl Session for Connection {
-    async fn claim(&mut self, id: &RunId) -> Result<Option<Epoch>, Fault> {
+    async fn claim(&mut self, id: &RunId) -> Result<Option<Epoch>, ServerError> {
         // A rival's claim that commits while this one waits for the row is too new to show in
         // HELD's view of the connections, so the row must also be as this statement first saw it.
         let statement = format!(
@@ -87,7 +88,7 @@ impl Session for Connection {
         Ok(self.on_run(&statement, id, &[]).await?.map(|row| row.get(0)))
     }
 
-    async fn reclaim(&mut self, id: &RunId, epoch: Epoch) -> Result<bool, Fault> {
+    async fn reclaim(&mut self, id: &RunId, epoch: Epoch) -> Result<bool, ServerError> {
         let statement = format!(
             "INSERT INTO fanout_v1_runs AS run VALUES ($1, $2, pg_backend_pid(), {})
              ON CONFLICT (id) DO UPDATE
@@ -98,7 +99,7 @@ impl Session for Connection {
         Ok(self.on_run(&statement, id, &[(&epoch, Type::INT8)]).await?.is_some())
     }
 
-    async fn renew(&mut self, id: &RunId, epoch: Epoch) -> Result<Option<Renewal>, Fault> {
+    async fn renew(&mut self, id: &RunId, epoch: Epoch) -> Result<Option<Renewal>, ServerError> {
         let statement = format!(
             "UPDATE fanout_v1_runs SET holder_pid = pg_backend_pid(), lease_until = {}
              WHERE id = $1 AND epoch = $2 RETURNING stop_requested",
@@ -108,13 +109,18 @@ impl Session for Connection {
         Ok(row.map(|row| Renewal { stop_requested: row.get(0) }))
     }
 
-    async fn release(&mut self, id: &RunId, epoch: Epoch) -> Result<(), Fault> {
+    async fn release(&mut self, id: &RunId, epoch: Epoch) -> Result<(), ServerError> {
         let statement =
             "UPDATE fanout_v1_runs SET lease_until = '-infinity' WHERE id = $1 AND epoch = $2";
         self.on_run(statement, id, &[(&epoch, Type::INT8)]).await.map(drop)
     }
 
-    async fn write(&mut self, to: Target<'_>, start: u64, lines: &str) -> Result<bool, Fault> {
+    async fn write(
+        &mut self,
+        to: Target<'_>,
+        start: u64,
+        lines: &str,
+    ) -> Result<bool, ServerError> {
         // Only the journal waits for the server's disk.
         let statement = "
             WITH held AS (SELECT id FROM fanout_v1_runs WHERE id = $1 AND epoch = $2 FOR SHARE),
@@ -133,7 +139,7 @@ impl Session for Connection {
         Ok(self.on_run(statement, to.id, &values).await?.is_some())
     }
 
-    async fn lengths(&mut self, id: &RunId) -> Result<HashMap<String, u64>, Fault> {
+    async fn lengths(&mut self, id: &RunId) -> Result<HashMap<String, u64>, ServerError> {
         let statement = "SELECT log, max(start + length(lines)) FROM fanout_v1_logs WHERE run = $1 GROUP BY log";
         let rows = self.0.query_typed(statement, &[(&id.as_str(), Type::TEXT)]).await?;
         Ok(rows.iter().map(|row| (row.get(0), row.get::<_, i64>(1) as u64)).collect())
@@ -144,7 +150,7 @@ impl Session for Connection {
         id: &RunId,
         log: Log,
         bytes: Range<u64>,
-    ) -> Result<Option<Vec<u8>>, Fault> {
+    ) -> Result<Option<Vec<u8>>, ServerError> {
         let statement = "
             SELECT (SELECT string_agg(substr(lines, greatest($3 - start, 0)::int + 1,
                                              ($4 - greatest($3, start))::int), '' ORDER BY start)
@@ -157,7 +163,7 @@ impl Session for Connection {
         Ok(row.map(|row| row.get::<_, Option<_>>(0).unwrap_or_default()))
     }
 
-    async fn list(&mut self) -> Result<Vec<(String, bool, Vec<u8>)>, Fault> {
+    async fn list(&mut self) -> Result<Vec<(String, bool, Vec<u8>)>, ServerError> {
         let statement = format!(
             "SELECT id, {HELD}, (SELECT coalesce(string_agg(lines, '' ORDER BY start), '')
                                  FROM fanout_v1_logs logs WHERE logs.run = id AND log = $1)
@@ -168,7 +174,7 @@ impl Session for Connection {
         Ok(rows.iter().map(|row| (row.get(0), row.get(1), row.get(2))).collect())
     }
 
-    async fn remove(&mut self, id: &RunId) -> Result<Option<bool>, Fault> {
+    async fn remove(&mut self, id: &RunId) -> Result<Option<bool>, ServerError> {
         let statement = format!(
             "WITH removed AS (DELETE FROM fanout_v1_runs run
                               WHERE id = $1 AND NOT {HELD} RETURNING id)
@@ -177,16 +183,16 @@ impl Session for Connection {
         Ok(self.on_run(&statement, id, &[]).await?.map(|row| row.get(0)))
     }
 
-    async fn request_stop(&mut self, id: &RunId) -> Result<bool, Fault> {
+    async fn request_stop(&mut self, id: &RunId) -> Result<bool, ServerError> {
         let statement =
             "UPDATE fanout_v1_runs SET stop_requested = true WHERE id = $1 RETURNING id";
         Ok(self.on_run(statement, id, &[]).await?.is_some())
     }
 }
 
-impl From<tokio_postgres::Error> for Fault {
+impl From<tokio_postgres::Error> for ServerError {
     fn from(error: tokio_postgres::Error) -> Self {
-        let passing = match error.code() {
+        let is_transient = match error.code() {
             // Class 08 is a broken connection; class 57, a server that is stopping or starting.
             Some(state) => {
                 matches!(&state.code()[..2], "08" | "57")
@@ -194,7 +200,7 @@ impl From<tokio_postgres::Error> for Fault {
             }
             None => error.is_closed() || error.source().is_some_and(|e| e.is::<std::io::Error>()),
         };
-        if passing { Self::Unavailable(cause(&error)) } else { Self::Refused(cause(&error)) }
+        if is_transient { Self::Unavailable(cause(&error)) } else { Self::Refused(cause(&error)) }
     }
 }
 

@@ -13,7 +13,7 @@ use redis::{
 };
 use url::Url;
 
-use super::{Epoch, Fault, LEASE, Server, Session, Target};
+use super::{Epoch, LEASE, Server, ServerError, Session, Target};
 use crate::{Log, Renewal, RunId};
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("store.lua")));
@@ -21,7 +21,7 @@ static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("sto
 pub(super) struct Redis(Client);
 
 impl Redis {
-    pub(super) fn new(url: Url) -> Result<Self, Fault> {
+    pub(super) fn new(url: Url) -> Result<Self, ServerError> {
         // The client builds its TLS configuration from the process's provider.
         super::tls_provider();
         let info = url.as_str().into_connection_info()?;
@@ -33,7 +33,7 @@ impl Redis {
 
 #[async_trait]
 impl Server for Redis {
-    async fn connect(&self) -> Result<Box<dyn Session>, Fault> {
+    async fn connect(&self) -> Result<Box<dyn Session>, ServerError> {
         let config =
             AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
         let connection = self.0.get_multiplexed_async_connection_with_config(&config).await?;
@@ -49,13 +49,13 @@ impl Connection {
         name: &str,
         id: &str,
         arguments: impl ToRedisArgs,
-    ) -> Result<T, Fault> {
+    ) -> Result<T, ServerError> {
         let mut invocation = SCRIPT.arg((name, LEASE.as_micros() as u64, id));
         Ok(invocation.arg(arguments).invoke_async(&mut self.0).await?)
     }
 
     /// Subscribes to a new channel, by which the script can tell that this connection is open.
-    async fn new_channel(&mut self) -> Result<String, Fault> {
+    async fn new_channel(&mut self) -> Result<String, ServerError> {
         let channel = format!("fanout:v1:holder:{:x}", RandomState::new().hash_one(()));
         redis::cmd("SUBSCRIBE").arg(&channel).exec_async(&mut self.0).await?;
         Ok(channel)
@@ -64,30 +64,35 @@ impl Connection {
 
 #[async_trait]
 impl Session for Connection {
-    async fn claim(&mut self, id: &RunId) -> Result<Option<Epoch>, Fault> {
+    async fn claim(&mut self, id: &RunId) -> Result<Option<Epoch>, ServerError> {
         let channel = self.new_channel().await?;
         self.call("claim", id.as_str(), channel).await
     }
 
-    async fn reclaim(&mut self, id: &RunId, epoch: Epoch) -> Result<bool, Fault> {
+    async fn reclaim(&mut self, id: &RunId, epoch: Epoch) -> Result<bool, ServerError> {
         let channel = self.new_channel().await?;
         self.call("reclaim", id.as_str(), (epoch, channel)).await
     }
 
-    async fn renew(&mut self, id: &RunId, epoch: Epoch) -> Result<Option<Renewal>, Fault> {
+    async fn renew(&mut self, id: &RunId, epoch: Epoch) -> Result<Option<Renewal>, ServerError> {
         let stop: Option<bool> = self.call("renew", id.as_str(), epoch).await?;
         Ok(stop.map(|stop_requested| Renewal { stop_requested }))
     }
 
-    async fn release(&mut self, id: &RunId, epoch: Epoch) -> Result<(), Fault> {
+    async fn release(&mut self, id: &RunId, epoch: Epoch) -> Result<(), ServerError> {
         self.call("release", id.as_str(), epoch).await
     }
 
-    async fn write(&mut self, to: Target<'_>, start: u64, lines: &str) -> Result<bool, Fault> {
+    async fn write(
+        &mut self,
+        to: Target<'_>,
+        start: u64,
+        lines: &str,
+    ) -> Result<bool, ServerError> {
         self.call("write", to.id.as_str(), (to.epoch, to.log.to_string(), start, lines)).await
     }
 
-    async fn lengths(&mut self, id: &RunId) -> Result<HashMap<String, u64>, Fault> {
+    async fn lengths(&mut self, id: &RunId) -> Result<HashMap<String, u64>, ServerError> {
         self.call("lengths", id.as_str(), None::<&str>).await
     }
 
@@ -96,28 +101,29 @@ impl Session for Connection {
         id: &RunId,
         log: Log,
         bytes: Range<u64>,
-    ) -> Result<Option<Vec<u8>>, Fault> {
+    ) -> Result<Option<Vec<u8>>, ServerError> {
         self.call("read", id.as_str(), (log.to_string(), bytes.start, bytes.end - 1)).await
     }
 
-    async fn list(&mut self) -> Result<Vec<(String, bool, Vec<u8>)>, Fault> {
+    async fn list(&mut self) -> Result<Vec<(String, bool, Vec<u8>)>, ServerError> {
         self.call("list", "", Log::Summary.to_string()).await
     }
 
-    async fn remove(&mut self, id: &RunId) -> Result<Option<bool>, Fault> {
+    async fn remove(&mut self, id: &RunId) -> Result<Option<bool>, ServerError> {
         self.call("remove", id.as_str(), None::<&str>).await
     }
 
-    async fn request_stop(&mut self, id: &RunId) -> Result<bool, Fault> {
+    async fn request_stop(&mut self, id: &RunId) -> Result<bool, ServerError> {
         self.call("request_stop", id.as_str(), None::<&str>).await
     }
 }
 
-impl From<RedisError> for Fault {
+impl From<RedisError> for ServerError {
     fn from(error: RedisError) -> Self {
         // A server that is starting, busy, or was demoted to a replica in a failover.
-        let resting = matches!(error.code(), Some("LOADING" | "BUSY" | "READONLY" | "MASTERDOWN"));
-        if resting || error.is_io_error() || error.is_connection_dropped() {
+        let is_transient =
+            matches!(error.code(), Some("LOADING" | "BUSY" | "READONLY" | "MASTERDOWN"));
+        if is_transient || error.is_io_error() || error.is_connection_dropped() {
             Self::Unavailable(error.to_string())
         } else {
             Self::Refused(error.to_string())

@@ -16,7 +16,7 @@ pub fn markdown(record: &RunRecord) -> String {
     let figures = figures.map(|tile| vec![tile.name.to_owned(), tile.value, tile.note]);
     blocks.push(table(&["Figure", "Value", "Note"], figures));
     let row = |agent: &Agent| {
-        let names = [agent.label.clone(), agent.standing(), agent.model.clone()];
+        let names = [agent.label.clone(), agent.status_text(), agent.model.clone()];
         [&names[..], &facts::agent_figures(agent, overview.now)].concat()
     };
     let heads = [&["Agent", "Status", "Model"][..], &AGENT_FIGURES].concat();
@@ -40,7 +40,7 @@ pub fn agent_markdown(record: &RunRecord, agent: &Agent, timeline: &Timeline) ->
     let details = facts::agent_details(agent, record.overview.now).join(" · ");
     let mut blocks = vec![
         format!("# {}", escaped(&agent.label)),
-        escaped(&format!("{} · {details}", agent.standing())),
+        escaped(&format!("{} · {details}", agent.status_text())),
     ];
     for entry in timeline.entries() {
         let (at, text) = (entry.at, entry.text());

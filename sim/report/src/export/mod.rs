@@ -21,7 +21,7 @@ pub fn json(record: &RunRecord) -> Value {
     let note = |(at, text): &(_, String)| json!({"atMs": at, "text": text});
     json!({
         "id": record.run.id.as_str(),
-        "status": record.run.standing,
+        "status": record.run.status,
         "stopDetail": overview.summary.as_ref().map(|it| &it.stop_detail),
         "title": heading.title,
         "folder": heading.folder,
