@@ -28,3 +28,13 @@ pub fn check(suite: &str, name: &str, run: impl Fn(&str) -> String) {
         panic!("{wrong}The cases as they came out are in {}", copy.display());
     }
 }
+
+/// Whether the text is the pattern, in which `…` stands for any text.
+pub fn fits(text: &str, pattern: &str) -> bool {
+    let Some((start, pattern)) = pattern.split_once('…') else {
+        return text == pattern;
+    };
+    let skips =
+        |rest: &str| (0..=rest.len()).filter_map(|at| rest.get(at..)).any(|it| fits(it, pattern));
+    text.strip_prefix(start).is_some_and(skips)
+}

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use fanout_script::{ErrorKind, Output, Reply, Run, RunOptions};
+use fanout_testkit::cases::fits;
 
 use crate::harness::*;
 
@@ -17,16 +18,6 @@ fn options_with(settings: &str) -> RunOptions {
         unknown => assert_eq!(unknown, ("", "")),
     }
     options
-}
-
-/// Whether the line is the pattern, in which `…` stands for any text.
-fn fits(line: &str, pattern: &str) -> bool {
-    let Some((start, pattern)) = pattern.split_once('…') else {
-        return line == pattern;
-    };
-    let skips =
-        |rest: &str| (0..=rest.len()).filter_map(|at| rest.get(at..)).any(|it| fits(it, pattern));
-    line.strip_prefix(start).is_some_and(skips)
 }
 
 #[test]

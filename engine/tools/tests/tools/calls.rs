@@ -1,15 +1,13 @@
 //! Plays the cases of `calls.txt` and `worktrees.txt`, each in a scratch folder.
 
+use fanout_testkit::cases;
 use fanout_tools::{Access, Settings, Workspace, WorktreeError};
-use globset::GlobBuilder;
 
 use crate::scratch::{Scratch, bash, is_supervised};
 use crate::worktrees::{TRACES, open};
 
 fn fits(outcome: &str, pattern: &str) -> bool {
-    let pattern = globset::escape(pattern).replace('…', "*");
-    let glob = GlobBuilder::new(&pattern).backslash_escape(false).build().unwrap();
-    glob.compile_matcher().is_match(outcome.replace('\n', "⏎"))
+    cases::fits(&outcome.replace('\n', "⏎"), pattern)
 }
 
 fn shown(result: Result<String, impl ToString>) -> String {
