@@ -70,3 +70,21 @@ fn a_program_without_a_supervisor_loses_only_what_the_manual_says() {
     let output = tests.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 }
+
+/// Starts itself again, as the program that is killed.
+#[tokio::test]
+async fn without_a_supervisor_commands_still_end_when_the_program_is_killed() {
+    let scratch = Scratch::new(&[]);
+    if !is_supervised() {
+        let agent = &mut scratch.agent();
+        let pid = bash(agent, "trap '' TERM; sleep 300 & echo $!").await.unwrap();
+        std::fs::write("pid", pid).unwrap();
+        scratch.sh("kill -KILL $PPID");
+        unreachable!();
+    }
+    let mut program = std::process::Command::new(std::env::current_exe().unwrap());
+    program.arg("when_the_program_is_killed").env(UNSUPERVISED, "1");
+    program.env("TMPDIR", scratch.outside("")).current_dir(scratch.path(""));
+    assert_eq!(program.output().unwrap().status.code(), None);
+    scratch.sh(&format!("test -s pid; {ENDS}"));
+}
