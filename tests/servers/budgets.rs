@@ -50,6 +50,19 @@ fn calls_that_stall_count_at_their_worst_and_are_shown_apart() {
 }
 
 #[test]
+fn a_502_that_comes_late_may_have_been_served() {
+    let model = Model::saying(|request| match texts(request, "user")[0] {
+        "Describe the number 0." => {
+            std::thread::sleep(std::time::Duration::from_millis(600));
+            Say::Error(502, json!("Bad gateway"))
+        }
+        _ => Say::Text("Fine.".into()),
+    });
+    let result = result_of(model.run(&Project::of_workers(1)).args(["--price", "3,15"]), 1);
+    assert!(dollars(&result, "doubtfulCostUsd") > 4.0 * 0.06, "{result}");
+}
+
+#[test]
 fn calls_that_were_cancelled_count_against_later_tries() {
     let (project, gateway) = (Project::of_workers(30), slow_and_billing());
     let mut doubtful = 0.0;

@@ -17,6 +17,8 @@ const LONGEST_STREAK: usize = 64;
 const MOST_RETRIES: u32 = 12;
 /// An outage that may be only a batch of bad prompts gets its first canary after this long.
 const FIRST_CANARY: Micros = Micros::secs(5);
+/// A 503 says that the server is at fault, so it is believed for longer.
+const FIRST_CANARY_AFTER_503: Micros = Micros::secs(10);
 const LONGEST_CANARY_GAP: Micros = Micros::secs(60);
 
 #[derive(Debug)]
@@ -31,6 +33,8 @@ pub(crate) struct Attribution {
     /// When the newest call whose reply began was sent, and the newest whose reply was whole.
     newest_begun: Option<Micros>,
     newest_answered: Option<Micros>,
+    /// When the newest canary that was served was sent.
+    newest_canary: Option<Micros>,
     first_failure: Option<Micros>,
     /// The most failures in a row that are known to have been the server's fault.
     server_failures: u32,
@@ -56,6 +60,7 @@ impl Default for Attribution {
             streak: SHORTEST_STREAK,
             newest_begun: None,
             newest_answered: None,
+            newest_canary: None,
             first_failure: None,
             server_failures: 0,
             suspicion: None,
@@ -93,6 +98,9 @@ impl Attribution {
     #[inline]
     pub fn on_served(&mut self, call: &SentCall, is_whole: bool) -> bool {
         self.newest_begun = self.newest_begun.max(Some(call.sent_at));
+        if call.is_canary {
+            self.newest_canary = Some(call.sent_at);
+        }
         if is_whole {
             self.newest_answered = self.newest_answered.max(Some(call.sent_at));
         }
@@ -155,8 +163,20 @@ impl Attribution {
         }
     }
 
-    /// Suspects the server of rejecting every request, so that only canaries go.
-    pub fn suspect_rejection(&mut self, now: Micros) {
+    /// Allows that an outage of 503s is only a batch of prompts that always get one.
+    pub fn doubt_unavailability(&mut self, now: Micros, call: &SentCall) {
+        let is_new = self.suspicion.is_none();
+        self.suspect_outage(now, call);
+        let suspicion = self.suspicion.as_mut().expect("it was just set");
+        if call.is_canary {
+            suspicion.next_canary = now + LONGEST_CANARY_GAP;
+        } else if is_new {
+            suspicion.next_canary = now + FIRST_CANARY_AFTER_503;
+        }
+    }
+
+    /// Suspects the server of failing every request, and sends only canaries until one is served.
+    pub fn probe_with_canaries(&mut self, now: Micros) {
         let suspicion = Suspicion {
             since: now,
             next_canary: now,
@@ -193,12 +213,11 @@ impl Attribution {
         })
     }
 
-    /// Whether other calls have been served since this one last failed, on a server that has never
-    /// been seen to fail.
+    /// Whether another call has been served since this one last got a 503. On a server that is known
+    /// to fail, that may be chance or a rate limit, so only a canary counts.
     pub fn singles_out(&self, retries: &Retries) -> bool {
-        self.server_failures == 0
-            && retries.first_failed.is_some()
-            && self.has_served(retries.last_failed, retries)
+        let newest = if self.server_failures == 0 { self.newest_begun } else { self.newest_canary };
+        retries.first_failed.is_some() && newest.is_some_and(|sent| sent >= retries.last_failed)
     }
 
     /// Whether a call that was sent at `since` or later got further than the one with `retries`.

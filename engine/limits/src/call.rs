@@ -99,6 +99,8 @@ pub struct Failure<'a> {
     pub deadline: Micros,
     /// How long to wait for a model that fails every call, and has never answered one.
     pub patience: Micros,
+    /// Whether it counts against a budget, so that probes should be as cheap as can be.
+    pub is_charged: bool,
     /// Gives a uniform draw that belongs to this retry.
     pub jitter: &'a dyn Fn() -> f64,
 }

@@ -141,6 +141,11 @@ impl CallError {
         let (usage, retry_after, limits, detail) = Default::default();
         Self { kind, status, usage, billing, retry_after, limits, detail }
     }
+
+    /// Whether its status is one that a proxy gives when the server behind it fails.
+    pub fn is_from_proxy(&self) -> bool {
+        matches!(self.status, 502 | 504 | 520..=527)
+    }
 }
 
 impl fmt::Display for CallError {

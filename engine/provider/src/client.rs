@@ -30,6 +30,9 @@ const TRAILER_WAIT: Duration = Duration::from_secs(5);
 /// How long to wait for the body's end after the last event, which lets the connection be reused.
 const CLOSE_WAIT: Duration = Duration::from_millis(50);
 
+/// An error that takes this long may have come after the model began its work.
+const LATE_ERROR: Duration = Duration::from_millis(500);
+
 /// Far enough off to mean never, and near enough to add to any instant.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 
@@ -245,6 +248,7 @@ impl Shared {
             (response.status().as_u16(), Headers::new(response.headers(), sent, received));
         let mut complaint =
             Complaint::in_response(status, &headers, &String::from_utf8_lossy(&body), request);
+        complaint.is_late = received.duration_since(sent).unsigned_abs() >= LATE_ERROR;
         if matches!(status, 300..400 | 404 | 405) {
             complaint.add_place(&self.place());
         }

@@ -59,6 +59,7 @@ const DAY_MONTH_OR_PAYMENT: &[&str] = &[
     "top up",
     "recharge",
 ];
+const ALLOWANCES: &[&str] = &["quota", "limit", "allowance", "credit", "balance", "funds"];
 const TOO_LONG: &[&str] = &[
     "context_length_exceeded",
     "exceed_context_size",
@@ -121,6 +122,8 @@ pub(crate) struct Complaint<'a> {
     codes: String,
     request: Quotable<'a>,
     retry_after: Option<Micros>,
+    /// Whether it came so long after the request that a model may have been at work.
+    pub is_late: bool,
 }
 
 impl<'a> Complaint<'a> {
@@ -185,6 +188,7 @@ impl<'a> Complaint<'a> {
             codes,
             request,
             retry_after: None,
+            is_late: status == 0,
         };
         Self { retry_after: complaint.wait(), ..complaint }
     }
@@ -197,11 +201,15 @@ impl<'a> Complaint<'a> {
     pub fn to_error(&self, secrets: &Secrets) -> CallError {
         let kind = self.kind();
         let mut billing = CallError::new(kind, self.meaning).billing;
-        if kind == ErrorKind::Server && self.says(&["timeout", "timed out", "time-out"]) {
+        let (status, retry_after) = (self.status, self.retry_after);
+        let error = CallError { status, retry_after, ..plain(kind, &self.message, secrets) };
+        // A proxy that fails after a while may have lost a reply that the server still bills.
+        let has_lost_reply =
+            error.is_from_proxy() || self.says(&["timeout", "timed out", "time-out"]);
+        if kind == ErrorKind::Server && self.is_late && has_lost_reply {
             billing.doubt = Doubt::WorstCase;
         }
-        let (status, retry_after) = (self.status, self.retry_after);
-        CallError { status, billing, retry_after, ..plain(kind, &self.message, secrets) }
+        CallError { billing, ..error }
     }
 
     /// The context window that an overflow's message names.
@@ -226,7 +234,10 @@ impl<'a> Complaint<'a> {
             402 => ErrorKind::QuotaSpent,
             _ if self.says(MAYBE_SPENT) => quota(),
             429 if self.is_beyond_whole_limit() => self.too_large(),
-            403 | 429 if names_long_wait() || (self.says(QUOTA_WORDS) && !waits_briefly) => quota(),
+            403 | 429 if self.says(QUOTA_WORDS) && !waits_briefly => quota(),
+            429 if names_long_wait() => quota(),
+            // A firewall's page may mention a month or a payment too.
+            403 if !self.says(&["<html"]) && self.says(ALLOWANCES) && names_long_wait() => quota(),
             429 => ErrorKind::Throttled,
             _ if self.says(NO_ROOM) => ErrorKind::Crowded,
             _ if self.says(TOO_LONG) => ErrorKind::ContextOverflow,

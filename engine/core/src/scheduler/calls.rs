@@ -12,8 +12,8 @@ use super::node::Stage;
 use super::spending::{CallBounds, Funding};
 use crate::random::{key_of, retry_index, stream};
 use crate::{
-    Action, AgentId, Billing, CallError, CallSize, Cause, CauseKind, EventKind, LimitReport,
-    Micros, Next, Policy, StopReason, Tally, Usage, WaitReason,
+    Action, AgentId, Billing, CallError, CallSize, Cause, CauseKind, Doubt, ErrorKind, EventKind,
+    LimitReport, Micros, Next, Outcome, Policy, StopReason, Tally, Usage, WaitReason,
 };
 
 /// The shortest wait whose end is announced.
@@ -208,7 +208,7 @@ impl Scheduler {
         };
         self.counts.calls.sent += 1;
         self.emit_for(agent, |agent| EventKind::CallStart { agent, turn, max_tokens });
-        self.reserve(agent, bounds);
+        self.reserve(agent, CallBounds { output: max_tokens, ..bounds });
         self.begin(agent, Stage::Calling, action);
     }
 
@@ -233,6 +233,7 @@ impl Scheduler {
         text_tokens: u64,
         next: Next,
     ) {
+        let is_cut_by_budget = next == Next::Answer && self.is_cut_by_budget(agent, usage);
         let billed = self.end_call(agent, usage, billing, None);
         let (spec, node) = (&self.graph[agent], &mut self.nodes[agent.index()]);
         self.counts.calls.ok += 1;
@@ -247,7 +248,20 @@ impl Scheduler {
         node.retries = Default::default();
         node.last_call = Some(LastCall { input: usage.input, ended: self.now });
         node.answer_tokens = text_tokens;
-        self.go_on(agent, next);
+        if is_cut_by_budget { self.give_up_for_budget(agent) } else { self.go_on(agent, next) }
+    }
+
+    /// Whether a reply met an output cap that the budget had lowered, so that it is no answer. A
+    /// summary of incomplete work is kept all the same, since a resume makes it again.
+    fn is_cut_by_budget(&self, agent: AgentId, usage: Usage) -> bool {
+        let call = &self.nodes[agent.index()].sent_call;
+        let is_skipped =
+            |&input: &AgentId| matches!(self.outcome(input), Some(Outcome::Skipped(_)));
+        self.ledger.is_some()
+            && !call.is_canary
+            && call.demand.max_tokens <= usage.output
+            && call.demand.max_tokens < self.output_cap(agent)
+            && !self.graph[agent].inputs.iter().any(is_skipped)
     }
 
     #[inline]
@@ -280,6 +294,8 @@ impl Scheduler {
         error: &CallError,
         amended: Option<CallSize>,
     ) {
+        let is_cut_by_budget =
+            error.kind == ErrorKind::Truncated && self.is_cut_by_budget(agent, error.usage);
         self.end_call(agent, error.usage, error.billing, Some(error));
         let calls = &mut self.counts.calls;
         *(if error.kind.is_refusal() { &mut calls.throttled } else { &mut calls.failed }) += 1;
@@ -296,6 +312,7 @@ impl Scheduler {
             error,
             deadline,
             patience,
+            is_charged: self.ledger.is_some() && error.billing.doubt != Doubt::None,
             jitter: &jitter,
         };
         let (recovery, warning) = gate.on_failed(failure, &mut node.retries);
@@ -309,6 +326,7 @@ impl Scheduler {
             _ if amended.is_some() || is_overdue => self.queue_call(agent),
             Recovery::Requeue => self.queue_call(agent),
             Recovery::RetryAfter(wait) => self.back_off(agent, wait),
+            Recovery::Fail if is_cut_by_budget => self.give_up_for_budget(agent),
             Recovery::Fail => self.fail(agent, error.into()),
             Recovery::Suspend(why) => self.stop(StopReason::Suspended, Halt::NoNewCalls, why),
             Recovery::Abandon(why) => {
@@ -322,7 +340,7 @@ impl Scheduler {
     /// agents would be lost, the longer.
     fn patience(&self) -> Micros {
         match self.counts.unsettled {
-            1 if self.sealed => Micros::ZERO,
+            1 if self.sealed && self.counts.agents.replayed == 0 => Micros::ZERO,
             _ if self.queue.is_empty() => PATIENCE,
             _ => Micros::NEVER,
         }

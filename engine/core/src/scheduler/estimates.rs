@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use super::Scheduler;
 use super::spending::{BudgetLedger, Funding};
 use crate::budget::Account;
-use crate::{AgentId, AgentSpec, Amount, Barrier, NodeKind, OnFail, Outcome, PhaseId, RoleId, Usd};
+use crate::{
+    AgentId, AgentSpec, Amount, Barrier, NodeKind, OnFail, Outcome, PhaseId, RoleId, Tally, Usd,
+};
 
 /// The most calls that an agent is assumed to make, however high its cap on turns.
 const MOST_ASSUMED_CALLS: u32 = 1000;
@@ -50,6 +52,15 @@ impl CostEstimate {
         self.billed = self.billed + billed;
         self.answers += u32::from(is_answer);
         self.longest_reply = self.longest_reply.max(billed.tokens);
+    }
+
+    /// An earlier try's agent says as much about its role as one of this try's.
+    pub fn on_replay(&mut self, tally: Tally) {
+        self.calls += tally.turns;
+        self.billed = self.billed
+            + Amount { usd: tally.cost.unwrap_or_default(), tokens: tally.usage.output };
+        self.answers += u32::from(tally.turns > 0);
+        self.longest_reply = self.longest_reply.max(tally.answer_tokens());
     }
 
     /// An output cap that the role's replies are unlikely to meet.

@@ -167,6 +167,7 @@ impl Scheduler {
         let node = &mut self.nodes[agent.index()];
         node.tally = tally;
         node.answer_tokens = tally.answer_tokens();
+        self.estimates[self.graph[agent].role.index()].on_replay(tally);
         if self.graph[agent].kind == NodeKind::Agent {
             self.counts.agents.replayed += u32::from(!awaiting_review);
             self.start_phase(self.graph[agent].phase);

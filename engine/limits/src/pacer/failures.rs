@@ -13,6 +13,8 @@ const LONGEST_EPISODE: Micros = Micros::secs(600);
 const QUOTA_CONFIRMED: Micros = Micros::secs(60);
 /// A server that has worked, and then denies every call for this long, stops the run.
 const DENIAL_CONFIRMED: Micros = Micros::secs(15);
+/// How long a run of one agent waits for a server that has never answered, behind a proxy that does.
+const LONE_CALL_PATIENCE: Micros = Micros::secs(30);
 /// How long a denied call waits for other calls to show whether they are denied too.
 const DENIAL_WAIT: Micros = Micros::secs(1);
 /// A call that keeps meeting a limit in mid-stream is billed each time, so it cannot go on for ever.
@@ -47,6 +49,12 @@ impl Pacer {
         match error.kind {
             Silent if was_concurrent && was_queued => {}
             Server | Cut | Silent | Unreachable => return self.on_fault(failure, retries),
+            BadRequest if call.is_canary && self.is_checking_rejections => {
+                return self.on_canary_denied(failure, format!("every call fails: {error}"));
+            }
+            Forbidden | Fatal if call.is_canary => {
+                return self.on_canary_denied(failure, error.to_string());
+            }
             Forbidden | Fatal => return self.on_denied(failure, retries),
             _ => {}
         }
@@ -55,9 +63,6 @@ impl Pacer {
             QuotaSpent => Recovery::Suspend(error.to_string()),
             Throttled | QuotaMaybeSpent | Unavailable => self.on_mid_stream_limit(failure, retries),
             Crowded | Silent if was_concurrent => self.reduce_concurrency(),
-            BadRequest if call.is_canary && self.is_checking_rejections => {
-                Recovery::Abandon(format!("every call fails: {error}"))
-            }
             // The server read the canary before it objected, so it works.
             _ if call.is_canary => {
                 self.on_served(now, call, true);
@@ -66,7 +71,7 @@ impl Pacer {
             BadRequest => {
                 if self.attribution.on_failed(now, call, retries) {
                     self.is_checking_rejections = true;
-                    self.attribution.suspect_rejection(now);
+                    self.attribution.probe_with_canaries(now);
                 }
                 Recovery::Fail
             }
@@ -81,6 +86,14 @@ impl Pacer {
             .needs_success_since
             .is_some_and(|since| self.attribution.has_served(since, retries));
         let is_streak = !call.is_canary && self.attribution.on_failed(now, call, retries);
+        // What a proxy says of the server behind it is seldom about the prompt, or the settings.
+        let is_from_proxy = error.is_from_proxy()
+            || (error.kind == ErrorKind::Cut && !call.has_first_token && error.usage.input == 0);
+        let patience = match patience {
+            Micros::ZERO if is_from_proxy => LONE_CALL_PATIENCE,
+            _ if is_from_proxy => Micros::NEVER,
+            patience => patience,
+        };
         if self.attribution.has_never_worked(now, patience) {
             self.attribution.drop_suspicion();
             self.breaker.end();
@@ -93,6 +106,13 @@ impl Pacer {
                 self.warn_once(Notice::Outage, error);
             }
             self.attribution.suspect_outage(now, call);
+            // A stall may only be a long thought, which a canary would not show.
+            if failure.is_charged
+                && self.attribution.has_answered()
+                && error.kind != ErrorKind::Silent
+            {
+                self.attribution.probe_with_canaries(now);
+            }
             retries.needs_success_since = None;
             return self.wait_out(TripReason::Outage, failure);
         }
@@ -107,17 +127,19 @@ impl Pacer {
         self.retry(failure, &mut retries.spent)
     }
 
+    /// The server objects to every request. One that has worked is given a moment to recover.
+    fn on_canary_denied(&mut self, failure: Failure<'_>, why: String) -> Recovery {
+        let lasted = self.breaker.lockout_lasted(failure.now);
+        if !self.attribution.has_answered() || lasted >= DENIAL_CONFIRMED {
+            return Recovery::Abandon(why);
+        }
+        self.attribution.probe_with_canaries(failure.now);
+        self.wait_out(TripReason::Lockout, failure)
+    }
+
     /// A 401, 403 or 404: the key or the model is wrong, or a firewall dislikes this one prompt.
     fn on_denied(&mut self, failure: Failure<'_>, retries: &mut Retries) -> Recovery {
         let Failure { now, call, error, patience, .. } = failure;
-        let has_answered = self.attribution.has_answered();
-        if call.is_canary {
-            if !has_answered || self.breaker.lockout_lasted(now) >= DENIAL_CONFIRMED {
-                return Recovery::Abandon(error.to_string());
-            }
-            self.attribution.suspect_rejection(now);
-            return self.wait_out(TripReason::Lockout, failure);
-        }
         // There is no sign that the server works: it has served no call, and none is under way.
         let is_unusable =
             self.in_flight == 0 && !self.attribution.has_served(Micros::ZERO, retries);
@@ -165,7 +187,9 @@ impl Pacer {
     /// A limit or an outage refused the call. That costs its agent nothing.
     fn on_refused(&mut self, failure: Failure<'_>, retries: &mut Retries) -> Recovery {
         let Failure { now, call, error, .. } = failure;
-        if error.kind == ErrorKind::Unavailable && !call.is_canary {
+        if error.kind == ErrorKind::Unavailable && call.is_canary {
+            (retries.spent, retries.needs_success_since) = (0, None);
+        } else if error.kind == ErrorKind::Unavailable {
             let is_singled_out = self.attribution.singles_out(retries) && !self.breaker.is_outage();
             retries.note_failure(now, call);
             retries.needs_success_since = is_singled_out.then_some(now);
@@ -199,6 +223,9 @@ impl Pacer {
             self.estimator = None;
         }
         self.has_been_reached |= error.kind != ErrorKind::Unreachable;
+        if error.kind == ErrorKind::Unavailable && !is_limit {
+            self.attribution.doubt_unavailability(now, call);
+        }
         if error.kind != ErrorKind::QuotaMaybeSpent {
             return self
                 .wait_out(if is_limit { TripReason::Limit } else { TripReason::Outage }, failure);

@@ -16,6 +16,9 @@ use crate::{
     WaitReason,
 };
 
+/// Any reply to a canary will do, even one that its cap cuts short.
+const CANARY_OUTPUT_CAP: u64 = 64;
+
 /// How a [`Pacer`] is set up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PacerConfig {
@@ -128,12 +131,16 @@ impl Pacer {
     pub fn try_send(
         &mut self,
         now: Micros,
-        demand: Demand,
+        mut demand: Demand,
         retries: &Retries,
     ) -> Result<SentCall, Wait> {
         self.permit(now, &demand, retries)?;
         let was_first_in_flight = self.in_flight == 0;
         let is_canary = self.attribution.wants_canary(now, retries);
+        // A server that rejects requests, or has never answered, may be objecting to the output cap.
+        if is_canary && !self.is_checking_rejections && self.attribution.has_answered() {
+            demand.max_tokens = demand.max_tokens.min(CANARY_OUTPUT_CAP);
+        }
         let order = self.attribution.on_sent(retries, is_canary);
         self.in_flight += 1;
         self.ramp.on_sent(now, self.in_flight);

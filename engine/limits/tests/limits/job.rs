@@ -134,7 +134,15 @@ impl Job {
                 }
                 Due::End(Err(error)) => {
                     let (Self { deadline, patience, .. }, error) = (self, &error);
-                    let failure = Failure { now, call, error, deadline, patience, jitter: &|| 1.0 };
+                    let failure = Failure {
+                        now,
+                        call,
+                        error,
+                        deadline,
+                        patience,
+                        is_charged: false,
+                        jitter: &|| 1.0,
+                    };
                     let (recovery, warning) = pacer.on_failed(failure, retries);
                     outcome.errors += 1;
                     outcome.warnings.extend(warning);

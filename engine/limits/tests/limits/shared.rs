@@ -38,8 +38,15 @@ impl Run {
 
     fn fail(&mut self, now: u64, call: SentCall, error: &CallError) {
         let (now, never) = (Micros::millis(now), Micros::NEVER);
-        let failure =
-            Failure { now, call: &call, error, deadline: never, patience: never, jitter: &|| 1.0 };
+        let failure = Failure {
+            now,
+            call: &call,
+            error,
+            deadline: never,
+            patience: never,
+            is_charged: false,
+            jitter: &|| 1.0,
+        };
         self.0.on_failed(failure, &mut Retries::default());
     }
 

@@ -41,7 +41,9 @@ async fn errors_are_told_apart_by_their_bodies() {
         (429, error("insufficient_quota", "The monthly quota is used up"), QuotaSpent),
         (429, error("insufficient_quota", "A payment is overdue"), QuotaSpent),
         (429, error("", "Limit of 3 requests per minute. Add a payment method"), Throttled),
-        (403, "<html><title>Blocked</title></html>".into(), Forbidden),
+        (403, "<html><title>Blocked</title>Monthly uptime, no limit</html>".into(), Forbidden),
+        (403, error("", "Blocked: payment card data in request"), Forbidden),
+        (403, error("", "The key's monthly limit is exceeded"), QuotaSpent),
         (429, error("rate_limit_error", "Your allowance returns tomorrow."), QuotaSpent),
         (400, error("invalid_request_error", "Your credit balance is too low"), QuotaSpent),
         (402, String::new(), QuotaSpent),
@@ -99,10 +101,13 @@ async fn a_call_that_may_have_been_served_leaves_its_bill_in_doubt() {
     for (response, expected) in [
         (response(504, &[], ""), Doubt::WorstCase),
         (response(524, &[], ""), Doubt::WorstCase),
-        (response(500, &[], &error("", "The upstream request timed out")), Doubt::WorstCase),
+        (
+            stream(&crate::wire::events(&[json!({"error": "Timed out"})]), Then::Close),
+            Doubt::WorstCase,
+        ),
         (Response(String::new(), Then::Close), Doubt::WorstCase),
         (stream(&crate::wire::says("Par"), Then::Close), Doubt::WorstCase),
-        (response(502, &[], ""), Doubt::None),
+        (response(500, &[], ""), Doubt::None),
         (response(429, &[], ""), Doubt::None),
     ] {
         let sent = response.0.clone();

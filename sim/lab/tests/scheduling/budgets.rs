@@ -101,3 +101,18 @@ fn a_job_that_fits_finishes_and_one_that_does_not_spends_most_of_its_budget() {
         assert!(is_close || !is_telling, "seed {seed}: {in_all} for {cost}");
     });
 }
+
+#[test]
+fn an_outage_whose_calls_may_be_billed_is_probed_cheaply() {
+    let job = Job::workers(100).gateway("incident = [{ kind = 'disconnect', at = 5, lasts = 60 }]");
+    let run = job.engine("budget_usd = 1").run();
+    // The ten calls that met it count at $0.043 each.
+    assert!(run.agents() == (100, 0, 0) && run.summary.doubtful_cost_usd.dollars() < 0.6);
+}
+
+#[test]
+fn a_reply_that_the_budget_cut_short_is_no_answer() {
+    let job = Job::workers(1).with("role.worker.output_tokens = 4000");
+    let run = job.engine("budget_usd = 0.02").run();
+    assert_eq!((run.summary.stop_reason, run.agents()), (StopReason::Budget, (0, 0, 1)));
+}

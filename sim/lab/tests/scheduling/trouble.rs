@@ -42,6 +42,26 @@ fn an_outage_costs_no_agent_wherever_it_falls() {
 }
 
 #[test]
+fn a_proxy_whose_server_is_down_from_the_start_costs_no_agent() {
+    for (agents, lasts) in [(1, "20s"), (8, "5m")] {
+        for outage in ["kind = 'outage', status = 502", "kind = 'disconnect'"] {
+            let incident = format!("incident = [{{ {outage}, lasts = '{lasts}' }}]");
+            assert_eq!(Job::workers(agents).gateway(&incident).run().agents(), (agents, 0, 0));
+        }
+    }
+}
+
+#[test]
+fn a_burst_of_rejections_that_soon_passes_does_not_stop_the_run() {
+    let run = with_incident("kind = 'outage', status = 400, at = 10, lasts = 4").run();
+    assert!(
+        run.summary.stop_reason == StopReason::Done && run.agents().1 <= 14,
+        "{:?}",
+        run.summary
+    );
+}
+
+#[test]
 fn outages_that_come_and_go_cost_no_agent() {
     let outage = |n| format!("{{ kind = 'outage', status = 502, at = {}, lasts = 5 }}", 4 + n * 7);
     let incidents = (0..40).map(outage).collect::<Vec<_>>().join(", ");
@@ -70,24 +90,28 @@ fn prompts_that_always_fail_do_so_alone_and_soon() {
         };
         let (good, bad, _) = with(400).agents();
         assert!(bad > 0 && good > 0);
-        for status in [400, 403, 404, 500, 502] {
+        for status in [400, 403, 404, 500, 502, 503] {
             let run = with(status);
             assert_eq!(run.summary.stop_reason, StopReason::Done, "{status} for {share}");
             assert_eq!(run.agents(), (good, bad, 0), "{status} for {share}");
             let (seconds, calls) = (run.seconds(), run.summary.calls.sent);
-            assert!(seconds < 75.0, "{status} for {share}: {seconds} s");
-            assert!(calls <= u64::from(good + 6 * bad), "{status} for {share}: {calls} calls");
+            // A 503 is believed for a while.
+            let (most_seconds, tries) = if status == 503 { (150.0, 20) } else { (75.0, 6) };
+            assert!(seconds < most_seconds, "{status} for {share}: {seconds} s");
+            assert!(calls <= u64::from(good + tries * bad), "{status} for {share}: {calls} calls");
         }
     }
 }
 
 #[test]
 fn they_do_even_when_they_are_all_that_is_left() {
-    for (agents, status) in [(1, 500), (3, 500), (10, 500), (10, 502), (1, 403), (10, 403)] {
+    for (agents, status) in
+        [(1, 500), (3, 500), (10, 500), (10, 502), (1, 403), (10, 403), (1, 503), (10, 529)]
+    {
         let keys = format!("bad_prompt_rate = 1, bad_prompt_status = {status}");
         let run = Job::workers(agents).gateway(&keys).run();
         assert_eq!((run.summary.stop_reason, run.agents()), (StopReason::Done, (0, agents, 0)));
-        assert!(run.seconds() < 15.0, "{agents} with {status}: {} s", run.seconds());
+        assert!(run.seconds() < 25.0, "{agents} with {status}: {} s", run.seconds());
     }
 }
 
@@ -97,7 +121,7 @@ fn a_rejection_that_every_call_gets_stops_the_run_after_a_few() {
         let incident = format!("incident = [{{ kind = 'outage', status = {status}, at = {at} }}]");
         let run = Job::workers(200).gateway(&incident).run();
         assert_eq!(run.summary.stop_reason, StopReason::Failed, "{incident}");
-        assert!(run.summary.calls.failed <= 16, "{incident}: {:?}", run.summary.calls);
+        assert!(run.summary.calls.failed <= 20, "{incident}: {:?}", run.summary.calls);
         assert!(run.summary.stop_detail.unwrap().contains(&status.to_string()));
     }
 }

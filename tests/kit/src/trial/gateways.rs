@@ -63,7 +63,7 @@ pub(super) fn worsen(dice: &mut Dice, gateway: &mut GatewayConfig) {
     gateway.hang_rate = dice.pick(&[0.0, 0.0, 0.0, 0.05]);
     gateway.error_finish_rate = dice.pick(&[0.0, 0.0, 0.1]);
     gateway.bad_prompt_rate = dice.pick(&[0.0, 0.0, 0.0, 0.1, 0.5, 1.0]);
-    gateway.bad_prompt_status = dice.pick(&[400, 403, 404, 500, 500, 502, 504]);
+    gateway.bad_prompt_status = dice.pick(&[400, 403, 404, 500, 500, 502, 503, 504]);
     gateway.bills_abandoned = dice.chance(0.5);
     gateway.cost_factor = dice.maybe(0.1, |dice| dice.spread(0.5, 2.0));
     gateway.context_window = dice.maybe(0.1, |dice| dice.spread(2000.0, 20_000.0) as u64);
