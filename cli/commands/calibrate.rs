@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use fanout_calibrate::{Evidence, MAX_LOG_BYTES, ReadError, TimeUnit};
 use fanout_history::HistoryError;
+use fanout_job::list_price;
 use fanout_live::journal;
 
 use crate::live::block_on;
 use crate::output::{self, note, warn};
-use crate::setup::{StoreFlag, scenario::list_price};
+use crate::setup::StoreFlag;
 use crate::{Error, Exit, Outcome, hint};
 
 /// What counts as a log within a folder.

@@ -1,10 +1,8 @@
 //! `fanout run`
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use fanout_lab::{Overrides, Scenario, Workload};
-use fanout_live::{Report, Run, RunError};
+use fanout_lab::{Overrides, Scenario};
 
 use crate::live::{ForecastScope, Job, RunFlags};
 use crate::setup::scenario;
@@ -29,27 +27,18 @@ pub fn run(args: &Args) -> Outcome {
         output::check_target(events, Some(&args.input))?;
     }
     let source = scenario::read(&args.input)?;
-    let mut config = args.flags.load()?;
-    let overrides = Overrides { engine: args.flags.live.engine(), ..Overrides::default() };
-    let job = scenario::for_run(&source, &mut config, args.script.over(overrides))?;
+    let overrides = Overrides {
+        config: Some(args.flags.load()?),
+        gateway: None,
+        engine: args.flags.live.engine(),
+        args: args.script.args.clone(),
+    };
+    let job = Scenario::parse(&source, &overrides)?;
     args.script.check(&job)?;
     let crashes = script::dry_run(&job).into_iter().flat_map(|it| &it.null_crashes);
     crashes.for_each(|crash| output::note(crash.styled_warning()));
+    let mut config = job.config();
     config.engine.pilot = args.pilot;
     let (workload, scope) = (Job::Workload(&job.workload), ForecastScope::Rest(&job));
-    args.flags.execute(&config, workload, scope, async |run| execute(run, &job).await)
-}
-
-/// Runs a scenario's plan or script.
-pub async fn execute(run: Run<'_>, scenario: &Scenario) -> Result<Report, RunError> {
-    // Whatever keeps an agent from being measured also stops the run, which reports it.
-    match scenario.with_filler(|agent| run.preamble_tokens(agent).unwrap_or_default()) {
-        Workload::Plan(plan) => run.execute(plan).await,
-        Workload::Script(job) => {
-            // Not the files as the dry run read them: an agent may write a child workflow first.
-            let mut options = job.options().clone();
-            options.library = Arc::new(script::new_library());
-            run.execute_script(job.script(), options).await
-        }
-    }
+    args.flags.execute(&config, workload, scope, async |run| fanout::execute(run, &job).await)
 }

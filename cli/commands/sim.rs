@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::output::{self, DIM};
-use crate::setup::scenario::{ScenarioFlags, SeedFlag, parse_seeds};
+use crate::setup::scenario::{ScenarioFlags, SeedFlag, parse_seeds, run_command};
 use crate::setup::{SettingFlags, script};
 use crate::views::tree::{Clock, View};
 use crate::views::{forecast, with_progress};
@@ -109,6 +109,8 @@ pub fn run(args: &Args) -> Outcome {
         }
         if !unfinished.is_empty() {
             output::print(format_args!("\n{}", unfinished.join("\n")))?;
+        } else if let Some(range) = scenario.size_range(settings) {
+            output::print(format_args!("\n{}", range.in_words(&run_command(&args.input))))?;
         }
     }
     let exit = forecast::judge(&scenario.expect.check(&row));

@@ -7,13 +7,13 @@ use std::str::FromStr;
 use fanout_core::source::printable;
 use fanout_core::{Concurrency, Policy};
 use fanout_lab::words::counted;
-use fanout_lab::{Check, Remedy, Row, SweepSetting, Verdict, sweep};
+use fanout_lab::{Check, Remedy, Row, SizeRange, SweepSetting, Verdict, sweep};
 use fanout_report::TuneReport;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::output::{self, DIM};
-use crate::setup::scenario::{ScenarioFlags, SeedFlag, parse_seeds};
+use crate::setup::scenario::{ScenarioFlags, SeedFlag, parse_seeds, run_command};
 use crate::views::{forecast, with_progress};
 use crate::{Outcome, hint, setup::script};
 
@@ -62,6 +62,9 @@ pub struct TuneResult<'a> {
     best_fixed: Option<SweepSetting>,
     bottleneck: &'a str,
     assumptions: Vec<String>,
+    /// What the assumed sizes leave in doubt, if any were assumed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size_range: Option<SizeRange>,
     expect: &'a [Check],
     rows: &'a [Row],
 }
@@ -79,7 +82,12 @@ pub fn run(args: &Args) -> Outcome {
     let seeds = args.first.seed..args.first.seed + args.seeds;
     let runs = grid.len() as u64 * args.seeds;
     let rows = &with_progress(runs, |on_run| sweep(job, &scenario.settings, &grid, seeds, on_run));
-    let verdict = &Verdict::new(rows, job, &scenario.environment);
+    let mut verdict = Verdict::new(rows, job, &scenario.environment);
+    let finished = verdict.remedy.as_ref().map_or(verdict.recommended, |remedy| &remedy.row);
+    let size_range = verdict.setting().and_then(|_| scenario.size_range(&finished.settings));
+    let run = args.input.as_deref().map(run_command).unwrap_or_default();
+    verdict.doubt = size_range.as_ref().map(|range| range.in_words(&run));
+    let verdict = &verdict;
     output::save(
         &path,
         TuneReport { scenario, job, rows, verdict, command: &hint::repeat() }.html(),
@@ -96,6 +104,7 @@ pub fn run(args: &Args) -> Outcome {
             best_fixed: verdict.best_fixed.map(|row| row.setting),
             bottleneck: &verdict.bottleneck,
             assumptions: scenario.assumptions(),
+            size_range,
             expect: &checks,
             rows,
         })?;

@@ -5,11 +5,11 @@ use std::io;
 
 use fanout_core::plan::Plan;
 use fanout_core::source::{Source, printable};
+use fanout_job::list_price;
 use fanout_lab::words::{compact, cost, counted};
-use fanout_lab::{Row, Scenario, SweepSetting, simulate};
+use fanout_lab::{Environment, Overrides, Row, Scenario, SweepSetting, simulate};
 use fanout_live::{Config, Form};
 
-use super::scenario::{for_forecast, list_price};
 use crate::{Error, output};
 
 const SEEDS: u64 = 20;
@@ -31,7 +31,8 @@ impl PlanningFlags {
     }
 
     pub fn preview(&self, config: &Config) -> Result<Preview, Error> {
-        let overrides = for_forecast(config.clone(), self.gateway.as_deref())?;
+        let gateway = self.gateway.as_deref().map(Environment::named).transpose()?;
+        let overrides = Overrides { config: Some(config.clone()), gateway, ..Overrides::default() };
         let unplanned = Source::new("plan.json", r#"{"goal": "unknown"}"#);
         let is_assumed =
             config.model.as_deref().and_then(list_price).is_none() && config.price.is_empty();

@@ -4,9 +4,8 @@ use std::env;
 use std::sync::{Arc, LazyLock};
 
 use fanout_core::source::{Diagnostic, Diagnostics};
-use fanout_lab::{DryRun, Overrides, Scenario, ScriptSurroundings};
+use fanout_lab::{DryRun, Scenario};
 use fanout_script::{ErrorKind, Library, ScriptError};
-use fanout_tools::AgentTypes;
 use serde::de::IgnoredAny;
 
 static LIBRARY: LazyLock<Arc<Library>> = LazyLock::new(|| Arc::new(new_library()));
@@ -15,14 +14,10 @@ static LIBRARY: LazyLock<Arc<Library>> = LazyLock::new(|| Arc::new(new_library()
 pub struct ScriptFlags {
     /// The script's `args`: any JSON value
     #[arg(long, value_name = "JSON", value_parser = json_text, allow_negative_numbers = true)]
-    args: Option<String>,
+    pub args: Option<String>,
 }
 
 impl ScriptFlags {
-    pub fn over(&self, others: Overrides) -> Overrides {
-        Overrides { args: self.args.clone(), surroundings: surroundings(library()), ..others }
-    }
-
     /// Refuses flags that the scenario would ignore.
     pub fn check(&self, scenario: &Scenario) -> Result<(), Diagnostics> {
         match (&self.args, scenario.script()) {
@@ -48,18 +43,6 @@ pub fn library() -> Arc<Library> {
 /// The same, with no file read yet.
 pub fn new_library() -> Library {
     Library::new(&env::current_dir().unwrap_or_default(), env::home_dir().as_deref())
-}
-
-/// The saved workflows and agent types that a script can use.
-pub fn surroundings(library: Arc<Library>) -> ScriptSurroundings {
-    ScriptSurroundings { library, model_of_type }
-}
-
-/// The model that an agent type names.
-fn model_of_type(name: &str) -> Option<&'static str> {
-    static TYPES: LazyLock<AgentTypes> =
-        LazyLock::new(|| AgentTypes::load(Some(LIBRARY.cwd()), env::home_dir().as_deref()));
-    TYPES.get(name).ok()?.model.as_deref()
 }
 
 pub fn dry_run(scenario: &Scenario) -> Option<&DryRun> {

@@ -28,7 +28,7 @@ pub fn heading(scenario: &Scenario, row: &Row) -> String {
     if row.agents.p5 != row.agents.p95 {
         agents += &format!(" ({:.0} to {:.0} from p5 to p95)", row.agents.p5, row.agents.p95);
     }
-    let limits = limits_in_words(&scenario.environment.gateway(DEFAULT_MODEL));
+    let limits = limits_in_words(&scenario.gateway());
     format!("{BOLD}{}{BOLD:#}: {agents}; {limits}", printable(&scenario.name))
 }
 

@@ -5,6 +5,7 @@ mod guardrails;
 mod progress;
 mod scenarios;
 mod scripts;
+mod settings;
 mod sim;
 mod tune;
 mod unfinished;

@@ -77,7 +77,7 @@ fn calls_that_were_cancelled_count_against_later_tries() {
 
 #[test]
 fn a_price_of_input_and_output_alone_keeps_the_rates_of_the_cache() {
-    let project = asking((0..40).map(|n| format!("{n} {}", "word ".repeat(8000))));
+    let project = asking((0..40).map(|n| format!("{n} {}", "the ".repeat(10_000))));
     let gateway = Server::gateway(&format!("gateway = {{ {QUICK}, cache_ttl = '5m' }}"));
     let result = result_of(&mut run(&project, &gateway, "anthropic", 1.0), 1);
     assert!((0.85..=1.0).contains(&billed(&gateway)), "{}", billed(&gateway));

@@ -4,6 +4,7 @@
 //! Tests that need the latter are ignored by default. To run them:
 //! `FANOUT_SERVERS=$(tests/servers/install) cargo test --test servers -- --include-ignored`
 
+mod agreement;
 mod budgets;
 mod faults;
 mod gateway;

@@ -1,12 +1,12 @@
 //! The `forecast` tool: simulates a script as `fanout sim` does.
 
-use fanout_lab::{Overrides, Remedy, Row, Scenario, SweepSetting, simulate};
+use fanout_lab::{Environment, Overrides, Remedy, Row, Scenario, SweepSetting, simulate};
 use fanout_live::CancellationToken;
 use tokio::task::spawn_blocking;
 
 use super::tools::JobInput;
 use super::{Server, until};
-use crate::setup::{scenario::for_forecast, script};
+use crate::setup::script;
 use crate::{Error, views::forecast};
 
 const SEEDS: u64 = 5 * BATCH;
@@ -16,15 +16,11 @@ const BATCH: u64 = 4;
 impl Server {
     pub(super) async fn forecast(&self, input: JobInput) -> Result<String, Error> {
         let job = self.job(&input).await?;
-        let Overrides { args, surroundings, .. } = job.overrides;
-        let usual = for_forecast(job.config, input.gateway.as_deref())?;
+        let gateway = input.gateway.as_deref().map(Environment::named).transpose()?;
         let stop = self.closing.child_token();
         let _stops_on_return = stop.clone().drop_guard();
         let simulating = spawn_blocking(move || {
-            describe(
-                &Scenario::parse(&job.source, &Overrides { args, surroundings, ..usual })?,
-                &stop,
-            )
+            describe(&Scenario::parse(&job.source, &Overrides { gateway, ..job.overrides })?, &stop)
         });
         until(&self.closing, async { simulating.await.map_err(Error::failed)? }).await
     }
@@ -47,6 +43,8 @@ fn describe(scenario: &Scenario, stop: &CancellationToken) -> Result<String, Err
     lines.extend(figures.iter().map(|(name, text)| format!("{name}: {text}")));
     let remedy = (!stop.is_cancelled()).then(|| Remedy::find(&*job, &row, &[])).flatten();
     lines.extend(forecast::unfinished(&row, remedy.as_ref()));
+    let range = (!stop.is_cancelled()).then(|| scenario.size_range(&scenario.settings)).flatten();
+    lines.extend(range.map(|range| range.in_words("fanout run SCRIPT")));
     lines.extend(risks.map(|risk| format!("warning: {risk}")));
     lines.extend((scenario.assumptions().iter()).map(|line| format!("assumed {line}")));
     Ok(super::text::unstyled(&lines))

@@ -1,11 +1,9 @@
 //! From a call's arguments to the script that they name, and its settings.
 
-use std::sync::Arc;
-
 use fanout_core::source::Source;
 use fanout_lab::Overrides;
+use fanout_live::Run;
 use fanout_live::journal::{self, StoredScript};
-use fanout_live::{Config, Run};
 use fanout_script::Script;
 use fanout_store::RunId;
 
@@ -17,7 +15,6 @@ use crate::{Error, setup::script};
 pub struct Job {
     pub id: RunId,
     pub source: Source,
-    pub config: Config,
     pub overrides: Overrides,
 }
 
@@ -28,7 +25,7 @@ impl Server {
             None => (Run::new_id(), None),
         };
         // Scripts are edited between calls, so each call reads them afresh.
-        let library = Arc::new(script::new_library());
+        let library = script::new_library();
         let source_of = |script: Script| script.source().clone();
         let source = match (&input.script, &input.script_path, &input.name, &stored) {
             (Some(text), None, None, _) => Source::new("script.js", text.as_str()),
@@ -43,14 +40,13 @@ impl Server {
         };
 
         let args = (input.args.as_ref().map(ToString::to_string)).or_else(|| stored?.args);
-        let overrides =
-            Overrides { args, surroundings: script::surroundings(library), ..Overrides::default() };
 
         let mut config = self.config()?;
         let budget = &mut config.engine.budget.tokens;
         let asked = input.budget.map(|count| count.0);
         *budget = budget.iter().copied().chain(asked).min();
-        Ok(Job { id, source, config, overrides })
+        let overrides = Overrides { config: Some(config), args, ..Overrides::default() };
+        Ok(Job { id, source, overrides })
     }
 
     async fn stored_script(&self, name: &str) -> Result<(RunId, StoredScript), Error> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use fanout_core::{Micros, StopReason};
 use fanout_history::Overview;
+use fanout_lab::Scenario;
 use fanout_live::{CancellationToken, Report};
 use fanout_store::RunId;
 use rmcp::RoleServer;
@@ -16,8 +17,8 @@ use tokio::time::{Instant, MissedTickBehavior};
 use super::job::Job;
 use super::tools::JobInput;
 use super::{Answer, Server, text};
-use crate::setup::{open_store, scenario};
-use crate::{Error, commands::run, live, views::ending};
+use crate::setup::open_store;
+use crate::{Error, live, views::ending};
 
 /// Progress also goes out while nothing happens, which keeps a client from timing out.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
@@ -66,13 +67,14 @@ fn execute(
     news: &watch::Sender<Overview>,
     cancel: CancellationToken,
 ) -> Result<Report, Error> {
-    let Job { id, source, mut config, overrides } = job;
-    let scenario = scenario::for_run(&source, &mut config, overrides)?;
+    let Job { id, source, overrides } = job;
+    let scenario = Scenario::parse(&source, &overrides)?;
+    let config = scenario.config();
     let run = (live::new_run(&config, Some(&scenario))
         .stored(open_store(&config)?, id)
         .cancel_on(cancel))
     .on_event(|event| news.send_modify(|overview| overview.observe(event)));
-    live::block_on(async { run::execute(run, &scenario).await.map_err(Error::invalid) })
+    live::block_on(async { fanout::execute(run, &scenario).await.map_err(Error::invalid) })
 }
 
 /// Goes on for as long as the client wants progress.

@@ -2,16 +2,22 @@
 //!
 //! A run and its forecast both start from what this crate resolves, so they cannot drift apart.
 
+mod catalog;
 pub mod config;
 mod error;
 mod instructions;
+mod job;
 mod model;
 pub mod prompt;
+pub mod request;
 mod resolver;
+pub mod structured;
 
+pub use catalog::{Catalog, Route, list_price};
 pub use config::Config;
 pub use error::{AnyError, JobError};
 pub use instructions::Instructions;
+pub use job::Job;
 pub use model::{Model, ModelProfile, Models};
 pub use prompt::{Assignment, Source};
 pub use resolver::Resolver;

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use fanout_core::ModelSpec;
+use fanout_provider::Tokenizer;
 use parking_lot::Mutex;
 
 use crate::AnyError;
 
-/// How far a tokenizer is believed to stray from the guess by length. Any more is taken for a
+/// How far a tokenizer is believed to stray from the guess. Any more is taken for a
 /// fixed addition to each request, such as a proxy's own system prompt.
 const MAX_RATIO: f64 = 2.0;
 /// A generous count is never scaled down further than this, whatever the server has counted.
@@ -50,10 +51,12 @@ impl ModelProfile {
 pub struct Model {
     /// What was known of it beforehand.
     pub profile: ModelProfile,
+    /// How it counts text.
+    pub tokenizer: Tokenizer,
     seen: Mutex<Seen>,
 }
 
-/// The input of all calls so far: as guessed from its length, and as the server counted it.
+/// The input of all calls so far: as guessed from its text, and as the server counted it.
 #[derive(Debug, Default)]
 struct Seen {
     calls: f64,
@@ -67,7 +70,7 @@ struct Seen {
 impl Model {
     /// A model that has not replied yet.
     pub fn new(profile: ModelProfile) -> Self {
-        Self { profile, seen: Mutex::default() }
+        Self { tokenizer: Tokenizer::of(&profile.id), profile, seen: Mutex::default() }
     }
 
     /// Its name, with the effort that calls really carry.

@@ -27,7 +27,7 @@ mod toolbox;
 pub use async_trait::async_trait;
 pub use fanout_core::plan::{self, Agent, Plan};
 pub use fanout_core::{CallError, ErrorKind, Event, EventKind, StopReason, Usage, Usd};
-pub use fanout_job::{AnyError, Config, JobError, ModelProfile, Source, config};
+pub use fanout_job::{AnyError, Config, Job, JobError, ModelProfile, Source, config};
 pub use fanout_limits::SharedPacer;
 pub use fanout_provider::Reply;
 pub use fanout_run::{AgentResult, Form, Goal, Proposal, Question, Step, Strategy, Verdict, Work};
@@ -45,8 +45,3 @@ pub use progress::Progress;
 pub use providers::Providers;
 pub use report::{Draft, LostWork, Refusal, Report, Unmerged};
 pub use run::Run;
-
-/// The manual's examples.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/library.md")]
-struct Manual;

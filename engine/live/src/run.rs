@@ -7,13 +7,13 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use fanout_core::plan::{Agent, Plan};
-use fanout_core::source::{Kind, Source};
+use fanout_core::source::{Diagnostics, Source};
 use fanout_core::{Event, RunState};
 use fanout_history::{Bounds, bounded};
-use fanout_job::{Resolver, prompt};
+use fanout_job::{Job, Resolver, prompt};
 use fanout_provider::estimate_input_tokens;
 use fanout_run::source::{AgentSource, PlanSource, PlannerSource, Product, ScriptSource};
-use fanout_script::{Library, RunOptions, Script};
+use fanout_script::{RunOptions, Script};
 use fanout_store::{MemoryStore, RunId, Store};
 use tokio_util::sync::CancellationToken;
 
@@ -41,6 +41,10 @@ pub struct Run<'a> {
     pub(crate) observer: Box<dyn FnMut(&Event) + Send + 'a>,
     pub(crate) results: Option<ResultReceiver<'a>>,
     pub(crate) cancel: CancellationToken,
+    /// Whether its executor, and whether its store, are made from its settings.
+    follows_config: (bool, bool),
+    /// Why the store of its settings cannot be opened.
+    store_fault: Option<Diagnostics>,
 }
 
 impl<'a> Run<'a> {
@@ -57,6 +61,8 @@ impl<'a> Run<'a> {
             observer: Box::new(|_| {}),
             results: None,
             cancel: CancellationToken::new(),
+            follows_config: (false, false),
+            store_fault: None,
         }
     }
 
@@ -66,8 +72,8 @@ impl<'a> Run<'a> {
         let environment = Environment::of_process();
         let config = Config::default().load(&environment, flags)?;
         let store = fanout_store::open(config.store.as_ref().map_or("memory", |place| &place.0))?;
-        Ok(Self { store, ..Self::new(Arc::new(Providers::new(&config, &environment))) }
-            .config(config))
+        let executor = Arc::new(Providers::new(&config, &environment));
+        Ok(Self { store, config, follows_config: (true, true), ..Self::new(executor) })
     }
 
     /// An id of the UTC date and time, which sorts by age, and a random ending.
@@ -77,14 +83,33 @@ impl<'a> Run<'a> {
         format!("{time}-{random:06x}").parse().expect("digits and dashes make an id")
     }
 
-    /// Sets the engine's settings and the roles.
-    pub fn config(self, config: Config) -> Self {
+    /// Replaces the settings. After [`on_providers`](Self::on_providers), that includes the
+    /// models, their servers and prices, and the store if they name one.
+    pub fn config(mut self, config: Config) -> Self {
+        let (sets_executor, sets_store) = self.follows_config;
+        if sets_executor {
+            self.executor = Arc::new(Providers::new(&config, &Environment::of_process()));
+        }
+        let is_new = sets_store && config.store != self.config.store;
+        match config.store.as_ref().filter(|_| is_new).map(|place| fanout_store::open(&place.0)) {
+            Some(Ok(store)) => (self.store, self.store_fault) = (store, None),
+            Some(Err(error)) => {
+                self.store_fault = Some(Source::new("store", "").error(error.to_string()).into())
+            }
+            None => {}
+        }
         Self { config, ..self }
     }
 
     /// Keeps the run in `store` under `id`. If it is there already, it resumes.
     pub fn stored(self, store: Arc<dyn Store>, id: RunId) -> Self {
-        Self { store, id, ..self }
+        Self {
+            store,
+            id,
+            follows_config: (self.follows_config.0, false),
+            store_fault: None,
+            ..self
+        }
     }
 
     /// Gives the run this id. If its store has that already, it resumes.
@@ -141,14 +166,16 @@ impl<'a> Run<'a> {
     /// Runs the plan (`.json`) or the script (`.js`) in a file.
     pub async fn execute_file(self, path: impl AsRef<Path>) -> Result<Report, RunError> {
         let source = Source::open(path.as_ref())?;
-        let Config { roles, engine, tools, .. } = &self.config;
-        if source.kind()? != Kind::Script {
-            let plan = Plan::parse(&source, roles, engine.agent_limit() as usize)?;
-            return self.execute(plan).await;
+        let job = Job::parse(&source, source.kind()?, &self.config, None)?;
+        self.execute_job(job).await
+    }
+
+    /// Runs a plan or a script that has been read.
+    pub async fn execute_job(self, job: Job) -> Result<Report, RunError> {
+        match job {
+            Job::Plan(plan) => self.execute(plan).await,
+            Job::Script(script, options) => self.execute_script(&script, options).await,
         }
-        let folder = tools.folder.as_deref().unwrap_or(Path::new("."));
-        let library = Arc::new(Library::new(folder, tools.user_folder.as_deref()));
-        self.execute_script(&Script::parse(&source)?, RunOptions::new(library)).await
     }
 
     /// Plans the goal of `plan`, and runs it. Rounds that an earlier try planned for the same goal
@@ -211,6 +238,7 @@ impl<'a> Run<'a> {
 
     /// Acquires the run and what its earlier tries left, and sees the agents of `source` through.
     async fn drive(self, source: Box<dyn AgentSource>) -> Result<(Report, Product), RunError> {
+        self.store_fault.clone().map_or(Ok(()), Err)?;
         let toolbox = Arc::new(Toolbox::open(&self.config, &self.id)?);
         if source.isolates() {
             toolbox.worktrees().await?;

@@ -34,7 +34,7 @@ impl<'a> Request<'a> {
     }
 }
 
-/// A guess at the size of a request with these parts.
+/// A quick guess at the size of a request with these parts, from their length alone.
 pub fn estimate_input_tokens(system: &str, messages: &[Message], tools: &[ToolSpec]) -> u64 {
     let parts = tools.iter().map(ToolSpec::bytes).chain(messages.iter().map(Message::bytes));
     estimate_tokens(system.len() + parts.sum::<usize>())
@@ -42,20 +42,11 @@ pub fn estimate_input_tokens(system: &str, messages: &[Message], tools: &[ToolSp
 
 /// Counts the text of a request with these parts. It is slower than a guess from their length.
 pub fn count_input_tokens(system: &str, messages: &[Message], tools: &[ToolSpec]) -> TokenCounter {
-    let mut counter = TokenCounter::of(system);
-    for tool in tools {
-        counter.push(&tool.name);
-        counter.push(&tool.description);
-        counter.push(&tool.parameters.to_string());
-    }
-    for message in messages {
-        match message {
-            Message::User(text) => counter.push(text),
-            Message::Assistant(turn) => turn.blocks.iter().for_each(|it| it.count(&mut counter)),
-            Message::ToolResults(all) => all.iter().for_each(|it| counter.push(&it.content)),
-        }
-    }
-    counter
+    let of_tool = |tool: &ToolSpec| {
+        [&tool.name, &tool.description, &tool.parameters.to_string()].map(|it| TokenCounter::of(it))
+    };
+    let parts = tools.iter().flat_map(of_tool).chain(messages.iter().map(Message::count));
+    TokenCounter::of(system) + parts.sum()
 }
 
 /// The usual rule of thumb: four bytes to a token.
@@ -105,6 +96,14 @@ pub enum Message {
 }
 
 impl Message {
+    fn count(&self) -> TokenCounter {
+        match self {
+            Self::User(text) => TokenCounter::of(text),
+            Self::Assistant(turn) => turn.blocks.iter().map(Block::count).sum(),
+            Self::ToolResults(all) => all.iter().map(|it| TokenCounter::of(&it.content)).sum(),
+        }
+    }
+
     fn bytes(&self) -> usize {
         match self {
             Self::User(text) => text.len(),
@@ -164,13 +163,13 @@ pub enum Block {
 }
 
 impl Block {
-    fn count(&self, counter: &mut TokenCounter) {
+    fn count(&self) -> TokenCounter {
         match self {
-            Self::Text(text) => counter.push(text),
-            Self::Reasoning(_) => {}
+            Self::Text(text) => TokenCounter::of(text),
+            Self::Reasoning(_) => TokenCounter::default(),
             Self::ToolCall(call) => {
-                counter.push(&call.name);
-                call.arguments.iter().for_each(|arguments| counter.push(&arguments.to_string()));
+                let arguments = call.arguments.iter().map(|it| TokenCounter::of(&it.to_string()));
+                TokenCounter::of(&call.name) + arguments.sum()
             }
         }
     }

@@ -7,7 +7,7 @@ use crate::draft::Draft;
 use crate::failure::{self, Complaint};
 use crate::sse::{self, MAX_EVENT_BYTES};
 use crate::stop::Stop;
-use crate::{Api, Block, Effort, Reply, Request, Secrets, TokenCounter, Turn, Warning};
+use crate::{Api, Block, Effort, Reply, Request, Secrets, TokenCounter, Tokenizer, Turn, Warning};
 use crate::{count_input_tokens, wire};
 
 /// The most tokens that a chat template is taken to add to each message.
@@ -152,10 +152,11 @@ impl<'a> Decoder<'a> {
     fn usage(&self) -> (Usage, bool, Vec<Warning>) {
         let (counts, limit) = (self.draft.counts, self.request.max_tokens);
         let counted = counts.fresh + counts.cache_read + counts.cache_write;
+        let tokenizer = Tokenizer::of(&self.request.model.name);
         let sent = self.request.estimated_input_tokens();
         let guess = match self.draft.estimated_output_tokens() {
             guess if is_overrun(guess, limit) => guess,
-            _ => self.draft.output_tokens.usual().min(limit),
+            _ => self.draft.output_tokens.usual(tokenizer).min(limit),
         };
         let output = match (counts.output, &self.draft.stop) {
             (0, _) | (_, None) => guess.max(counts.output),
@@ -165,7 +166,7 @@ impl<'a> Decoder<'a> {
             input: if counted > 0 || self.was_turned_away() {
                 counted
             } else {
-                self.input().usual()
+                self.input().usual(tokenizer)
             },
             cached: counts.cache_read,
             cache_write: counts.cache_write,

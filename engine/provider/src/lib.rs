@@ -34,7 +34,6 @@ mod stop;
 mod storage;
 mod surrogates;
 mod text;
-mod tokens;
 mod tool_calls;
 mod wire;
 
@@ -46,8 +45,8 @@ pub use conversation::{
 };
 pub use decoder::Decoder;
 pub use endpoint::{Endpoint, SetupError};
+pub use fanout_tokens::{TokenCounter, Tokenizer};
 pub use model::{Api, Effort, Model, ModelName};
 pub use reply::{Progress, Reply, Warning};
 pub use secret::{ApiKey, Secrets};
-pub use tokens::TokenCounter;
 pub use wire::OutputLimitField;

@@ -46,6 +46,12 @@ impl Access {
     pub fn full() -> Self {
         Self { tools: Tool::ALL.to_vec(), read_only: false }
     }
+
+    /// Its tools in the order they are offered, without those that write if it is read-only.
+    pub fn permitted(&self) -> impl Iterator<Item = Tool> {
+        let permits = |tool: &Tool| self.tools.contains(tool) && !(self.read_only && tool.writes());
+        Tool::ALL.into_iter().filter(permits)
+    }
 }
 
 /// The folder that a run's agents share. Clones are handles to the same one.
@@ -123,12 +129,8 @@ impl Workspace {
 
     /// The tools to offer a model: those of `access` that can be used here.
     pub fn offers(&self, access: &Access) -> Vec<Tool> {
-        let offered = |tool: &Tool| match tool {
-            _ if !access.tools.contains(tool) => false,
-            Tool::Bash => self.host.confines(access.read_only).is_some(),
-            _ => !(access.read_only && tool.writes()),
-        };
-        Tool::ALL.into_iter().filter(offered).collect()
+        let has_shell = || self.host.confines(access.read_only).is_some();
+        access.permitted().filter(|&tool| tool != Tool::Bash || has_shell()).collect()
     }
 
     /// Starts a session for one agent.

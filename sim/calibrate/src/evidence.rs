@@ -65,6 +65,8 @@ pub(crate) struct PlanInput {
     pub input_tokens: u64,
     /// The bytes of its prompt.
     pub prompt_bytes: usize,
+    /// Whether the plan gives it no tools, so that a forecast gives it one call.
+    pub lacks_tools: bool,
 }
 
 /// How a call ended.

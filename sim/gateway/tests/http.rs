@@ -69,7 +69,7 @@ impl Caller {
 }
 
 fn question() -> String {
-    "word".repeat(100)
+    "the ".repeat(100)
 }
 
 fn kind(reply: &Reply) -> Option<ErrorKind> {

@@ -17,10 +17,13 @@ use crate::driver::Driver;
 /// A workload and the gateways that it runs against. One serves every setting and seed of a sweep.
 #[derive(Clone, Debug, Default)]
 pub struct Experiment {
-    /// The agents. An agent's `prompt_tokens` is its own text plus its role's median.
+    /// The agents. Unless it is measured, an agent's `prompt_tokens` is its own text plus its
+    /// role's median.
     pub graph: Arc<Graph>,
     /// The sizes of each of the graph's roles, by `RoleId`.
     pub roles: Vec<RoleSizes>,
+    /// What each node's request shows, by `AgentId`. Nothing is known of nodes past the end.
+    pub known: Vec<KnownSizes>,
     /// The gateway of each of the graph's models, by `ModelId`.
     pub gateways: Vec<GatewayConfig>,
     /// For each node, by `AgentId`, the chance that its answer is turned down as it concludes: by
@@ -50,6 +53,19 @@ pub struct UnderWay {
     pub turns: u32,
     /// The tokens of its conversation.
     pub tokens: u64,
+}
+
+/// What an agent's request shows of its sizes. It comes before those of its role.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KnownSizes {
+    /// The tokens of its first call, less the outputs that it reads.
+    pub first_input: Option<u64>,
+    /// What those outputs are trimmed to keep the call within.
+    pub max_input: Option<u64>,
+    /// The most tokens that its schema allows its answer.
+    pub max_answer: Option<u64>,
+    /// Whether it has no tools, so that its first reply is its answer.
+    pub is_single_call: bool,
 }
 
 /// How large the agents of one role are.

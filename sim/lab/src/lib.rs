@@ -14,12 +14,14 @@ pub mod words;
 
 pub use driver::{Agenda, Due};
 pub use expect::{Check, Expect};
-pub use experiment::{Bottleneck, Experiment, Midway, Rejection, RoleSizes, Simulation, UnderWay};
+pub use experiment::{
+    Bottleneck, Experiment, KnownSizes, Midway, Rejection, RoleSizes, Simulation, UnderWay,
+};
 pub use remedy::{Remedy, advice_to_finish, early_stops};
 pub use scenario::{
-    DEFAULT_MODEL, Defaults, Environment, Overrides, Preset, PriceList, Scenario, Workload,
+    DEFAULT_MODEL, Environment, Overrides, Preset, Scenario, SizeRange, Workload, is_padded,
 };
-pub use script::{DryRun, ScriptForecaster, ScriptJob, ScriptSurroundings, stand_in_value};
+pub use script::{DryRun, ScriptForecaster, ScriptJob, stand_in_value};
 pub use seen::{Load, Seen, beyond_seen};
 pub use sweep::{Forecaster, Row, Spread, SweepSetting, simulate, sweep};
 pub use verdict::{Verdict, best, bottleneck_in_words};

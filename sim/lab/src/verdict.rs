@@ -48,6 +48,8 @@ pub struct Verdict<'a> {
     pub finishes: bool,
     /// What finishing then takes, if a flag can bring it about.
     pub remedy: Option<Remedy>,
+    /// What the assumed sizes leave in doubt, in words, if the caller has worked that out.
+    pub doubt: Option<String>,
     rows: &'a [Row],
 }
 
@@ -79,6 +81,7 @@ impl<'a> Verdict<'a> {
             bottleneck: bottleneck_in_words(leader.bottleneck, job, environment),
             finishes,
             remedy: None,
+            doubt: None,
             rows,
         }
     }
@@ -103,6 +106,7 @@ impl<'a> Verdict<'a> {
             bottleneck: bottleneck_in_words(finished.bottleneck, job, environment),
             finishes: false,
             remedy,
+            doubt: None,
             rows,
         }
     }
@@ -148,7 +152,7 @@ impl<'a> Verdict<'a> {
                 self.remedy.as_ref().map(|_| bottleneck),
             ],
         };
-        sentences.into_iter().flatten().collect()
+        sentences.into_iter().flatten().chain(self.doubt.clone()).collect()
     }
 
     fn is_hopeless(&self) -> bool {

@@ -25,8 +25,8 @@ pub struct ResolvedAgent {
     pub role: Role,
     /// The model that it calls.
     pub model: ModelSpec,
-    /// A guess at the tokens that go before its own prompt, such as a system prompt and tools.
-    pub preamble_tokens: u64,
+    /// The tokens of its first call, its inputs aside.
+    pub prompt_tokens: u64,
 }
 
 /// A plan as the scheduler runs it.
@@ -40,22 +40,14 @@ pub struct Lowered {
 }
 
 impl ResolvedAgent {
-    /// The node of an agent with a prompt of this size and no inputs. Its role and its model join
+    /// The node of an agent with no inputs. Its role and its model join
     /// `graph`, if they are new.
-    pub fn node(
-        self,
-        graph: &mut Graph,
-        key: &str,
-        role: &str,
-        phase: PhaseId,
-        prompt_bytes: usize,
-    ) -> AgentSpec {
-        let own_tokens = prompt_bytes.div_ceil(BYTES_PER_TOKEN) as u64;
+    pub fn node(self, graph: &mut Graph, key: &str, role: &str, phase: PhaseId) -> AgentSpec {
         AgentSpec {
             has_tools: self.role.has_tools(),
             max_turns: self.role.max_turns.get(),
             max_tokens: self.role.max_tokens.get().into(),
-            prompt_tokens: self.preamble_tokens.saturating_add(own_tokens),
+            prompt_tokens: self.prompt_tokens,
             ..AgentSpec::new(key, phase, graph.add_role(role), graph.add_model(self.model))
         }
     }
@@ -117,7 +109,7 @@ impl Lowered {
             kind: NodeKind::Planner,
             inputs: graph.ids().filter(is_agent).collect(),
             max_tokens: resolved.role.max_tokens.get().into(),
-            prompt_tokens: resolved.preamble_tokens,
+            prompt_tokens: resolved.prompt_tokens,
             ..AgentSpec::new(&*key, phase, role, model)
         };
         self.agents.push(Agent::planner(key));
@@ -186,8 +178,7 @@ impl<E, C: FnMut(&Agent) -> Result<ResolvedAgent, E>> Builder<'_, C> {
 
     fn spec(&mut self, agent: &Agent, phase: PhaseId) -> Result<AgentSpec, E> {
         let graph = &mut self.lowered.graph;
-        let base =
-            (self.resolve)(agent)?.node(graph, &agent.id, agent.role(), phase, agent.prompt.len());
+        let base = (self.resolve)(agent)?.node(graph, &agent.id, agent.role(), phase);
         // A task names what it depends on; a phase's agent may also rely on earlier agents' files.
         let may_read_files = base.has_tools && self.plan.tasks.is_empty();
         Ok(AgentSpec {

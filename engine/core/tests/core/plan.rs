@@ -12,7 +12,7 @@ pub fn lower(plan: &Plan) -> Lowered {
     let resolve = |agent: &Agent| ResolvedAgent {
         role: Roles::default().of(agent),
         model: ModelSpec::default(),
-        preamble_tokens: 10,
+        prompt_tokens: 10 + agent.prompt.len().div_ceil(4) as u64,
     };
     let Ok(lowered) = plan.lower(|agent| Ok::<_, Infallible>(resolve(agent)));
     lowered

@@ -49,6 +49,11 @@ impl Environment {
         ApiKey::new(self.get(api.key_variable())?)
     }
 
+    /// The providers for which the user has a key.
+    pub fn keyed_apis(&self) -> Vec<Api> {
+        Api::ALL.into_iter().filter(|&api| self.key(api).is_some()).collect()
+    }
+
     /// The folder for fanout's data.
     pub fn home(&self) -> Option<PathBuf> {
         self.get("FANOUT_HOME").map(PathBuf::from).or_else(|| self.data_folder.clone())
@@ -91,6 +96,13 @@ impl Environment {
 }
 
 impl Config {
+    /// The default settings in the folders of `environment`. No file of settings is read.
+    pub fn standalone(environment: &Environment) -> Self {
+        let mut config = Self::default();
+        config.tools.locate(environment, None);
+        config
+    }
+
     /// Lays the user's file, the project's, the environment and `flags` over these settings.
     pub fn load(mut self, environment: &Environment, flags: Layer) -> Result<Self, Diagnostics> {
         let users = environment.config_folder.as_ref().map(|folder| folder.join(FILE_NAME));
@@ -115,6 +127,7 @@ impl Config {
         {
             store.replace_range(..1, home);
         }
+        self.keyed_apis = environment.keyed_apis();
         self.tools.locate(environment, self.store.as_ref());
         Ok(self)
     }

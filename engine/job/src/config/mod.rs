@@ -1,7 +1,9 @@
 //! Settings: flags, then the environment, then the project's `fanout.toml`, then the user's.
 
+mod distribution;
 mod layer;
 mod load;
+mod role;
 mod tools;
 mod trust;
 mod typos;
@@ -13,12 +15,14 @@ use fanout_core::plan::Roles;
 use fanout_core::{PriceTable, Settings, StatedLimits, set};
 use fanout_provider::{Api, Effort, OutputLimitField};
 
-pub use layer::{Layer, ModelTable, RoleTable};
+pub use distribution::{Distribution, Shape, Unit};
+pub use layer::{Layer, ModelTable};
 pub use load::{Environment, FILE_NAME};
+pub use role::RoleTable;
 pub use tools::{ToolsConfig, ToolsTable};
 pub use trust::{Author, Trust};
 
-/// Everything that a real run can be told, besides its plan.
+/// Everything that a run or its forecast can be told, besides its plan.
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     /// How the run is scheduled.
@@ -27,6 +31,8 @@ pub struct Config {
     pub roles: Roles,
     /// Replacements for the roles' system prompts, by role.
     pub system_prompts: BTreeMap<String, Arc<str>>,
+    /// Each role's tables as they were written, merged. A forecast reads its sizes here.
+    pub role_tables: BTreeMap<String, RoleTable>,
     /// The run's model, as `[provider/]model[:effort]`.
     pub model: Option<String>,
     /// The highest effort that the run's model takes, if the built-in table lacks the model.
@@ -35,6 +41,8 @@ pub struct Config {
     pub api: Option<Api>,
     /// The server for every model, if not their providers' own.
     pub base_url: Option<Place>,
+    /// The providers for which the user has a key.
+    pub keyed_apis: Vec<Api>,
     /// Which keys that server may be sent.
     pub trust: Trust,
     /// Stand-ins for single providers' servers, which come before `base_url`.
@@ -85,12 +93,17 @@ impl Config {
             self.base_url = Some(url);
             self.provider_urls.clear();
         }
-        for (name, table) in layer.role {
-            let name = self.roles.spelling(&name).map_or(name.clone(), str::to_owned);
-            table.apply(self.roles.configure(&name));
-            (self.tools.agent_types).extend(table.agent_type.map(|kind| (name.clone(), kind)));
-            (self.tools.isolation).extend(table.isolation.map(|place| (name.clone(), place)));
-            self.system_prompts.extend(table.system_prompt.map(|text| (name, text.into())));
-        }
+        layer.role.into_iter().for_each(|(name, table)| self.apply_role(&name, table));
+    }
+
+    /// Lays one `[role.NAME]` table over these settings.
+    pub fn apply_role(&mut self, name: &str, table: RoleTable) {
+        let name = self.roles.spelling(name).unwrap_or(name).to_owned();
+        table.apply(self.roles.configure(&name));
+        self.tools.agent_types.extend(table.agent_type.clone().map(|kind| (name.clone(), kind)));
+        self.tools.isolation.extend(table.isolation.map(|place| (name.clone(), place)));
+        (self.system_prompts)
+            .extend(table.system_prompt.as_deref().map(|it| (name.clone(), it.into())));
+        self.role_tables.entry(name).or_default().merge(table);
     }
 }

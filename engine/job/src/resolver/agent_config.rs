@@ -76,28 +76,18 @@ impl AgentConfigResolver {
 }
 
 impl Config {
-    /// Writes into `plan` the tools and models that its agents' types give them, so that a
-    /// forecast has them too. Gives every unknown tool or type, on which a run would fail.
-    #[must_use]
-    pub fn apply_agent_types(&self, plan: &mut Plan) -> Vec<Problem> {
-        let agent_configs = AgentConfigResolver::default();
-        let phased = plan.phases.iter_mut().enumerate().flat_map(|(number, phase)| {
-            let agents = phase.agents.iter_mut().enumerate();
+    /// Every unknown tool or agent type, on which a run of `plan` would fail.
+    pub fn agent_problems(&self, plan: &Plan) -> Vec<Problem> {
+        let resolver = AgentConfigResolver::default();
+        let phased = plan.phases.iter().enumerate().flat_map(|(number, phase)| {
+            let agents = phase.agents.iter().enumerate();
             agents.map(move |(index, agent)| (path!["phases", number, "agents", index], agent))
         });
-        let tasks = plan.tasks.iter_mut().enumerate();
-        let mut problems = Vec::new();
-        for (place, agent) in phased.chain(tasks.map(|(index, task)| (path!["tasks", index], task)))
-        {
-            match agent_configs.assemble(self, agent) {
-                Ok(AgentConfig { role, .. }) if self.type_of(agent).is_some() => {
-                    (agent.tools, agent.model) = (role.tools, role.model);
-                }
-                Ok(_) => {}
-                Err(mistake) => problems.push(problem(place, agent, &mistake)),
-            }
-        }
-        problems
+        let tasks =
+            plan.tasks.iter().enumerate().map(|(index, task)| (path!["tasks", index], task));
+        let check =
+            |(place, agent)| Some(problem(place, agent, &resolver.assemble(self, agent).err()?));
+        phased.chain(tasks).filter_map(check).collect()
     }
 
     fn type_of<'a>(&'a self, agent: &'a Agent) -> Option<&'a String> {

@@ -1,7 +1,7 @@
 //! Resolves a script's calls. Scripts travel between machines, so a model, role, tool or agent type
 //! that is unknown here gives a warning, where a plan's would be an error.
 
-use fanout_core::plan::{Agent, Isolation};
+use fanout_core::plan::{Agent, Isolation, ResolvedAgent};
 use fanout_core::source::quoted;
 use fanout_core::{AgentSpec, Graph, PhaseId};
 use fanout_provider::ModelName;
@@ -17,8 +17,12 @@ impl Resolver {
     pub fn for_script(mut self) -> Result<Self, JobError> {
         let (resolved, _) = self.resolve(&Agent::default(), None)?;
         self.check_price(&resolved.model, None)?;
-        self.takes_patterns = true;
-        Ok(self)
+        Ok(self.matching_patterns())
+    }
+
+    /// A resolver that takes every model's name for a pattern, as a script means it.
+    pub fn matching_patterns(self) -> Self {
+        Self { takes_patterns: true, ..self }
     }
 
     /// The node of one `agent()` call, and its instructions.
@@ -28,6 +32,15 @@ impl Resolver {
         call: &AgentCall,
         phase: PhaseId,
     ) -> Result<(AgentSpec, Instructions), JobError> {
+        let (resolved, instructions) = self.resolve_options(call)?;
+        Ok((resolved.node(graph, &call.key, &instructions.role, phase), instructions))
+    }
+
+    /// The agent of one `agent()` call, which has no place in a graph yet.
+    pub fn resolve_options(
+        &mut self,
+        call: &AgentCall,
+    ) -> Result<(ResolvedAgent, Instructions), JobError> {
         let options = &call.options;
         let mut agent = Agent {
             id: call.label.clone(),
@@ -40,10 +53,9 @@ impl Resolver {
             ..Agent::default()
         };
         agent.model = self.model_with_effort(options, &agent);
-        let (resolved, mut instructions) = self.resolve(&agent, None)?;
+        let (resolved, instructions) = self.resolve_with(&agent, None, options.schema.clone())?;
         self.check_price(&resolved.model, None)?;
-        instructions.schema = options.schema.clone();
-        Ok((resolved.node(graph, &call.key, agent.role(), phase, call.text_bytes()), instructions))
+        Ok((resolved, instructions))
     }
 
     /// What the user should hear about the agents resolved since the last time.

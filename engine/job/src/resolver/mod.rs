@@ -2,18 +2,21 @@
 
 mod agent_config;
 mod calls;
+mod preamble;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use fanout_core::plan::{Agent, Lowered, PLANNING, Plan, ResolvedAgent};
 use fanout_core::{Graph, ModelSpec, Usd};
-use fanout_provider::estimate_input_tokens;
+use fanout_provider::TokenCounter;
+use fanout_script::Schema;
 
 use self::agent_config::{AgentConfig, AgentConfigResolver};
+use self::preamble::PreambleKey;
 use crate::Instructions;
 use crate::model::Model;
-use crate::{Config, JobError, Models, prompt};
+use crate::{Config, JobError, Models};
 
 /// Turns what a plan says of its agents into graph nodes and instructions.
 pub struct Resolver {
@@ -24,6 +27,7 @@ pub struct Resolver {
     models: HashMap<(Option<String>, bool), Arc<Model>>,
     /// Whether every model's name is a pattern, as in a script. An agent type's always is.
     takes_patterns: bool,
+    preambles: Vec<(PreambleKey, TokenCounter)>,
     warnings: Vec<String>,
     warned: HashSet<String>,
 }
@@ -31,8 +35,17 @@ pub struct Resolver {
 impl Resolver {
     /// Resolves agents under `config`, on the models of `catalog`.
     pub fn new(config: Config, catalog: Arc<dyn Models>) -> Self {
-        let (agent_configs, models, warnings, warned) = Default::default();
-        Self { config, catalog, agent_configs, models, takes_patterns: false, warnings, warned }
+        let (agent_configs, models, preambles, warnings, warned) = Default::default();
+        Self {
+            config,
+            catalog,
+            agent_configs,
+            models,
+            takes_patterns: false,
+            preambles,
+            warnings,
+            warned,
+        }
     }
 
     /// The graph of a plan, and the instructions of each of its nodes.
@@ -86,6 +99,15 @@ impl Resolver {
         agent: &Agent,
         purpose: Option<Arc<str>>,
     ) -> Result<(ResolvedAgent, Instructions), JobError> {
+        self.resolve_with(agent, purpose, None)
+    }
+
+    fn resolve_with(
+        &mut self,
+        agent: &Agent,
+        purpose: Option<Arc<str>>,
+        schema: Option<Arc<Schema>>,
+    ) -> Result<(ResolvedAgent, Instructions), JobError> {
         let AgentConfig { role, access, isolated, has_model_of_type, system } =
             self.agent_configs.resolve(&self.config, agent)?;
         let instructions = Instructions {
@@ -100,11 +122,12 @@ impl Resolver {
             tools: role.tools.clone(),
             acceptance: agent.acceptance.clone(),
             compensation: agent.compensation.clone(),
-            schema: None,
+            schema,
         };
         let model = instructions.model.profile.spec.clone();
-        let preamble_tokens = estimate_input_tokens(&prompt::system(&instructions), &[], &[]);
-        Ok((ResolvedAgent { role, model, preamble_tokens }, instructions))
+        let request = self.preamble(&instructions) + TokenCounter::of(&agent.prompt);
+        let prompt_tokens = request.usual(instructions.model.tokenizer);
+        Ok((ResolvedAgent { role, model, prompt_tokens }, instructions))
     }
 
     /// Refuses a dollar budget that covers a model with no price.

@@ -15,8 +15,9 @@ use std::time::Duration;
 
 use fanout_core::{CallError, ErrorKind, EventKind, Input, LimitReport, Next};
 use fanout_job::Model;
-use fanout_job::prompt::{Assignment, BYTES_PER_TOKEN};
-use fanout_provider::{Message, TokenCounter, ToolSpec, Turn, Warning, estimate_input_tokens};
+use fanout_job::prompt::Assignment;
+use fanout_job::request::input_tokens_in;
+use fanout_provider::{Message, TokenCounter, ToolSpec, Turn, Warning};
 
 pub(crate) use self::runner::ConversationRunner;
 use self::size::Measured;
@@ -70,7 +71,9 @@ impl Conversation {
         tools: Arc<[ToolSpec]>,
     ) -> Self {
         let window = model.profile.context_window;
-        let room = window.map_or(usize::MAX, |window| room_in(window, max_tokens, &system, &tools));
+        let room = window.map_or(usize::MAX, |window| {
+            assignment.room(input_tokens_in(window, max_tokens), model.tokenizer, &system, &tools)
+        });
         let (message, unreported_trims) = assignment.write(room);
         Self {
             model,
@@ -186,9 +189,14 @@ impl Conversation {
         if self.compact_refused(self.room_for_input(), progress) {
             return true;
         }
-        let room = self
-            .window
-            .map_or(usize::MAX, |window| room_in(window, max_tokens, &self.system, &self.tools));
+        let room = self.window.map_or(usize::MAX, |window| {
+            self.assignment.room(
+                input_tokens_in(window, max_tokens),
+                self.model.tokenizer,
+                &self.system,
+                &self.tools,
+            )
+        });
         let lowers_cap = self.room_for_reply() < cap;
         if lowers_cap && self.assignment.write(room).1 == 0 {
             return true;
@@ -232,15 +240,4 @@ async fn send(executor: &dyn Executor, call: Call<'_>, progress: &Progress) -> R
         reply = executor.call(call, progress) => reply,
         () = give_up => Reply::failed(CallError::new(ErrorKind::Aborted, 0)),
     }
-}
-
-/// The bytes that a first message may take in a context window, leaving room for the reply.
-fn room_in(window: u64, max_tokens: u64, system: &str, tools: &[ToolSpec]) -> usize {
-    let preamble = estimate_input_tokens(system, &[], tools);
-    let tokens = input_tokens_in(window, max_tokens).saturating_sub(preamble);
-    (tokens as usize).saturating_mul(BYTES_PER_TOKEN)
-}
-
-fn input_tokens_in(window: u64, max_tokens: u64) -> u64 {
-    window - max_tokens.min(window / 2)
 }

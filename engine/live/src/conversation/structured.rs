@@ -3,23 +3,18 @@
 use std::sync::Arc;
 
 use fanout_core::{Cause, CauseKind, Next};
-use fanout_provider::{Message, ToolCall, ToolChoice, ToolResult, ToolSpec};
+use fanout_job::structured::{TOOL, read, tool};
+use fanout_provider::{Message, ToolCall, ToolChoice, ToolResult};
 use fanout_script::Schema;
-use serde_json::{Value, json};
 
 use super::Conversation;
 
-const TOOL: &str = "structured_output";
 /// Claude Code's name for it, which prompts written for Claude Code mention.
 const OTHER_NAME: &str = "StructuredOutput";
-const DESCRIPTION: &str =
-    "Hands in your final result, and ends your work. Call it once, on its own.";
 const REMINDER: &str =
     "Nothing was handed in. Call the `structured_output` tool now with your result.";
 pub(super) const LAST_TURN: &str =
     "\n[This is your last turn. Call `structured_output` now, and no other tool.]";
-/// A tool's arguments must be an object, so any other value goes under this key.
-const WRAPPER: &str = "value";
 const MAX_BAD_VALUES: u32 = 5;
 const MAX_REMINDERS: u32 = 2;
 
@@ -32,44 +27,12 @@ pub(super) struct Structured {
     fault: Option<String>,
 }
 
-impl Structured {
-    fn is_wrapped(&self) -> bool {
-        let schema = self.schema.value();
-        schema["type"] != "object"
-            || ["anyOf", "oneOf", "allOf"].iter().any(|keyword| schema.get(keyword).is_some())
-    }
-
-    fn tool(&self) -> ToolSpec {
-        let mut parameters = self.schema.value().clone();
-        if self.is_wrapped() {
-            let mut inner = parameters.take();
-            parameters = json!({"type": "object", "required": [WRAPPER]});
-            // References are taken from the root.
-            for keyword in ["$defs", "definitions"] {
-                if let Some(moved) = inner.as_object_mut().and_then(|it| it.remove(keyword)) {
-                    parameters[keyword] = moved;
-                }
-            }
-            parameters["properties"] = json!({WRAPPER: inner});
-        }
-        ToolSpec { name: TOOL.into(), description: DESCRIPTION.into(), parameters }
-    }
-
-    fn read<'a>(&self, call: &'a ToolCall) -> Result<&'a Value, String> {
-        let mut value = call.arguments.as_ref()?;
-        if self.is_wrapped() {
-            value = value.get(WRAPPER).ok_or(format!("the result must be under `{WRAPPER}`"))?;
-        }
-        self.schema.check(value).map(|()| value)
-    }
-}
-
 impl Conversation {
     /// Makes a conversation that has just begun end in a value that fits `schema`.
     pub fn require(&mut self, schema: Arc<Schema>) {
         let fault = Some(format!("it never called `{TOOL}`"));
         let structured = Structured { schema, bad_values: 0, reminders: 0, fault };
-        self.tools = self.tools.iter().cloned().chain([structured.tool()]).collect();
+        self.tools = self.tools.iter().cloned().chain([tool(&structured.schema)]).collect();
         self.structured = Some(structured);
     }
 
@@ -101,7 +64,9 @@ impl Conversation {
                 structured.reminders += 1;
                 (structured.reminders <= MAX_REMINDERS).then(|| Message::User(REMINDER.into()))
             }
-            Some(call) => match structured.read(call) {
+            Some(call) => match (call.arguments.as_ref().map_err(String::clone))
+                .and_then(|it| read(&structured.schema, it))
+            {
                 Ok(value) => {
                     (self.text, structured.fault) = (value.to_string().into(), None);
                     None

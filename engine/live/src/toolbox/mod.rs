@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use fanout_core::random;
+use fanout_job::request::tool_spec;
 use fanout_provider::{Secrets, ToolSpec};
 use fanout_store::RunId;
 use fanout_tools::{
@@ -89,14 +90,9 @@ impl Toolbox {
         let Some(workspace) = &self.workspace else {
             return Arc::default();
         };
-        let spec = |tool: &Tool| ToolSpec {
-            name: tool.name().to_owned(),
-            description: tool.description().to_owned(),
-            parameters: tool.schema(),
-        };
         let mut known = self.specs.lock();
         let entry = known.entry(workspace.offers(access));
-        entry.or_insert_with_key(|tools| tools.iter().map(spec).collect()).clone()
+        entry.or_insert_with_key(|tools| tools.iter().copied().map(tool_spec).collect()).clone()
     }
 
     /// A session in the agent's worktree, or else in the shared folder. `None` if it has no tools.

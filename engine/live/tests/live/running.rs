@@ -201,8 +201,8 @@ async fn calls_that_overflow_a_shared_pool_together_pass_with_fewer_in_flight() 
 #[tokio::test(start_paused = true)]
 async fn sizes_are_learnt_from_a_servers_count_unless_it_dropped_input() {
     // The limit on `b`'s tokens leaves for its output whatever its input is expected not to take.
-    let plan = json!({"tasks": [{"id": "a", "goal": "word ".repeat(400)},
-                                {"id": "b", "goal": "word ".repeat(400), "dependsOn": ["a"], "maxTokens": 2000}]});
+    let plan = json!({"tasks": [{"id": "a", "goal": "the ".repeat(500)},
+                                {"id": "b", "goal": "the ".repeat(500), "dependsOn": ["a"], "maxTokens": 2000}]});
     for (input, usage_is_exact, expected) in [(1000, true, 1000..1050), (200, false, 550..650)] {
         let mut bench = Bench::new();
         bench.script(move |_| Reply {

@@ -53,7 +53,7 @@ async fn an_answer_is_kept_when_the_server_then_holds_the_socket_open() {
 #[tokio::test]
 async fn a_cancelled_call_keeps_its_text_and_usage() {
     let client = client_of(stream(&says("Half an ans"), Then::Hang)).await;
-    let (model, messages) = (model(Api::OpenAi), [Message::User("a".repeat(400))]);
+    let (model, messages) = (model(Api::OpenAi), [Message::User("the ".repeat(100))]);
     let (request, heard) = (Request::new(&model, &messages, 50), Notify::new());
     let reply = client.call(request, heard.notified(), |_| heard.notify_one()).await;
     assert_eq!(kind(&reply), Some(ErrorKind::Aborted));

@@ -98,7 +98,7 @@ async fn respond(mut socket: TcpStream, Response(bytes, then): Response) -> std:
 
 /// Asks a 100-token question, with a limit of 50.
 pub async fn ask_with(client: &Client, api: Api, on_progress: impl FnMut(Progress<'_>)) -> Reply {
-    let (model, messages) = (model(api), [Message::User("a".repeat(400))]);
+    let (model, messages) = (model(api), [Message::User("the ".repeat(100))]);
     client.call(Request::new(&model, &messages, 50), pending(), on_progress).await
 }
 

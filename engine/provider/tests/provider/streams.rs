@@ -92,7 +92,7 @@ fn either_ending_of_a_chat_stream_is_enough() {
         let reply = decode(Api::OpenAi, &(says("Paris") + &ending));
         assert_eq!((kind(&reply), reply.turn.text().as_str()), (None, "Paris"), "{ending}");
         assert!(!reply.usage_is_exact);
-        assert!(reply.usage().input >= 100 && reply.usage().output == 2, "it is estimated");
+        assert!(reply.usage().input >= 100 && reply.usage().output == 1, "it is estimated");
     }
 }
 

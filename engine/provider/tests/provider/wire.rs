@@ -52,7 +52,7 @@ pub fn answer(text: &str) -> String {
 }
 
 pub fn decode_chunks<'a>(api: Api, chunks: impl IntoIterator<Item = &'a [u8]>) -> Reply {
-    let (model, tools, messages) = (model(api), tools(), [Message::User("a".repeat(400))]);
+    let (model, tools, messages) = (model(api), tools(), [Message::User("the ".repeat(100))]);
     let request = Request { tools: &tools, ..Request::new(&model, &messages, 100) };
     let mut decoder = Decoder::new(request, &Secrets::from_iter(ApiKey::new(KEY)));
     chunks.into_iter().for_each(|chunk| decoder.feed(chunk));

@@ -40,8 +40,11 @@ impl<'a> Agents<'a> {
 
     pub fn write(&self, writer: &mut ScenarioWriter, unfinished: &HashSet<String>) {
         self.write_totals(writer);
+        // Agents without tools say nothing of how many turns the others take.
+        let is_mixed = self.first_calls().any(|call| !call.plan_input.lacks_tools);
         let whole = self.conversations.iter().filter(|calls| {
-            !calls[0].agent.as_ref().is_some_and(|agent| unfinished.contains(agent))
+            !(is_mixed && calls[0].plan_input.lacks_tools)
+                && !calls[0].agent.as_ref().is_some_and(|agent| unfinished.contains(agent))
         });
         let turns = Sample::of(Unit::Count, whole.map(|calls| calls.len() as f64));
         if self.calls().all(|call| call.agent.is_none()) {

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fanout_core::plan::Plan;
+use fanout_core::plan::{self, Plan};
 use fanout_core::{CANARY_TURN, ErrorKind, Event, EventKind, Micros, NodeKind};
 use fanout_history::{CallRecord, CallTracker};
-use fanout_lab::{DEFAULT_MODEL, Scenario};
+use fanout_lab::{DEFAULT_MODEL, is_padded};
 use serde_json::Value;
 
 use super::json::Row;
@@ -22,12 +22,10 @@ impl Evidence {
     /// leave out the prompts' own text, which a forecast counts from the plan.
     pub fn add_run(&mut self, name: &str, events: &[Event], plan: Option<&Plan>) {
         let mut log = self.open(name);
-        let prompts = plan
-            .into_iter()
-            .flat_map(Plan::agents)
-            .filter(|agent| !Scenario::is_filler(&agent.prompt));
+        let prompts =
+            plan.into_iter().flat_map(Plan::agents).filter(|agent| !is_padded(&agent.prompt));
         let mut run = Run {
-            prompt_bytes: prompts.map(|agent| (agent.id.as_str(), agent.prompt.len())).collect(),
+            planned: prompts.map(|agent| (agent.id.as_str(), agent)).collect(),
             ..Run::default()
         };
         events.iter().for_each(|event| run.take(self, &mut log, event));
@@ -47,7 +45,7 @@ impl Evidence {
 
 #[derive(Default)]
 struct Run<'a> {
-    prompt_bytes: HashMap<&'a str, usize>,
+    planned: HashMap<&'a str, &'a plan::Agent>,
     agents: HashMap<Arc<str>, Agent>,
     calls: CallTracker,
 }
@@ -101,6 +99,7 @@ impl Run<'_> {
                 call.agent = Some(conversation(agent, 1));
             }
             EventKind::AgentQueued { agent, inputs, .. } => {
+                let planned = self.planned.get(&**agent).copied();
                 self.agent(agent).call.plan_input = PlanInput {
                     inputs: inputs.len(),
                     input_tokens: inputs
@@ -108,7 +107,9 @@ impl Run<'_> {
                         .filter_map(|input| self.agents.get(input))
                         .map(|input| input.answer)
                         .sum(),
-                    prompt_bytes: self.prompt_bytes.get(&**agent).copied().unwrap_or(0),
+                    prompt_bytes: planned.map_or(0, |it| it.prompt.len()),
+                    lacks_tools: planned
+                        .is_some_and(|it| it.tools.as_ref().is_some_and(Vec::is_empty)),
                 };
             }
             EventKind::AgentStart { agent } => evidence.unfinished.extend([conversation(agent, 1)]),

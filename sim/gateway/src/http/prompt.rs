@@ -1,6 +1,7 @@
-//! Reads a request: its size, its identity and what it asks for. Four bytes count as a token.
+//! Reads a request: its size, its identity and what it asks for.
 
 use fanout_core::random::key_of;
+use fanout_tokens::{TokenCounter, Tokenizer};
 use serde_json::Value;
 
 use super::Format;
@@ -8,6 +9,9 @@ use super::Format;
 /// Fields that label content. They differ between formats, and cache marks move between turns.
 const LABELS: [&str; 8] =
     ["type", "role", "id", "call_id", "tool_call_id", "tool_use_id", "status", "cache_control"];
+
+/// The tool that takes an agent's answer. If it is the only one, a model is sure to call it.
+const ANSWER_TOOL: &str = "structured_output";
 
 const LONGEST_MODEL_NAME: usize = 256;
 
@@ -34,10 +38,10 @@ impl Prompt {
         let model =
             body["model"].as_str().filter(|name| (1..=LONGEST_MODEL_NAME).contains(&name.len()));
         let model = model.ok_or("`model` must be a name of 1 to 256 bytes")?;
-        let mut measure = Measure { bytes: 0, key: key_of(model) };
+        let mut measure = Measure { text: TokenCounter::default(), key: key_of(model) };
         measure.add(&body["system"]);
         measure.add(&body["instructions"]);
-        measure.add_json(&body["tools"]);
+        tools(&body).for_each(|tool| measure.add_tool(tool));
         let messages = messages(format, &body)?;
         let prefixes = messages.iter().map(|message| {
             measure.add(message);
@@ -47,7 +51,7 @@ impl Prompt {
         Ok(Self {
             format,
             model: model.to_owned(),
-            input_tokens: measure.bytes.div_ceil(4).max(1) as u64,
+            input_tokens: measure.text.usual(Tokenizer::of(model)).max(1),
             max_tokens: max_tokens(format, &body)?,
             streams: body["stream"] == true,
             wants_usage: body["stream_options"]["include_usage"] == true,
@@ -89,23 +93,34 @@ fn max_tokens(format: Format, body: &Value) -> Result<Option<u64>, String> {
     }
 }
 
+/// Chat Completions nests under `function` what the others give directly.
+fn unwrapped(tool: &Value) -> &Value {
+    tool.get("function").unwrap_or(tool)
+}
+
+fn tools(body: &Value) -> impl Iterator<Item = &Value> {
+    body["tools"].as_array().into_iter().flatten().map(unwrapped)
+}
+
+fn schema_of(tool: &Value) -> &Value {
+    tool.get("input_schema").unwrap_or(&tool["parameters"])
+}
+
 fn forced_tool(body: &Value) -> Result<Option<(String, Value)>, String> {
-    // Chat Completions nests under `function` what the others give directly.
-    let unwrapped = |tool| Value::get(tool, "function").unwrap_or(tool);
     let choice = &body["tool_choice"];
     let wanted = unwrapped(choice).get("name");
-    if wanted.is_none() && choice != "required" && choice["type"] != "any" {
+    let is = |kind: &str| choice == kind || choice["type"] == kind;
+    let only_answers = tools(body).map(|tool| &tool["name"]).eq([ANSWER_TOOL]) && !is("none");
+    if !(wanted.is_some() || is("required") || is("any") || only_answers) {
         return Ok(None);
     }
-    let mut tools = body["tools"].as_array().into_iter().flatten().map(unwrapped);
-    let tool = tools.find(|tool| wanted.is_none_or(|name| tool["name"] == *name));
+    let tool = tools(body).find(|tool| wanted.is_none_or(|name| tool["name"] == *name));
     let tool = tool.ok_or("`tool_choice` needs a tool that is not in `tools`")?;
-    let schema = tool.get("input_schema").unwrap_or(&tool["parameters"]);
-    Ok(Some((tool["name"].as_str().unwrap_or_default().to_owned(), schema.clone())))
+    Ok(Some((tool["name"].as_str().unwrap_or_default().to_owned(), schema_of(tool).clone())))
 }
 
 struct Measure {
-    bytes: usize,
+    text: TokenCounter,
     /// Stands for the content so far, and is the same on every machine.
     key: u64,
 }
@@ -114,7 +129,7 @@ impl Measure {
     fn add(&mut self, content: &Value) {
         match content {
             Value::String(text) => {
-                self.bytes += text.len();
+                self.text = self.text + TokenCounter::of(text);
                 self.key = self.key.wrapping_mul(31).wrapping_add(key_of(text));
             }
             Value::Array(parts) => parts.iter().for_each(|part| self.add(part)),
@@ -129,6 +144,12 @@ impl Measure {
             }
             _ => {}
         }
+    }
+
+    fn add_tool(&mut self, tool: &Value) {
+        self.add(&tool["name"]);
+        self.add(&tool["description"]);
+        self.add_json(schema_of(tool));
     }
 
     /// Adds a value that a model would see as JSON, punctuation and all.

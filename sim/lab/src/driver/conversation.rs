@@ -7,7 +7,7 @@ use fanout_core::random::{Stream, key_of, retry_index, stream};
 use fanout_core::{AgentSpec, Micros, Usage};
 use fanout_gateway::{Luck, PreviousCall, Request};
 
-use crate::{Rejection, RoleSizes, UnderWay};
+use crate::{KnownSizes, Rejection, RoleSizes, UnderWay};
 
 /// A canary's tokens: a system prompt and a sentence in, and a word out.
 const CANARY_INPUT: u64 = 100;
@@ -25,6 +25,7 @@ pub(super) struct Conversation {
     failures: u32,
     canaries: u32,
     verdict: f64,
+    max_answer: u64,
     pub request: Request,
 }
 
@@ -36,15 +37,20 @@ impl Conversation {
         attempt: u32,
         spec: &AgentSpec,
         sizes: &RoleSizes,
+        known: KnownSizes,
         inputs: u64,
     ) -> Self {
         let mut draws = stream(seed, key, const { key_of("work") }, attempt.into());
-        let turns = sizes.turns.count(draws.unit()).max(1);
-        let own_text =
-            spec.prompt_tokens.saturating_sub((sizes.prompt_tokens.median() + 0.5) as u64);
-        let input = ((own_text as f64 * sizes.text_scale) as u64)
-            .saturating_add(sizes.prompt_tokens.count(draws.unit()))
-            .saturating_add(inputs);
+        // Both are drawn even if they are known, so that later draws stay the same.
+        let (turns, preamble) =
+            (sizes.turns.count(draws.unit()), sizes.prompt_tokens.count(draws.unit()));
+        let turns = if known.is_single_call { 1 } else { turns.max(1) };
+        let own = known.first_input.unwrap_or_else(|| {
+            let text =
+                spec.prompt_tokens.saturating_sub((sizes.prompt_tokens.median() + 0.5) as u64);
+            ((text as f64 * sizes.text_scale) as u64).saturating_add(preamble)
+        });
+        let input = own.saturating_add(inputs).min(known.max_input.unwrap_or(u64::MAX).max(own));
         let verdict = draws.unit();
         let request = Request {
             input,
@@ -62,6 +68,7 @@ impl Conversation {
             failures: 0,
             canaries: 0,
             verdict,
+            max_answer: known.max_answer.unwrap_or(u64::MAX),
             request,
         };
         conversation.draw_turn(sizes);
@@ -78,7 +85,8 @@ impl Conversation {
     fn draw_turn(&mut self, sizes: &RoleSizes) {
         self.turn += 1;
         self.failures = 0;
-        self.request.output = sizes.output_tokens.count(self.draws.unit()).max(1);
+        let most = if self.is_on_last_turn() { self.max_answer } else { u64::MAX };
+        self.request.output = sizes.output_tokens.count(self.draws.unit()).min(most).max(1);
         self.request.luck = Luck::draw(&mut self.draws);
     }
 

@@ -256,9 +256,11 @@ impl<'a> Driver<'a> {
         let graph = self.scheduler.graph();
         let spec = &graph[agent];
         let sizes = &self.roles[spec.role.index()];
+        let known = self.script.as_ref().map_or(&self.experiment.known, |script| &script.known);
+        let known = known.get(agent.index()).copied().unwrap_or_default();
         let key = graph.draw_key(agent);
         let mut work = Box::new(Work {
-            conversation: Conversation::begin(self.seed, key, attempt, spec, sizes, inputs),
+            conversation: Conversation::begin(self.seed, key, attempt, spec, sizes, known, inputs),
             awaiting: Awaiting::Nothing,
             serial: 0,
             since: self.now,

@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::Arc;
 
-use fanout_core::plan::{JUDGE, Roles, WORKER};
+use fanout_core::plan::Roles;
 use fanout_core::source::{Diagnostics, Document, Problem, Source, nearest, quoted, suggest};
 use fanout_core::{Price, PriceTable, path};
 use fanout_gateway::GatewayConfig;
+use fanout_job::config::RoleTable;
+use fanout_job::{Catalog, Config, Models};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,38 +17,41 @@ use super::ScenarioFile;
 use super::gateway::GatewayTable;
 use super::presets::{Preset, TYPICAL, typical_gateway};
 use super::review::ReviewTable;
-use super::role::RoleTable;
-use crate::{Rejection, RoleSizes, Seen};
+use crate::{Rejection, Seen};
 
 /// What events call the model of agents that have no `[model.NAME]` table.
 pub const DEFAULT_MODEL: &str = "default";
 
 /// The most tables of models, and of roles. Each costs every run of a sweep its tables of draws.
 const MAX_TABLES: usize = 1000;
-const MAX_TURNS: f64 = 1e6;
 
 /// A scenario's `[gateway]`, `[price]`, `[model]`, `[role]` and `[review]` tables.
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
-    pub(super) base: ModelTable,
-    pub(super) models: BTreeMap<String, ModelTable>,
+    pub(super) base: ServedModel,
+    pub(super) models: BTreeMap<String, ServedModel>,
     pub(super) roles: BTreeMap<String, RoleTable>,
     pub(super) review: ReviewTable,
     pub(super) stand_ins: super::StandIns,
     /// The price of a gateway that another has replaced, in case that one has none.
     pub(super) former_price: Option<Price>,
     /// What `roles` is laid over.
-    pub(super) base_roles: Roles,
+    pub(super) config: Config,
+    /// While the gateway is only assumed: the limits that the settings state, which replace its own.
+    pub(super) stated: Option<Arc<Catalog>>,
+    /// What every assumed size is multiplied by, to see how much a forecast rests on them.
+    pub(super) doubt: Option<f64>,
 }
 
+/// `[model.NAME]`: how the simulated gateway serves one model.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct ModelTable {
+pub(super) struct ServedModel {
     pub gateway: GatewayTable,
     pub price: PriceTable,
 }
 
-impl ModelTable {
+impl ServedModel {
     /// Lays its preset's prices, then its own, over `price`.
     fn priced(&self, price: Option<Price>) -> Option<Price> {
         self.price.over(self.gateway.preset.and_then(|preset| preset.price).or(price))
@@ -81,17 +87,19 @@ impl Environment {
     }
 
     fn of_preset(preset: &'static Preset) -> Self {
-        let base = ModelTable { gateway: GatewayTable::of_preset(preset), ..ModelTable::default() };
+        let base =
+            ServedModel { gateway: GatewayTable::of_preset(preset), ..ServedModel::default() };
         Self { base, ..Self::default() }
     }
 
     /// Takes the gateways of `other`, and whatever prices, roles and rates it gives.
     pub(super) fn adopt(&mut self, other: Self) {
         self.former_price = self.base.priced(None);
+        self.stated = None;
         self.base = other.base;
         self.models.extend(other.models);
         for (name, role) in other.roles {
-            self.roles.entry(name).or_default().adopt(role);
+            self.roles.entry(name).or_default().merge(role);
         }
         self.stand_ins.adopt(other.stand_ins);
         if other.review.is_given() {
@@ -110,14 +118,7 @@ impl Environment {
                 (tables > MAX_TABLES).then(|| Problem::new(path![key], message, "merge some")),
             );
         }
-        for (name, _) in self.roles.iter().filter(|(_, role)| role.most_turns() > MAX_TURNS) {
-            let message = format!("its agents may take more than {MAX_TURNS} turns");
-            problems.push(Problem::new(
-                path!["role", name.as_str(), "turns"],
-                message,
-                "give fewer",
-            ));
-        }
+        problems.extend(self.roles.iter().flat_map(|(name, role)| role.problems(name)));
         [problems, self.stand_ins.problems(&self.roles())].concat()
     }
 
@@ -138,25 +139,14 @@ impl Environment {
 
     /// The roles that plans may name.
     pub fn roles(&self) -> Roles {
-        let mut roles = self.base_roles.clone();
-        self.roles.iter().for_each(|(name, table)| table.apply(roles.configure(name)));
-        roles
+        self.config().roles
     }
 
-    /// How large a role's agents are.
-    pub fn sizes(&self, role: &str) -> RoleSizes {
-        self.sizes_and_gaps(role).0
-    }
-
-    /// A role's sizes, and the keys for which typical figures stood in.
-    pub(super) fn sizes_and_gaps(&self, role: &str) -> (RoleSizes, Vec<&'static str>) {
-        let like = match role {
-            "critic" => JUDGE,
-            _ if TYPICAL.role.contains_key(role) => role,
-            _ => WORKER,
-        };
-        let inherited = (like == JUDGE).then(|| self.roles.get(JUDGE)).flatten();
-        self.roles.get(role).or(inherited).unwrap_or(&RoleTable::default()).sizes(like)
+    /// The settings, with the scenario's roles laid over theirs.
+    pub(super) fn config(&self) -> Config {
+        let mut config = self.config.clone();
+        self.roles.iter().for_each(|(name, table)| config.apply_role(name, table.clone()));
+        config
     }
 
     /// The `[model.NAME]` table that a `[provider/]model[:effort]` falls under, if any.
@@ -181,6 +171,15 @@ impl Environment {
     pub fn gateway(&self, model: &str) -> GatewayConfig {
         let mut config = typical_gateway();
         self.layers(model).for_each(|layer| layer.gateway.apply(&mut config));
+        if let Some(catalog) = &self.stated {
+            let own = catalog.model(Some(model)).ok().filter(|_| model != DEFAULT_MODEL);
+            let limits = own.map_or(catalog.config().limits, |model| model.spec.limits);
+            limits
+                .per_minute
+                .iter()
+                .for_each(|(unit, &limit)| config.per_minute[unit] = Some(limit));
+            config.max_in_flight = limits.max_in_flight.or(config.max_in_flight);
+        }
         config
     }
 
@@ -196,7 +195,7 @@ impl Environment {
         price.expect("the typical price is complete")
     }
 
-    fn layers(&self, model: &str) -> impl Iterator<Item = &ModelTable> {
+    fn layers(&self, model: &str) -> impl Iterator<Item = &ServedModel> {
         [&self.base].into_iter().chain(self.models.get(model))
     }
 

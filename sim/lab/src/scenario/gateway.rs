@@ -3,12 +3,13 @@
 use fanout_core::source::{Amount, Count, PathSegment, Problem, Share, Time};
 use fanout_core::{Dimension, Micros, path, set};
 use fanout_gateway::{GatewayConfig, HeaderStyle, Limiter, MaxTokensCharge, Overflow, WindowStart};
+use fanout_job::config::Distribution;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::incident::{IncidentTable, Status};
 use super::presets::Preset;
-use super::quantity::{OrNone, Written};
+use super::quantity::{OrNone, quantity};
 use crate::Seen;
 
 /// One layer of a [`GatewayConfig`], whose fields describe the keys.
@@ -35,13 +36,13 @@ pub(super) struct GatewayTable {
     headers: Option<HeaderStyle>,
     retry_after: Option<bool>,
     fixed_retry_after: Option<OrNone<Time>>,
-    first_token: Option<Written<Time>>,
-    tokens_per_s: Option<Written<Amount>>,
+    first_token: Option<Distribution<Time>>,
+    tokens_per_s: Option<Distribution<Amount>>,
     input_delay: Option<Time>,
     load_delay: Option<Time>,
     load_slowdown: Option<Amount>,
-    handling_time: Option<Written<Time>>,
-    reject_time: Option<Written<Time>>,
+    handling_time: Option<Distribution<Time>>,
+    reject_time: Option<Distribution<Time>>,
     error_rate: Option<Share>,
     cut_rate: Option<Share>,
     hang_rate: Option<Share>,
@@ -94,10 +95,10 @@ impl GatewayTable {
         set(&mut config.input_delay, self.input_delay.map(|delay| delay.0));
         set(&mut config.load_delay, self.load_delay.map(|delay| delay.0));
         set(&mut config.load_slowdown, self.load_slowdown.map(|share| share.0));
-        set(&mut config.first_token, self.first_token.as_ref().map(Written::quantity));
-        set(&mut config.tokens_per_s, self.tokens_per_s.as_ref().map(Written::quantity));
-        set(&mut config.handling_time, self.handling_time.as_ref().map(Written::quantity));
-        set(&mut config.reject_time, self.reject_time.as_ref().map(Written::quantity));
+        set(&mut config.first_token, self.first_token.as_ref().map(quantity));
+        set(&mut config.tokens_per_s, self.tokens_per_s.as_ref().map(quantity));
+        set(&mut config.handling_time, self.handling_time.as_ref().map(quantity));
+        set(&mut config.reject_time, self.reject_time.as_ref().map(quantity));
         set(&mut config.error_rate, self.error_rate.map(|rate| rate.0));
         set(&mut config.cut_rate, self.cut_rate.map(|rate| rate.0));
         set(&mut config.hang_rate, self.hang_rate.map(|rate| rate.0));
@@ -131,7 +132,7 @@ impl GatewayTable {
                 "most gateways use \"60s\"",
             ),
             (
-                self.tokens_per_s.as_ref().is_some_and(|speed| !speed.is_positive()),
+                self.tokens_per_s.as_ref().is_some_and(|speed| !speed.shape.is_positive()),
                 "tokens_per_s",
                 "at a speed of zero, no call would end",
                 "give speeds above zero",

@@ -6,12 +6,15 @@ mod environment;
 mod gateway;
 mod incident;
 mod load_test;
+mod measure;
+mod models;
 mod overrides;
 mod phases;
 mod presets;
 mod quantity;
 mod review;
-mod role;
+mod size_range;
+mod sizes;
 mod stand_in;
 mod unplanned;
 
@@ -23,20 +26,24 @@ use std::sync::Arc;
 
 use fanout_core::plan::{Agent, Plan, Roles, WORKER};
 use fanout_core::source::{Diagnostics, Document, Kind, Problem, Source, quoted};
-use fanout_core::{EngineTable, PriceTable, Settings, StatedLimits, path};
-use fanout_script::Script;
+use fanout_core::{EngineTable, PriceTable, Settings, path};
+use fanout_job::config::{self, Layer, RoleTable};
+use fanout_job::{Catalog, Config, Job, list_price};
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use environment::{DEFAULT_MODEL, Environment};
-pub use overrides::{Defaults, Overrides, PriceList};
+pub use load_test::is_padded;
+pub(crate) use measure::{AgentGroup, Request, StatedSizes};
+pub use overrides::Overrides;
 pub use presets::Preset;
+pub use size_range::SizeRange;
 pub(crate) use stand_in::StandIns;
 
 use crate::script::ScriptSetup;
-use crate::{Expect, ScriptJob};
-use environment::ModelTable;
+use crate::{Expect, Row, ScriptJob, SweepSetting, simulate};
+use environment::ServedModel;
 use phases::PhaseTable;
 
 /// Everything that a forecast needs.
@@ -54,12 +61,11 @@ pub struct Scenario {
     pub engine: EngineTable,
     /// The defaults, under its `[engine]` table, under any flags.
     pub settings: Settings,
-    /// The limits that the user states to the pacer.
-    pub limits: StatedLimits,
     /// Its `[expect]` table.
     pub expect: Expect,
     is_gateway_assumed: bool,
-    known_price: Option<PriceList>,
+    /// Whether its prices were measured, so that no list price applies.
+    is_calibrated: bool,
 }
 
 /// The job of a scenario.
@@ -80,10 +86,10 @@ struct ScenarioFile {
     script: Option<String>,
     args: Option<Value>,
     phase: Vec<PhaseTable>,
-    role: BTreeMap<String, role::RoleTable>,
+    role: BTreeMap<String, RoleTable>,
     gateway: gateway::GatewayTable,
     price: PriceTable,
-    model: BTreeMap<String, ModelTable>,
+    model: BTreeMap<String, ServedModel>,
     review: review::ReviewTable,
     stand_in: StandIns,
     engine: EngineTable,
@@ -97,7 +103,7 @@ impl ScenarioFile {
             (built_in.spelling(&name).unwrap_or(&name).to_owned(), role)
         };
         Environment {
-            base: ModelTable { gateway: take(&mut self.gateway), price: self.price },
+            base: ServedModel { gateway: take(&mut self.gateway), price: self.price },
             models: take(&mut self.model),
             roles: take(&mut self.role).into_iter().map(respell).collect(),
             review: self.review,
@@ -118,38 +124,70 @@ impl Scenario {
         Self::parse(&Source::open(path)?, overrides)
     }
 
-    /// The same from text. Files that a scenario names are found beside the source's name.
-    pub fn parse(source: &Source, overrides: &Overrides) -> Result<Self, Diagnostics> {
-        Self::parse_with(source, overrides, |_| Vec::new())
+    /// The same under the settings that `fanout run` would use here, with `flags` laid over them.
+    pub fn open(path: impl AsRef<Path>, flags: Layer) -> Result<Self, Diagnostics> {
+        let engine = flags.engine.clone();
+        let config = Config::default().load(&config::Environment::of_process(), flags)?;
+        Self::load(
+            path.as_ref(),
+            &Overrides { config: Some(config), engine, ..Overrides::default() },
+        )
     }
 
-    /// The same, with the mistakes that only the caller's `check` can find in a bare plan.
-    pub fn parse_with(
-        source: &Source,
-        overrides: &Overrides,
-        check: impl FnOnce(&mut Plan) -> Vec<Problem>,
-    ) -> Result<Self, Diagnostics> {
-        let kind = source.kind()?;
-        if kind == Kind::Scenario {
-            return Self::parse_toml(source, overrides);
+    /// The same from text. Files that a scenario names are found beside the source's name.
+    pub fn parse(source: &Source, overrides: &Overrides) -> Result<Self, Diagnostics> {
+        let scenario = match source.kind()? {
+            Kind::Scenario => Self::parse_toml(source, overrides)?,
+            kind => Self::parse_bare(source, kind, overrides)?,
+        };
+        // Critics, planners and `[[phase]]` agents are in no plan's text, and may have a role's type.
+        if let Workload::Plan(plan) = &scenario.workload
+            && !scenario.environment.config().tools.agent_types.is_empty()
+        {
+            scenario.resolve(plan).map_err(|error| source.error(error.to_string()))?;
         }
-        let file = ScenarioFile::default();
-        let bare = Self::without_workload(source, Environment::typical(), &file, kind, overrides);
-        let workload = bare.read_workload(kind, source, None, overrides, check)?;
-        Ok(Self { workload, is_gateway_assumed: overrides.gateway.is_none(), ..bare })
+        Ok(scenario)
+    }
+
+    /// The settings of a real run of this scenario.
+    pub fn config(&self) -> Config {
+        let mut config = Config { engine: self.settings.clone(), ..self.environment.config() };
+        if config.model.as_deref().and_then(list_price).is_none() {
+            config.price.insert(0, self.environment.base.price);
+        }
+        config
+    }
+
+    /// The job's time, cost and losses under its own settings, over 20 simulated runs.
+    pub fn forecast(&self) -> Row {
+        let runs = simulate(&*self.forecaster(), &self.settings, 1..21, &|| {});
+        Row::of(SweepSetting::from(&self.settings), &runs)
+    }
+
+    /// A warning for each table of the settings that seems meant for a role or a model in use.
+    pub fn typo_warnings(&self) -> Vec<String> {
+        let agents: Vec<_> = match &self.workload {
+            Workload::Plan(plan) => plan.agents().collect(),
+            Workload::Script(_) => Vec::new(),
+        };
+        let roles = agents.iter().map(|agent| agent.role());
+        self.environment
+            .config
+            .typo_warnings(roles, agents.iter().filter_map(|it| it.model.as_deref()))
     }
 
     /// A plan that is known to be valid, such as a stored run's, with nothing said around it.
     pub fn of_plan(mut plan: Plan, settings: Settings) -> Self {
-        let agents = plan.phases.iter_mut().flat_map(|phase| &mut phase.agents);
-        for agent in agents.filter(|agent| Self::is_filler(&agent.prompt)) {
-            agent.prompt.clear();
+        let mut config = Config { engine: settings, ..default_config() };
+        for agent in plan.agents_mut() {
+            if is_padded(&agent.prompt) {
+                agent.prompt.clear();
+            }
+            // The type's file may be gone, or on another machine.
+            agent.agent_type = None;
+            config.roles.configure(agent.role());
         }
-        let mut defaults = Defaults { settings, ..Defaults::default() };
-        for agent in plan.agents() {
-            defaults.roles.configure(agent.role());
-        }
-        let overrides = Overrides { defaults: Some(defaults), ..Overrides::default() };
+        let overrides = Overrides { config: Some(config), ..Overrides::default() };
         let (source, file) = (Source::new("plan.json", ""), ScenarioFile::default());
         Self {
             workload: Workload::Plan(plan),
@@ -160,7 +198,7 @@ impl Scenario {
     /// The same job with the gateways, roles and prices of `environment`.
     pub fn against(mut self, environment: Environment) -> Self {
         self.environment.adopt(environment);
-        Self { is_gateway_assumed: false, known_price: None, ..self }
+        Self { is_gateway_assumed: false, is_calibrated: true, ..self }
     }
 
     /// The job, if it is a script.
@@ -169,6 +207,19 @@ impl Scenario {
             Workload::Script(job) => Some(job),
             Workload::Plan(_) => None,
         }
+    }
+
+    fn parse_bare(source: &Source, kind: Kind, overrides: &Overrides) -> Result<Self, Diagnostics> {
+        let file = ScenarioFile::default();
+        let mut bare =
+            Self::without_workload(source, Environment::typical(), &file, kind, overrides);
+        bare.workload = bare.read_workload(kind, source, overrides.args.clone())?;
+        if overrides.gateway.is_none() {
+            bare.is_gateway_assumed = true;
+            bare.environment.stated =
+                Some(Arc::new(Catalog::for_forecast(&bare.environment.config)));
+        }
+        Ok(bare)
     }
 
     fn parse_toml(source: &Source, overrides: &Overrides) -> Result<Self, Diagnostics> {
@@ -186,8 +237,8 @@ impl Scenario {
             problems.push(problem);
             None
         });
-        let args = file.args.map(|args| args.to_string());
-        let read = |linked| scenario.read_workload(kind, &linked, args, overrides, |_| Vec::new());
+        let args = overrides.args.clone().or(file.args.map(|args| args.to_string()));
+        let read = |linked| scenario.read_workload(kind, &linked, args);
         let workload = linked.map(|linked| read(linked?));
         let in_use: Vec<&str> = match &workload {
             Some(Ok(Workload::Plan(plan))) => plan.agents().map(Agent::role).collect(),
@@ -217,29 +268,26 @@ impl Scenario {
         if let Some(gateway) = &overrides.gateway {
             environment.adopt(gateway.clone());
         }
-        let Defaults { mut settings, mut limits, roles } =
-            overrides.defaults.clone().unwrap_or_default();
-        environment.base_roles = roles;
+        environment.config = overrides.config.clone().unwrap_or_else(default_config);
+        let mut settings = environment.config.engine.clone();
         for layer in [&file.engine, &overrides.engine] {
             layer.apply(&mut settings);
-            layer.limits.apply(&mut limits);
+            layer.limits.apply(&mut environment.config.limits);
         }
         if kind == Kind::Script {
             settings.suit_script();
         }
-        let is_unpriced = environment.base.price == PriceTable::default();
         let stem = Path::new(source.name()).file_stem().unwrap_or_default();
         Self {
             name: file.name.clone().unwrap_or_else(|| stem.to_string_lossy().into_owned()),
             source: source.clone(),
             workload: Workload::Plan(Plan::default()),
-            known_price: overrides.known_price.clone().filter(|_| is_unpriced),
             environment,
             engine: file.engine.clone(),
             settings,
-            limits,
             expect: file.expect,
             is_gateway_assumed: false,
+            is_calibrated: false,
         }
     }
 
@@ -248,25 +296,25 @@ impl Scenario {
         kind: Kind,
         source: &Source,
         args: Option<String>,
-        overrides: &Overrides,
-        check: impl FnOnce(&mut Plan) -> Vec<Problem>,
     ) -> Result<Workload, Diagnostics> {
-        if kind == Kind::Script {
-            let worker = self.environment.sizes(WORKER);
-            let setup = ScriptSetup {
-                script: Script::parse(source)?,
-                args: overrides.args.clone().or(args),
-                surroundings: overrides.surroundings.clone(),
-                stand_ins: self.environment.stand_ins.clone(),
-                answer_cache: Arc::default(),
-                typical_output: worker.turns.count(0.5).max(1)
-                    * worker.output_tokens.count(0.5).max(1),
-            };
-            return Ok(Workload::Script(Arc::new(ScriptJob::new(setup, &self.settings))));
-        }
-        let max_agents = self.settings.agent_limit() as usize;
-        Plan::parse_with(source, &self.environment.roles(), max_agents, check).map(Workload::Plan)
+        let (script, options) = match Job::parse(source, kind, &self.config(), args)? {
+            Job::Plan(plan) => return Ok(Workload::Plan(plan)),
+            Job::Script(script, options) => (script, options),
+        };
+        let worker = self.environment.sizes(WORKER);
+        let setup = ScriptSetup {
+            script,
+            options,
+            stand_ins: self.environment.stand_ins.clone(),
+            answer_cache: Arc::default(),
+            typical_output: worker.turns.count(0.5).max(1) * worker.output_tokens.count(0.5).max(1),
+        };
+        Ok(Workload::Script(Arc::new(ScriptJob::new(setup))))
     }
+}
+
+fn default_config() -> Config {
+    Config::standalone(&config::Environment { folder: Some(".".into()), ..Default::default() })
 }
 
 /// The plan or script that a scenario names, as it was read; `None` if it has phases instead.

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use fanout_core::source::{Document, Source};
 use fanout_core::{LongContext, Price, PriceTable};
 use fanout_gateway::GatewayConfig;
+use fanout_job::config::RoleTable;
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer};
 
 use super::gateway::GatewayTable;
 use super::review::ReviewTable;
-use super::role::RoleTable;
 
 /// A named gateway with its prices.
 #[derive(Debug)]

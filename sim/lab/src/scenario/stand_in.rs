@@ -6,12 +6,13 @@ use fanout_core::plan::{Roles, WORKER};
 use fanout_core::source::{Amount, Problem, Share, quoted};
 use fanout_core::{path, set};
 use fanout_gateway::Quantity;
+use fanout_job::config::Distribution;
 use fanout_script::AgentCall;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::quantity::Written;
+use super::quantity::quantity;
 use crate::script::StandIn;
 
 /// `[stand_in]`, or one of the tables under its `phase` and `label`.
@@ -19,7 +20,7 @@ use crate::script::StandIn;
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct StandIns {
     role: Option<String>,
-    array_length: Option<Written<Amount>>,
+    array_length: Option<Distribution<Amount>>,
     true_share: Option<Share>,
     dry_share: Option<Share>,
     fields: BTreeMap<String, Value>,
@@ -59,12 +60,6 @@ impl StandIns {
             }
         }
         problems
-    }
-
-    /// The roles that the tables give.
-    pub(super) fn roles(&self) -> BTreeSet<&str> {
-        let named = self.overrides().filter_map(|(_, _, table)| table.role.as_deref());
-        named.chain([self.role.as_deref().unwrap_or(WORKER)]).collect()
     }
 
     /// The figures in force, and each override, given the labels and phases that the script uses.
@@ -119,7 +114,7 @@ fn layered<'a>(tables: impl IntoIterator<Item = &'a StandIns>) -> StandIn {
     let mut stand_in = StandIn::default();
     for table in tables {
         set(&mut stand_in.role, table.role.clone());
-        set(&mut stand_in.array_length, table.array_length.as_ref().map(Written::quantity));
+        set(&mut stand_in.array_length, table.array_length.as_ref().map(quantity));
         set(&mut stand_in.true_share, table.true_share.map(|share| share.0));
         set(&mut stand_in.dry_share, table.dry_share.map(|share| share.0));
         stand_in.lone_agents_pass &= table.true_share.is_none() && table.array_length.is_none();

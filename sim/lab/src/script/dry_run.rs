@@ -36,8 +36,8 @@ pub struct DryRun {
     swallowed: ByPlace,
     /// The label and phase of its calls.
     pub(crate) names: BTreeSet<(String, Option<String>)>,
-    /// The models of its calls.
-    pub(crate) models: BTreeSet<String>,
+    /// Its calls, without their prompts.
+    pub(crate) calls: Vec<AgentCall>,
 }
 
 /// The first diagnostic at each line and column.
@@ -83,7 +83,7 @@ impl DryRun {
                     probe.try_failures(draw, &execution.calls, &mut crashes);
                 }
             }
-            dry_run.learn(setup, execution);
+            dry_run.learn(execution);
             if dry_run.agents.len() == ENOUGH_DRAWS
                 || dry_run.agents.iter().sum::<usize>() >= ENOUGH_CALLS
             {
@@ -111,11 +111,11 @@ impl DryRun {
         self.null_crashes.iter().chain(self.swallowed.values()).cloned().chain(rejections).collect()
     }
 
-    fn learn(&mut self, setup: &ScriptSetup, execution: Execution) {
+    fn learn(&mut self, execution: Execution) {
         execution.warnings.into_iter().for_each(|error| add_once(&mut self.swallowed, error));
         for call in execution.calls {
-            self.models.extend(setup.model_of(&call).map(str::to_owned));
-            self.names.insert((call.label, call.phase));
+            self.names.insert((call.label.clone(), call.phase.clone()));
+            self.calls.push(AgentCall { prompt: String::new(), stack: None, ..call });
         }
     }
 }
@@ -184,7 +184,7 @@ fn early_return(execution: &Execution, setup: &ScriptSetup) -> Diagnostic {
 
 /// Adds to an error's help that `args` may be the cause, if the script mentions them.
 fn with_args_advice(error: Diagnostic, setup: &ScriptSetup) -> Diagnostic {
-    let advice = match setup.args {
+    let advice = match setup.options.args {
         _ if !setup.script.source().text().contains("args") => return error,
         None => "the script was given no `args`; pass them as JSON with --args",
         Some(_) => "check that --args has what the script reads from `args`",

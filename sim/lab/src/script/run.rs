@@ -1,26 +1,28 @@
 //! Runs a script inside a simulation.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fanout_core::plan::{ResolvedAgent, Role, Roles};
 use fanout_core::{
-    AgentId, AgentSpec, Event, EventKind, Graph, Micros, ModelId, ModelSpec, Outcome, PhaseId,
-    Scheduler, Settings, StopReason,
+    AgentId, Event, EventKind, Graph, Micros, ModelId, Outcome, Scheduler, Settings, StopReason,
 };
 use fanout_gateway::Gateway;
-use fanout_script::{AgentCall, ErrorKind, ResolvedCall, RunOptions, ScriptError, Session};
+use fanout_script::{ErrorKind, ResolvedCall, RunOptions, ScriptError, Session};
 
+use super::resolve::{CallResolver, Templates};
 use super::stand_in::Answers;
 use super::{MAX_DRAWS, ScriptJob};
 use crate::driver::Driver;
-use crate::{Experiment, Forecaster, Scenario, Simulation};
+use crate::scenario::AgentGroup;
+use crate::{Experiment, Forecaster, KnownSizes, Scenario, Simulation};
 
 /// Simulates a scenario's script under any settings and seed.
 pub struct ScriptForecaster {
     scenario: Scenario,
     job: Arc<ScriptJob>,
-    roles: Roles,
+    resolver: CallResolver,
+    /// The kinds of agent met in the dry run.
+    pub(crate) groups: BTreeSet<AgentGroup>,
     /// Every role, and the models met in the dry run. The script adds the agents.
     base: Experiment,
 }
@@ -33,16 +35,23 @@ impl ScriptForecaster {
         for role in roles.names() {
             graph.add_role(role);
         }
-        for model in job.dry_run().models.iter().map(|model| Some(&**model)).chain([None]) {
-            graph.add_model(scenario.model(model));
+        let (resolver, own_model) = (CallResolver::new(scenario), scenario.config().model);
+        let (mut templates, mut groups) = (Templates::default(), BTreeSet::new());
+        for call in &job.dry_run().calls {
+            // A call that cannot be resolved is refused in each run, as in a real one.
+            if let Ok(template) = resolver.template(&mut templates, call, &job.setup.stand_ins) {
+                graph.add_model(template.fill(call).0.model);
+                groups.insert(template.group(call, own_model.as_ref()));
+            }
         }
+        graph.add_model(scenario.model(None));
         let base = Experiment {
             roles: roles.names().map(|role| environment.sizes(role)).collect(),
             gateways: graph.models().iter().map(|model| environment.gateway(&model.name)).collect(),
             graph: Arc::new(graph),
             ..Experiment::default()
         };
-        Self { scenario: scenario.clone(), job, roles, base }
+        Self { scenario: scenario.clone(), job, resolver, groups, base }
     }
 
     /// The same script with the sizes, models and gateways of `base`.
@@ -92,20 +101,22 @@ pub(crate) struct ScriptRun<'a> {
     forecaster: &'a ScriptForecaster,
     session: Session,
     answers: Answers<'a>,
-    /// The models used so far, by the name that calls give them.
-    models: HashMap<String, ModelSpec>,
+    templates: Templates,
+    /// By `AgentId`.
+    pub known: Vec<KnownSizes>,
 }
 
 impl<'a> ScriptRun<'a> {
     fn new(forecaster: &'a ScriptForecaster, settings: &Settings, seed: u64, draw: u64) -> Self {
         let setup = &forecaster.job.setup;
         let follows_dry_run = forecaster.job.dry_run().failure.is_none();
-        let options = RunOptions { follows_dry_run, ..setup.options(settings) };
+        let options = RunOptions { follows_dry_run, ..setup.options.clone().under(settings) };
         Self {
             forecaster,
             session: Session::start(&setup.script, options, Vec::new()),
             answers: Answers::new(seed, draw, setup),
-            models: HashMap::new(),
+            templates: Templates::default(),
+            known: Vec::new(),
         }
     }
 
@@ -117,14 +128,19 @@ impl<'a> ScriptRun<'a> {
         gateways: &mut Vec<Gateway>,
         seed: u64,
     ) {
-        let Self { forecaster, session, answers, models } = self;
-        let known = scheduler.graph().agents().len();
+        let Self { forecaster, session, answers, templates, known } = self;
+        let earlier = scheduler.graph().agents().len();
         session.sync(scheduler, now, |graph, call, phase, _| {
-            let spec = forecaster.resolve(graph, call, phase, models);
+            let template =
+                forecaster.resolver.template(templates, call, &forecaster.job.setup.stand_ins);
+            let template = template.map_err(|error| error.to_string())?;
+            let (agent, sizes) = template.fill(call);
+            known.push(sizes);
+            let spec = agent.node(graph, &call.key, &template.role, phase);
             Ok(ResolvedCall { spec, is_answered: false })
         });
         let graph = scheduler.graph();
-        for agent in graph.ids().skip(known) {
+        for agent in graph.ids().skip(earlier) {
             answers.asked(&session[agent], graph[agent].after.map(AgentId::index));
         }
         for model in &graph.models()[gateways.len()..] {
@@ -162,35 +178,5 @@ impl<'a> ScriptRun<'a> {
             events.sort_by_key(|event| (matches!(event.kind, EventKind::RunEnd(_)), event.at));
         }
         self.session.ending()?.err().cloned()
-    }
-}
-
-impl ScriptForecaster {
-    fn resolve(
-        &self,
-        graph: &mut Graph,
-        call: &AgentCall,
-        phase: PhaseId,
-        models: &mut HashMap<String, ModelSpec>,
-    ) -> AgentSpec {
-        let stand_in = self.job.setup.stand_ins.of(call);
-        let own_role = call.options.role.as_deref().and_then(|name| self.roles.spelling(name));
-        let role_name = own_role.unwrap_or(&stand_in.role);
-        let role = self.roles.get(role_name).expect("the scenario's roles were checked");
-        let name = self.job.setup.model_of(call).or(role.model.as_deref());
-        let model = models
-            .entry(name.unwrap_or_default().to_owned())
-            .or_insert_with(|| self.scenario.model(name));
-        let sizes = &self.base.roles[graph.add_role(role_name).index()];
-        let resolved = ResolvedAgent {
-            role: Role {
-                tools: call.options.tools.clone().or_else(|| role.tools.clone()),
-                max_turns: call.options.max_turns.unwrap_or(role.max_turns),
-                ..role.clone()
-            },
-            model: model.clone(),
-            preamble_tokens: sizes.prompt_tokens.count(0.5),
-        };
-        resolved.node(graph, &call.key, role_name, phase, call.text_bytes())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use fanout_core::plan::BYTES_PER_TOKEN;
 use fanout_core::random::Stream;
 use fanout_script::Cue;
 
@@ -18,7 +19,7 @@ pub(super) fn word(draws: &mut Stream) -> String {
 
 /// One line of about `bytes`.
 pub(super) fn line(bytes: usize, draws: &mut Stream) -> String {
-    static FILLER: LazyLock<String> = LazyLock::new(|| " stand-in text".repeat(1 << 10));
+    static FILLER: LazyLock<String> = LazyLock::new(|| " etc".repeat(1 << 12));
     let mut line = word(draws);
     while line.len() < bytes {
         line.push_str(&FILLER[..FILLER.len().min(bytes - line.len())]);
@@ -26,12 +27,21 @@ pub(super) fn line(bytes: usize, draws: &mut Stream) -> String {
     line
 }
 
+/// One line that counts as `tokens` in every tokenizer, or as two if that is more.
+fn sized_line(tokens: usize, draws: &mut Stream) -> String {
+    let word = word(draws);
+    format!("{} {}{}", &word[..3], &word[3..], " etc".repeat(tokens.saturating_sub(2)))
+}
+
 /// A free-text answer. Scripts split text into lines to fan out, so it has as many lines as an
 /// array has items. A loop that has `repeated` its question may await a cue that it never names.
 pub(super) fn prose(shape: &Shape, repeated: bool, draws: &mut Stream) -> String {
     let Shape { stand_in, prompt, cues, bytes, .. } = *shape;
     let count = (stand_in.array_length.count(draws.unit()) as usize).clamp(1, bytes.max(1));
-    let lines: Vec<_> = (0..count).map(|_| line(bytes / count, draws)).collect();
+    // Each break between lines is a token too.
+    let tokens = (bytes / BYTES_PER_TOKEN + 1).saturating_sub(count);
+    let lines: Vec<_> =
+        (0..count).map(|index| sized_line((tokens + index) / count, draws)).collect();
     let body = lines.join("\n");
     let is_expected = |cue: &&Cue| words_of(cue).any(|word| repeated || is_named(word, prompt));
     let expected: Vec<_> = cues.iter().filter(is_expected).collect();

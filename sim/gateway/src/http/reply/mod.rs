@@ -13,7 +13,7 @@ use super::prompt::Prompt;
 use super::state::Call;
 use crate::Ending;
 
-/// Each word and its space make four bytes, so a reply passed on as input counts as what it cost.
+/// Each word is one token in every tokenizer, so a reply passed on as input counts as what it cost.
 const WORDS: &str =
     "the old fox ran far and saw one red hen sit low but its big dog was too sly for him ";
 const TOKEN_BYTES: usize = 4;

@@ -1,0 +1,57 @@
+//! An agent's first request. A run sends it, and a forecast measures it.
+
+use fanout_provider::{TokenCounter, Tokenizer, ToolSpec, count_input_tokens};
+use fanout_tools::Tool;
+
+use crate::prompt::BYTES_PER_TOKEN;
+use crate::{Assignment, Source};
+
+/// Stands for an output that is not known yet. It is one token in every tokenizer.
+const PLACEHOLDER: &str = "the ";
+
+/// What a model is told of a built-in tool.
+pub fn tool_spec(tool: Tool) -> ToolSpec {
+    ToolSpec {
+        name: tool.name().to_owned(),
+        description: tool.description().to_owned(),
+        parameters: tool.schema(),
+    }
+}
+
+/// The tokens of a first request, less the outputs of its `inputs`. The `preamble` is its system
+/// prompt and tools.
+pub fn first_call_tokens(
+    tokenizer: Tokenizer,
+    preamble: TokenCounter,
+    inputs: &[String],
+    prompt: &str,
+) -> u64 {
+    let sources = inputs.iter().map(|id| Source::new(id.as_str(), PLACEHOLDER));
+    let assignment = Assignment { inputs: sources.collect(), prompt: prompt.to_owned() };
+    let message = TokenCounter::of(&assignment.write(usize::MAX).0);
+    (preamble + message).usual(tokenizer) - inputs.len() as u64
+}
+
+/// The most input that leaves room for a reply of `max_tokens` in a context window.
+pub fn input_tokens_in(window: u64, max_tokens: u64) -> u64 {
+    window - max_tokens.min(window / 2)
+}
+
+impl Assignment {
+    /// The bytes that it may take in a request of at most `tokens`, beside `system` and `tools`.
+    pub fn room(
+        &self,
+        tokens: u64,
+        tokenizer: Tokenizer,
+        system: &str,
+        tools: &[ToolSpec],
+    ) -> usize {
+        if self.inputs.is_empty() {
+            return usize::MAX;
+        }
+        let free = tokens.saturating_sub(count_input_tokens(system, &[], tools).usual(tokenizer));
+        let (message, _) = self.write(usize::MAX);
+        let density = message.len() as f64 / TokenCounter::of(&message).usual(tokenizer) as f64;
+        (free as f64 * density.min(BYTES_PER_TOKEN as f64)) as usize
+    }
+}
