@@ -25,6 +25,22 @@ pub enum JobError {
         /// What is wrong.
         cause: AnyError,
     },
+    /// A tool that the program added cannot be offered to a model.
+    #[error("cannot add the tool `{name}`: {cause}")]
+    Tool {
+        /// Its name.
+        name: String,
+        /// What is wrong.
+        cause: &'static str,
+    },
+    /// A setting names something that the run lacks.
+    #[error("{place}: {cause}")]
+    Setting {
+        /// Which setting.
+        place: String,
+        /// What is wrong.
+        cause: AnyError,
+    },
     /// A dollar budget cannot be kept without a price.
     #[error(
         "the price of {0} is unknown, so a dollar budget cannot be kept: \

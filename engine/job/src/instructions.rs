@@ -1,15 +1,16 @@
 //! What a node is asked to do: the text that the scheduler never sees.
 
+use std::collections::BTreeSet;
 use std::ops::Not;
 use std::sync::Arc;
 
 use fanout_core::plan::Acceptance;
 use fanout_core::{Cause, CauseKind, random};
 use fanout_script::Schema;
-use fanout_tools::Access;
 use serde::Serialize;
 
 use crate::model::Model;
+use crate::{CustomTool, Toolset};
 
 /// A node's instructions.
 #[derive(Clone, Debug)]
@@ -29,7 +30,7 @@ pub struct Instructions {
     /// The names of its tools, or `None` for all there are.
     pub tools: Option<Vec<String>>,
     /// The same, parsed, and whether it is read-only.
-    pub access: Access,
+    pub toolset: Toolset,
     /// Whether it works in a worktree of its own.
     pub isolated: bool,
     /// What decides whether its answer stands.
@@ -58,6 +59,8 @@ struct Fingerprinted<'a> {
     isolated: bool,
     #[serde(skip_serializing_if = "Acceptance::is_none")]
     acceptance: &'a Acceptance,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    custom_tools: BTreeSet<&'a str>,
 }
 
 impl Instructions {
@@ -73,6 +76,7 @@ impl Instructions {
             tools: self.tools.as_deref(),
             isolated: self.isolated,
             acceptance: &self.acceptance,
+            custom_tools: self.toolset.custom.iter().map(CustomTool::name).collect(),
         };
         let json = serde_json::to_string(&fields).expect("instructions have only text keys");
         format!("{:016x}", random::key_of(&json))

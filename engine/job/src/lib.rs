@@ -4,6 +4,7 @@
 
 mod catalog;
 pub mod config;
+mod custom_tool;
 mod error;
 mod instructions;
 mod job;
@@ -12,12 +13,15 @@ pub mod prompt;
 pub mod request;
 mod resolver;
 pub mod structured;
+mod toolset;
 
 pub use catalog::{Catalog, Route, list_price};
 pub use config::Config;
+pub use custom_tool::CustomTool;
 pub use error::{AnyError, JobError};
 pub use instructions::Instructions;
 pub use job::Job;
 pub use model::{Model, ModelProfile, Models};
 pub use prompt::{Assignment, Source};
 pub use resolver::Resolver;
+pub use toolset::Toolset;

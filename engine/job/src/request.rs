@@ -1,22 +1,12 @@
 //! An agent's first request. A run sends it, and a forecast measures it.
 
 use fanout_provider::{TokenCounter, Tokenizer, ToolSpec, count_input_tokens};
-use fanout_tools::Tool;
 
 use crate::prompt::BYTES_PER_TOKEN;
 use crate::{Assignment, Source};
 
 /// Stands for an output that is not known yet. It is one token in every tokenizer.
 const PLACEHOLDER: &str = "the ";
-
-/// What a model is told of a built-in tool.
-pub fn tool_spec(tool: Tool) -> ToolSpec {
-    ToolSpec {
-        name: tool.name().to_owned(),
-        description: tool.description().to_owned(),
-        parameters: tool.schema(),
-    }
-}
 
 /// The tokens of a first request, less the outputs of its `inputs`. The `preamble` is its system
 /// prompt and tools.

@@ -6,10 +6,17 @@ use serde_json::{Value, json};
 
 /// The tool's name.
 pub const TOOL: &str = "structured_output";
+/// Claude Code's name for it, which prompts written for Claude Code mention.
+const OTHER_NAME: &str = "StructuredOutput";
 const DESCRIPTION: &str =
     "Hands in your final result, and ends your work. Call it once, on its own.";
 /// A tool's arguments must be an object, so any other value goes under this key.
 const WRAPPER: &str = "value";
+
+/// Whether a model means this tool by `name`.
+pub fn is_tool(name: &str) -> bool {
+    name == TOOL || name == OTHER_NAME
+}
 
 /// What a model is told of the tool.
 pub fn tool(schema: &Schema) -> ToolSpec {

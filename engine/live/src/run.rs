@@ -21,7 +21,9 @@ use crate::config::{Environment, Layer};
 use crate::driver::{Driver, OpenRun};
 use crate::executor::ModelsOf;
 use crate::toolbox::Toolbox;
-use crate::{AgentResult, AnyError, Config, Critic, Draft, Executor, Form, ModelCritic};
+use crate::{
+    AgentResult, AnyError, Config, Critic, CustomTool, Draft, Executor, Form, ModelCritic,
+};
 use crate::{ModelPlanner, Planner, Providers, Report, RunError, Strategy, journal};
 
 type ResultReceiver<'a> = Box<dyn FnMut(&str, AgentResult) + Send + 'a>;
@@ -70,7 +72,7 @@ impl<'a> Run<'a> {
     /// in the user's store. `flags` are laid over the settings files and the environment.
     pub fn on_providers(flags: Layer) -> Result<Self, RunError> {
         let environment = Environment::of_process();
-        let config = Config::default().load(&environment, flags)?;
+        let config = Config::default().load_before_tools(&environment, flags)?;
         let store = fanout_store::open(config.store.as_ref().map_or("memory", |place| &place.0))?;
         let executor = Arc::new(Providers::new(&config, &environment));
         Ok(Self { store, config, follows_config: (true, true), ..Self::new(executor) })
@@ -84,8 +86,11 @@ impl<'a> Run<'a> {
     }
 
     /// Replaces the settings. After [`on_providers`](Self::on_providers), that includes the
-    /// models, their servers and prices, and the store if they name one.
-    pub fn config(mut self, config: Config) -> Self {
+    /// models, their servers and prices, and the store if they name one. Tools that were added stay.
+    pub fn config(mut self, mut config: Config) -> Self {
+        let mut added = std::mem::take(&mut self.config.tools.custom);
+        added.retain(|tool| config.tools.custom.iter().all(|it| it.name() != tool.name()));
+        config.tools.custom.extend(added);
         let (sets_executor, sets_store) = self.follows_config;
         if sets_executor {
             self.executor = Arc::new(Providers::new(&config, &Environment::of_process()));
@@ -141,6 +146,12 @@ impl<'a> Run<'a> {
     /// Has `critic` decide `llm-judge` acceptance.
     pub fn critic(self, critic: Arc<dyn Critic>) -> Self {
         Self { critic, ..self }
+    }
+
+    /// Adds a tool. Agents that list no tools get it, and others may list it by name.
+    pub fn tool(mut self, tool: CustomTool) -> Self {
+        self.config.tools.custom.push(tool);
+        self
     }
 
     /// Undoes `task` with `hook`, in place of any command in the plan. It is given the task's answer.
@@ -217,7 +228,7 @@ impl<'a> Run<'a> {
     /// About how many tokens the system prompt and tool definitions add to a call of `agent`.
     pub fn preamble_tokens(&self, agent: &Agent) -> Result<u64, RunError> {
         let (_, brief) = self.resolver().resolve(agent, None)?;
-        let tools = Toolbox::open(&self.config, &self.id)?.specs(&brief.access);
+        let tools = Toolbox::open(&self.config, &self.id)?.specs(&brief.toolset);
         Ok(estimate_input_tokens(&prompt::system(&brief), &[], &tools))
     }
 
@@ -239,6 +250,7 @@ impl<'a> Run<'a> {
     /// Acquires the run and what its earlier tries left, and sees the agents of `source` through.
     async fn drive(self, source: Box<dyn AgentSource>) -> Result<(Report, Product), RunError> {
         self.store_fault.clone().map_or(Ok(()), Err)?;
+        self.config.check_tools()?;
         let toolbox = Arc::new(Toolbox::open(&self.config, &self.id)?);
         if source.isolates() {
             toolbox.worktrees().await?;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use fanout_core::plan::{Agent, PLANNER, Phase, Plan, Roles, WORKER};
 use fanout_core::source::Problem;
 use fanout_job::{Config, Source};
-use fanout_tools::Tool;
 
 const LABEL_CHARS: usize = 24;
 
@@ -81,7 +80,7 @@ impl Goal {
             so_far,
             results: Vec::new(),
             roles: config.roles.clone(),
-            tools: listed.unwrap_or_else(|| Tool::ALL.map(|tool| tool.to_string()).into()),
+            tools: listed.unwrap_or_else(|| config.tools.all().names()),
             advice: config.system_prompts.get(PLANNER).cloned(),
             max_agents: config.engine.agent_limit() as usize,
         }

@@ -25,6 +25,7 @@ pub use arguments::subject_of;
 pub use backup::LostFiles;
 pub use error::ToolError;
 pub use fanout_guard::Refusal;
+pub use output::bounded;
 pub use tool::{Tool, UnknownTool};
 pub use workspace::{Access, Session, Settings, Workspace};
 pub use worktree::{Claim, Merged, PendingChanges, Worktree, WorktreeError, Worktrees};

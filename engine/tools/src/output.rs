@@ -59,6 +59,13 @@ pub(crate) fn listing(lines: impl Iterator<Item = String>, limit: usize, total: 
     }
 }
 
+/// The start and the end of `text`, within the bounds of a command's output.
+pub fn bounded(text: &str) -> String {
+    let mut ends = Ends::default();
+    ends.push(text.as_bytes());
+    ends.into_text()
+}
+
 /// The start and the end of a stream of any length: builds put their verdict last.
 #[derive(Default)]
 pub(crate) struct Ends {

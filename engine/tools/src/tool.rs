@@ -32,7 +32,7 @@ pub enum Tool {
 
 /// A name that is none of the built-in tools.
 #[derive(Debug, thiserror::Error)]
-#[error("unknown tool `{0}`; the tools are {names}", names = Tool::list(&Tool::ALL))]
+#[error("unknown tool `{0}`; the tools are {names}", names = Tool::ALL.map(Tool::name).join(", "))]
 pub struct UnknownTool(pub String);
 
 impl Tool {
@@ -59,11 +59,6 @@ impl Tool {
     pub fn schema(self) -> Value {
         let definition = &DEFINITIONS[self.name()];
         json!({"type": "object", "properties": definition["properties"], "required": definition["required"]})
-    }
-
-    pub(crate) fn list(tools: &[Self]) -> String {
-        let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
-        names.join(", ")
     }
 }
 

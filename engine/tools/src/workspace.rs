@@ -190,6 +190,11 @@ pub struct Session {
 }
 
 impl Session {
+    /// The tools that it may call.
+    pub fn tools(&self) -> &[Tool] {
+        &self.tools
+    }
+
     /// Whether a call to `tool` could change something.
     pub fn may_change(&self, tool: Tool) -> bool {
         !self.read_only && self.tools.contains(&tool) && (tool.writes() || tool == Tool::Bash)
@@ -276,9 +281,8 @@ impl Session {
 
     fn tool(&self, name: &str) -> Result<Tool, ToolError> {
         let offered = name.parse().ok().filter(|tool| self.tools.contains(tool));
-        let why =
-            format!("there is no tool `{name}` here; your tools are: {}", Tool::list(&self.tools));
-        offered.ok_or(ToolError::BadCall(why))
+        let names: Vec<_> = self.tools.iter().map(|tool| tool.name()).collect();
+        offered.ok_or_else(|| ToolError::not_offered(name, &names))
     }
 
     async fn bash(&mut self, arguments: &Arguments) -> Result<String, ToolError> {

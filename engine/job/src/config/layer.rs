@@ -9,6 +9,9 @@ use serde::Deserialize;
 
 use super::{Author, Place, RoleTable, ToolsTable};
 
+/// Finds the mistakes in the table of a named role.
+pub(super) type RoleCheck = fn(&RoleTable, &str) -> Vec<Problem>;
+
 /// One source of settings. What it leaves out stays as it was.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,6 +33,14 @@ pub struct Layer {
 impl Layer {
     /// Reads a `fanout.toml`.
     pub fn parse(source: &Source, author: Author) -> Result<Self, Diagnostics> {
+        Self::parse_with(source, author, RoleTable::problems)
+    }
+
+    pub(super) fn parse_with(
+        source: &Source,
+        author: Author,
+        check_role: RoleCheck,
+    ) -> Result<Self, Diagnostics> {
         let mut document = Document::toml(source)?;
         let layer = document.read::<Self>();
         for (key, choice, flags) in [
@@ -43,7 +54,7 @@ impl Layer {
             }
         }
         for (role, table) in layer.iter().flat_map(|layer| &layer.role) {
-            table.problems(role).into_iter().for_each(|problem| document.report(problem));
+            check_role(table, role).into_iter().for_each(|problem| document.report(problem));
         }
         document.finish(layer)
     }

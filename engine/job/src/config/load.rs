@@ -1,14 +1,15 @@
 //! Finds the layers of settings.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use fanout_core::EngineTable;
 use fanout_core::source::{Diagnostics, Source};
 use fanout_provider::{Api, ApiKey};
 
-use super::{Author, Config, Layer, Place};
+use super::layer::RoleCheck;
+use super::{Author, Config, Layer, Place, RoleTable};
 
 /// The name of the project's file, and of the user's.
 pub const FILE_NAME: &str = "fanout.toml";
@@ -104,12 +105,32 @@ impl Config {
     }
 
     /// Lays the user's file, the project's, the environment and `flags` over these settings.
-    pub fn load(mut self, environment: &Environment, flags: Layer) -> Result<Self, Diagnostics> {
+    pub fn load(self, environment: &Environment, flags: Layer) -> Result<Self, Diagnostics> {
+        self.load_with(environment, flags, RoleTable::problems)
+    }
+
+    /// As [`load`](Self::load), but roles may list tools that the program has yet to add.
+    /// [`check_tools`](Self::check_tools) finds those that it never did.
+    pub fn load_before_tools(
+        self,
+        environment: &Environment,
+        flags: Layer,
+    ) -> Result<Self, Diagnostics> {
+        self.load_with(environment, flags, RoleTable::size_problems)
+    }
+
+    fn load_with(
+        mut self,
+        environment: &Environment,
+        flags: Layer,
+        check_role: RoleCheck,
+    ) -> Result<Self, Diagnostics> {
         let users = environment.config_folder.as_ref().map(|folder| folder.join(FILE_NAME));
         let projects = environment.project_file().filter(|file| Some(file) != users.as_ref());
         for (file, author) in [(users, Author::User), (projects, Author::Project)] {
             if let Some(file) = file.filter(|file| file.exists()) {
-                self.apply(read_layer(&file, author)?, author);
+                let source = Source::open(&file)?.confidential();
+                self.apply(Layer::parse_with(&source, author, check_role)?, author);
             }
         }
         for (api, name) in PROVIDER_URLS {
@@ -131,8 +152,4 @@ impl Config {
         self.tools.locate(environment, self.store.as_ref());
         Ok(self)
     }
-}
-
-fn read_layer(file: &Path, author: Author) -> Result<Layer, Diagnostics> {
-    Layer::parse(&Source::open(file)?.confidential(), author)
 }

@@ -64,16 +64,24 @@ impl RoleTable {
 
     /// What is wrong with it, as the table of the role `name`.
     pub fn problems(&self, name: &str) -> Vec<Problem> {
+        [self.unknown_tools(name), self.size_problems(name)].concat()
+    }
+
+    fn unknown_tools(&self, name: &str) -> Vec<Problem> {
         let unknown_tool = |(index, tool): (usize, &String)| {
             let unknown = tool.parse::<Tool>().err()?;
             let help = suggest(tool, Tool::ALL.map(Tool::name)).unwrap_or_default();
             Some(Problem::new(path!["role", name, "tools", index], unknown.to_string(), help))
         };
+        self.tools.iter().flatten().enumerate().filter_map(unknown_tool).collect()
+    }
+
+    pub(super) fn size_problems(&self, name: &str) -> Vec<Problem> {
         let endless = self.turns.iter().filter(|turns| turns.shape.high() > MAX_TURNS).map(|_| {
             let message = format!("its agents may take more than {MAX_TURNS} turns");
             Problem::new(path!["role", name, "turns"], message, "give fewer")
         });
-        self.tools.iter().flatten().enumerate().filter_map(unknown_tool).chain(endless).collect()
+        endless.collect()
     }
 
     pub(super) fn apply(&self, role: &mut Role) {

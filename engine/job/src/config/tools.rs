@@ -8,8 +8,9 @@ use fanout_provider::{Api, ApiKey, Secrets};
 use serde::Deserialize;
 
 use super::{Environment, Place};
+use crate::CustomTool;
 
-/// The settings of tools. By default there is no working folder, and so no agent has tools.
+/// The settings of tools. By default there is no working folder, and so no built-in tools.
 #[derive(Clone, Debug, Default)]
 pub struct ToolsConfig {
     /// The working folder.
@@ -30,6 +31,8 @@ pub struct ToolsConfig {
     pub agent_types: BTreeMap<String, String>,
     /// Where a role's agents work, unless they say otherwise.
     pub isolation: BTreeMap<String, Isolation>,
+    /// The tools that the program added.
+    pub custom: Vec<CustomTool>,
 }
 
 /// `[tools]`, which only the user may write.

@@ -5,18 +5,19 @@ use std::sync::{Arc, OnceLock};
 
 use fanout_core::path;
 use fanout_core::plan::{Agent, Isolation, Plan, Role};
-use fanout_core::source::{PathSegment, Problem, quoted, suggest};
+use fanout_core::source::{PathSegment, Problem, quoted};
 use fanout_provider::{Effort, ModelName};
-use fanout_tools::{Access, AgentType, AgentTypeError, AgentTypes, Tool, UnknownTool};
+use fanout_tools::{AgentType, AgentTypeError, AgentTypes};
 
 use crate::config::FILE_NAME;
-use crate::{AnyError, Config, JobError};
+use crate::toolset::UnknownTool;
+use crate::{AnyError, Config, JobError, Toolset};
 
 /// An agent's tools, type and place of work.
 pub(super) struct AgentConfig {
     /// Its role, with the tools and model that it really has.
     pub role: Role,
-    pub access: Access,
+    pub toolset: Toolset,
     pub isolated: bool,
     /// Whether its type is what names its model.
     pub has_model_of_type: bool,
@@ -43,9 +44,10 @@ impl AgentConfigResolver {
 
     fn assemble(&self, config: &Config, agent: &Agent) -> Result<AgentConfig, AnyError> {
         let mut role = config.roles.of(agent);
-        let listed = role.tools.as_deref().map(parse_tools).transpose()?;
-        let mut access = Access::full();
-        fanout_core::set(&mut access.tools, listed);
+        let mut toolset = match &role.tools {
+            Some(names) => config.tools.listed(names)?,
+            None => config.tools.all(),
+        };
         let mut system = config.system_prompts.get(agent.role()).cloned();
         let mut has_model_of_type = false;
 
@@ -54,9 +56,8 @@ impl AgentConfigResolver {
                 Some(_) => error.to_string(),
                 None => format!("`agent_type` of [role.{}] in {FILE_NAME}: {error}", agent.role()),
             })?;
-            let own = agent.tools.is_some().then_some(&access.tools[..]);
-            access = kind.access(own, &access.tools);
-            role.tools = Some(access.tools.iter().map(Tool::to_string).collect());
+            toolset = under_type(toolset, agent, kind);
+            role.tools = Some(toolset.names());
             role.model = model(agent, kind, config)?;
             let is_named = |model| !ModelName::of(model).name.is_empty();
             has_model_of_type = is_named(&kind.model) && !is_named(&agent.model);
@@ -66,7 +67,7 @@ impl AgentConfigResolver {
         }
         let isolation = (agent.isolation).or(config.tools.isolation.get(agent.role()).copied());
         let isolated = isolation == Some(Isolation::Worktree);
-        Ok(AgentConfig { role, access, isolated, has_model_of_type, system })
+        Ok(AgentConfig { role, toolset, isolated, has_model_of_type, system })
     }
 
     fn types(&self, config: &Config) -> &AgentTypes {
@@ -97,8 +98,8 @@ impl Config {
 
 /// A mistake of the agent at `place` in its plan.
 fn problem(place: Vec<PathSegment>, agent: &Agent, mistake: &AnyError) -> Problem {
-    let (key, help) = match mistake.downcast_ref() {
-        Some(UnknownTool(name)) => ("tools", suggest(name, Tool::ALL.map(Tool::name))),
+    let (key, help) = match mistake.downcast_ref::<UnknownTool>() {
+        Some(unknown) => ("tools", unknown.suggestion()),
         None => ("agentType", None),
     };
     Problem::new(
@@ -108,8 +109,13 @@ fn problem(place: Vec<PathSegment>, agent: &Agent, mistake: &AnyError) -> Proble
     )
 }
 
-fn parse_tools(names: &[String]) -> Result<Vec<Tool>, AnyError> {
-    Ok(names.iter().map(|name| name.parse()).collect::<Result<_, _>>()?)
+/// A type's list of tools replaces the role's, and can name only built-in ones.
+fn under_type(Toolset { access, mut custom }: Toolset, agent: &Agent, kind: &AgentType) -> Toolset {
+    let own = agent.tools.is_some().then_some(&access.tools[..]);
+    let keeps_list = own.is_some() || kind.tools.is_none();
+    let access = kind.access(own, &access.tools);
+    custom.retain(|tool| keeps_list && !(access.read_only && tool.may_change()));
+    Toolset { access, custom }
 }
 
 /// The name and the effort are settled apart, so `:high` keeps the type's model.

@@ -6,7 +6,6 @@ use fanout_core::source::quoted;
 use fanout_core::{AgentSpec, Graph, PhaseId};
 use fanout_provider::ModelName;
 use fanout_script::{AgentCall, AgentOptions};
-use fanout_tools::Tool;
 
 use super::Resolver;
 use crate::Instructions;
@@ -109,7 +108,7 @@ impl Resolver {
 
     fn known_tools(&mut self, names: &[String]) -> Vec<String> {
         let mut is_known = |name: &String| {
-            let tool = name.parse::<Tool>();
+            let tool = self.config.tools.check_name(name);
             tool.map_err(|unknown| self.warn_once(format!("{unknown}; it is left out"))).is_ok()
         };
         names.iter().filter(|name| is_known(name)).cloned().collect()

@@ -108,7 +108,7 @@ impl Resolver {
         purpose: Option<Arc<str>>,
         schema: Option<Arc<Schema>>,
     ) -> Result<(ResolvedAgent, Instructions), JobError> {
-        let AgentConfig { role, access, isolated, has_model_of_type, system } =
+        let AgentConfig { role, toolset, isolated, has_model_of_type, system } =
             self.agent_configs.resolve(&self.config, agent)?;
         let instructions = Instructions {
             prompt: agent.prompt.clone(),
@@ -117,7 +117,7 @@ impl Resolver {
             inputs: agent.inputs_from.clone(),
             purpose,
             system,
-            access,
+            toolset,
             isolated,
             tools: role.tools.clone(),
             acceptance: agent.acceptance.clone(),

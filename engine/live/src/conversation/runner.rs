@@ -48,6 +48,10 @@ impl Runner for ConversationRunner {
                 Directive::RunTools { watches_files: false } => {
                     conversation.run_tools(&progress).await
                 }
+                Directive::RunTools { .. } if conversation.has_external_effects() => {
+                    changed_files = Some(true);
+                    conversation.run_tools(&progress).await
+                }
                 Directive::RunTools { watches_files: true } => {
                     let before = self.toolbox.files.digest().await;
                     let input = conversation.run_tools(&progress).await;
@@ -95,14 +99,14 @@ impl ConversationRunner {
         if let Some(system) = system {
             return Conversation::new(max_tokens, model, system.into(), assignment, Arc::default());
         }
-        let (system, access) = (prompt::system(&instructions), &instructions.access);
-        let tools = self.toolbox.specs(access);
+        let (system, toolset) = (prompt::system(&instructions), &instructions.toolset);
+        let tools = self.toolbox.specs(toolset);
         let mut conversation = Conversation::new(max_tokens, model, system, assignment, tools);
         if let Some(schema) = &instructions.schema {
             conversation.require(schema.clone());
         }
-        conversation.tool_session = self.toolbox.session(access, worktree);
-        if let Some(warning) = self.toolbox.shell_warning(access) {
+        conversation.tool_session = self.toolbox.session(toolset, worktree);
+        if let Some(warning) = self.toolbox.shell_warning(&toolset.access) {
             link.progress().warn(warning);
         }
         saved.into_iter().for_each(|saved| conversation.restore(saved));

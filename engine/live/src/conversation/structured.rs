@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use fanout_core::{Cause, CauseKind, Next};
-use fanout_job::structured::{TOOL, read, tool};
+use fanout_job::structured::{TOOL, is_tool, read, tool};
 use fanout_provider::{Message, ToolCall, ToolChoice, ToolResult};
 use fanout_script::Schema;
 
 use super::Conversation;
 
-/// Claude Code's name for it, which prompts written for Claude Code mention.
-const OTHER_NAME: &str = "StructuredOutput";
 const REMINDER: &str =
     "Nothing was handed in. Call the `structured_output` tool now with your result.";
 pub(super) const LAST_TURN: &str =
@@ -105,5 +103,5 @@ impl Conversation {
 }
 
 pub(super) fn hands_in(call: &ToolCall) -> bool {
-    call.name == TOOL || call.name == OTHER_NAME
+    is_tool(&call.name)
 }

@@ -16,6 +16,12 @@ impl Conversation {
         self.pending_calls().filter_map(effect).collect()
     }
 
+    /// Whether any of those may change something that comparing the folder would not show.
+    pub fn has_external_effects(&self) -> bool {
+        let session = self.tool_session.as_ref();
+        session.is_some_and(|it| self.pending_calls().any(|call| it.has_external_effect(call)))
+    }
+
     /// Runs the calls of the last reply, each once and in order, as later ones may need earlier.
     pub async fn run_tools(&mut self, progress: &Progress) -> Input {
         let agent = progress.agent;

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use fanout_core::random;
-use fanout_job::request::tool_spec;
+use fanout_job::Toolset;
 use fanout_provider::{Secrets, ToolSpec};
 use fanout_store::RunId;
 use fanout_tools::{
@@ -23,7 +23,7 @@ use tokio::sync::OnceCell;
 use self::digest::SharedFiles;
 pub(crate) use self::session::ToolSession;
 use crate::journal::History;
-use crate::{Config, LostWork, RunError, Unmerged};
+use crate::{Config, CustomTool, LostWork, RunError, Unmerged};
 
 pub(crate) struct Toolbox {
     /// Tells this run's worktrees from those of any other.
@@ -34,7 +34,8 @@ pub(crate) struct Toolbox {
     pub secrets: Secrets,
     pub files: Arc<SharedFiles>,
     worktrees: OnceCell<Worktrees>,
-    specs: Mutex<HashMap<Vec<Tool>, Arc<[ToolSpec]>>>,
+    /// By the names of the tools.
+    specs: Mutex<HashMap<Vec<String>, Arc<[ToolSpec]>>>,
     has_warned_of_shell: AtomicBool,
 }
 
@@ -85,21 +86,23 @@ impl Toolbox {
         fanout_history::without_credentials(&self.secrets.mask(text)).into_owned()
     }
 
-    /// What a model is told of the tools that `access` gives it here.
-    pub fn specs(&self, access: &Access) -> Arc<[ToolSpec]> {
-        let Some(workspace) = &self.workspace else {
-            return Arc::default();
-        };
+    /// What a model is told of those of its tools that can be used here.
+    pub fn specs(&self, toolset: &Toolset) -> Arc<[ToolSpec]> {
+        let built_in = self.workspace.as_ref().map_or(Vec::new(), |it| it.offers(&toolset.access));
+        let custom = toolset.custom.iter().map(CustomTool::name);
+        let names = built_in.iter().map(|tool| tool.name()).chain(custom).map(String::from);
         let mut known = self.specs.lock();
-        let entry = known.entry(workspace.offers(access));
-        entry.or_insert_with_key(|tools| tools.iter().copied().map(tool_spec).collect()).clone()
+        known.entry(names.collect()).or_insert_with(|| toolset.specs(&built_in).into()).clone()
     }
 
     /// A session in the agent's worktree, or else in the shared folder. `None` if it has no tools.
-    pub fn session(&self, access: &Access, own: Option<&Worktree>) -> Option<ToolSession> {
-        let shared = self.workspace.as_ref().filter(|_| !access.tools.is_empty())?;
-        let session = own.map_or_else(|| shared.session(access), |own| own.session(access));
-        Some(ToolSession::new(session, self.secrets.clone()))
+    pub fn session(&self, toolset: &Toolset, own: Option<&Worktree>) -> Option<ToolSession> {
+        let Toolset { access, custom } = toolset;
+        let shared = self.workspace.as_ref().filter(|_| !access.tools.is_empty());
+        let built_in =
+            shared.map(|it| own.map_or_else(|| it.session(access), |own| own.session(access)));
+        (built_in.is_some() || !custom.is_empty())
+            .then(|| ToolSession::new(built_in, custom.clone(), self.secrets.clone()))
     }
 
     /// Runs a command of the plan's in the shared folder, under the guard and the confinement.

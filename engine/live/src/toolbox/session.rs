@@ -1,26 +1,35 @@
 //! One agent's use of its tools.
 
+use std::any::Any;
 use std::borrow::Cow;
 
 use fanout_core::EventKind;
 use fanout_provider::{Secrets, ToolCall};
 use fanout_tools::{Session, Tool, ToolError};
+use serde_json::Value;
+use tokio::task::JoinSet;
 
-use crate::Progress;
+use crate::{CustomTool, Progress};
 
-/// How much of a command or a path goes in an event or the journal.
+/// How much of a command, a path or other arguments goes in an event or the journal.
 const SUBJECT_CHARS: usize = 200;
 
 pub(crate) struct ToolSession {
-    session: Session,
+    /// `None` if the agent has no built-in tools.
+    built_in: Option<Session>,
+    custom: Vec<CustomTool>,
     secrets: Secrets,
     /// Whether the agent was shown a mask in place of a secret.
     pub saw_mask: bool,
 }
 
 impl ToolSession {
-    pub(super) fn new(session: Session, secrets: Secrets) -> Self {
-        Self { session, secrets, saw_mask: false }
+    pub(super) fn new(
+        built_in: Option<Session>,
+        custom: Vec<CustomTool>,
+        secrets: Secrets,
+    ) -> Self {
+        Self { built_in, custom, secrets, saw_mask: false }
     }
 
     /// Runs a call and announces it. An error is for the model to read.
@@ -31,7 +40,7 @@ impl ToolSession {
                 "`{}` hides a secret, which this would overwrite; `edit` the other lines instead",
                 Secrets::MASK
             ))),
-            Ok(arguments) => self.session.call(&call.name, arguments).await,
+            Ok(arguments) => self.dispatch(call, arguments).await,
         };
         if let Some(refusal) = result.as_ref().err().and_then(ToolError::refusal) {
             let (command, reason) = (self.subject(call).into(), self.secrets.mask(&refusal).into());
@@ -47,19 +56,59 @@ impl ToolSession {
     }
 
     pub async fn close(self) {
-        self.session.close().await;
+        if let Some(session) = self.built_in {
+            session.close().await;
+        }
     }
 
     /// The call in a few words, if it is one that may change something.
     pub fn effect(&self, call: &ToolCall) -> Option<String> {
-        let tool: Tool = call.name.parse().ok()?;
-        (self.session.may_change(tool) && call.arguments.is_ok())
-            .then(|| format!("{tool}: {}", self.subject(call)))
+        let (name, may_change) = match self.custom_tool(call) {
+            Some(tool) => (tool.name(), tool.may_change()),
+            None => {
+                let tool: Tool = call.name.parse().ok()?;
+                (tool.name(), self.built_in.as_ref()?.may_change(tool))
+            }
+        };
+        (may_change && call.arguments.is_ok()).then(|| format!("{name}: {}", self.subject(call)))
+    }
+
+    /// Whether the call may change something that comparing the folder would not show.
+    pub fn has_external_effect(&self, call: &ToolCall) -> bool {
+        self.custom_tool(call).is_some_and(CustomTool::may_change)
+    }
+
+    async fn dispatch(&mut self, call: &ToolCall, arguments: &Value) -> Result<String, ToolError> {
+        if let Some(tool) = self.custom_tool(call) {
+            return call_custom(tool.clone(), arguments.clone()).await;
+        }
+        let offered = self.built_in.as_ref().map_or(&[][..], Session::tools);
+        if let Ok(tool) = call.name.parse()
+            && offered.contains(&tool)
+        {
+            let session = self.built_in.as_mut().expect("it offers the tool");
+            return session.call(&call.name, arguments).await;
+        }
+        let custom = self.custom.iter().map(CustomTool::name);
+        let names: Vec<_> = offered.iter().map(|tool| tool.name()).chain(custom).collect();
+        Err(ToolError::not_offered(&call.name, &names))
+    }
+
+    fn custom_tool(&self, call: &ToolCall) -> Option<&CustomTool> {
+        self.custom.iter().find(|tool| tool.name() == call.name)
     }
 
     fn subject(&self, call: &ToolCall) -> String {
-        let subject = call.arguments.as_ref().ok().and_then(fanout_tools::subject_of);
-        let subject = self.secrets.mask(subject.unwrap_or_default());
+        let subject = match &call.arguments {
+            Ok(arguments) if self.custom_tool(call).is_some() => {
+                // Masked as a value, since JSON's escapes could disguise a secret.
+                let mut arguments = arguments.clone();
+                self.secrets.mask_json(&mut arguments);
+                arguments.to_string().into()
+            }
+            Ok(arguments) => self.secrets.mask(fanout_tools::subject_of(arguments).unwrap_or("")),
+            Err(_) => Cow::default(),
+        };
         subject.chars().take(SUBJECT_CHARS).collect()
     }
 
@@ -78,4 +127,24 @@ impl ToolSession {
             && call.name.parse().ok() == Some(Tool::Write)
             && (call.arguments.as_ref()).is_ok_and(|all| all.to_string().contains(Secrets::MASK))
     }
+}
+
+/// The call has a task of its own, so that a panic ends only the call. Dropping this cancels it.
+async fn call_custom(tool: CustomTool, arguments: Value) -> Result<String, ToolError> {
+    let mut task = JoinSet::new();
+    task.spawn(async move { tool.call(arguments).await });
+    let error = match task.join_next().await.expect("a task was spawned") {
+        Ok(Ok(output)) => return Ok(fanout_tools::bounded(&output)),
+        Ok(Err(error)) => error.to_string(),
+        Err(error) => match error.try_into_panic() {
+            Ok(panic) => format!("the tool panicked: {}", panic_message(&*panic)),
+            Err(cancelled) => cancelled.to_string(),
+        },
+    };
+    Err(ToolError::Failed(fanout_tools::bounded(&error)))
+}
+
+fn panic_message(panic: &dyn Any) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or(panic.downcast_ref().copied()).unwrap_or("no message")
 }

@@ -3,6 +3,7 @@
 mod agreement;
 mod compensation;
 mod critics;
+mod custom_tools;
 mod harness;
 mod planning;
 mod prompts;

@@ -82,8 +82,7 @@ impl Request {
             first_input: None,
             max_input: profile.context_window.map(|window| input_tokens_in(window, max_tokens)),
             max_answer: schema.and_then(|schema| most_reply_tokens(schema.value())),
-            is_single_call: resolver.tools(&instructions).is_empty()
-                && !stated.has_turns_without_tools,
+            is_single_call: !resolver.has_tools(&instructions) && !stated.has_turns_without_tools,
         };
         Self { preamble: resolver.preamble(&instructions), instructions, stated, known }
     }
