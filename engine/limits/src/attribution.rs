@@ -190,6 +190,11 @@ impl Attribution {
         self.suspicion = None;
     }
 
+    /// Whether the server was suspected wrongly, and has never been seen to fail.
+    pub fn fails_only_prompts(&self) -> bool {
+        self.streak > SHORTEST_STREAK && self.server_failures == 0
+    }
+
     pub fn has_answered(&self) -> bool {
         self.newest_answered.is_some()
     }

@@ -38,6 +38,10 @@ impl Pacer {
         let was_queued =
             !call.has_first_token && self.longest_recent_first_token * 2 > now - call.sent_at;
         match error.kind {
+            Unavailable if self.attribution.fails_only_prompts() => {
+                self.on_ended(now, call, error.usage);
+                return self.on_fault(failure, retries);
+            }
             Throttled | QuotaMaybeSpent | Unavailable | Unreachable if !call.has_first_token => {
                 return self.on_refused(failure, retries);
             }
