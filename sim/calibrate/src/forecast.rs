@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use fanout_core::plan::Plan;
-use fanout_core::source::{Diagnostics, Source};
+use fanout_core::source::Diagnostics;
 use fanout_core::{Concurrency, Event, EventKind, Micros, Replay, Settings, Usd};
 use fanout_gateway::Quantity;
 use fanout_lab::{
-    Environment, Experiment, Forecaster, Remedy, Row, Scenario, Simulation, Spread, SweepSetting,
-    Workload, advice_to_finish, best, beyond_seen, early_stops, simulate,
+    Experiment, Forecaster, Remedy, Row, Scenario, Simulation, Spread, SweepSetting, Workload,
+    advice_to_finish, best, beyond_seen, early_stops, simulate,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -163,9 +163,7 @@ impl Rest {
         let mut evidence = Evidence::default();
         evidence.add_run("the run", measured, plan);
         let calibration = evidence.fit(|_| None).ok_or(ForecastError::NoAnswers)?;
-        let scenario = scenario
-            .clone()
-            .against(Environment::parse(&Source::new("the calibration", calibration.scenario))?);
+        let scenario = scenario.clone().against(calibration.environment()?);
         let job: Box<dyn Forecaster> = match plan.filter(|plan| !plan.needs_planning()) {
             Some(plan) => Box::new(doubting(without_finished(&scenario, plan, done), &evidence)),
             None => scenario.forecaster(),

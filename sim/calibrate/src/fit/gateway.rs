@@ -2,13 +2,14 @@
 
 use fanout_lab::words::{counted, grouped};
 use fanout_lab::{Load, Seen};
+use serde_json::json;
 
 use super::limits::Limits;
 use super::sample::{Sample, Unit};
 use super::speed;
 use super::timeline::{TimedCall, busiest, timeline};
 use crate::evidence::{CallOutcome, LoggedCall};
-use crate::writer::{ScenarioWriter, figure, percent, seconds};
+use crate::writer::{ScenarioWriter, percent, rounded, seconds};
 
 /// A refusal that takes fewer seconds has crossed no network to speak of: it is the gateway's work.
 const NEARBY: f64 = 0.02;
@@ -42,7 +43,7 @@ pub(super) fn write(
     {
         times.write(writer, "reject_time", "refusal");
         if let own_work @ ..NEARBY = times.percentile(0.5) {
-            let range = format!("{{ min = \"0s\", max = {} }}", seconds(2.0 * own_work));
+            let range = json!({"min": seconds(0.0), "max": seconds(2.0 * own_work)});
             writer.set("handling_time", range, "assumed: about as long as a refusal takes");
         }
     }
@@ -79,7 +80,7 @@ fn write_faults(writer: &mut ScenarioWriter, calls: &[&LoggedCall]) {
         let rate = (faults as f64 / admitted as f64 * 1e4).floor() / 1e4;
         writer.set(
             key,
-            figure(rate),
+            rounded(rate),
             format_args!("{faults} of {}", counted(grouped(admitted as u64), "admitted call")),
         );
     }
@@ -90,9 +91,9 @@ fn write_cache(writer: &mut ScenarioWriter, calls: &[&LoggedCall], inherits: boo
     let basis =
         format!("{hits} of {} logged a cache hit", counted(grouped(calls.len() as u64), "call"));
     match hits {
-        0 if inherits => writer.set("cache_ttl", "\"none\"", basis),
+        0 if inherits => writer.set("cache_ttl", "none", basis),
         0 => writer.comment(format_args!("cache_ttl: none is assumed; {basis}")),
-        _ => writer.set("cache_ttl", "\"5m\"", format_args!("assumed; {basis}")),
+        _ => writer.set("cache_ttl", "5m", format_args!("assumed; {basis}")),
     }
 }
 
@@ -109,8 +110,6 @@ fn write_seen(writer: &mut ScenarioWriter, calls: &[&LoggedCall], timeline: &[Ti
         count => format!("the peaks of {}", counted(grouped(count as u64), "call")),
     };
     let Seen { rpm, input_tpm, output_tpm, in_flight } = Seen::of(loads);
-    let seen = format!(
-        "{{ rpm = {rpm}, input_tpm = {input_tpm}, output_tpm = {output_tpm}, in_flight = {in_flight} }}"
-    );
+    let seen = json!({"rpm": rpm, "input_tpm": input_tpm, "output_tpm": output_tpm, "in_flight": in_flight});
     writer.set("seen", seen, format_args!("{basis}; a forecast that asks more says so"));
 }

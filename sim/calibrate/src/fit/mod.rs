@@ -13,8 +13,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use fanout_core::plan::WORKER;
+use fanout_core::source::Diagnostics;
 use fanout_core::{Price, Settings};
+use fanout_lab::Environment;
 use fanout_lab::words::{counted, grouped};
+use serde_json::Value;
 
 use self::role::Agents;
 use crate::evidence::{Evidence, LoggedCall, MAIN, conversations};
@@ -32,6 +35,14 @@ pub struct Calibration {
     pub scenario: String,
     /// What makes it less than it seems, a sentence or two each.
     pub warnings: Vec<String>,
+    values: Value,
+}
+
+impl Calibration {
+    /// Its gateways, prices and roles.
+    pub fn environment(&self) -> Result<Environment, Diagnostics> {
+        Environment::from_value(&self.values)
+    }
 }
 
 impl Evidence {
@@ -53,36 +64,35 @@ impl Evidence {
         write_workload(&mut writer, &roles);
 
         for agents in &roles {
-            writer.table(format_args!("role.{}", key(agents.role)));
+            writer.table(&["role", agents.role]);
             agents.write(&mut writer, &self.unfinished);
             let own =
                 by_count(agents.calls().map(|call| (call.model.as_deref(), call))).swap_remove(0);
             if let (Some(model), calls) = own
                 && models[1..].iter().any(|(name, _)| *name == Some(model))
             {
-                writer.set("model", format_args!("\"{model}\""), counted(calls.len(), "call"));
+                writer.set("model", model, counted(calls.len(), "call"));
             }
         }
         let mut warnings = Vec::new();
         for (rank, (model, calls)) in models.iter().enumerate() {
-            let prefix = model
-                .filter(|_| rank > 0)
-                .map(|model| format!("model.{}.", key(model)))
-                .unwrap_or_default();
-            writer.table(format_args!("{prefix}gateway"));
+            let prefix =
+                model.filter(|_| rank > 0).map_or(Vec::new(), |model| vec!["model", model]);
+            writer.table(&[&prefix[..], &["gateway"]].concat());
             if let Some(model) = model.filter(|_| rank == 0) {
                 writer.comment(format_args!("As {model} was served"));
             }
             warnings.extend(gateway::write(&mut writer, calls, rank > 0));
-            writer.table(format_args!("{prefix}price"));
+            writer.table(&[&prefix[..], &["price"]].concat());
             price::write(&mut writer, calls, model.and_then(list_price));
         }
         if let [(Some(first), _), _, ..] = models[..] {
             // Its name may be part of another's, which an agent that names it would otherwise get.
-            writer.table(format_args!("model.{}", key(first)));
+            writer.table(&["model", first]);
             writer.comment("As [gateway] and [price]");
         }
-        Some(Calibration { scenario: writer.into_text(), warnings })
+        let (scenario, values) = writer.finish();
+        Some(Calibration { scenario, warnings, values })
     }
 
     /// In the order in which each first answered.
@@ -131,17 +141,16 @@ impl Evidence {
 fn write_workload(writer: &mut ScenarioWriter, roles: &[Agents<'_>]) {
     let size = |agents: &Agents<'_>| agents.conversations.len().min(MOST_AGENTS);
     for (number, agents) in roles.iter().enumerate() {
-        writer.table("[phase]");
-        writer.line(format_args!("title = \"{0}\"\nrole = \"{0}\"", agents.role));
+        writer.phase(agents.role);
         let seen = counted(grouped(agents.conversations.len() as u64), "agent");
         writer.set("agents", size(agents), format_args!("{seen} seen"));
         if let Some(inputs) = agents.inputs().filter(|_| number > 0) {
-            writer.set("inputs", format_args!("\"{inputs}\""), seen);
+            writer.set("inputs", inputs, seen);
         }
     }
     let total: usize = roles.iter().map(size).sum();
     if total > Settings::default().agent_limit() as usize {
-        writer.table("engine");
+        writer.table(&["engine"]);
         writer.set("max_agents", total, counted(grouped(total as u64), "agent"));
     }
 }
@@ -153,12 +162,4 @@ fn by_count<K: Ord, T>(items: impl Iterator<Item = (K, T)>) -> Vec<(K, Vec<T>)> 
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, items)| Reverse(items.len()));
     groups
-}
-
-/// A name as a TOML key. Names were checked as they were read, and need no escapes.
-fn key(name: &str) -> String {
-    match name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-        true => name.to_owned(),
-        false => format!("\"{name}\""),
-    }
 }

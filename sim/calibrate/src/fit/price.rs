@@ -5,7 +5,7 @@ use fanout_lab::words::{counted, grouped};
 use fanout_lab::{DEFAULT_MODEL, Environment};
 
 use crate::evidence::LoggedCall;
-use crate::writer::{ScenarioWriter, figure};
+use crate::writer::{ScenarioWriter, rounded};
 
 const KEYS: [&str; 4] = ["input", "cached", "cache_write", "output"];
 /// How hard prices are pulled to the usual proportions, which matters only where bills are silent.
@@ -41,13 +41,13 @@ pub(super) fn write(writer: &mut ScenarioWriter, calls: &[&LoggedCall], listed: 
         let is_billed = bills.is_empty() || bills.iter().any(|(tokens, _)| tokens[kind] > 0.0);
         // A forecast bills all new input as written to the cache, which not every gateway does.
         match (is_billed, key) {
-            (false, "cache_write") => writer.set(key, figure(rates[0]), "assumed: as input"),
+            (false, "cache_write") => writer.set(key, rounded(rates[0]), "assumed: as input"),
             (false, _) => writer.set(
                 key,
-                figure(usual[kind] * rates[0].max(rates[2]) / usual[0]),
+                rounded(usual[kind] * rates[0].max(rates[2]) / usual[0]),
                 "assumed: in the usual proportion",
             ),
-            (true, _) => writer.set(key, figure(rates[kind]), basis),
+            (true, _) => writer.set(key, rounded(rates[kind]), basis),
         }
     }
 }

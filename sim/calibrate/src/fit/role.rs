@@ -7,7 +7,7 @@ use fanout_lab::words::{counted, grouped};
 
 use super::sample::{Line, Sample, Unit, mean, median};
 use crate::evidence::LoggedCall;
-use crate::writer::{ScenarioWriter, figure, percent};
+use crate::writer::{ScenarioWriter, percent, rounded};
 
 /// The agents of one role, each as its answered calls.
 pub(super) struct Agents<'a> {
@@ -113,7 +113,7 @@ impl<'a> Agents<'a> {
         if per_byte != usual && per_byte > 0.0 {
             writer.set(
                 "bytes_per_token",
-                figure(1.0 / per_byte),
+                rounded(1.0 / per_byte),
                 format_args!("the prompts of {calls}"),
             );
         }

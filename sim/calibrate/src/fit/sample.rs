@@ -2,8 +2,9 @@
 
 use fanout_gateway::Quantity;
 use fanout_lab::words::{counted, grouped};
+use serde_json::{Value, json};
 
-use crate::writer::{ScenarioWriter, figure, seconds};
+use crate::writer::{ScenarioWriter, figure, rounded, seconds};
 
 /// Fewer values than this are listed as they are, and show no trend.
 pub(super) const FEW: usize = 12;
@@ -35,8 +36,8 @@ impl Unit {
         }
     }
 
-    fn written(self, value: f64) -> String {
-        if self == Self::Seconds { seconds(value) } else { figure(value) }
+    fn written(self, value: f64) -> Value {
+        if self == Self::Seconds { seconds(value) } else { rounded(value) }
     }
 }
 
@@ -107,7 +108,7 @@ impl Sample {
     }
 
     /// A constant, a log-normal with the same median, p99 and mean, or else a list.
-    pub fn quantity(&self) -> String {
+    pub fn quantity(&self) -> Value {
         let written = |value| self.unit.written(value);
         let [p50, p99, max] = [0.5, 0.99, 1.0].map(|share| written(self.percentile(share)));
         if self.is_constant() {
@@ -115,13 +116,12 @@ impl Sample {
         }
         let n = self.independent;
         match self.floor() {
-            Some(floor) => format!(
-                "{{ min = {}, p50 = {p50}, p99 = {p99}, max = {max}, n = {n} }}",
-                written(floor)
-            ),
+            Some(floor) => {
+                json!({"min": written(floor), "p50": p50, "p99": p99, "max": max, "n": n})
+            }
             None => {
                 let values: Vec<_> = self.slices().into_iter().map(written).collect();
-                format!("{{ samples = [{}], n = {n} }}", values.join(", "))
+                json!({"samples": values, "n": n})
             }
         }
     }

@@ -6,7 +6,7 @@ use super::role::write_or_assume;
 use super::sample::{FEW, Line, Sample, Unit, mean};
 use super::timeline::TimedCall;
 use crate::evidence::LoggedCall;
-use crate::writer::{ScenarioWriter, figure, seconds};
+use crate::writer::{ScenarioWriter, rounded, seconds};
 
 /// A reply that takes less than this many seconds after its first token was not streamed.
 const INSTANT: f64 = 0.001;
@@ -152,7 +152,7 @@ fn write_speed(writer: &mut ScenarioWriter, services: &[Service]) {
     });
     write_or_assume(writer, "tokens_per_s", Sample::weighted(Unit::Speed, alone.collect()), "call");
     match points.iter().any(|&(others, _)| others >= 0.5) {
-        true => writer.set("load_slowdown", figure(slowdown), basis(&points, "beside", "others")),
+        true => writer.set("load_slowdown", rounded(slowdown), basis(&points, "beside", "others")),
         false => writer.set("load_slowdown", 0, "assumed: no calls are known to have overlapped"),
     }
 }

@@ -10,7 +10,7 @@ mod round_trip;
 use fanout_calibrate::Evidence;
 use fanout_core::Event;
 use fanout_core::source::Source;
-use fanout_lab::{Overrides, Scenario};
+use fanout_lab::{DEFAULT_MODEL, Environment, Overrides, Scenario};
 
 fn scenario(text: &str) -> Scenario {
     Scenario::parse(&Source::new("test.toml", text), &Overrides::default())
@@ -23,7 +23,13 @@ fn events(scenario: &Scenario, seed: u64) -> Vec<Event> {
 
 /// The fitted scenario, as it is read back.
 fn fitted(evidence: &Evidence) -> Scenario {
-    scenario(&evidence.fit(|_| None).unwrap().scenario)
+    let calibration = evidence.fit(|_| None).unwrap();
+    let (written, direct) = (scenario(&calibration.scenario), calibration.environment().unwrap());
+    // A pilot forecasts from the values, and a user from the text.
+    let figures =
+        |it: &Environment| (it.gateway(DEFAULT_MODEL), it.price(DEFAULT_MODEL), it.sizes("worker"));
+    assert_eq!(figures(&written.environment), figures(&direct));
+    written
 }
 
 #[track_caller]

@@ -132,7 +132,7 @@ impl Scenario {
     }
 
     fn assumed_model(&self, model: &str, served: &str) -> Option<String> {
-        if self.environment.model_names().any(|table| table == served) {
+        if self.is_calibrated || self.environment.model_names().any(|table| table == served) {
             return None;
         }
         let near = nearest(model, self.environment.model_names());

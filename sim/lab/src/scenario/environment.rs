@@ -12,6 +12,7 @@ use fanout_job::config::RoleTable;
 use fanout_job::{Catalog, Config, Models};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::ScenarioFile;
 use super::gateway::GatewayTable;
@@ -79,6 +80,14 @@ impl Environment {
         let environment = document.read::<ScenarioFile>().map(|mut file| file.take_environment());
         environment.iter().flat_map(Self::problems).for_each(|problem| document.report(problem));
         document.finish(environment)
+    }
+
+    /// The environment in the tables of a scenario that a program has built.
+    pub fn from_value(tables: &Value) -> Result<Self, Diagnostics> {
+        let error = |message: String| Diagnostics::from(Source::new("scenario", "").error(message));
+        let mut file = ScenarioFile::deserialize(tables).map_err(|it| error(it.to_string()))?;
+        let environment = file.take_environment();
+        environment.problems().first().map_or(Ok(environment), |it| Err(error(it.to_string())))
     }
 
     /// What a bare plan or script is assumed to run against.

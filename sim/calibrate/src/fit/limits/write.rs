@@ -7,7 +7,7 @@ use fanout_lab::words::{counted, grouped};
 use super::meter::Recovery;
 use super::{Basis, Limits, Rate};
 use crate::fit::waiting::Queue;
-use crate::writer::{ScenarioWriter, figure, seconds};
+use crate::writer::{ScenarioWriter, figure, rounded, seconds};
 
 impl Rate {
     fn per_minute(&self) -> u64 {
@@ -43,9 +43,9 @@ impl Limits {
             _ => unknown.push("max_in_flight"),
         }
         if inherits {
-            unknown.iter().for_each(|key| {
-                writer.set(key, "\"none\"", "unknown: not reached, and not stated")
-            });
+            unknown
+                .iter()
+                .for_each(|key| writer.set(key, "none", "unknown: not reached, and not stated"));
         } else if !unknown.is_empty() {
             writer.comment(format_args!("Unknown, which is not to say absent: {}. No header stated such a limit, and none was seen to be reached.", unknown.join(", ")));
         }
@@ -61,13 +61,13 @@ impl Limits {
             _ if self.headers == HeaderStyle::Refusals => counted(self.refusals, "refusal"),
             _ => "assumed: none is on record".to_owned(),
         };
-        writer.set("headers", format_args!("\"{style}\""), basis);
+        writer.set("headers", style, basis);
         match self.fixed_wait {
             Some(wait) => {
                 writer.set("fixed_retry_after", seconds(wait), counted(self.refusals, "refusal"))
             }
             None if inherits => {
-                writer.set("fixed_retry_after", "\"none\"", counted(self.refusals, "refusal"))
+                writer.set("fixed_retry_after", "none", counted(self.refusals, "refusal"))
             }
             None => {}
         }
@@ -98,7 +98,7 @@ impl Limits {
         let basis = self.basis(rate);
         match rate.recovery {
             Recovery::Bucket { .. } => {
-                writer.set("limiter", "\"bucket\"", &basis);
+                writer.set("limiter", "bucket", &basis);
                 // Rounding must not take a whole call from it.
                 let period = rate.size * 60.0 / rate.per_minute() as f64;
                 let period =
@@ -115,24 +115,24 @@ impl Limits {
                 }
             }
             Recovery::Window { period, lead } => {
-                writer.set("limiter", "\"window\"", &basis);
+                writer.set("limiter", "window", &basis);
                 writer.set("period", seconds(period), &basis);
                 writer.set(
                     "window_start",
-                    if lead.is_some() { "\"clock\"" } else { "\"first_call\"" },
+                    if lead.is_some() { "clock" } else { "first_call" },
                     &basis,
                 );
             }
         }
         writer.set("spacing", matches!(rate.basis, Basis::Spacing), &basis);
-        writer.set("limit_error", figure(rate.error.min(1.0)), &basis);
+        writer.set("limit_error", rounded(rate.error.min(1.0)), &basis);
         if let Some(rate) = self.rates.iter().find(|rate| rate.rule.dimension.counts_output()) {
             let charge = match rate.rule.max_tokens_charge {
                 MaxTokensCharge::None => "none",
                 MaxTokensCharge::Refunded => "refunded",
                 MaxTokensCharge::Kept => "kept",
             };
-            writer.set("max_tokens_charge", format_args!("\"{charge}\""), self.basis(rate));
+            writer.set("max_tokens_charge", charge, self.basis(rate));
         }
         if let Some(rate) = self.rates.iter().find(|rate| !rate.rule.cached_input_counts) {
             writer.set("cached_input_counts", false, self.basis(rate));
@@ -143,5 +143,5 @@ impl Limits {
 fn write_cap(writer: &mut ScenarioWriter, calls: usize, overflow: &str, evidence: &str) {
     let basis = format!("inferred from {evidence}");
     writer.set("max_in_flight", calls, &basis);
-    writer.set("overflow", format_args!("\"{overflow}\""), &basis);
+    writer.set("overflow", overflow, &basis);
 }
