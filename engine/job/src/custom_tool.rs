@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use fanout_provider::ToolSpec;
-use fanout_tools::Tool;
+use fanout_toolspec::Tool;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

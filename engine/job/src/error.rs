@@ -41,10 +41,28 @@ pub enum JobError {
         /// What is wrong.
         cause: AnyError,
     },
+    /// The program was built without a Cargo feature that the job needs.
+    #[error("{what} needs the Cargo feature `{feature}` of fanout-live")]
+    MissingFeature {
+        /// What the job asks for.
+        what: &'static str,
+        /// The feature's name.
+        feature: &'static str,
+    },
     /// A dollar budget cannot be kept without a price.
     #[error(
         "the price of {0} is unknown, so a dollar budget cannot be kept: \
          give it with --price or under [price] in fanout.toml, or budget in tokens"
     )]
     UnknownPrice(Arc<str>),
+}
+
+impl JobError {
+    /// The program cannot run scripts.
+    pub const NO_SCRIPTS: Self = Self::MissingFeature { what: "a script", feature: "scripts" };
+
+    /// The program has no built-in tools, which `what` needs.
+    pub fn no_tools(what: &'static str) -> Self {
+        Self::MissingFeature { what, feature: "tools" }
+    }
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use fanout_core::plan::Acceptance;
 use fanout_core::{Cause, CauseKind, random};
-use fanout_script::Schema;
 use serde::Serialize;
 
 use crate::model::Model;
+use crate::script::Schema;
 use crate::{CustomTool, Toolset};
 
 /// A node's instructions.

@@ -1,13 +1,10 @@
 //! From an input's text to a job that its settings can carry out.
 
-use std::path::Path;
-use std::sync::Arc;
-
 use fanout_core::plan::Plan;
 use fanout_core::source::{Diagnostics, Kind, Source};
-use fanout_script::{Library, RunOptions, Script};
 
 use crate::Config;
+use crate::script::{self, RunOptions, Script};
 
 /// What is forecast or run. A [`Resolver`](crate::Resolver) gives each of its agents in full.
 #[derive(Clone, Debug)]
@@ -31,17 +28,6 @@ impl Job {
             let check = |plan: &mut Plan| config.agent_problems(plan);
             return Plan::parse_with(source, &config.roles, max_agents, check).map(Self::Plan);
         }
-        let mut settings = config.engine.clone();
-        settings.suit_script();
-        let options = RunOptions { args, ..RunOptions::new(config.library()) };
-        Ok(Self::Script(Script::parse(source)?, options.under(&settings)))
-    }
-}
-
-impl Config {
-    /// The saved workflows within reach of the working folder, with no file read yet.
-    pub fn library(&self) -> Arc<Library> {
-        let folder = self.tools.folder.as_deref().unwrap_or(Path::new("."));
-        Arc::new(Library::new(folder, self.tools.user_folder.as_deref()))
+        script::read(source, config, args).map(|(script, options)| Self::Script(script, options))
     }
 }

@@ -12,6 +12,8 @@ mod model;
 pub mod prompt;
 pub mod request;
 mod resolver;
+#[cfg_attr(not(feature = "scripts"), path = "script_disabled.rs")]
+pub mod script;
 pub mod structured;
 mod toolset;
 

@@ -1,8 +1,9 @@
 //! The tool through which an agent hands in an answer that must fit a schema.
 
 use fanout_provider::ToolSpec;
-use fanout_script::Schema;
 use serde_json::{Value, json};
+
+use crate::script::Schema;
 
 /// The tool's name.
 pub const TOOL: &str = "structured_output";

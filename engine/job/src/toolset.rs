@@ -2,7 +2,7 @@
 
 use fanout_core::source::suggest;
 use fanout_provider::ToolSpec;
-use fanout_tools::{Access, Tool};
+use fanout_toolspec::{Access, Tool};
 
 use crate::config::{FILE_NAME, ToolsConfig};
 use crate::{Config, CustomTool, JobError};
@@ -51,7 +51,8 @@ impl Toolset {
 impl ToolsConfig {
     /// The tools of an agent that lists none.
     pub fn all(&self) -> Toolset {
-        Toolset { access: Access::full(), custom: self.custom.clone() }
+        let tools = if self.lacks_built_in { Vec::new() } else { Tool::ALL.into() };
+        Toolset { access: Access { tools, read_only: false }, custom: self.custom.clone() }
     }
 
     pub(crate) fn check_name(&self, name: &str) -> Result<(), UnknownTool> {

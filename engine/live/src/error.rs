@@ -26,13 +26,13 @@ pub enum RunError {
     NotWaiting(String),
     /// Approved changes do not fit the user's tree.
     #[error("`{0}` still waits: {1}; clear the way and approve again, or reject it")]
-    Unmerged(String, fanout_tools::WorktreeError),
+    Unmerged(String, fanout_toolspec::WorktreeError),
     /// The working folder, or one listed as writable, cannot be opened.
     #[error("cannot open the {0}")]
     Workspace(std::io::Error),
     /// An agent asks for a worktree, and cannot have one.
     #[error(transparent)]
-    Isolation(#[from] fanout_tools::WorktreeError),
+    Isolation(#[from] fanout_toolspec::WorktreeError),
     /// The run's work was undone, so there is nothing to resume.
     #[error("run {0} was compensated and cannot be resumed: choose a new id")]
     Compensated(RunId),

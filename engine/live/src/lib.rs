@@ -22,6 +22,8 @@ mod report;
 pub mod review;
 mod run;
 mod runner;
+#[cfg_attr(not(feature = "scripts"), path = "script_source_disabled.rs")]
+mod script_source;
 mod toolbox;
 
 pub use async_trait::async_trait;
@@ -31,11 +33,14 @@ pub use fanout_job::{AnyError, Config, CustomTool, Job, JobError, ModelProfile, 
 pub use fanout_limits::SharedPacer;
 pub use fanout_provider::Reply;
 pub use fanout_run::{AgentResult, Form, Goal, Proposal, Question, Step, Strategy, Verdict, Work};
+#[cfg(feature = "scripts")]
+pub use fanout_script as script;
+pub use fanout_store as store;
+#[cfg(feature = "tools")]
 pub use fanout_tools::supervisor;
 pub use serde_json;
 pub use tokio_util::sync::CancellationToken;
 pub use {fanout_core as engine, fanout_provider as provider};
-pub use {fanout_script as script, fanout_store as store};
 
 pub use ask::Tier;
 pub use critic::{Critic, ModelCritic};

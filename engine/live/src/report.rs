@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fanout_core::plan::Plan;
 use fanout_core::{Summary, Usage};
 use fanout_run::AgentResult;
-use fanout_tools::WorktreeError;
+use fanout_toolspec::WorktreeError;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::ser::{Error, Serializer};

@@ -6,12 +6,13 @@ use fanout_core::plan::FINAL_REVIEW;
 use fanout_core::{Cause, RunState};
 use fanout_run::journal::Record;
 use fanout_store::{Log, RunId, Store};
-use fanout_tools::PendingChanges;
+use fanout_toolspec::PendingChanges;
 use serde::{Serialize, Serializer};
 
 use crate::RunError;
 pub use crate::journal::Decision;
 use crate::journal::{self, unix_ms};
+use crate::toolbox::{merge_pending, release_pending};
 
 /// Work that waits for a person.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -79,7 +80,7 @@ pub async fn decide(
     for item in work {
         if let (Some(changes), Decision::Approve) = (&item.held, decision) {
             let unmerged = |cause| RunError::Unmerged(item.task.clone(), cause);
-            changes.merge().await.map_err(unmerged)?;
+            merge_pending(changes).await.map_err(unmerged)?;
         }
         let record = Record::Review {
             agent: item.task.as_str().into(),
@@ -89,7 +90,7 @@ pub async fn decide(
         let line = serde_json::to_string(&record).expect("a record has only text keys") + "\n";
         hold.append(Log::Journal, &line).await?;
         if let Some(changes) = item.held.clone() {
-            changes.release().await;
+            release_pending(*changes).await;
         }
     }
     Ok(hold.release().await?)

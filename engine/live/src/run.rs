@@ -10,10 +10,10 @@ use fanout_core::plan::{Agent, Plan};
 use fanout_core::source::{Diagnostics, Source};
 use fanout_core::{Event, RunState};
 use fanout_history::{Bounds, bounded};
+use fanout_job::script::{RunOptions, Script};
 use fanout_job::{Job, Resolver, prompt};
 use fanout_provider::estimate_input_tokens;
-use fanout_run::source::{AgentSource, PlanSource, PlannerSource, Product, ScriptSource};
-use fanout_script::{RunOptions, Script};
+use fanout_run::source::{AgentSource, PlanSource, PlannerSource, Product};
 use fanout_store::{MemoryStore, RunId, Store};
 use tokio_util::sync::CancellationToken;
 
@@ -24,7 +24,7 @@ use crate::toolbox::Toolbox;
 use crate::{
     AgentResult, AnyError, Config, Critic, CustomTool, Draft, Executor, Form, ModelCritic,
 };
-use crate::{ModelPlanner, Planner, Providers, Report, RunError, Strategy, journal};
+use crate::{ModelPlanner, Planner, Providers, Report, RunError, Strategy, journal, script_source};
 
 type ResultReceiver<'a> = Box<dyn FnMut(&str, AgentResult) + Send + 'a>;
 type Undoing = Pin<Box<dyn Future<Output = Result<(), AnyError>> + Send>>;
@@ -219,10 +219,8 @@ impl<'a> Run<'a> {
         options: RunOptions,
     ) -> Result<Report, RunError> {
         self.config.engine.suit_script();
-        let secrets = self.config.tools.masked();
-        let masked = |text: &str| secrets.mask(text).into_owned();
-        let source = ScriptSource::new(script, options, self.resolver(), masked)?;
-        Ok(self.drive(Box::new(source)).await?.0)
+        let source = script_source::new(script, options, self.resolver())?;
+        Ok(self.drive(source).await?.0)
     }
 
     /// About how many tokens the system prompt and tool definitions add to a call of `agent`.
@@ -244,7 +242,9 @@ impl<'a> Run<'a> {
     }
 
     fn resolver(&self) -> Resolver {
-        Resolver::new(self.config.clone(), Arc::new(ModelsOf(self.executor.clone())))
+        let mut config = self.config.clone();
+        config.tools.lacks_built_in |= !cfg!(feature = "tools");
+        Resolver::new(config, Arc::new(ModelsOf(self.executor.clone())))
     }
 
     /// Acquires the run and what its earlier tries left, and sees the agents of `source` through.
@@ -253,7 +253,7 @@ impl<'a> Run<'a> {
         self.config.check_tools()?;
         let toolbox = Arc::new(Toolbox::open(&self.config, &self.id)?);
         if source.isolates() {
-            toolbox.worktrees().await?;
+            toolbox.built_in.check_isolation().await?;
         }
         let (store, id) = (self.store.clone(), self.id.clone());
         let hold = store.hold(&id).await?;
@@ -270,7 +270,7 @@ impl<'a> Run<'a> {
         {
             return Err(RunError::Elsewhere(id, there.to_owned()));
         }
-        let leftovers = toolbox.recover_worktrees(&mut history).await?;
+        let leftovers = toolbox.built_in.recover_worktrees(&mut history).await?;
         let hold = bounded(hold, store, id, Bounds::default()).await?;
         let mut driver = Driver::new(self, source, OpenRun { toolbox, hold, history, leftovers })?;
         let summary = driver.run().await;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use fanout_core::AgentId;
 use fanout_run::{Attempt, Directive, Message, Update};
-use fanout_tools::Claim;
+use fanout_toolspec::Claim;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 

@@ -4,6 +4,11 @@
 //! resume keeps, what goes in the [`journal`] and what waits for it, planning rounds, review,
 //! merging and compensation. A driver carries out its [`Command`]s, on tokio or in virtual time.
 
+#![cfg_attr(
+    not(feature = "scripts"),
+    allow(dead_code, reason = "parts of the journal serve only scripts")
+)]
+
 mod advice;
 mod coordinator;
 mod goal;

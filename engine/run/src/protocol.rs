@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fanout_core::{AgentId, Event, LimitReport};
-use fanout_tools::{Claim, Merged, PendingChanges};
+use fanout_toolspec::{Claim, Merged, PendingChanges};
 
 use crate::journal::Record;
 use crate::{Advice, AgentResult, Attempt, Consultation, Directive, Update};

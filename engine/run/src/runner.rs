@@ -8,7 +8,7 @@ use std::sync::Arc;
 use fanout_core::{Cause, Input};
 use fanout_job::{Assignment, Instructions};
 use fanout_provider::Message;
-use fanout_tools::Claim;
+use fanout_toolspec::Claim;
 use serde::{Deserialize, Serialize};
 
 use crate::journal::SavedTurns;

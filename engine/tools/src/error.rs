@@ -34,12 +34,6 @@ impl ToolError {
         }
     }
 
-    /// A model called `name`, which is none of the tools that it was `offered`.
-    pub fn not_offered(name: &str, offered: &[&str]) -> Self {
-        let offered = offered.join(", ");
-        Self::BadCall(format!("there is no tool `{name}` here; your tools are: {offered}"))
-    }
-
     pub(crate) fn about(path: &str, why: &str) -> Self {
         Self::BadCall(format!("`{path}` {why}"))
     }

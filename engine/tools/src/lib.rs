@@ -4,31 +4,27 @@
 //! A run opens one [`Workspace`]. Each agent gets a [`Session`] from it, or from a [`Worktree`]
 //! of its own, and sends each of the model's calls to [`Session::call`].
 
-mod agent_types;
 mod arguments;
 mod backup;
 mod error;
 mod files;
 mod messages;
-mod output;
 mod setup;
 mod shell;
 pub mod supervisor;
-mod tool;
 mod workspace;
 mod worktree;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use agent_types::{AgentType, AgentTypeError, AgentTypes};
-pub use arguments::subject_of;
 pub use backup::LostFiles;
 pub use error::ToolError;
 pub use fanout_guard::Refusal;
-pub use output::bounded;
-pub use tool::{Tool, UnknownTool};
-pub use workspace::{Access, Session, Settings, Workspace};
-pub use worktree::{Claim, Merged, PendingChanges, Worktree, WorktreeError, Worktrees};
+use fanout_toolspec::output;
+pub use fanout_toolspec::{Access, AgentType, AgentTypeError, AgentTypes, Tool, UnknownTool};
+pub use fanout_toolspec::{Claim, Merged, PendingChanges, WorktreeError};
+pub use workspace::{Session, Settings, Workspace};
+pub use worktree::{Worktree, Worktrees, merge_pending, release_pending};
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -13,7 +13,7 @@ use crate::backup::{Backup, LostFiles};
 use crate::files::{self, FileLocks, Files, Folder, FolderLock, search};
 use crate::setup::{GitSetup, Trigger, Watch};
 use crate::shell::{self, Host, Shell};
-use crate::{Tool, ToolError, blocking, lock};
+use crate::{Access, Tool, ToolError, blocking, lock};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 120.0;
 const MAX_TIMEOUT_SECONDS: f64 = 3_600.0;
@@ -30,28 +30,6 @@ pub struct Settings {
     pub unconfined_shell: bool,
     /// Keys and passwords. No variable that holds one reaches a command.
     pub secrets: Vec<String>,
-}
-
-/// What one agent may do.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Access {
-    /// The tools it may call.
-    pub tools: Vec<Tool>,
-    /// It can change nothing but its temporary folder, not even through the shell.
-    pub read_only: bool,
-}
-
-impl Access {
-    /// Every tool, with the right to write.
-    pub fn full() -> Self {
-        Self { tools: Tool::ALL.to_vec(), read_only: false }
-    }
-
-    /// Its tools in the order they are offered, without those that write if it is read-only.
-    pub fn permitted(&self) -> impl Iterator<Item = Tool> {
-        let permits = |tool: &Tool| self.tools.contains(tool) && !(self.read_only && tool.writes());
-        Tool::ALL.into_iter().filter(permits)
-    }
 }
 
 /// The folder that a run's agents share. Clones are handles to the same one.
@@ -282,7 +260,7 @@ impl Session {
     fn tool(&self, name: &str) -> Result<Tool, ToolError> {
         let offered = name.parse().ok().filter(|tool| self.tools.contains(tool));
         let names: Vec<_> = self.tools.iter().map(|tool| tool.name()).collect();
-        offered.ok_or_else(|| ToolError::not_offered(name, &names))
+        offered.ok_or_else(|| ToolError::BadCall(fanout_toolspec::not_offered(name, &names)))
     }
 
     async fn bash(&mut self, arguments: &Arguments) -> Result<String, ToolError> {

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use fanout_core::plan::{Isolation, Role};
 use fanout_core::source::{Amount, Count, Problem, Time, suggest};
 use fanout_core::{path, set};
-use fanout_tools::Tool;
+use fanout_toolspec::Tool;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

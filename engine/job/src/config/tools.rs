@@ -31,6 +31,8 @@ pub struct ToolsConfig {
     pub agent_types: BTreeMap<String, String>,
     /// Where a role's agents work, unless they say otherwise.
     pub isolation: BTreeMap<String, Isolation>,
+    /// Whether the program was built without the built-in tools.
+    pub lacks_built_in: bool,
     /// The tools that the program added.
     pub custom: Vec<CustomTool>,
 }

@@ -7,7 +7,7 @@ use fanout_core::path;
 use fanout_core::plan::{Agent, Isolation, Plan, Role};
 use fanout_core::source::{PathSegment, Problem, quoted};
 use fanout_provider::{Effort, ModelName};
-use fanout_tools::{AgentType, AgentTypeError, AgentTypes};
+use fanout_toolspec::{AgentType, AgentTypes};
 
 use crate::config::FILE_NAME;
 use crate::toolset::UnknownTool;
@@ -37,11 +37,6 @@ impl AgentConfigResolver {
             .map_err(|cause| JobError::Agent { agent: agent.id.clone(), cause })
     }
 
-    /// A type whose file is broken is known: its agents must not run without its limits.
-    pub fn knows_type(&self, config: &Config, name: &str) -> bool {
-        !matches!(self.types(config).get(name), Err(AgentTypeError::Unknown { .. }))
-    }
-
     fn assemble(&self, config: &Config, agent: &Agent) -> Result<AgentConfig, AnyError> {
         let mut role = config.roles.of(agent);
         let mut toolset = match &role.tools {
@@ -65,12 +60,15 @@ impl AgentConfigResolver {
                 system = Some(kind.prompt.as_str().into());
             }
         }
+        if config.tools.lacks_built_in && !toolset.access.tools.is_empty() {
+            return Err(JobError::no_tools("a built-in tool").into());
+        }
         let isolation = (agent.isolation).or(config.tools.isolation.get(agent.role()).copied());
         let isolated = isolation == Some(Isolation::Worktree);
         Ok(AgentConfig { role, toolset, isolated, has_model_of_type, system })
     }
 
-    fn types(&self, config: &Config) -> &AgentTypes {
+    pub fn types(&self, config: &Config) -> &AgentTypes {
         let (project, home) = (&config.tools.folder, &config.tools.user_folder);
         self.types.get_or_init(|| AgentTypes::load(project.as_deref(), home.as_deref()))
     }

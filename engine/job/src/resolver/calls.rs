@@ -6,6 +6,7 @@ use fanout_core::source::quoted;
 use fanout_core::{AgentSpec, Graph, PhaseId};
 use fanout_provider::ModelName;
 use fanout_script::{AgentCall, AgentOptions};
+use fanout_toolspec::AgentTypeError;
 
 use super::Resolver;
 use crate::Instructions;
@@ -57,29 +58,6 @@ impl Resolver {
         Ok((resolved, instructions))
     }
 
-    /// What the user should hear about the agents resolved since the last time.
-    pub fn take_warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.warnings)
-    }
-
-    /// The name of the model that a pattern means here, with the pattern's effort.
-    pub(super) fn match_model(&mut self, pattern: &str) -> String {
-        let asked = ModelName::parse(pattern);
-        if asked.name.is_empty() {
-            return asked.to_string();
-        }
-        let found =
-            self.catalog.match_model(&ModelName { effort: None, ..asked.clone() }.to_string());
-        if found.is_none() {
-            self.warn_once(format!(
-                "no model here matches {}, so the run's own is used; to allow another, give it a [models.NAME] table in fanout.toml",
-                quoted(&asked.name)
-            ));
-        }
-        let found = ModelName::of(&found);
-        ModelName { effort: asked.effort, ..found }.to_string()
-    }
-
     /// `effort` outranks a suffix, and either alone leaves the choice of model as it was.
     fn model_with_effort(&mut self, options: &AgentOptions, agent: &Agent) -> Option<String> {
         let mut model = ModelName::of(&options.model);
@@ -114,8 +92,10 @@ impl Resolver {
         names.iter().filter(|name| is_known(name)).cloned().collect()
     }
 
+    /// A type whose file is broken is known: its agents must not run without its limits.
     fn knows_type(&mut self, name: &str) -> bool {
-        let is_known = self.agent_configs.knows_type(&self.config, name);
+        let found = self.agent_configs.types(&self.config).get(name);
+        let is_known = !matches!(found, Err(AgentTypeError::Unknown { .. }));
         if !is_known {
             self.warn_once(format!(
                 "there is no agent type {} here, so its agents run as plain workers",
@@ -123,11 +103,5 @@ impl Resolver {
             ));
         }
         is_known
-    }
-
-    fn warn_once(&mut self, warning: String) {
-        if self.warned.insert(warning.clone()) {
-            self.warnings.push(warning);
-        }
     }
 }

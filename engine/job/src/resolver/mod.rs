@@ -1,6 +1,7 @@
 //! Gives each agent its model, role and system prompt.
 
 mod agent_config;
+#[cfg(feature = "scripts")]
 mod calls;
 mod preamble;
 
@@ -8,14 +9,15 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use fanout_core::plan::{Agent, Lowered, PLANNING, Plan, ResolvedAgent};
+use fanout_core::source::quoted;
 use fanout_core::{Graph, ModelSpec, Usd};
-use fanout_provider::TokenCounter;
-use fanout_script::Schema;
+use fanout_provider::{ModelName, TokenCounter};
 
 use self::agent_config::{AgentConfig, AgentConfigResolver};
 use self::preamble::PreambleKey;
 use crate::Instructions;
 use crate::model::Model;
+use crate::script::Schema;
 use crate::{Config, JobError, Models};
 
 /// Turns what a plan says of its agents into graph nodes and instructions.
@@ -156,5 +158,34 @@ impl Resolver {
         let model = Arc::new(Model::new(profile));
         self.models.insert(key, model.clone());
         Ok(model)
+    }
+
+    /// What the user should hear about the agents resolved since the last time.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// The name of the model that a pattern means here, with the pattern's effort.
+    fn match_model(&mut self, pattern: &str) -> String {
+        let asked = ModelName::parse(pattern);
+        if asked.name.is_empty() {
+            return asked.to_string();
+        }
+        let found =
+            self.catalog.match_model(&ModelName { effort: None, ..asked.clone() }.to_string());
+        if found.is_none() {
+            self.warn_once(format!(
+                "no model here matches {}, so the run's own is used; to allow another, give it a [models.NAME] table in fanout.toml",
+                quoted(&asked.name)
+            ));
+        }
+        let found = ModelName::of(&found);
+        ModelName { effort: asked.effort, ..found }.to_string()
+    }
+
+    fn warn_once(&mut self, warning: String) {
+        if self.warned.insert(warning.clone()) {
+            self.warnings.push(warning);
+        }
     }
 }

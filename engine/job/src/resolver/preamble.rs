@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fanout_provider::{TokenCounter, count_input_tokens};
-use fanout_tools::Tool;
+use fanout_toolspec::Tool;
 
 use super::Resolver;
 use crate::{Instructions, prompt, structured};

@@ -3,10 +3,9 @@
 use fanout_provider::{Message, Secrets, ToolResult};
 use fanout_run::Checkpoint;
 use fanout_run::journal::SavedTurns;
-use fanout_tools::Worktree;
 
 use super::Conversation;
-use crate::toolbox::Toolbox;
+use crate::toolbox::{Toolbox, Worktree};
 
 const CUT_OFF: &str = "The run was interrupted during this call. It may or may not have taken \
     effect, so look before you repeat it.";

@@ -108,7 +108,7 @@ fn drop_old_turns(messages: &mut Vec<Message>, newest: usize, goal: usize) {
 fn outline(turn: &Turn) -> String {
     let said = turn.text().replace(DIGEST_HEADING, "");
     let calls = turn.tool_calls().map(|call| {
-        let subject = call.arguments.as_ref().ok().and_then(fanout_tools::subject_of);
+        let subject = call.arguments.as_ref().ok().and_then(fanout_toolspec::arguments::subject_of);
         format!("- {} {}\n", call.name, subject.unwrap_or_default())
     });
     let said = (!said.trim().is_empty()).then(|| format!("{}\n", said.trim()));

@@ -5,13 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use fanout_core::{Cause, CauseKind, Input, Next};
 use fanout_job::prompt;
-use fanout_run::journal::SavedTurns;
 use fanout_run::{Attempt, Directive, Update};
-use fanout_tools::{Worktree, WorktreeError};
 
 use super::Conversation;
 use crate::runner::{Link, Runner};
-use crate::toolbox::Toolbox;
+use crate::toolbox::{Toolbox, Worktree};
 use crate::{Executor, Unmerged};
 
 pub(crate) struct ConversationRunner {
@@ -22,7 +20,7 @@ pub(crate) struct ConversationRunner {
 #[async_trait]
 impl Runner for ConversationRunner {
     async fn run(&self, mut attempt: Box<Attempt>, mut link: Link) -> Option<Unmerged> {
-        let mut worktree = match self.isolate(&mut attempt).await {
+        let mut worktree = match self.toolbox.built_in.isolate(&mut attempt).await {
             Ok(worktree) => worktree,
             Err(error) => {
                 let result = Err(Cause::new(CauseKind::Workspace, error.to_string()));
@@ -53,9 +51,9 @@ impl Runner for ConversationRunner {
                     conversation.run_tools(&progress).await
                 }
                 Directive::RunTools { watches_files: true } => {
-                    let before = self.toolbox.files.digest().await;
+                    let before = self.toolbox.built_in.digest().await;
                     let input = conversation.run_tools(&progress).await;
-                    changed_files = Some(self.toolbox.files.digest().await != before);
+                    changed_files = Some(self.toolbox.built_in.digest().await != before);
                     input
                 }
                 Directive::Finish => break true,
@@ -70,29 +68,11 @@ impl Runner for ConversationRunner {
             link.finish(claim);
             return None;
         }
-        self.toolbox.set_aside(link.key, claim?, false).await
+        self.toolbox.built_in.set_aside(link.key, claim?, false).await
     }
 }
 
 impl ConversationRunner {
-    /// Makes the agent's worktree, if it needs one. Its saved turns are dropped unless the changes
-    /// that they made can be carried over.
-    async fn isolate(&self, attempt: &mut Attempt) -> Result<Option<Box<Worktree>>, WorktreeError> {
-        if !attempt.instructions.isolated || attempt.system.is_some() {
-            return Ok(None);
-        }
-        let worktrees = self.toolbox.worktrees().await?;
-        let worktree = worktrees.create(&attempt.label).await?;
-        if let Some(SavedTurns { worktree: earlier, has_effects: true, .. }) = &attempt.saved {
-            let is_carried = match earlier {
-                Some(claim) => worktrees.carry_over(claim, &worktree).await.is_ok(),
-                None => false,
-            };
-            attempt.saved.take_if(|_| !is_carried);
-        }
-        Ok(Some(Box::new(worktree)))
-    }
-
     fn begin(&self, attempt: Attempt, worktree: Option<&Worktree>, link: &Link) -> Conversation {
         let Attempt { instructions, system, assignment, max_tokens, saved, .. } = attempt;
         let model = instructions.model.clone();
@@ -106,7 +86,7 @@ impl ConversationRunner {
             conversation.require(schema.clone());
         }
         conversation.tool_session = self.toolbox.session(toolset, worktree);
-        if let Some(warning) = self.toolbox.shell_warning(&toolset.access) {
+        if let Some(warning) = self.toolbox.built_in.shell_warning(&toolset.access) {
             link.progress().warn(warning);
         }
         saved.into_iter().for_each(|saved| conversation.restore(saved));

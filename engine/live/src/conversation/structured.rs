@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use fanout_core::{Cause, CauseKind, Next};
+use fanout_job::script::Schema;
 use fanout_job::structured::{TOOL, is_tool, read, tool};
 use fanout_provider::{Message, ToolCall, ToolChoice, ToolResult};
-use fanout_script::Schema;
 
 use super::Conversation;
 

@@ -47,7 +47,7 @@ impl Conversation {
 /// A tool call for a person: its name and subject, then each other argument on a line.
 pub(super) fn in_words(call: &ToolCall) -> String {
     let arguments = call.arguments.as_ref().ok();
-    let subject = arguments.and_then(fanout_tools::subject_of);
+    let subject = arguments.and_then(fanout_toolspec::arguments::subject_of);
     let mut words = format!("{} {}", call.name, subject.unwrap_or_default());
     for (name, value) in arguments.and_then(Value::as_object).into_iter().flatten() {
         match value.as_str() {

@@ -1,18 +1,14 @@
 //! Carries out each of the coordinator's commands.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use fanout_core::AgentId;
-use fanout_run::{Advice, Attempt, Command, Consultation, Delivery, Message};
-use fanout_tools::{Claim, WorktreeError};
+use fanout_run::{Advice, Attempt, Command, Consultation, Message};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{Driver, Note};
-use crate::Unmerged;
 use crate::runner::Link;
-use crate::toolbox::Toolbox;
 
 const COMPENSATION_TIME: Duration = Duration::from_secs(600);
 
@@ -46,7 +42,8 @@ impl Driver<'_> {
             Command::Deliver { agent, key, claim, is_for_review } => {
                 let (toolbox, outbox) = (self.toolbox.clone(), self.outbox.clone());
                 self.tasks.spawn(async move {
-                    let (delivery, unmerged) = deliver(&toolbox, key, claim, is_for_review).await;
+                    let (delivery, unmerged) =
+                        toolbox.built_in.deliver(key, claim, is_for_review).await;
                     let delivery = Box::new(delivery);
                     outbox.send(Note::Message(Message::Delivered { agent, delivery }));
                     unmerged
@@ -54,7 +51,8 @@ impl Driver<'_> {
             }
             Command::SetAside { key, claim, is_kept } => {
                 let toolbox = self.toolbox.clone();
-                self.tasks.spawn(async move { toolbox.set_aside(key, claim, is_kept).await });
+                self.tasks
+                    .spawn(async move { toolbox.built_in.set_aside(key, claim, is_kept).await });
             }
             Command::Forget(claim) => self.findings.delivered.push(claim),
             Command::Compensate { agent, key, answer, command } => {
@@ -109,29 +107,5 @@ impl Driver<'_> {
             outbox.send(Note::Message(work.await));
             None
         });
-    }
-}
-
-/// Merges changes or keeps them for review. Also says where they are, if not in the user's tree.
-async fn deliver(
-    toolbox: &Toolbox,
-    key: Arc<str>,
-    claim: Claim,
-    is_for_review: bool,
-) -> (Delivery, Option<Unmerged>) {
-    let delivery = async {
-        let worktrees = toolbox.worktrees().await?;
-        Ok::<_, WorktreeError>(match is_for_review {
-            true => Delivery::Pending(worktrees.keep_pending(claim).await?),
-            false => Delivery::Merged(worktrees.merge(claim).await?),
-        })
-    };
-    match delivery.await {
-        Ok(Delivery::Pending(Some(changes))) => {
-            let unmerged = Unmerged::of(Some(key), Ok(changes.patch.clone().into()));
-            (Delivery::Pending(Some(changes)), unmerged)
-        }
-        Ok(delivery) => (delivery, None),
-        Err(error) => (Delivery::Failed(error.to_string()), Unmerged::of(Some(key), Err(error))),
     }
 }

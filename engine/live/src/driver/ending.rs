@@ -27,7 +27,7 @@ impl Driver<'_> {
         let Self { run, findings, writer, toolbox, .. } = self;
         let store_error = writer.close().await.err().map(|error| error.to_string());
         if store_error.is_none() {
-            toolbox.forget(&findings.delivered);
+            toolbox.built_in.forget(&findings.delivered);
         }
         let report = Report {
             id: run.id.to_string(),
@@ -65,7 +65,7 @@ impl Driver<'_> {
     /// The user's uncommitted work that this try or an earlier one destroyed.
     async fn lost_work(&mut self) -> Vec<LostWork> {
         let (toolbox, is_resumed) = (self.toolbox.clone(), self.coordinator.follows_changes());
-        toolbox.lost_work(is_resumed).await.unwrap_or_else(|error| {
+        toolbox.built_in.lost_work(is_resumed).await.unwrap_or_else(|error| {
             let kept = "any that there was is kept under refs/fanout/uncommitted";
             let message =
                 format!("cannot tell whether uncommitted work was lost ({error}); {kept}");

@@ -20,7 +20,7 @@ use fanout_run::journal::History;
 use fanout_run::source::AgentSource;
 use fanout_run::{AgentResult, Coordinator, Directive, Message, Setup};
 use fanout_store::{Hold, Log};
-use fanout_tools::Claim;
+use fanout_toolspec::Claim;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 use tokio::time::Instant;

@@ -5,10 +5,13 @@ use std::borrow::Cow;
 
 use fanout_core::EventKind;
 use fanout_provider::{Secrets, ToolCall};
-use fanout_tools::{Session, Tool, ToolError};
+use fanout_toolspec::arguments::subject_of;
+use fanout_toolspec::output::bounded;
+use fanout_toolspec::{Tool, not_offered};
 use serde_json::Value;
 use tokio::task::JoinSet;
 
+use super::built_in::Session;
 use crate::{CustomTool, Progress};
 
 /// How much of a command, a path or other arguments goes in an event or the journal.
@@ -23,6 +26,20 @@ pub(crate) struct ToolSession {
     pub saw_mask: bool,
 }
 
+/// Why a call did not succeed.
+pub(crate) struct ToolFailure {
+    /// For the model.
+    pub message: String,
+    /// For the user, if the call was refused or undone for their safety.
+    pub refusal: Option<String>,
+}
+
+impl From<String> for ToolFailure {
+    fn from(message: String) -> Self {
+        Self { message, refusal: None }
+    }
+}
+
 impl ToolSession {
     pub(super) fn new(
         built_in: Option<Session>,
@@ -35,15 +52,15 @@ impl ToolSession {
     /// Runs a call and announces it. An error is for the model to read.
     pub async fn run(&mut self, call: &ToolCall, progress: &Progress) -> Result<String, String> {
         let result = match &call.arguments {
-            Err(why) => Err(ToolError::BadCall(why.clone())),
-            Ok(_) if self.would_write_mask(call) => Err(ToolError::BadCall(format!(
+            Err(why) => Err(ToolFailure::from(why.clone())),
+            Ok(_) if self.would_write_mask(call) => Err(ToolFailure::from(format!(
                 "`{}` hides a secret, which this would overwrite; `edit` the other lines instead",
                 Secrets::MASK
             ))),
             Ok(arguments) => self.dispatch(call, arguments).await,
         };
-        if let Some(refusal) = result.as_ref().err().and_then(ToolError::refusal) {
-            let (command, reason) = (self.subject(call).into(), self.secrets.mask(&refusal).into());
+        if let Err(ToolFailure { refusal: Some(refusal), .. }) = &result {
+            let (command, reason) = (self.subject(call).into(), self.secrets.mask(refusal).into());
             progress.announce(|agent| EventKind::GuardRefused { agent, command, reason });
         }
         let name = call.name.chars().take(SUBJECT_CHARS).collect::<String>().into();
@@ -51,7 +68,7 @@ impl ToolSession {
         progress.announce(|agent| EventKind::ToolCall { agent, name, subject, ok });
         match result {
             Ok(text) => Ok(self.masked(text)),
-            Err(error) => Err(self.masked(error.to_string())),
+            Err(failure) => Err(self.masked(failure.message)),
         }
     }
 
@@ -78,7 +95,11 @@ impl ToolSession {
         self.custom_tool(call).is_some_and(CustomTool::may_change)
     }
 
-    async fn dispatch(&mut self, call: &ToolCall, arguments: &Value) -> Result<String, ToolError> {
+    async fn dispatch(
+        &mut self,
+        call: &ToolCall,
+        arguments: &Value,
+    ) -> Result<String, ToolFailure> {
         if let Some(tool) = self.custom_tool(call) {
             return call_custom(tool.clone(), arguments.clone()).await;
         }
@@ -87,11 +108,11 @@ impl ToolSession {
             && offered.contains(&tool)
         {
             let session = self.built_in.as_mut().expect("it offers the tool");
-            return session.call(&call.name, arguments).await;
+            return session.call(&call.name, arguments).await.map_err(ToolFailure::from);
         }
         let custom = self.custom.iter().map(CustomTool::name);
         let names: Vec<_> = offered.iter().map(|tool| tool.name()).chain(custom).collect();
-        Err(ToolError::not_offered(&call.name, &names))
+        Err(ToolFailure::from(not_offered(&call.name, &names)))
     }
 
     fn custom_tool(&self, call: &ToolCall) -> Option<&CustomTool> {
@@ -106,7 +127,7 @@ impl ToolSession {
                 self.secrets.mask_json(&mut arguments);
                 arguments.to_string().into()
             }
-            Ok(arguments) => self.secrets.mask(fanout_tools::subject_of(arguments).unwrap_or("")),
+            Ok(arguments) => self.secrets.mask(subject_of(arguments).unwrap_or("")),
             Err(_) => Cow::default(),
         };
         subject.chars().take(SUBJECT_CHARS).collect()
@@ -130,18 +151,18 @@ impl ToolSession {
 }
 
 /// The call has a task of its own, so that a panic ends only the call. Dropping this cancels it.
-async fn call_custom(tool: CustomTool, arguments: Value) -> Result<String, ToolError> {
+async fn call_custom(tool: CustomTool, arguments: Value) -> Result<String, ToolFailure> {
     let mut task = JoinSet::new();
     task.spawn(async move { tool.call(arguments).await });
     let error = match task.join_next().await.expect("a task was spawned") {
-        Ok(Ok(output)) => return Ok(fanout_tools::bounded(&output)),
+        Ok(Ok(output)) => return Ok(bounded(&output)),
         Ok(Err(error)) => error.to_string(),
         Err(error) => match error.try_into_panic() {
             Ok(panic) => format!("the tool panicked: {}", panic_message(&*panic)),
             Err(cancelled) => cancelled.to_string(),
         },
     };
-    Err(ToolError::Failed(fanout_tools::bounded(&error)))
+    Err(ToolFailure::from(bounded(&error)))
 }
 
 fn panic_message(panic: &dyn Any) -> &str {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fanout_core::{AgentId, Amount, Cause, CauseKind, Input, Next, NodeKind, Outcome};
 use fanout_job::{Assignment, Source};
-use fanout_tools::Claim;
+use fanout_toolspec::Claim;
 
 use super::State;
 use super::node::OpenAttempt;

@@ -5,7 +5,7 @@
 //! their answers were accepted.
 
 use fanout_core::{Acceptance, AgentId, Cause, CauseKind, EventKind, Input};
-use fanout_tools::Merged;
+use fanout_toolspec::Merged;
 
 use super::State;
 use super::write_ahead::Irreversible;

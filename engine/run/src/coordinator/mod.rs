@@ -1,6 +1,7 @@
 //! The coordinator. Each file has one kind of decision:
 //!
 //! - `intake`: nodes join the run, with any stored answer that still holds;
+//! - `script`: a script's calls do so;
 //! - `attempts`: an agent's attempt begins, takes its turns and ends;
 //! - `advisers`: planners and critics;
 //! - `delivery`: a worktree's changes arrive once, or are reported;
@@ -14,6 +15,8 @@ mod compensation;
 mod delivery;
 mod intake;
 mod node;
+#[cfg(feature = "scripts")]
+mod script;
 mod settling;
 mod write_ahead;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fanout_core::{AgentId, CallSize, Cause, Graph, Replay};
 use fanout_job::Instructions;
-use fanout_tools::{Claim, PendingChanges};
+use fanout_toolspec::{Claim, PendingChanges};
 
 use crate::journal::{Answer, History};
 

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use fanout_core::plan::Plan;
 use fanout_core::{AgentId, Amount, RunState, Usd};
 use fanout_history::FORMAT;
-use fanout_script::Recorded;
 use serde::Deserialize;
 
 use super::bills::Bills;
@@ -182,17 +181,11 @@ impl History {
         !self.compensations.is_empty()
     }
 
-    /// The answers and timers, in order, for a script to retrace.
-    pub(crate) fn recorded(&self) -> Vec<Recorded> {
-        let answered = |Answer { agent, text, tally, .. }: &Answer| Recorded {
-            key: agent.to_string(),
-            text: text.clone(),
-            tally: *tally,
-        };
-        let expired = |key: &String| Recorded { key: key.clone(), ..Recorded::default() };
-        let answers = self.answers.values().map(|(line, answer)| (line, answered(answer)));
-        let timers = self.timers.iter().map(|(key, line)| (line, expired(key)));
-        answers.chain(timers).collect::<BTreeMap<_, _>>().into_values().collect()
+    /// The answers and timers, in order, for a script to retrace. Each has its key.
+    pub(crate) fn recorded(&self) -> impl Iterator<Item = (&str, Option<&Answer>)> {
+        let answers = self.answers.values().map(|(line, it)| (line, (&*it.agent, Some(it))));
+        let timers = self.timers.iter().map(|(key, line)| (line, (&**key, None)));
+        answers.chain(timers).collect::<BTreeMap<_, _>>().into_values()
     }
 
     pub(crate) fn undoing(&self, task: &str) -> Option<Undoing> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fanout_core::plan::Plan;
 use fanout_core::{Cause, RunState, Tally, Usd, is_default};
-use fanout_tools::{Claim, PendingChanges};
+use fanout_toolspec::{Claim, PendingChanges};
 use serde::{Deserialize, Serialize};
 
 use super::Turns;

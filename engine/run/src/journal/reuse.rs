@@ -53,7 +53,6 @@ struct Present<'a> {
 }
 
 /// What becomes of a node that earlier tries worked on.
-#[expect(clippy::large_enum_variant, reason = "it is acted on at once, and never kept")]
 enum Verdict {
     /// It settles with the answer at this line.
     Replay(usize),

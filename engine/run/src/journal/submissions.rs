@@ -1,6 +1,6 @@
 //! What a journal says of answers that had a critic or a merge yet to pass.
 
-use fanout_tools::Claim;
+use fanout_toolspec::Claim;
 
 use super::{Answer, History};
 

@@ -2,7 +2,7 @@
 
 use fanout_core::AgentId;
 use fanout_provider::Message;
-use fanout_tools::Claim;
+use fanout_toolspec::Claim;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, History};

@@ -2,6 +2,7 @@
 
 mod plan;
 mod planner;
+#[cfg(feature = "scripts")]
 mod script;
 
 use fanout_core::plan::Plan;
@@ -10,6 +11,7 @@ use fanout_job::{Instructions, JobError};
 
 pub use self::plan::PlanSource;
 pub use self::planner::PlannerSource;
+#[cfg(feature = "scripts")]
 pub use self::script::ScriptSource;
 pub use crate::coordinator::Intake;
 use crate::journal::{History, Record};

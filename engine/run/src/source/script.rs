@@ -2,7 +2,7 @@
 
 use fanout_core::{AgentId, Micros, Outcome, Summary};
 use fanout_job::{JobError, Resolver};
-use fanout_script::{RunOptions, Script, Session};
+use fanout_script::{Recorded, RunOptions, Script, Session};
 
 use super::{AgentSource, Batch, Intake, Product};
 use crate::journal::{History, Record, StoredScript};
@@ -48,7 +48,11 @@ impl AgentSource for ScriptSource {
 
     fn open(&mut self, history: &mut History) -> Result<(Batch, Option<Record>), JobError> {
         let options = std::mem::take(&mut self.options);
-        self.session = Some(Session::start(&self.script, options, history.recorded()));
+        let recorded = history.recorded().map(|(key, answer)| {
+            let (text, tally) = answer.map(|it| (it.text.clone(), it.tally)).unwrap_or_default();
+            Recorded { key: key.to_owned(), text, tally }
+        });
+        self.session = Some(Session::start(&self.script, options, recorded.collect()));
         let StoredScript { text, args, .. } = &self.stored;
         let is_same = history.script.as_ref().is_some_and(|it| it.is(text, args.as_deref()));
         history.begin_script(!is_same);

@@ -5,9 +5,10 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use super::Receipt;
 use super::git::{Difference, Git};
 use super::overlay::Overlay;
-use super::record::{self, Origin, Receipt};
+use super::record::{self, Origin};
 use super::repository::mode_of;
 use super::{Merged, Shared};
 

@@ -3,32 +3,10 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
-use serde::{Deserialize, Serialize};
-
 use super::checkout::{Checkout, ORIGIN};
-use super::record::{self, Receipt};
-use super::{Shared, WorktreeError, Worktrees, pin};
+use super::record;
+use super::{Claim, Merged, Receipt, Shared, WorktreeError, Worktrees, pin};
 use crate::blocking;
-
-/// Names a finished agent's changes. Store it with the agent's answer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Claim {
-    /// The worktree's name.
-    pub name: String,
-    /// The files that the agent wrote on purpose, which count even if git ignores them.
-    pub(super) written: Vec<String>,
-}
-
-/// What a merge brought back.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Merged {
-    /// The files that the agent changed, from the repository's root.
-    pub files: Vec<String>,
-    /// The branches, tags and branchless commits that it made, by their names in the repository.
-    pub branches: Vec<String>,
-    /// Ignored files and folders that its commands made, caches aside.
-    pub left_out: Vec<String>,
-}
 
 impl Worktrees {
     /// Whether the changes are on this machine, merged or not, and not yet set aside or forgotten.

@@ -15,9 +15,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fs, io};
 
+use fanout_toolspec::{Claim, Merged, Receipt, WorktreeError};
+
 use self::checkout::{Checkout, ORIGIN};
-pub use self::finished::{Claim, Merged};
-pub use self::pending::PendingChanges;
+pub use self::pending::{merge_pending, release_pending};
 use self::record::Origin;
 use self::repository::Repository;
 use crate::files::Files;
@@ -25,30 +26,6 @@ use crate::{Access, Session, Workspace, blocking, lock};
 
 const TREES: &str = "worktrees";
 const LEFTOVER_AGE: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// Why an agent could not be isolated, or its changes did not arrive.
-#[derive(Debug, thiserror::Error)]
-pub enum WorktreeError {
-    /// No worktree was made.
-    #[error("cannot isolate agents in worktrees: {0}")]
-    Setup(#[source] io::Error),
-    /// The changes conflict or could not be written. The user's tree is as it was.
-    #[error("its changes were not applied ({cause}); they are saved in {}", patch.display())]
-    Rescued {
-        /// Why not.
-        cause: io::Error,
-        /// A patch for `git apply`, from the repository's root.
-        patch: PathBuf,
-    },
-    /// The changes could not even be saved, so their only copy was kept.
-    #[error("its changes could not be saved ({cause}); they are kept in {place}")]
-    Kept {
-        /// Why not.
-        cause: io::Error,
-        /// The worktree's path, or the ref that holds the changes if it is gone.
-        place: String,
-    },
-}
 
 /// The worktrees of one run. Clones are handles to the same ones.
 ///

@@ -3,22 +3,12 @@
 use std::path::Path;
 use std::{fs, io};
 
-use serde::{Deserialize, Serialize};
+use fanout_toolspec::PendingChanges;
 
-use super::record::Receipt;
 use super::repository::Repository;
 use super::{Claim, TREES, WorktreeError, Worktrees};
 use crate::blocking;
 use crate::files::Folder;
-
-/// An agent's changes, pinned to a ref and not yet merged. Store it until they are decided.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PendingChanges {
-    /// A patch of them, for the reviewer to read.
-    pub patch: String,
-    folder: String,
-    receipt: Receipt,
-}
 
 impl Worktrees {
     /// Removes the worktree, and keeps the changes for a later decision, if any are unmerged.
@@ -45,36 +35,28 @@ impl Worktrees {
     }
 }
 
-impl PendingChanges {
-    /// The name of the worktree that they came from.
-    pub fn name(&self) -> &str {
-        &self.receipt.name
-    }
+/// Merges pending changes into the user's tree. If that fails they are still pending.
+pub async fn merge_pending(changes: &PendingChanges) -> Result<(), WorktreeError> {
+    let (pending, patch) = (changes.clone(), changes.patch.clone().into());
+    let merge = move || -> io::Result<()> {
+        let folder = Folder::open(Path::new(&pending.folder), None)?;
+        let _folder_lock = folder.lock();
+        // Where its worktree was, so that a later run clears what a kill leaves.
+        let home = Path::new(&pending.patch).ancestors().nth(2).ok_or(io::ErrorKind::NotFound)?;
+        let scratch = home.join(TREES).join(pending.name());
+        let merged = Repository::discover(folder.root())?.merge(&pending.receipt, &scratch);
+        let _ = fs::remove_dir(scratch);
+        merged
+    };
+    (blocking(merge).await).map_err(|cause| WorktreeError::Rescued { cause, patch })
+}
 
-    /// Merges them into the user's tree. If that fails they are still pending.
-    pub async fn merge(&self) -> Result<(), WorktreeError> {
-        let (pending, patch) = (self.clone(), self.patch.clone().into());
-        let merge = move || -> io::Result<()> {
-            let folder = Folder::open(Path::new(&pending.folder), None)?;
-            let _folder_lock = folder.lock();
-            // Where its worktree was, so that a later run clears what a kill leaves.
-            let home =
-                Path::new(&pending.patch).ancestors().nth(2).ok_or(io::ErrorKind::NotFound)?;
-            let scratch = home.join(TREES).join(pending.name());
-            let merged = Repository::discover(folder.root())?.merge(&pending.receipt, &scratch);
-            let _ = fs::remove_dir(scratch);
-            merged
-        };
-        (blocking(merge).await).map_err(|cause| WorktreeError::Rescued { cause, patch })
-    }
-
-    /// Drops their ref, once the decision is stored. The patch stays.
-    pub async fn release(self) {
-        blocking(move || {
-            if let Ok(repository) = Repository::discover(Path::new(&self.folder)) {
-                repository.unpin(&self.receipt.name);
-            }
-        })
-        .await;
-    }
+/// Drops the ref of pending changes, once the decision is stored. The patch stays.
+pub async fn release_pending(changes: PendingChanges) {
+    blocking(move || {
+        if let Ok(repository) = Repository::discover(Path::new(&changes.folder)) {
+            repository.unpin(&changes.receipt.name);
+        }
+    })
+    .await;
 }

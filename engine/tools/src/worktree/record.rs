@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Merged;
 use super::repository::Snapshot;
 
 const VERSION: u32 = 1;
@@ -17,26 +16,6 @@ pub(super) struct Origin {
     /// The user's working tree.
     pub repository: PathBuf,
     pub start: Snapshot,
-}
-
-/// A finished agent's changes, from their capture until the run's journal has its result.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Receipt {
-    pub name: String,
-    pub base: String,
-    pub commit: String,
-    pub brings: Merged,
-    /// The modes of new files that not everyone may read, which a commit cannot hold.
-    #[serde(default)]
-    pub private: Vec<(String, u32)>,
-    pub merged: bool,
-}
-
-impl Receipt {
-    /// Whether there are changes that the user's tree lacks.
-    pub fn is_pending(&self) -> bool {
-        !self.merged && !self.brings.files.is_empty()
-    }
 }
 
 #[derive(Serialize, Deserialize)]

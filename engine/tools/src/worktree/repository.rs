@@ -7,8 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use super::Receipt;
 use super::git::{self, Difference, Git};
-use super::record::Receipt;
 
 pub(crate) struct Repository {
     pub git: Git,

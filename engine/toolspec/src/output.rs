@@ -3,25 +3,26 @@
 use std::collections::VecDeque;
 
 /// The most text in one result, not counting the note about what was cut.
-pub(crate) const MAX_BYTES: usize = 48_000;
+pub const MAX_BYTES: usize = 48_000;
 /// The most lines in one result.
-pub(crate) const MAX_LINES: usize = 2_000;
+pub const MAX_LINES: usize = 2_000;
 
 /// A line of a file as text: at most `width` bytes of it, without its line ending.
-pub(crate) fn clipped(line: &[u8], width: usize) -> String {
+pub fn clipped(line: &[u8], width: usize) -> String {
     match without_ending(line) {
         line if line.len() <= width => String::from_utf8_lossy(line).into_owned(),
         line => cut(&line[..width], line.len()),
     }
 }
 
-pub(crate) fn without_ending(line: &[u8]) -> &[u8] {
+/// A line without its line ending.
+pub fn without_ending(line: &[u8]) -> &[u8] {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     line.strip_suffix(b"\r").unwrap_or(line)
 }
 
 /// The `start` of a line of `length` bytes, as text.
-pub(crate) fn cut(start: &[u8], length: usize) -> String {
+pub fn cut(start: &[u8], length: usize) -> String {
     let start = String::from_utf8_lossy(&start[..start.len() - split_word(start.iter().rev())]);
     let start = start.trim_end_matches(char::REPLACEMENT_CHARACTER);
     format!("{start}[... line cut: it has {length} bytes]")
@@ -49,7 +50,7 @@ fn page(lines: impl Iterator<Item = String>, limit: usize) -> (String, usize) {
 }
 
 /// The first of `total` results, and how many were left out.
-pub(crate) fn listing(lines: impl Iterator<Item = String>, limit: usize, total: usize) -> String {
+pub fn listing(lines: impl Iterator<Item = String>, limit: usize, total: usize) -> String {
     match page(lines, limit) {
         _ if total == 0 => "[nothing found]".to_owned(),
         (text, shown) if shown == total => text,
@@ -68,7 +69,7 @@ pub fn bounded(text: &str) -> String {
 
 /// The start and the end of a stream of any length: builds put their verdict last.
 #[derive(Default)]
-pub(crate) struct Ends {
+pub struct Ends {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     cut: u64,
@@ -78,6 +79,7 @@ impl Ends {
     const HEAD: usize = 8_000;
     const TAIL: usize = 22_000;
 
+    /// Takes in the next part of the stream.
     pub fn push(&mut self, bytes: &[u8]) {
         let (head, tail) = bytes.split_at(bytes.len().min(Self::HEAD - self.head.len()));
         self.head.extend(head);

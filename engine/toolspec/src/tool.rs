@@ -77,3 +77,30 @@ impl FromStr for Tool {
         }
     }
 }
+
+/// What one agent may do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// The tools it may call.
+    pub tools: Vec<Tool>,
+    /// It can change nothing but its temporary folder, not even through the shell.
+    pub read_only: bool,
+}
+
+impl Access {
+    /// Every tool, with the right to write.
+    pub fn full() -> Self {
+        Self { tools: Tool::ALL.to_vec(), read_only: false }
+    }
+
+    /// Its tools in the order they are offered, without those that write if it is read-only.
+    pub fn permitted(&self) -> impl Iterator<Item = Tool> {
+        let permits = |tool: &Tool| self.tools.contains(tool) && !(self.read_only && tool.writes());
+        Tool::ALL.into_iter().filter(permits)
+    }
+}
+
+/// What a model is told when it calls `name`, which is none of the tools that it was `offered`.
+pub fn not_offered(name: &str, offered: &[&str]) -> String {
+    format!("there is no tool `{name}` here; your tools are: {}", offered.join(", "))
+}

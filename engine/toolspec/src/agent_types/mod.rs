@@ -4,7 +4,7 @@ mod frontmatter;
 
 use std::path::{Path, PathBuf};
 
-use ignore::WalkBuilder;
+use walkdir::WalkDir;
 
 use self::frontmatter::Frontmatter;
 use crate::{Access, Tool};
@@ -195,10 +195,9 @@ fn known_tools(names: &[String]) -> Vec<Tool> {
 }
 
 fn markdown_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let mut walker = WalkBuilder::new(folder);
-    walker.standard_filters(false).follow_links(true).max_depth(Some(4));
-    (walker.sort_by_file_name(Ord::cmp).build().flatten())
-        .map(ignore::DirEntry::into_path)
+    let walker = WalkDir::new(folder).follow_links(true).max_depth(4).sort_by_file_name();
+    (walker.into_iter().flatten())
+        .map(walkdir::DirEntry::into_path)
         .filter(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")))
         .filter(|path| path.is_file())
 }
