@@ -94,3 +94,21 @@ fn inputs_are_trimmed_to_the_context_window_as_in_a_run() {
     });
     assert_eq!(inputs.max(), Some(10_000 - 4096));
 }
+
+#[test]
+fn an_agent_type_is_read_once_and_its_prompt_is_measured() {
+    let folder = tempfile::tempdir().unwrap();
+    let types = folder.path().join(".claude/agents");
+    std::fs::create_dir_all(&types).unwrap();
+    let definition = format!("---\nname: wordy\ndescription: Talks\n---\n{}", "the ".repeat(5000));
+    std::fs::write(types.join("wordy.md"), definition).unwrap();
+    let config = Config::standalone(&Environment {
+        folder: Some(folder.path().into()),
+        ..Environment::default()
+    });
+    let plan = r#"{"tasks": [{"id": "a", "goal": "Say hi", "tools": [], "agentType": "wordy"}]}"#;
+    let overrides = Overrides { config: Some(config), ..Overrides::default() };
+    let job = Scenario::parse(&Source::new("plan.json", plan), &overrides).unwrap();
+    drop(folder);
+    assert_eq!(summary(&job).total_tokens_in, 5002);
+}

@@ -25,5 +25,5 @@ pub use instructions::Instructions;
 pub use job::Job;
 pub use model::{Model, ModelProfile, Models};
 pub use prompt::{Assignment, Source};
-pub use resolver::Resolver;
+pub use resolver::{AgentTypeCache, Resolver};
 pub use toolset::Toolset;

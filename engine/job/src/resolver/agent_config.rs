@@ -25,14 +25,14 @@ pub(super) struct AgentConfig {
     pub system: Option<Arc<str>>,
 }
 
-/// Reads agent types from disk when the first agent names one.
-#[derive(Default)]
-pub(super) struct AgentConfigResolver {
-    types: OnceLock<AgentTypes>,
+/// Agent types, read from disk when the first agent names one. Its clones share what it read.
+#[derive(Clone, Debug, Default)]
+pub struct AgentTypeCache {
+    types: Arc<OnceLock<AgentTypes>>,
 }
 
-impl AgentConfigResolver {
-    pub fn resolve(&self, config: &Config, agent: &Agent) -> Result<AgentConfig, JobError> {
+impl AgentTypeCache {
+    pub(super) fn resolve(&self, config: &Config, agent: &Agent) -> Result<AgentConfig, JobError> {
         self.assemble(config, agent)
             .map_err(|cause| JobError::Agent { agent: agent.id.clone(), cause })
     }
@@ -68,7 +68,7 @@ impl AgentConfigResolver {
         Ok(AgentConfig { role, toolset, isolated, has_model_of_type, system })
     }
 
-    pub fn types(&self, config: &Config) -> &AgentTypes {
+    pub(super) fn types(&self, config: &Config) -> &AgentTypes {
         let (project, home) = (&config.tools.folder, &config.tools.user_folder);
         self.types.get_or_init(|| AgentTypes::load(project.as_deref(), home.as_deref()))
     }
@@ -77,7 +77,7 @@ impl AgentConfigResolver {
 impl Config {
     /// Every unknown tool or agent type, on which a run of `plan` would fail.
     pub fn agent_problems(&self, plan: &Plan) -> Vec<Problem> {
-        let resolver = AgentConfigResolver::default();
+        let types = AgentTypeCache::default();
         let phased = plan.phases.iter().enumerate().flat_map(|(number, phase)| {
             let agents = phase.agents.iter().enumerate();
             agents.map(move |(index, agent)| (path!["phases", number, "agents", index], agent))
@@ -85,7 +85,7 @@ impl Config {
         let tasks =
             plan.tasks.iter().enumerate().map(|(index, task)| (path!["tasks", index], task));
         let check =
-            |(place, agent)| Some(problem(place, agent, &resolver.assemble(self, agent).err()?));
+            |(place, agent)| Some(problem(place, agent, &types.assemble(self, agent).err()?));
         phased.chain(tasks).filter_map(check).collect()
     }
 

@@ -94,7 +94,7 @@ impl Resolver {
 
     /// A type whose file is broken is known: its agents must not run without its limits.
     fn knows_type(&mut self, name: &str) -> bool {
-        let found = self.agent_configs.types(&self.config).get(name);
+        let found = self.agent_types.types(&self.config).get(name);
         let is_known = !matches!(found, Err(AgentTypeError::Unknown { .. }));
         if !is_known {
             self.warn_once(format!(

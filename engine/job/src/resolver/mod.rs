@@ -13,7 +13,8 @@ use fanout_core::source::quoted;
 use fanout_core::{Graph, ModelSpec, Usd};
 use fanout_provider::{ModelName, TokenCounter};
 
-use self::agent_config::{AgentConfig, AgentConfigResolver};
+use self::agent_config::AgentConfig;
+pub use self::agent_config::AgentTypeCache;
 use self::preamble::PreambleKey;
 use crate::Instructions;
 use crate::model::Model;
@@ -23,7 +24,7 @@ use crate::{Config, JobError, Models};
 /// Turns what a plan says of its agents into graph nodes and instructions.
 pub struct Resolver {
     config: Config,
-    agent_configs: AgentConfigResolver,
+    agent_types: AgentTypeCache,
     catalog: Arc<dyn Models>,
     /// By name, and whether that is a pattern.
     models: HashMap<(Option<String>, bool), Arc<Model>>,
@@ -37,17 +38,22 @@ pub struct Resolver {
 impl Resolver {
     /// Resolves agents under `config`, on the models of `catalog`.
     pub fn new(config: Config, catalog: Arc<dyn Models>) -> Self {
-        let (agent_configs, models, preambles, warnings, warned) = Default::default();
+        let (agent_types, models, preambles, warnings, warned) = Default::default();
         Self {
             config,
             catalog,
-            agent_configs,
+            agent_types,
             models,
             takes_patterns: false,
             preambles,
             warnings,
             warned,
         }
+    }
+
+    /// The same with the agent types that other resolvers under these settings have read.
+    pub fn sharing(self, agent_types: AgentTypeCache) -> Self {
+        Self { agent_types, ..self }
     }
 
     /// The graph of a plan, and the instructions of each of its nodes.
@@ -111,7 +117,7 @@ impl Resolver {
         schema: Option<Arc<Schema>>,
     ) -> Result<(ResolvedAgent, Instructions), JobError> {
         let AgentConfig { role, toolset, isolated, has_model_of_type, system } =
-            self.agent_configs.resolve(&self.config, agent)?;
+            self.agent_types.resolve(&self.config, agent)?;
         let instructions = Instructions {
             prompt: agent.prompt.clone(),
             role: agent.role().into(),

@@ -28,7 +28,7 @@ use fanout_core::plan::{Agent, Plan, Roles, WORKER};
 use fanout_core::source::{Diagnostics, Document, Kind, Problem, Source, quoted};
 use fanout_core::{EngineTable, PriceTable, Settings, path};
 use fanout_job::config::{self, Layer, RoleTable};
-use fanout_job::{Catalog, Config, Job, list_price};
+use fanout_job::{AgentTypeCache, Catalog, Config, Job, list_price};
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::Value;
@@ -66,6 +66,8 @@ pub struct Scenario {
     is_gateway_assumed: bool,
     /// Whether its prices were measured, so that no list price applies.
     is_calibrated: bool,
+    /// Read once, as the agents of a pilot may change the files.
+    agent_types: AgentTypeCache,
 }
 
 /// The job of a scenario.
@@ -140,9 +142,10 @@ impl Scenario {
             Kind::Scenario => Self::parse_toml(source, overrides)?,
             kind => Self::parse_bare(source, kind, overrides)?,
         };
-        // Critics, planners and `[[phase]]` agents are in no plan's text, and may have a role's type.
+        // This reads the agent types, and checks those of critics, planners and `[[phase]]` agents.
         if let Workload::Plan(plan) = &scenario.workload
-            && !scenario.environment.config().tools.agent_types.is_empty()
+            && (plan.agents().any(|agent| agent.agent_type.is_some())
+                || !scenario.environment.config().tools.agent_types.is_empty())
         {
             scenario.resolve(plan).map_err(|error| source.error(error.to_string()))?;
         }
@@ -288,6 +291,7 @@ impl Scenario {
             expect: file.expect,
             is_gateway_assumed: false,
             is_calibrated: false,
+            agent_types: AgentTypeCache::default(),
         }
     }
 

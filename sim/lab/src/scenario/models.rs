@@ -18,6 +18,7 @@ impl Scenario {
     /// What resolves agents as a run would, on this scenario's models.
     pub(crate) fn resolver(&self) -> Resolver {
         Resolver::new(self.environment.config(), Arc::new(self.models()))
+            .sharing(self.agent_types.clone())
     }
 
     /// The simulated model that serves an agent which names `model`.
