@@ -1,6 +1,8 @@
 //! An agent's first request. A run sends it, and a forecast measures it.
 
-use fanout_provider::{TokenCounter, Tokenizer, ToolSpec, count_input_tokens};
+use fanout_provider::{
+    TokenCounter, Tokenizer, ToolSpec, count_input_tokens, estimate_input_tokens,
+};
 
 use crate::prompt::BYTES_PER_TOKEN;
 use crate::{Assignment, Source};
@@ -39,8 +41,13 @@ impl Assignment {
         if self.inputs.is_empty() {
             return usize::MAX;
         }
-        let free = tokens.saturating_sub(count_input_tokens(system, &[], tools).usual(tokenizer));
         let (message, _) = self.write(usize::MAX);
+        let preamble_bytes = estimate_input_tokens(system, &[], tools) as usize * BYTES_PER_TOKEN;
+        // No tokenizer makes more than one token of a byte, so most requests need no counting.
+        if (message.len() + preamble_bytes) as u64 <= tokens {
+            return usize::MAX;
+        }
+        let free = tokens.saturating_sub(count_input_tokens(system, &[], tools).usual(tokenizer));
         let density = message.len() as f64 / TokenCounter::of(&message).usual(tokenizer) as f64;
         (free as f64 * density.min(BYTES_PER_TOKEN as f64)) as usize
     }

@@ -11,6 +11,8 @@ use crate::Tokenizer;
 use crate::class::Class;
 
 const TOKEN: u64 = 100;
+const VOWELS: u32 = letter_set(b"aeiouy");
+const RARE_LETTERS: u32 = letter_set(b"jkqz");
 
 /// Counts the tokens of a text that may come in pieces. The counts of separate texts add up.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,12 +50,36 @@ impl TokenCounter {
     /// Adds the next piece of the text.
     pub fn push(&mut self, text: &str) {
         self.bytes += text.len() as u64;
-        for c in text.chars() {
-            let class = Class::of(c);
-            self.generous += self.tail.generous_charge(c, class);
-            self.o200k += self.tail.take(c, class);
-            self.late_letters += u64::from(class == Class::Lower && self.tail.length > 3);
+        // A copy stays in registers.
+        let (mut counter, mut chars) = (*self, text.chars());
+        while let Some(c) = chars.next() {
+            // Each arm is compiled for its own class, which makes common text several times faster.
+            match Class::of(c) {
+                Class::Lower => {
+                    counter.take(c, Class::Lower);
+                    let rest = chars.as_str();
+                    let letters = rest.bytes().take_while(u8::is_ascii_lowercase);
+                    chars = rest[letters.inspect(|&it| counter.take_letter(it)).count()..].chars();
+                }
+                Class::Space => counter.take(c, Class::Space),
+                class => counter.take(c, class),
+            }
         }
+        *self = counter;
+    }
+
+    #[inline(always)]
+    fn take(&mut self, c: char, class: Class) {
+        self.generous += self.tail.generous_charge(c, class);
+        self.o200k += self.tail.take(c, class);
+        self.late_letters += u64::from((class == Class::Lower) & (self.tail.length > 3));
+    }
+
+    /// The same for a lower-case letter after another. Restating the class removes its tests.
+    #[inline(always)]
+    fn take_letter(&mut self, letter: u8) {
+        self.tail.class = Class::Lower;
+        self.take(letter.into(), Class::Lower);
     }
 
     /// The length of the text.
@@ -95,7 +121,7 @@ impl Sum for TokenCounter {
 
 impl Tail {
     /// Moves past `c`, and gives what it adds to the `o200k_base` count.
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, c: char, class: Class) -> u64 {
         use Class::*;
         let before = *self;
@@ -105,9 +131,8 @@ impl Tail {
         };
         (self.length, self.lead) =
             if continues { (before.length + 1, before.lead) } else { (1, before.class) };
-        let is_consonant = matches!(class, Lower | Upper)
-            && !matches!(c.to_ascii_lowercase(), 'a' | 'e' | 'i' | 'o' | 'u' | 'y');
-        self.consonants = if is_consonant { before.consonants + 1 } else { 0 };
+        let is_consonant = matches!(class, Lower | Upper) & !is_among(c, VOWELS);
+        self.consonants = when(is_consonant, before.consonants + 1);
         self.lower_case = if class == Lower { before.lower_case + 1 } else { 0 };
         self.class = class;
 
@@ -140,7 +165,7 @@ impl Tail {
     }
 
     /// Most words are one token. Each term is a sign of one that the vocabulary lacks.
-    #[inline]
+    #[inline(always)]
     fn later_letter(&self, c: char) -> u64 {
         let stands_alone = matches!(self.lead, Class::Space | Class::Newline);
         let is_late = self.length > 3;
@@ -148,12 +173,12 @@ impl Tail {
         when(self.class == Class::Upper, 4)
             + when(self.length > usual_length, 25)
             + when(self.lead == Class::Digit, 42)
-            + when(self.consonants >= 3 && (is_late || !stands_alone), 29)
-            + when(is_late && matches!(c, 'j' | 'k' | 'q' | 'z'), 130)
+            + when((self.consonants >= 3) & (is_late | !stands_alone), 29)
+            + when(is_late & (self.class == Class::Lower) & is_among(c, RARE_LETTERS), 130)
     }
 
     /// What `c` adds to the generous count, in quarters of a token.
-    #[inline]
+    #[inline(always)]
     fn generous_charge(&self, c: char, class: Class) -> u64 {
         match c {
             // Words of a language that the tokenizer knows badly split every three letters.
@@ -174,4 +199,17 @@ impl Tail {
 #[inline]
 fn when(holds: bool, charge: u64) -> u64 {
     u64::from(holds) * charge
+}
+
+/// A bit for each letter, in either case.
+const fn letter_set(letters: &[u8]) -> u32 {
+    match letters {
+        [] => 0,
+        [first, rest @ ..] => 1 << (*first % 32) | letter_set(rest),
+    }
+}
+
+#[inline]
+fn is_among(letter: char, set: u32) -> bool {
+    set >> (letter as u32 % 32) & 1 == 1
 }

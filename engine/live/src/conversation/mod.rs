@@ -10,7 +10,7 @@ mod tools;
 mod transcript;
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use fanout_core::{CallError, ErrorKind, EventKind, Input, LimitReport, Next};
@@ -46,6 +46,8 @@ struct Conversation {
     text: Arc<str>,
     /// Its size up to the latest reply, if the server counted that.
     measured: Option<Measured>,
+    /// The count of its first request, with the size that was counted.
+    opening: OnceLock<(u64, TokenCounter)>,
     /// How many of the messages the last checkpoint has as they now are.
     saved_messages: usize,
     /// How many inputs are trimmed, until the user has been told.
@@ -87,6 +89,7 @@ impl Conversation {
             text: Arc::default(),
             saved_messages: 0,
             measured: None,
+            opening: OnceLock::new(),
             unreported_trims,
             shrinks: 0,
             told_model: None,

@@ -70,7 +70,18 @@ impl Conversation {
     fn unmeasured(&self) -> TokenCounter {
         match self.measured {
             Some(it) => count_input_tokens("", &self.messages[it.messages..], &[]),
-            None => count_input_tokens(&self.system, &self.messages, &self.tools),
+            None => self.opening() + count_input_tokens("", &self.messages[1..], &[]),
+        }
+    }
+
+    /// The count of the first request, which is made again only if that has been trimmed.
+    fn opening(&self) -> TokenCounter {
+        let (system, first, tools) = (&self.system, &self.messages[..1], &self.tools);
+        let count = || count_input_tokens(system, first, tools);
+        let size = estimate_input_tokens(system, first, tools);
+        match *self.opening.get_or_init(|| (size, count())) {
+            (counted, count) if counted == size => count,
+            _ => count(),
         }
     }
 }
