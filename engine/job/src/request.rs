@@ -10,18 +10,13 @@ use crate::{Assignment, Source};
 /// Stands for an output that is not known yet. It is one token in every tokenizer.
 const PLACEHOLDER: &str = "the ";
 
-/// The tokens of a first request, less the outputs of its `inputs`. The `preamble` is its system
-/// prompt and tools.
-pub fn first_call_tokens(
-    tokenizer: Tokenizer,
-    preamble: TokenCounter,
-    inputs: &[String],
-    prompt: &str,
-) -> u64 {
+/// The tokens of a first request, less the outputs of its `inputs`. `text` is the count of its
+/// system prompt, tools and prompt.
+pub fn first_call_tokens(tokenizer: Tokenizer, text: TokenCounter, inputs: &[String]) -> u64 {
     let sources = inputs.iter().map(|id| Source::new(id.as_str(), PLACEHOLDER));
-    let assignment = Assignment { inputs: sources.collect(), prompt: prompt.to_owned() };
-    let message = TokenCounter::of(&assignment.write(usize::MAX).0);
-    (preamble + message).usual(tokenizer) - inputs.len() as u64
+    let assignment = Assignment { inputs: sources.collect(), prompt: String::new() };
+    let frames = TokenCounter::of(&assignment.write(usize::MAX).0);
+    (text + frames).usual(tokenizer) - inputs.len() as u64
 }
 
 /// The most input that leaves room for a reply of `max_tokens` in a context window.

@@ -61,11 +61,14 @@ impl Scenario {
                 Some((task, goal)) => {
                     request.preamble = TokenCounter::of(prompt::CRITIC_PROMPT);
                     let question = prompt::critic_question(&goal, &agent.prompt, false);
-                    KnownSizes { is_single_call: true, ..request.sizes(&[task], &question) }
+                    KnownSizes {
+                        is_single_call: true,
+                        ..request.sizes(&[task], || TokenCounter::of(&question))
+                    }
                 }
                 // The planner, and the agents of `[[phase]]` tables, have only their role's sizes.
                 None if agent.prompt.is_empty() => KnownSizes::default(),
-                None => request.sizes(&agent.inputs_from, &agent.prompt),
+                None => request.sizes(&agent.inputs_from, || TokenCounter::of(&agent.prompt)),
             };
             if sizes.first_input.is_none() {
                 let text = if agent.id == PLANNING && !stated.has_prompt {

@@ -87,16 +87,18 @@ impl Request {
         Self { preamble: resolver.preamble(&instructions), instructions, stated, known }
     }
 
-    /// What is known of an agent with this request that reads `inputs` and is asked `prompt`.
-    pub fn sizes(&self, inputs: &[String], prompt: &str) -> KnownSizes {
+    /// What is known of an agent with this request that reads `inputs` and has a `prompt` of this count.
+    pub fn sizes(&self, inputs: &[String], prompt: impl FnOnce() -> TokenCounter) -> KnownSizes {
         let tokenizer = self.instructions.model.tokenizer;
-        let count = |prompt| first_call_tokens(tokenizer, self.preamble, inputs, prompt);
-        let first_input = (!self.stated.has_prompt).then(|| match self.stated.text_scale {
-            Some(scale) => {
-                count("") + (prompt.len() as f64 * scale) as u64 / BYTES_PER_TOKEN as u64
-            }
-            None => count(prompt),
-        });
+        let count = |text| first_call_tokens(tokenizer, text, inputs);
+        let first_input =
+            (!self.stated.has_prompt).then(prompt).map(|prompt| match self.stated.text_scale {
+                Some(scale) => {
+                    count(self.preamble)
+                        + (prompt.bytes() as f64 * scale) as u64 / BYTES_PER_TOKEN as u64
+                }
+                None => count(self.preamble + prompt),
+            });
         KnownSizes { first_input, ..self.known }
     }
 }

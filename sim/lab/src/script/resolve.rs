@@ -3,19 +3,27 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::num::NonZeroU32;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
+use fanout_core::ModelSpec;
 use fanout_core::plan::ResolvedAgent;
 use fanout_job::{JobError, Resolver};
+use fanout_provider::TokenCounter;
 use fanout_script::{AgentCall, AgentOptions};
 
 use crate::scenario::{AgentGroup, Request, StandIns, StatedSizes};
 use crate::{KnownSizes, Scenario};
 
+/// A shorter prompt is counted as fast as it is looked up.
+const LONG_PROMPT_BYTES: usize = 32;
+const MAX_COUNTS: usize = 20_000;
+
 /// What all the runs of a forecast share.
 pub(super) struct CallResolver {
     resolver: Mutex<Resolver>,
     stated: HashMap<String, StatedSizes>,
+    /// The counts of long prompts, by their calls' keys. Every setting of a sweep meets the same.
+    counts: RwLock<HashMap<String, TokenCounter>>,
 }
 
 /// The calls that one run has resolved, without their prompts.
@@ -38,7 +46,32 @@ impl CallResolver {
         let resolver = scenario.resolver().matching_patterns();
         let roles = resolver.config().roles.names();
         let stated = roles.map(|role| (role.to_owned(), scenario.stated_sizes(role))).collect();
-        Self { resolver: Mutex::new(resolver), stated }
+        Self { resolver: Mutex::new(resolver), stated, counts: RwLock::default() }
+    }
+
+    /// The agent of `call`, and what is known of its sizes.
+    pub fn fill(&self, template: &Template, call: &AgentCall) -> (ResolvedAgent, KnownSizes) {
+        let known = template.request.sizes(&[], || self.count(call));
+        let prompt_tokens =
+            known.first_input.unwrap_or(template.stated.first_call(call.text_bytes()));
+        (ResolvedAgent { prompt_tokens, ..template.agent.clone() }, known)
+    }
+
+    fn count(&self, call: &AgentCall) -> TokenCounter {
+        if call.prompt.len() < LONG_PROMPT_BYTES {
+            return TokenCounter::of(&call.prompt);
+        }
+        let known =
+            self.counts.read().unwrap_or_else(PoisonError::into_inner).get(&call.key).copied();
+        known.unwrap_or_else(|| {
+            let count = TokenCounter::of(&call.prompt);
+            let mut counts = self.counts.write().unwrap_or_else(PoisonError::into_inner);
+            if counts.len() == MAX_COUNTS {
+                counts.clear();
+            }
+            counts.insert(call.key.clone(), count);
+            count
+        })
     }
 
     pub fn template<'a>(
@@ -81,17 +114,15 @@ impl CallResolver {
 }
 
 impl Template {
-    /// The agent of `call`, and what is known of its sizes.
-    pub fn fill(&self, call: &AgentCall) -> (ResolvedAgent, KnownSizes) {
-        let known = self.request.sizes(&[], &call.prompt);
-        let prompt_tokens = known.first_input.unwrap_or(self.stated.first_call(call.text_bytes()));
-        (ResolvedAgent { prompt_tokens, ..self.agent.clone() }, known)
+    /// The model that serves it.
+    pub fn model(&self) -> &ModelSpec {
+        &self.agent.model
     }
 
-    /// The group of `call`. `own_model` is the job's.
-    pub fn group(&self, call: &AgentCall, own_model: Option<&String>) -> AgentGroup {
-        let (agent, known) = self.fill(call);
-        let written = agent.role.model.filter(|name| !name.starts_with(':')).or(own_model.cloned());
-        AgentGroup::new(self.role.clone(), known, written, &agent.model)
+    /// Its group. `own_model` is the job's.
+    pub fn group(&self, own_model: Option<&String>) -> AgentGroup {
+        let known = self.request.sizes(&[], TokenCounter::default);
+        let written = self.agent.role.model.as_ref().filter(|name| !name.starts_with(':'));
+        AgentGroup::new(self.role.clone(), known, written.or(own_model).cloned(), self.model())
     }
 }

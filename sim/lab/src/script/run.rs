@@ -40,8 +40,8 @@ impl ScriptForecaster {
         for call in &job.dry_run().calls {
             // A call that cannot be resolved is refused in each run, as in a real one.
             if let Ok(template) = resolver.template(&mut templates, call, &job.setup.stand_ins) {
-                graph.add_model(template.fill(call).0.model);
-                groups.insert(template.group(call, own_model.as_ref()));
+                graph.add_model(template.model().clone());
+                groups.insert(template.group(own_model.as_ref()));
             }
         }
         graph.add_model(scenario.model(None));
@@ -134,7 +134,7 @@ impl<'a> ScriptRun<'a> {
             let template =
                 forecaster.resolver.template(templates, call, &forecaster.job.setup.stand_ins);
             let template = template.map_err(|error| error.to_string())?;
-            let (agent, sizes) = template.fill(call);
+            let (agent, sizes) = forecaster.resolver.fill(template, call);
             known.push(sizes);
             let spec = agent.node(graph, &call.key, &template.role, phase);
             Ok(ResolvedCall { spec, is_answered: false })
