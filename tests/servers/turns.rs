@@ -35,6 +35,8 @@ fn agents_under_a_daily_quota_finish_on_the_second_day() {
     assert_eq!((&first["calls"]["ok"], &second["calls"]["sent"]), (&json!(50), &json!(30)));
     assert_eq!(project.sh("cat a?"), "0\n1\n2\n3\n4\n5\n6\n".repeat(10));
     assert_eq!(second["results"]["a0"]["turns"], 8);
+    let shown = result_of(project.fanout().args(["show", "run", "--json"]), 0);
+    assert!(shown["results"].as_array().unwrap().iter().all(|it| it["toolCalls"] == 7), "{shown}");
 }
 
 #[test]

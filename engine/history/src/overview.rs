@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fanout_core::{
-    AgentCounts, Budget, CallCounts, Event, EventKind, Micros, NodeKind, RunState, Summary, Usage,
-    Usd, WaitReason,
+    AgentCounts, Budget, CANARY_TURN, CallCounts, Event, EventKind, Micros, NodeKind, RunState,
+    Summary, Usage, Usd, WaitReason,
 };
 
 use crate::{Agent, Status, shown_line};
@@ -42,6 +42,8 @@ pub struct Overview {
     by_key: HashMap<Arc<str>, usize>,
     /// Each node as it last gave an answer in an earlier try.
     earlier: HashMap<Arc<str>, Agent>,
+    /// The tool calls of agents that earlier tries left unfinished, until they call again.
+    earlier_tool_calls: HashMap<Arc<str>, u32>,
 }
 
 /// A phase and its nodes.
@@ -192,10 +194,14 @@ impl Overview {
     fn begin_try(&mut self) {
         let ended = std::mem::take(self);
         (self.tries, self.all_tries) = (ended.tries + 1, ended.all_tries);
-        self.earlier = ended.earlier;
-        let answered = |agent: &Agent| matches!(agent.status, Status::Done | Status::Escalated);
-        let agents = ended.agents.into_iter().filter(answered);
-        self.earlier.extend(agents.map(|agent| (agent.key.clone(), agent)));
+        (self.earlier, self.earlier_tool_calls) = (ended.earlier, ended.earlier_tool_calls);
+        for agent in ended.agents {
+            if matches!(agent.status, Status::Done | Status::Escalated) {
+                self.earlier.insert(agent.key.clone(), agent);
+            } else if agent.tool_calls > 0 {
+                *self.earlier_tool_calls.entry(agent.key).or_default() += agent.tool_calls;
+            }
+        }
     }
 
     fn add_agent(&mut self, event: &EventKind) {
@@ -227,6 +233,14 @@ impl Overview {
         };
         let agent = &mut self.agents[index];
         agent.observe(event, at);
+        // An agent that starts again from its first turn has left its earlier work behind.
+        if let EventKind::CallStart { turn, .. } = *event
+            && turn != CANARY_TURN
+            && let Some(earlier) = self.earlier_tool_calls.remove(&agent.key)
+            && turn > 1
+        {
+            agent.tool_calls += earlier;
+        }
         if let EventKind::AgentReplayed { .. } = event
             && let Some(earlier) = self.earlier.get(&agent.key)
         {
