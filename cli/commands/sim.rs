@@ -110,7 +110,10 @@ pub fn run(args: &Args) -> Outcome {
         if !unfinished.is_empty() {
             output::print(format_args!("\n{}", unfinished.join("\n")))?;
         } else if let Some(range) = scenario.size_range(settings) {
-            output::print(format_args!("\n{}", range.in_words(&run_command(&args.input))))?;
+            output::print(format_args!(
+                "\n{}",
+                range.in_words(&run_command(&args.input.to_string_lossy(), &scenario))
+            ))?;
         }
     }
     let exit = forecast::judge(&scenario.expect.check(&row));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fanout_core::source::{Count, Diagnostics, Kind, Source};
+use fanout_core::source::{Count, Diagnostics, Source};
 use fanout_lab::{Environment, Overrides, Scenario};
 use fanout_live::config::{self, Config, Layer};
 
@@ -19,7 +19,7 @@ pub struct ScenarioFlags {
     /// A preset (see `fanout presets`), or a scenario file whose gateway, roles and prices apply
     #[arg(long, value_name = "PRESET|FILE")]
     gateway: Option<String>,
-    /// The model of a plan or a script, whose price applies, as in `run`
+    /// The job's model, whose price applies, as in `run`
     #[arg(long)]
     model: Option<String>,
     #[command(flatten)]
@@ -35,8 +35,14 @@ impl ScenarioFlags {
             Some(path) => read(path)?,
             None => Source::new("default.toml", include_str!("../../scenarios/default.toml")),
         };
+        let process = config::Environment::of_process();
+        let config = match (input, self.model.clone()) {
+            // The built-in job is an example, which reads the same in any folder.
+            (None, None) => Config::standalone(&process),
+            (_, model) => Config::default().load(&process, Layer { model, ..Layer::default() })?,
+        };
         let overrides = Overrides {
-            config: Some(self.config(&source)?),
+            config: Some(config),
             gateway: self.gateway.as_deref().map(Environment::named).transpose()?,
             engine: self.engine.table(),
             args: self.script.args.clone(),
@@ -44,29 +50,21 @@ impl ScenarioFlags {
         let scenario = Scenario::parse(&source, &overrides)?;
         self.script.check(&scenario)?;
         scenario.typo_warnings().into_iter().for_each(crate::output::warn);
+        if let Some(error) = scenario.missing_price() {
+            crate::output::warn(format!("a run would not start: {error}"));
+        }
         let warnings = script::dry_run(&scenario).into_iter().flat_map(|it| it.warnings());
         warnings.for_each(|warning| crate::output::note(warning.styled_warning()));
         Ok(scenario)
     }
-
-    /// The settings that `fanout run` would use here. A scenario has none: it stands alone, so
-    /// that it gives the same forecast in any folder.
-    fn config(&self, source: &Source) -> Result<Config, Diagnostics> {
-        let process = config::Environment::of_process();
-        match (source.kind()?, self.model.clone()) {
-            (Kind::Scenario, None) => Ok(Config::standalone(&process)),
-            (Kind::Scenario, Some(_)) => {
-                let error = source.error("only a plan or a script takes --model");
-                Err(error.with_help("in a scenario, give a role its `model`").into())
-            }
-            (_, model) => Config::default().load(&process, Layer { model, ..Layer::default() }),
-        }
-    }
 }
 
-/// The command that runs what this one forecasts.
-pub fn run_command(input: &Path) -> String {
-    hint::command(&["run", &input.to_string_lossy()], &["--model", "--args", "--max-agents"])
+/// The command that runs what this one forecasts, with a blank for the model if none is set.
+pub fn run_command(input: &str, scenario: &Scenario) -> String {
+    let limits = ["--args", "--max-agents", "--budget-usd", "--budget-tokens"];
+    let command = hint::command(&["run", input], &[hint::MODEL, &limits].concat());
+    let blank = if scenario.config().model.is_none() { " --model MODEL" } else { "" };
+    command + blank
 }
 
 /// Reads a file as text or, given a bare name that no file has, a saved workflow.

@@ -1,10 +1,10 @@
 //! What a forecast takes from the settings and from the request, and what it only assumes.
 
 use fanout_core::source::Source;
-use fanout_core::{EventKind, Micros, Summary};
+use fanout_core::{EventKind, Micros, Policy, Settings, Summary};
 use fanout_job::Config;
 use fanout_job::config::{Author, Environment, Layer};
-use fanout_lab::{Overrides, Scenario};
+use fanout_lab::{Overrides, Row, Scenario, SweepSetting, Verdict, simulate};
 use serde_json::{Value, json};
 
 fn scenario(settings: &str, name: &str, text: &str) -> Scenario {
@@ -111,4 +111,37 @@ fn an_agent_type_is_read_once_and_its_prompt_is_measured() {
     let job = Scenario::parse(&Source::new("plan.json", plan), &overrides).unwrap();
     drop(folder);
     assert_eq!(summary(&job).total_tokens_in, 5002);
+}
+
+#[test]
+fn a_stated_limit_below_the_gateways_is_named_and_never_advised_against() {
+    let settings = "model = 'sonnet'\n[models.sonnet]\nlimits.rpm = 10";
+    let text =
+        "[[phase]]\ntitle = 'a'\nagents = 30\n[role.worker]\nturns = 1\n[gateway]\nrpm = 5000";
+    let scenario = scenario(settings, "job.toml", text);
+    let job = scenario.forecaster();
+    let rows = Policy::ALL.map(|policy| {
+        let settings = Settings { policy, ..scenario.settings.clone() };
+        Row::of(SweepSetting::from(&settings), &simulate(&*job, &settings, 1..4, &|| {}))
+    });
+    let verdict = Verdict::new(&rows, &*job, &scenario.environment);
+    assert_eq!(verdict.recommended.setting.policy, Policy::Paced);
+    assert!(verdict.bottleneck.ends_with("stated limit of 10 requests a minute"));
+}
+
+#[test]
+fn a_dollar_budget_needs_the_price_that_a_run_would_need() {
+    let is_missing = |settings: &str| {
+        let settings = format!("{settings}\n[engine]\nbudget_usd = 5");
+        workers(&settings, 2, json!([])).missing_price().is_some()
+    };
+    assert!(is_missing("model = 'mystery'"));
+    assert!(!is_missing("model = 'mystery'\nprice = { input = 1, output = 2 }"));
+    assert!(!is_missing("model = 'sonnet'") && !is_missing(""));
+}
+
+#[test]
+fn a_job_of_one_agent_is_offered_no_pilot() {
+    let job = workers("", 1, json!([]));
+    assert!(!job.size_range(&job.settings).unwrap().in_words("fanout run").contains("pilot"));
 }

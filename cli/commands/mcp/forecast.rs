@@ -6,6 +6,7 @@ use tokio::task::spawn_blocking;
 
 use super::tools::JobInput;
 use super::{Server, until};
+use crate::setup::scenario::run_command;
 use crate::setup::script;
 use crate::{Error, views::forecast};
 
@@ -44,7 +45,7 @@ fn describe(scenario: &Scenario, stop: &CancellationToken) -> Result<String, Err
     let remedy = (!stop.is_cancelled()).then(|| Remedy::find(&*job, &row, &[])).flatten();
     lines.extend(forecast::unfinished(&row, remedy.as_ref()));
     let range = (!stop.is_cancelled()).then(|| scenario.size_range(&scenario.settings)).flatten();
-    lines.extend(range.map(|range| range.in_words("fanout run SCRIPT")));
+    lines.extend(range.map(|range| range.in_words(&run_command("SCRIPT", scenario))));
     lines.extend(risks.map(|risk| format!("warning: {risk}")));
     lines.extend((scenario.assumptions().iter()).map(|line| format!("assumed {line}")));
     Ok(super::text::unstyled(&lines))

@@ -157,6 +157,8 @@ pub enum Bottleneck {
     Limit(ModelId, Dimension),
     /// A model's cap on calls in flight.
     InFlight(ModelId),
+    /// A limit that the user stated below the gateway's own: so many a minute, or else at once.
+    Stated(ModelId, Option<Dimension>, u64),
     /// A budget, which the lower bound does not allow for.
     Budget,
 }

@@ -57,10 +57,12 @@ impl<'a> Verdict<'a> {
     /// Judges the rows of a sweep, of which there must be at least one. If they stop at a
     /// guardrail, it simulates the job again to find what finishing takes.
     pub fn new(rows: &'a [Row], job: &dyn Forecaster, environment: &Environment) -> Self {
-        let leader = best(rows).expect("a sweep has a row");
         let safest_policy = rows.iter().map(|row| row.setting.policy).min();
         let safest = || rows.iter().filter(|row| Some(row.setting.policy) == safest_policy);
         let best_safest = best(safest()).expect("the policy has a row");
+        // A baseline is then faster only because it passes the limit that the user set.
+        let is_held = matches!(best_safest.bottleneck, Bottleneck::Stated(..));
+        let leader = best(rows).filter(|_| !is_held).unwrap_or(best_safest);
         // A baseline can get to the end in time by giving agents up, which is not finishing.
         let finishes =
             !leader.is_cut_off() && (leader.agents_lost == 0.0 || !best_safest.is_cut_off());
@@ -76,7 +78,10 @@ impl<'a> Verdict<'a> {
         let of_policy = |policy| best_where(&|setting| setting.policy == policy);
         Self {
             recommended: leader,
-            best_fixed: best_where(&|setting| setting.concurrency != Concurrency::Auto),
+            best_fixed: best_where(&|setting| {
+                setting.concurrency != Concurrency::Auto
+                    && (!is_held || setting.policy == leader.setting.policy)
+            }),
             by_policy: Policy::ALL.into_iter().filter_map(of_policy).collect(),
             bottleneck: bottleneck_in_words(leader.bottleneck, job, environment),
             finishes,
@@ -183,6 +188,7 @@ impl<'a> Verdict<'a> {
         let mut higher = self.rows.iter().filter(is_higher).peekable();
         match (own.bottleneck, higher.peek().is_some(), own.setting.concurrency) {
             (Bottleneck::Budget, ..) => "Starts slow down as it runs out.",
+            (Bottleneck::Stated(..), ..) => "The gateway would allow more.",
             (_, true, _) if higher.all(|row| row.agents_lost > own.agents_lost) => {
                 "More concurrency loses more agents."
             }
@@ -226,22 +232,27 @@ pub fn bottleneck_in_words(
     job: &dyn Forecaster,
     environment: &Environment,
 ) -> String {
-    let (model, dimension) = match bottleneck {
+    let (model, dimension, stated) = match bottleneck {
         Bottleneck::Chain => {
             return "the longest chain of agents that wait for each other".to_owned();
         }
         Bottleneck::Budget => return "the budget".to_owned(),
         Bottleneck::Concurrency => return "the concurrency itself".to_owned(),
-        Bottleneck::Limit(model, dimension) => (job.model_name(model), Some(dimension)),
-        Bottleneck::InFlight(model) => (job.model_name(model), None),
+        Bottleneck::Limit(model, dimension) => (model, Some(dimension), None),
+        Bottleneck::InFlight(model) => (model, None, None),
+        Bottleneck::Stated(model, dimension, limit) => (model, dimension, Some(limit)),
     };
+    let model = job.model_name(model);
     let gateway = environment.gateway(&model);
+    let given = dimension.map_or(gateway.max_in_flight.map(u64::from), |it| gateway.per_minute[it]);
+    let amount = stated.or(given).unwrap_or(0);
     let limit = match dimension {
-        Some(unit) => format!("{} {unit} a minute", grouped(gateway.per_minute[unit].unwrap_or(0))),
-        None => format!("{} at once", counted(gateway.max_in_flight.unwrap_or_default(), "call")),
+        Some(unit) => format!("{} {unit} a minute", grouped(amount)),
+        None => format!("{} at once", counted(amount, "call")),
     };
+    let kind = if stated.is_some() { "stated limit" } else { "limit" };
     match &*model {
-        DEFAULT_MODEL => format!("the limit of {limit}"),
-        model => format!("{}'s limit of {limit}", printable(model)),
+        DEFAULT_MODEL => format!("the {kind} of {limit}"),
+        model => format!("{}'s {kind} of {limit}", printable(model)),
     }
 }

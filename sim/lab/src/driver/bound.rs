@@ -1,7 +1,7 @@
 //! The least time in which any schedule could have made the calls that a run really made.
 
-use fanout_core::{AgentId, Barrier, Dimension, Graph, Micros, ModelId};
-use fanout_gateway::{Admission, Gateway, GatewayConfig, Limiter, MaxTokensCharge, Overflow};
+use fanout_core::{AgentId, Barrier, Dimension, Graph, Micros, ModelId, StatedLimits};
+use fanout_gateway::{Admission, GatewayConfig, Limiter, MaxTokensCharge, Overflow};
 
 use crate::Bottleneck;
 
@@ -71,7 +71,7 @@ impl Workload {
     pub fn lower_bound(
         &mut self,
         graph: &Graph,
-        gateways: &[Gateway],
+        gateways: &[&GatewayConfig],
         ceiling: u32,
     ) -> (Micros, Bottleneck) {
         self.busy.resize(graph.agents().len(), Micros::ZERO);
@@ -81,7 +81,7 @@ impl Workload {
             (slot_time, Bottleneck::Concurrency),
             (chains.iter().copied().max().unwrap_or_default(), Bottleneck::Chain),
         ];
-        for (model, config) in (0..).map(ModelId).zip(gateways.iter().map(Gateway::config)) {
+        for (model, &config) in (0..).map(ModelId).zip(gateways) {
             let demand = ModelDemand {
                 workload: self,
                 chains: &chains,
@@ -104,6 +104,33 @@ impl Workload {
             .into_iter()
             .reduce(|longest, bound| if bound.0 > longest.0 { bound } else { longest })
             .expect("there are two at least")
+    }
+
+    /// The limit that the user stated, if it holds the run back for longer than `bound`.
+    pub fn stated_bottleneck(
+        &mut self,
+        graph: &Graph,
+        gateways: &[&GatewayConfig],
+        ceiling: u32,
+        bound: Micros,
+    ) -> Option<Bottleneck> {
+        let models = || (0..).map(ModelId).zip(gateways);
+        models().find(|&(model, _)| graph[model].limits != StatedLimits::default())?;
+        let as_stated = |(model, &config): (ModelId, &&GatewayConfig)| {
+            let StatedLimits { per_minute, max_in_flight } = graph[model].limits;
+            GatewayConfig { per_minute, max_in_flight, ..config.clone() }
+        };
+        let stated: Vec<_> = models().map(as_stated).collect();
+        let (time, bottleneck) = self.lower_bound(graph, &Vec::from_iter(&stated), ceiling);
+        let (model, dimension, limit) = match bottleneck {
+            _ if time <= bound => return None,
+            Bottleneck::Limit(model, unit) => {
+                (model, Some(unit), graph[model].limits.per_minute[unit]?)
+            }
+            Bottleneck::InFlight(model) => (model, None, graph[model].limits.max_in_flight?.into()),
+            _ => return None,
+        };
+        Some(Bottleneck::Stated(model, dimension, limit))
     }
 
     /// By agent: the longest chain of work that begins with it. Only barriers that no dispatch

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use fanout_core::random::{key_of, stream};
 use fanout_core::{
     Action, AgentId, CallError, CallSize, Cause, CauseKind, Event, Input, Micros, ModelId, Opening,
-    Outcome, Replay, Scheduler, Settings, StopReason,
+    Outcome, Policy, Replay, Scheduler, Settings, StopReason,
 };
 use fanout_gateway::{Admission, Gateway, GatewayConfig};
 
@@ -22,8 +22,8 @@ use crate::experiment::usual_cause;
 use crate::script::ScriptRun;
 use crate::{Bottleneck, Experiment, Midway, RoleSizes, Simulation};
 
-/// A run that waited for its budget, and took this many times its bound, was held up by it.
-const SLOWED_BY_BUDGET: f64 = 1.25;
+/// A run that takes this many times its bound may be held up by its budget or by a stated limit.
+const SLOW: f64 = 1.25;
 
 pub(crate) struct Driver<'a> {
     experiment: &'a Experiment,
@@ -137,12 +137,15 @@ impl<'a> Driver<'a> {
             }
             self.step();
         };
-        let (lower_bound, mut bottleneck) = self.workload.lower_bound(
-            self.scheduler.graph(),
-            &self.gateways,
-            self.settings.ceiling(),
-        );
-        let is_slow = summary.elapsed > lower_bound.scaled(SLOWED_BY_BUDGET);
+        let (graph, ceiling) = (self.scheduler.graph(), self.settings.ceiling());
+        let configs: Vec<_> = self.gateways.iter().map(Gateway::config).collect();
+        let (lower_bound, mut bottleneck) = self.workload.lower_bound(graph, &configs, ceiling);
+        let is_slow = summary.elapsed > lower_bound.scaled(SLOW);
+        // The baselines take no notice of stated limits.
+        if is_slow && self.settings.policy == Policy::Paced {
+            let stated = self.workload.stated_bottleneck(graph, &configs, ceiling, lower_bound);
+            bottleneck = stated.unwrap_or(bottleneck);
+        }
         if summary.stop_reason == StopReason::Budget
             || (is_slow && self.scheduler.has_waited_for_budget())
         {

@@ -138,7 +138,7 @@ impl Scenario {
         let near = nearest(model, self.environment.model_names());
         let hint = near.map(|near| format!("; did you mean {}?", quoted(near))).unwrap_or_default();
         let treatment = match served {
-            DEFAULT_MODEL => " has no [model] table, so it shares the default's limits and prices",
+            DEFAULT_MODEL => " is not known, so it shares the default's limits and prices",
             _ if self.model(Some(served)).limits != self.environment.config.limits => return None,
             _ => ": its own price, and limits of its own like the default's",
         };

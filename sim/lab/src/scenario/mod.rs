@@ -26,9 +26,13 @@ use std::sync::Arc;
 
 use fanout_core::plan::{Agent, Plan, Roles, WORKER};
 use fanout_core::source::{Diagnostics, Document, Kind, Problem, Source, quoted};
-use fanout_core::{EngineTable, PriceTable, Settings, path};
+use fanout_core::{EngineTable, Graph, PriceTable, Settings, path};
 use fanout_job::config::{self, Layer, RoleTable};
+<<<<<<< HEAD
 use fanout_job::{AgentTypeCache, Catalog, Config, Job, list_price};
+=======
+use fanout_job::{Catalog, Config, Job, JobError, Resolver, list_price};
+>>>>>>> e47e6e2 (Forecast a scenario under the settings that run it)
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::Value;
@@ -177,6 +181,21 @@ impl Scenario {
         self.environment
             .config
             .typo_warnings(roles, agents.iter().filter_map(|it| it.model.as_deref()))
+    }
+
+    /// The error that would keep a run from starting, if a dollar budget covers a model whose
+    /// price the forecast only assumes.
+    pub fn missing_price(&self) -> Option<JobError> {
+        self.settings.budget.usd?;
+        let config = self.config();
+        let catalog = Arc::new(Catalog::for_forecast(&config));
+        let mut resolver = Resolver::new(config, catalog);
+        let error = match &self.workload {
+            Workload::Plan(plan) if !plan.needs_planning() => resolver.resolve_plan(plan).err(),
+            // The agents are not known yet, but most will use the job's own model.
+            _ => resolver.resolve_planner(Graph::default(), 1).err(),
+        };
+        error.filter(|error| matches!(error, JobError::UnknownPrice(..)))
     }
 
     /// A plan that is known to be valid, such as a stored run's, with nothing said around it.

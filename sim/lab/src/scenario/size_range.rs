@@ -10,6 +10,8 @@ use crate::{Row, SweepSetting, simulate};
 
 /// How far a typical size may be from a job's own, either way.
 const FACTOR: f64 = 3.0;
+/// The least ratio of a range's ends that is worth telling.
+const NOTICEABLE: f64 = 1.05;
 const SEEDS: u64 = 5;
 const MAX_PILOT: u32 = 10;
 
@@ -24,13 +26,13 @@ pub struct SizeRange {
     pub cost_usd: [Option<Usd>; 2],
     /// Whether the job gets to its end at the larger sizes. If not, finishing takes more.
     pub finishes: bool,
-    /// How many agents a pilot should run to measure the sizes.
-    pub pilot: u32,
+    /// How many agents a pilot should run to measure the sizes, unless the job has only one.
+    pub pilot: Option<u32>,
 }
 
 impl Scenario {
     /// The range that assumed sizes leave under `settings`. There is none if every size is stated,
-    /// or if the agents have no prompts for a pilot to try.
+    /// if the sizes hardly matter, or if the agents have no prompts for a pilot to try.
     pub fn size_range(&self, settings: &Settings) -> Option<SizeRange> {
         let is_load_test = matches!(&self.workload, Workload::Plan(plan) if plan.agents().any(|it| it.prompt.is_empty()));
         if is_load_test || self.assumed_sizes(&self.groups()).is_empty() {
@@ -47,8 +49,10 @@ impl Scenario {
         // A run that is cut off sooner can take less, although its agents are larger.
         elapsed.sort();
         cost_usd.sort();
-        let pilot = (small.agents.mean as u32 / 2).clamp(1, MAX_PILOT);
-        Some(SizeRange { elapsed, cost_usd, finishes: !large.is_cut_off(), pilot })
+        let pilot = Some((small.agents.mean as u32 / 2).min(MAX_PILOT)).filter(|&it| it > 0);
+        let [least, most] = cost_usd.map(|cost| cost.map_or(0.0, Usd::dollars));
+        let matters = elapsed[1] > elapsed[0].scaled(NOTICEABLE) || most > least * NOTICEABLE;
+        matters.then_some(SizeRange { elapsed, cost_usd, finishes: !large.is_cut_off(), pilot })
     }
 }
 
@@ -57,10 +61,11 @@ impl SizeRange {
     pub fn in_words(&self, run: &str) -> String {
         let ([shortest, longest], [least, most]) = (self.elapsed, self.cost_usd.map(cost));
         let stop = if self.finishes { "" } else { ", and at the top it stops unfinished" };
+        let pilot = self.pilot.map(|size| format!(" To measure them, run `{run} --pilot {size}`."));
         format!(
             "If the assumed sizes are out by {FACTOR} times either way, the job takes {shortest} to \
-             {longest} and costs {least} to {most}{stop}. To measure them, run `{run} --pilot {}`.",
-            self.pilot
+             {longest} and costs {least} to {most}{stop}.{}",
+            pilot.unwrap_or_default()
         )
     }
 }
