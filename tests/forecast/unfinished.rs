@@ -33,6 +33,23 @@ fn a_run_that_stops_early_meets_no_expectation_of_time_or_cost() {
 }
 
 #[test]
+fn a_time_or_cost_that_comes_from_losing_much_of_the_job_is_not_met() {
+    for (gateway, allowance, code) in [
+        ("rpm = 20", "", 1),
+        ("rpm = 20", "agents_lost = 90", 0),
+        ("bad_prompt_rate = 0.03", "", 0),
+    ] {
+        let expect = format!("{gateway}\n[expect]\ntime = '20h'\ncost_usd = 100\n{allowance}");
+        let folder = Folder::scenario(&steady(100, &expect));
+        let output = folder.fanout("sim s.toml --policy classic -c 50 --json");
+        let result: Value = serde_json::from_str(&output.stdout).unwrap();
+        assert!(result["agents"]["failed"].as_u64() > Some(0), "{gateway}");
+        let missed = output.stderr.matches("of 100 agents are lost").count();
+        assert_eq!((output.code, missed), (code, 2 * code as usize), "{}", output.stderr);
+    }
+}
+
+#[test]
 fn tune_says_that_the_job_does_not_finish_and_what_it_needs() {
     // Sixty calls of three seconds take 30 seconds, six at a time.
     let folder = Folder::scenario(&steady(60, ""));

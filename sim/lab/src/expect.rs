@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::Row;
 use crate::words::{cost, mean_count};
 
+/// The share of its agents that a job may lose and still count as whole, unless `agents_lost` allows
+/// more.
+const TOLERATED_LOSS: f64 = 0.1;
+
 /// The most that a setting may take, cost, lose and be refused.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -39,7 +43,7 @@ impl Expect {
     /// Work left undone takes no time and costs nothing, so an unfinished job meets neither.
     pub fn check(&self, row: &Row) -> Vec<Check> {
         let of_whole_job = |key, limit, found, is_within: bool| {
-            let unfinished = why_unfinished(row);
+            let unfinished = self.why_unfinished(row);
             Check { key, limit, found, met: is_within && unfinished.is_none(), unfinished }
         };
         let time = self.time.map(|Time(limit)| {
@@ -59,11 +63,16 @@ impl Expect {
         let throttled = count("throttled", self.throttled, row.throttled);
         [time, spend, lost, throttled].into_iter().flatten().collect()
     }
-}
 
-fn why_unfinished(row: &Row) -> Option<String> {
-    match row.early_stops().max_by_key(|&(_, count)| count) {
-        Some((reason, _)) => Some(format!("the job stops early ({reason})")),
-        None => row.finishes_no_agent().then(|| "no agent finishes".to_owned()),
+    fn why_unfinished(&self, row: &Row) -> Option<String> {
+        let allowed = self.agents_lost.map_or(0.0, |Amount(limit)| limit);
+        match row.early_stops().max_by_key(|&(_, count)| count) {
+            Some((reason, _)) => Some(format!("the job stops early ({reason})")),
+            None if row.finishes_no_agent() => Some("no agent finishes".to_owned()),
+            None => (row.agents_lost > allowed.max(TOLERATED_LOSS * row.agents.mean)).then(|| {
+                let [lost, all] = [row.agents_lost, row.agents.mean].map(mean_count);
+                format!("{lost} of {all} agents are lost, which agents_lost does not allow")
+            }),
+        }
     }
 }
