@@ -15,7 +15,7 @@ use crate::{DEFAULT_MODEL, Environment};
 const TOLERANCE: f64 = 1.1;
 
 /// The most load that a gateway took without refusing: the `seen` key. What is 0 was never seen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Seen {
     /// Requests within one minute.
@@ -26,6 +26,8 @@ pub struct Seen {
     pub output_tpm: u64,
     /// Calls at once.
     pub in_flight: u64,
+    /// The share of calls that were refused by a limit that is not known.
+    pub refused: f64,
 }
 
 /// One answered call, with its times in seconds.
@@ -59,6 +61,7 @@ impl Seen {
                 input_tpm: peak.input_tpm.max(input),
                 output_tpm: peak.output_tpm.max(output),
                 in_flight: peak.in_flight.max((index + 1).saturating_sub(ended) as u64),
+                ..peak
             };
         }
         peak
@@ -74,7 +77,7 @@ impl Seen {
 }
 
 /// A sentence for each calibrated gateway on which a simulated run passes the load that was seen,
-/// in a way that no known limit covers.
+/// in a way that no known limit covers, and one for each that has an unknown limit.
 pub fn beyond_seen(events: &[Event], environment: &Environment) -> Vec<String> {
     let beyond = |(model, calls): (&str, Vec<Load>)| {
         let (seen, asked, gateway) =
@@ -100,11 +103,19 @@ pub fn beyond_seen(events: &[Event], environment: &Environment) -> Vec<String> {
             DEFAULT_MODEL => String::new(),
             model => format!(" of {}", printable(model)),
         };
-        (!excesses.is_empty()).then(|| {
+        let unknown_limit = (seen.refused > 0.0).then(|| {
+            format!(
+                "This may be too hopeful: {:.0}% of the calls that were seen{whose} were refused, \
+                 by a limit that is not known. Set that limit, and remove `refused` from `seen`.",
+                (seen.refused * 100.0).ceil()
+            )
+        });
+        let excess = (!excesses.is_empty()).then(|| {
             format!("This goes beyond what was seen{whose}, and may meet a limit that is not known: {}.", excesses.join(", "))
-        })
+        });
+        Some(unknown_limit.into_iter().chain(excess))
     };
-    answered_calls(events).into_iter().filter_map(beyond).collect()
+    answered_calls(events).into_iter().filter_map(beyond).flatten().collect()
 }
 
 /// By model.

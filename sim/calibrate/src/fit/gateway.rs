@@ -47,9 +47,11 @@ pub(super) fn write(
             writer.set("handling_time", range, "assumed: about as long as a refusal takes");
         }
     }
-    write_seen(writer, calls, &timeline);
+    let unexplained = (!refused.is_empty() && !limits.explain_refusals())
+        .then(|| refused.len() as f64 / calls.len() as f64);
+    write_seen(writer, calls, &timeline, unexplained);
 
-    let warning = (!refused.is_empty() && !limits.explain_refusals()).then(|| {
+    let warning = unexplained.map(|share| {
         let why = match complete.iter().any(|call| !call.is_admitted) {
             true => "no limit accounts for them; other clients may share it",
             false if refused.iter().any(|call| call.hides_retries) => {
@@ -57,7 +59,7 @@ pub(super) fn write(
             }
             false => "the log does not say when, so the limit is unknown",
         };
-        let share = percent(refused.len() as f64 / calls.len() as f64);
+        let share = percent(share);
         format!("{} of {} calls ({share}) were refused with 429, but {why}. Forecasts are too hopeful until you set it.", refused.len(), calls.len())
     });
     warning.iter().for_each(|warning| writer.comment(warning));
@@ -97,7 +99,12 @@ fn write_cache(writer: &mut ScenarioWriter, calls: &[&LoggedCall], inherits: boo
     }
 }
 
-fn write_seen(writer: &mut ScenarioWriter, calls: &[&LoggedCall], timeline: &[TimedCall]) {
+fn write_seen(
+    writer: &mut ScenarioWriter,
+    calls: &[&LoggedCall],
+    timeline: &[TimedCall],
+    refused: Option<f64>,
+) {
     let answered = timeline.iter().filter(|call| calls[call.index].is_answered());
     let load = |&TimedCall { index, start, end, usage, .. }| Load {
         start,
@@ -109,7 +116,10 @@ fn write_seen(writer: &mut ScenarioWriter, calls: &[&LoggedCall], timeline: &[Ti
         0 => "assumed: no call has a place in time".to_owned(),
         count => format!("the peaks of {}", counted(grouped(count as u64), "call")),
     };
-    let Seen { rpm, input_tpm, output_tpm, in_flight } = Seen::of(loads);
-    let seen = json!({"rpm": rpm, "input_tpm": input_tpm, "output_tpm": output_tpm, "in_flight": in_flight});
+    let Seen { rpm, input_tpm, output_tpm, in_flight, .. } = Seen::of(loads);
+    let mut seen = json!({"rpm": rpm, "input_tpm": input_tpm, "output_tpm": output_tpm, "in_flight": in_flight});
+    if let Some(share) = refused {
+        seen["refused"] = json!(figure(share));
+    }
     writer.set("seen", seen, format_args!("{basis}; a forecast that asks more says so"));
 }

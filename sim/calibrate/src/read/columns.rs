@@ -33,6 +33,8 @@ pub(super) enum Field {
     Requests,
     /// The day, hour or minute that it covers.
     Period,
+    /// Anything else, such as the API key by which a report splits its totals.
+    Other,
 }
 
 /// Names without case or punctuation. For a label, such as the agent, the first one found counts.
@@ -77,7 +79,7 @@ const NAMES: &[(Field, &str)] = &[
     ),
     (
         Field::Period,
-        "minute hour day date dateutc usagedate usagedateutc week month period periodstart bucket bucketstart",
+        "minute hour day date usagedate week month period periodstart bucket bucketstart",
     ),
 ];
 
@@ -107,7 +109,13 @@ pub(super) struct Column {
 }
 
 impl Column {
+    pub const OTHER: Self =
+        Self { field: Field::Other, rank: usize::MAX, unit: None, leaves_cache_out: false };
+
     pub fn named(name: &str) -> Option<Self> {
+        let is_day = |word: &str| ["date", "day"].iter().any(|it| word.eq_ignore_ascii_case(it));
+        let period = name.split(['_', '-', ' ', '.']).any(is_day);
+        let period = period.then_some(Self { field: Field::Period, ..Self::OTHER });
         let name: String = name
             .chars()
             .filter(char::is_ascii_alphanumeric)
@@ -121,7 +129,7 @@ impl Column {
             Self::find(name.strip_suffix(suffix)?, Some(unit))
                 .filter(|column| column.field.is_time())
         };
-        Self::find(name, None).or_else(|| UNITS.iter().find_map(with_unit))
+        Self::find(name, None).or_else(|| UNITS.iter().find_map(with_unit)).or(period)
     }
 
     fn find(name: &str, unit: Option<f64>) -> Option<Self> {
@@ -138,7 +146,7 @@ impl Column {
 }
 
 impl Field {
-    pub const COUNT: usize = NAMES.len();
+    pub const COUNT: usize = Self::Other as usize + 1;
 
     fn is_time(self) -> bool {
         use Field::*;

@@ -35,13 +35,9 @@ pub(super) fn read(log: &mut Log, text: &str, unit: Option<TimeUnit>) -> Result<
             continue;
         }
         let texts = record.iter().chain(std::iter::repeat(""));
-        let cells = header.iter().zip(&columns).zip(texts).filter_map(|((name, &column), text)| {
-            let column = column?;
-            Some(Cell {
-                name: name.to_owned(),
-                column,
-                value: value(text, column.field, delimiter),
-            })
+        let cells = header.iter().zip(&columns).zip(texts).map(|((name, &column), text)| {
+            let column = column.unwrap_or(Column::OTHER);
+            Cell { name: name.to_owned(), column, value: value(text, column.field, delimiter) }
         });
         table.add(log, line, cells)?;
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use fanout_core::Usage;
+use fanout_core::random::key_of;
 use fanout_core::source::printable;
 use fanout_lab::words::counted;
 use serde_json::Value;
@@ -71,7 +72,7 @@ fn gather(row: Value, cells: &mut Vec<Cell>) {
             }
             value if NESTED.contains(&&*name) => nested.push(value),
             value => {
-                let column = Column::named(&name).filter(is_new);
+                let column = Column::named(&name).or(Some(Column::OTHER)).filter(is_new);
                 cells.extend(column.map(|column| Cell { name, column, value }));
             }
         }
@@ -130,7 +131,7 @@ impl Cells {
         cell::number(&self.get(field)?.value)
     }
 
-    fn facts(&self, dates: &mut Dates) -> RowFacts {
+    fn facts(&self, others: &[Cell], dates: &mut Dates) -> RowFacts {
         let mut instant = |cell: Option<&Cell>| dates.instant_or_day(&cell?.value);
         let column = self.get(Field::Requests).map(|cell| cell.name.clone());
         let of_one_call = [
@@ -141,12 +142,15 @@ impl Cells {
             Field::Agent,
             Field::Status,
         ];
+        let is_one_call = of_one_call.into_iter().any(|field| self.get(field).is_some());
+        let labels = [Field::Model, Field::Role].into_iter().filter_map(|field| self.get(field));
+        let labels = labels.chain(others).filter(|_| !is_one_call);
         RowFacts {
             requests: column.zip(self.number(Field::Requests)),
             start: instant(self.get(Field::Start).or(self.get(Field::Period))),
             end: instant(self.get(Field::End)),
-            is_one_call: of_one_call.into_iter().any(|field| self.get(field).is_some()),
-            model: self.text(Field::Model),
+            is_one_call,
+            labels: labels.map(|it| [key_of(&it.name), key_of(&it.value.to_string())]).collect(),
             tokens: [Field::Input, Field::Output].map(|field| self.number(field).unwrap_or(0.0)),
         }
     }
@@ -224,8 +228,10 @@ impl Table {
         line: usize,
         cells: impl Iterator<Item = Cell>,
     ) -> Result<(), ReadError> {
-        let cells = self.choose(line, cells)?;
-        self.rows.push(cells.facts(&mut log.dates));
+        let (others, known): (Vec<_>, Vec<_>) =
+            cells.partition(|cell| cell.column.field == Field::Other);
+        let cells = self.choose(line, known.into_iter())?;
+        self.rows.push(cells.facts(&others, &mut log.dates));
         if cells.text(Field::ProxyHit).is_some_and(|hit| hit.eq_ignore_ascii_case("true"))
             && self.has_column[Field::FirstTokenAt as usize]
         {

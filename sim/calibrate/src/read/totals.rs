@@ -1,6 +1,6 @@
 //! Recognises a table whose rows are totals of many calls, as in a provider's usage report.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use fanout_core::source::printable;
 use fanout_lab::words::grouped;
@@ -26,7 +26,8 @@ pub(super) struct RowFacts {
     pub end: Option<f64>,
     /// Whether it has what only a single call has, such as a latency or a request's id.
     pub is_one_call: bool,
-    pub model: Option<String>,
+    /// Hashes of the name and value of each cell by which a report might split its totals.
+    pub labels: Vec<[u64; 2]>,
     /// Input and output.
     pub tokens: [f64; 2],
 }
@@ -67,18 +68,31 @@ fn spans_periods(rows: &[RowFacts]) -> Option<String> {
     Some(format!("they last whole {unit}"))
 }
 
-/// Calls that were logged to the minute or the day would share their times.
+/// A report has one row a period for each model, key or team. Calls that were logged to the minute
+/// or the day would share both their times and those labels.
 fn comes_once_a_period(rows: &[RowFacts]) -> Option<String> {
     let untimed = |row: &RowFacts| row.start.filter(|_| !row.is_one_call && row.end.is_none());
     let starts: Vec<f64> = rows.iter().map(untimed).collect::<Option<_>>()?;
     let times: HashSet<_> = starts.iter().map(|start| start.to_bits()).collect();
     let places: HashSet<_> =
-        rows.iter().zip(&starts).map(|(row, start)| (&row.model, start.to_bits())).collect();
+        starts.iter().map(|start| start.to_bits()).zip(recurring_labels(rows)).collect();
     let (_, unit) = PERIODS.into_iter().find(|(period, _)| {
         starts.iter().all(|start| start % 60.0 == 0.0 && (start - starts[0]) % period == 0.0)
     })?;
     (times.len() >= MIN_REGULAR_ROWS && places.len() == rows.len())
         .then(|| format!("they lie whole {unit} apart, and have no latency"))
+}
+
+/// Each row's labels, less the columns whose values seldom recur, as prompts and amounts do.
+fn recurring_labels(rows: &[RowFacts]) -> impl Iterator<Item = Vec<[u64; 2]>> {
+    let mut values = HashMap::<u64, HashSet<u64>>::new();
+    for &[column, value] in rows.iter().flat_map(|row| &row.labels) {
+        values.entry(column).or_default().insert(value);
+    }
+    rows.iter().map(move |row| {
+        let recurs = |[column, _]: &[u64; 2]| values[column].len() < rows.len() * 3 / 4;
+        row.labels.iter().copied().filter(recurs).collect()
+    })
 }
 
 fn is_too_large(rows: &[RowFacts]) -> Option<String> {

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use fanout_calibrate::{Evidence, ReadError};
-use fanout_lab::DEFAULT_MODEL;
+use fanout_lab::{DEFAULT_MODEL, beyond_seen};
 
-use crate::fitted;
 use crate::logs::read;
+use crate::{events, fitted};
 
 /// 2027-01-01, in seconds since 1970.
 const NEW_YEAR: u64 = 1_798_761_600;
@@ -41,6 +41,12 @@ fn totals_without_a_count_are_told_by_their_times_or_their_size() {
             "whole hours",
         ),
         (sizes("date,model", |n| format!("2027-01-0{},m{}", 1 + n / 2, n % 2)), "whole days"),
+        (sizes("usage_date_utc,api_key", |n| format!("2027-01-0{},k{}", 1 + n / 2, n % 2)), "days"),
+        (sizes("Billing Day,team", |n| format!("2027-01-0{},{}", 1 + n / 2, n % 2)), "whole days"),
+        (
+            sizes("timestamp,key", |n| format!("2027-01-0{}T00:00:00Z,k{}", 1 + n / 2, n % 2)),
+            "days",
+        ),
         (sizes("timestamp", |n| (NEW_YEAR + 60 * n).to_string()), "whole minutes"),
         (table("team,input_tokens,output_tokens", |n| format!("t{n},48000000,900")), "more tokens"),
         (format!(r#"{{"data": [{bucket}]}}"#), "whole days"),
@@ -58,6 +64,7 @@ fn single_calls_are_not_taken_for_totals() {
     for log in [
         sizes("requests", |_| "1".into()),
         sizes("date", |n| format!("2027-01-0{}", 1 + n / 2)),
+        sizes("date,api_key,prompt", |n| format!("2027-01-0{},k,Row {n}", 1 + n / 2)),
         sizes("timestamp,latency_s", |n| format!("{},4", NEW_YEAR + 3600 * n)),
         sizes("start,end", |n| format!("{},{}", NEW_YEAR + 60 * n, NEW_YEAR + 60 * n + 7)),
     ] {
@@ -89,6 +96,13 @@ fn slow_refusals_show_hidden_retries_and_give_no_limit() {
     assert!(!has_limit(&hiding));
     assert!(hiding.readings()[0].warnings()[0].contains("retries seem hidden"));
     assert!(hiding.fit(|_| None).unwrap().warnings[0].contains("the limit is unknown"));
+
+    let doubts = |evidence: &Evidence| {
+        let scenario = fitted(evidence);
+        beyond_seen(&events(&scenario, 1), &scenario.environment).concat()
+    };
+    assert!(doubts(&hiding).contains("75% of the calls"), "{}", doubts(&hiding));
+    assert!(!doubts(&whole).contains("refused"));
 }
 
 #[test]
