@@ -3,6 +3,7 @@
 use std::env;
 
 use clap::error::{ContextKind, ContextValue};
+use fanout_core::Budget;
 
 /// The flags that say which model a run calls.
 pub const MODEL: &[&str] = &["--model", "--api", "--base-url", "--price", "--highest-effort"];
@@ -66,6 +67,20 @@ pub fn on_store(words: &[&str]) -> String {
 /// How to go on with a run that stopped short.
 pub fn resume(id: &str) -> String {
     format!("To resume, repeat the run's command with --id {id}")
+}
+
+/// The same after a budget stop, where the same budget would stop the run again.
+pub fn resume_with_budget(id: &str, needed: Option<Budget>) -> String {
+    let Some(Budget { usd, tokens }) = needed else {
+        return format!("{} and a higher budget, as a budget covers all tries", resume(id));
+    };
+    let usd = usd.map(|usd| format!(" --budget-usd {}", (usd.dollars() * 100.0).ceil() / 100.0));
+    let tokens = tokens.map(|tokens| format!(" --budget-tokens {tokens}"));
+    let flags: String = usd.into_iter().chain(tokens).collect();
+    format!(
+        "{} and a higher budget. For all tries of the agents known so far, pass{flags}",
+        resume(id)
+    )
 }
 
 /// This command, less the flags that only say where its output goes.

@@ -26,7 +26,12 @@ pub fn present(report: &Report, json: bool, is_kept: bool) -> Outcome {
         ));
     }
     if exit != Exit::Success && is_kept && report.summary.state != RunState::Compensated {
-        note(hint::resume(&report.id));
+        note(match report.summary.stop_reason {
+            StopReason::Budget => {
+                hint::resume_with_budget(&report.id, report.summary.budget_to_finish)
+            }
+            _ => hint::resume(&report.id),
+        });
     }
     let printed = if json { output::print_json(report) } else { print_text(&report.final_output) };
     match printed {

@@ -136,3 +136,31 @@ fn a_job_with_a_long_objective_finishes_on_a_budget_that_it_fills_to_four_fifths
     let cost = cost_under(1000.0);
     assert!(cost_under(cost / 0.8) <= cost * 1.01);
 }
+
+#[test]
+fn a_budget_stop_names_a_budget_under_which_the_resume_finishes() {
+    let agent = |n| json!({"id": format!("a{n}"), "tools": [], "prompt": "Go on."});
+    let project = Project::of([]);
+    let agents = Value::from_iter((0..60).map(agent));
+    project.write("plan.json", &json!({"phases": [{"agents": agents}]}).to_string());
+    let gateway =
+        Server::gateway(&format!("role.worker.output_tokens = 1500\ngateway = {{ {QUICK} }}"));
+    // The figure allows for what the first try spent.
+    output_of(&mut run(&project, &gateway, "anthropic", 0.4), 1);
+    let advice = output_of(&mut run(&project, &gateway, "anthropic", 0.8), 1).1;
+    let budget = advice.trim_end().rsplit_once("--budget-usd ").unwrap().1.parse().unwrap();
+    output_of(&mut run(&project, &gateway, "anthropic", budget), 0);
+    assert!(budget < 1.5 * billed(&gateway), "{advice}");
+}
+
+#[test]
+fn an_alias_on_another_server_has_no_price_and_the_error_gives_the_full_name() {
+    let (project, gateway) = (Project::of([]), Server::gateway(""));
+    project.write("plan.json", r#"{"phases": [{"agents": [{"id": "a", "prompt": "Go on."}]}]}"#);
+    let mut command = project.run(&gateway, "anthropic", "sonnet");
+    let error = output_of(command.args(["--budget-usd", "1"]), 2).1;
+    assert!(
+        error.contains("only on Anthropic's own") && error.contains("claude-sonnet-"),
+        "{error}"
+    );
+}

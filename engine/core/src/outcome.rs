@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CallError, Micros, RunState, Usage, Usd};
+use crate::{Budget, CallError, Micros, RunState, Usage, Usd};
 
 /// How a node ended. Each settles exactly once.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -177,6 +177,9 @@ pub struct Summary {
     /// If a budget left work undone, about what that work would cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost_to_finish_usd: Option<Usd>,
+    /// What the run's budget must be raised to for that work. It covers all tries, and has a margin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget_to_finish: Option<Budget>,
     /// Input tokens, cached ones included.
     pub total_tokens_in: u64,
     /// The part of the input that was read from the cache.

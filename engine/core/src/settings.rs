@@ -82,7 +82,7 @@ impl Settings {
 }
 
 /// Limits on spending that are never passed. The default has none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Budget {
     /// Dollars.
     #[serde(rename = "budgetUsd")]

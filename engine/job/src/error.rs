@@ -55,6 +55,17 @@ pub enum JobError {
          give it with --price or under [price] in fanout.toml, or budget in tokens"
     )]
     UnknownPrice(Arc<str>),
+    /// The same, where the model's name is an alias that its server is sent as it stands.
+    #[error(
+        "the alias `{alias}` works only on Anthropic's own server, so here its price is unknown and \
+         a dollar budget cannot be kept: write the full name, such as {full_name}, or give --price"
+    )]
+    UnpricedAlias {
+        /// The name as it was given.
+        alias: Arc<str>,
+        /// What it means on Anthropic's server.
+        full_name: &'static str,
+    },
 }
 
 impl JobError {

@@ -172,6 +172,7 @@ impl Scheduler {
             total_cost_usd: total.cost,
             doubtful_cost_usd: self.counts.doubtful_cost,
             cost_to_finish_usd: to_finish.map(|rest| rest.usd).filter(|&usd| usd > Usd::ZERO),
+            budget_to_finish: to_finish.and_then(|rest| self.budget_to_finish(rest)),
             total_tokens_in: total.usage.input,
             total_tokens_cached: total.usage.cached,
             total_tokens_out: total.usage.output,

@@ -7,7 +7,8 @@ use super::Scheduler;
 use super::spending::{BudgetLedger, Funding};
 use crate::budget::Account;
 use crate::{
-    AgentId, AgentSpec, Amount, Barrier, NodeKind, OnFail, Outcome, PhaseId, RoleId, Tally, Usd,
+    AgentId, AgentSpec, Amount, Barrier, Budget, NodeKind, OnFail, Outcome, PhaseId, RoleId, Tally,
+    Usd,
 };
 
 /// The most calls that an agent is assumed to make, however high its cap on turns.
@@ -21,6 +22,8 @@ const LEAST_REMAINING: f64 = 0.4;
 const SIZE_SPREAD: f64 = 0.8;
 /// While this part of a budget is free, an agent is tried whatever it is expected to cost.
 const WORTH_A_TRY: f64 = 0.1;
+/// A job that costs at most this part of its budget finishes.
+const SURE_TO_FIT: f64 = 0.8;
 /// The most of a budget that is kept for the last phase: in all, and for its reply.
 const MOST_SET_ASIDE: f64 = 0.5;
 const MOST_SET_ASIDE_FOR_OUTPUT: f64 = 0.08;
@@ -270,6 +273,20 @@ impl Scheduler {
             }
         };
         self.graph.ids().filter_map(cost).reduce(|sum, cost| sum + cost)
+    }
+
+    /// Those of the run's limits that are too low for the `rest`, each raised far enough.
+    pub(super) fn budget_to_finish(&self, rest: Amount) -> Option<Budget> {
+        let in_all = self.ledger.as_ref()?.run.spent + rest;
+        let calls = self.graph.ids().map(|agent| self.first_call_at_worst(agent));
+        let largest_call = calls.reduce(Amount::larger_of_each)?;
+        let needed = in_all.scaled(1.0 / SURE_TO_FIT).larger_of_each(in_all + largest_call);
+        let Budget { usd, tokens } = self.settings.budget;
+        let raised = Budget {
+            usd: usd.filter(|&usd| usd < needed.usd).and(Some(needed.usd)),
+            tokens: tokens.filter(|&tokens| tokens < needed.tokens).and(Some(needed.tokens)),
+        };
+        raised.is_limited().then_some(raised)
     }
 
     pub(super) fn describe_cost_to_finish(&self, rest: Amount) -> String {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use fanout_core::plan::{Agent, Lowered, PLANNING, Plan, ResolvedAgent};
 use fanout_core::source::quoted;
 use fanout_core::{Graph, ModelSpec, Usd};
-use fanout_provider::{ModelName, TokenCounter};
+use fanout_provider::{ModelInfo, ModelName, TokenCounter};
 
 use self::agent_config::AgentConfig;
 pub use self::agent_config::AgentTypeCache;
@@ -147,7 +147,12 @@ impl Resolver {
 
     fn check_price(&self, model: &ModelSpec, phase_budget: Option<Usd>) -> Result<(), JobError> {
         match (self.config.engine.budget.usd.or(phase_budget), model.price) {
-            (Some(_), None) => Err(JobError::UnknownPrice(model.name.clone())),
+            (Some(_), None) => Err(match ModelInfo::aliased(&model.name) {
+                Some(info) => {
+                    JobError::UnpricedAlias { alias: model.name.clone(), full_name: info.name }
+                }
+                None => JobError::UnknownPrice(model.name.clone()),
+            }),
             _ => Ok(()),
         }
     }
