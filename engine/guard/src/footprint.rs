@@ -35,6 +35,8 @@ pub struct Footprint {
     pub files: BTreeMap<PathPattern, Intent>,
     /// What `>`, `tee`, `cp` and `mv` replace in the foreground, whatever it held.
     pub overwritten: Vec<PathBuf>,
+    /// Whether it may change any file, named or not.
+    pub may_write: bool,
 }
 
 /// Builds a [`Footprint`] during a walk.
@@ -47,6 +49,7 @@ pub(crate) struct Recorder {
     /// Whether it replaces one of its sources, as in `sort a >tmp; cp tmp a`.
     is_update: bool,
     words_searched: usize,
+    pub may_write: bool,
 }
 
 impl Recorder {
@@ -74,7 +77,11 @@ impl Recorder {
         self.overwritten.retain(|file| !(self.is_update && self.sources.contains(file)));
         // Sorted, the strongest intent for a path comes last and wins.
         self.uses.sort();
-        Footprint { files: self.uses.into_iter().collect(), overwritten: self.overwritten }
+        Footprint {
+            files: self.uses.into_iter().collect(),
+            overwritten: self.overwritten,
+            may_write: self.may_write,
+        }
     }
 }
 

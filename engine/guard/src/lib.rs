@@ -10,6 +10,7 @@ mod git;
 mod launchers;
 mod pattern;
 mod places;
+mod read_only;
 mod rules;
 mod syntax;
 mod walk;

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use crate::expand::is_assignment;
 use crate::field::{Field, Options};
 use crate::footprint::{Intent, Recorder, is_device};
+use crate::read_only::is_read_only;
 use crate::syntax::{self, Command, Ending, Kind, Part, Pipeline, Redirect, Script, Word};
 use crate::{Guard, Refusal};
 
@@ -139,8 +140,10 @@ impl<'a> Walk<'a> {
                 let file = self.locate(&target.text);
                 let is_file = !is_device(&file);
                 self.scope.is_captured |= is_file;
+                self.footprint.may_write |= is_file;
                 return Ok((is_file && !appends).then_some(file));
             }
+            Redirect::Descriptor => {}
             Redirect::Read(word) => {
                 let file = self.expand_whole(word)?;
                 self.record_read(&file, true);
@@ -179,6 +182,7 @@ impl<'a> Walk<'a> {
             self.call(&name.text, &body, arguments)?;
         }
         arguments.iter().try_for_each(|_| self.step())?;
+        self.footprint.may_write |= !is_read_only(&name.text, Options(arguments));
         // macOS finds programs in any letter case.
         let program = name.text.rsplit('/').next().unwrap_or_default().to_lowercase();
         self.deeper(|walk| {

@@ -130,6 +130,39 @@ fn each_command_in_the_table_has_its_intent_for_a_file() {
 }
 
 #[test]
+fn a_command_is_read_only_if_every_part_of_it_is_sure_to_be() {
+    let scratch = tempfile::tempdir().unwrap();
+    let guard = on_disk(scratch.path());
+    let read_only = "sleep 1; cat a.rs
+        cd src && grep -rn x . 2>/dev/null | sort | uniq -c | head -5 2>&1
+        git status; git diff a.rs
+        for f in $(find . -name '*.rs'); do sed -n 1,20p $f | awk '{print $1}'; done
+        ls | xargs timeout 5 bash -c 'wc -l a.rs'";
+    let others = "cat a.rs >out.$$
+        echo $(make)
+        ./test
+        $(cat name) a.rs
+        sh check.sh
+        bash -c 'touch a.rs'
+        ls | xargs touch
+        find . -name '*.rs' -exec touch {} +
+        find src -delete
+        git commit -m x
+        git diff --output=patch
+        sed -n 'w copy' a.rs
+        sed -ni 1p a.rs
+        awk '{print >$1}' a.rs
+        sort -o a.rs a.rs
+        uniq a.rs b.rs
+        mkdir new";
+    for (commands, may_write) in [(read_only, false), (others, true)] {
+        for command in commands.lines() {
+            assert_eq!(guard.footprint(command).unwrap().may_write, may_write, "{command}");
+        }
+    }
+}
+
+#[test]
 fn only_commands_that_may_share_a_file_conflict() {
     let scratch = tempfile::tempdir().unwrap();
     let guard = on_disk(scratch.path());
@@ -142,6 +175,7 @@ fn only_commands_that_may_share_a_file_conflict() {
         ("cp x src", "cp y src", false),
         ("sed -i s/a/b/ a.rs", "sed -i s/a/b/ ../kept", false),
         ("cargo test >/dev/null; sleep 0.5", "cargo test >/dev/null; sleep 0.5", false),
+        ("make 2>&1", "echo failed >&1", false),
         ("make >log.$$; ./check src", "make >log.$$; ./check src", false),
     ] {
         let [ours, theirs] = [first, second].map(|it| guard.footprint(it).unwrap().files);

@@ -199,6 +199,9 @@ impl Parser<'_> {
                 });
                 Redirect::Text(text)
             }
+            ">&" if spelling.trim().chars().all(|it| it.is_ascii_digit() || it == '-') => {
+                Redirect::Descriptor
+            }
             "<" | "<&" => Redirect::Read(word),
             _ => Redirect::Write { target: word, appends: operator.ends_with(">>") },
         }))

@@ -57,6 +57,8 @@ pub(super) enum Kind {
 }
 
 pub(super) enum Redirect {
+    /// Copies or closes a file descriptor, as `2>&1` does.
+    Descriptor,
     Read(Word),
     Write {
         target: Word,
