@@ -173,8 +173,17 @@ impl Session {
         &self.tools
     }
 
-    /// Whether a call to `tool` could change something.
-    pub fn may_change(&self, tool: Tool) -> bool {
+    /// Whether this call could change something. A command that only reads cannot.
+    pub fn call_may_change(&self, tool: Tool, arguments: &Value) -> bool {
+        let only_reads = || {
+            let arguments = Arguments(arguments.clone());
+            arguments.text("command").is_ok_and(|command| self.shell.is_read_only(command))
+        };
+        self.may_change(tool) && !(tool == Tool::Bash && only_reads())
+    }
+
+    /// Whether any call to `tool` could change something.
+    fn may_change(&self, tool: Tool) -> bool {
         !self.read_only && self.tools.contains(&tool) && (tool.writes() || tool == Tool::Bash)
     }
 

@@ -80,14 +80,15 @@ impl ToolSession {
 
     /// The call in a few words, if it is one that may change something.
     pub fn effect(&self, call: &ToolCall) -> Option<String> {
+        let arguments = call.arguments.as_ref().ok()?;
         let (name, may_change) = match self.custom_tool(call) {
             Some(tool) => (tool.name(), tool.may_change()),
             None => {
                 let tool: Tool = call.name.parse().ok()?;
-                (tool.name(), self.built_in.as_ref()?.may_change(tool))
+                (tool.name(), self.built_in.as_ref()?.call_may_change(tool, arguments))
             }
         };
-        (may_change && call.arguments.is_ok()).then(|| format!("{name}: {}", self.subject(call)))
+        may_change.then(|| format!("{name}: {}", self.subject(call)))
     }
 
     /// Whether the call may change something that comparing the folder would not show.

@@ -6,6 +6,7 @@
 
 mod loss;
 mod snapshot;
+mod status;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -98,10 +99,7 @@ impl Backup {
         };
         let number = |name: &String| name.rsplit('/').nth(1)?.parse::<u32>().ok();
         let number = self.refs(git)?.iter().filter_map(number).max().unwrap_or(0) + 1;
-        let parent = match snapshot.head {
-            Some(head) => head,
-            None => git.commit(&git.text(&["mktree"])?, None, "No commits yet")?,
-        };
+        let parent = git.commit(&snapshot.committed, snapshot.head.as_deref(), "Committed work")?;
         for (kind, tree) in [(FILES, Some(snapshot.files)), (STAGED, snapshot.staged)] {
             if let Some(tree) = tree {
                 let commit = git.commit(&tree, Some(&parent), "Uncommitted changes")?;
@@ -163,7 +161,11 @@ impl Backup {
 
         let (tree, place) =
             (git.tree.to_string_lossy(), if is_staged { "--staged" } else { "--worktree" });
-        let words = ["git", "-C", &tree, "restore", "--overlay", place, "--source", &source, "."];
+        // With no attributes, git neither converts line endings nor runs filters.
+        let no_attributes = format!("attr.tree={}", git.text(&["mktree"])?);
+        let raw_git = ["git", "-C", &tree, "-c", "core.autocrlf=false", "-c", &no_attributes];
+        let words =
+            raw_git.into_iter().chain(["restore", "--overlay", place, "--source", &source, "."]);
         Ok(Some(LostFiles {
             files: lost.iter().map(|file| file.path.display().to_string()).collect(),
             restore: shlex::try_join(words).map_err(io::Error::other)?,

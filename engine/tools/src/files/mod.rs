@@ -1,6 +1,7 @@
 //! `read`, `write`, `edit` and `ls`, and the record of what an agent has seen, which keeps it
 //! from overwriting what it has not.
 
+mod commands;
 mod excerpt;
 mod folder;
 mod locks;
@@ -9,12 +10,13 @@ mod seen;
 mod text;
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use self::commands::Commands;
+pub(crate) use self::commands::PastCommand;
 use self::excerpt::Excerpt;
 pub(crate) use self::folder::{Folder, FolderLock};
 pub(crate) use self::locks::FileLocks;
@@ -29,6 +31,7 @@ const UNREAD: &str = "already exists and you have not read it; nothing was writt
 const BINARY: &str = "is a binary file";
 const PARTLY_READ: &str = "replacing it would lose the rest, so nothing was written: use `edit`, \
     or read the rest first (lines that are cut, or not UTF-8, cannot be read in full)";
+const TO_DISCARD: &str = "to discard all of it on purpose, `rm` it in a command of its own";
 const CHANGED: &str =
     "has changed since you read it; nothing was written: read it again, then retry";
 const STALE: &str = "was changed by someone else while you worked, and this would replace it; \
@@ -41,12 +44,9 @@ pub(crate) struct Files {
     pub written: BTreeSet<PathBuf>,
     /// When it began work, if it shares its folder.
     pub began: Option<SystemTime>,
-    /// When its own commands ran.
-    pub commands: Vec<RangeInclusive<SystemTime>>,
+    pub commands: Commands,
     /// The times of changes that it made by `edit`, or was warned of.
     known: HashMap<PathBuf, SystemTime>,
-    /// Partly read files that it was once kept from replacing by a command.
-    warned: BTreeSet<PathBuf>,
 }
 
 impl Files {
@@ -128,8 +128,8 @@ impl Files {
         Ok(format!("Edited {path}: {places} replaced."))
     }
 
-    /// Refuses, once, a command that would replace what someone else wrote while this agent worked,
-    /// or a file that it has read only in part.
+    /// Refuses a command that would replace a file of which this agent has seen only part. Also
+    /// refuses, once, one that would replace what someone else wrote while the agent worked.
     pub fn check_overwrites(
         &mut self,
         folder: &Folder,
@@ -148,16 +148,23 @@ impl Files {
             return Err(ToolError::about(&stale.join("`, `"), STALE));
         }
         for name in names {
-            let file = Path::new(".").join(name);
-            if let Some(shortfall) = self.seen.get(&file).and_then(Seen::shortfall)
-                && modified(folder, &file).is_some_and(|time| !self.ran_command_at(time))
-                && self.warned.insert(file)
-            {
-                let why = format!("{shortfall}; {PARTLY_READ}");
+            if let Some(shortfall) = self.shortfall(folder, name) {
+                let why = format!("{shortfall}; {PARTLY_READ}; {TO_DISCARD}");
                 return Err(ToolError::about(&name.to_string_lossy(), &why));
             }
         }
         Ok(())
+    }
+
+    /// What the agent has yet to see of a file that it has seen in part, unless that is its own output.
+    fn shortfall(&self, folder: &Folder, name: &Path) -> Option<String> {
+        let (path, read) = (folder.root().join(name), self.seen.get(&Path::new(".").join(name)));
+        let is_whole = read.is_some_and(|read| read.shortfall().is_none());
+        if is_whole || self.commands.made(&path, modified(folder, name)?) {
+            return None;
+        }
+        // A file that cannot be read was not seen in part.
+        File::open(&path).and_then(|file| self.commands.shortfall(&path, file, read)).ok()?
     }
 
     /// When the file was changed, if that was while this agent worked and it knows nothing of it.
@@ -165,14 +172,10 @@ impl Files {
         let time = modified(folder, file)?;
         let is_current = |seen: &Seen| matches!(folder.open_file(file), Ok(Some((_, version))) if version == seen.version);
         let is_known = time <= self.began?
-            || self.ran_command_at(time)
+            || self.commands.ran_at(time)
             || self.known.get(file) == Some(&time)
             || self.seen.get(file).is_some_and(is_current);
         (!is_known).then_some(time)
-    }
-
-    fn ran_command_at(&self, time: SystemTime) -> bool {
-        self.commands.iter().any(|own| own.contains(&time))
     }
 }
 

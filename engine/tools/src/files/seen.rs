@@ -32,18 +32,17 @@ impl Seen {
     /// Why the agent cannot rewrite the file from what it has seen, if it cannot.
     pub fn shortfall(&self) -> Option<String> {
         let first = (1..=self.total).find(|number| !self.lines.contains_key(number))?;
-        Some(format!(
-            "has {} lines and you have read only {} of them in full (not line {first})",
-            self.total,
-            self.lines.len()
-        ))
+        Some(shortfall(self.total, self.lines.len(), first))
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        self.lines.values().map(Vec::as_slice)
     }
 
     /// Whether `edit` aims at a line that the agent saw, and would land on a line that it did not.
     /// That is how `x = 1` would be found in another agent's `x = 10`.
     pub fn is_misled(&self, edit: &Edit, now: &[u8]) -> bool {
-        let lines = self.lines.values().map(Vec::as_slice);
-        let (then, now) = (bstr::join("\n", lines), bstr::join("\n", now.lines()));
+        let (then, now) = (bstr::join("\n", self.lines()), bstr::join("\n", now.lines()));
         let old = bstr::join("\n", edit.old.trim_start_matches(['\r', '\n']).as_bytes().lines());
         let seen: HashSet<_> = lines_around(&then, &old).collect();
         !seen.is_empty() && lines_around(&now, &old).all(|lines| !seen.contains(lines))
@@ -72,6 +71,12 @@ impl Seen {
         }
         (self.version, self.total) = (version, total);
     }
+}
+
+pub(super) fn shortfall(total: usize, read: usize, first_unread: usize) -> String {
+    format!(
+        "has {total} lines and you have read only {read} of them in full (not line {first_unread})"
+    )
 }
 
 /// The whole lines that each occurrence of `part` touches.

@@ -36,7 +36,7 @@ pub(crate) use self::mounts::{Mounts, can_mount, probe};
 use self::scratch::Scratch;
 use self::supervisor::Supervisor;
 pub(crate) use self::supervisor::supervise;
-use crate::files::{FileLocks, Files, Folder};
+use crate::files::{FileLocks, Files, Folder, PastCommand};
 use crate::{Settings, ToolError, blocking, lock};
 
 /// How far the times of files may lag behind the clock.
@@ -167,8 +167,8 @@ impl Shell {
         let failed = ToolError::io("bash");
         let (variables, writable) = self.prepare(script, confined).await.map_err(&failed)?;
         let writable = confined.then_some(&writable[..]);
-        let (_locks, overwritten) =
-            self.lock_files(self.guard(&variables, writable), script).await?;
+        let (_locks, footprint) = self.lock_files(self.guard(&variables, writable), script).await?;
+        let overwritten = footprint.overwritten.clone();
         let (files, folder) = (self.files.clone(), self.folder.clone());
         blocking(move || lock(&files).check_overwrites(&folder, &overwritten)).await?;
 
@@ -176,7 +176,8 @@ impl Shell {
         let job = Job { script: script.to_owned(), folder, variables, limit };
         let began = SystemTime::now() - TICK;
         let (status, mut output) = self.run_supervised(&job, writable).await.map_err(failed)?;
-        lock(&self.files).commands.push(began..=SystemTime::now());
+        let time = began..=SystemTime::now();
+        lock(&self.files).commands.push(PastCommand { footprint, time, output: output.clone() });
         if self.mounts.is_some() && output.contains("could not write config file") {
             output += SETTINGS_ARE_READ_ONLY;
         }
@@ -189,26 +190,31 @@ impl Shell {
         }
     }
 
-    /// Has the guard judge the command, and waits for the files that it names. Also gives those that
-    /// it would overwrite.
+    /// Whether the guard is sure that the command changes no file.
+    pub fn is_read_only(&self, script: &str) -> bool {
+        let guard = self.guard(&environment::inherited(&self.host.settings.secrets), None);
+        guard.footprint(script).is_ok_and(|footprint| !footprint.may_write)
+    }
+
+    /// Has the guard judge the command, and waits for the files that it names.
     async fn lock_files(
         &self,
         guard: Guard,
         script: &str,
-    ) -> Result<(FileLocks, Vec<PathBuf>), ToolError> {
+    ) -> Result<(FileLocks, Footprint), ToolError> {
         let most = if self.work.is_empty() { Intent::Read } else { Intent::Write };
         let (question, mut wanted) = (Arc::new((guard, script.to_owned())), BTreeMap::new());
         // The guard looks at the disk, where another command may have moved a file away for a
         // moment. So it is asked again under the locks, until it names nothing more.
         loop {
             let (locks, question) = (FileLocks::acquire(wanted.clone()).await?, question.clone());
-            let Footprint { files, overwritten } =
-                blocking(move || question.0.footprint(&question.1)).await?;
-            let missing = files.into_iter().map(|(file, intent)| (file, intent.min(most)));
+            let footprint = blocking(move || question.0.footprint(&question.1)).await?;
+            let missing =
+                footprint.files.iter().map(|(file, intent)| (file.clone(), most.min(*intent)));
             let missing: Vec<_> =
                 missing.filter(|(file, intent)| wanted.get(file) < Some(intent)).collect();
             if missing.is_empty() {
-                return Ok((locks, overwritten));
+                return Ok((locks, footprint));
             }
             wanted.extend(missing);
         }

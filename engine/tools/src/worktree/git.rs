@@ -179,6 +179,11 @@ impl Git {
         if !self.tree.join(".gitmodules").exists() {
             return Ok(Vec::new());
         }
+        self.gitlinks()
+    }
+
+    /// The repositories in the index, whether or not they are declared as submodules.
+    pub fn gitlinks(&self) -> io::Result<Vec<PathBuf>> {
         let entries = self.names(&["ls-files", "--stage", "-z"])?;
         let path = |entry: &PathBuf| {
             let entry = entry.to_str()?.strip_prefix(GITLINK)?;

@@ -79,6 +79,48 @@ async fn a_conflict_or_a_nested_repository_does_not_stop_the_backup() {
     assert_eq!(scratch.text("modified"), conflicted);
 }
 
+const NESTED: &str = "git init -q inner; cd inner; seq 50 >old; git add old
+    git -c user.name=a -c user.email=a@b commit -qm first
+    echo mine >>old; echo mine >new; ln -s new link; cd ..";
+
+#[tokio::test]
+async fn work_in_a_nested_repository_or_a_submodule_is_kept_too() {
+    for outer in ["", "git add inner 2>/dev/null; git commit -qm link"] {
+        for (agents, expected) in [
+            ("rm inner/new", "inner/new"),
+            ("git -C inner checkout -q old", "inner/old"),
+            ("rm -rf inner || true", "inner/link, inner/new, inner/old"),
+            ("cd inner; mv new moved; tail -n 9 old >t; mv t old", ""),
+        ] {
+            let (scratch, workspace) = repository();
+            let state = "cat inner/old inner/new; readlink inner/link";
+            let before = scratch.sh(&format!("{NESTED}\n{outer}\n{state}"));
+            let lost = losses(&scratch, &workspace, agents).await;
+            assert_eq!(lost.iter().map(|it| it.files.join(", ")).collect::<String>(), expected);
+            for LostFiles { restore, .. } in lost {
+                assert_eq!(scratch.sh(&format!("{restore}; {state}")), before, "{outer} {agents}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn files_come_back_byte_for_byte_whatever_git_would_convert() {
+    for setup in [
+        "echo '* text=auto' >.gitattributes",
+        "echo '* text eol=crlf ident' >.gitattributes",
+        "git config core.autocrlf true",
+        "git config filter.up.clean 'tr a-z A-Z'; echo '*.txt filter=up' >.gitattributes",
+    ] {
+        let (scratch, workspace) = repository();
+        scratch.sh(r"printf 'a\r\nb\r\n' >crlf.txt; printf '$Id$\n' >lf.txt; chmod +x lf.txt");
+        let state = "test -x lf.txt && cat crlf.txt lf.txt | od -c";
+        let before = scratch.sh(&format!("{setup}; {state}"));
+        let lost = losses(&scratch, &workspace, "rm crlf.txt lf.txt").await;
+        assert_eq!(scratch.sh(&format!("{}; {state}", lost[0].restore)), before, "{setup}");
+    }
+}
+
 #[tokio::test]
 async fn a_run_in_a_subfolder_answers_only_for_that() {
     let (scratch, _) = repository();
