@@ -19,6 +19,8 @@ pub struct AgentCall {
     pub id: CallId,
     /// A digest of the prompt and options, and which repeat of that content this is.
     pub key: String,
+    /// The key that the first release gave it, which also depends on its label.
+    pub former_key: String,
     /// The script's label, or one made from the phase and the call's number.
     pub label: String,
     /// The phase the call is shown under.
@@ -92,14 +94,18 @@ pub(crate) struct Keys {
 
 impl Keys {
     /// The phase is left out: it only groups the display, and in a pipeline it varies with timing.
-    /// The label is still the script's own, and empty if it gave none.
-    pub(crate) fn agent(&mut self, AgentCall { prompt, label, options, .. }: &AgentCall) -> String {
+    /// So is the call's label, unless it is given as `label`.
+    pub(crate) fn agent(
+        &mut self,
+        AgentCall { prompt, options, .. }: &AgentCall,
+        label: &str,
+    ) -> String {
         let AgentOptions { role, tools, max_turns, .. } = options;
         let later_options = (role.is_some() || tools.is_some() || max_turns.is_some())
             .then(|| serde_json::json!([role, tools, max_turns]).to_string());
         let fields = [
             Some(prompt.as_str()),
-            (!label.is_empty()).then_some(label.as_str()),
+            (!label.is_empty()).then_some(label),
             options.schema.as_deref().map(Schema::canonical),
             options.model.as_deref(),
             options.effort.as_deref(),

@@ -34,7 +34,7 @@ pub struct Session {
 /// What a driver makes of a call.
 #[derive(Clone, Debug)]
 pub struct ResolvedCall {
-    /// The node, with its role, model and sizes. The session sets its name and place in the graph.
+    /// The node, with its key, role, model and sizes. The session sets its label and place in the graph.
     pub spec: AgentSpec,
     /// Whether the call's recorded answer still holds, so that it need not run.
     pub is_answered: bool,
@@ -209,16 +209,14 @@ impl Session {
         let phase = phase_named(graph, call.phase.as_ref().unwrap_or(&self.script.meta().name));
         let ResolvedCall { spec, is_answered } = resolve(graph, &call, phase, &self.seen)?;
         let node = AgentSpec {
-            key: call.key.as_str().into(),
             label: call.label.as_str().into(),
             after: self.seen.last().copied(),
             barrier: Barrier::Never,
             on_fail: OnFail::Degrade,
             ..spec
         };
-        let agent = graph.add_agent(node);
-        let record =
-            is_answered.then(|| self.replayer.claim(&call.key, Waiter::Agent(agent))).flatten();
+        let (key, agent) = (node.key.clone(), graph.add_agent(node));
+        let record = is_answered.then(|| self.replayer.claim(&key, Waiter::Agent(agent))).flatten();
         let replay =
             record.map(|record| Replay { agent, tally: record.tally, awaiting_review: false });
         self.calls.insert(agent, call);

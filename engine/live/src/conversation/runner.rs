@@ -51,9 +51,10 @@ impl Runner for ConversationRunner {
                     conversation.run_tools(&progress).await
                 }
                 Directive::RunTools { watches_files: true } => {
-                    let before = self.toolbox.built_in.digest().await;
-                    let input = conversation.run_tools(&progress).await;
-                    changed_files = Some(self.toolbox.built_in.digest().await != before);
+                    let (calls, tools) =
+                        (conversation.effects(), conversation.run_tools(&progress));
+                    let (input, changed) = self.toolbox.built_in.watch_files(&calls, tools).await;
+                    changed_files = Some(changed);
                     input
                 }
                 Directive::Finish => break true,

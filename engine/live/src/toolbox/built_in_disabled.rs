@@ -30,8 +30,12 @@ impl BuiltInTools {
         None
     }
 
-    pub async fn digest(&self) -> u64 {
-        0
+    pub async fn watch_files<T>(
+        &self,
+        _: &[String],
+        work: impl Future<Output = T>,
+    ) -> (T, Vec<String>) {
+        (work.await, Vec::new())
     }
 
     pub async fn run_command(&self, _: &str, _: Duration) -> Result<(), String> {
@@ -80,7 +84,7 @@ impl Session {
         match *self {}
     }
 
-    pub fn may_change(&self, _: Tool) -> bool {
+    pub fn call_may_change(&self, _: Tool, _: &Value) -> bool {
         match *self {}
     }
 

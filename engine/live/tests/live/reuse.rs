@@ -1,5 +1,9 @@
 //! Which stored answers a resume keeps, in plans, task graphs and scripts alike.
 
+use std::fs::File;
+use std::io::Write;
+use std::time::Duration;
+
 use fanout_core::{ErrorKind, EventKind, StopReason};
 use fanout_live::Report;
 use proptest::prelude::*;
@@ -88,8 +92,7 @@ async fn dropped_answers_are_announced_before_they_are_bought_again() {
         _ => None,
     });
     let expected = [
-        "dropping 2 stored answers, as the prompt, model or options changed",
-        "up to 2 stored answers may be dropped, if the agents that run again change their text or any file",
+        "dropping 2 stored answers, as the prompt, model or options changed; up to 2 more may follow",
         "a",
         "b",
         "dropping 1 stored answer, as an input's text changed; up to 1 more may follow",
@@ -150,16 +153,49 @@ async fn retrying_the_failed_rows_of_a_script_buys_only_what_reads_them() {
     let waves = "for (let n = 0; n < 100; n += 10) await each(rows.slice(n, n + 10))";
     let stages = "await each((await each(rows)).map((it, n) => `s${n} of ${it}`))";
     let pool = "await parallel([1, 2, 3].map(() => async () => { while (rows.length) await agent(rows.shift()) }))";
+    let labelled = "await parallel((await each(rows)).filter(Boolean).map((it, n) =>
+        () => agent(it.replace('r', 's'), { label: `check ${n}` })))";
     let (failed, with_readers) = (&["r3", "r47"][..], &["r3", "r47", "s3", "s47"][..]);
-    for (body, again) in [(waves, failed), (stages, with_readers), (pool, failed)] {
+    for (body, again) in
+        [(waves, failed), (stages, with_readers), (labelled, with_readers), (pool, failed)]
+    {
         let (mut site, job) = (Site::new(), json!(format!("{rows}\n{body}")));
         // Its change is older than the resume, and so no reason to run anything again.
         site.behave(failed, "r99", write("file"));
         site.run(&job).await;
         site.behave(&[], "", Value::Null);
         assert_eq!(site.run(&job).await.1, again, "{body}");
+        assert!(site.bench.warnings().is_empty(), "{:?}", site.bench.warnings());
         assert_eq!(site.run(&job).await.1, [""; 0], "{body}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_script_whose_prompts_shift_warns_of_the_answers_that_it_leaves() {
+    let job = json!(
+        "const each = (prompts) => parallel(prompts.map((it) => () => agent(it)))
+        const rows = await each(Array.from({ length: 20 }, (_, n) => `r${n}`))
+        await each(rows.filter(Boolean).map((it, n) => `s${n} of ${it}`))"
+    );
+    let mut site = Site::new();
+    site.behave(&["r0"], "", Value::Null);
+    site.run(&job).await;
+    site.behave(&[], "", Value::Null);
+    site.run(&job).await;
+    assert!(
+        site.bench.warnings()[0].ends_with("than before: up to 19 stored answers may be dropped")
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_the_first_release_stored_under_a_label_is_found() {
+    let (mut bench, body) = (Bench::new(), "await agent('a', { label: 'x' }); await agent('a')");
+    let report = bench.run_script(body).await;
+    let journal = (bench.journal().await)
+        .replace(&*report.results[0].0, "dc27b92636ada362-1")
+        .replace(&*report.results[1].0, "2e84d49fc997cc56-1");
+    let mut bench = Bench::after(&journal).await;
+    assert_eq!(bench.run_script(body).await.summary.agents.replayed, 2);
 }
 
 fn editor_then_tester() -> [Value; 3] {
@@ -181,14 +217,32 @@ async fn a_command_counts_only_if_it_changed_a_file() {
         let mut site = Site::new();
         site.bench.config.tools.unconfined_shell = true;
         std::fs::write(site.folder.path().join("file"), "old").unwrap();
+        std::fs::write(site.folder.path().join("dev.log"), "").unwrap();
         site.behave(&["edit"], "", Value::Null);
         site.run(&job).await;
         site.behave(&[], "edit", json!(["bash", {"command": command}]));
-        assert_eq!(site.run(&job).await.1, again, "{command}");
+        let log = site.folder.path().join("dev.log");
+        let other_process = async {
+            loop {
+                let mut log = File::options().append(true).open(&log).unwrap();
+                log.write_all(b"busy").unwrap();
+                drop(log);
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        tokio::select! {
+            (_, called) = site.run(&job) => assert_eq!(called, again, "{command}"),
+            _ = other_process => {}
+        }
+        let names_file = site.bench.warnings().iter().any(|it| it.ends_with("such as `file`"));
+        assert_eq!(names_file, again.len() > 1, "{command}");
         assert_eq!(site.run(&job).await.1, [""; 0], "{command}");
     };
     tokio::join!(
-        check("cat file; touch scratch; rm scratch", &["edit"]),
+        check("sleep 0.1; cat file", &["edit"]),
+        check("sleep 0.1; touch scratch; rm scratch", &["edit"]),
+        check("echo more >>file", &["edit", "test"]),
+        check("echo more | tee -a fil?", &["edit", "test"]),
         check("echo new >file", &["edit", "test"]),
         check("rm file", &["edit", "test"]),
     );

@@ -137,19 +137,21 @@ impl State {
         // Comparing the folder takes time, so it is done only where it can save an answer.
         let watches_files = !is_isolated && self.history.cares_about_changes_by(&key);
         self.record(Record::Acting { agent: key, calls });
-        if !watches_files {
+        if is_isolated {
             // A worktree's changes count when they are merged.
-            self.record_changes(agent, !is_isolated);
+            self.record_changes(agent, None);
+        } else if !watches_files {
+            self.history.note_changed_files(&self.key(agent), None);
         }
         self.after_journal(agent, Waiting::Directive(Directive::RunTools { watches_files }));
     }
 
-    /// Takes note of whether an agent's latest tool calls, or its merge, changed the shared files.
-    pub(super) fn record_changes(&mut self, agent: AgentId, has_changed_files: bool) {
+    /// Takes note of a shared file that an agent's latest tool calls, or its merge, changed, if any.
+    pub(super) fn record_changes(&mut self, agent: AgentId, changed: Option<&String>) {
         let agent = self.key(agent);
-        match has_changed_files {
-            true => self.history.note_changed_files(&agent),
-            false => self.record(Record::Unchanged { agent }),
+        match changed {
+            Some(file) => self.history.note_changed_files(&agent, Some(file)),
+            None => self.record(Record::Unchanged { agent }),
         }
     }
 
@@ -176,8 +178,8 @@ impl State {
             (attempt.tool_rounds, node.has_saved_turns) = (tool_rounds, true);
             input = Input::Resumed { agent, tally, tool_rounds, next };
         }
-        if let Some(has_changed_files) = update.changed_files {
-            self.record_changes(agent, has_changed_files);
+        if let Some(files) = &update.changed_files {
+            self.record_changes(agent, files.first());
         }
         // A call waits for the journal, so that a full disk is found before it is paid for.
         if matches!(input, Input::Prepared { .. } | Input::Resumed { .. }) {

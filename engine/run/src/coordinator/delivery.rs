@@ -39,7 +39,7 @@ impl State {
         let (owner, mut result) = (self.owner(agent), Ok(()));
         match delivery {
             Delivery::Merged(Merged { files, branches, left_out }) => {
-                self.record_changes(owner, !files.is_empty() || !branches.is_empty());
+                self.record_changes(owner, files.first().or(branches.first()));
                 if !left_out.is_empty() {
                     let names = left_out[..left_out.len().min(5)].join(", ");
                     let warning = "ignored files that its commands made were not merged";

@@ -12,11 +12,12 @@ impl Intake<'_> {
     pub fn sync_script(&mut self, session: &mut Session, resolver: &mut Resolver) {
         let State { scheduler, now, nodes, history, replayed, .. } = &mut *self.0;
         session.sync(scheduler, *now, |graph, call, phase, seen| {
-            let (spec, instructions) =
+            let (mut spec, instructions) =
                 resolver.resolve_call(graph, call, phase).map_err(|error| error.to_string())?;
+            spec.key = history.key_of(&call.key, &call.former_key);
             let is_answered = history.answers_call(graph, &spec, &instructions.fingerprint(), seen);
-            let agent = nodes.push(instructions, &call.key, history);
-            if let Some(answer) = history.answer(&call.key).filter(|_| is_answered) {
+            let agent = nodes.push(instructions, &spec.key, history);
+            if let Some(answer) = history.answer(&spec.key).filter(|_| is_answered) {
                 nodes[agent].adopt(answer);
                 replayed.push(agent);
             }

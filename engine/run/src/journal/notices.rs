@@ -2,12 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::provenance::Provenance;
+
+/// How many new calls a script may be expected to make of one call that failed before.
+const NEW_CALLS_PER_RETRY: usize = 4;
+
 /// Why a stored answer no longer holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Stale {
     Instructions,
     Inputs,
-    Files,
+    /// With the line of the change.
+    Files(usize),
 }
 
 impl Stale {
@@ -15,60 +21,81 @@ impl Stale {
         match self {
             Self::Instructions => "the prompt, model or options changed",
             Self::Inputs => "an input's text changed",
-            Self::Files => "an earlier agent changed files",
+            Self::Files(_) => "an earlier agent changed files",
         }
     }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Notices {
-    /// Whether a node was found to need running since the last notice.
-    has_news: bool,
-    dropped: BTreeMap<Stale, usize>,
+    /// For each reason, its first case and the count of answers.
+    dropped: BTreeMap<&'static str, (Stale, usize)>,
     /// Answers are often dropped one at a time, so each reason is given only once, with a bound on
     /// how many more may follow.
-    told: BTreeSet<Stale>,
-    has_told_of_pending: bool,
+    told: BTreeSet<&'static str>,
+    /// A script's calls that no earlier try made: in all, and as of the last notice.
+    new_calls: usize,
+    new_calls_weighed: usize,
+    has_told_of_new_calls: bool,
 }
 
 impl Notices {
-    /// Counts a node that runs, and the stored answer that it drops, if any.
-    pub fn count(&mut self, stale: Option<Stale>) {
-        self.has_news = true;
-        if let Some(stale) = stale.filter(|stale| !self.told.contains(stale)) {
-            *self.dropped.entry(stale).or_default() += 1;
+    pub fn count_dropped(&mut self, stale: Stale) {
+        if !self.told.contains(stale.in_words()) {
+            self.dropped.entry(stale.in_words()).or_insert((stale, 0)).1 += 1;
         }
     }
 
-    /// `pending` counts the stored answers that are yet to be judged.
-    pub fn take(&mut self, pending: impl Fn() -> usize, is_edited: bool) -> Vec<String> {
+    pub fn count_new_call(&mut self) {
+        self.new_calls += 1;
+    }
+
+    /// `pending` counts the stored answers that are yet to be judged, and `failures` the agents that
+    /// failed in earlier tries.
+    pub fn take(
+        &mut self,
+        pending: impl Fn() -> usize,
+        failures: usize,
+        provenance: &Provenance,
+    ) -> Vec<String> {
         let mut notices = Vec::new();
-        if !std::mem::take(&mut self.has_news) {
-            return notices;
+        for (reason, (stale, count)) in std::mem::take(&mut self.dropped) {
+            self.told.insert(reason);
+            let mut notice = format!("dropping {}, as {reason}", answers(count));
+            if let Stale::Files(line) = stale
+                && let Some(example) = provenance.example_of_change(line)
+            {
+                notice += &format!(", {example}");
+            }
+            if let more @ 1.. = pending() {
+                notice += &format!("; up to {more} more may follow");
+            }
+            notices.push(notice);
         }
-        let is_first = !std::mem::replace(&mut self.has_told_of_pending, true);
-        for (stale, count) in std::mem::take(&mut self.dropped) {
-            self.told.insert(stale);
-            let more = match pending() {
-                more @ 1.. if !is_first => format!("; up to {more} more may follow"),
-                _ => String::new(),
-            };
-            notices.push(format!("dropping {}, as {}{more}", answers(count), stale.in_words()));
-        }
-        if is_first && let count @ 1.. = pending() {
-            let count = answers(count);
-            notices.push(match is_edited {
-                true => format!(
-                    "the script or its args changed: up to {count} may be dropped, where a call \
-                     has changed or an earlier agent changes files"
-                ),
-                false => format!(
-                    "up to {count} may be dropped, if the agents that run again change their \
-                     text or any file"
-                ),
-            });
-        }
+        notices.extend(self.of_new_calls(pending, failures, provenance.is_edited_in_this_try()));
         notices
+    }
+
+    /// A script's changed call is a new one, and its old answer is just never asked for. The sign of
+    /// that is more new calls than retries explain, while answers are left over.
+    fn of_new_calls(
+        &mut self,
+        pending: impl Fn() -> usize,
+        failures: usize,
+        is_edited: bool,
+    ) -> Option<String> {
+        let weighed = std::mem::replace(&mut self.new_calls_weighed, self.new_calls);
+        let explained = if is_edited { 0 } else { NEW_CALLS_PER_RETRY * failures };
+        if self.has_told_of_new_calls || self.new_calls <= weighed.max(explained) {
+            return None;
+        }
+        let left_over = Some(pending()).filter(|&count| count > 0)?;
+        self.has_told_of_new_calls = true;
+        let cause = match is_edited {
+            true => "the script or its args changed",
+            false => "the script's calls have other prompts or options than before",
+        };
+        Some(format!("{cause}: up to {} may be dropped", answers(left_over)))
     }
 }
 

@@ -13,6 +13,13 @@ pub(super) const THIS_TRY: usize = usize::MAX;
 /// What a node's readers get: its answer, or `None` if it failed.
 pub(super) type Output = Option<Arc<str>>;
 
+#[derive(Debug)]
+struct Change {
+    line: usize,
+    /// A file that it changed, or the call that made it, as words that follow "changed files".
+    example: Option<String>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Provenance {
     /// The first line of each try.
@@ -22,7 +29,7 @@ pub(super) struct Provenance {
     /// Each node's outputs, oldest first.
     outputs: HashMap<Arc<str>, Vec<(usize, Output)>>,
     /// When each agent changed files, or may have, oldest first.
-    changes: HashMap<Arc<str>, Vec<usize>>,
+    changes: HashMap<Arc<str>, Vec<Change>>,
     /// When each agent without an answer got its first reply, in the last try that gave it one.
     first_replies: HashMap<Arc<str>, usize>,
     /// The same for each answer that used tools, by the answer's line.
@@ -40,16 +47,18 @@ impl Provenance {
                     *first = line;
                 }
             }
-            Record::Acting { agent, .. } => self.note_change(agent, line),
+            Record::Acting { agent, calls } => {
+                self.note_change(agent, line, calls.last().map(|call| format!("by `{call}`")));
+            }
             Record::Unchanged { agent } => _ = self.changes.get_mut(agent).map(Vec::pop),
-            Record::Finished { answer, .. } => self.note_change(&answer.agent, line),
+            Record::Finished { answer, .. } => self.note_change(&answer.agent, line, None),
             Record::Answer(answer) | Record::Failure { answer, .. } => {
                 let text = matches!(record, Record::Answer(_)).then(|| answer.text.clone());
                 self.note_output(answer.agent.clone(), line, text);
                 // A change is known to be complete only now.
                 let latest = self.changes.get_mut(&answer.agent).and_then(|it| it.last_mut());
-                if let Some(change) = latest.filter(|change| **change > try_began) {
-                    *change = line;
+                if let Some(change) = latest.filter(|change| change.line > try_began) {
+                    change.line = line;
                 }
                 let began = self.first_replies.remove(&answer.agent);
                 self.began.extend(began.filter(|_| answer.used_tools).map(|began| (line, began)));
@@ -62,12 +71,18 @@ impl Provenance {
         self.outputs.entry(agent).or_default().push((line, output));
     }
 
-    pub fn note_change_in_this_try(&mut self, agent: &Arc<str>) {
-        self.note_change(agent, THIS_TRY);
+    pub fn note_change_in_this_try(&mut self, agent: &Arc<str>, file: Option<&str>) {
+        self.note_change(agent, THIS_TRY, file.map(|file| format!("such as `{file}`")));
     }
 
-    fn note_change(&mut self, agent: &Arc<str>, line: usize) {
-        self.changes.entry(agent.clone()).or_default().push(line);
+    fn note_change(&mut self, agent: &Arc<str>, line: usize, example: Option<String>) {
+        self.changes.entry(agent.clone()).or_default().push(Change { line, example });
+    }
+
+    /// An example of what was changed at `line`.
+    pub fn example_of_change(&self, line: usize) -> Option<&str> {
+        let changes = self.changes.values().flatten().filter(|change| change.line == line);
+        changes.filter_map(|change| change.example.as_deref()).min()
     }
 
     pub fn note_edit(&mut self, line: usize) {
@@ -84,7 +99,7 @@ impl Provenance {
 
     /// When `agent` last changed files, or 0.
     pub fn latest_change(&self, agent: &str) -> usize {
-        self.changes.get(agent).and_then(|lines| lines.last().copied()).unwrap_or(0)
+        self.changes.get(agent).and_then(|changes| changes.last()).map_or(0, |change| change.line)
     }
 
     /// What the answer at `line` read of `input`. Only a provisional answer can have read a failure.

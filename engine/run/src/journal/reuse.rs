@@ -25,6 +25,8 @@ pub(super) struct Reuse {
     pending: HashSet<Arc<str>>,
     /// How many of those depend on files.
     pending_on_files: usize,
+    /// The keys that a script's calls have taken.
+    taken: HashSet<Arc<str>>,
     notices: Notices,
 }
 
@@ -79,7 +81,7 @@ impl History {
         {
             Some(Stale::Inputs)
         } else if depends_on_files(now.spec.kind, answer) && now.latest_change > allowed_for() {
-            Some(Stale::Files)
+            Some(Stale::Files(now.latest_change))
         } else {
             None
         }
@@ -127,11 +129,9 @@ impl History {
         self.resumable.extend(saved.map(|saved| (agent, saved.clone())));
         match verdict {
             Verdict::Replay(line) => return Some(line),
-            Verdict::Carry(carried) => {
-                self.reuse.notices.count(None);
-                self.carried.insert(agent, *carried);
-            }
-            Verdict::Run(stale) => self.reuse.notices.count(stale),
+            Verdict::Carry(carried) => _ = self.carried.insert(agent, *carried),
+            Verdict::Run(Some(stale)) => self.reuse.notices.count_dropped(stale),
+            Verdict::Run(None) => {}
         }
         None
     }
@@ -162,15 +162,15 @@ impl History {
         self.reuse.pending_on_files > 0 && !self.provenance.has_changed_files_in_this_try(agent)
     }
 
-    pub(crate) fn note_changed_files(&mut self, agent: &Arc<str>) {
-        self.provenance.note_change_in_this_try(agent);
+    pub(crate) fn note_changed_files(&mut self, agent: &Arc<str>, file: Option<&str>) {
+        self.provenance.note_change_in_this_try(agent, file);
     }
 
     /// What the user should hear about stored answers before the next call goes out.
     pub(crate) fn take_notices(&mut self) -> Vec<String> {
         let (answers, Reuse { pending, notices, .. }) = (&self.answers, &mut self.reuse);
         let pending = || pending.iter().filter(|key| answers.contains_key(*key)).count();
-        notices.take(pending, self.provenance.is_edited_in_this_try())
+        notices.take(pending, self.setbacks.len(), &self.provenance)
     }
 }
 
@@ -190,7 +190,6 @@ impl History {
             self.reuse.endings.push(None);
             self.reuse.phases[spec.phase.index()].writers_left += u32::from(spec.has_tools);
             if self.stored(&spec.key).next().is_none() {
-                self.reuse.notices.count(None);
                 continue;
             }
             let fingerprint = fingerprint(agent);
@@ -300,6 +299,15 @@ impl History {
         keys.into_iter().for_each(|key| self.add_pending(key, NodeKind::Agent));
     }
 
+    /// The key under which a call is stored: its former one, if the journal knows it by that.
+    pub(crate) fn key_of(&mut self, key: &str, former: &str) -> Arc<str> {
+        let is_known = self.reuse.pending.contains(former) || self.uncertain.contains_key(former);
+        let is_free = !self.reuse.taken.contains(former);
+        let key = Arc::<str>::from(if is_known && is_free { former } else { key });
+        self.reuse.taken.insert(key.clone());
+        key
+    }
+
     /// Whether the stored answer holds for `spec`, which is about to join `graph`.
     pub(crate) fn answers_call(
         &mut self,
@@ -312,6 +320,9 @@ impl History {
         let changes = seen[known..].iter().map(|&it| self.provenance.latest_change(&graph[it].key));
         let latest_change = changes.fold(latest_change, usize::max);
         self.reuse.seen = (seen.len(), latest_change);
+        if self.stored(&spec.key).next().is_none() {
+            self.reuse.notices.count_new_call();
+        }
         let present = Present { spec, fingerprint, inputs: Vec::new(), latest_change };
         let verdict = (self.judge(&present), self.has_valid_turns(&present));
         self.apply(AgentId(graph.agents().len() as u32), spec, verdict).is_some()

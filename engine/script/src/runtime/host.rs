@@ -57,6 +57,7 @@ pub(super) struct Host {
     pub returned: Option<Option<String>>,
     pub failure: Option<Failure>,
     keys: Keys,
+    former_keys: Keys,
     ids: u32,
     agents: usize,
     children: usize,
@@ -89,7 +90,8 @@ impl Host {
         self.agents += 1;
         self.agents_open += 1;
         let id = self.await_new(scope, Awaited::Agent);
-        (call.id, call.key) = (id, self.keys.agent(&call));
+        (call.id, call.key) = (id, self.keys.agent(&call, ""));
+        call.former_key = self.former_keys.agent(&call, &call.label);
         if call.label.is_empty() {
             let phase = call.phase.as_ref().map_or(String::new(), |phase| format!("{phase} "));
             call.label = format!("{phase}agent {}", self.agents);

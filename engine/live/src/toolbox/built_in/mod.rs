@@ -1,6 +1,6 @@
 //! The built-in tools of a run: its working folder, and its agents' worktrees.
 
-mod digest;
+mod changes;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,7 @@ use fanout_tools::{
 pub(crate) use fanout_tools::{Session, Worktree, merge_pending, release_pending};
 use tokio::sync::OnceCell;
 
-use self::digest::SharedFiles;
+use self::changes::SharedFiles;
 use super::session::ToolFailure;
 use crate::journal::History;
 use crate::{Config, LostWork, RunError, Unmerged};
@@ -80,9 +80,15 @@ impl BuiltInTools {
         Some(own.map_or_else(|| shared.session(access), |own| own.session(access)))
     }
 
-    /// Differs after a shared file is made, changed or removed.
-    pub async fn digest(&self) -> u64 {
-        self.files.digest().await
+    /// Does the `work` of an agent's `calls`, and names the shared files that it changed.
+    pub async fn watch_files<T>(
+        &self,
+        calls: &[String],
+        work: impl Future<Output = T>,
+    ) -> (T, Vec<String>) {
+        let before = self.files.list().await;
+        let output = work.await;
+        (output, self.files.changed_since(before, calls).await)
     }
 
     /// Runs a command of the plan's in the shared folder, under the guard and the confinement.

@@ -190,7 +190,10 @@ impl<'a> Process<'a> {
                 }
                 (
                     WORK_TIME,
-                    Update { changed_files: watches_files.then_some(true), ..runner.run_tools() },
+                    Update {
+                        changed_files: watches_files.then(|| vec!["file".into()]),
+                        ..runner.run_tools()
+                    },
                 )
             }
             Directive::Finish => {
