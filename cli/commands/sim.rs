@@ -88,7 +88,6 @@ pub fn run(args: &Args) -> Outcome {
     let seeds = seed..seed + args.seeds;
     let runs = with_progress(args.seeds, |on_run| simulate(&*job, settings, seeds, on_run));
     let row = Row::of(SweepSetting::from(&scenario.settings), &runs);
-    forecast::mention_unseen_load(&scenario, &*job, &row);
     let remedy = Remedy::find(&*job, &row, &[]);
     let unfinished = forecast::unfinished(&row, remedy.as_ref());
     let early_return = script::early_return(&scenario);
@@ -116,6 +115,7 @@ pub fn run(args: &Args) -> Outcome {
             ))?;
         }
     }
+    forecast::mention_unseen_load(&scenario, &*job, &row);
     let exit = forecast::judge(&scenario.expect.check(&row));
     let thrown = runs.into_iter().find_map(|run| run.script_error);
     let usual = |error| script::failure(&scenario).unwrap_or(error);

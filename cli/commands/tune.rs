@@ -94,7 +94,6 @@ pub fn run(args: &Args) -> Outcome {
         TuneReport { scenario, job, rows, verdict, command: &hint::repeat() }.html(),
     )?;
 
-    forecast::mention_unseen_load(scenario, job, verdict.recommended);
     let (checks, report) = (scenario.expect.check(verdict.recommended), &path.to_string_lossy());
     if args.json {
         output::print_json(&TuneResult {
@@ -114,6 +113,7 @@ pub fn run(args: &Args) -> Outcome {
         let (seeds, path) = (counted(args.seeds, "seed"), printable(report));
         output::print(format_args!("\n{DIM}{seeds} for each setting. Report:{DIM:#} {path}"))?;
     }
+    forecast::mention_unseen_load(scenario, job, verdict.recommended);
     Ok(forecast::judge(&checks))
 }
 
