@@ -63,7 +63,7 @@ pub struct Update {
     pub has_turns: bool,
     /// If the last reply's tools have yet to run: those that may change something, in a few words.
     pub pending_effects: Option<Vec<String>>,
-    /// The files that the tools changed, if they were watched.
+    /// What the tools changed, if they were watched: files, or calls whose effects lie elsewhere.
     pub changed_files: Option<Vec<String>>,
     /// What a later try needs in order to go on from here.
     pub checkpoint: Option<Checkpoint>,

@@ -47,7 +47,7 @@ impl Runner for ConversationRunner {
                     conversation.run_tools(&progress).await
                 }
                 Directive::RunTools { .. } if conversation.has_external_effects() => {
-                    changed_files = Some(true);
+                    changed_files = Some(conversation.effects());
                     conversation.run_tools(&progress).await
                 }
                 Directive::RunTools { watches_files: true } => {

@@ -119,7 +119,7 @@ fn write_seen(
     let Seen { rpm, input_tpm, output_tpm, in_flight, .. } = Seen::of(loads);
     let mut seen = json!({"rpm": rpm, "input_tpm": input_tpm, "output_tpm": output_tpm, "in_flight": in_flight});
     if let Some(share) = refused {
-        seen["refused"] = json!(figure(share));
+        seen["refused"] = rounded(share);
     }
     writer.set("seen", seen, format_args!("{basis}; a forecast that asks more says so"));
 }
