@@ -28,11 +28,7 @@ use fanout_core::plan::{Agent, Plan, Roles, WORKER};
 use fanout_core::source::{Diagnostics, Document, Kind, Problem, Source, quoted};
 use fanout_core::{EngineTable, Graph, PriceTable, Settings, path};
 use fanout_job::config::{self, Layer, RoleTable};
-<<<<<<< HEAD
-use fanout_job::{AgentTypeCache, Catalog, Config, Job, list_price};
-=======
-use fanout_job::{Catalog, Config, Job, JobError, Resolver, list_price};
->>>>>>> e47e6e2 (Forecast a scenario under the settings that run it)
+use fanout_job::{AgentTypeCache, Catalog, Config, Job, JobError, Resolver, list_price};
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::Value;
@@ -195,7 +191,9 @@ impl Scenario {
             // The agents are not known yet, but most will use the job's own model.
             _ => resolver.resolve_planner(Graph::default(), 1).err(),
         };
-        error.filter(|error| matches!(error, JobError::UnknownPrice(..)))
+        error.filter(|error| {
+            matches!(error, JobError::UnknownPrice(..) | JobError::UnpricedAlias { .. })
+        })
     }
 
     /// A plan that is known to be valid, such as a stored run's, with nothing said around it.
