@@ -177,7 +177,7 @@ impl<'a> Run<'a> {
     /// Runs the plan (`.json`) or the script (`.js`) in a file.
     pub async fn execute_file(self, path: impl AsRef<Path>) -> Result<Report, RunError> {
         let source = Source::open(path.as_ref())?;
-        let job = Job::parse(&source, source.kind()?, &self.config, None)?;
+        let job = Job::parse(&source, source.kind()?, self.resolver().config(), None)?;
         self.execute_job(job).await
     }
 

@@ -53,6 +53,10 @@ async fn built_in_tools_and_worktrees_need_their_feature() {
     if cfg!(feature = "tools") {
         return assert_eq!(listed.unwrap(), r#"["read"]"#);
     }
+    let file = folder.path().join("plan.json");
+    std::fs::write(&file, r#"{"tasks": [{"id": "a", "goal": "b", "tools": ["ls"]}]}"#).unwrap();
+    let error = run().execute_file(file).await.unwrap_err().to_string();
+    assert!(error.contains("feature `tools`") && error.contains("plan.json:1:"), "{error}");
     assert_eq!(execute(run().config(config), json!({})).await.unwrap(), "[]");
     for result in [listed, execute(run(), json!({"isolation": "worktree"})).await] {
         assert!(result.unwrap_err().ends_with("needs the Cargo feature `tools` of fanout-live"));

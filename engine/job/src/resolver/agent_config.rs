@@ -98,6 +98,10 @@ impl Config {
 fn problem(place: Vec<PathSegment>, agent: &Agent, mistake: &AnyError) -> Problem {
     let (key, help) = match mistake.downcast_ref::<UnknownTool>() {
         Some(unknown) => ("tools", unknown.suggestion()),
+        None if mistake.is::<JobError>() => {
+            let key = if agent.tools.is_some() { "tools" } else { "id" };
+            (key, Some("turn the feature on, or give the agent other tools".to_owned()))
+        }
         None => ("agentType", None),
     };
     Problem::new(
