@@ -44,7 +44,8 @@ impl<'a> Agents<'a> {
         let is_mixed = self.first_calls().any(|call| !call.plan_input.lacks_tools);
         let whole = self.conversations.iter().filter(|calls| {
             let is_cut = calls[0].agent.as_ref().is_some_and(|agent| unfinished.contains(agent));
-            !(is_cut || (is_mixed && calls[0].plan_input.lacks_tools))
+            let is_left_out = is_mixed && calls[0].plan_input.lacks_tools;
+            !is_cut && !is_left_out
         });
         let turns = Sample::of(Unit::Count, whole.map(|calls| calls.len() as f64));
         if self.calls().all(|call| call.agent.is_none()) {
