@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io;
 
-use fanout_calibrate::{Forecast, Outlook};
+use fanout_calibrate::{Forecast, SettingForecast};
 use fanout_core::Event;
 use fanout_lab::words::{cost, counted};
 use fanout_lab::{Scenario, Spread, SweepSetting};
@@ -67,7 +67,7 @@ fn print_forecast(report: &Report, forecast: &Forecast, is_script: bool) -> io::
         "{BOLD}The {scope} {agents}{BOLD:#}, at concurrency {concurrency} under {policy}:"
     ))?;
     print(table(&forecast.outlook))?;
-    let Outlook { setting, elapsed, .. } = forecast.recommended;
+    let SettingForecast { setting, elapsed, .. } = forecast.recommended;
     let as_good = match forecast.as_good {
         [least, most] if least != most => {
             format!(" From {least} to {most}, any is within 5% of that.")
@@ -80,7 +80,7 @@ fn print_forecast(report: &Report, forecast: &Forecast, is_script: bool) -> io::
     forecast.warnings.iter().try_for_each(print)
 }
 
-fn table(outlook: &Outlook) -> Table {
+fn table(outlook: &SettingForecast) -> Table {
     let mut table = Table::new(["", "median", "90% range"]).with_text_columns(1);
     let mut row = |name: &str, spread: Spread<String>| {
         table.row(PLAIN, [name.to_owned(), spread.p50.clone(), range(spread)]);

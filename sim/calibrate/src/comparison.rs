@@ -5,7 +5,7 @@ use fanout_core::{Event, EventKind, Micros, StopReason, Summary};
 use fanout_lab::{Scenario, Spread, SweepSetting};
 
 use crate::evidence::{Evidence, LoggedCall};
-use crate::forecast::{Outlook, Rest, settings_of};
+use crate::forecast::{Rest, SettingForecast, settings_of};
 
 /// The simulated runs whose events are kept.
 const RECORDED: usize = 40;
@@ -21,7 +21,7 @@ pub struct Comparison {
     /// how well the model explains the run, and not how well it was foreseen.
     pub is_hindsight: bool,
     /// The forecast.
-    pub forecast: Outlook,
+    pub forecast: SettingForecast,
     /// What happened.
     pub actual: Summary,
     /// When each number of agents had ended.

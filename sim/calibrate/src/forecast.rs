@@ -37,7 +37,7 @@ pub enum ForecastError {
 /// What to expect under one setting. From `p5` to `p95` is the 90% range.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Outlook {
+pub struct SettingForecast {
     /// The setting.
     #[serde(flatten)]
     pub setting: SweepSetting,
@@ -62,9 +62,9 @@ pub struct Forecast {
     pub agents: u32,
     /// Under the run's own setting.
     #[serde(flatten)]
-    pub outlook: Outlook,
+    pub outlook: SettingForecast,
     /// Under the best concurrency.
-    pub recommended: Outlook,
+    pub recommended: SettingForecast,
     /// The least and the most concurrency that are within 5% of that, and lose no more.
     pub as_good: [Concurrency; 2],
     /// What was not measured.
@@ -188,10 +188,10 @@ impl Rest {
         simulate(&*self.job, &setting.over(&self.settings), self.seeds.clone(), &|| {})
     }
 
-    pub fn outlook(&self, setting: SweepSetting, runs: &[Simulation]) -> Outlook {
+    pub fn outlook(&self, setting: SweepSetting, runs: &[Simulation]) -> SettingForecast {
         let spread = |figure: fn(&Simulation) -> f64| Spread::of(runs.iter().map(figure).collect());
         let cost = spread(|run| run.summary.total_cost_usd.map_or(0.0, Usd::dollars));
-        Outlook {
+        SettingForecast {
             setting,
             elapsed: spread(|run| run.summary.elapsed.as_millis_f64()).map(Micros::from),
             cost_usd: self.is_priced.then(|| cost.map(Usd::from)),

@@ -16,7 +16,7 @@ mod writer;
 pub use comparison::{Comparison, Factor, Milestone};
 pub use evidence::{Evidence, Reading};
 pub use fit::Calibration;
-pub use forecast::{Forecast, ForecastError, Outlook};
+pub use forecast::{Forecast, ForecastError, SettingForecast};
 pub use midway::time_left;
 pub use read::{MAX_LOG_BYTES, ReadError, TimeUnit};
 pub use script_plan::script_plan;

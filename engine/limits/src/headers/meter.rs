@@ -93,7 +93,7 @@ impl Meter {
             .trackers
             .iter()
             .min_by(|a, b| a.error.total_cmp(&b.error))
-            .expect("there is a tariff");
+            .expect("there is a charging rule");
         history
             .between(number + 1, history.end())
             .for_each(|entry| self.live.apply(self.shape, entry));

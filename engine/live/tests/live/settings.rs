@@ -7,9 +7,9 @@ use fanout_provider::Api;
 use tempfile::TempDir;
 
 /// A user with a repository, who works in a folder inside it.
-struct Desk(TempDir, Environment);
+struct User(TempDir, Environment);
 
-impl Desk {
+impl User {
     fn new(users: &str, projects: &str, variables: &[(&str, &str)]) -> Self {
         let root = TempDir::new().unwrap();
         for folder in ["config", "project/.git", "project/src"] {
@@ -37,13 +37,13 @@ impl Desk {
 
 #[test]
 fn flags_beat_the_environment_which_beats_the_project_which_beats_the_user() {
-    let desk = Desk::new(
+    let user = User::new(
         "model = 'user'\n[engine]\nconcurrency = 1\nqueue = 1\nmax_agents = 1",
         "\u{feff}model = 'project'\r\n[engine]\r\nconcurrency = 2\r\nqueue = 2\r\n",
         &[("FANOUT_MODEL", "variable"), ("FANOUT_CONCURRENCY", "3"), ("FANOUT_API", " ")],
     );
     let flags = Layer { model: Some("flag".into()), ..Layer::default() };
-    let Config { model, engine, .. } = Config::default().load(&desk.1, flags).unwrap();
+    let Config { model, engine, .. } = Config::default().load(&user.1, flags).unwrap();
     assert_eq!(model.unwrap(), "flag");
     assert_eq!(engine.concurrency, Concurrency::Fixed(3));
     assert_eq!(engine.queue, 2);
@@ -52,10 +52,10 @@ fn flags_beat_the_environment_which_beats_the_project_which_beats_the_user() {
 
 #[test]
 fn a_file_above_the_repository_is_not_the_projects() {
-    let desk = Desk::new("", "", &[]);
-    fs::remove_file(desk.0.path().join("project/fanout.toml")).unwrap();
-    fs::write(desk.0.path().join("fanout.toml"), "model = 'stray'").unwrap();
-    assert_eq!(desk.load().model, None);
+    let user = User::new("", "", &[]);
+    fs::remove_file(user.0.path().join("project/fanout.toml")).unwrap();
+    fs::write(user.0.path().join("fanout.toml"), "model = 'stray'").unwrap();
+    assert_eq!(user.load().model, None);
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn a_projects_file_sends_no_key_to_a_host_that_the_user_did_not_mean_it_for() {
         (&format!("{ours}api = 'anthropic'"), "model = 'm'", [false, true]),
     ];
     for (users, projects, expected) in cases {
-        let Config { base_url, trust, .. } = Desk::new(users, projects, &[]).load();
+        let Config { base_url, trust, .. } = User::new(users, projects, &[]).load();
         let sent = [Api::OpenAi, Api::Anthropic]
             .map(|api| trust.allows(&base_url.as_ref().unwrap().0, api));
         assert_eq!(sent, expected, "{users} with {projects}");
@@ -83,21 +83,21 @@ fn a_projects_file_sends_no_key_to_a_host_that_the_user_did_not_mean_it_for() {
 
 #[test]
 fn runs_are_kept_where_the_user_says_and_never_where_a_project_does() {
-    let desk = Desk::new("", "", &[("FANOUT_HOME", "/elsewhere")]);
+    let user = User::new("", "", &[("FANOUT_HOME", "/elsewhere")]);
     let runs = std::path::Path::new("/elsewhere").join("runs");
-    assert_eq!(desk.load().store, Some(Place(runs.to_string_lossy().into())));
-    let desk = Desk::new("store = '~/runs'", "", &[("HOME", "/elsewhere")]);
-    assert_eq!(desk.load().store, Some(Place(runs.to_string_lossy().into())));
+    assert_eq!(user.load().store, Some(Place(runs.to_string_lossy().into())));
+    let user = User::new("store = '~/runs'", "", &[("HOME", "/elsewhere")]);
+    assert_eq!(user.load().store, Some(Place(runs.to_string_lossy().into())));
     assert!(
-        Desk::new("", "store = 'redis://theirs'", &[]).complaint().contains("cannot choose where")
+        User::new("", "store = 'redis://theirs'", &[]).complaint().contains("cannot choose where")
     );
 }
 
 #[test]
 fn a_mistake_is_named_with_its_place() {
-    let said = Desk::new("", "[engine]\nconcurency = 4", &[]).complaint();
+    let said = User::new("", "[engine]\nconcurency = 4", &[]).complaint();
     assert!(said.contains("fanout.toml:2") && said.contains("`concurrency`"), "{said}");
-    let said = Desk::new("", "", &[("FANOUT_BUDGET_USD", "lots")]).complaint();
+    let said = User::new("", "", &[("FANOUT_BUDGET_USD", "lots")]).complaint();
     assert!(said.contains("FANOUT_BUDGET_USD") && said.contains("lots"), "{said}");
 }
 
@@ -109,7 +109,7 @@ fn a_mistake_beside_a_password_does_not_show_it() {
         "store = 'postgres://db/runs?password=FAKE-password' oops",
         "api_key = 'FAKE-key-0001'",
     ] {
-        let complaint = Desk::new(users, "", &[]).complaint();
+        let complaint = User::new(users, "", &[]).complaint();
         assert!(complaint.contains("fanout.toml:1") && !complaint.contains("FAKE"), "{complaint}");
     }
 }
@@ -118,7 +118,7 @@ fn a_mistake_beside_a_password_does_not_show_it() {
 fn roles_are_changed_and_defined() {
     let toml =
         "[role.Judge]\nsystem_prompt = 'Be harsh.'\n[role.scout]\nmax_tokens = '2k'\ntools = []";
-    let config = Desk::new("", toml, &[]).load();
+    let config = User::new("", toml, &[]).load();
     assert_eq!(&*config.system_prompts["judge"], "Be harsh.");
     let scout = config.roles.get("scout").unwrap();
     assert_eq!((scout.max_tokens.get(), scout.has_tools()), (2000, false));
@@ -129,8 +129,8 @@ fn each_model_has_its_own_price_limits_and_window() {
     let toml = "model = 'own:high'\nbase_url = 'http://127.0.0.1:1'\n\
                 price = {input = 1, output = 2}\nengine.limits.rpm = 50\n\
                 [models.Small]\ncontext_window = 8192\nlimits.rpm = 5";
-    let desk = Desk::new(toml, "", &[]);
-    let providers = Providers::new(&desk.load(), &desk.1);
+    let user = User::new(toml, "", &[]);
+    let providers = Providers::new(&user.load(), &user.1);
     let [own, lazier, small] =
         [None, Some(":low"), Some("small")].map(|name| providers.model(name).unwrap());
 
@@ -143,14 +143,14 @@ fn each_model_has_its_own_price_limits_and_window() {
 
 #[test]
 fn a_missing_model_or_key_is_named_before_any_call() {
-    let desk = Desk::new("", "", &[]);
-    let providers = Providers::new(&desk.load(), &desk.1);
+    let user = User::new("", "", &[]);
+    let providers = Providers::new(&user.load(), &user.1);
     let said = |model| providers.model(model).unwrap_err().to_string();
     assert!(said(None).contains("--model"));
     assert_eq!(said(Some("sonnet")), "ANTHROPIC_API_KEY is not set");
     assert!(said(Some("qwen3:8b")).contains("--base-url"));
 
-    let desk = Desk::new("base_url = '127.0.0.1:1'", "", &[]);
-    let error = Providers::new(&desk.load(), &desk.1).model(Some("any")).unwrap_err();
+    let user = User::new("base_url = '127.0.0.1:1'", "", &[]);
+    let error = Providers::new(&user.load(), &user.1).model(Some("any")).unwrap_err();
     assert!(error.to_string().contains("neither http:// nor https://"), "{error}");
 }

@@ -10,9 +10,9 @@ use fanout_history::FORMAT;
 use serde::Deserialize;
 
 use super::bills::Bills;
+use super::failures::{Carried, RecordedFailure};
 use super::provenance::Provenance;
 use super::reuse::Reuse;
-use super::setbacks::{Carried, Setback};
 use super::submissions::Submission;
 use super::{Answer, Record, Rounds, SavedTurns, StoredScript, Undoing};
 
@@ -49,8 +49,8 @@ pub struct History {
     /// Each node's latest answer, with its line.
     pub(super) answers: HashMap<Arc<str>, (usize, Answer)>,
     pub(super) unjudged: HashMap<Arc<str>, Submission>,
-    pub(super) setbacks: HashMap<Arc<str>, Setback>,
-    /// The setbacks that still bear on nodes of the graph.
+    pub(super) failures: HashMap<Arc<str>, RecordedFailure>,
+    /// The failures that still bear on nodes of the graph.
     pub(super) carried: HashMap<AgentId, Carried>,
     /// The turns of each agent that was stopped before its answer.
     pub(super) turns: HashMap<Arc<str>, SavedTurns>,
@@ -119,13 +119,13 @@ impl History {
                     history.unjudged.remove(&answer.agent);
                     history.uncertain.remove(&answer.agent);
                     history.turns.remove(&answer.agent);
-                    history.setbacks.remove(&answer.agent);
+                    history.failures.remove(&answer.agent);
                     history.answers.insert(answer.agent.clone(), (line, answer));
                 }
                 Record::Failure { answer, cause } => {
                     let agent = answer.agent.clone();
-                    let setback = Setback { line, answer, cause, is_by_person: false };
-                    history.setbacks.insert(agent, setback);
+                    let failure = RecordedFailure { line, answer, cause, is_by_person: false };
+                    history.failures.insert(agent, failure);
                 }
                 Record::Review { agent, decision, .. } => {
                     history.decide(agent.clone(), decision);

@@ -98,10 +98,10 @@ impl History {
             },
         };
         // A script's call that failed simply runs again.
-        let setback = (self.setbacks.get(&spec.key))
+        let failure = (self.failures.get(&spec.key))
             .filter(|it| spec.barrier != Barrier::Never && holds(it.line, &it.answer));
         let unjudged = self.unjudged.get(&spec.key).filter(|it| holds(it.line, &it.answer));
-        match (setback.map(|it| it.carried(spec, self.state)), unjudged) {
+        match (failure.map(|it| it.carried(spec, self.state)), unjudged) {
             (Some(stands @ Carried::Stands(_)), _) => Verdict::Carry(stands.into()),
             (_, Some(submission)) => Verdict::Carry(Carried::Unjudged(submission.clone()).into()),
             (Some(rework), None) => Verdict::Carry(rework.into()),
@@ -142,7 +142,7 @@ impl History {
         self.answer(key)
             .into_iter()
             .chain(unjudged)
-            .chain(self.setbacks.get(key).map(|it| &it.answer))
+            .chain(self.failures.get(key).map(|it| &it.answer))
             .chain(self.turns.get(key).map(|it| &it.header))
     }
 
@@ -170,7 +170,7 @@ impl History {
     pub(crate) fn take_notices(&mut self) -> Vec<String> {
         let (answers, Reuse { pending, notices, .. }) = (&self.answers, &mut self.reuse);
         let pending = || pending.iter().filter(|key| answers.contains_key(*key)).count();
-        notices.take(pending, self.setbacks.len(), &self.provenance)
+        notices.take(pending, self.failures.len(), &self.provenance)
     }
 }
 

@@ -9,7 +9,7 @@ use fanout_core::source::{quoted, suggest};
 use rquickjs::{Ctx, Exception, Function, Object, Result, Value};
 
 use super::Output;
-use super::host::{Host, Launch, Scope, Step};
+use super::host::{Deferred, Host, Launch, Scope};
 use super::sandbox::{Thrown, evaluate, shortened};
 use crate::source::PROGRAM_NAME;
 use crate::{AgentCall, AgentOptions, CallId, ErrorKind, Script, lock};
@@ -180,7 +180,7 @@ impl Line {
 
     fn returned(&self, json: Option<String>) {
         match self.caller {
-            Some(caller) => self.host().steps.push_back(Step::Return(caller, Ok(json))),
+            Some(caller) => self.host().steps.push_back(Deferred::Return(caller, Ok(json))),
             None => self.host().returned = Some(json),
         }
     }
@@ -190,7 +190,7 @@ impl Line {
         let mut host = self.host();
         match self.caller {
             Some(caller) => {
-                host.steps.push_back(Step::Return(caller, Err(thrown.within(&self.script))))
+                host.steps.push_back(Deferred::Return(caller, Err(thrown.within(&self.script))))
             }
             None => host.fail(ErrorKind::Threw, self.scope, thrown),
         }

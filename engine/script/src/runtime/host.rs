@@ -24,7 +24,7 @@ pub(super) enum Awaited {
 }
 
 /// Work that a script left for the run to do once JavaScript has returned.
-pub(super) enum Step {
+pub(super) enum Deferred {
     Start(Launch),
     /// A child has ended, with its result as JSON.
     Return(CallId, Result<Option<String>, Diagnostic>),
@@ -48,7 +48,7 @@ pub(super) struct Failure {
 pub(super) struct Host {
     pub options: RunOptions,
     pub outbox: VecDeque<Output>,
-    pub steps: VecDeque<Step>,
+    pub steps: VecDeque<Deferred>,
     pub awaited: HashMap<CallId, (Scope, Awaited)>,
     pub agents_open: usize,
     pub spent: u64,
@@ -135,7 +135,7 @@ impl Host {
         }
         let id = self.await_new(scope, Awaited::Child);
         launch.caller = Some(id);
-        self.steps.push_back(Step::Start(launch));
+        self.steps.push_back(Deferred::Start(launch));
         Ok(id)
     }
 

@@ -14,7 +14,7 @@ use fanout_core::StopReason;
 use fanout_core::source::Diagnostic;
 use rquickjs::{Context, Ctx, Function};
 
-use self::host::{Awaited, Failure, Host, Launch, MAIN, Scope, Step};
+use self::host::{Awaited, Deferred, Failure, Host, Launch, MAIN, Scope};
 pub use self::options::{Limits, RunOptions};
 use self::rejections::Rejection;
 use self::sandbox::{Sandbox, Thrown};
@@ -168,11 +168,11 @@ impl Run {
     fn advance(&mut self) {
         while let Some(step) = self.next_step() {
             match step {
-                Step::Start(launch) => match self.sandbox.context() {
+                Deferred::Start(launch) => match self.sandbox.context() {
                     Ok(context) => self.launch(context, launch),
                     Err(_) => lock(&self.host).out_of_memory(MAIN),
                 },
-                Step::Return(id, result) => {
+                Deferred::Return(id, result) => {
                     let error = |error: Diagnostic| ("error", Some(error.to_string()));
                     let settlement = result.map_or_else(error, |json| ("json", json));
                     if let Some(scope) = self.claim(id, Awaited::Child) {
@@ -184,7 +184,7 @@ impl Run {
         self.ending = self.conclude();
     }
 
-    fn next_step(&self) -> Option<Step> {
+    fn next_step(&self) -> Option<Deferred> {
         let mut host = lock(&self.host);
         host.steps.pop_front().filter(|_| host.failure.is_none())
     }

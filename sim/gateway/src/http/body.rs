@@ -9,7 +9,7 @@ use hyper::body::{Bytes, Frame, SizeHint};
 use tokio::time::{Instant, Sleep};
 
 use super::reply::Reply;
-use super::state::Call;
+use super::state::AdmittedCall;
 use crate::Ending;
 
 /// Tokens that fall due within this time are sent together.
@@ -34,16 +34,16 @@ pub(super) struct Streaming {
 }
 
 enum Next {
-    Tokens(Call, Reply),
-    End(#[expect(dead_code, reason = "held for its drop")] Call, Reply),
+    Tokens(AdmittedCall, Reply),
+    End(#[expect(dead_code, reason = "held for its drop")] AdmittedCall, Reply),
     /// Holds the call's place until the client hangs up.
-    Silence(#[expect(dead_code, reason = "held for its drop")] Call),
+    Silence(#[expect(dead_code, reason = "held for its drop")] AdmittedCall),
     Break,
 }
 
 impl Streaming {
     /// The events of a call whose first token is due.
-    pub fn events(call: Call, mut reply: Reply) -> Body {
+    pub fn events(call: AdmittedCall, mut reply: Reply) -> Body {
         let mut events = String::with_capacity(4096);
         reply.write_start(&mut events);
         Self::advance(call, reply, events)
@@ -56,7 +56,7 @@ impl Streaming {
     }
 
     /// `events` and all else that is due.
-    fn advance(call: Call, mut reply: Reply, mut events: String) -> Body {
+    fn advance(call: AdmittedCall, mut reply: Reply, mut events: String) -> Body {
         let (admission, served) = (call.admission, call.served());
         let due = admission.usage_after(served).output;
         reply.write_tokens(due.max(1).min(admission.usage.output), &mut events);

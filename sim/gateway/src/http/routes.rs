@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::body::{Body, Streaming};
 use super::prompt::Prompt;
 use super::reply::Reply;
-use super::state::{Call, Shared};
+use super::state::{AdmittedCall, Shared};
 use super::{Format, limits, refusal};
 use crate::Ending;
 
@@ -73,7 +73,12 @@ async fn call(shared: &Arc<Shared>, prompt: Prompt) -> io::Result<Response> {
     Ok(response)
 }
 
-async fn serve(shared: &Shared, mut call: Call, prompt: Prompt, arrived: Timestamp) -> Response {
+async fn serve(
+    shared: &Shared,
+    mut call: AdmittedCall,
+    prompt: Prompt,
+    arrived: Timestamp,
+) -> Response {
     call.wait_for_place().await;
     let admission = call.admission;
     let first_byte = if prompt.streams { admission.first_token } else { admission.duration };

@@ -66,7 +66,7 @@ impl Shared {
     ///
     /// Its luck depends on its content and on how often that was admitted before, so neither the
     /// order of arrival nor a refusal changes it, and a retry after a fault gets new luck.
-    pub fn admit(self: &Arc<Self>, prompt: &Prompt) -> Result<Call, Refusal> {
+    pub fn admit(self: &Arc<Self>, prompt: &Prompt) -> Result<AdmittedCall, Refusal> {
         let (lane_index, key) = (self.lane_of(&prompt.model), prompt.key());
         let mut lane = self.lane(lane_index);
         if lane.history.len() >= REMEMBERED_REQUESTS {
@@ -93,7 +93,7 @@ impl Shared {
             lane.waiting.insert(admission.ticket, sender);
             receiver
         });
-        Ok(Call {
+        Ok(AdmittedCall {
             shared: self.clone(),
             lane: lane_index,
             key,
@@ -115,7 +115,7 @@ impl Shared {
 }
 
 /// An admitted call. Dropping it bills what it has streamed and frees its place, however it ended.
-pub(super) struct Call {
+pub(super) struct AdmittedCall {
     shared: Arc<Shared>,
     lane: usize,
     key: u64,
@@ -129,7 +129,7 @@ pub(super) struct Call {
     pub seed: u64,
 }
 
-impl Call {
+impl AdmittedCall {
     pub async fn wait_for_place(&mut self) {
         if let Some(place) = &mut self.place {
             let _ = place.await;
@@ -154,7 +154,7 @@ impl Call {
     }
 }
 
-impl Drop for Call {
+impl Drop for AdmittedCall {
     fn drop(&mut self) {
         let (admission, served) = (&self.admission, self.served());
         let was_served = self.place.is_none();

@@ -8,13 +8,13 @@ use crate::Bottleneck;
 /// The admitted calls and the tool runs of one run. A critic's calls count as its subject's.
 #[derive(Debug, Default)]
 pub(super) struct Workload {
-    calls: Vec<Call>,
+    calls: Vec<CallDemand>,
     /// By agent: its calls and tools, end to end.
     busy: Vec<Micros>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Call {
+struct CallDemand {
     agent: AgentId,
     model: ModelId,
     /// How much of its agent's work came before it.
@@ -49,7 +49,7 @@ impl Workload {
     ) {
         let busy = self.busy_mut(agent);
         let offset = std::mem::replace(busy, *busy + duration);
-        self.calls.push(Call {
+        self.calls.push(CallDemand {
             agent,
             model,
             offset,
@@ -168,12 +168,12 @@ struct ModelDemand<'a> {
 }
 
 impl ModelDemand<'_> {
-    fn calls(&self) -> impl DoubleEndedIterator<Item = &Call> {
+    fn calls(&self) -> impl DoubleEndedIterator<Item = &CallDemand> {
         self.workload.calls.iter().filter(|call| call.model == self.model)
     }
 
     /// The time from a call's admission to the end of its chain.
-    fn tail(&self, call: &Call) -> Micros {
+    fn tail(&self, call: &CallDemand) -> Micros {
         self.chains[call.agent.index()] - call.offset
     }
 
@@ -186,7 +186,7 @@ impl ModelDemand<'_> {
 
     fn time_for(&self, dimension: Dimension) -> Micros {
         let supply = self.config.supply(dimension).expect("the gateway has this limit");
-        let charge = |call: &Call, output| {
+        let charge = |call: &CallDemand, output| {
             self.config.net_charge(dimension, call.counted_input, call.max_tokens, output)
         };
         let is_charged_late =

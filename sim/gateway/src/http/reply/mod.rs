@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Format;
 use super::prompt::Prompt;
-use super::state::Call;
+use super::state::AdmittedCall;
 use crate::Ending;
 
 /// Each word is one token in every tokenizer, so a reply passed on as input counts as what it cost.
@@ -41,7 +41,7 @@ pub(super) struct Reply {
 impl Reply {
     pub fn new(
         prompt: Prompt,
-        call: &Call,
+        call: &AdmittedCall,
         arrived: Timestamp,
         tool_arguments: fn(&Value, u64) -> Value,
     ) -> Self {

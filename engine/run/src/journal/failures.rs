@@ -9,14 +9,14 @@ use super::{Answer, Decision, History};
 
 /// A node's latest answer, when that does not stand.
 #[derive(Debug)]
-pub(super) struct Setback {
+pub(super) struct RecordedFailure {
     pub line: usize,
     pub answer: Answer,
     pub cause: Cause,
     pub is_by_person: bool,
 }
 
-/// What a setback in an earlier try means for this one.
+/// What a failure in an earlier try means for this one.
 #[derive(Clone, Debug)]
 pub(crate) enum Carried {
     /// The node fails for the same cause, without a call.
@@ -27,7 +27,7 @@ pub(crate) enum Carried {
     Unjudged(Submission),
 }
 
-impl Setback {
+impl RecordedFailure {
     /// A person's rejection goes to the failure policy. A degraded failure stands for as long as
     /// the run only pauses for a person, since what they approved was built on it.
     pub fn carried(&self, spec: &AgentSpec, state: RunState) -> Carried {
@@ -47,15 +47,15 @@ impl Setback {
 impl History {
     /// The answer of the node with this id if it waits for a person, and the cause if it failed.
     pub fn waiting(&self, agent: &str) -> Option<(&Answer, Option<&Cause>)> {
-        let latest = match self.setbacks.get(agent) {
-            Some(setback) => (&setback.answer, Some(&setback.cause)),
+        let latest = match self.failures.get(agent) {
+            Some(failure) => (&failure.answer, Some(&failure.cause)),
             None => (self.answer(agent)?, None),
         };
         latest.0.awaiting_review.then_some(latest)
     }
 
     pub(super) fn decide(&mut self, agent: Arc<str>, decision: Decision) {
-        let failed = self.setbacks.remove(&agent).map(|it| (it.line, it.answer));
+        let failed = self.failures.remove(&agent).map(|it| (it.line, it.answer));
         let stored = self.answers.remove(&agent);
         self.unjudged.remove(&agent);
         // Approving a failure that left no answer only lets it try again.
@@ -69,8 +69,8 @@ impl History {
             Decision::Approve => {}
             Decision::Reject(reason) => {
                 let cause = Cause::new(CauseKind::Rejected, reason);
-                let setback = Setback { line, answer, cause, is_by_person: true };
-                self.setbacks.insert(agent, setback);
+                let failure = RecordedFailure { line, answer, cause, is_by_person: true };
+                self.failures.insert(agent, failure);
             }
         }
     }
