@@ -85,6 +85,17 @@ fn a_task_graph_agrees() {
 }
 
 #[test]
+fn inputs_that_are_trimmed_to_the_context_window_agree() {
+    let ids: Vec<_> = (0..40).map(|n| format!("w{n}")).collect();
+    let workers = ids.iter().map(|id| json!({"id": id, "prompt": "Say hi", "tools": []}));
+    let synth = json!({"id": "s", "role": "synth", "prompt": "Combine.", "dependsOn": ids});
+    let plan = json!({"tasks": workers.chain([synth]).collect::<Vec<_>>()});
+    let settings = ["any", "claude-sonnet-5-6"]
+        .map(|model| format!("model = '{model}'\n[models.{model}]\ncontext_window = 5000"));
+    assert_agreement(&settings.each_ref().map(String::as_str), "plan.json", &plan.to_string(), 41);
+}
+
+#[test]
 fn a_script_agrees() {
     assert_agreement(&SETTINGS, "survey.js", SCRIPT, 8);
 }

@@ -43,7 +43,11 @@ impl Assignment {
             return usize::MAX;
         }
         let free = tokens.saturating_sub(count_input_tokens(system, &[], tools).usual(tokenizer));
-        let density = message.len() as f64 / TokenCounter::of(&message).usual(tokenizer) as f64;
-        (free as f64 * density.min(BYTES_PER_TOKEN as f64)) as usize
+        let count = |message: &str| TokenCounter::of(message).usual(tokenizer);
+        let density = (message.len() as f64 / count(&message) as f64).min(BYTES_PER_TOKEN as f64);
+        let bytes = |tokens: u64| (tokens as f64 * density) as usize;
+        // The notes on what was trimmed take more tokens than text of their length.
+        let excess = count(&self.write(bytes(free)).0).saturating_sub(free);
+        bytes(free.saturating_sub(excess))
     }
 }
