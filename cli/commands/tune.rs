@@ -86,7 +86,7 @@ pub fn run(args: &Args) -> Outcome {
     let finished = verdict.remedy.as_ref().map_or(verdict.recommended, |remedy| &remedy.row);
     let size_range = verdict.setting().and_then(|_| scenario.size_range(&finished.settings));
     let input = args.input.as_deref().map(Path::to_string_lossy).unwrap_or_default();
-    let run = run_command(&input, &scenario);
+    let run = run_command(&input, scenario);
     verdict.doubt = size_range.as_ref().map(|range| range.in_words(&run));
     let verdict = &verdict;
     output::save(

@@ -46,12 +46,15 @@ fn output_never_overwrites_the_input() {
 }
 
 #[test]
-fn a_plan_is_priced_as_the_model_that_the_flag_names() {
+fn a_job_is_priced_as_the_model_that_the_settings_name() {
     let folder = Folder::scenario(&steady(1, ""));
     folder.write("p.json", r#"{"tasks": [{"id": "a", "goal": "x"}]}"#);
     folder.write("fanout.toml", "model = 'haiku'");
     let cost = |flag| folder.json(&format!("sim p.json {flag}"))["totalCostUsd"].as_f64();
     assert_eq!(cost("--model haiku"), cost(""));
     assert!(cost("--model opus") > cost(""));
-    assert_eq!(folder.fanout("sim s.toml --model opus").code, 2);
+    folder.write("linked.toml", "plan = 'p.json'");
+    let linked = |flag| folder.json(&format!("sim linked.toml {flag}"))["totalCostUsd"].as_f64();
+    assert_eq!(linked("--model haiku"), linked(""));
+    assert!(linked("--model opus") > linked(""));
 }

@@ -19,10 +19,12 @@ fn one_worker_answers_in_every_format() {
         let answer = result["finalOutput"].as_str().unwrap();
         assert!(answer.contains(char::is_alphabetic), "{api}: {result}");
 
-        let [input, output, cost] = ["totalTokensIn", "totalTokensOut", "totalCostUsd"]
-            .map(|key| result[key].as_f64().unwrap());
+        let [input, cached, output, cost] =
+            ["totalTokensIn", "totalTokensCached", "totalTokensOut", "totalCostUsd"]
+                .map(|key| result[key].as_f64().unwrap());
         assert!(input > 10.0 && (1.0..=40.0).contains(&output), "{api}: {result}");
-        assert!((cost * 1e6 - input - 2.0 * output).abs() < 1e-3, "{api}: {result}");
+        let saved = cached * if api == "anthropic" { 0.9 } else { 0.5 };
+        assert!((cost * 1e6 - (input - saved) - 2.0 * output).abs() < 1e-3, "{api}: {result}");
 
         let (events, chain) = (project.events(), Vec::from_iter(CHAIN.split(' ')));
         let types = events.iter().map(|event| event["type"].as_str().unwrap());

@@ -14,7 +14,7 @@ OPTIONS = {"api_key": "any", "max_retries": 0, "_strict_response_validation": Tr
 OPENAI = openai.OpenAI(base_url=f"{URL}/v1", **OPTIONS)
 ANTHROPIC = anthropic.Anthropic(base_url=URL, **OPTIONS)
 
-PROMPT = "word" * 100
+PROMPT = "the " * 100
 MESSAGES = [{"role": "user", "content": PROMPT}]
 SCHEMA = {"type": "object", "properties": {"n": {"const": 7}}, "required": ["n"]}
 
