@@ -10,6 +10,7 @@ from typing import Any
 
 ORDER = re.compile(r"\[(a\d+) runs (\d) and is rejected (\d)\]")
 ANSWER = re.compile(r"answer (a\d+-\d+)")
+UNCERTAIN = "may or may not have taken effect"
 
 
 @dataclass
@@ -58,11 +59,17 @@ class Model(ThreadingHTTPServer):
         name = turns[0]["content"] if turns else f"{agent}-{len(self.attempts)}"
         inputs = [it for it in read if not it.startswith(f"{agent}-")]
         attempt = self.attempts.setdefault(name, Attempt(name, inputs))
-        if len(turns) == int(commands):
+        results = [message["content"] for message in messages if message["role"] == "tool"]
+        finished = sum(UNCERTAIN not in result for result in results)
+        if finished == int(commands):
             attempt.answered = time.monotonic()
             return {"content": f"answer {name}"}
+        write = f"echo {name} >>{agent}.txt"
+        if results and UNCERTAIN in results[-1]:
+            # Only here does it look first, so a command that fanout itself repeats still shows.
+            write = f"[ $(cat {agent}.txt | grep -cx {name}) -gt {finished} ] || {write}"
         # The first `sleep` stands for a server that an agent leaves running.
-        command = f"sleep 600 & echo {name} >>{agent}.txt; sleep 0.02"
+        command = f"sleep 600 & {write}; sleep 0.02"
         function = {"name": "bash", "arguments": json.dumps({"command": command})}
         return {"content": name, "tool_calls": [{"index": 0, "function": function}]}
 
