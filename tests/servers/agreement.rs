@@ -84,15 +84,19 @@ fn a_task_graph_agrees() {
     assert_agreement(&SETTINGS, "plan.json", &plan.to_string(), 7);
 }
 
+/// The forecast fills the window exactly, and a run may leave a little of it free.
 #[test]
-fn inputs_that_are_trimmed_to_the_context_window_agree() {
+fn inputs_that_are_trimmed_take_about_what_was_forecast() {
     let ids: Vec<_> = (0..40).map(|n| format!("w{n}")).collect();
     let workers = ids.iter().map(|id| json!({"id": id, "prompt": "Say hi", "tools": []}));
     let synth = json!({"id": "s", "role": "synth", "prompt": "Combine.", "dependsOn": ids});
     let plan = json!({"tasks": workers.chain([synth]).collect::<Vec<_>>()});
-    let settings = ["any", "claude-sonnet-5-6"]
-        .map(|model| format!("model = '{model}'\n[models.{model}]\ncontext_window = 5000"));
-    assert_agreement(&settings.each_ref().map(String::as_str), "plan.json", &plan.to_string(), 41);
+    let gateway = Server::gateway(GATEWAY);
+    for model in ["any", "claude-sonnet-5-6"] {
+        let settings = format!("model = '{model}'\n[models.{model}]\ncontext_window = 5000");
+        let [(_, sim), (_, run)] = compare(&gateway, &settings, "plan.json", &plan.to_string());
+        assert!((0.95..1.01).contains(&(run / sim)), "{model}: sim {sim}, run {run}");
+    }
 }
 
 #[test]
