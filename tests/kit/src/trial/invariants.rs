@@ -215,16 +215,32 @@ impl Record<'_> {
             require!(known == cost, "the totals are not the bill");
         }
         let Budget { usd, tokens } = self.trial.settings.budget;
-        require!(usd.is_none_or(|usd| cost <= usd), "the budget was passed");
+        let unforeseen = self.first_markups();
+        require!(usd.is_none_or(|usd| cost <= usd + unforeseen), "the budget was passed");
         require!(tokens.is_none_or(|tokens| billed.output <= tokens), "the budget was passed");
         for (number, phase) in experiment.graph.phases().iter().enumerate() {
             let spent = by_phase.get(&number).copied().unwrap_or_default();
             require!(
-                phase.budget.usd.is_none_or(|usd| spent <= usd),
+                phase.budget.usd.is_none_or(|usd| spent <= usd + unforeseen),
                 "a phase's budget was passed"
             );
         }
         Ok(())
+    }
+
+    /// What routers added to the list price of each model's first reply. No client can know that
+    /// beforehand.
+    fn first_markups(&self) -> Usd {
+        let mut by_model = BTreeMap::new();
+        for event in self.events {
+            if let EventKind::CallEnd { agent, cost_usd: Some(cost), error: None, .. } = &event.kind
+            {
+                let model = self.nodes[agent].model;
+                let factor = self.trial.experiment.gateways[model].cost_factor.unwrap_or(1.0);
+                by_model.entry(model).or_insert(*cost - Usd::from(cost.dollars() / factor));
+            }
+        }
+        by_model.into_values().sum()
     }
 
     /// No stretch of time sees more requests, or more input, admitted than a limit could give.
